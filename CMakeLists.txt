@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.18)
+project(hermes VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(HERMES_TESTS "Build the tests (needs cmocka and pytest)" OFF)
+option(HERMES_WERROR "Treat warnings as errors" OFF)
+set(HERMES_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+include(CheckPIESupported)
+include(GNUInstallDirs)
+check_pie_supported()
+
+find_package(OpenSSL 3.0 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmp)
+pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+add_compile_definitions(_GNU_SOURCE OPENSSL_API_COMPAT=30000 OPENSSL_NO_DEPRECATED
+                        HERMES_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef
+                    -Wstrict-prototypes -Wmissing-prototypes -fstack-protector-strong
+                    -ffunction-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# Binding at load time also keeps the lazy resolver from spilling secret registers to the stack.
+add_link_options(LINKER:-z,relro,-z,now,--gc-sections)
+if(HERMES_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(HERMES_SANITIZE)
+    add_compile_options(-fsanitize=${HERMES_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${HERMES_SANITIZE})
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug" AND NOT CMAKE_C_FLAGS MATCHES "_FORTIFY_SOURCE")
+    add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+# A layer is a static library of one folder. It links only what it may use.
+function(hermes_layer name folder)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    add_library(hermes_${name} STATIC ${sources})
+    target_include_directories(hermes_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(hermes_${name} PUBLIC ${ARGN})
+endfunction()
+
+hermes_layer(base src/base OpenSSL::Crypto Threads::Threads)
+hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP)
+hermes_layer(config src/config hermes_crypto)
+hermes_layer(protocol src/protocol hermes_config)
+hermes_layer(link src/link hermes_config OpenSSL::SSL)
+hermes_layer(combiner src/combiner hermes_protocol hermes_link)
+
+if(HERMES_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

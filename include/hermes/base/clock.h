@@ -1,0 +1,26 @@
+/* Clocks, in milliseconds. The protocol layer never calls them; it is told the time. */
+#ifndef HERMES_BASE_CLOCK_H
+#define HERMES_BASE_CLOCK_H
+
+#include <stdint.h>
+
+typedef int64_t millis;
+
+#define NEVER INT64_MAX
+
+/* For every timer. */
+millis clock_monotonic(void);
+/* Unix time. Only for display and for the admin's generations. */
+millis clock_date(void);
+
+static inline millis earliest(millis a, millis b)
+{
+    return a < b ? a : b;
+}
+
+static inline millis latest(millis a, millis b)
+{
+    return a > b ? a : b;
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* A sorted array of pointers to structures whose first member is a `struct id`. */
+#ifndef HERMES_BASE_TABLE_H
+#define HERMES_BASE_TABLE_H
+
+#include "hermes/base/id.h"
+
+/* Starts as {0}. It does not own the rows. */
+struct table {
+    void **rows;
+    size_t count;
+    size_t capacity;
+};
+
+void *table_find(const struct table *table, const struct id *id);
+/* The row's id must be new to the table. */
+MUST_USE bool table_insert(struct table *table, void *row);
+void table_remove(struct table *table, const struct id *id);
+void table_free(struct table *table);
+
+#endif

@@ -1,0 +1,11 @@
+/* The only source of randomness, in a file of its own so that a simulator can replace it. */
+#ifndef HERMES_CRYPTO_RANDOM_H
+#define HERMES_CRYPTO_RANDOM_H
+
+#include "hermes/base/error.h"
+
+#include <stddef.h>
+
+MUST_USE bool random_bytes(void *out, size_t len);
+
+#endif

@@ -1,0 +1,50 @@
+/* An RSA public key, and arithmetic modulo its n. */
+#ifndef HERMES_CRYPTO_RSA_H
+#define HERMES_CRYPTO_RSA_H
+
+#include "hermes/base/reader.h"
+#include "hermes/crypto/wide.h"
+
+#include <openssl/bn.h>
+
+#define RSA_MIN_BITS 2048
+#define RSA_MAX_BITS 8192
+#define RSA_MAX_BYTES (RSA_MAX_BITS / 8)
+
+/* Immutable, so threads may share it. Residues travel as `len` big-endian bytes. */
+struct rsa_key {
+    BIGNUM *n;
+    BIGNUM *e;
+    BIGNUM *g; /* the commitment base, a square that only n and e determine */
+    BN_MONT_CTX *montgomery;
+    size_t bits;
+    size_t len;
+    size_t width; /* N: `bits` rounded up to 64 */
+};
+
+/* Any size up to RSA_MAX_BITS. RSA_MIN_BITS is a policy, which the dealer applies on import. */
+struct rsa_key *rsa_key_new(struct span n, struct span e);
+void rsa_key_free(struct rsa_key *key);
+
+/* A BN_CTX with an open frame, so that BN_CTX_get works at once. NULL on failure. */
+BN_CTX *scratch_open(void);
+void scratch_close(BN_CTX *scratch);
+
+/* A residue in (0, n), in `scratch`. NULL for any other value or length. */
+BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratch);
+MUST_USE bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *value);
+
+/* These take public values and variable time. The result may be one of the operands. */
+MUST_USE bool rsa_multiply(const struct rsa_key *key, BIGNUM *result, const BIGNUM *a,
+                           const BIGNUM *b, BN_CTX *scratch);
+MUST_USE bool rsa_power(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
+                        const BIGNUM *exponent, BN_CTX *scratch);
+MUST_USE bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
+                              uint64_t exponent, BN_CTX *scratch);
+/* False if the value is not a unit. */
+MUST_USE bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value);
+/* True if root^e = value. */
+MUST_USE bool rsa_is_root(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *value,
+                          BN_CTX *scratch);
+
+#endif

@@ -1,0 +1,14 @@
+/* The signature encodings of RFC 8017. Nodes build them, so a signing client picks no raw value. */
+#ifndef HERMES_CRYPTO_RSA_ENCODE_H
+#define HERMES_CRYPTO_RSA_ENCODE_H
+
+#include "hermes/crypto/request.h"
+#include "hermes/crypto/rsa.h"
+
+/* Writes the value whose e-th root the request asks for: key->len bytes. */
+MUST_USE bool rsa_encode(const struct rsa_key *key, const struct request *request, uint8_t *x,
+                         struct error *err);
+/* The longest PSS salt that fits beside a digest of this length. */
+size_t rsa_max_salt(const struct rsa_key *key, size_t digest_len);
+
+#endif

@@ -1,0 +1,56 @@
+/* A key type is one table of operations. Epochs, the store and the dealer see nothing else of it.
+ */
+#ifndef HERMES_CRYPTO_SCHEME_H
+#define HERMES_CRYPTO_SCHEME_H
+
+#include "hermes/base/node_set.h"
+#include "hermes/crypto/public_key.h"
+
+/* These numbers are stored. Only append. */
+enum mode {
+    MODE_D_RSA = 1,
+    MODE_T_RSA = 2,
+};
+
+/* The public side of one epoch. */
+struct sharing {
+    const struct public_key *key;
+    unsigned threshold;
+    node_set members;
+    struct span commitments;
+};
+
+/* What a deal produces. Starts as {0}. */
+struct dealt {
+    struct buffer commitments;
+    struct buffer shares[NODE_SLOTS];
+};
+
+struct scheme {
+    enum mode mode;
+    enum key_family family;
+    const char *name;
+    /* Every member's share is needed, so the epoch belongs to those members for good. */
+    bool needs_all;
+
+    /* Ignores sharing->commitments. */
+    bool (*deal)(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,
+                 struct error *err);
+    /* Checks the commitments against the public key, and the share against the commitments. */
+    bool (*share_is_valid)(const struct sharing *sharing, unsigned index, struct span share);
+    /* From the answers of exactly `threshold` nodes, appends the e-th root of x if it verifies. */
+    bool (*combine)(const struct public_key *key, struct span x, node_set set,
+                    const struct span answers[static NODE_SLOTS], struct buffer *root);
+};
+
+extern const struct scheme scheme_d_rsa;
+extern const struct scheme scheme_t_rsa;
+
+/* NULL for an unknown mode. */
+const struct scheme *scheme_of(enum mode mode);
+/* The scheme for a key on `nodes` nodes. NULL if there is none, with the reason and the cure. */
+const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes, unsigned threshold,
+                                   struct error *err);
+void dealt_free(struct dealt *dealt);
+
+#endif

@@ -1,0 +1,161 @@
+#include "hermes/config/key_file.h"
+
+#include "hermes/config/envelope.h"
+#include "hermes/config/file.h"
+#include "hermes/config/pem.h"
+#include "hermes/crypto/context.h"
+
+#include <openssl/x509.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const oids[] = {
+    [KEY_FILE_RSA] = KEY_FILE_OID_RSA,
+    [KEY_FILE_EC] = KEY_FILE_OID_EC,
+    [KEY_FILE_RSA_PSS] = KEY_FILE_OID_RSA_PSS,
+};
+
+/* The OID follows two SEQUENCE headers and a version, so it ends within this many bytes. */
+#define OID_SEARCH_LEN 48
+
+static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)
+{
+    envelope_begin(out, FILE_KEY);
+    put_credentials(out, &file->credentials);
+    put_blob(out, file->entry->encoded);
+    put_text(out, file->client_name);
+    put_u8(out, file->rights);
+    put_id(out, &file->rejection_secret);
+    FOR_EACH_NODE (i, file->credentials.roster.nodes)
+        put_text(out, file->known_addresses[i]);
+    return envelope_end(out, err);
+}
+
+static bool wrap_in_pkcs8(enum key_file_type type, struct span payload, struct buffer *der)
+{
+    PKCS8_PRIV_KEY_INFO *info = PKCS8_PRIV_KEY_INFO_new();
+    ASN1_OBJECT *oid = OBJ_txt2obj(oids[type], 1);
+    uint8_t *copy = OPENSSL_memdup(payload.data, payload.len);
+    bool ok = info != NULL && oid != NULL && copy != NULL &&
+              PKCS8_pkey_set0(info, oid, 0, V_ASN1_UNDEF, NULL, copy, (int)payload.len);
+    if (!ok) {
+        ASN1_OBJECT_free(oid);
+        OPENSSL_clear_free(copy, payload.len);
+    }
+    int len = ok ? i2d_PKCS8_PRIV_KEY_INFO(info, NULL) : 0;
+    uint8_t *out = len > 0 ? buffer_extend(der, (size_t)len) : NULL;
+    ok = out != NULL && i2d_PKCS8_PRIV_KEY_INFO(info, &out) == len;
+    PKCS8_PRIV_KEY_INFO_free(info);
+    return ok;
+}
+
+bool key_file_encode(const struct key_file *file, struct buffer *pem, struct error *err)
+{
+    char comment[512];
+    (void)snprintf(comment, sizeof(comment),
+                   "Hermes key file for key %s, client %s. It needs the hermes.so provider.\n"
+                   "It holds no part of the private key, but it can ask the nodes to use it:\n"
+                   "keep it secret.\n",
+                   file->key.name, file->client_name);
+    struct buffer payload = {0};
+    struct buffer der = {0};
+    bool ok = encode_payload(file, &payload, err) &&
+              (wrap_in_pkcs8(file->type, buffer_span(&payload), &der) ||
+               FAIL_OPENSSL(err, "encode PKCS#8")) &&
+              pem_write(pem, comment, "PRIVATE KEY", buffer_span(&der), err);
+    buffer_free(&payload);
+    buffer_free(&der);
+    return ok;
+}
+
+enum key_file_type key_file_type_of(struct span der)
+{
+    size_t len = der.len < OID_SEARCH_LEN ? der.len : OID_SEARCH_LEN;
+    for (size_t type = KEY_FILE_RSA; len > 0 && type < COUNT_OF(oids); type++) {
+        ASN1_OBJECT *oid = OBJ_txt2obj(oids[type], 1);
+        bool found =
+            oid != NULL && memmem(der.data, len, OBJ_get0_data(oid), OBJ_length(oid)) != NULL;
+        ASN1_OBJECT_free(oid);
+        if (found)
+            return (enum key_file_type)type;
+    }
+    return KEY_FILE_FOREIGN;
+}
+
+static bool decode_payload(struct span payload, struct key_file *file, struct error *err)
+{
+    struct reader in;
+    if (!envelope_open(payload, FILE_KEY, &in, err) ||
+        !get_credentials(&in, &file->credentials, err))
+        return false;
+    struct span entry = get_blob(&in);
+    get_name(&in, file->client_name);
+    file->rights = get_u8(&in);
+    file->rejection_secret = get_id(&in);
+    FOR_EACH_NODE (i, file->credentials.roster.nodes)
+        get_text(&in, file->known_addresses[i], KNOWN_ADDRESSES_SIZE);
+    if (!reader_done(&in) || file->credentials.role != ROLE_CLIENT)
+        return FAIL(err, ERROR_MALFORMED, "the key file is malformed");
+    file->entry = entry_verify(entry, &file->credentials.admin, err);
+    if (file->entry == NULL || !key_entry_decode(&file->key, file->entry, err))
+        return false;
+    return (file->type == KEY_FILE_EC) != (file->key.scheme->family == FAMILY_RSA) ||
+           FAIL(err, ERROR_MALFORMED, "the key file is damaged: its OID does not fit its key");
+}
+
+bool key_file_decode(struct span der, struct key_file *file, struct error *err)
+{
+    *file = (struct key_file){.type = key_file_type_of(der)};
+    if (file->type == KEY_FILE_FOREIGN)
+        return FAIL(err, ERROR_ARGUMENT,
+                    "this is not a Hermes key file; use the file that 'hermes-dealer split' wrote");
+
+    const uint8_t *cursor = der.data;
+    const uint8_t *payload = NULL;
+    int len = 0;
+    PKCS8_PRIV_KEY_INFO *info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &cursor, (long)der.len);
+    bool ok = ((info != NULL && PKCS8_pkey_get0(NULL, &payload, &len, NULL, info)) ||
+               FAIL(err, ERROR_MALFORMED, "the key file is damaged or cut short")) &&
+              decode_payload((struct span){payload, (size_t)len}, file, err);
+    PKCS8_PRIV_KEY_INFO_free(info);
+    if (ok)
+        return true;
+    if (err->code == ERROR_MALFORMED)
+        error_append(err, "; restore it from a good copy");
+    key_file_free(file);
+    return false;
+}
+
+static bool decode_pem_or_der(struct span text, struct key_file *file, struct error *err)
+{
+    if (pem_has_label(text, ROLE_FILE_LABEL))
+        return FAIL(err, ERROR_ARGUMENT,
+                    "this is a role file, not a key file; use the file that "
+                    "'hermes-dealer split' wrote");
+    if (!pem_has_label(text, "PRIVATE KEY"))
+        return key_file_decode(text, file, err);
+    struct buffer der = {0};
+    bool ok = (pem_read(text, "PRIVATE KEY", &der) ||
+               FAIL(err, ERROR_MALFORMED,
+                    "the key file is damaged or cut short; restore it from a good copy")) &&
+              key_file_decode(buffer_span(&der), file, err);
+    buffer_free(&der);
+    return ok;
+}
+
+bool key_file_load(const char *path, struct key_file *file, struct error *err)
+{
+    struct buffer text = {0};
+    bool ok = file_read(path, &text, err) &&
+              (decode_pem_or_der(buffer_span(&text), file, err) || FAIL_IN(err, "%s", path));
+    buffer_free(&text);
+    return ok;
+}
+
+void key_file_free(struct key_file *file)
+{
+    credentials_free(&file->credentials);
+    free(file->entry);
+    wipe(file, sizeof(*file));
+}

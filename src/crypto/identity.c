@@ -1,0 +1,90 @@
+#include "hermes/crypto/identity.h"
+
+#include "hermes/crypto/context.h"
+#include "hermes/crypto/hash.h"
+#include "hermes/crypto/random.h"
+
+#include <openssl/evp.h>
+#include <string.h>
+
+bool identity_generate(struct identity *identity, struct error *err)
+{
+    return (random_bytes(identity->seed, sizeof(identity->seed)) &&
+            identity_derive_pin(identity)) ||
+           FAIL_OPENSSL(err, "generate an Ed25519 key");
+}
+
+EVP_PKEY *identity_key(const struct identity *identity)
+{
+    return EVP_PKEY_new_raw_private_key_ex(crypto_context(), "ED25519", NULL, identity->seed,
+                                           sizeof(identity->seed));
+}
+
+bool identity_derive_pin(struct identity *identity)
+{
+    EVP_PKEY *key = identity_key(identity);
+    size_t len = ID_LEN;
+    bool ok = key != NULL && EVP_PKEY_get_raw_public_key(key, identity->pin.bytes, &len) == 1;
+    EVP_PKEY_free(key);
+    return ok;
+}
+
+bool identity_sign(const struct identity *identity, const struct id *hash,
+                   uint8_t signature[static SIGNATURE_LEN])
+{
+    EVP_PKEY *key = identity_key(identity);
+    EVP_MD_CTX *state = EVP_MD_CTX_new();
+    size_t len = SIGNATURE_LEN;
+    bool ok = key != NULL && state != NULL &&
+              EVP_DigestSignInit_ex(state, NULL, NULL, crypto_context(), NULL, key, NULL) == 1 &&
+              EVP_DigestSign(state, signature, &len, hash->bytes, ID_LEN) == 1;
+    EVP_MD_CTX_free(state);
+    EVP_PKEY_free(key);
+    return ok;
+}
+
+bool identity_verify(const struct id *pin, const struct id *hash,
+                     const uint8_t signature[static SIGNATURE_LEN])
+{
+    EVP_PKEY *key =
+        EVP_PKEY_new_raw_public_key_ex(crypto_context(), "ED25519", NULL, pin->bytes, ID_LEN);
+    EVP_MD_CTX *state = EVP_MD_CTX_new();
+    bool ok = key != NULL && state != NULL &&
+              EVP_DigestVerifyInit_ex(state, NULL, NULL, crypto_context(), NULL, key, NULL) == 1 &&
+              EVP_DigestVerify(state, signature, SIGNATURE_LEN, hash->bytes, ID_LEN) == 1;
+    EVP_MD_CTX_free(state);
+    EVP_PKEY_free(key);
+    return ok;
+}
+
+static bool key_wrap(const struct identity *identity, bool sealing, struct span in, uint8_t *out)
+{
+    struct id key;
+    EVP_CIPHER *cipher = EVP_CIPHER_fetch(crypto_context(), "AES-256-WRAP", NULL);
+    EVP_CIPHER_CTX *state = EVP_CIPHER_CTX_new();
+    int len = 0;
+    bool ok = cipher != NULL && state != NULL &&
+              hash_in_domain("hermes seal 1", SPAN_OF(identity->seed), &key) &&
+              EVP_CipherInit_ex2(state, cipher, key.bytes, NULL, sealing, NULL) == 1 &&
+              EVP_CipherUpdate(state, out, &len, in.data, (int)in.len) == 1 && len > 0;
+    EVP_CIPHER_CTX_free(state);
+    EVP_CIPHER_free(cipher);
+    wipe(&key, sizeof(key));
+    return ok;
+}
+
+bool identity_seal(const struct identity *identity, const struct id *secret, struct buffer *sealed)
+{
+    uint8_t *out = buffer_extend(sealed, ID_LEN + SEAL_OVERHEAD);
+    return out != NULL && key_wrap(identity, true, SPAN_OF(secret->bytes), out);
+}
+
+bool identity_unseal(const struct identity *identity, struct span sealed, struct id *secret)
+{
+    uint8_t out[ID_LEN + 2 * SEAL_OVERHEAD]; /* OpenSSL wants room for one more block */
+    bool ok = sealed.len == ID_LEN + SEAL_OVERHEAD && key_wrap(identity, false, sealed, out);
+    if (ok)
+        memcpy(secret->bytes, out, ID_LEN);
+    wipe(out, sizeof(out));
+    return ok;
+}

@@ -1,0 +1,70 @@
+#include "hermes/crypto/rsa_secret.h"
+
+#include "hermes/crypto/context.h"
+
+bool rsa_power_of_share(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
+                        struct span share, BN_CTX *scratch)
+{
+    BIGNUM *exponent = BN_new();
+    if (exponent == NULL)
+        return false;
+    BN_set_flags(exponent, BN_FLG_CONSTTIME);
+    bool ok = BN_bin2bn(share.data, (int)share.len, exponent) != NULL &&
+              BN_mod_exp_mont_consttime(result, base, exponent, key->n, scratch, key->montgomery);
+    BN_clear_free(exponent);
+    return ok;
+}
+
+static bool load_public(struct wide *out, const struct rsa_key *key, const BIGNUM *value)
+{
+    uint8_t bytes[RSA_MAX_BYTES];
+    if (BN_bn2binpad(value, bytes, (int)key->len) < 0)
+        return false;
+    wide_from_bytes(out, key->width, (struct span){bytes, key->len});
+    return true;
+}
+
+bool put_commitment(struct buffer *out, const struct rsa_key *key, const struct wide *exponent,
+                    size_t bits)
+{
+    struct wide base;
+    struct wide modulus;
+    struct wide power;
+    if (!load_public(&base, key, key->g) || !load_public(&modulus, key, key->n))
+        return false;
+    mp_size_t limbs = modulus.limbs;
+    size_t scratch_len = (size_t)mpn_sec_powm_itch(limbs, bits, limbs) * sizeof(mp_limb_t);
+    mp_limb_t *scratch = OPENSSL_malloc(scratch_len);
+    if (scratch == NULL)
+        return false;
+    wide_init(&power, key->width);
+    mpn_sec_powm(power.limb, base.limb, limbs, exponent->limb, bits, modulus.limb, limbs, scratch);
+    OPENSSL_clear_free(scratch, scratch_len);
+    put_wide(out, &power, key->len);
+    return !out->failed;
+}
+
+/* (n - 1)^share would show the share's parity. */
+static bool is_trivial(const struct rsa_key *key, const BIGNUM *x, BIGNUM *spare)
+{
+    return BN_is_one(x) || !BN_sub(spare, key->n, x) || BN_is_one(spare);
+}
+
+bool rsa_partial(const struct rsa_key *key, struct span share, struct span x, struct buffer *answer,
+                 struct error *err)
+{
+    BN_CTX *scratch = scratch_open();
+    BIGNUM *power = scratch != NULL ? BN_CTX_get(scratch) : NULL;
+    BIGNUM *base = power != NULL ? rsa_residue(key, x, scratch) : NULL;
+    bool ok = false;
+    if (power == NULL)
+        ok = FAIL_MEMORY(err);
+    else if (base == NULL || is_trivial(key, base, power))
+        ok = FAIL(err, ERROR_ARGUMENT, "the value is not between 1 and n - 1");
+    else
+        ok = (rsa_power_of_share(key, power, base, share, scratch) &&
+              put_residue(answer, key, power)) ||
+             FAIL_OPENSSL(err, "compute a power");
+    scratch_close(scratch);
+    return ok;
+}
