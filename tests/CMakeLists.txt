@@ -1,0 +1,31 @@
+foreach(suite unit provider faults sim)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
+        add_subdirectory(${suite})
+    endif()
+endforeach()
+
+# The distribution's Python comes first, because its packages are what scripts/test installs.
+if(NOT HERMES_PYTHON)
+    find_program(python_on_path python3)
+    foreach(candidate /usr/bin/python3 ${python_on_path})
+        execute_process(COMMAND ${candidate} -c "import pytest, cryptography"
+                        RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
+        if(missing EQUAL 0)
+            set(HERMES_PYTHON ${candidate} CACHE FILEPATH "A Python with pytest and cryptography")
+            break()
+        endif()
+    endforeach()
+endif()
+if(NOT HERMES_PYTHON)
+    message(FATAL_ERROR "The tests need a python3 with pytest and cryptography. "
+                        "Install python3-pytest and python3-cryptography, or set HERMES_PYTHON.")
+endif()
+
+file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+foreach(path ${system_tests})
+    get_filename_component(name ${path} NAME_WE)
+    string(REGEX REPLACE "^test_" "system." name ${name})
+    add_test(NAME ${name} COMMAND ${HERMES_PYTHON} -B -m pytest ${path})
+    set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600
+                                            ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
