@@ -1,0 +1,11 @@
+# Preloaded into the real programs to fill their disk or fail their fsync.
+add_library(bad_disk MODULE bad_disk.c)
+set_target_properties(bad_disk PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+target_link_libraries(bad_disk PRIVATE ${CMAKE_DL_LIBS})
+
+# The real daemon, with its RSA answers passed through lying_node.c.
+if(TARGET hermes_auxd)
+    add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c)
+    target_link_libraries(lying-auxd PRIVATE hermes_auxd)
+    target_link_options(lying-auxd PRIVATE LINKER:--wrap=rsa_partial)
+endif()

@@ -1,0 +1,69 @@
+"""A cluster of nodes, and the dealer that manages it."""
+
+import json
+import string
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Optional, Union
+
+from . import build
+from .keys import Key
+from .lab import Lab
+from .node import Node
+from .process import Environment, Result, run
+
+
+class Cluster:
+    """Nodes a, b, c and so on, after `hermes-dealer init`. None runs until `start`."""
+
+    def __init__(self, lab: Lab, size: int = 3, ports: Sequence[int] = ()) -> None:
+        self.lab = lab
+        self.directory = lab.path("cluster")
+        self.admin = self.directory / "admin.pem"
+        self.cron = self.directory / "cron.pem"
+        self.nodes = {
+            name: Node(lab, name, self.directory / f"node-{name}.pem", port)
+            for name, port in zip(string.ascii_lowercase, ports or [None] * size)
+        }
+        roster = [f"{node.name}={node.address}" for node in self]
+        run(build.DEALER, "init", "--out", self.directory, *roster)
+
+    def __getitem__(self, name: str) -> Node:
+        return self.nodes[name]
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.nodes.values())
+
+    def start(self, lie: Optional[str] = None) -> "Cluster":
+        for node in self:
+            node.launch(lie=lie)
+        for node in self:
+            node.wait_until_ready()
+        return self
+
+    def dealer(
+        self,
+        *arguments: object,
+        identity: Optional[Path] = None,
+        status: Optional[int] = 0,
+        env: Environment = None,
+    ) -> Result:
+        """Runs hermes-dealer, as the admin unless `identity` says otherwise."""
+        command = (build.DEALER, "--identity", identity or self.admin, *arguments)
+        return run(*command, status=status, env=env)
+
+    def split(
+        self, key: Union[Key, Path], *flags: object, threshold: int = 2, name: str = "www"
+    ) -> Path:
+        """Returns the key file."""
+        source = key.path if isinstance(key, Key) else key
+        out = self.lab.path(f"{name}.key")
+        self.dealer("split", source, "--name", name, "--threshold", threshold, "--out", out, *flags)
+        return out
+
+    def status(self, status: Optional[int] = None) -> dict[str, Any]:
+        return json.loads(self.dealer("status", "--json", status=status).stdout)
+
+    def keys(self) -> dict[str, dict[str, Any]]:
+        """The status of each key, by name."""
+        return {key["name"]: key for key in self.status()["keys"]}

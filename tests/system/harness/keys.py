@@ -1,0 +1,41 @@
+"""Ordinary keys with certificates. They are slow to make, so the build directory keeps them."""
+
+import fcntl
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import build
+from .process import run
+
+CACHE = build.BUILD / "tests/keys"
+
+
+@dataclass(frozen=True)
+class Key:
+    path: Path
+    cert: Path  # self-signed, for localhost
+
+
+def _cached(name: str, algorithm: str, *options: str) -> Key:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    key = Key(CACHE / f"{name}.pem", CACHE / f"{name}.crt")
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not key.cert.exists():
+            flags = [word for option in options for word in ("-pkeyopt", option)]
+            run("openssl", "genpkey", "-algorithm", algorithm, *flags, "-out", key.path)
+            subject = ("-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost")
+            cert = run("openssl", "req", "-x509", "-key", key.path, "-days", 3650, *subject)
+            key.cert.write_bytes(cert.output)
+    return key
+
+
+def rsa(bits: int = 2048, *, exponent: int = 65537, primes: int = 2, serial: int = 0) -> Key:
+    """Equal arguments give the same key; another `serial` gives another of the same kind."""
+    return _cached(
+        f"rsa-{bits}-{exponent}-{primes}-{serial}",
+        "RSA",
+        f"rsa_keygen_bits:{bits}",
+        f"rsa_keygen_pubexp:{exponent}",
+        f"rsa_keygen_primes:{primes}",
+    )

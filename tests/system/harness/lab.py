@@ -1,0 +1,51 @@
+"""The owner of one test's directory, ports and processes."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from . import build, ports
+from .process import Environment, Process, run
+
+
+class Lab(ExitStack):
+    def __init__(self, directory: Path) -> None:
+        super().__init__()
+        self.directory = directory
+        self._serial = itertools.count(1)
+
+    def path(self, name: str) -> Path:
+        """A path that nothing has used yet."""
+        return self.directory / f"{next(self._serial)}-{name}"
+
+    def folder(self, name: str) -> Path:
+        path = self.path(name)
+        path.mkdir()
+        return path
+
+    def file(self, name: str, contents: bytes) -> Path:
+        path = self.path(name)
+        path.touch(mode=0o600)
+        path.write_bytes(contents)
+        return path
+
+    def port(self) -> int:
+        return ports.reserve(self)
+
+    def spawn(self, name: str, command: Sequence[object], env: Environment = None) -> Process:
+        """Starts a process that must run until the test stops it or ends."""
+        process = Process(command, self.path(f"{name}.log"), env)
+        self.callback(process.finish)
+        return process
+
+    @functools.cached_property
+    def openssl_conf(self) -> Path:
+        printed = run(build.DEALER, "openssl-conf", "--module", build.PROVIDER)
+        return self.file("openssl.cnf", printed.output)
+
+    @property
+    def provider_env(self) -> dict[str, str]:
+        """The environment in which any OpenSSL program can use a key file."""
+        return {**build.host_environment(), "OPENSSL_CONF": str(self.openssl_conf)}

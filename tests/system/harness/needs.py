@@ -1,0 +1,36 @@
+"""What a test may need from the machine, and when it may skip without it."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+
+
+def missing(reason: str) -> NoReturn:
+    """Skips the test, except in CI, where a skip would hide it for ever."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def root(why: str) -> None:
+    if os.geteuid() != 0:
+        missing(f"needs root {why}")
+
+
+def program(name: str) -> str:
+    """Servers live in sbin, which is not on an ordinary user's PATH."""
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+    if path is None:
+        pytest.fail(f"{name} is not installed; scripts/test installs it")
+    return path
+
+
+def public_data(name: str) -> Path:
+    """A public test file that is not part of the repository."""
+    directory = os.environ.get("HERMES_TESTDATA")
+    if not directory or not Path(directory, name).exists():
+        pytest.skip(f"set HERMES_TESTDATA to a directory that holds {name}")
+    return Path(directory, name)

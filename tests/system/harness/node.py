@@ -1,0 +1,71 @@
+"""One hermes-auxd, across its restarts."""
+
+import shutil
+from pathlib import Path
+from typing import Optional
+
+from . import build, ports
+from .lab import Lab
+from .process import Environment, Process
+
+
+class Node:
+    process: Process  # the latest run
+
+    def __init__(self, lab: Lab, name: str, identity: Path, port: Optional[int] = None) -> None:
+        self.lab = lab
+        self.name = name
+        self.identity = identity
+        self.port = port or lab.port()
+        self.address = f"{ports.HOST}:{self.port}"
+        self.state = lab.path(f"state-{name}")
+
+    def launch(self, *flags: object, lie: Optional[str] = None, env: Environment = None) -> None:
+        """Starts the node without waiting. `lie` is one from tests/faults/lying_node.c.
+
+        The lie "none" gives an honest node that counts its answers.
+        """
+        program = build.LYING_AUXD if lie else build.AUXD
+        command = [program, "--identity", self.identity, "--state-dir", self.state, *flags]
+        env = {**(env or {}), **({"HERMES_FAULT_LIE": lie} if lie else {})}
+        self.process = self.lab.spawn(f"node-{self.name}", command, env)
+
+    def wait_until_ready(self) -> None:
+        self.process.wait_for_log(r"\bready\b")
+
+    def start(self, *flags: object, lie: Optional[str] = None, env: Environment = None) -> None:
+        self.launch(*flags, lie=lie, env=env)
+        self.wait_until_ready()
+
+    def restart(self, *flags: object, lie: Optional[str] = None, env: Environment = None) -> None:
+        self.stop()
+        self.start(*flags, lie=lie, env=env)
+
+    def stop(self) -> None:
+        assert self.process.stop() == 0, self.log
+
+    def kill(self) -> None:
+        self.process.kill()
+
+    def freeze(self) -> None:
+        self.process.freeze()
+
+    def thaw(self) -> None:
+        self.process.thaw()
+
+    def wipe(self) -> None:
+        """The VM and its disk are gone; only the role file is left."""
+        self.kill()
+        shutil.rmtree(self.state)
+
+    @property
+    def log(self) -> str:
+        return self.process.log
+
+    @property
+    def answers(self) -> int:
+        """How often this run used a share. Only a node started with a `lie` counts."""
+        return self.log.count("tally: answer")
+
+    def files(self, pattern: str = "*") -> list[Path]:
+        return sorted(self.state.glob(pattern))

@@ -1,0 +1,33 @@
+"""The openssl command, with and without the provider."""
+
+from pathlib import Path
+from typing import Optional
+
+from .keys import Key
+from .lab import Lab
+from .process import Result, run
+
+MESSAGE = b"a message to sign"
+
+
+def with_provider(
+    lab: Lab, *arguments: object, stdin: bytes = b"", status: Optional[int] = 0
+) -> Result:
+    return run("openssl", *arguments, env=lab.provider_env, stdin=stdin, status=status)
+
+
+def sign(
+    lab: Lab, key_file: Path, *options: str, message: bytes = MESSAGE, status: Optional[int] = 0
+) -> Result:
+    """`openssl dgst -sign`, by default with SHA-256 and PKCS#1 v1.5."""
+    return with_provider(lab, "dgst", "-sign", key_file, *options, stdin=message, status=status)
+
+
+def assert_signs_like(
+    lab: Lab, key_file: Path, key: Key, *options: str, message: bytes = MESSAGE
+) -> bytes:
+    """The key file must give the very signature that OpenSSL alone makes with the whole key."""
+    expected = run("openssl", "dgst", "-sign", key.path, *options, stdin=message).output
+    assert expected
+    assert sign(lab, key_file, *options, message=message).output == expected
+    return expected

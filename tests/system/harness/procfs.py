@@ -1,0 +1,68 @@
+"""What /proc says about a process that the test started."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from . import build, needs
+
+TCP_ESTABLISHED = "01"
+SHADOW_SIZE_MIN = 1 << 27
+
+
+def _status(pid: int, field: str) -> str:
+    text = Path(f"/proc/{pid}/status").read_text(errors="replace")
+    return re.findall(rf"^{field}:\s+(\S+)", text, re.MULTILINE)[0]
+
+
+def is_stopped(pid: int) -> bool:
+    return _status(pid, "State") == "T"
+
+
+def user_id(pid: int) -> int:
+    return int(_status(pid, "Uid"))
+
+
+def thread_count(pid: int) -> int:
+    return int(_status(pid, "Threads"))
+
+
+def children(pid: int) -> set[int]:
+    return {int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()}
+
+
+def _open_files(pid: int) -> set[str]:
+    targets = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets.add(str(descriptor.readlink()))
+    return targets
+
+
+def connections(pid: int) -> set[tuple[int, int]]:
+    """The local and remote port of each of the process's established IPv4 connections."""
+    try:
+        files = _open_files(pid)
+    except PermissionError:
+        needs.missing("needs the right to trace its own child processes")
+    rows = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
+    return {
+        (int(row[1][-4:], 16), int(row[2][-4:], 16))
+        for row in rows
+        if row[3] == TCP_ESTABLISHED and f"socket:[{row[9]}]" in files
+    }
+
+
+def memory(pid: int) -> Iterator[bytes]:
+    """Each writable mapping, but for a sanitizer's terabytes of shadow memory."""
+    try:
+        with open(f"/proc/{pid}/mem", "rb", buffering=0) as contents:
+            maps = Path(f"/proc/{pid}/maps").read_text()
+            for first, last in re.findall(r"^(\w+)-(\w+) rw", maps, re.MULTILINE):
+                start, size = int(first, 16), int(last, 16) - int(first, 16)
+                if size < SHADOW_SIZE_MIN or not build.sanitizer_runtimes():
+                    contents.seek(start)
+                    yield contents.read(size)
+    except PermissionError:
+        needs.missing("needs the right to trace its own child processes")
