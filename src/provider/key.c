@@ -1,0 +1,94 @@
+#include "hermes/provider/key.h"
+
+#include "hermes/crypto/context.h"
+
+#include <openssl/evp.h>
+#include <openssl/x509.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct key *key_new(const struct provider *provider, const struct key_type *type)
+{
+    struct key *key = calloc(1, sizeof(*key));
+    if (key == NULL)
+        return NULL;
+    atomic_init(&key->references, 1);
+    key->provider = provider;
+    key->type = type;
+    return key;
+}
+
+static bool take_public_half(struct key *key, struct span spki, struct error *err)
+{
+    key->public_half = d2i_PUBKEY_ex(NULL, &spki.data, (long)spki.len, crypto_context(), NULL);
+    return (key->public_half != NULL && EVP_PKEY_is_a(key->public_half, key->type->name)) ||
+           FAIL(err, ERROR_MALFORMED,
+                "the key file is damaged: it holds no %s key; restore it from a good copy",
+                key->type->name);
+}
+
+struct key *key_decode(const struct provider *provider, const struct key_type *type,
+                       struct span der, struct error *err)
+{
+    struct key_file file = {0};
+    struct key *key = key_new(provider, type);
+    if ((key != NULL || FAIL_MEMORY(err)) && key_file_decode(der, &file, err) &&
+        take_public_half(key, file.key.spki, err))
+        key->combiner = combiner_new(&file, &provider->options, err);
+    else
+        key_file_free(&file);
+
+    if (key == NULL || key->combiner == NULL) {
+        key_release(key);
+        return NULL;
+    }
+    key->parts = OSSL_KEYMGMT_SELECT_ALL;
+    return key;
+}
+
+struct key *key_retain(struct key *key)
+{
+    atomic_fetch_add(&key->references, 1);
+    return key;
+}
+
+void key_release(struct key *key)
+{
+    if (key == NULL || atomic_fetch_sub(&key->references, 1) > 1)
+        return;
+    if (key->combiner != NULL) {
+        /* Closing a link that the node has dropped sets errno and may queue an error. */
+        struct call call;
+        call_begin(&call, key->provider);
+        combiner_free(key->combiner);
+        (void)call_end(&call, true);
+    }
+    EVP_PKEY_free(key->public_half);
+    free(key);
+}
+
+int key_refuse_private(const struct key *key)
+{
+    return REFUSE(key->provider, ERROR_UNSUPPORTED,
+                  "the private key of %s cannot be exported: it exists only as shares on the "
+                  "nodes; give the key file itself to the program that needs the key",
+                  combiner_key_file(key->combiner)->key.name);
+}
+
+int key_export(const struct key *key, int selection, OSSL_CALLBACK *callback, void *argument)
+{
+    if (key == NULL || key->public_half == NULL)
+        return 0;
+    /* Given only the public half, another provider would accept the key and then fail to use it. */
+    if ((selection & key->parts & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0)
+        return key_refuse_private(key);
+    return EVP_PKEY_export(key->public_half, selection, callback, argument);
+}
+
+struct key *key_of_reference(const void *reference, size_t len)
+{
+    void *key = NULL;
+    if (reference != NULL && len == sizeof(key))
+        memcpy((void *)&key, reference, len);
+    return key;
+}

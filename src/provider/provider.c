@@ -1,0 +1,142 @@
+/* The entry point of hermes.so, and the list of what it offers. */
+#include "hermes/crypto/context.h"
+#include "hermes/provider/algorithms.h"
+
+#include <openssl/core_names.h>
+#include <openssl/opensslv.h>
+#include <openssl/params.h>
+#include <stdlib.h>
+
+/* libssl knows a key by the standard names. Newer PEM readers look a decoder up by the OID. */
+#define RSA_NAMES "RSA:rsaEncryption:" KEY_FILE_OID_RSA
+#define RSA_PSS_NAMES "RSA-PSS:RSASSA-PSS:" KEY_FILE_OID_RSA_PSS
+
+#define PROPERTIES "provider=hermes"
+#define DECODER_PROPERTIES PROPERTIES ",input=der,structure=PrivateKeyInfo"
+
+static const OSSL_ALGORITHM decoders[] = {
+    {RSA_NAMES, DECODER_PROPERTIES, decoder_rsa, "Hermes RSA key file"},
+    {RSA_PSS_NAMES, DECODER_PROPERTIES, decoder_rsa_pss, "Hermes RSA-PSS key file"},
+    {0},
+};
+
+static const OSSL_ALGORITHM key_managers[] = {
+    {RSA_NAMES, PROPERTIES, keymgmt_rsa, "Hermes RSA key"},
+    {RSA_PSS_NAMES, PROPERTIES, keymgmt_rsa_pss, "Hermes RSA-PSS key"},
+    {0},
+};
+
+static const OSSL_ALGORITHM signatures[] = {
+    {RSA_SIGNATURE_NAME, PROPERTIES, signature_rsa, "RSA signature by Hermes nodes"},
+    {0},
+};
+
+static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int *no_cache)
+{
+    (void)provider;
+    *no_cache = 0;
+    switch (operation) {
+    case OSSL_OP_DECODER:
+        return decoders;
+    case OSSL_OP_KEYMGMT:
+        return key_managers;
+    case OSSL_OP_SIGNATURE:
+        return signatures;
+    default:
+        return NULL;
+    }
+}
+
+static const OSSL_PARAM *gettable_params(void *provider)
+{
+    static const OSSL_PARAM gettable[] = {
+        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_NAME, NULL, 0),
+        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_VERSION, NULL, 0),
+        OSSL_PARAM_utf8_ptr(OSSL_PROV_PARAM_BUILDINFO, NULL, 0),
+        OSSL_PARAM_int(OSSL_PROV_PARAM_STATUS, NULL),
+        OSSL_PARAM_END,
+    };
+    (void)provider;
+    return gettable;
+}
+
+static bool answer_text(OSSL_PARAM params[], const char *name, const char *text)
+{
+    OSSL_PARAM *param = OSSL_PARAM_locate(params, name);
+    return param == NULL || OSSL_PARAM_set_utf8_ptr(param, text);
+}
+
+static int get_params(void *provider, OSSL_PARAM params[])
+{
+    OSSL_PARAM *status = OSSL_PARAM_locate(params, OSSL_PROV_PARAM_STATUS);
+    (void)provider;
+    return answer_text(params, OSSL_PROV_PARAM_NAME, "Hermes") &&
+           answer_text(params, OSSL_PROV_PARAM_VERSION, HERMES_VERSION) &&
+           answer_text(params, OSSL_PROV_PARAM_BUILDINFO,
+                       HERMES_VERSION " for OpenSSL " OPENSSL_VERSION_STR) &&
+           (status == NULL || OSSL_PARAM_set_int(status, 1));
+}
+
+static void teardown(void *provider)
+{
+    free(provider);
+}
+
+static const OSSL_DISPATCH provider_functions[] = {
+    DISPATCH(PROVIDER_QUERY_OPERATION, query_operation),
+    DISPATCH(PROVIDER_GETTABLE_PARAMS, gettable_params),
+    DISPATCH(PROVIDER_GET_PARAMS, get_params),
+    DISPATCH(PROVIDER_GET_REASON_STRINGS, report_reasons),
+    DISPATCH(PROVIDER_TEARDOWN, teardown),
+    DISPATCH_END,
+};
+
+static bool take_core_functions(struct provider *provider, const OSSL_DISPATCH *core)
+{
+    for (; core->function_id != 0; core++) {
+        switch (core->function_id) {
+        case OSSL_FUNC_CORE_NEW_ERROR:
+            provider->new_error = OSSL_FUNC_core_new_error(core);
+            break;
+        case OSSL_FUNC_CORE_SET_ERROR_DEBUG:
+            provider->set_error_debug = OSSL_FUNC_core_set_error_debug(core);
+            break;
+        case OSSL_FUNC_CORE_VSET_ERROR:
+            provider->vset_error = OSSL_FUNC_core_vset_error(core);
+            break;
+        case OSSL_FUNC_BIO_READ_EX:
+            provider->bio_read = OSSL_FUNC_BIO_read_ex(core);
+            break;
+        default:
+            break;
+        }
+    }
+    return provider->new_error != NULL && provider->set_error_debug != NULL &&
+           provider->vset_error != NULL && provider->bio_read != NULL;
+}
+
+__attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HANDLE *handle,
+                                                              const OSSL_DISPATCH *in,
+                                                              const OSSL_DISPATCH **out,
+                                                              void **provctx)
+{
+    struct provider *provider = malloc(sizeof(*provider));
+    if (provider == NULL)
+        return 0;
+    *provider = (struct provider){.handle = handle, .options = COMBINER_DEFAULTS};
+
+    bool ok = take_core_functions(provider, in);
+    if (ok) {
+        /* Now, because some hosts first see a key after they have entered a chroot. */
+        struct call call;
+        call_begin(&call, provider);
+        ok = call_end(&call, crypto_init(&call.err));
+    }
+    if (!ok) {
+        free(provider);
+        return 0;
+    }
+    *out = provider_functions;
+    *provctx = provider;
+    return 1;
+}
