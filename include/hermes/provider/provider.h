@@ -17,19 +17,16 @@ struct provider {
 };
 
 /* A row of an OSSL_DISPATCH table. */
-#define DISPATCH(name, function)                                                                   \
-    {                                                                                              \
-        OSSL_FUNC_##name, (void (*)(void))(function)                                               \
-    }
-#define DISPATCH_END                                                                               \
-    {                                                                                              \
-        0, NULL                                                                                    \
-    }
+/* clang-format off */
+#define DISPATCH(name, function) {OSSL_FUNC_##name, (void (*)(void))(function)}
+#define DISPATCH_END {0, NULL}
+/* clang-format on */
 
 /*
  * Brackets work done for the host. Servers drop a connection if they find an error queued after a
  * success, so call_end removes whatever the work queued, restores errno, and only then reports
- * `err` if the work failed. It returns `ok` as OpenSSL's 1 or 0.
+ * `err` if the work failed. It returns `ok` as OpenSSL's 1 or 0. Work that cannot fail needs no
+ * provider.
  */
 struct call {
     const struct provider *provider;

@@ -39,3 +39,9 @@ def rsa(bits: int = 2048, *, exponent: int = 65537, primes: int = 2, serial: int
         f"rsa_keygen_pubexp:{exponent}",
         f"rsa_keygen_primes:{primes}",
     )
+
+
+def rsa_pss(*restrictions: str) -> Key:
+    """Restrictions are options of `openssl genpkey`, such as rsa_pss_keygen_md:sha256."""
+    name = "-".join(["rsa-pss", *(option.partition(":")[2] for option in restrictions)])
+    return _cached(name, "RSA-PSS", "rsa_keygen_bits:2048", *restrictions)

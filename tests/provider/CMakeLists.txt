@@ -1,0 +1,11 @@
+# Hosts of hermes.so. They know only OpenSSL's public interface, and need running nodes, so
+# tests/system/test_provider.py starts them.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(provider_host STATIC host.c)
+target_link_libraries(provider_host PUBLIC OpenSSL::Crypto PkgConfig::CMOCKA Threads::Threads)
+
+foreach(subject guest keys signatures)
+    add_executable(provider-${subject} ${subject}.c)
+    target_link_libraries(provider-${subject} PRIVATE provider_host)
+endforeach()

@@ -1,0 +1,102 @@
+#include "host.h"
+
+#include <openssl/pem.h>
+#include <openssl/provider.h>
+#include <string.h>
+
+const char *key_file_path;
+EVP_PKEY *hermes;
+EVP_PKEY *original;
+EVP_PKEY *other;
+
+static const char *original_path;
+static const char *other_path;
+
+bool host_take_arguments(int argc, char **argv)
+{
+    if (argc != 4) {
+        print_error("usage: %s KEY_FILE ORIGINAL_KEY OTHER_KEY\n", argv[0]);
+        return false;
+    }
+    key_file_path = argv[1];
+    original_path = argv[2];
+    other_path = argv[3];
+    return true;
+}
+
+EVP_PKEY *load_key(const char *path, OSSL_LIB_CTX *library)
+{
+    BIO *file = BIO_new_file(path, "r");
+    EVP_PKEY *key = PEM_read_bio_PrivateKey_ex(file, NULL, NULL, NULL, library, NULL);
+    BIO_free(file);
+    return key;
+}
+
+bool is_hermes(const EVP_PKEY *key)
+{
+    const OSSL_PROVIDER *provider = key != NULL ? EVP_PKEY_get0_provider(key) : NULL;
+    return provider != NULL && strcmp(OSSL_PROVIDER_get0_name(provider), "hermes") == 0;
+}
+
+static bool queue_is_empty(void)
+{
+    bool empty = ERR_peek_error() == 0;
+    ERR_print_errors_fp(stderr);
+    return empty;
+}
+
+int host_setup(void **state)
+{
+    (void)state;
+    hermes = load_key(key_file_path, NULL);
+    original = load_key(original_path, NULL);
+    other = load_key(other_path, NULL);
+    bool loaded = is_hermes(hermes) && original != NULL && !is_hermes(original) && other != NULL;
+    return queue_is_empty() && loaded ? 0 : -1;
+}
+
+int host_teardown(void **state)
+{
+    (void)state;
+    EVP_PKEY_free(hermes);
+    EVP_PKEY_free(original);
+    EVP_PKEY_free(other);
+    return queue_is_empty() ? 0 : -1;
+}
+
+bool same_bytes(const struct bytes *a, const struct bytes *b)
+{
+    return a->len == b->len && memcmp(a->data, b->data, a->len) == 0;
+}
+
+bool sign_message(EVP_PKEY *key, struct bytes *signature)
+{
+    EVP_MD_CTX *signer = EVP_MD_CTX_new();
+    signature->len = sizeof(signature->data);
+    bool ok = EVP_DigestSignInit_ex(signer, NULL, "SHA256", NULL, NULL, key, NULL) == 1 &&
+              EVP_DigestSign(signer, signature->data, &signature->len, MESSAGE, MESSAGE_LEN) == 1;
+    EVP_MD_CTX_free(signer);
+    return ok;
+}
+
+bool signs_like_original(EVP_PKEY *key)
+{
+    struct bytes made;
+    struct bytes expected;
+    return sign_message(key, &made) && sign_message(original, &expected) &&
+           same_bytes(&made, &expected);
+}
+
+void assert_refused(const char *words)
+{
+    bool found = false;
+    const char *detail = NULL;
+    unsigned long code = 0;
+    while ((code = ERR_get_error_all(NULL, NULL, NULL, &detail, NULL)) != 0) {
+        const char *library = ERR_lib_error_string(code);
+        found = found || (library != NULL && strcmp(library, "hermes") == 0 &&
+                          ERR_reason_error_string(code) != NULL && strstr(detail, words) != NULL);
+    }
+    if (!found)
+        fail_msg("Hermes queued no error that says \"%s\"", words);
+}

@@ -1,0 +1,49 @@
+/* What the host programs share. Each is run as: PROGRAM KEY_FILE ORIGINAL_KEY OTHER_KEY. */
+#ifndef HERMES_TESTS_PROVIDER_HOST_H
+#define HERMES_TESTS_PROVIDER_HOST_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <openssl/core_names.h>
+#include <openssl/err.h>
+#include <openssl/evp.h>
+#include <openssl/rsa.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MESSAGE ((const uint8_t *)"a message to sign")
+#define MESSAGE_LEN 17
+
+/* Every test gets fresh keys, and must leave the error queue empty. */
+#define HOST_TEST(test) cmocka_unit_test_setup_teardown(test, host_setup, host_teardown)
+
+extern const char *key_file_path;
+extern EVP_PKEY *hermes;   /* from the key file */
+extern EVP_PKEY *original; /* the key that was split */
+extern EVP_PKEY *other;
+
+struct bytes {
+    uint8_t data[1024];
+    size_t len;
+};
+
+bool host_take_arguments(int argc, char **argv);
+int host_setup(void **state);
+int host_teardown(void **state);
+
+EVP_PKEY *load_key(const char *path, OSSL_LIB_CTX *library);
+bool is_hermes(const EVP_PKEY *key);
+bool same_bytes(const struct bytes *a, const struct bytes *b);
+
+/* SHA-256 and default padding. These assert nothing, so a thread or a child may call them. */
+bool sign_message(EVP_PKEY *key, struct bytes *signature);
+bool signs_like_original(EVP_PKEY *key);
+
+/* Empties the queue, which must hold an error from Hermes with these words in its detail. */
+void assert_refused(const char *words);
+
+#endif

@@ -1,0 +1,113 @@
+"""hermes.so as a guest in other programs, through OpenSSL's C interface and its command line."""
+
+import re
+
+import pytest
+from harness import build, keys, openssl
+from harness.process import run
+
+ENDS_THE_HOST = {"exit", "_exit", "_Exit", "quick_exit", "abort", "__assert_fail", "OPENSSL_die"}
+STARTS_A_TASK = {"pthread_create", "thrd_create", "clone", "fork", "system", "posix_spawn"}
+CHANGES_THE_HOST = {"signal", "sigaction", "alarm", "setenv", "__gmp_set_memory_functions"}
+PRINTS = re.compile(
+    r"(__)?v?[fd]?printf(_chk)?|f?puts|f?putc|putchar|perror|stdout|stderr"
+    r"|(__)?v?syslog(_chk)?|v?(err|warn)x?|ERR_print_errors(_fp)?"
+)
+
+
+def symbols(path, which):
+    listing = run("nm", "--dynamic", f"--{which}-only", path).stdout
+    return {line.split()[-1].partition("@")[0] for line in listing.splitlines()}
+
+
+def run_host(lab, subject, key_file, key, env=None):
+    """The program's streams must hold cmocka's report and nothing else."""
+    program = build.BUILD / f"tests/provider/provider-{subject}"
+    env = {"OPENSSL_CONF": str(lab.openssl_conf), **(env or {})}
+    result = run(program, key_file, key.path, keys.rsa(serial=1).path, env=env)
+    assert "PASSED" in result.stdout + result.stderr
+    lines = (result.stdout + result.stderr).splitlines()
+    assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] ", line)] == []
+
+
+def test_exports_one_symbol():
+    assert symbols(build.PROVIDER, "defined") == {"OSSL_provider_init"}
+
+
+def test_imports_nothing_that_exits_prints_or_starts_a_thread():
+    imported = symbols(build.PROVIDER, "undefined")
+    assert "ERR_set_mark" in imported
+    assert not imported & (ENDS_THE_HOST | STARTS_A_TASK | CHANGES_THE_HOST)
+    assert not list(filter(PRINTS.fullmatch, imported))
+
+    control = symbols(build.AUXD, "undefined")
+    assert control & STARTS_A_TASK or build.sanitizer_runtimes()
+    assert list(filter(PRINTS.fullmatch, control))
+
+
+def test_is_listed_with_its_version(lab):
+    listing = openssl.with_provider(lab, "list", "-providers").stdout
+    assert re.search(r"name: Hermes\s+version: \d+\.\d+\.\d+\s+status: active", listing)
+
+
+@pytest.mark.parametrize("subject", ["guest", "keys", "signatures"])
+def test_host_program(lab, cluster, key, subject):
+    run_host(lab, subject, cluster.split(key), key)
+
+
+def test_success_leaves_no_error_from_a_dead_node(lab, cluster, key):
+    key_file = cluster.split(key)
+    cluster["b"].kill()
+    run_host(lab, "guest", key_file, key)
+
+
+def test_may_be_listed_before_the_default_provider(lab, cluster, key):
+    conf = f"""
+        openssl_conf = init
+        [init]
+        providers = providers
+        alg_section = algorithms
+        [algorithms]
+        default_properties = ?provider!=hermes
+        [providers]
+        hermes = hermes
+        default = default_provider
+        [hermes]
+        module = {build.PROVIDER}
+        activate = 1
+        [default_provider]
+        activate = 1
+    """
+    env = {"OPENSSL_CONF": str(lab.file("openssl.cnf", conf.encode()))}
+    key_file = cluster.split(key)
+    run_host(lab, "guest", key_file, key, env)
+    run_host(lab, "keys", key_file, key, env)
+
+
+def test_public_half_needs_no_node_and_signing_names_the_cause(lab, cluster, key):
+    key_file = cluster.split(key)
+    for node in cluster:
+        node.kill()
+    public = openssl.with_provider(lab, "pkey", "-in", key_file, "-pubout")
+    assert public.output == run("openssl", "pkey", "-in", key.path, "-pubout").output
+    assert public.stderr == ""
+
+    refusal = openssl.sign(lab, key_file, status=1)
+    assert refusal.output == b""
+    assert re.search(r":hermes:\w+:too few nodes are reachable:", refusal.stderr)
+
+
+@pytest.mark.parametrize("command", [("pkey",), ("pkey", "-outform", "DER"), ("rsa",)])
+def test_asking_for_the_private_key_says_why_not(lab, cluster, key, command):
+    refusal = openssl.with_provider(lab, *command, "-in", cluster.split(key), status=1)
+    assert refusal.output == b""
+    assert "exists only as shares" in refusal.stderr
+
+
+@pytest.mark.parametrize("options", [(), ("-sigopt", "rsa_padding_mode:pss")])
+def test_signs_certificate_requests(lab, cluster, key, options):
+    arguments = ("req", "-new", "-subj", "/CN=localhost", "-key", cluster.split(key), *options)
+    request = openssl.with_provider(lab, *arguments).output
+    checked = run("openssl", "req", "-verify", "-noout", "-text", stdin=request)
+    assert "verify OK" in checked.stdout + checked.stderr
+    assert ("rsassaPss" in checked.stdout) == bool(options)
