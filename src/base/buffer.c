@@ -75,6 +75,7 @@ void buffer_free(struct buffer *buffer)
 
 static void put_integer(struct buffer *out, uint64_t value, size_t width)
 {
+    out->failed |= width < sizeof(value) && value >> (8 * width) != 0;
     uint8_t *bytes = buffer_extend(out, width);
     for (size_t i = 0; bytes != NULL && i < width; i++)
         bytes[i] = (uint8_t)(value >> (8 * (width - 1 - i)));

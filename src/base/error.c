@@ -6,21 +6,22 @@
 
 void error_set(struct error *err, enum error_code code, const char *format, ...)
 {
+    struct error fresh = {.code = code}; /* an argument may point into the old text */
     va_list args;
     va_start(args, format);
-    err->code = code;
-    (void)vsnprintf(err->text, sizeof(err->text), format, args);
+    (void)vsnprintf(fresh.text, sizeof(fresh.text), format, args);
     va_end(args);
+    *err = fresh;
 }
 
 void error_prefix(struct error *err, const char *format, ...)
 {
-    struct error inner = *err;
+    char context[ERROR_TEXT_MAX / 2]; /* so that a long path cannot crowd out the cause */
     va_list args;
     va_start(args, format);
-    (void)vsnprintf(err->text, sizeof(err->text), format, args);
+    (void)vsnprintf(context, sizeof(context), format, args);
     va_end(args);
-    error_append(err, ": %s", inner.text);
+    error_set(err, err->code, "%s: %s", context, err->text);
 }
 
 void error_append(struct error *err, const char *format, ...)

@@ -39,12 +39,14 @@ static bool parse_fields(struct entry *entry, struct error *err)
     if (format > ENTRY_FORMAT)
         return FAIL(err, ERROR_VERSION, "config entry format %u needs a newer Hermes", format);
     entry->kind = (enum entry_kind)get_u8(&in);
+    if (format == ENTRY_FORMAT && entry->kind > ENTRY_TOMBSTONE)
+        return FAIL(err, ERROR_VERSION, "config entry kind %u needs a newer Hermes",
+                    (unsigned)entry->kind);
     entry->subject = get_id(&in);
     entry->generation = get_u64(&in);
     entry->body = get_blob(&in);
     (void)get_span(&in, SIGNATURE_LEN);
     if (!reader_done(&in) || format != ENTRY_FORMAT || entry->kind < ENTRY_ROSTER ||
-        entry->kind > ENTRY_TOMBSTONE ||
         (entry->kind == ENTRY_ROSTER) != id_is_zero(&entry->subject))
         return FAIL(err, ERROR_MALFORMED, "a config entry is malformed");
 

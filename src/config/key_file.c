@@ -5,6 +5,7 @@
 #include "hermes/config/pem.h"
 #include "hermes/crypto/context.h"
 
+#include <openssl/err.h>
 #include <openssl/x509.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,12 +22,14 @@ static const char *const oids[] = {
 
 static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)
 {
+    static const struct id no_secret;
     envelope_begin(out, FILE_KEY);
     put_credentials(out, &file->credentials);
     put_blob(out, file->entry->encoded);
     put_text(out, file->client_name);
     put_u8(out, file->rights);
-    put_id(out, &file->rejection_secret);
+    put_id(out, (file->rights & RIGHT_DECRYPT) != 0 ? &file->rejection_secret : &no_secret);
+    put_u8(out, file->type); /* again, because the checksum does not cover the OID */
     FOR_EACH_NODE (i, file->credentials.roster.nodes)
         put_text(out, file->known_addresses[i]);
     return envelope_end(out, err);
@@ -93,6 +96,7 @@ static bool decode_payload(struct span payload, struct key_file *file, struct er
     get_name(&in, file->client_name);
     file->rights = get_u8(&in);
     file->rejection_secret = get_id(&in);
+    reader_require(&in, get_u8(&in) == file->type);
     FOR_EACH_NODE (i, file->credentials.roster.nodes)
         get_text(&in, file->known_addresses[i], KNOWN_ADDRESSES_SIZE);
     if (!reader_done(&in) || file->credentials.role != ROLE_CLIENT)
@@ -104,6 +108,26 @@ static bool decode_payload(struct span payload, struct key_file *file, struct er
            FAIL(err, ERROR_MALFORMED, "the key file is damaged: its OID does not fit its key");
 }
 
+/* OpenSSL ignores the version and forgives some wrong tags, so the wrapping is rebuilt to compare.
+ */
+static bool unwrap_pkcs8(enum key_file_type type, struct span der, struct buffer *payload)
+{
+    const uint8_t *cursor = der.data;
+    const uint8_t *inner = NULL;
+    int len = 0;
+    struct buffer rebuilt = {0};
+    (void)ERR_set_mark();
+    PKCS8_PRIV_KEY_INFO *info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &cursor, (long)der.len);
+    if (info != NULL && PKCS8_pkey_get0(NULL, &inner, &len, NULL, info))
+        put_bytes(payload, inner, (size_t)len);
+    bool ok = payload->len > 0 && wrap_in_pkcs8(type, buffer_span(payload), &rebuilt) &&
+              rebuilt.len <= der.len && CRYPTO_memcmp(rebuilt.data, der.data, rebuilt.len) == 0;
+    (void)ERR_pop_to_mark();
+    PKCS8_PRIV_KEY_INFO_free(info);
+    buffer_free(&rebuilt);
+    return ok;
+}
+
 bool key_file_decode(struct span der, struct key_file *file, struct error *err)
 {
     *file = (struct key_file){.type = key_file_type_of(der)};
@@ -111,14 +135,11 @@ bool key_file_decode(struct span der, struct key_file *file, struct error *err)
         return FAIL(err, ERROR_ARGUMENT,
                     "this is not a Hermes key file; use the file that 'hermes-dealer split' wrote");
 
-    const uint8_t *cursor = der.data;
-    const uint8_t *payload = NULL;
-    int len = 0;
-    PKCS8_PRIV_KEY_INFO *info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &cursor, (long)der.len);
-    bool ok = ((info != NULL && PKCS8_pkey_get0(NULL, &payload, &len, NULL, info)) ||
+    struct buffer payload = {0};
+    bool ok = (unwrap_pkcs8(file->type, der, &payload) ||
                FAIL(err, ERROR_MALFORMED, "the key file is damaged or cut short")) &&
-              decode_payload((struct span){payload, (size_t)len}, file, err);
-    PKCS8_PRIV_KEY_INFO_free(info);
+              decode_payload(buffer_span(&payload), file, err);
+    buffer_free(&payload);
     if (ok)
         return true;
     if (err->code == ERROR_MALFORMED)

@@ -2,6 +2,7 @@
 
 #include "hermes/crypto/context.h"
 
+#include <openssl/err.h>
 #include <openssl/pem.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,6 +27,7 @@ bool pem_read(struct span text, const char *label, struct buffer *contents)
 {
     BIO *memory = text.len > 0 ? BIO_new_mem_buf(text.data, (int)text.len) : NULL;
     bool found = false;
+    (void)ERR_set_mark();
     while (memory != NULL && !found) {
         char *name = NULL;
         char *header = NULL;
@@ -41,6 +43,7 @@ bool pem_read(struct span text, const char *label, struct buffer *contents)
         OPENSSL_secure_free(header);
         OPENSSL_secure_clear_free(data, (size_t)len);
     }
+    (void)ERR_pop_to_mark();
     BIO_free(memory);
     return found && !contents->failed;
 }

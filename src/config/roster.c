@@ -4,12 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* "vm" and "VM:7411" are one address. */
+static bool same_address(const char *a, const char *b)
+{
+    struct host_port first;
+    struct host_port second;
+    struct error ignored;
+    return address_parse(a, &first, &ignored) && address_parse(b, &second, &ignored) &&
+           first.port == second.port && strcasecmp(first.host, second.host) == 0;
+}
+
 static bool check_distinct(const struct roster_node *a, const struct roster_node *b,
                            struct error *err)
 {
     if (strcmp(a->name, b->name) == 0)
         return FAIL(err, ERROR_ARGUMENT, "two nodes are named %s; give each its own name", a->name);
-    if (strcasecmp(a->address, b->address) == 0)
+    if (same_address(a->address, b->address))
         return FAIL(err, ERROR_ARGUMENT,
                     "nodes %s and %s both have the address %s; give each its own host or port",
                     a->name, b->name, a->address);

@@ -43,6 +43,9 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
                  struct error *err)
 {
     const struct rsa_key *key = sharing->key->rsa;
+    if (!deal_check_threshold(&scheme_d_rsa, sharing, err))
+        return false;
+
     struct wide rest;
     struct wide share;
     bool ok = target_sum(sharing, secret, &rest);
@@ -59,7 +62,9 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
     }
     wide_wipe(&rest);
     wide_wipe(&share);
-    return ok || FAIL(err, ERROR_MALFORMED, "the key's private exponent or primes are missing");
+    if (!ok)
+        return FAIL(err, ERROR_MALFORMED, "the key's private exponent or primes are missing");
+    return deal_check_result(&scheme_d_rsa, sharing, out, err);
 }
 
 /* The product of the values, if it is the e-th root of x. */

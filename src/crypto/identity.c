@@ -4,6 +4,7 @@
 #include "hermes/crypto/hash.h"
 #include "hermes/crypto/random.h"
 
+#include <openssl/err.h>
 #include <openssl/evp.h>
 #include <string.h>
 
@@ -46,12 +47,15 @@ bool identity_sign(const struct identity *identity, const struct id *hash,
 bool identity_verify(const struct id *pin, const struct id *hash,
                      const uint8_t signature[static SIGNATURE_LEN])
 {
+    /* A peer's bad signature must not leave an error for the next SSL_get_error to find. */
+    (void)ERR_set_mark();
     EVP_PKEY *key =
         EVP_PKEY_new_raw_public_key_ex(crypto_context(), "ED25519", NULL, pin->bytes, ID_LEN);
     EVP_MD_CTX *state = EVP_MD_CTX_new();
     bool ok = key != NULL && state != NULL &&
               EVP_DigestVerifyInit_ex(state, NULL, NULL, crypto_context(), NULL, key, NULL) == 1 &&
               EVP_DigestVerify(state, signature, SIGNATURE_LEN, hash->bytes, ID_LEN) == 1;
+    (void)ERR_pop_to_mark();
     EVP_MD_CTX_free(state);
     EVP_PKEY_free(key);
     return ok;

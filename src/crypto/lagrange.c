@@ -14,7 +14,7 @@ static int64_t gcd(int64_t a, int64_t b)
 
 /*
  * Each product is at most 16! < 2^45, and the common denominator divides 15!. Once reduced, every
- * result is below 2^32 for every set and point; the unit tests try them all.
+ * result is below 2^24 for every set and point; the unit tests try them all.
  */
 void lagrange_at(struct lagrange *out, node_set set, unsigned at)
 {

@@ -32,6 +32,8 @@ bool public_key_decode(struct public_key *key, struct span encoded, struct error
 {
     struct reader in = reader_of(encoded);
     *key = (struct public_key){.family = (enum key_family)get_u8(&in)};
+    if (key->family < FAMILY_RSA)
+        return FAIL(err, ERROR_MALFORMED, "the public key has no family");
     if (key->family != FAMILY_RSA)
         return FAIL(err, ERROR_VERSION, "key family %u needs a newer Hermes",
                     (unsigned)key->family);

@@ -44,7 +44,7 @@ bool put_commitment(struct buffer *out, const struct rsa_key *key, const struct 
     return !out->failed;
 }
 
-/* (n - 1)^share would show the share's parity. */
+/* 1 and n - 1 are their own roots, so no honest combiner asks for them. */
 static bool is_trivial(const struct rsa_key *key, const BIGNUM *x, BIGNUM *spare)
 {
     return BN_is_one(x) || !BN_sub(spare, key->n, x) || BN_is_one(spare);

@@ -48,6 +48,8 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
                  struct error *err)
 {
     const struct rsa_key *key = sharing->key->rsa;
+    if (!deal_check_threshold(&scheme_t_rsa, sharing, err))
+        return false;
     if (!t_rsa_takes_exponent(key))
         return FAIL(err, ERROR_UNSUPPORTED, "the public exponent has a factor below 17");
 
@@ -60,7 +62,9 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
         ok = !out->shares[i].failed;
     }
     wipe(coefficients, sizeof(coefficients));
-    return ok || FAIL(err, ERROR_MALFORMED, "the key's private exponent is missing or not below n");
+    if (!ok)
+        return FAIL(err, ERROR_MALFORMED, "the key's private exponent is missing or not below n");
+    return deal_check_result(&scheme_t_rsa, sharing, out, err);
 }
 
 BIGNUM *t_rsa_committed_value(const struct rsa_key *key, struct span commitments, unsigned index,
@@ -102,7 +106,8 @@ static bool commits_to_key(const struct rsa_key *key, struct span commitments, B
 bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index, struct span share)
 {
     const struct rsa_key *key = sharing->key->rsa;
-    if (share.len != t_rsa_share_bits(key) / 8 ||
+    if (!set_has(ALL_NODES, index) || sharing->threshold < 2 ||
+        share.len != t_rsa_share_bits(key) / 8 ||
         sharing->commitments.len != sharing->threshold * key->len)
         return false;
     BN_CTX *scratch = scratch_open();

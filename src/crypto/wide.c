@@ -13,7 +13,7 @@ void wide_init(struct wide *x, size_t width)
 void wide_from_bytes(struct wide *x, size_t width, struct span bytes)
 {
     wide_init(x, width);
-    for (size_t i = 0; i < bytes.len; i++)
+    for (size_t i = 0; i < bytes.len && i < width / 8; i++)
         x->limb[i / 8] |= (mp_limb_t)bytes.data[bytes.len - 1 - i] << (8 * (i % 8));
 }
 
@@ -28,6 +28,7 @@ bool wide_random(struct wide *x, size_t width, size_t bits)
 
 void put_wide(struct buffer *out, const struct wide *x, size_t len)
 {
+    out->failed |= len > (size_t)x->limbs * 8;
     uint8_t *bytes = buffer_extend(out, len);
     for (size_t i = 0; bytes != NULL && i < len; i++)
         bytes[len - 1 - i] = (uint8_t)(x->limb[i / 8] >> (8 * (i % 8)));
@@ -58,7 +59,8 @@ void wide_add_power_of_two(struct wide *x, size_t exponent)
 
 void wide_scale(struct wide *x, int64_t factor)
 {
-    (void)mpn_mul_1(x->limb, x->limb, x->limbs, (mp_limb_t)(factor < 0 ? -factor : factor));
+    (void)mpn_mul_1(x->limb, x->limb, x->limbs,
+                    factor < 0 ? -(mp_limb_t)factor : (mp_limb_t)factor);
     if (factor < 0) {
         /* Not mpn_neg, which skips low zero limbs. */
         struct wide zero;

@@ -38,6 +38,7 @@ void buffer_drop_front(struct buffer *buffer, size_t len);
 /* Leaves the buffer empty and usable. */
 void buffer_free(struct buffer *buffer);
 
+/* A value that does not fit is a failed write. */
 void put_u8(struct buffer *out, unsigned value);
 void put_u16(struct buffer *out, unsigned value);
 void put_u32(struct buffer *out, uint32_t value);

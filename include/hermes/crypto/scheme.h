@@ -51,6 +51,13 @@ const struct scheme *scheme_of(enum mode mode);
 /* The scheme for a key on `nodes` nodes. NULL if there is none, with the reason and the cure. */
 const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);
+
+/* For a scheme's deal, first: a threshold of 1 would hand the whole key to every node. */
+MUST_USE bool deal_check_threshold(const struct scheme *scheme, const struct sharing *sharing,
+                                   struct error *err);
+/* For a scheme's deal, last: finds a private key that does not fit its public half. */
+MUST_USE bool deal_check_result(const struct scheme *scheme, const struct sharing *sharing,
+                                const struct dealt *dealt, struct error *err);
 void dealt_free(struct dealt *dealt);
 
 #endif

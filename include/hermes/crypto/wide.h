@@ -22,11 +22,11 @@ struct wide {
 
 /* Zero. `width` is in bits, a multiple of 64. */
 void wide_init(struct wide *x, size_t width);
-/* From big-endian bytes, which must fit the width. */
+/* From big-endian bytes, modulo 2^width. */
 void wide_from_bytes(struct wide *x, size_t width, struct span bytes);
 /* Uniform in [0, 2^bits). */
 MUST_USE bool wide_random(struct wide *x, size_t width, size_t bits);
-/* Appends the low `len` bytes, big-endian. */
+/* Appends the low `len` bytes, big-endian. More than the width is a failed write. */
 void put_wide(struct buffer *out, const struct wide *x, size_t len);
 void wide_wipe(struct wide *x);
 
