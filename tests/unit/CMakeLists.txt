@@ -1,0 +1,17 @@
+# Each test_NAME.c is one cmocka program, which CTest knows as unit.NAME.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB helpers CONFIGURE_DEPENDS support/*.c)
+add_library(unit_support STATIC ${helpers})
+target_include_directories(unit_support PUBLIC .)
+target_link_libraries(unit_support PUBLIC hermes_combiner PkgConfig::CMOCKA)
+
+file(GLOB programs CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS programs)
+    get_filename_component(program ${source} NAME_WE)
+    string(REGEX REPLACE "^test_" "unit." name ${program})
+    add_executable(${program} ${source})
+    target_link_libraries(${program} PRIVATE unit_support)
+    add_test(NAME ${name} COMMAND ${program})
+    set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
+endforeach()

@@ -1,0 +1,26 @@
+/* RSA keys, with OpenSSL's own results to compare against. */
+#ifndef HERMES_TESTS_KEYS_H
+#define HERMES_TESTS_KEYS_H
+
+#include "hermes/crypto/scheme.h"
+
+/* The smallest size that OpenSSL generates. It keeps exhaustive tests quick. */
+#define SMALL_BITS 512
+
+struct test_key {
+    EVP_PKEY *secret;
+    struct buffer encoded;
+    struct public_key public_key;
+};
+
+struct test_key test_key_generate(unsigned bits, unsigned primes, unsigned exponent);
+/* Takes over `secret`. */
+struct test_key test_key_of(EVP_PKEY *secret);
+void test_key_free(struct test_key *key);
+
+/* Appends a random value below n. */
+void put_random_residue(struct buffer *out, const struct test_key *key);
+/* Appends x^d, as OpenSSL computes it. */
+void put_openssl_root(struct buffer *out, const struct test_key *key, struct span x);
+
+#endif

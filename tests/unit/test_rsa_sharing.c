@@ -1,0 +1,323 @@
+#include "hermes/crypto/rsa_secret.h"
+#include "support/keys.h"
+#include "support/unit.h"
+
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+
+static const struct scheme *const schemes[] = {&scheme_d_rsa, &scheme_t_rsa};
+
+/* A dealt key, one value x, every member's answer to it and OpenSSL's root of it. */
+struct trial {
+    const struct scheme *scheme;
+    const struct test_key *key;
+    struct sharing sharing;
+    struct dealt dealt;
+    struct buffer x;
+    struct buffer root;
+    struct buffer answers[NODE_SLOTS];
+};
+
+static void forget_question(struct trial *trial)
+{
+    buffer_free(&trial->x);
+    buffer_free(&trial->root);
+    FOR_EACH_NODE (i, ALL_NODES)
+        buffer_free(&trial->answers[i]);
+}
+
+static void ask(struct trial *trial)
+{
+    struct error err;
+    struct span x = buffer_span(&trial->x);
+    put_openssl_root(&trial->root, trial->key, x);
+    FOR_EACH_NODE (i, trial->sharing.members) {
+        struct span share = buffer_span(&trial->dealt.shares[i]);
+        assert_ok(rsa_partial(trial->key->public_key.rsa, share, x, &trial->answers[i], &err),
+                  &err);
+    }
+}
+
+static struct trial trial_start(const struct scheme *scheme, const struct test_key *key,
+                                node_set members, unsigned threshold)
+{
+    struct error err;
+    struct trial trial = {
+        .scheme = scheme, .key = key, .sharing = {&key->public_key, threshold, members, NO_BYTES}};
+    assert_ok(scheme->deal(&trial.sharing, key->secret, &trial.dealt, &err), &err);
+    trial.sharing.commitments = buffer_span(&trial.dealt.commitments);
+    put_random_residue(&trial.x, key);
+    ask(&trial);
+    return trial;
+}
+
+static void trial_end(struct trial *trial)
+{
+    forget_question(trial);
+    dealt_free(&trial->dealt);
+}
+
+/* Whatever is released must be OpenSSL's result. */
+static bool combines(const struct trial *trial, node_set set)
+{
+    struct span answers[NODE_SLOTS] = {0};
+    struct buffer root = {0};
+    FOR_EACH_NODE (i, set)
+        answers[i] = buffer_span(&trial->answers[i]);
+    bool ok =
+        trial->scheme->combine(trial->sharing.key, buffer_span(&trial->x), set, answers, &root);
+    assert_span_equal(buffer_span(&root), ok ? buffer_span(&trial->root) : NO_BYTES);
+    buffer_free(&root);
+    return ok;
+}
+
+static bool is_valid(const struct trial *trial, unsigned owner, unsigned index)
+{
+    return trial->scheme->share_is_valid(&trial->sharing, index,
+                                         buffer_span(&trial->dealt.shares[owner]));
+}
+
+/* Every set of `threshold` members signs, and the lowest set of one fewer does not. */
+static void check_sharing(const struct scheme *scheme, const struct test_key *key, node_set members,
+                          unsigned threshold)
+{
+    struct trial trial = trial_start(scheme, key, members, threshold);
+    FOR_EACH_NODE (i, members) {
+        const struct buffer *share = &trial.dealt.shares[i];
+        assert_true(is_valid(&trial, i, i));
+        /* The offset keeps the top byte non-zero, so no power's time shows a share's length. */
+        assert_int_equal(8 * share->len,
+                         key->public_key.rsa->width + (scheme->needs_all ? 192 : 256));
+        assert_true(share->data[0] >= (scheme->needs_all ? 0x40 : 0x04));
+    }
+    for (node_set set = members; set != 0; set = (set - 1) & members) {
+        if (set_size(set) == threshold && !combines(&trial, set))
+            fail_msg("set %#x of %#x does not combine", set, members);
+    }
+    assert_false(combines(&trial, set_lowest(members, threshold - 1)));
+    trial_end(&trial);
+}
+
+/* A share depends only on its index, so 16 nodes include the sets of every smaller cluster. */
+TEST(every_subset_at_every_threshold_equals_openssl)
+{
+    struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
+    for (unsigned threshold = 2; threshold <= MAX_NODES; threshold++) {
+        check_sharing(&scheme_t_rsa, &key, ALL_NODES, threshold);
+        check_sharing(&scheme_d_rsa, &key, set_lowest(ALL_NODES, threshold), threshold);
+    }
+    test_key_free(&key);
+}
+
+TEST(any_size_number_of_primes_and_exponent_works)
+{
+    static const unsigned shapes[][3] = {
+        {513, 2, 65537},  {575, 2, 17},          {577, 2, 17 * 19}, {1024, 3, 65537},
+        {2048, 2, 65537}, {2049, 3, 0xfffffffb}, {4096, 4, 65537},  {8192, 5, 65537},
+    };
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        struct test_key key = test_key_generate(shapes[i][0], shapes[i][1], shapes[i][2]);
+        check_sharing(&scheme_t_rsa, &key, 0x8012, 2);
+        check_sharing(&scheme_d_rsa, &key, 0x8002, 2);
+        test_key_free(&key);
+    }
+}
+
+static bool deals(const struct scheme *scheme, const struct test_key *key, node_set members,
+                  unsigned threshold, struct error *err)
+{
+    struct sharing sharing = {&key->public_key, threshold, members, NO_BYTES};
+    struct dealt dealt = {0};
+    bool ok = scheme->deal(&sharing, key->secret, &dealt, err);
+    dealt_free(&dealt);
+    return ok;
+}
+
+TEST(only_d_rsa_takes_an_exponent_with_a_small_factor)
+{
+    static const unsigned exponents[] = {3, 5, 7, 11, 13, 13 * 65537};
+    for (size_t i = 0; i < COUNT_OF(exponents); i++) {
+        struct error err;
+        struct test_key key = test_key_generate(SMALL_BITS, 2, exponents[i]);
+        assert_ptr_equal(scheme_choose(&key.public_key, 3, 3, &err), &scheme_d_rsa);
+        check_sharing(&scheme_d_rsa, &key, 7, 3);
+        assert_refused(scheme_choose(&key.public_key, 3, 2, &err), &err, ERROR_UNSUPPORTED,
+                       "use threshold 3");
+        assert_refused(deals(&scheme_t_rsa, &key, 7, 2, &err), &err, ERROR_UNSUPPORTED, "below 17");
+        test_key_free(&key);
+    }
+}
+
+TEST(impossible_thresholds_are_refused)
+{
+    static const unsigned thresholds[] = {0, 1, 4, 17};
+    struct error err;
+    struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
+    assert_ptr_equal(scheme_choose(&key.public_key, 3, 2, &err), &scheme_t_rsa);
+    for (size_t i = 0; i < COUNT_OF(thresholds); i++) {
+        assert_refused(scheme_choose(&key.public_key, 3, thresholds[i], &err), &err, ERROR_ARGUMENT,
+                       "from 2 to 3");
+        assert_refused(deals(&scheme_t_rsa, &key, 7, thresholds[i], &err), &err, ERROR_ARGUMENT,
+                       "threshold");
+    }
+    assert_refused(deals(&scheme_d_rsa, &key, 1, 1, &err), &err, ERROR_ARGUMENT, "threshold");
+    assert_refused(deals(&scheme_d_rsa, &key, 7, 2, &err), &err, ERROR_ARGUMENT, "threshold");
+    test_key_free(&key);
+}
+
+TEST(a_private_key_that_does_not_fit_is_not_dealt)
+{
+    struct error err;
+    struct test_key key = test_key_generate(1024, 2, 65537);
+    struct test_key other = test_key_generate(SMALL_BITS, 2, 65537);
+    struct test_key mixed = {.secret = other.secret, .public_key = key.public_key};
+    for (size_t s = 0; s < COUNT_OF(schemes); s++)
+        assert_refused(deals(schemes[s], &mixed, 3, 2, &err), &err, ERROR_MALFORMED,
+                       "does not fit");
+    test_key_free(&key);
+    test_key_free(&other);
+}
+
+/* Replaces the buffer with base + offset. A NULL base is zero. */
+static void set_value(struct buffer *out, const struct rsa_key *key, const BIGNUM *base, int offset)
+{
+    BIGNUM *value = base != NULL ? BN_dup(base) : BN_new();
+    assert_true((offset < 0 ? BN_sub_word : BN_add_word)(value, (BN_ULONG)abs(offset)));
+    buffer_free(out);
+    assert_true(put_residue(out, key, value));
+    BN_free(value);
+}
+
+TEST(a_node_answers_only_between_1_and_n_minus_1)
+{
+    struct error err;
+    struct test_key key = test_key_generate(SMALL_BITS + 1, 2, 65537);
+    const struct rsa_key *rsa = key.public_key.rsa;
+    struct trial trial = trial_start(&scheme_t_rsa, &key, 7, 2);
+    struct span share = buffer_span(&trial.dealt.shares[1]);
+    struct buffer answer = {0};
+    const struct {
+        const BIGNUM *base;
+        int offset;
+    } refused[] = {{NULL, 0}, {NULL, 1}, {rsa->n, -1}, {rsa->n, 0}, {rsa->n, 2}};
+    assert_false(
+        rsa_partial(rsa, share, (struct span){trial.x.data + 1, rsa->len - 1}, &answer, &err));
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        set_value(&trial.x, rsa, refused[i].base, refused[i].offset);
+        assert_refused(rsa_partial(rsa, share, buffer_span(&trial.x), &answer, &err), &err,
+                       ERROR_ARGUMENT, "between");
+    }
+    assert_int_equal(answer.len, 0);
+    for (int offset = -2; offset <= 2; offset += 4) {
+        forget_question(&trial);
+        set_value(&trial.x, rsa, offset < 0 ? rsa->n : NULL, offset);
+        ask(&trial);
+        assert_true(combines(&trial, 5));
+    }
+    trial_end(&trial);
+    test_key_free(&key);
+}
+
+TEST(wrong_answers_and_non_units_release_nothing)
+{
+    struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
+    const struct rsa_key *rsa = key.public_key.rsa;
+    BIGNUM *prime = NULL;
+    assert_true(EVP_PKEY_get_bn_param(key.secret, OSSL_PKEY_PARAM_RSA_FACTOR1, &prime));
+    const BIGNUM *const lies[] = {NULL, BN_value_one(), prime, rsa->g, rsa->n};
+    for (size_t s = 0; s < COUNT_OF(schemes); s++) {
+        struct trial trial = trial_start(schemes[s], &key, 7, 3);
+        FOR_EACH_NODE (liar, 7) {
+            struct buffer honest = trial.answers[liar];
+            trial.answers[liar] = (struct buffer){0};
+            assert_false(combines(&trial, 7));
+            for (size_t i = 0; i < COUNT_OF(lies); i++) {
+                set_value(&trial.answers[liar], rsa, lies[i], 0);
+                assert_false(combines(&trial, 7));
+            }
+            buffer_free(&trial.answers[liar]);
+            trial.answers[liar] = honest;
+            assert_true(combines(&trial, 7));
+        }
+        /* D-RSA inverts nothing, so it finds the root of a non-unit too. */
+        forget_question(&trial);
+        set_value(&trial.x, rsa, prime, 0);
+        ask(&trial);
+        assert_int_equal(combines(&trial, 7), schemes[s] == &scheme_d_rsa);
+        trial_end(&trial);
+    }
+    BN_free(prime);
+    test_key_free(&key);
+}
+
+static void assert_every_byte_matters(struct trial *trial, struct buffer *bytes)
+{
+    for (size_t i = 0; i < bytes->len; i++) {
+        flip_bit(bytes, 8 * i + i % 8);
+        assert_false(is_valid(trial, 2, 2));
+        flip_bit(bytes, 8 * i + i % 8);
+    }
+    assert_true(is_valid(trial, 2, 2));
+}
+
+TEST(a_share_is_valid_only_for_its_own_index_and_epoch)
+{
+    struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
+    for (size_t s = 0; s < COUNT_OF(schemes); s++) {
+        struct trial trial = trial_start(schemes[s], &key, 7, 3);
+        struct trial other = trial_start(schemes[s], &key, 7, 3);
+        for (unsigned index = 0; index <= MAX_NODES + 1; index++)
+            assert_int_equal(is_valid(&trial, 2, index), index == 2);
+        assert_every_byte_matters(&trial, &trial.dealt.shares[2]);
+        assert_every_byte_matters(&trial, &trial.dealt.commitments);
+
+        buffer_free(&trial.dealt.shares[2]);
+        put_span(&trial.dealt.shares[2], buffer_span(&other.dealt.shares[2]));
+        assert_false(is_valid(&trial, 2, 2));
+        forget_question(&trial);
+        put_random_residue(&trial.x, &key);
+        ask(&trial);
+        assert_false(combines(&trial, 7));
+
+        trial.sharing = (struct sharing){.key = &key.public_key};
+        assert_false(is_valid(&trial, 1, 1));
+        trial_end(&trial);
+        trial_end(&other);
+    }
+    test_key_free(&key);
+}
+
+TEST(a_public_key_has_one_encoding)
+{
+    const struct span refused[] = {
+        BYTES(""),
+        BYTES("\1\0\0\0\1\x4c\0\0\0\1\7"),   /* even n */
+        BYTES("\1\0\0\0\2\0\x4d\0\0\0\1\7"), /* a leading zero */
+        BYTES("\1\0\0\0\1\x4d\0\0\0\1\1"),   /* e = 1 */
+        BYTES("\1\0\0\0\1\x4d\0\0\0\1\x4d"), /* e = n */
+        BYTES("\1\0\0\0\1\x4d\0\0\0\1\7\0"), /* a byte too many */
+    };
+    struct error err;
+    struct public_key key;
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        assert_refused(public_key_decode(&key, refused[i], &err), &err, ERROR_MALFORMED, "key");
+    assert_refused(public_key_decode(&key, BYTES("\xc8"), &err), &err, ERROR_VERSION, "newer");
+    assert_ok(public_key_decode(&key, BYTES("\1\0\0\0\1\x4d\0\0\0\1\7"), &err), &err);
+    public_key_free(&key);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_subset_at_every_threshold_equals_openssl),
+        cmocka_unit_test(any_size_number_of_primes_and_exponent_works),
+        cmocka_unit_test(only_d_rsa_takes_an_exponent_with_a_small_factor),
+        cmocka_unit_test(impossible_thresholds_are_refused),
+        cmocka_unit_test(a_private_key_that_does_not_fit_is_not_dealt),
+        cmocka_unit_test(a_node_answers_only_between_1_and_n_minus_1),
+        cmocka_unit_test(wrong_answers_and_non_units_release_nothing),
+        cmocka_unit_test(a_share_is_valid_only_for_its_own_index_and_epoch),
+        cmocka_unit_test(a_public_key_has_one_encoding),
+    };
+    return RUN_TESTS(tests);
+}
