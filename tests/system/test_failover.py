@@ -23,7 +23,7 @@ def seconds(action):
 
 
 def assert_fails_with_reason(nginx, reason):
-    """The node's side of the failure must be in the log, and the client must not be left waiting."""
+    """The reason must be in the log, and the client must not be left waiting."""
     logged = len(nginx.log)
     start = time.monotonic()
     assert not tls.serves(nginx)
@@ -60,7 +60,7 @@ def test_no_handshake_fails_in_a_rolling_restart(lab, cluster, key):
             node.start()
 
 
-@pytest.mark.parametrize(("name", "lie"), list(zip("abcabca", LIES)))
+@pytest.mark.parametrize(("name", "lie"), list(zip("abcabca", LIES, strict=True)))
 def test_no_handshake_fails_when_a_node_lies(lab, cluster, key, name, lie):
     key_file = cluster.split(key)
     liar = cluster[name]

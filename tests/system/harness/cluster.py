@@ -23,7 +23,7 @@ class Cluster:
         self.cron = self.directory / "cron.pem"
         self.nodes = {
             name: Node(lab, name, self.directory / f"node-{name}.pem", port)
-            for name, port in zip(string.ascii_lowercase, ports or [None] * size)
+            for name, port in zip(string.ascii_lowercase, ports or [None] * size, strict=False)
         }
         roster = [f"{node.name}={node.address}" for node in self]
         run(build.DEALER, "init", "--out", self.directory, *roster)
