@@ -1,0 +1,105 @@
+"""scripts/demo, run as a user would, on this build."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import build, needs
+from harness.process import run
+
+PAGE = "Hello over TLSv1."
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """The demo's TMPDIR. Whatever a test does, nothing in it is left running."""
+    folder = tmp_path / "with space"
+    folder.mkdir()
+    yield folder
+    for stop in folder.glob("*/stop"):
+        subprocess.run([stop], check=True)
+
+
+def demo(scratch, *arguments, status=0):
+    needs.program("nginx")
+    env = {**build.host_environment(), "HERMES_BUILD": str(build.BUILD), "TMPDIR": str(scratch)}
+    return run(build.SOURCE / "scripts/demo", *arguments, env=env, status=status)
+
+
+def processes_in(folder):
+    def names_folder(process):
+        try:
+            return os.fsencode(folder) in (process / "cmdline").read_bytes()
+        except OSError:
+            return False
+
+    return [process for process in Path("/proc").glob("[0-9]*") if names_folder(process)]
+
+
+def assert_nothing_is_left(scratch):
+    assert not list(scratch.iterdir())
+    assert not processes_in(scratch)
+
+
+def own_files(folder, name):
+    key, cert = folder / f"{name} key.pem", folder / f"{name} cert.pem"
+    request = f"req -x509 -newkey rsa:2048 -passout pass:secret -subj /CN={name}.example"
+    run("openssl", *request.split(), "-keyout", key, "-out", cert)
+    return key, cert
+
+
+def test_it_serves_with_three_nodes_and_with_two_and_cleans_up(scratch):
+    before, after = demo(scratch).stdout.split("Stopping node a")
+    assert PAGE in before
+    assert PAGE in after
+    assert_nothing_is_left(scratch)
+
+
+def test_keep_leaves_it_running_and_its_suggestions_work(scratch):
+    lines = demo(scratch, "--keep").stdout.split("leaving everything running")[1].splitlines()
+    fetch, status, _, logs, stop = (shlex.split(line) for line in lines[2::2])
+    assert len(processes_in(scratch)) >= 4
+    assert list(scratch.glob("*/www.key"))
+    assert not list(scratch.glob("*/www.pem"))
+    assert PAGE in run(*fetch).stdout
+    assert "www" in run(*status).stdout
+    run(*logs)
+    run(*stop)
+    assert_nothing_is_left(scratch)
+
+
+def test_it_takes_the_users_key_and_leaves_it_alone(scratch, tmp_path):
+    key, cert = own_files(tmp_path, "mine")
+    contents = key.read_bytes(), cert.read_bytes()
+    result = demo(scratch, "--key", key, "--cert", cert, "--passin", "pass:secret")
+    assert result.stdout.count(PAGE) == 2
+    assert (key.read_bytes(), cert.read_bytes()) == contents
+    assert_nothing_is_left(scratch)
+
+
+def test_a_certificate_for_another_key_fails_cleanly(scratch, tmp_path):
+    key, _ = own_files(tmp_path, "mine")
+    _, cert = own_files(tmp_path, "other")
+    result = demo(
+        scratch, "--keep", "--key", key, "--cert", cert, "--passin", "pass:secret", status=1
+    )
+    assert "certificate" in result.stderr
+    assert key.exists()
+    assert_nothing_is_left(scratch)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("--nonsense", 64, "unknown argument"),
+        ("--key", 64, "needs a value"),
+        ("--key absent.pem", 64, "go together"),
+        ("--key absent.pem --cert absent.crt", 1, "cannot read absent.pem"),
+    ],
+)
+def test_wrong_arguments_are_explained(scratch, arguments, status, words):
+    assert words in demo(scratch, *arguments.split(), status=status).stderr
+    assert_nothing_is_left(scratch)
