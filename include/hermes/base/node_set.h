@@ -45,7 +45,9 @@ static inline node_set set_lowest(node_set set, unsigned count)
     return set;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `index` is being declared */
 #define FOR_EACH_NODE(index, set)                                                                  \
     for (unsigned index = set_next(set, 0); (index) != 0; (index) = set_next(set, index))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
