@@ -1,0 +1,224 @@
+#include "hermes/link/link.h"
+
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct link *link_new(SSL_CTX *tls, int fd)
+{
+    struct link *link = calloc(1, sizeof(*link));
+    if (link == NULL)
+        return NULL;
+    link->ssl = SSL_new(tls);
+    BIO *bio = link->ssl != NULL ? socket_bio(&link->socket) : NULL;
+    if (bio == NULL) {
+        SSL_free(link->ssl);
+        free(link);
+        return NULL;
+    }
+    SSL_set_bio(link->ssl, bio, bio);
+    link->socket.fd = fd;
+    link->frame_max = FRAME_MAX_SMALL;
+    return link;
+}
+
+void link_free(struct link *link)
+{
+    if (link == NULL)
+        return;
+    SSL_free(link->ssl);
+    if (link->socket.fd >= 0)
+        (void)close(link->socket.fd);
+    buffer_free(&link->in);
+    buffer_free(&link->out);
+    free(link);
+}
+
+void link_break(struct link *link, const char *why)
+{
+    if (link->state != LINK_BROKEN)
+        (void)snprintf(link->failure, sizeof(link->failure), "%s", why);
+    link->state = LINK_BROKEN;
+}
+
+static void break_with_errno(struct link *link, int cause)
+{
+    char text[sizeof(link->failure)];
+    link_break(link, strerror_r(cause, text, sizeof(text)));
+}
+
+/* The new socket opens before the old one closes, so the owner sees the descriptor change. */
+static void dial_next(struct link *link, int cause)
+{
+    while (link->next_endpoint < link->endpoints.count) {
+        int fd = socket_connect(&link->endpoints.at[link->next_endpoint++]);
+        if (fd >= 0) {
+            if (link->socket.fd >= 0)
+                (void)close(link->socket.fd);
+            link->socket.fd = fd;
+            return;
+        }
+        cause = errno;
+    }
+    break_with_errno(link, cause);
+}
+
+struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints)
+{
+    struct link *link = link_new(tls, -1);
+    if (link == NULL)
+        return NULL;
+    SSL_set_connect_state(link->ssl);
+    link->state = LINK_CONNECTING;
+    link->endpoints = *endpoints;
+    if (endpoints->count == 0)
+        link_break(link, "its host name does not resolve");
+    else
+        dial_next(link, 0);
+    return link;
+}
+
+struct link *link_accept(SSL_CTX *tls, int fd)
+{
+    struct link *link = link_new(tls, fd);
+    if (link == NULL) {
+        (void)close(fd);
+        return NULL;
+    }
+    socket_tune(fd);
+    SSL_set_accept_state(link->ssl);
+    link->state = LINK_HANDSHAKING;
+    return link;
+}
+
+short link_events(const struct link *link)
+{
+    if (link->state == LINK_CONNECTING)
+        return POLLOUT;
+    return link->socket.write_blocked ? POLLIN | POLLOUT : POLLIN;
+}
+
+/*
+ * Judges an SSL call that made no progress. SSL_get_error would be misled by anything that the
+ * host left in the thread's error queue, so the socket's own record decides.
+ */
+static void check_stall(struct link *link)
+{
+    if (link->socket.ended && link->socket.cause != 0) {
+        break_with_errno(link, link->socket.cause);
+    } else if (link->socket.ended || (SSL_get_shutdown(link->ssl) && link->state == LINK_OPEN)) {
+        link_break(link, "the connection was closed");
+    } else if (!link->socket.blocked) {
+        char text[sizeof(link->failure)];
+        const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+        (void)snprintf(text, sizeof(text), "TLS failed: %s", reason != NULL ? reason : "no reason");
+        link_break(link, text);
+    }
+}
+
+static void finish_connecting(struct link *link)
+{
+    int status = socket_connect_status(link->socket.fd);
+    if (status == 0)
+        link->state = LINK_HANDSHAKING;
+    else if (status != EINPROGRESS)
+        dial_next(link, status);
+}
+
+static void shake_hands(struct link *link)
+{
+    link->socket.blocked = false;
+    if (SSL_do_handshake(link->ssl) != 1)
+        check_stall(link);
+    else if (tls_peer_pin(link->ssl, &link->peer))
+        link->state = LINK_OPEN;
+    else
+        link_break(link, "the peer has no Ed25519 key");
+}
+
+void link_flush(struct link *link)
+{
+    size_t done = 0;
+    while (link->state == LINK_OPEN && done < link->out.len) {
+        size_t written = 0;
+        link->socket.blocked = false;
+        if (!SSL_write_ex(link->ssl, link->out.data + done, link->out.len - done, &written)) {
+            check_stall(link);
+            break;
+        }
+        done += written;
+    }
+    buffer_drop_front(&link->out, done);
+}
+
+/* Leaves nothing whole inside OpenSSL, where poll would not see it. */
+static void read_records(struct link *link)
+{
+    uint8_t chunk[2048];
+    size_t got = 0;
+    buffer_drop_front(&link->in, link->taken);
+    link->taken = 0;
+    link->socket.blocked = false;
+    while (SSL_read_ex(link->ssl, chunk, sizeof(chunk), &got)) {
+        put_bytes(&link->in, chunk, got);
+        wipe(chunk, got);
+        link->socket.blocked = false;
+    }
+    check_stall(link);
+    if (link->in.failed)
+        link_break(link, "out of memory");
+}
+
+void link_pump(struct link *link)
+{
+    link->socket.reads_left = 1;
+    if (link->state == LINK_CONNECTING)
+        finish_connecting(link);
+    if (link->state == LINK_HANDSHAKING)
+        shake_hands(link);
+    if (link->state == LINK_OPEN)
+        read_records(link);
+    link_flush(link);
+}
+
+bool link_next(struct link *link, struct span *message)
+{
+    struct reader in = reader_of(buffer_span(&link->in));
+    (void)get_span(&in, link->taken);
+    size_t len = get_u32(&in);
+    if (len > link->frame_max) {
+        link_break(link, "the peer sent an oversized message");
+        return false;
+    }
+    *message = get_span(&in, len);
+    if (in.failed) {
+        /* Messages may hold secrets, so they do not wait for the next pump to be wiped. */
+        buffer_drop_front(&link->in, link->taken);
+        link->taken = 0;
+        return false;
+    }
+    link->taken = link->in.len - in.rest.len;
+    return true;
+}
+
+void link_queue(struct link *link, struct span message)
+{
+    put_blob(&link->out, message);
+    if (link->out.failed)
+        link_break(link, "out of memory");
+}
+
+void link_send(struct link *link, struct buffer *message)
+{
+    if (message->failed)
+        link_break(link, "out of memory");
+    else
+        link_queue(link, buffer_span(message));
+    buffer_free(message);
+    link_flush(link);
+}

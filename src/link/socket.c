@@ -1,0 +1,116 @@
+#include "hermes/link/socket.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <openssl/bio.h>
+#include <poll.h>
+#include <pthread.h>
+#include <unistd.h>
+
+static BIO_METHOD *method;
+
+static void set_option(int fd, int level, int name, int value)
+{
+    (void)setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+void socket_tune(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 4);
+}
+
+int socket_connect(const union endpoint *endpoint)
+{
+    int fd = socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    socket_tune(fd);
+    /* Without it, a link whose port the kernel happened to pick could keep a node from binding. */
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (connect(fd, &endpoint->any, endpoint_len(endpoint)) == 0 || errno == EINPROGRESS)
+        return fd;
+    int cause = errno;
+    (void)close(fd);
+    errno = cause;
+    return -1;
+}
+
+int socket_connect_status(int fd)
+{
+    struct pollfd probe = {.fd = fd, .events = POLLOUT};
+    if (poll(&probe, 1, 0) <= 0)
+        return EINPROGRESS;
+    int status = 0;
+    socklen_t len = sizeof(status);
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &status, &len) == 0 ? status : errno;
+}
+
+/* Records why recv or send moved nothing. Returns true if trying again later can help. */
+static bool must_wait(struct socket *socket, ssize_t result)
+{
+    socket->blocked = result < 0 && (errno == EAGAIN || errno == EINTR);
+    if (!socket->blocked) {
+        socket->ended = true;
+        socket->cause = result < 0 ? errno : 0;
+    }
+    return socket->blocked;
+}
+
+static int bio_read(BIO *bio, char *data, int len)
+{
+    struct socket *socket = BIO_get_data(bio);
+    ssize_t got = -1;
+    errno = EAGAIN;
+    if (socket->reads_left > 0) {
+        socket->reads_left--;
+        got = recv(socket->fd, data, (size_t)len, 0);
+    }
+    BIO_clear_retry_flags(bio);
+    if (got <= 0 && must_wait(socket, got))
+        BIO_set_retry_read(bio);
+    return (int)got;
+}
+
+static int bio_write(BIO *bio, const char *data, int len)
+{
+    struct socket *socket = BIO_get_data(bio);
+    ssize_t sent = send(socket->fd, data, (size_t)len, MSG_NOSIGNAL);
+    BIO_clear_retry_flags(bio);
+    socket->write_blocked = sent < 0 && must_wait(socket, sent);
+    if (socket->write_blocked)
+        BIO_set_retry_write(bio);
+    return (int)sent;
+}
+
+static long bio_control(BIO *bio, int command, long number, void *pointer)
+{
+    (void)bio;
+    (void)number;
+    (void)pointer;
+    return command == BIO_CTRL_FLUSH;
+}
+
+static void create_method(void)
+{
+    BIO_METHOD *created = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "hermes socket");
+    if (created != NULL && BIO_meth_set_read(created, bio_read) &&
+        BIO_meth_set_write(created, bio_write) && BIO_meth_set_ctrl(created, bio_control))
+        method = created;
+    else
+        BIO_meth_free(created);
+}
+
+BIO *socket_bio(struct socket *socket)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    BIO *bio = pthread_once(&once, create_method) == 0 && method != NULL ? BIO_new(method) : NULL;
+    if (bio != NULL) {
+        BIO_set_data(bio, socket);
+        BIO_set_init(bio, 1);
+    }
+    return bio;
+}

@@ -1,0 +1,80 @@
+#include "hermes/link/tls.h"
+
+#include "hermes/crypto/context.h"
+
+#include <openssl/ssl.h>
+
+#define CERTIFICATE_MAX 4096
+
+/* TLS needs a certificate to carry the key. Nobody reads its name or dates. */
+static X509 *self_signed(EVP_PKEY *key)
+{
+    X509 *certificate = X509_new_ex(crypto_context(), NULL);
+    X509_NAME *name = X509_NAME_new();
+    bool ok = certificate != NULL && name != NULL &&
+              X509_NAME_add_entry_by_NID(name, NID_commonName, MBSTRING_ASC,
+                                         (const uint8_t *)"hermes", -1, -1, 0) &&
+              X509_set_subject_name(certificate, name) && X509_set_issuer_name(certificate, name) &&
+              ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1) &&
+              ASN1_TIME_set_string(X509_getm_notBefore(certificate), "700101000000Z") &&
+              ASN1_TIME_set_string(X509_getm_notAfter(certificate), "99991231235959Z") &&
+              X509_set_pubkey(certificate, key) && X509_sign(certificate, key, NULL) > 0;
+    X509_NAME_free(name);
+    if (ok)
+        return certificate;
+    X509_free(certificate);
+    return NULL;
+}
+
+static int accept_any_chain(X509_STORE_CTX *store, void *unused)
+{
+    (void)store;
+    (void)unused;
+    return 1;
+}
+
+/* Every setting is explicit, because the host's system_default section reaches this context too. */
+static bool configure(SSL_CTX *tls)
+{
+    SSL_CTX_clear_options(tls, SSL_CTX_get_options(tls));
+    SSL_CTX_set_options(tls, SSL_OP_NO_TICKET | SSL_OP_NO_COMPRESSION | SSL_OP_CLEANSE_PLAINTEXT);
+    SSL_CTX_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                              SSL_MODE_NO_AUTO_CHAIN);
+    SSL_CTX_set_security_level(tls, 2);
+    SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_read_ahead(tls, 1);
+    SSL_CTX_set_max_cert_list(tls, CERTIFICATE_MAX);
+    SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    SSL_CTX_set_cert_verify_callback(tls, accept_any_chain, NULL);
+    return SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) &&
+           SSL_CTX_set_max_proto_version(tls, TLS1_3_VERSION) && SSL_CTX_set_num_tickets(tls, 0) &&
+           SSL_CTX_set_max_early_data(tls, 0) && SSL_CTX_set_block_padding(tls, 0) &&
+           SSL_CTX_set_ciphersuites(tls, "TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256") &&
+           SSL_CTX_set1_groups_list(tls, "X25519") && SSL_CTX_set1_sigalgs_list(tls, "ed25519") &&
+           SSL_CTX_set1_client_sigalgs_list(tls, "ed25519");
+}
+
+SSL_CTX *tls_context_new(const struct identity *identity, struct error *err)
+{
+    EVP_PKEY *key = identity_key(identity);
+    X509 *certificate = key != NULL ? self_signed(key) : NULL;
+    SSL_CTX *tls = SSL_CTX_new_ex(crypto_context(), NULL, TLS_method());
+    bool ok = certificate != NULL && tls != NULL && configure(tls) &&
+              SSL_CTX_use_certificate(tls, certificate) && SSL_CTX_use_PrivateKey(tls, key);
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    if (ok)
+        return tls;
+    SSL_CTX_free(tls);
+    (void)FAIL_OPENSSL(err, "set up TLS");
+    return NULL;
+}
+
+bool tls_peer_pin(const SSL *ssl, struct id *pin)
+{
+    const X509 *certificate = SSL_get0_peer_certificate(ssl);
+    const EVP_PKEY *key = certificate != NULL ? X509_get0_pubkey(certificate) : NULL;
+    size_t len = ID_LEN;
+    return key != NULL && EVP_PKEY_is_a(key, "ED25519") &&
+           EVP_PKEY_get_raw_public_key(key, pin->bytes, &len) == 1 && len == ID_LEN;
+}
