@@ -1,6 +1,7 @@
 #include "hermes/config/names.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,17 @@ void get_name(struct reader *in, char name[static NAME_SIZE])
 {
     get_text(in, name, NAME_SIZE);
     reader_require(in, made_of(name, NAME_CHARACTERS, NAME_SIZE));
+}
+
+bool number_parse(const char *text, const char *what, uint64_t min, uint64_t max, uint64_t *number,
+                  struct error *err)
+{
+    bool is_number = made_of(text, DIGITS, 19);
+    *number = is_number ? strtoull(text, NULL, 10) : 0;
+    return (is_number && *number >= min && *number <= max) ||
+           FAIL(err, ERROR_ARGUMENT,
+                "%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%.80s'", what, min, max,
+                text);
 }
 
 static bool is_ipv6(const char *host)

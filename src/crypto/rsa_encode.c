@@ -122,3 +122,17 @@ bool rsa_encode(const struct rsa_key *key, const struct request *request, uint8_
                     (unsigned)request->operation);
     }
 }
+
+enum rsa_value rsa_classify(const struct rsa_key *key, struct span x)
+{
+    static const uint8_t zeros[RSA_MAX_BYTES];
+    uint8_t top[RSA_MAX_BYTES];
+    if (x.len != key->len || BN_bn2binpad(key->n, top, (int)key->len) < 0)
+        return RSA_VALUE_TOO_LARGE;
+    top[key->len - 1]--; /* n is odd */
+    int order = memcmp(x.data, top, x.len);
+    if (order > 0)
+        return RSA_VALUE_TOO_LARGE;
+    bool tiny = memcmp(x.data, zeros, x.len - 1) == 0 && x.data[x.len - 1] <= 1;
+    return order == 0 || tiny ? RSA_VALUE_OWN_ROOT : RSA_VALUE_ORDINARY;
+}

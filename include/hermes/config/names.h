@@ -18,6 +18,10 @@ struct host_port {
 MUST_USE bool name_check(const char *name, const char *what, struct error *err);
 void get_name(struct reader *in, char name[static NAME_SIZE]);
 
+/* Decimal digits only. `what` is for the message. */
+MUST_USE bool number_parse(const char *text, const char *what, uint64_t min, uint64_t max,
+                           uint64_t *number, struct error *err);
+
 /* HOST, HOST:PORT, IPV6, [IPV6] or [IPV6]:PORT. */
 MUST_USE bool address_parse(const char *text, struct host_port *out, struct error *err);
 /* Always with the port. */

@@ -1,0 +1,63 @@
+/*
+ * One operation's traffic with the nodes: dialling, checking pins, probing, sending questions and
+ * waiting for replies. What to ask, and whom, is up to its caller. It runs inside the fork gate.
+ */
+#ifndef HERMES_COMBINER_EXCHANGE_H
+#define HERMES_COMBINER_EXCHANGE_H
+
+#include "hermes/combiner/combiner.h"
+#include "hermes/combiner/link_set.h"
+#include "hermes/combiner/routes.h"
+#include "hermes/protocol/use.h"
+#include "hermes/protocol/wire.h"
+
+struct combiner {
+    struct key_file file;
+    struct public_key key;
+    struct combiner_options options;
+    SSL_CTX *tls;
+    struct routes routes;
+    struct link_pool pool;
+};
+
+/* Gets each reply to exchange_ask. Returning false fails that node. */
+typedef bool exchange_listener(void *context, unsigned node, const struct use_reply *reply,
+                               struct error *err);
+
+struct exchange {
+    struct combiner *combiner;
+    struct link_set *links;
+    struct advice advice;
+    exchange_listener *listener;
+    void *context;
+
+    millis now;
+    millis started;
+    node_set asked;   /* a reply is due */
+    node_set replied; /* at least once */
+    node_set failed;  /* given up on, for this operation */
+    node_set kept;    /* the link is older than the operation, so it may be dead without notice */
+    bool troubled;    /* a node that was thought well has failed or is not ready */
+    millis not_before[NODE_SLOTS];
+    struct error why[NODE_SLOTS]; /* the last thing that went wrong with each node */
+};
+
+/* On the heap, since an asynchronous job has a small stack. */
+struct exchange *exchange_begin(struct combiner *combiner, exchange_listener *listener,
+                                void *context, struct error *err);
+void exchange_end(struct exchange *exchange);
+
+/* The nodes of the newest roster. */
+node_set exchange_nodes(const struct exchange *exchange);
+/* Dials those of these nodes that have no link, and probes avoided ones whose time has come. */
+void exchange_connect(struct exchange *exchange, node_set wanted);
+/* The nodes that can be asked now. */
+node_set exchange_ready(const struct exchange *exchange);
+void exchange_ask(struct exchange *exchange, unsigned node, const struct id *epoch_id,
+                  const struct request *request);
+/* Waits until something happens or the time comes, and handles what arrived. */
+void exchange_wait(struct exchange *exchange, millis until);
+/* The first `count` of the nodes, in an order that turns with every operation. */
+node_set exchange_pick(const struct exchange *exchange, node_set nodes, unsigned count);
+
+#endif

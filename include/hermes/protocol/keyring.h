@@ -1,0 +1,94 @@
+/*
+ * A node's config and shares, in memory. One thread changes it, through the functions here, and may
+ * read it freely. Other threads read it between keyring_lock and keyring_unlock.
+ */
+#ifndef HERMES_PROTOCOL_KEYRING_H
+#define HERMES_PROTOCOL_KEYRING_H
+
+#include "hermes/base/table.h"
+#include "hermes/config/role_file.h"
+#include "hermes/protocol/record.h"
+#include "hermes/protocol/report.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+/* An epoch whose share is on this node's disk. */
+struct holding {
+    struct holding *lower;
+    struct record *record;
+    struct buffer share;
+    millis staged_at;
+};
+
+/* A record that peers hold and this node does not. */
+struct sighting {
+    struct sighting *next;
+    struct record *record;
+};
+
+struct key {
+    struct item *item;
+    struct key_entry entry; /* the newest */
+    struct record *adopted;
+    struct holding *held; /* highest first */
+
+    /* The rest is for the changing thread alone. */
+    struct holdings *reports[NODE_SLOTS];
+    struct sighting *sightings;
+    bool unsettled; /* there may be something to adopt, erase or heal */
+    uint64_t fetched_in_round;
+};
+
+/* One subject of the config. */
+struct item {
+    struct id subject;
+    struct entry *entry;
+    struct key *key;             /* if the entry is a key's */
+    struct client_entry *client; /* if it is a client's */
+    bool unsaved;                /* the disk does not reflect the entry yet */
+    uint64_t changed_at;
+    TAILQ_ENTRY(item) in_order;
+};
+
+struct keyring {
+    pthread_mutex_t lock;
+    struct id admin;
+    struct roster roster;
+    const struct entry *roster_entry;
+    struct table items;
+    TAILQ_HEAD(item_queue, item) changes; /* oldest first */
+    uint64_t last_change;
+    bool serving; /* it has heard enough from its peers to trust its list of clients */
+};
+
+void keyring_init(struct keyring *ring, const struct id *admin);
+void keyring_destroy(struct keyring *ring);
+void keyring_lock(struct keyring *ring);
+void keyring_unlock(struct keyring *ring);
+
+/* Installs a verified entry that beats the current one, and takes it over even on failure. */
+struct item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err);
+MUST_USE bool keyring_hold(struct keyring *ring, struct key *key, struct record *record,
+                           struct span share, millis staged_at, struct error *err);
+void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding);
+void keyring_adopt(struct keyring *ring, struct key *key, struct record *record);
+void keyring_start_serving(struct keyring *ring);
+/* Makes pollers fetch the item again. */
+void keyring_touch(struct keyring *ring, struct item *item);
+
+struct key *keyring_key(const struct keyring *ring, const struct id *key_id);
+struct holding *key_holding(const struct key *key, const struct id *epoch_id);
+/* False for an epoch below the adopted one, which is only waiting to be erased. */
+bool key_may_use(const struct key *key, const struct epoch *epoch);
+/* put_epoch for the highest epochs held, and always for the adopted one if it is held. */
+void put_held_epochs(struct buffer *out, const struct key *key);
+
+#define PEER_NAME_SIZE (NAME_SIZE + 24)
+
+enum role keyring_role(const struct keyring *ring, const struct id *pin);
+/* For logs: "node a", "client www", "admin" or "unknown peer 1a2b3c4d". */
+void keyring_describe(const struct keyring *ring, const struct id *pin,
+                      char text[static PEER_NAME_SIZE]);
+
+#endif

@@ -1,0 +1,69 @@
+/*
+ * The links between nodes. A node polls, and sends secrets, only on a link that it dialled to the
+ * roster's address. It sends a cookie there, and takes secrets only on an inbound link that has
+ * echoed that cookie. So a stolen node key is useless without control of the node's address.
+ */
+#ifndef HERMES_PROTOCOL_MESH_H
+#define HERMES_PROTOCOL_MESH_H
+
+#include "hermes/protocol/node.h"
+#include "hermes/protocol/wire.h"
+
+#define INBOUND_LINKS_MAX 8
+
+enum dial_state {
+    DIAL_NONE,
+    DIAL_PENDING,
+    DIAL_WRONG_KEY, /* open, but it carries nothing except rosters */
+    DIAL_OPEN,
+};
+
+struct inbound_link {
+    link_id link; /* 0 if the slot is free */
+    struct id cookie;
+    bool vouched; /* it has echoed our cookie */
+    millis since;
+};
+
+struct peer {
+    enum dial_state state;
+    link_id link;
+    millis dialled_at;
+    struct id cookie;
+    bool welcomed; /* the peer has vouched for our link */
+    millis greeted_at;
+    bool hint_due;
+    bool known_down; /* so that an outage is logged once */
+    millis redial_at;
+    struct inbound_link inbound[INBOUND_LINKS_MAX];
+};
+
+struct mesh {
+    struct peer peer[NODE_SLOTS];
+};
+
+struct call;
+
+/* Dials the peer unless there is a link, or one failed a moment ago. True if there now is one. */
+bool mesh_connect(struct node *node, unsigned peer);
+bool mesh_is_open(const struct node *node, unsigned peer);
+/* The peer that this link was dialled to, or 0. */
+unsigned mesh_dialled_node(const struct node *node, link_id link);
+/* Sends on the dialled link, if it is open, and frees the message. */
+void mesh_send(struct node *node, unsigned peer, struct buffer *message);
+/* Tells every peer to poll, once, at the next tick. */
+void mesh_hint(struct node *node);
+/* Drops the dialled link. */
+void mesh_fail(struct node *node, unsigned peer, const char *why);
+/* Drops everything about an index whose pin or address has changed. */
+void mesh_forget(struct node *node, unsigned peer);
+
+void mesh_link_opened(struct node *node, link_id link, const struct id *pin);
+void mesh_link_closed(struct node *node, link_id link, const char *why);
+MUST_USE bool mesh_serve_hello(struct node *node, struct call *call, struct error *err);
+MUST_USE bool mesh_take_welcome(struct node *node, unsigned peer, struct message *reply,
+                                struct error *err);
+void mesh_tick(struct node *node);
+void mesh_free(struct mesh *mesh);
+
+#endif

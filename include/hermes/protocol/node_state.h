@@ -1,0 +1,51 @@
+/* The inside of a node, shared by the files that make up its state machine. */
+#ifndef HERMES_PROTOCOL_NODE_STATE_H
+#define HERMES_PROTOCOL_NODE_STATE_H
+
+#include "hermes/protocol/admin.h"
+#include "hermes/protocol/mesh.h"
+#include "hermes/protocol/poll.h"
+
+struct node {
+    struct node_network network;
+    struct node_storage storage;
+    struct keyring ring;
+    unsigned self;
+    struct id pin;
+    struct id boot;
+
+    millis now;
+    millis date_offset; /* Unix time minus `now` */
+    millis wake_at;
+    bool started;
+    millis started_at;
+
+    bool write_failed; /* it stages nothing new until a trial write succeeds */
+    millis retry_writes_at;
+
+    struct mesh mesh;
+    struct polling polling;
+    struct admin_lock admin_lock;
+};
+
+/* A request from a peer whose role allows it. */
+struct call {
+    link_id link;
+    struct id pin;
+    enum role role;
+    unsigned node; /* the sender's index, if it is a node */
+    struct message message;
+    struct buffer reply; /* starts with the header */
+    bool unanswered;     /* the request gets no reply, or gets it later */
+};
+
+void node_log(struct node *node, enum log_level level, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Frees the message. */
+void node_send(struct node *node, link_id link, struct buffer *message);
+/* True once the time has come. Until then it makes sure of a tick at that time. */
+bool node_is_due(struct node *node, millis time);
+/* The other nodes of the newest roster, or none if this node is no longer in it. */
+node_set node_peers(const struct node *node);
+const char *node_name(const struct node *node, unsigned index);
+
+#endif

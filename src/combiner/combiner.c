@@ -1,0 +1,89 @@
+#include "hermes/combiner/combiner.h"
+
+#include "hermes/combiner/fork_gate.h"
+#include "hermes/combiner/gather.h"
+
+#include <openssl/ssl.h>
+#include <stdlib.h>
+
+static bool set_up(struct combiner *combiner, struct error *err)
+{
+    link_pool_init(&combiner->pool);
+    if (!routes_init(&combiner->routes, &combiner->file, err) ||
+        !public_key_decode(&combiner->key, combiner->file.key.public_key, err))
+        return false;
+    combiner->tls = tls_context_new(&combiner->file.credentials.identity, err);
+    return combiner->tls != NULL;
+}
+
+struct combiner *combiner_new(struct key_file *file, const struct combiner_options *options,
+                              struct error *err)
+{
+    struct combiner *combiner =
+        fork_gate_install(link_pools_disown) ? calloc(1, sizeof(*combiner)) : NULL;
+    if (combiner == NULL) {
+        key_file_free(file);
+        (void)FAIL_MEMORY(err);
+        return NULL;
+    }
+    combiner->file = *file;
+    wipe(file, sizeof(*file));
+    combiner->options = *options;
+
+    fork_gate_enter();
+    bool ok = set_up(combiner, err);
+    fork_gate_leave();
+    if (ok)
+        return combiner;
+    combiner_free(combiner);
+    return NULL;
+}
+
+void combiner_free(struct combiner *combiner)
+{
+    if (combiner == NULL)
+        return;
+    fork_gate_enter();
+    link_pool_destroy(&combiner->pool);
+    routes_destroy(&combiner->routes);
+    SSL_CTX_free(combiner->tls);
+    public_key_free(&combiner->key);
+    key_file_free(&combiner->file);
+    fork_gate_leave();
+    free(combiner);
+}
+
+const struct key_file *combiner_key_file(const struct combiner *combiner)
+{
+    return &combiner->file;
+}
+
+const struct public_key *combiner_public_key(const struct combiner *combiner)
+{
+    return &combiner->key;
+}
+
+static bool operate(struct combiner *combiner, const struct request *request, struct buffer *result,
+                    struct examination *examination, struct error *err)
+{
+    fork_gate_enter();
+    bool ok = gather_rsa(combiner, request, result, examination, err);
+    fork_gate_leave();
+    return ok;
+}
+
+bool combiner_perform(struct combiner *combiner, const struct request *request,
+                      struct buffer *result, struct error *err)
+{
+    return operate(combiner, request, result, NULL, err);
+}
+
+bool combiner_examine(struct combiner *combiner, const struct request *request,
+                      struct examination *examination, struct error *err)
+{
+    struct buffer result = {0};
+    examination->roster.nodes = 0;
+    bool ok = operate(combiner, request, &result, examination, err);
+    buffer_free(&result);
+    return ok;
+}

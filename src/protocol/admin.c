@@ -1,0 +1,78 @@
+#include "hermes/protocol/merge.h"
+#include "hermes/protocol/settle.h"
+
+#include <inttypes.h>
+
+#define LOCK_IDLE_MAX 60000
+
+void admin_note_activity(struct node *node, link_id link)
+{
+    if (node->admin_lock.holder == link)
+        node->admin_lock.used_at = node->now;
+}
+
+void admin_link_closed(struct node *node, link_id link)
+{
+    if (node->admin_lock.holder == link)
+        node->admin_lock.holder = 0;
+}
+
+/* The reply says whether the caller now holds the lock. */
+bool admin_serve_lock(struct node *node, struct call *call, struct error *err)
+{
+    struct admin_lock *lock = &node->admin_lock;
+    bool acquire = get_bool(&call->message.body);
+    if (!message_done(&call->message, err))
+        return false;
+    if (!acquire)
+        admin_link_closed(node, call->link);
+    else if (lock->holder == 0 || node->now - lock->used_at >= LOCK_IDLE_MAX)
+        *lock = (struct admin_lock){.holder = call->link, .used_at = node->now};
+    put_u8(&call->reply, lock->holder == call->link);
+    return true;
+}
+
+bool admin_serve_store(struct node *node, struct call *call, struct error *err)
+{
+    struct span entry = get_blob(&call->message.body);
+    struct item *item = message_done(&call->message, err) ? merge_entry(node, entry, err) : NULL;
+    return item != NULL && merge_save(node, item, err);
+}
+
+static bool check_deal(const struct node *node, const struct record *record, struct span share,
+                       struct error *err)
+{
+    const struct epoch *epoch = &record->epoch;
+    if (record->fields.reshares != 0 || !set_has(record->fields.members, node->self) ||
+        set_size(record->fields.members) < rule_quorum(set_size(epoch->nodes), epoch->threshold))
+        return FAIL(err, ERROR_MALFORMED, "the record is not a deal to this node and a quorum");
+    return record_accepts_share(record, node->self, share) ||
+           FAIL(err, ERROR_WRONG_ANSWER, "the dealt share does not match its commitments");
+}
+
+static bool stage_deal(struct node *node, struct record *record, struct span share,
+                       struct error *err)
+{
+    struct key *key = merge_record(node, record, err);
+    if (key == NULL)
+        return false;
+    if (key->entry.generation != record->key.generation)
+        return FAIL(err, ERROR_CONFLICT, "key %s has been dealt again since", key->entry.name);
+    if (!settle_stage(node, key, record, share, err))
+        return false;
+    node_log(node, LOG_LEVEL_EVENT, "key %s: the admin dealt epoch %" PRIu64, key->entry.name,
+             record->epoch.number);
+    return true;
+}
+
+bool admin_serve_deal(struct node *node, struct call *call, struct error *err)
+{
+    struct span encoded = get_blob(&call->message.body);
+    struct span share = get_blob(&call->message.body);
+    struct record *record =
+        message_done(&call->message, err) ? record_verify(encoded, &node->ring.admin, err) : NULL;
+    bool ok = record != NULL && check_deal(node, record, share, err) &&
+              stage_deal(node, record, share, err);
+    record_release(record);
+    return ok;
+}

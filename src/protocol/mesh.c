@@ -1,0 +1,223 @@
+#include "hermes/protocol/node_state.h"
+
+#include "hermes/crypto/random.h"
+
+#define REDIAL_PAUSE 250
+#define DIAL_TIMEOUT 5000
+#define GREETING_PERIOD 1000
+
+static void close_link(struct node *node, link_id link)
+{
+    if (link != 0)
+        node->network.close(node->network.context, link);
+}
+
+static void hang_up(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    close_link(node, peer->link);
+    peer->link = 0;
+    peer->state = DIAL_NONE;
+    peer->welcomed = false;
+}
+
+bool mesh_connect(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (peer->state == DIAL_NONE && node->now >= peer->redial_at &&
+        set_has(node_peers(node), index)) {
+        peer->link =
+            node->network.dial(node->network.context, node->ring.roster.node[index].address);
+        peer->state = DIAL_PENDING;
+        peer->dialled_at = node->now;
+    }
+    return peer->state != DIAL_NONE;
+}
+
+bool mesh_is_open(const struct node *node, unsigned peer)
+{
+    return node->mesh.peer[peer].state == DIAL_OPEN;
+}
+
+unsigned mesh_dialled_node(const struct node *node, link_id link)
+{
+    FOR_EACH_NODE (i, ALL_NODES) {
+        if (node->mesh.peer[i].link == link)
+            return i;
+    }
+    return 0;
+}
+
+void mesh_send(struct node *node, unsigned peer, struct buffer *message)
+{
+    if (mesh_is_open(node, peer))
+        node_send(node, node->mesh.peer[peer].link, message);
+    buffer_free(message);
+}
+
+void mesh_hint(struct node *node)
+{
+    FOR_EACH_NODE (i, node_peers(node))
+        node->mesh.peer[i].hint_due = true;
+}
+
+void mesh_fail(struct node *node, unsigned index, const char *why)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (!peer->known_down)
+        node_log(node, LOG_LEVEL_WARNING, "node %s at %s is unreachable: %s",
+                 node_name(node, index), node->ring.roster.node[index].address, why);
+    peer->known_down = true;
+    peer->redial_at = node->now + REDIAL_PAUSE;
+    hang_up(node, index);
+    poll_peer_lost(node, index);
+}
+
+void mesh_forget(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    hang_up(node, index);
+    /* Its newest inbound link may be the one that brought the roster, and has no slot yet. */
+    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++)
+        close_link(node, peer->inbound[i].link);
+    *peer = (struct peer){0};
+    poll_forget(node, index);
+}
+
+/* Sends our cookie, and echoes every cookie that came from someone with this peer's key. */
+static void greet(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    struct buffer hello = {0};
+    put_request_header(&hello, MESSAGE_HELLO, 0);
+    put_id(&hello, &peer->cookie);
+    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
+        if (peer->inbound[i].link != 0)
+            put_id(&hello, &peer->inbound[i].cookie);
+    }
+    mesh_send(node, index, &hello);
+    peer->greeted_at = node->now;
+}
+
+void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
+{
+    unsigned index = mesh_dialled_node(node, link);
+    struct peer *peer = &node->mesh.peer[index];
+    if (index == 0 || peer->state != DIAL_PENDING)
+        return;
+    /* Either side's roster may be too old to know the other. */
+    struct buffer offer = {0};
+    put_request_header(&offer, MESSAGE_ROSTER, 0);
+    put_blob(&offer, node->ring.roster_entry->encoded);
+    node_send(node, link, &offer);
+
+    if (!id_equal(pin, &node->ring.roster.node[index].pin)) {
+        peer->state = DIAL_WRONG_KEY;
+    } else if (!random_bytes(&peer->cookie, sizeof(peer->cookie))) {
+        mesh_fail(node, index, "no random numbers");
+    } else {
+        peer->state = DIAL_OPEN;
+        greet(node, index);
+        poll_peer_connected(node, index);
+    }
+}
+
+void mesh_link_closed(struct node *node, link_id link, const char *why)
+{
+    FOR_EACH_NODE (index, ALL_NODES) {
+        struct peer *peer = &node->mesh.peer[index];
+        if (peer->link == link)
+            mesh_fail(node, index, why);
+        for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
+            if (peer->inbound[i].link == link)
+                peer->inbound[i] = (struct inbound_link){0};
+        }
+    }
+}
+
+static bool is_better_to_evict(const struct inbound_link *a, const struct inbound_link *b)
+{
+    if ((a->link == 0) != (b->link == 0))
+        return a->link == 0;
+    return a->vouched != b->vouched ? !a->vouched : a->since < b->since;
+}
+
+static struct inbound_link *slot_for(struct node *node, struct peer *peer, link_id link)
+{
+    struct inbound_link *slot = &peer->inbound[0];
+    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
+        if (peer->inbound[i].link == link)
+            return &peer->inbound[i];
+        if (is_better_to_evict(&peer->inbound[i], slot))
+            slot = &peer->inbound[i];
+    }
+    close_link(node, slot->link);
+    *slot = (struct inbound_link){.link = link, .since = node->now};
+    return slot;
+}
+
+bool mesh_serve_hello(struct node *node, struct call *call, struct error *err)
+{
+    struct peer *peer = &node->mesh.peer[call->node];
+    struct reader *in = &call->message.body;
+    struct id cookie = get_id(in);
+    bool echoed = false;
+    for (size_t i = 0; i < INBOUND_LINKS_MAX && reader_has_more(in); i++) {
+        struct id echo = get_id(in);
+        echoed |= peer->state == DIAL_OPEN && id_equal(&echo, &peer->cookie);
+    }
+    if (!message_done(&call->message, err))
+        return false;
+
+    struct inbound_link *slot = slot_for(node, peer, call->link);
+    slot->vouched |= echoed;
+    put_u8(&call->reply, slot->vouched);
+    if (id_equal(&slot->cookie, &cookie))
+        return true;
+    slot->cookie = cookie;
+    peer->redial_at = 0;
+    if (mesh_connect(node, call->node))
+        greet(node, call->node);
+    return true;
+}
+
+bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply, struct error *err)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    peer->welcomed |= get_bool(&reply->body);
+    if (peer->known_down)
+        node_log(node, LOG_LEVEL_EVENT, "node %s is reachable", node_name(node, index));
+    peer->known_down = false;
+    return message_done(reply, err);
+}
+
+static void tend(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (peer->state == DIAL_NONE)
+        return;
+    if (peer->state != DIAL_OPEN) {
+        if (node_is_due(node, peer->dialled_at + DIAL_TIMEOUT))
+            mesh_fail(node, index, "no answer in time");
+        return;
+    }
+    if (!peer->welcomed && node_is_due(node, peer->greeted_at + GREETING_PERIOD))
+        greet(node, index);
+    if (peer->hint_due) {
+        struct buffer hint = {0};
+        put_request_header(&hint, MESSAGE_HINT, 0);
+        mesh_send(node, index, &hint);
+        peer->hint_due = false;
+    }
+}
+
+void mesh_tick(struct node *node)
+{
+    FOR_EACH_NODE (i, node_peers(node))
+        tend(node, i);
+}
+
+void mesh_free(struct mesh *mesh)
+{
+    wipe(mesh, sizeof(*mesh));
+}
