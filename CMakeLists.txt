@@ -61,6 +61,27 @@ hermes_layer(protocol src/protocol hermes_config)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)
 hermes_layer(combiner src/combiner hermes_protocol hermes_link)
 
+hermes_layer(auxd aux-daemon hermes_protocol hermes_link PkgConfig::EVENT)
+hermes_layer(dealer dealer hermes_combiner PkgConfig::JANSSON)
+
+add_executable(hermes-auxd aux-daemon/main.c)
+target_link_libraries(hermes-auxd PRIVATE hermes_auxd)
+add_executable(hermes-dealer dealer/main.c)
+target_link_libraries(hermes-dealer PRIVATE hermes_dealer)
+
+file(GLOB provider_sources CONFIGURE_DEPENDS src/provider/*.c)
+set(provider_map ${PROJECT_SOURCE_DIR}/src/provider/provider.map)
+add_library(hermes MODULE ${provider_sources})
+set_target_properties(hermes PROPERTIES PREFIX "" LINK_DEPENDS ${provider_map})
+target_link_libraries(hermes PRIVATE hermes_combiner)
+# It stays mapped once loaded, because its library context and its fork handlers last for good.
+target_link_options(hermes PRIVATE LINKER:--version-script=${provider_map},-z,nodelete)
+
+set(module_directory ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
+target_compile_definitions(hermes_dealer PRIVATE HERMES_MODULE_DIRECTORY="${module_directory}")
+install(TARGETS hermes-auxd hermes-dealer RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
+install(TARGETS hermes LIBRARY DESTINATION ${module_directory})
+
 if(HERMES_TESTS)
     enable_testing()
     add_subdirectory(tests)

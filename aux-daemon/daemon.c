@@ -1,0 +1,142 @@
+#include "hermes/aux-daemon/daemon.h"
+
+#include "hermes/aux-daemon/connection.h"
+#include "hermes/aux-daemon/listener.h"
+#include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/store.h"
+
+#include <openssl/ssl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+struct daemon {
+    struct credentials credentials;
+    const struct roster_node *self;
+    struct disk disk;
+    struct store store;
+    struct node *node;
+    struct threads threads;
+    struct connections connections;
+    struct listener listener;
+    struct event *events[3];
+};
+
+static void on_tasks(evutil_socket_t fd, short what, void *context)
+{
+    struct daemon *daemon = context;
+    struct task_list batch;
+    eventfd_t count = 0;
+    (void)what;
+    (void)eventfd_read(fd, &count);
+    (void)queue_drain(&daemon->threads.to_network, &batch, 0);
+    for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
+        connections_perform(&daemon->connections, task);
+}
+
+static void on_stop(evutil_socket_t signal, short what, void *context)
+{
+    struct daemon *daemon = context;
+    (void)signal;
+    (void)what;
+    (void)event_base_loopbreak(daemon->connections.base);
+}
+
+static void on_accept(void *connections, int fd, const union endpoint *remote)
+{
+    connections_accept(connections, fd, remote);
+}
+
+static bool load_identity(struct daemon *daemon, const char *path, struct error *err)
+{
+    struct credentials *credentials = &daemon->credentials;
+    if (!role_file_load(path, credentials, err))
+        return false;
+    unsigned index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
+    daemon->self = &credentials->roster.node[index];
+    return (credentials->role == ROLE_NODE && index != 0) ||
+           FAIL(err, ERROR_ARGUMENT,
+                "%s is the %s identity, not that of a node in its roster; use node-NAME.pem", path,
+                role_name(credentials->role));
+}
+
+static bool load_state(struct daemon *daemon, const char *directory, struct error *err)
+{
+    struct node_network network = threads_as_network(&daemon->threads);
+    daemon->store = (struct store){.disk = &daemon->disk, .warn = network.log};
+    struct node_storage storage = store_as_storage(&daemon->store);
+    if (!disk_open(&daemon->disk, directory, err))
+        return false;
+    daemon->node =
+        node_new(&daemon->credentials, &network, &storage, clock_monotonic(), clock_date(), err);
+    return daemon->node != NULL &&
+           store_load(&daemon->store, &daemon->credentials, daemon->node, err);
+}
+
+static bool set_up_loop(struct daemon *daemon, struct error *err)
+{
+    struct event_base *base = daemon->connections.base = event_base_new();
+    if (base == NULL)
+        return FAIL(err, ERROR_INTERNAL, "cannot create an event loop");
+    daemon->events[0] = event_new(base, daemon->threads.to_network.signal_fd, EV_READ | EV_PERSIST,
+                                  on_tasks, daemon);
+    daemon->events[1] = evsignal_new(base, SIGTERM, on_stop, daemon);
+    daemon->events[2] = evsignal_new(base, SIGINT, on_stop, daemon);
+    for (size_t i = 0; i < COUNT_OF(daemon->events); i++) {
+        if (daemon->events[i] == NULL || event_add(daemon->events[i], NULL) != 0)
+            return FAIL(err, ERROR_INTERNAL, "cannot set up the event loop");
+    }
+    return true;
+}
+
+static bool start_listening(struct daemon *daemon, const char *address, struct error *err)
+{
+    daemon->connections.threads = &daemon->threads;
+    daemon->connections.tls = tls_context_new(&daemon->credentials.identity, err);
+    daemon->listener.accept = on_accept;
+    daemon->listener.context = &daemon->connections;
+    if (daemon->connections.tls == NULL ||
+        !listener_open(&daemon->listener, daemon->connections.base,
+                       address != NULL ? address : daemon->self->address, err))
+        return false;
+    char bound[ENDPOINTS_MAX * ADDRESS_SIZE];
+    endpoints_format(&daemon->listener.bound, bound, sizeof(bound));
+    log_line(LOG_LEVEL_EVENT, "node %s, version " HERMES_VERSION ", listening on %s",
+             daemon->self->name, bound);
+    return true;
+}
+
+static void take_apart(struct daemon *daemon)
+{
+    listener_close(&daemon->listener);
+    connections_destroy(&daemon->connections);
+    for (size_t i = 0; i < COUNT_OF(daemon->events); i++) {
+        if (daemon->events[i] != NULL)
+            event_free(daemon->events[i]);
+    }
+    threads_destroy(&daemon->threads);
+    if (daemon->connections.base != NULL)
+        event_base_free(daemon->connections.base);
+    SSL_CTX_free(daemon->connections.tls);
+    node_free(daemon->node);
+    disk_close(&daemon->disk);
+    credentials_free(&daemon->credentials);
+}
+
+bool daemon_run(const struct daemon_options *options, struct error *err)
+{
+    static struct daemon daemon;
+    if (!threads_init(&daemon.threads, err))
+        return false;
+    bool ok = load_identity(&daemon, options->identity, err) && set_up_loop(&daemon, err) &&
+              load_state(&daemon, options->state_directory, err) &&
+              node_start(daemon.node, clock_monotonic(), err) &&
+              start_listening(&daemon, options->listen, err) &&
+              threads_start(&daemon.threads, daemon.node, options->workers, err) &&
+              (event_base_dispatch(daemon.connections.base) == 0 ||
+               FAIL(err, ERROR_INTERNAL, "the event loop failed"));
+    take_apart(&daemon);
+    if (ok)
+        log_line(LOG_LEVEL_EVENT, "stopped");
+    return ok;
+}

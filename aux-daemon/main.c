@@ -1,0 +1,119 @@
+#include "hermes/aux-daemon/daemon.h"
+#include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/threads.h"
+#include "hermes/crypto/context.h"
+
+#include <getopt.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sysexits.h>
+
+#define CONTINUE (-1)
+
+static const char usage[] =
+    "Usage: hermes-auxd --identity FILE --state-dir DIR [OPTION...]\n"
+    "\n"
+    "Runs one Hermes node in the foreground, logging to standard error, until SIGTERM.\n"
+    "\n"
+    "  --identity FILE     the node's file from 'hermes-dealer init' (or HERMES_IDENTITY)\n"
+    "  --state-dir DIR     where it keeps its shares; created if it is missing\n"
+    "  --listen HOST:PORT  listen here, not on its address in the roster\n"
+    "  --threads N         threads for signing (default: one for each processor)\n"
+    "  --help, --version\n";
+
+static int wrong_usage(const char *problem, const char *word)
+{
+    log_line(LOG_LEVEL_EVENT, "%s%s; see 'hermes-auxd --help'", problem, word);
+    return EX_USAGE;
+}
+
+static unsigned count_processors(void)
+{
+    cpu_set_t allowed;
+    int count = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    return count < WORKERS_MAX ? (unsigned)count : WORKERS_MAX;
+}
+
+static int take_option(int option, const char *word, struct daemon_options *options)
+{
+    struct host_port address;
+    struct error err;
+    uint64_t workers = 0;
+    switch (option) {
+    case 'i':
+        options->identity = optarg;
+        return CONTINUE;
+    case 's':
+        options->state_directory = optarg;
+        return CONTINUE;
+    case 'l':
+        options->listen = optarg;
+        return address_parse(optarg, &address, &err) ? CONTINUE : wrong_usage(err.text, "");
+    case 't':
+        if (!number_parse(optarg, "--threads", 1, WORKERS_MAX, &workers, &err))
+            return wrong_usage(err.text, "");
+        options->workers = (unsigned)workers;
+        return CONTINUE;
+    case 'h':
+        return fputs(usage, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    case 'V':
+        return puts("hermes-auxd " HERMES_VERSION) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    default:
+        return wrong_usage(option == ':' ? "a value is missing after " : "unknown option ", word);
+    }
+}
+
+static int parse_arguments(int argc, char **argv, struct daemon_options *options)
+{
+    static const struct option known[] = {
+        {"identity", required_argument, NULL, 'i'},
+        {"state-dir", required_argument, NULL, 's'},
+        {"listen", required_argument, NULL, 'l'},
+        {"threads", required_argument, NULL, 't'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
+    };
+    for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        int status = take_option(option, argv[optind - 1], options);
+        if (status != CONTINUE)
+            return status;
+    }
+    if (optind < argc)
+        return wrong_usage("unexpected argument ", argv[optind]);
+    if (options->identity == NULL || options->state_directory == NULL)
+        return wrong_usage(options->identity == NULL ? "--identity" : "--state-dir", " is needed");
+    return CONTINUE;
+}
+
+/* Every worker process of every server keeps a link open, so the usual 1024 is soon too few. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    (void)setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int main(int argc, char **argv)
+{
+    struct daemon_options options = {.identity = getenv("HERMES_IDENTITY"),
+                                     .workers = count_processors()};
+    int status = parse_arguments(argc, argv, &options);
+    if (status != CONTINUE)
+        return status;
+
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGHUP, SIG_IGN);
+    raise_descriptor_limit();
+    struct error err;
+    if (crypto_init(&err) && daemon_run(&options, &err))
+        return EXIT_SUCCESS;
+    log_line(LOG_LEVEL_EVENT, "%s", err.text);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,98 @@
+#include "hermes/aux-daemon/queue.h"
+
+#include "hermes/aux-daemon/log.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+struct task *task_new(enum task_kind kind, link_id link)
+{
+    struct task *task = calloc(1, sizeof(*task));
+    if (task == NULL) {
+        log_line(LOG_LEVEL_WARNING, "out of memory; stopping");
+        _exit(EXIT_FAILURE);
+    }
+    task->kind = kind;
+    task->link = link;
+    return task;
+}
+
+void task_free(struct task *task)
+{
+    buffer_free(&task->bytes);
+    free(task);
+}
+
+struct task *task_list_pop(struct task_list *list)
+{
+    struct task *task = STAILQ_FIRST(list);
+    if (task != NULL)
+        STAILQ_REMOVE_HEAD(list, in_queue);
+    return task;
+}
+
+void queue_init(struct queue *queue, int signal_fd)
+{
+    *queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER, .signal_fd = signal_fd};
+    STAILQ_INIT(&queue->tasks);
+    pthread_condattr_t attributes;
+    (void)pthread_condattr_init(&attributes);
+    (void)pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    (void)pthread_cond_init(&queue->filled, &attributes);
+    (void)pthread_condattr_destroy(&attributes);
+}
+
+void queue_push(struct queue *queue, struct task *task)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    bool was_empty = STAILQ_EMPTY(&queue->tasks);
+    STAILQ_INSERT_TAIL(&queue->tasks, task, in_queue);
+    (void)pthread_mutex_unlock(&queue->lock);
+    if (queue->signal_fd < 0)
+        (void)pthread_cond_signal(&queue->filled);
+    else if (was_empty)
+        (void)eventfd_write(queue->signal_fd, 1);
+}
+
+struct task *queue_pop(struct queue *queue)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    while (STAILQ_EMPTY(&queue->tasks) && !queue->closed)
+        (void)pthread_cond_wait(&queue->filled, &queue->lock);
+    struct task *task = queue->closed ? NULL : task_list_pop(&queue->tasks);
+    (void)pthread_mutex_unlock(&queue->lock);
+    return task;
+}
+
+bool queue_drain(struct queue *queue, struct task_list *into, millis until)
+{
+    const struct timespec time = {.tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000};
+    STAILQ_INIT(into);
+    (void)pthread_mutex_lock(&queue->lock);
+    while (STAILQ_EMPTY(&queue->tasks) && !queue->closed && until > 0 &&
+           pthread_cond_timedwait(&queue->filled, &queue->lock, &time) == 0)
+        continue;
+    bool open = !queue->closed;
+    if (open)
+        STAILQ_CONCAT(into, &queue->tasks);
+    (void)pthread_mutex_unlock(&queue->lock);
+    return open;
+}
+
+void queue_close(struct queue *queue)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    queue->closed = true;
+    (void)pthread_cond_broadcast(&queue->filled);
+    (void)pthread_mutex_unlock(&queue->lock);
+}
+
+void queue_destroy(struct queue *queue)
+{
+    for (struct task *task = NULL; (task = task_list_pop(&queue->tasks)) != NULL;)
+        task_free(task);
+    (void)pthread_cond_destroy(&queue->filled);
+    (void)pthread_mutex_destroy(&queue->lock);
+}

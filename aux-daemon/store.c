@@ -1,0 +1,152 @@
+#include "hermes/aux-daemon/store.h"
+
+#include "hermes/config/envelope.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+bool store_check(const struct store *store, int status, const char *action, struct error *err)
+{
+    bool full = status == ENOSPC || status == EDQUOT || status == EFBIG;
+    return status == 0 ||
+           FAIL(err, ERROR_STORAGE, "cannot %s state directory %s: %s; %s", action,
+                store->disk->path, strerror(status),
+                full ? "free some space on that disk" : "check that disk and its permissions");
+}
+
+const char *store_next_name(const struct buffer *names, const char *previous, const char *prefix)
+{
+    const char *first = (const char *)names->data;
+    size_t at = previous == NULL ? 0 : (size_t)(previous - first) + strlen(previous) + 1;
+    while (at < names->len && strncmp(first + at, prefix, strlen(prefix)) != 0)
+        at += strlen(first + at) + 1;
+    return at < names->len ? first + at : NULL;
+}
+
+static void name_file(char name[static FILE_NAME_SIZE], const char *prefix, const struct id *id,
+                      const struct id *epoch_id)
+{
+    char first[ID_HEX_SIZE];
+    char second[ID_HEX_SIZE] = "";
+    id_to_hex(id, first);
+    if (epoch_id != NULL)
+        id_to_hex(epoch_id, second);
+    (void)snprintf(name, FILE_NAME_SIZE, "%s%s%s%s", prefix, first, epoch_id != NULL ? "-" : "",
+                   second);
+}
+
+/* Every durable write: contents, sync, rename, sync the name. It ends and frees the envelope. */
+bool store_write(struct store *store, const char *name, struct buffer *file, struct error *err)
+{
+    const struct disk *disk = store->disk;
+    if (!envelope_end(file, err)) {
+        buffer_free(file);
+        return false;
+    }
+    int status = disk->create(disk->context, STORE_UNFINISHED, buffer_span(file));
+    buffer_free(file);
+    if (status == 0)
+        status = disk->rename(disk->context, STORE_UNFINISHED, name);
+    if (status == 0)
+        status = disk->sync_names(disk->context);
+    else
+        (void)disk->shred(disk->context, STORE_UNFINISHED);
+    return store_check(store, status, "write to", err);
+}
+
+static bool save_entry(void *store, const struct entry *entry, struct error *err)
+{
+    char name[FILE_NAME_SIZE];
+    struct buffer file = {0};
+    name_file(name, STORE_ENTRY, &entry->subject, NULL);
+    envelope_begin(&file, FILE_STATE_ENTRY);
+    put_blob(&file, entry->encoded);
+    return store_write(store, name, &file, err);
+}
+
+static bool save_share(void *context, const struct record *record, struct span share, millis date,
+                       struct error *err)
+{
+    struct store *store = context;
+    char name[FILE_NAME_SIZE];
+    struct buffer file = {0};
+    name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
+    envelope_begin(&file, FILE_STATE_SHARE);
+    put_blob(&file, buffer_span(&record->encoded));
+    put_u64(&file, (uint64_t)date);
+    put_blob(&file, share);
+    if (store_write(store, name, &file, err))
+        return true;
+    /* The node will not hold this epoch, so nothing else would ever erase the file. */
+    (void)store->disk->shred(store->disk->context, name);
+    return false;
+}
+
+static int shred_matching(struct store *store, const char *const *prefixes, size_t count,
+                          const struct id *key_id)
+{
+    const struct disk *disk = store->disk;
+    struct buffer names = {0};
+    int status = disk->list(disk->context, &names);
+    for (size_t i = 0; i < count; i++) {
+        char prefix[FILE_NAME_SIZE];
+        name_file(prefix, prefixes[i], key_id, NULL);
+        for (const char *name = store_next_name(&names, NULL, prefix); status == 0 && name != NULL;
+             name = store_next_name(&names, name, prefix))
+            status = disk->shred(disk->context, name);
+    }
+    buffer_free(&names);
+    return status == 0 ? disk->sync_names(disk->context) : status;
+}
+
+static bool save_adopted(void *store, const struct record *record, struct error *err)
+{
+    char name[FILE_NAME_SIZE];
+    struct buffer file = {0};
+    name_file(name, STORE_ADOPTED, &record->key.id, NULL);
+    envelope_begin(&file, FILE_STATE_ADOPTED);
+    put_blob(&file, buffer_span(&record->encoded));
+    return store_write(store, name, &file, err);
+}
+
+/* A share that was set aside may be nearly whole, so it goes when the key's epoch moves on. */
+static bool erase_share(void *context, const struct record *record, struct error *err)
+{
+    static const char *const damaged[] = {STORE_DAMAGED STORE_SHARE, STORE_DAMAGED STORE_ADOPTED};
+    struct store *store = context;
+    const struct disk *disk = store->disk;
+    char name[FILE_NAME_SIZE];
+    name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
+    int status = disk->shred(disk->context, name);
+    if (status == 0)
+        status = store->has_damaged_files
+                     ? shred_matching(store, damaged, COUNT_OF(damaged), &record->key.id)
+                     : disk->sync_names(disk->context);
+    return store_check(store, status, "erase a share from", err);
+}
+
+static bool erase_key(void *store, const struct id *key_id, struct error *err)
+{
+    static const char *const prefixes[] = {STORE_SHARE, STORE_ADOPTED, STORE_DAMAGED STORE_SHARE,
+                                           STORE_DAMAGED STORE_ADOPTED};
+    return store_check(store, shred_matching(store, prefixes, COUNT_OF(prefixes), key_id),
+                       "erase a key from", err);
+}
+
+static bool try_write(void *context, struct error *err)
+{
+    static const uint8_t filler[8192];
+    struct store *store = context;
+    const struct disk *disk = store->disk;
+    int status = disk->create(disk->context, STORE_UNFINISHED, SPAN_OF(filler));
+    (void)disk->shred(disk->context, STORE_UNFINISHED);
+    return store_check(store, status == 0 ? disk->sync_names(disk->context) : status, "write to",
+                       err);
+}
+
+struct node_storage store_as_storage(struct store *store)
+{
+    return (struct node_storage){store,       save_entry, save_share, save_adopted,
+                                 erase_share, erase_key,  try_write};
+}

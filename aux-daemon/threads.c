@@ -1,0 +1,169 @@
+#include "hermes/aux-daemon/threads.h"
+
+#include "hermes/aux-daemon/log.h"
+#include "hermes/protocol/service.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static void log_refusal(struct keyring *ring, const struct task *task, const struct error *why)
+{
+    char name[PEER_NAME_SIZE];
+    keyring_lock(ring);
+    keyring_describe(ring, &task->peer, name);
+    keyring_unlock(ring);
+    log_line(LOG_LEVEL_REFUSAL, "refused %s at %s: %s", name, task->text, why->text);
+}
+
+static void *run_worker(void *context)
+{
+    struct threads *threads = context;
+    struct keyring *ring = node_keyring(threads->node);
+    for (struct task *task = NULL; (task = queue_pop(&threads->to_workers)) != NULL;) {
+        struct message request;
+        struct buffer reply = {0};
+        struct error err;
+        if (!(message_parse(buffer_span(&task->bytes), &request, &err) &&
+              service_answer(ring, &task->peer, &request, clock_monotonic(), &reply, &err)) &&
+            err.code != ERROR_STARTING)
+            log_refusal(ring, task, &err);
+        buffer_free(&task->bytes);
+        task->kind = TASK_HANDLED;
+        task->bytes = reply;
+        queue_push(&threads->to_network, task);
+    }
+    return NULL;
+}
+
+static void keep(struct threads *threads, struct task *task)
+{
+    millis now = clock_monotonic();
+    if (task->kind == TASK_MESSAGE) {
+        node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
+        buffer_free(&task->bytes);
+        task->kind = TASK_HANDLED;
+        queue_push(&threads->to_network, task);
+        return;
+    }
+    if (task->kind == TASK_OPENED)
+        node_link_opened(threads->node, task->link, &task->peer, now);
+    else
+        node_link_closed(threads->node, task->link, task->text, now);
+    task_free(task);
+}
+
+static void *run_keeper(void *context)
+{
+    struct threads *threads = context;
+    struct task_list batch;
+    while (queue_drain(&threads->to_keeper, &batch, node_tick(threads->node, clock_monotonic()))) {
+        for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
+            keep(threads, task);
+    }
+    return NULL;
+}
+
+static void *run_resolver(void *context)
+{
+    struct threads *threads = context;
+    for (struct task *task = NULL; (task = queue_pop(&threads->to_resolvers)) != NULL;) {
+        struct error err;
+        if (!endpoints_resolve(task->text, &task->endpoints, &err))
+            (void)snprintf(task->text, sizeof(task->text), "%.250s", err.text);
+        task->kind = TASK_RESOLVED;
+        queue_push(&threads->to_network, task);
+    }
+    return NULL;
+}
+
+static link_id ask_to_dial(void *context, const char *address)
+{
+    struct threads *threads = context;
+    link_id link = ++threads->last_link;
+    struct task *task = task_new(TASK_DIAL, link);
+    (void)snprintf(task->text, sizeof(task->text), "%s", address);
+    queue_push(&threads->to_network, task);
+    return link;
+}
+
+static void ask_to_send(void *context, link_id link, struct span message)
+{
+    struct task *task = task_new(TASK_SEND, link);
+    put_span(&task->bytes, message);
+    queue_push(&((struct threads *)context)->to_network, task);
+}
+
+static void ask_to_close(void *context, link_id link)
+{
+    queue_push(&((struct threads *)context)->to_network, task_new(TASK_CLOSE, link));
+}
+
+static void write_log(void *context, enum log_level level, const char *line)
+{
+    (void)context;
+    log_line(level, "%s", line);
+}
+
+struct node_network threads_as_network(struct threads *threads)
+{
+    return (struct node_network){threads, ask_to_dial, ask_to_send, ask_to_close, write_log};
+}
+
+bool threads_init(struct threads *threads, struct error *err)
+{
+    int signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (signal_fd < 0)
+        return FAIL(err, ERROR_INTERNAL, "cannot create an eventfd: %s", strerror(errno));
+    *threads = (struct threads){0};
+    queue_init(&threads->to_network, signal_fd);
+    queue_init(&threads->to_workers, -1);
+    queue_init(&threads->to_keeper, -1);
+    queue_init(&threads->to_resolvers, -1);
+    return true;
+}
+
+static int spawn(struct threads *threads, void *(*run)(void *), const char *name, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        int status = pthread_create(&threads->running[threads->count], NULL, run, threads);
+        if (status != 0)
+            return status;
+        (void)pthread_setname_np(threads->running[threads->count++], name);
+    }
+    return 0;
+}
+
+/* Signals are the network thread's business, so the others start with all of them blocked. */
+bool threads_start(struct threads *threads, struct node *node, unsigned workers, struct error *err)
+{
+    sigset_t all;
+    sigset_t before;
+    threads->node = node;
+    (void)sigfillset(&all);
+    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
+    int status = spawn(threads, run_worker, "worker", workers);
+    if (status == 0)
+        status = spawn(threads, run_resolver, "resolver", RESOLVERS);
+    if (status == 0)
+        status = spawn(threads, run_keeper, "keeper", 1);
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status == 0 || FAIL(err, ERROR_INTERNAL, "cannot start a thread: %s; lower --threads",
+                               strerror(status));
+}
+
+void threads_destroy(struct threads *threads)
+{
+    struct queue *queues[] = {&threads->to_workers, &threads->to_keeper, &threads->to_resolvers,
+                              &threads->to_network};
+    for (size_t i = 0; i < COUNT_OF(queues); i++)
+        queue_close(queues[i]);
+    for (size_t i = 0; i < threads->count; i++)
+        (void)pthread_join(threads->running[i], NULL);
+    (void)close(threads->to_network.signal_fd);
+    for (size_t i = 0; i < COUNT_OF(queues); i++)
+        queue_destroy(queues[i]);
+}

@@ -1,0 +1,120 @@
+#include "hermes/dealer/calls.h"
+
+#include <poll.h>
+
+void calls_hang_up(struct calls *calls, unsigned node)
+{
+    link_free(calls->node[node].link);
+    calls->node[node].link = NULL;
+    calls->node[node].outstanding = 0;
+}
+
+void calls_dial(struct calls *calls, unsigned node, const char *address)
+{
+    struct callee *callee = &calls->node[node];
+    struct endpoints endpoints;
+    calls_hang_up(calls, node);
+    if (!endpoints_resolve(address, &endpoints, &callee->why))
+        return;
+    callee->link = link_dial(calls->tls, &endpoints);
+    if (callee->link != NULL)
+        callee->link->frame_max = FRAME_MAX;
+    else
+        (void)FAIL_MEMORY(&callee->why);
+}
+
+node_set calls_linked(const struct calls *calls)
+{
+    node_set linked = 0;
+    FOR_EACH_NODE (i, ALL_NODES)
+        linked |= calls->node[i].link != NULL ? node_bit(i) : 0;
+    return linked;
+}
+
+void calls_send(struct calls *calls, node_set nodes, enum message_type type,
+                const struct buffer *body)
+{
+    FOR_EACH_NODE (i, nodes & calls_linked(calls)) {
+        struct buffer message = {.failed = body->failed};
+        put_request_header(&message, type, 0);
+        put_span(&message, buffer_span(body));
+        link_send(calls->node[i].link, &message);
+        calls->node[i].outstanding++;
+    }
+}
+
+static node_set awaited_nodes(const struct calls *calls)
+{
+    node_set awaited = 0;
+    FOR_EACH_NODE (i, ALL_NODES)
+        awaited |= calls->node[i].outstanding > 0 ? node_bit(i) : 0;
+    return awaited;
+}
+
+static void wait_for_any(const struct calls *calls, node_set nodes, millis patience)
+{
+    struct pollfd fds[MAX_NODES];
+    nfds_t count = 0;
+    millis until = NEVER;
+    FOR_EACH_NODE (i, nodes) {
+        const struct link *link = calls->node[i].link;
+        fds[count++] = (struct pollfd){.fd = link->socket.fd, .events = link_events(link)};
+        until =
+            earliest(until, link->state == LINK_BROKEN ? 0 : calls->node[i].heard_at + patience);
+    }
+    (void)poll(fds, count, (int)latest(until - clock_monotonic(), 0));
+}
+
+/* Returns false if the node refused something. */
+static bool take_replies(struct calls *calls, unsigned node, reply_handler *handler, void *context)
+{
+    struct callee *callee = &calls->node[node];
+    struct span bytes;
+    bool granted = true;
+    link_pump(callee->link);
+    while (callee->outstanding > 0 && link_next(callee->link, &bytes)) {
+        struct message reply;
+        struct error err;
+        callee->outstanding--;
+        if (!message_parse(bytes, &reply, &err) || !message_is_granted(&reply, &err) ||
+            !(handler != NULL ? handler(context, node, &reply, &err)
+                              : message_done(&reply, &err))) {
+            callee->why = err;
+            granted = false;
+        }
+        callee->heard_at = clock_monotonic();
+    }
+    return granted;
+}
+
+static bool is_lost(struct callee *callee, millis patience)
+{
+    if (callee->outstanding == 0)
+        return false;
+    if (callee->link->state == LINK_BROKEN)
+        error_set(&callee->why, ERROR_UNREACHABLE, "%s", callee->link->failure);
+    else if (clock_monotonic() - callee->heard_at >= patience)
+        error_set(&callee->why, ERROR_TIMEOUT, "no answer in time");
+    else
+        return false;
+    return true;
+}
+
+node_set calls_collect(struct calls *calls, reply_handler *handler, void *context, millis patience)
+{
+    node_set granted = awaited_nodes(calls);
+    FOR_EACH_NODE (i, granted)
+        calls->node[i].heard_at = clock_monotonic();
+    for (node_set awaited = granted; awaited != 0; awaited = awaited_nodes(calls)) {
+        wait_for_any(calls, awaited, patience);
+        FOR_EACH_NODE (i, awaited) {
+            if (!take_replies(calls, i, handler, context))
+                granted &= ~node_bit(i);
+            if (is_lost(&calls->node[i], patience)) {
+                calls_hang_up(calls, i);
+                granted &= ~node_bit(i);
+            }
+        }
+    }
+    return granted;
+}

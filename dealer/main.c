@@ -1,0 +1,161 @@
+#include "hermes/crypto/context.h"
+#include "hermes/dealer/commands.h"
+#include "hermes/dealer/output.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MANY SIZE_MAX
+#define CLUSTER (FLAG(IDENTITY) | FLAG(NODE))
+#define CHANGE (CLUSTER | FLAG(UNSAFE))
+/* So that a script may pass the same leading flags to every subcommand. */
+#define ALWAYS_ACCEPTED FLAG(IDENTITY)
+
+static const struct command {
+    const char *name;
+    const char *synopsis;
+    const char *summary;
+    int (*run)(const struct arguments *arguments, struct error *err);
+    size_t min_operands;
+    size_t max_operands;
+    uint64_t required;
+    uint64_t optional;
+} commands[] = {
+    {"init", "--out DIR NAME=HOST:PORT...", "Create the role files of a cluster of 2 to 16 nodes",
+     command_init, 1, MANY, FLAG(OUT), FLAG(FORCE)},
+    {"split", "KEYFILE --name NAME --threshold K --out FILE",
+     "Split a private key over the nodes, and write the key file that replaces it", command_split,
+     1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
+     CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(PASSIN)},
+    {"status", "", "Show nodes, keys and epochs; exit 0 if healthy, 1 if degraded, 2 if worse",
+     command_status, 0, 0, 0, CLUSTER | FLAG(JSON) | FLAG(MAX_AGE)},
+    {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",
+     command_check, 1, 1, 0, FLAG(CERT) | FLAG(NODE)},
+    {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
+     0, 0, 0, FLAG(MODULE)},
+};
+
+static void print_overview(void)
+{
+    puts("Usage: hermes-dealer [--identity FILE] COMMAND [ARGUMENT...]\n\n"
+         "Splits private keys over Hermes nodes and looks after them.\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-13s %s\n", commands[i].name, commands[i].summary);
+    puts("\n'hermes-dealer COMMAND --help' lists a command's options; --version shows the "
+         "version.\nExit status: 0 done, 1 failed, 64 wrong usage.");
+}
+
+static void print_help(const struct command *command)
+{
+    printf("Usage: hermes-dealer %s %s%s[OPTION...]\n\n%s.\n\n", command->name, command->synopsis,
+           command->synopsis[0] != '\0' ? " " : "", command->summary);
+    for (size_t flag = 0; flag < FLAG_COUNT; flag++) {
+        if (((command->required | command->optional | FLAG(HELP)) >> flag & 1) != 0)
+            flag_print_help((enum flag)flag);
+    }
+}
+
+/* How many operands the command's name takes up, or 0 if they do not spell it. */
+static size_t match(const struct command *command, const struct arguments *arguments)
+{
+    const char *rest = command->name;
+    for (size_t i = 0; i < arguments->operand_count; i++) {
+        size_t len = strcspn(rest, " ");
+        if (strlen(arguments->operands[i]) != len ||
+            strncmp(arguments->operands[i], rest, len) != 0)
+            return 0;
+        if (rest[len] == '\0')
+            return i + 1;
+        rest += len + 1;
+    }
+    return 0;
+}
+
+static const struct command *take_command(struct arguments *arguments)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        size_t words = match(&commands[i], arguments);
+        if (words > 0) {
+            arguments->operands += words;
+            arguments->operand_count -= words;
+            return &commands[i];
+        }
+    }
+    return NULL;
+}
+
+static bool check_usage(const struct command *command, const struct arguments *arguments,
+                        struct error *err)
+{
+    for (size_t i = 0; i < FLAG_COUNT; i++) {
+        enum flag flag = (enum flag)i;
+        bool accepted = ((command->required | command->optional | ALWAYS_ACCEPTED) >> i & 1) != 0;
+        if (has_flag(arguments, flag) && !accepted)
+            return FAIL(err, ERROR_ARGUMENT, "%s takes no --%s", command->name, flag_name(flag));
+        if (!has_flag(arguments, flag) && (command->required >> i & 1) != 0)
+            return FAIL(err, ERROR_ARGUMENT, "%s needs --%s", command->name, flag_name(flag));
+    }
+    if (arguments->operand_count > command->max_operands)
+        return FAIL(err, ERROR_ARGUMENT, "unexpected argument '%.80s'",
+                    arguments->operands[command->max_operands]);
+    if (arguments->operand_count < command->min_operands)
+        return FAIL(err, ERROR_ARGUMENT, "an argument is missing: %s %s", command->name,
+                    command->synopsis);
+    return (command->optional & FLAG(IDENTITY)) == 0 || has_flag(arguments, FLAG_IDENTITY) ||
+           FAIL(err, ERROR_ARGUMENT, "%s needs --identity or HERMES_IDENTITY", command->name);
+}
+
+static int run(const struct command *command, struct arguments *arguments, struct error *err)
+{
+    if (has_flag(arguments, FLAG_VERSION)) {
+        puts("hermes-dealer " HERMES_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (has_flag(arguments, FLAG_HELP)) {
+        if (command != NULL)
+            print_help(command);
+        else
+            print_overview();
+        return EXIT_SUCCESS;
+    }
+    if (command == NULL) {
+        if (arguments->operand_count == 0)
+            error_set(err, ERROR_ARGUMENT, "a command is needed");
+        else
+            error_set(err, ERROR_ARGUMENT, "unknown command '%.80s'", arguments->operands[0]);
+        return EX_USAGE;
+    }
+    const char *identity = getenv("HERMES_IDENTITY");
+    if (!has_flag(arguments, FLAG_IDENTITY) && identity != NULL && identity[0] != '\0')
+        arguments->value[FLAG_IDENTITY] = identity;
+    if (!check_usage(command, arguments, err))
+        return EX_USAGE;
+    return crypto_init(err) ? command->run(arguments, err) : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    struct arguments arguments;
+    struct error err = {0};
+    const struct command *command = NULL;
+    int status = EX_USAGE;
+    (void)signal(SIGXFSZ, SIG_IGN);
+    if (arguments_parse(&arguments, argc, argv, &err)) {
+        command = take_command(&arguments);
+        status = run(command, &arguments, &err);
+    }
+    output_discard();
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
+        error_set(&err, ERROR_FILE, "cannot write to standard output: %s; check where it leads",
+                  strerror(errno));
+        status = EXIT_FAILURE;
+    }
+    if (status == EX_USAGE)
+        error_append(&err, "; see 'hermes-dealer %s%s--help'", command != NULL ? command->name : "",
+                     command != NULL ? " " : "");
+    if (status != EXIT_SUCCESS && err.code != ERROR_NONE)
+        output_note("%s", err.text);
+    return status;
+}

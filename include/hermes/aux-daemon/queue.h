@@ -1,0 +1,56 @@
+/* The daemon's threads share nothing but the keyring. They pass tasks through queues. */
+#ifndef HERMES_AUX_DAEMON_QUEUE_H
+#define HERMES_AUX_DAEMON_QUEUE_H
+
+#include "hermes/link/endpoints.h"
+#include "hermes/protocol/node.h"
+
+enum task_kind {
+    /* From the network thread. */
+    TASK_MESSAGE, /* `bytes` came from `peer` */
+    TASK_OPENED,
+    TASK_CLOSED, /* `text` is why */
+    /* To the network thread. */
+    TASK_HANDLED, /* a message is done with; `bytes` may be the reply */
+    TASK_SEND,
+    TASK_CLOSE,
+    TASK_DIAL,     /* `text` is the address */
+    TASK_RESOLVED, /* `endpoints`, or none and `text` is why */
+};
+
+struct task {
+    STAILQ_ENTRY(task) in_queue;
+    enum task_kind kind;
+    link_id link;
+    struct id peer;
+    struct buffer bytes;
+    struct endpoints endpoints;
+    char text[ADDRESS_SIZE];
+};
+
+STAILQ_HEAD(task_list, task);
+
+struct queue {
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    struct task_list tasks;
+    int signal_fd; /* an eventfd that is written to when the queue stops being empty, or -1 */
+    bool closed;
+};
+
+/* Never NULL: the daemon's state is on disk, so it stops rather than lose an event in silence. */
+struct task *task_new(enum task_kind kind, link_id link);
+void task_free(struct task *task);
+/* NULL if the list is empty. */
+struct task *task_list_pop(struct task_list *list);
+
+void queue_init(struct queue *queue, int signal_fd);
+void queue_push(struct queue *queue, struct task *task);
+/* Waits for one task. NULL once the queue is closed. */
+struct task *queue_pop(struct queue *queue);
+/* Waits until there are tasks or the time comes, and moves all of them. False once closed. */
+bool queue_drain(struct queue *queue, struct task_list *into, millis until);
+void queue_close(struct queue *queue);
+void queue_destroy(struct queue *queue);
+
+#endif

@@ -1,0 +1,42 @@
+/*
+ * The state directory. Every share has a file of its own, because a database would keep old pages
+ * and old shares must go. docs/formats.md describes the files.
+ */
+#ifndef HERMES_AUX_DAEMON_STORE_H
+#define HERMES_AUX_DAEMON_STORE_H
+
+#include "hermes/aux-daemon/disk.h"
+#include "hermes/protocol/node.h"
+
+#define STORE_OWNER "owner"
+#define STORE_ENTRY "entry-"
+#define STORE_SHARE "share-"
+#define STORE_ADOPTED "adopted-"
+#define STORE_UNFINISHED "unfinished"
+/* Before the name of a file that was set aside. */
+#define STORE_DAMAGED "damaged-"
+
+struct store {
+    struct disk *disk;
+    void (*warn)(void *context, enum log_level level, const char *line);
+    void *warn_context;
+    bool has_damaged_files;
+};
+
+struct node_storage store_as_storage(struct store *store);
+/*
+ * Claims the directory for this node and hands it everything stored. Damaged files are set aside.
+ * A newer format, or another node's directory, is refused with nothing changed.
+ */
+MUST_USE bool store_load(struct store *store, const struct credentials *credentials,
+                         struct node *node, struct error *err);
+
+/* For store_load. */
+MUST_USE bool store_write(struct store *store, const char *name, struct buffer *file,
+                          struct error *err);
+MUST_USE bool store_check(const struct store *store, int status, const char *action,
+                          struct error *err);
+/* Steps through the result of disk.list. */
+const char *store_next_name(const struct buffer *names, const char *previous, const char *prefix);
+
+#endif

@@ -1,0 +1,38 @@
+/* The dealer's links: it sends requests to any number of nodes, then waits for all the replies. */
+#ifndef HERMES_DEALER_CALLS_H
+#define HERMES_DEALER_CALLS_H
+
+#include "hermes/base/clock.h"
+#include "hermes/base/node_set.h"
+#include "hermes/link/link.h"
+#include "hermes/protocol/wire.h"
+
+struct callee {
+    struct link *link;
+    unsigned outstanding;
+    millis heard_at;
+    struct error why; /* its last refusal, or why its link was dropped */
+};
+
+/* Set `tls` and leave the rest zero. */
+struct calls {
+    SSL_CTX *tls;
+    struct callee node[NODE_SLOTS];
+};
+
+/* Reads a reply, and may send more. False, with the reason, counts as that node's refusal. */
+typedef bool reply_handler(void *context, unsigned node, struct message *reply, struct error *err);
+
+void calls_dial(struct calls *calls, unsigned node, const char *address);
+void calls_hang_up(struct calls *calls, unsigned node);
+/* The nodes that have a link. */
+node_set calls_linked(const struct calls *calls);
+void calls_send(struct calls *calls, node_set nodes, enum message_type type,
+                const struct buffer *body);
+/*
+ * Returns the nodes that granted all that they were asked. One that is silent for `patience` loses
+ * its link. Without a handler, replies must be empty.
+ */
+node_set calls_collect(struct calls *calls, reply_handler *handler, void *context, millis patience);
+
+#endif

@@ -1,0 +1,23 @@
+/* Making a key file, and trying a key out through the nodes. */
+#ifndef HERMES_DEALER_CLIENT_H
+#define HERMES_DEALER_CLIENT_H
+
+#include "hermes/combiner/combiner.h"
+#include "hermes/dealer/cluster.h"
+
+/* A key file for this identity, in memory. */
+MUST_USE bool client_file_make(struct key_file *file, const struct cluster *cluster,
+                               const struct entry *key_entry, const struct identity *identity,
+                               const char *name, unsigned rights, struct error *err);
+/* Makes a new client, prepares its file at --out, and returns its signed entry. */
+struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
+                           const struct entry *key_entry, const char *name,
+                           const struct arguments *arguments, struct error *err);
+/* Records what the roster's host names resolve to here and now. */
+void client_note_addresses(struct key_file *file);
+/* Asks every node for one operation that the file allows. Takes over the file's contents. */
+MUST_USE bool client_try(struct key_file *file, struct examination *examination, struct error *err);
+/* The same, but it only needs a verified result. */
+MUST_USE bool client_confirm(struct key_file *file, struct error *err);
+
+#endif

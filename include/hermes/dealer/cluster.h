@@ -1,0 +1,51 @@
+/* A command's connection to the cluster: the newest roster, a pinned link to each node, a survey.
+ */
+#ifndef HERMES_DEALER_CLUSTER_H
+#define HERMES_DEALER_CLUSTER_H
+
+#include "hermes/config/role_file.h"
+#include "hermes/dealer/arguments.h"
+#include "hermes/dealer/calls.h"
+#include "hermes/protocol/health.h"
+
+/* For a node that may have arithmetic or a disk write ahead of the request. */
+#define REPLY_PATIENCE 15000
+
+/* Starts as {0}. */
+struct cluster {
+    struct credentials credentials; /* its roster is kept the newest */
+    struct calls calls;
+    struct survey survey;
+};
+
+enum needed_role {
+    NEEDS_ADMIN,
+    NEEDS_ADMIN_OR_CRON,
+};
+
+/* Reads --identity. Needs no network. */
+MUST_USE bool cluster_load(struct cluster *cluster, const struct arguments *arguments,
+                           enum needed_role needed, struct error *err);
+/* Dials the nodes, first `extra_address` if it is not NULL. Unreachable nodes are no error. */
+MUST_USE bool cluster_connect(struct cluster *cluster, const char *extra_address,
+                              struct error *err);
+/* Dials the nodes that have no link. */
+void cluster_reconnect(struct cluster *cluster);
+/* Brings the survey up to date, and follows any newer roster in it. */
+void cluster_poll(struct cluster *cluster);
+void cluster_free(struct cluster *cluster);
+
+const struct roster *cluster_roster(const struct cluster *cluster);
+/* The nodes that are reachable, have the right key, and accept this identity. */
+node_set cluster_up(const struct cluster *cluster);
+struct key_health cluster_key_health(const struct cluster *cluster, const struct survey_item *key);
+/* Appends "; node b at ADDRESS: REASON" for each. */
+void cluster_explain(const struct cluster *cluster, node_set nodes, struct error *err);
+/* Fails with "ACTION needs N of L nodes", the nodes not in `have`, and the cure. */
+MUST_USE bool cluster_require(const struct cluster *cluster, node_set have, unsigned needed,
+                              const char *action, struct error *err);
+
+/* For a command that waits: pauses a little longer each time. False once the deadline is past. */
+bool cluster_pause(millis started, millis patience);
+
+#endif

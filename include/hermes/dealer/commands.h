@@ -1,0 +1,21 @@
+/* The subcommands. Each returns the exit status; if it sets the error, main prints it. */
+#ifndef HERMES_DEALER_COMMANDS_H
+#define HERMES_DEALER_COMMANDS_H
+
+#include "hermes/dealer/arguments.h"
+
+#include <stdlib.h>
+#include <sysexits.h>
+
+static inline int exit_status(bool ok)
+{
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_init(const struct arguments *arguments, struct error *err);
+int command_split(const struct arguments *arguments, struct error *err);
+int command_status(const struct arguments *arguments, struct error *err);
+int command_check(const struct arguments *arguments, struct error *err);
+int command_openssl_conf(const struct arguments *arguments, struct error *err);
+
+#endif

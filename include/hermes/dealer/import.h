@@ -1,0 +1,12 @@
+/* Reading the private key that an operator wants to split. */
+#ifndef HERMES_DEALER_IMPORT_H
+#define HERMES_DEALER_IMPORT_H
+
+#include "hermes/base/error.h"
+
+#include <openssl/types.h>
+
+/* `passin` may be NULL. The key is checked, and of a type and size that Hermes takes. */
+EVP_PKEY *import_key(const char *path, const char *passin, struct error *err);
+
+#endif
