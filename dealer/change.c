@@ -39,6 +39,17 @@ static void back_off(struct cluster *cluster)
     (void)poll(NULL, 0, random_bytes(&pause, sizeof(pause)) ? 1 + pause / 2 : 100);
 }
 
+/* Waiting helps against another admin's lock, but not against these. */
+static node_set denying_nodes(const struct cluster *cluster, node_set nodes)
+{
+    node_set denying = 0;
+    FOR_EACH_NODE (i, nodes) {
+        if (cluster->calls.node[i].why.code == ERROR_DENIED)
+            denying |= node_bit(i);
+    }
+    return denying;
+}
+
 bool change_begin(struct cluster *cluster, const struct arguments *arguments, struct error *err)
 {
     if (!cluster_connect(cluster, arguments->value[FLAG_NODE], err))
@@ -55,7 +66,9 @@ bool change_begin(struct cluster *cluster, const struct arguments *arguments, st
             continue;
         /* Even --unsafe waits its turn among the nodes that it can reach. */
         majority = majority > set_size(up) / 2 ? majority : set_size(up) / 2 + 1;
-        if (set_size(locked & up) >= majority || clock_monotonic() - started >= LOCK_PATIENCE)
+        bool hopeless = set_size(up & ~denying_nodes(cluster, up & ~locked)) < majority;
+        if (set_size(locked & up) >= majority || hopeless ||
+            clock_monotonic() - started >= LOCK_PATIENCE)
             return cluster_require(cluster, locked & up, majority, "a change", err);
         back_off(cluster);
     }
