@@ -69,8 +69,19 @@ static bool explain_failure(struct span file, struct error *err)
         return FAIL(err, ERROR_ARGUMENT,
                     "the key is encrypted and the passphrase is wrong or missing; give it with "
                     "--passin");
+    if (pem_has_label(file, "CERTIFICATE") &&
+        memmem(file.data, file.len, "PRIVATE KEY", strlen("PRIVATE KEY")) == NULL)
+        return FAIL(err, ERROR_ARGUMENT, "this is only a certificate; give its private key");
     return FAIL(err, ERROR_MALFORMED,
                 "no private key found, or it is damaged; give the server's private key file");
+}
+
+static bool is_consistent(EVP_PKEY *key)
+{
+    EVP_PKEY_CTX *checker = EVP_PKEY_CTX_new_from_pkey(crypto_context(), key, NULL);
+    bool ok = checker != NULL && EVP_PKEY_pairwise_check(checker) == 1;
+    EVP_PKEY_CTX_free(checker);
+    return ok;
 }
 
 static bool check_key(EVP_PKEY *key, struct error *err)
@@ -82,7 +93,9 @@ static bool check_key(EVP_PKEY *key, struct error *err)
     if (bits < RSA_MIN_BITS || bits > RSA_MAX_BITS)
         return FAIL(err, ERROR_UNSUPPORTED, "the RSA key has %d bits; use one of %d to %d bits",
                     bits, RSA_MIN_BITS, RSA_MAX_BITS);
-    return true;
+    return is_consistent(key) ||
+           FAIL(err, ERROR_MALFORMED,
+                "the key is damaged: its numbers do not fit together; restore it from a good copy");
 }
 
 EVP_PKEY *import_key(const char *path, const char *passin, struct error *err)
