@@ -113,5 +113,8 @@ bool client_try(struct key_file *file, struct examination *examination, struct e
 
 bool client_confirm(struct key_file *file, struct error *err)
 {
-    return client_try(file, NULL, err) || FAIL_IN(err, "the test operation failed");
+    if (client_try(file, NULL, err))
+        return true;
+    error_append(err, "; read the nodes' logs, mend the faulty node and try again");
+    return FAIL_IN(err, "the test operation failed");
 }
