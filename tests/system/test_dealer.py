@@ -46,6 +46,7 @@ def test_help_and_version():
         "openssl-conf extra",
         "split --identity x --name n --threshold 2 --out o",
         "split k --identity x --threshold 2 --out o",
+        "split k --identity x --name= --threshold 2 --out o",
         "split k --identity x --name n --out o",
         "split k --identity x --name n --threshold 2",
         "split k --identity x --name n --threshold two --out o",

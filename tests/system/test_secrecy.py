@@ -67,7 +67,7 @@ def test_a_client_of_another_cluster_gets_no_answer(lab, key):
     stranger = lab.file("stranger.key", files.with_identity_of(key_file, foreign))
     assert openssl.sign(lab, stranger, status=1).output == b""
     assert [node.answers for node in cluster] == answers
-    refusal = r"127\.0\.0\.1:\d+.*(unknown|not know|refus|denied)"
+    refusal = r"refused unknown peer .*127\.0\.0\.1:\d+: \w+"
     cluster["a"].process.wait_for_log(refusal)
 
     # Control: the same edit, with the right identity, gives a file that works.
