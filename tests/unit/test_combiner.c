@@ -1,0 +1,127 @@
+/* A combiner whose nodes never answer. Every host name leads to the same two loopback ports. */
+#include "hermes/combiner/exchange.h"
+#include "hermes/combiner/fork_gate.h"
+#include "support/cluster.h"
+#include "support/keys.h"
+#include "support/unit.h"
+
+#include <netdb.h>
+#include <unistd.h>
+
+static struct {
+    struct test_key key;
+    struct combiner *combiner;
+    union endpoint addresses[2];
+    int listeners[2];
+} trial;
+
+int look_up(const char *host, const char *port, const struct addrinfo *hints,
+            struct addrinfo **found) __asm__("getaddrinfo");
+void forget(struct addrinfo *found) __asm__("freeaddrinfo");
+
+int look_up(const char *host, const char *port, const struct addrinfo *hints,
+            struct addrinfo **found)
+{
+    static struct addrinfo list[2];
+    (void)host;
+    (void)port;
+    (void)hints;
+    for (size_t i = 0; i < COUNT_OF(list); i++)
+        list[i] = (struct addrinfo){.ai_addr = &trial.addresses[i].any,
+                                    .ai_addrlen = sizeof(trial.addresses[i].v4)};
+    list[0].ai_next = &list[1];
+    *found = list;
+    return 0;
+}
+
+void forget(struct addrinfo *found)
+{
+    (void)found;
+}
+
+static int listen_on_loopback(union endpoint *address, int backlog)
+{
+    socklen_t len = sizeof(address->v4);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    address->v4 =
+        (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    assert_true(fd >= 0 && bind(fd, &address->any, len) == 0 && listen(fd, backlog) == 0 &&
+                getsockname(fd, &address->any, &len) == 0);
+    return fd;
+}
+
+static bool was_dialled(int listener, int patience)
+{
+    return poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, patience) == 1;
+}
+
+static int start_trial(void **state)
+{
+    struct error err;
+    struct identity admin = new_identity();
+    const node_set nodes = set_lowest(ALL_NODES, 2);
+    const struct combiner_options options = {.timeout = 2000, .hedge = 100, .wait = poll};
+    (void)state;
+    trial.listeners[0] = listen_on_loopback(&trial.addresses[0], 0);
+    trial.listeners[1] = listen_on_loopback(&trial.addresses[1], 16);
+    trial.key = test_key_generate(RSA_MIN_BITS, 2, 65537);
+    struct key_file file = {
+        .credentials = {.identity = new_identity(),
+                        .admin = admin.pin,
+                        .roster = roster_of(nodes, 1),
+                        .roster_entry = signed_roster(&admin, nodes, 1)},
+        .key = {.threshold = 2, .public_key = buffer_span(&trial.key.encoded)},
+    };
+    trial.combiner = combiner_new(&file, &options, &err);
+    assert_ok(trial.combiner, &err);
+    return 0;
+}
+
+static int end_trial(void **state)
+{
+    (void)state;
+    combiner_free(trial.combiner);
+    test_key_free(&trial.key);
+    (void)close(trial.listeners[0]);
+    (void)close(trial.listeners[1]);
+    return 0;
+}
+
+/* Asks for the root of `offset`, or of n + `offset`. Only a value's own root can succeed. */
+static bool decrypts(bool from_n, int offset, struct error *err)
+{
+    const struct rsa_key *key = trial.key.public_key.rsa;
+    uint8_t x[RSA_MAX_BYTES] = {0};
+    if (from_n)
+        assert_int_equal(BN_bn2binpad(key->n, x, (int)key->len), key->len);
+    x[key->len - 1] = (uint8_t)(x[key->len - 1] + offset);
+    const struct request request = {.operation = OPERATION_DECRYPT, .input = {x, key->len}};
+    struct buffer result = {0};
+    bool ok = combiner_perform(trial.combiner, &request, &result, err);
+    assert_span_equal(buffer_span(&result), ok ? request.input : NO_BYTES);
+    buffer_free(&result);
+    return ok;
+}
+
+TEST(values_that_are_their_own_roots_need_no_node)
+{
+    struct error err;
+    assert_ok(decrypts(false, 0, &err), &err);
+    assert_ok(decrypts(false, 1, &err), &err);
+    assert_ok(decrypts(true, -1, &err), &err);
+    assert_false(decrypts(true, 0, &err));
+    assert_false(was_dialled(trial.listeners[0], 0));
+
+    assert_refused(decrypts(false, 2, &err), &err, ERROR_TIMEOUT, "too few nodes");
+    assert_true(was_dialled(trial.listeners[0], 0));
+}
+
+#define TRIAL(test) cmocka_unit_test_setup_teardown(test, start_trial, end_trial)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TRIAL(values_that_are_their_own_roots_need_no_node),
+    };
+    return RUN_TESTS(tests);
+}

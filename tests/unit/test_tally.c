@@ -1,0 +1,169 @@
+#include "hermes/combiner/tally.h"
+#include "hermes/crypto/rsa_secret.h"
+#include "support/keys.h"
+#include "support/unit.h"
+
+#define NODES 5
+#define THRESHOLD 3
+
+/* One request to a key that was dealt twice, as epochs 1 and 2. */
+static struct {
+    struct test_key key;
+    struct dealt dealt[3];
+    struct buffer x;
+    struct tally tally;
+} trial;
+
+static int start_trial(void **state)
+{
+    struct error err;
+    (void)state;
+    trial.key = test_key_generate(SMALL_BITS, 2, 65537);
+    const struct sharing sharing = {&trial.key.public_key, THRESHOLD, set_lowest(ALL_NODES, NODES),
+                                    NO_BYTES};
+    for (unsigned number = 1; number <= 2; number++)
+        assert_ok(scheme_t_rsa.deal(&sharing, trial.key.secret, &trial.dealt[number], &err), &err);
+    put_random_residue(&trial.x, &trial.key);
+    trial.tally =
+        (struct tally){.key = &trial.key.public_key, .x = buffer_span(&trial.x), .deadline = NEVER};
+    return 0;
+}
+
+static int end_trial(void **state)
+{
+    (void)state;
+    tally_free(&trial.tally);
+    buffer_free(&trial.x);
+    dealt_free(&trial.dealt[1]);
+    dealt_free(&trial.dealt[2]);
+    test_key_free(&trial.key);
+    memset(&trial, 0, sizeof(trial));
+    return 0;
+}
+
+static struct epoch epoch_numbered(unsigned number)
+{
+    return (struct epoch){.id = id_of((uint8_t)number),
+                          .number = number,
+                          .scheme = &scheme_t_rsa,
+                          .threshold = THRESHOLD,
+                          .mask = ALL_NODES,
+                          .nodes = set_lowest(ALL_NODES, NODES)};
+}
+
+/* The node answers with its share of epoch `share`, and lists up to number `highest`. */
+static void reply_as(unsigned node, struct epoch claimed, unsigned share, unsigned highest)
+{
+    struct error err;
+    struct buffer value = {0};
+    struct buffer held = {0};
+    assert_ok(rsa_partial(trial.key.public_key.rsa, buffer_span(&trial.dealt[share].shares[node]),
+                          trial.tally.x, &value, &err),
+              &err);
+    for (unsigned number = highest; number >= claimed.number; number--) {
+        struct epoch epoch = epoch_numbered(number);
+        put_epoch(&held, &epoch);
+    }
+    const struct use_reply reply = {
+        .answer_count = 1, .answers = {{claimed, buffer_span(&value)}}, .held = buffer_span(&held)};
+    assert_ok(tally_add(&trial.tally, node, &reply, &err), &err);
+    buffer_free(&value);
+    buffer_free(&held);
+}
+
+static void answer(unsigned node, unsigned number)
+{
+    assert_null(trial.tally.winner);
+    reply_as(node, epoch_numbered(number), number, number);
+}
+
+static void assert_result_from(unsigned a, unsigned b, unsigned c)
+{
+    struct buffer root = {0};
+    put_openssl_root(&root, &trial.key, trial.tally.x);
+    assert_span_equal(buffer_span(&trial.tally.result), buffer_span(&root));
+    assert_int_equal(trial.tally.winning_set, node_bit(a) | node_bit(b) | node_bit(c));
+    buffer_free(&root);
+}
+
+TEST(two_liars_are_outlasted_and_named)
+{
+    node_set right = 0;
+    node_set wrong = 0;
+    reply_as(1, epoch_numbered(1), 2, 1);
+    answer(2, 1);
+    reply_as(3, epoch_numbered(1), 2, 1);
+    answer(4, 1);
+    assert_true(trial.tally.saw_wrong_answer);
+    answer(5, 1);
+    assert_result_from(2, 4, 5);
+    tally_judge(&trial.tally, &right, &wrong);
+    assert_int_equal(right, trial.tally.winning_set);
+    assert_int_equal(wrong, node_bit(1) | node_bit(3));
+}
+
+TEST(a_false_threshold_does_not_spoil_the_epoch)
+{
+    struct epoch claimed = epoch_numbered(1);
+    claimed.threshold = NODES;
+    reply_as(1, claimed, 1, 1);
+    answer(2, 1);
+    answer(3, 1);
+    answer(4, 1);
+    assert_result_from(2, 3, 4);
+}
+
+TEST(a_repeated_answer_counts_once)
+{
+    for (unsigned i = 0; i < THRESHOLD; i++)
+        answer(1, 1);
+    answer(2, 1);
+    answer(3, 1);
+    assert_result_from(1, 2, 3);
+}
+
+TEST(a_node_is_asked_for_an_epoch_that_it_only_listed)
+{
+    struct id wanted;
+    const struct id second = id_of(2);
+    reply_as(1, epoch_numbered(1), 1, 2);
+    answer(2, 2);
+    assert_false(tally_next_question(&trial.tally, 1, &wanted));
+    answer(3, 2);
+    assert_false(trial.tally.saw_wrong_answer);
+    assert_true(tally_next_question(&trial.tally, 1, &wanted));
+    assert_true(id_equal(&wanted, &second));
+    assert_false(tally_next_question(&trial.tally, 1, &wanted));
+    answer(1, 2);
+    assert_result_from(1, 2, 3);
+}
+
+TEST(invented_epochs_cause_few_questions_and_leave_room)
+{
+    struct id wanted;
+    unsigned questions = 0;
+    reply_as(1, epoch_numbered(100), 1, 100 + LISTED_EPOCHS_MAX - 1);
+    reply_as(1, epoch_numbered(200), 1, 200 + LISTED_EPOCHS_MAX - 1);
+    answer(2, 1);
+    assert_false(tally_next_question(&trial.tally, 1, &wanted));
+    while (questions < 100 && tally_next_question(&trial.tally, 2, &wanted))
+        questions++;
+    assert_in_range(questions, 1, 10);
+    answer(3, 1);
+    answer(4, 1);
+    assert_result_from(2, 3, 4);
+}
+
+#define TRIAL(test) cmocka_unit_test_setup_teardown(test, start_trial, end_trial)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TRIAL(two_liars_are_outlasted_and_named),
+        TRIAL(a_false_threshold_does_not_spoil_the_epoch),
+        TRIAL(a_repeated_answer_counts_once),
+        TRIAL(a_node_is_asked_for_an_epoch_that_it_only_listed),
+        TRIAL(invented_epochs_cause_few_questions_and_leave_room),
+    };
+    return RUN_TESTS(tests);
+}
