@@ -114,6 +114,17 @@ bool routes_offer_roster(struct routes *routes, struct span offered, struct erro
     return ok;
 }
 
+/* A lookup lists the addresses in its own order, which would put a silent one first again. */
+static void look_up_again(const char *address, struct endpoints *endpoints)
+{
+    const union endpoint next = endpoints->at[0];
+    if (!resolve(address, endpoints))
+        return;
+    for (unsigned turns = endpoints->count; turns > 0 && !endpoint_equal(&endpoints->at[0], &next);
+         turns--)
+        endpoints_rotate(endpoints);
+}
+
 void routes_locate(struct routes *routes, unsigned node, struct endpoints *endpoints)
 {
     struct route *route = &routes->route[node];
@@ -129,7 +140,7 @@ void routes_locate(struct routes *routes, unsigned node, struct endpoints *endpo
     if (!due)
         return;
 
-    (void)resolve(address, endpoints);
+    look_up_again(address, endpoints);
     millis ended = clock_monotonic();
     lock(routes);
     if (strcmp(address, routes->roster.node[node].address) == 0) {

@@ -9,6 +9,11 @@ socklen_t endpoint_len(const union endpoint *endpoint)
     return endpoint->any.sa_family == AF_INET6 ? sizeof(endpoint->v6) : sizeof(endpoint->v4);
 }
 
+bool endpoint_equal(const union endpoint *a, const union endpoint *b)
+{
+    return a->any.sa_family == b->any.sa_family && memcmp(&a->v6, &b->v6, endpoint_len(a)) == 0;
+}
+
 void endpoint_format(const union endpoint *endpoint, char text[static ADDRESS_SIZE])
 {
     struct host_port address = {.host = "?", .port = ntohs(endpoint->v4.sin_port)};
@@ -25,7 +30,7 @@ static void add_endpoint(struct endpoints *list, const struct addrinfo *found)
     memset(&endpoint, 0, sizeof(endpoint));
     memcpy(&endpoint, found->ai_addr, found->ai_addrlen);
     for (unsigned i = 0; i < list->count; i++) {
-        if (memcmp(&list->at[i].v6, &endpoint.v6, found->ai_addrlen) == 0)
+        if (endpoint_equal(&list->at[i], &endpoint))
             return;
     }
     list->at[list->count++] = endpoint;

@@ -116,12 +116,25 @@ TEST(values_that_are_their_own_roots_need_no_node)
     assert_true(was_dialled(trial.listeners[0], 0));
 }
 
+TEST(a_new_lookup_does_not_put_the_failed_address_first)
+{
+    struct routes *routes = &trial.combiner->routes;
+    struct endpoints endpoints;
+    fork_gate_enter();
+    routes_note_failure(routes, 1, true, clock_monotonic());
+    routes_locate(routes, 1, &endpoints);
+    fork_gate_leave();
+    assert_int_equal(endpoints.count, 2);
+    assert_int_equal(endpoints.at[0].v4.sin_port, trial.addresses[1].v4.sin_port);
+}
+
 #define TRIAL(test) cmocka_unit_test_setup_teardown(test, start_trial, end_trial)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TRIAL(values_that_are_their_own_roots_need_no_node),
+        TRIAL(a_new_lookup_does_not_put_the_failed_address_first),
     };
     return RUN_TESTS(tests);
 }

@@ -20,6 +20,7 @@ struct endpoints {
 };
 
 socklen_t endpoint_len(const union endpoint *endpoint);
+bool endpoint_equal(const union endpoint *a, const union endpoint *b);
 void endpoint_format(const union endpoint *endpoint, char text[static ADDRESS_SIZE]);
 
 /* Blocks while it looks a name up. Leaves `out` as it was on failure. */
