@@ -6,8 +6,11 @@
 
 #define RETRY_PAUSE 25
 
-/* A firewall may drop an idle link in silence. A kept link gets this part of the time-out. */
-#define KEPT_LINK_PATIENCE_DIVISOR 5
+/*
+ * A firewall may drop an idle link, or all that goes to one of a node's addresses, in silence.
+ * A link that it could be doing that to gets this part of the time-out.
+ */
+#define SILENCE_PATIENCE_DIVISOR 5
 
 node_set exchange_nodes(const struct exchange *exchange)
 {
@@ -176,9 +179,12 @@ static millis stall_time(const struct exchange *exchange, unsigned node)
     millis timeout = exchange->combiner->options.timeout;
     if (channel->link == NULL || channel_is_idle(channel))
         return NEVER;
-    if (set_has(exchange->kept, node) && channel->link->state != LINK_HANDSHAKING)
-        return channel->busy_since + timeout / KEPT_LINK_PATIENCE_DIVISOR;
-    return channel->busy_since + timeout;
+    const struct link *link = channel->link;
+    bool has_other_address = link->state == LINK_CONNECTING && link->endpoints.count > 1;
+    if (!set_has(exchange->kept, node) && !has_other_address)
+        return NEVER;
+    return channel->busy_since +
+           (link->state == LINK_HANDSHAKING ? timeout : timeout / SILENCE_PATIENCE_DIVISOR);
 }
 
 static bool sweep(struct exchange *exchange)
@@ -196,7 +202,7 @@ static bool sweep(struct exchange *exchange)
 
 static void drop_stalled(struct exchange *exchange)
 {
-    FOR_EACH_NODE (i, exchange_nodes(exchange) & exchange->kept) {
+    FOR_EACH_NODE (i, exchange_nodes(exchange)) {
         if (exchange->now < stall_time(exchange, i))
             continue;
         bool unreachable = channel_of(exchange, i)->link->state == LINK_CONNECTING;
@@ -209,8 +215,7 @@ static void drop_stalled(struct exchange *exchange)
 static millis next_timer(const struct exchange *exchange, millis until)
 {
     FOR_EACH_NODE (i, exchange_nodes(exchange) & ~exchange->failed) {
-        if (set_has(exchange->kept, i))
-            until = earliest(until, stall_time(exchange, i));
+        until = earliest(until, stall_time(exchange, i));
         if (exchange->not_before[i] > exchange->now)
             until = earliest(until, exchange->not_before[i]);
     }

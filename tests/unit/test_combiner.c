@@ -128,6 +128,17 @@ TEST(a_new_lookup_does_not_put_the_failed_address_first)
     assert_int_equal(endpoints.at[0].v4.sin_port, trial.addresses[1].v4.sin_port);
 }
 
+TEST(one_operation_gets_past_a_silent_address)
+{
+    struct error err;
+    /* With its backlog full, the first port drops packets as a firewall would. */
+    int filler = socket_connect(&trial.addresses[0]);
+    assert_true(was_dialled(trial.listeners[0], 10000));
+    assert_false(decrypts(false, 2, &err));
+    assert_true(was_dialled(trial.listeners[1], 0));
+    (void)close(filler);
+}
+
 #define TRIAL(test) cmocka_unit_test_setup_teardown(test, start_trial, end_trial)
 
 int main(void)
@@ -135,6 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TRIAL(values_that_are_their_own_roots_need_no_node),
         TRIAL(a_new_lookup_does_not_put_the_failed_address_first),
+        TRIAL(one_operation_gets_past_a_silent_address),
     };
     return RUN_TESTS(tests);
 }
