@@ -54,8 +54,19 @@ static void tell_keeper_closed(struct connections *all, link_id id, const char *
     queue_push(&all->threads->to_keeper, task);
 }
 
+/* Peers that give up and dial again would otherwise fill the queues with work that nobody wants. */
+static void cancel_work(const struct connection *connection)
+{
+    struct threads *threads = connection->all->threads;
+    if (connection->dialled && connection->link == NULL)
+        queue_cancel(&threads->to_resolvers, connection->id);
+    else if (!connection->dialled && connection->in_flight > 0)
+        queue_cancel(&threads->to_workers, connection->id);
+}
+
 static void destroy(struct connection *connection, const char *why)
 {
+    cancel_work(connection);
     if (connection->known_to_keeper && !connection->closing)
         tell_keeper_closed(connection->all, connection->id, why);
     LIST_REMOVE(connection, in_bucket);

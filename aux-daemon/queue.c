@@ -81,6 +81,20 @@ bool queue_drain(struct queue *queue, struct task_list *into, millis until)
     return open;
 }
 
+void queue_cancel(struct queue *queue, link_id link)
+{
+    struct task_list all = STAILQ_HEAD_INITIALIZER(all);
+    (void)pthread_mutex_lock(&queue->lock);
+    STAILQ_CONCAT(&all, &queue->tasks);
+    for (struct task *task = NULL; (task = task_list_pop(&all)) != NULL;) {
+        if (task->link == link)
+            task_free(task);
+        else
+            STAILQ_INSERT_TAIL(&queue->tasks, task, in_queue);
+    }
+    (void)pthread_mutex_unlock(&queue->lock);
+}
+
 void queue_close(struct queue *queue)
 {
     (void)pthread_mutex_lock(&queue->lock);

@@ -50,6 +50,8 @@ void queue_push(struct queue *queue, struct task *task);
 struct task *queue_pop(struct queue *queue);
 /* Waits until there are tasks or the time comes, and moves all of them. False once closed. */
 bool queue_drain(struct queue *queue, struct task_list *into, millis until);
+/* Frees the tasks of this link that no thread has taken yet. */
+void queue_cancel(struct queue *queue, link_id link);
 void queue_close(struct queue *queue);
 void queue_destroy(struct queue *queue);
 
