@@ -12,6 +12,8 @@
 /* Past either of these the node stops reading from the link, and TCP holds the sender back. */
 #define IN_FLIGHT_MAX 64
 #define UNSENT_MAX FRAME_MAX
+/* Nothing holds back what a node sends on a link that it dialled, so past this it hangs up. */
+#define DIALLED_UNSENT_MAX (32 * FRAME_MAX)
 
 /* What a link gets to finish its handshake and match a pin, or to finish closing. */
 static const struct timeval grace = {.tv_sec = 5};
@@ -200,6 +202,8 @@ static void advance(struct connection *connection)
     struct link *link = connection->link;
     note_opening(connection);
     take_messages(connection);
+    if (connection->dialled && link->out.len > DIALLED_UNSENT_MAX)
+        link_break(link, "it does not read what it is sent");
     /* Closing outright with replies unread would reset the link and lose what was last sent. */
     if (connection->closing && !connection->half_closed && link->out.len == 0)
         connection->half_closed = shutdown(link->socket.fd, SHUT_WR) == 0;
