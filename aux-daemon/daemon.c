@@ -89,6 +89,19 @@ static bool set_up_loop(struct daemon *daemon, struct error *err)
     return true;
 }
 
+/* Debian and Ubuntu give a host's own name this address in /etc/hosts. */
+static void warn_if_hidden(const struct endpoints *bound, const char *address)
+{
+    const in_addr_t own_name = htonl(INADDR_LOOPBACK + 0x100);
+    for (unsigned i = 0; i < bound->count; i++) {
+        if (bound->at[i].any.sa_family == AF_INET && bound->at[i].v4.sin_addr.s_addr == own_name)
+            log_line(LOG_LEVEL_WARNING,
+                     "%s leads to 127.0.1.1 here, which other hosts cannot reach; correct "
+                     "/etc/hosts, or name this host's real address with --listen",
+                     address);
+    }
+}
+
 static bool start_listening(struct daemon *daemon, const char *address, struct error *err)
 {
     daemon->connections.threads = &daemon->threads;
@@ -103,6 +116,8 @@ static bool start_listening(struct daemon *daemon, const char *address, struct e
     endpoints_format(&daemon->listener.bound, bound, sizeof(bound));
     log_line(LOG_LEVEL_EVENT, "node %s, version " HERMES_VERSION ", listening on %s",
              daemon->self->name, bound);
+    if (address == NULL)
+        warn_if_hidden(&daemon->listener.bound, daemon->self->address);
     return true;
 }
 
