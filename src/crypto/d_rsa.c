@@ -116,6 +116,50 @@ static bool combine(const struct public_key *public_key, struct span x, node_set
     return ok;
 }
 
+/* A member's own delta is minus the sum of those that it sends, so that all of them cancel. */
+static bool draw_deltas(const struct sharing *sharing, unsigned self,
+                        struct buffer deltas[static NODE_SLOTS])
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    struct wide own;
+    struct wide delta;
+    bool ok = true;
+    wide_init(&own, share_bits(key));
+    FOR_EACH_NODE (i, sharing->members & ~node_bit(self)) {
+        ok = wide_random(&delta, share_bits(key), random_bits(key)) && ok;
+        wide_subtract(&own, &delta);
+        put_wide(&deltas[i], &delta, share_bits(key) / 8);
+        ok = ok && !deltas[i].failed;
+    }
+    put_wide(&deltas[self], &own, share_bits(key) / 8);
+    wide_wipe(&own);
+    wide_wipe(&delta);
+    return ok && !deltas[self].failed;
+}
+
+static bool apply_deltas(const struct sharing *parent, unsigned self, struct span share,
+                         const struct span deltas[static NODE_SLOTS], struct renewal *out)
+{
+    const struct rsa_key *key = parent->key->rsa;
+    struct wide sum;
+    struct wide delta;
+    struct wide bound;
+    wide_from_bytes(&sum, share_bits(key), share);
+    wide_init(&bound, share_bits(key));
+    wide_add_power_of_two(&bound, random_bits(key));
+    FOR_EACH_NODE (i, parent->members) {
+        wide_from_bytes(&delta, share_bits(key), deltas[i]);
+        if (deltas[i].len != share_bits(key) / 8 || (i != self && !wide_less(&delta, &bound)))
+            out->cheats |= node_bit(i);
+        wide_add(&sum, &delta);
+    }
+    put_wide(&out->share, &sum, share_bits(key) / 8);
+    wide_wipe(&sum);
+    wide_wipe(&delta);
+    return out->cheats == 0 && !out->share.failed &&
+           put_share_commitment(&out->commitments, key, buffer_span(&out->share));
+}
+
 const struct scheme scheme_d_rsa = {
     .mode = MODE_D_RSA,
     .family = FAMILY_RSA,
@@ -124,4 +168,6 @@ const struct scheme scheme_d_rsa = {
     .deal = deal,
     .share_is_valid = share_is_valid,
     .combine = combine,
+    .draw_deltas = draw_deltas,
+    .apply_deltas = apply_deltas,
 };

@@ -189,7 +189,13 @@ const struct scheme scheme_t_rsa = {
     .mode = MODE_T_RSA,
     .family = FAMILY_RSA,
     .name = "t-rsa",
+    .heal_can_leak = true,
     .deal = deal,
     .share_is_valid = t_rsa_share_is_valid,
     .combine = combine,
+    .draw_deltas = t_rsa_draw_deltas,
+    .apply_deltas = t_rsa_apply_deltas,
+    .draw_pad = t_rsa_draw_pad,
+    .donate = t_rsa_donate,
+    .recover = t_rsa_recover,
 };

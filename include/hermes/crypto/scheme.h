@@ -26,12 +26,28 @@ struct dealt {
     struct buffer shares[NODE_SLOTS];
 };
 
+/* What a member gets from a reshare's deltas. Starts as {0}. */
+struct renewal {
+    struct buffer share;
+    struct buffer commitments; /* the new epoch's; with `needs_all`, only this member's part */
+    node_set cheats;           /* on failure, the senders that are to blame */
+};
+
+struct healing {
+    struct sharing sharing;
+    node_set donors; /* exactly `threshold` of them */
+    unsigned target;
+};
+
 struct scheme {
     enum mode mode;
     enum key_family family;
     const char *name;
     /* Every member's share is needed, so the epoch belongs to those members for good. */
     bool needs_all;
+    /* Shares are integers with a range, so a heal of a share that liars have pushed to the edge of
+     * that range leaks a bit each time it fails. */
+    bool heal_can_leak;
 
     /* Ignores sharing->commitments. */
     bool (*deal)(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,
@@ -41,6 +57,21 @@ struct scheme {
     /* From the answers of exactly `threshold` nodes, appends the e-th root of x if it verifies. */
     bool (*combine)(const struct public_key *key, struct span x, node_set set,
                     const struct span answers[static NODE_SLOTS], struct buffer *root);
+
+    /* Resharing, among sharing->members. deltas[self] is for the member itself. */
+    bool (*draw_deltas)(const struct sharing *sharing, unsigned self,
+                        struct buffer deltas[static NODE_SLOTS]);
+    bool (*apply_deltas)(const struct sharing *parent, unsigned self, struct span share,
+                         const struct span deltas[static NODE_SLOTS], struct renewal *out);
+
+    /* Healing. All three are NULL if the scheme has none. */
+    bool (*draw_pad)(const struct public_key *key, struct buffer *pad);
+    bool (*donate)(const struct healing *healing, unsigned self, struct span share,
+                   const struct span sent[static NODE_SLOTS],
+                   const struct span received[static NODE_SLOTS], struct buffer *donation);
+    /* Takes the same time whether or not, and why, it rejects the donations. */
+    bool (*recover)(const struct healing *healing, const struct span donations[static NODE_SLOTS],
+                    struct buffer *share);
 };
 
 extern const struct scheme scheme_d_rsa;

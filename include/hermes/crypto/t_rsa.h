@@ -42,4 +42,16 @@ MUST_USE bool t_rsa_squares_match(const struct rsa_key *key, BIGNUM *a, BIGNUM *
 MUST_USE bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index,
                                    struct span share);
 
+/* The rest of scheme_t_rsa. */
+MUST_USE bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
+                                struct buffer deltas[static NODE_SLOTS]);
+MUST_USE bool t_rsa_apply_deltas(const struct sharing *parent, unsigned self, struct span share,
+                                 const struct span deltas[static NODE_SLOTS], struct renewal *out);
+MUST_USE bool t_rsa_draw_pad(const struct public_key *key, struct buffer *pad);
+MUST_USE bool t_rsa_donate(const struct healing *healing, unsigned self, struct span share,
+                           const struct span sent[static NODE_SLOTS],
+                           const struct span received[static NODE_SLOTS], struct buffer *donation);
+MUST_USE bool t_rsa_recover(const struct healing *healing,
+                            const struct span donations[static NODE_SLOTS], struct buffer *share);
+
 #endif
