@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #define LOCK_IDLE_MAX 60000
+#define WAIVER_PERIOD 10000
 
 void admin_note_activity(struct node *node, link_id link)
 {
@@ -75,4 +76,24 @@ bool admin_serve_deal(struct node *node, struct call *call, struct error *err)
               stage_deal(node, record, share, err);
     record_release(record);
     return ok;
+}
+
+/* The body is whether heals may go ahead with too few witnesses, then key ids. */
+bool admin_serve_permit(struct node *node, struct call *call, struct error *err)
+{
+    struct reader *in = &call->message.body;
+    bool waives_witnesses = get_bool(in);
+    reader_require(in, in->rest.len % ID_LEN == 0);
+    while (reader_has_more(in)) {
+        struct id key_id = get_id(in);
+        struct key *key = keyring_key(&node->ring, &key_id);
+        if (key != NULL && settle_is_full(node, key)) {
+            key->may_exceed_staging = true;
+            keyring_touch(&node->ring, key->item);
+        }
+        if (key != NULL && waives_witnesses)
+            key->heal = (struct heal_history){.waived_until = node->now + WAIVER_PERIOD};
+    }
+    poll_soon(node);
+    return message_done(&call->message, err);
 }

@@ -1,5 +1,6 @@
 #include "hermes/protocol/health.h"
 
+#include "hermes/protocol/reshare.h"
 #include "hermes/protocol/rules.h"
 
 node_set key_holders(const struct survey_item *key, node_set up, const struct epoch *epoch)
@@ -53,7 +54,7 @@ static void weigh_epoch(struct key_health *health, const struct survey_item *key
         higher(health->signing_spare, (int)set_size(holders) - (int)epoch->threshold);
     if (epoch->key_generation != key->key.generation)
         return;
-    unsigned quorum = rule_quorum(set_size(roster->nodes & epoch->mask), epoch->threshold);
+    unsigned quorum = reshare_quorum(epoch, roster);
     health->resharing_spare =
         higher(health->resharing_spare, (int)set_size(holders & willing) - (int)quorum);
 }

@@ -152,6 +152,7 @@ struct item *keyring_install(struct keyring *ring, struct entry *entry, struct e
     if (ok) {
         free(item->entry);
         item->entry = entry;
+        item->shared_with = 0;
         keyring_touch(ring, item);
     } else {
         free(entry);

@@ -55,6 +55,12 @@ static void follow_roster(struct node *node, const struct roster *before)
         node_log(node, LOG_LEVEL_WARNING, "this node was removed or replaced; stop it and wipe it");
     FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster))
         mesh_forget(node, i);
+    /* A key that was full under the old roster has room again. */
+    for (size_t i = 0; i < node->ring.items.count; i++) {
+        struct item *item = node->ring.items.rows[i];
+        if (item->key != NULL && item->key->held != NULL && item->key->held->lower != NULL)
+            keyring_touch(&node->ring, item);
+    }
     poll_soon(node);
 }
 

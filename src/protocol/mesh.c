@@ -5,6 +5,7 @@
 #define REDIAL_PAUSE 250
 #define DIAL_TIMEOUT 5000
 #define GREETING_PERIOD 1000
+#define LINK_SHARING_PERIOD 1000
 
 static void close_link(struct node *node, link_id link)
 {
@@ -29,14 +30,63 @@ bool mesh_connect(struct node *node, unsigned index)
         peer->link =
             node->network.dial(node->network.context, node->ring.roster.node[index].address);
         peer->state = DIAL_PENDING;
-        peer->dialled_at = node->now;
+        peer->dialled_at = peer->used_at = node->now;
     }
     return peer->state != DIAL_NONE;
 }
 
-bool mesh_is_open(const struct node *node, unsigned peer)
+bool mesh_is_open(const struct node *node, unsigned index)
 {
-    return node->mesh.peer[peer].state == DIAL_OPEN;
+    return node->mesh.peer[index].state == DIAL_OPEN;
+}
+
+bool mesh_has_link(const struct node *node, unsigned index)
+{
+    return node->mesh.peer[index].state != DIAL_NONE;
+}
+
+bool mesh_is_vouched(const struct node *node, unsigned index, link_id inbound)
+{
+    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
+        if (node->mesh.peer[index].inbound[i].link == inbound)
+            return node->mesh.peer[index].inbound[i].vouched;
+    }
+    return false;
+}
+
+void mesh_renew(struct node *node, struct key *key, node_set peers)
+{
+    FOR_EACH_NODE (i, peers & node_peers(node)) {
+        struct peer *peer = &node->mesh.peer[i];
+        /* A link that is not vouched for yet has carried no secret. */
+        if (peer->state == DIAL_OPEN && ((peer->welcomed && key->last_run_links[i] == peer->link) ||
+                                         node->now - peer->used_at > LINK_SHARING_PERIOD))
+            hang_up(node, i);
+        peer->redial_at = 0;
+        (void)mesh_connect(node, i);
+        peer->used_at = node->now;
+        key->last_run_links[i] = peer->link;
+    }
+}
+
+static void flush_outbox(struct node *node, struct peer *peer)
+{
+    struct reader in = reader_of(buffer_span(&peer->outbox));
+    while (!peer->outbox.failed && reader_has_more(&in))
+        node->network.send(node->network.context, peer->link, get_blob(&in));
+    buffer_free(&peer->outbox);
+}
+
+void mesh_send_secret(struct node *node, unsigned index, struct span message)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (peer->welcomed) {
+        node->network.send(node->network.context, peer->link, message);
+    } else if (mesh_connect(node, index)) {
+        if (peer->outbox.len == 0)
+            peer->outbox_since = node->now;
+        put_blob(&peer->outbox, message);
+    }
 }
 
 unsigned mesh_dialled_node(const struct node *node, link_id link)
@@ -48,10 +98,10 @@ unsigned mesh_dialled_node(const struct node *node, link_id link)
     return 0;
 }
 
-void mesh_send(struct node *node, unsigned peer, struct buffer *message)
+void mesh_send(struct node *node, unsigned index, struct buffer *message)
 {
-    if (mesh_is_open(node, peer))
-        node_send(node, node->mesh.peer[peer].link, message);
+    if (mesh_is_open(node, index))
+        node_send(node, node->mesh.peer[index].link, message);
     buffer_free(message);
 }
 
@@ -69,8 +119,10 @@ void mesh_fail(struct node *node, unsigned index, const char *why)
                  node_name(node, index), node->ring.roster.node[index].address, why);
     peer->known_down = true;
     peer->redial_at = node->now + REDIAL_PAUSE;
+    buffer_free(&peer->outbox);
     hang_up(node, index);
     poll_peer_lost(node, index);
+    node_wake_now(node);
 }
 
 void mesh_forget(struct node *node, unsigned index)
@@ -80,6 +132,7 @@ void mesh_forget(struct node *node, unsigned index)
     /* Its newest inbound link may be the one that brought the roster, and has no slot yet. */
     for (size_t i = 0; i < INBOUND_LINKS_MAX; i++)
         close_link(node, peer->inbound[i].link);
+    buffer_free(&peer->outbox);
     *peer = (struct peer){0};
     poll_forget(node, index);
 }
@@ -188,6 +241,8 @@ bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
     if (peer->known_down)
         node_log(node, LOG_LEVEL_EVENT, "node %s is reachable", node_name(node, index));
     peer->known_down = false;
+    if (peer->welcomed)
+        flush_outbox(node, peer);
     return message_done(reply, err);
 }
 
@@ -199,6 +254,10 @@ static void tend(struct node *node, unsigned index)
     if (peer->state != DIAL_OPEN) {
         if (node_is_due(node, peer->dialled_at + DIAL_TIMEOUT))
             mesh_fail(node, index, "no answer in time");
+        return;
+    }
+    if (peer->outbox.len > 0 && node_is_due(node, peer->outbox_since + RUN_SILENCE_MAX)) {
+        mesh_fail(node, index, "it does not echo cookies, so it cannot reach this node's address");
         return;
     }
     if (!peer->welcomed && node_is_due(node, peer->greeted_at + GREETING_PERIOD))
@@ -219,5 +278,6 @@ void mesh_tick(struct node *node)
 
 void mesh_free(struct mesh *mesh)
 {
-    wipe(mesh, sizeof(*mesh));
+    FOR_EACH_NODE (i, ALL_NODES)
+        buffer_free(&mesh->peer[i].outbox);
 }

@@ -26,6 +26,9 @@ static const struct {
     [MESSAGE_LOCK] = {"lock", ROLE(ADMIN), admin_serve_lock, false},
     [MESSAGE_STORE] = {"change the config", ROLE(ADMIN), admin_serve_store, false},
     [MESSAGE_DEAL] = {"deal", ROLE(ADMIN), admin_serve_deal, false},
+    [MESSAGE_PERMIT] = {"lift a limit", ROLE(ADMIN), admin_serve_permit, false},
+    [MESSAGE_RESHARE] = {"ask for a reshare", ROLE(CRON) | ROLE(ADMIN), pass_serve, false},
+    [MESSAGE_RUN] = {"take part in a run", ROLE(NODE), run_serve, true},
 };
 
 void node_log(struct node *node, enum log_level level, const char *format, ...)
@@ -52,6 +55,11 @@ bool node_is_due(struct node *node, millis time)
         return true;
     node->wake_at = earliest(node->wake_at, time);
     return false;
+}
+
+void node_wake_now(struct node *node)
+{
+    node->wake_at = earliest(node->wake_at, node->now);
 }
 
 node_set node_peers(const struct node *node)
@@ -98,6 +106,8 @@ void node_free(struct node *node)
 {
     if (node == NULL)
         return;
+    passes_free(&node->passes);
+    runs_free(&node->runs);
     mesh_free(&node->mesh);
     keyring_destroy(&node->ring);
     free(node);
@@ -210,8 +220,10 @@ millis node_tick(struct node *node, millis now)
     node->now = now;
     node->wake_at = NEVER;
     merge_tick(node);
+    run_tick(node);
     settle_tick(node);
     poll_tick(node);
+    pass_tick(node);
     mesh_tick(node);
     return node->wake_at;
 }

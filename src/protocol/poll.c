@@ -13,7 +13,7 @@ static void put_holdings(struct buffer *out, const struct node *node, const stru
     const struct epoch *adopted = key->adopted != NULL ? &key->adopted->epoch : NULL;
     const struct holding *holding = adopted != NULL ? key_holding(key, &adopted->id) : NULL;
     put_holdings_header(out, adopted, holding != NULL ? holding->staged_at + node->date_offset : 0,
-                        settle_is_full(key));
+                        settle_is_full(node, key));
     put_held_epochs(out, key);
 }
 
@@ -57,7 +57,7 @@ bool poll_serve(struct node *node, struct call *call, struct error *err)
 void poll_soon(struct node *node)
 {
     node->polling.wanted = true;
-    node->wake_at = earliest(node->wake_at, node->now);
+    node_wake_now(node);
 }
 
 bool poll_serve_hint(struct node *node, struct call *call, struct error *err)
@@ -96,10 +96,11 @@ static void drop_reports(struct node *node, unsigned peer)
 {
     node->polling.fresh &= ~node_bit(peer);
     for (size_t i = 0; i < node->ring.items.count; i++) {
-        struct key *key = ((struct item *)node->ring.items.rows[i])->key;
-        if (key != NULL) {
-            free(key->reports[peer]);
-            key->reports[peer] = NULL;
+        struct item *item = node->ring.items.rows[i];
+        item->shared_with &= ~node_bit(peer);
+        if (item->key != NULL) {
+            free(item->key->reports[peer]);
+            item->key->reports[peer] = NULL;
         }
     }
 }
@@ -121,8 +122,12 @@ static bool take_item(struct node *node, unsigned peer, struct reader *in, struc
         node_log(node, LOG_LEVEL_REFUSAL, "node %s: %s", node_name(node, peer), err->text);
         return true;
     }
-    if (item == NULL || item->key == NULL)
+    if (item == NULL || !mesh_is_open(node, peer))
         return item != NULL;
+    item->shared_with &= ~node_bit(peer);
+    item->shared_with |= span_equal(item->entry->encoded, entry) ? node_bit(peer) : 0;
+    if (item->key == NULL)
+        return true;
     free(item->key->reports[peer]);
     item->key->reports[peer] = holdings_decode(holdings, err);
     item->key->unsettled = true;

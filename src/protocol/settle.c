@@ -1,5 +1,6 @@
 #include "hermes/protocol/settle.h"
 
+#include "hermes/protocol/heal.h"
 #include "hermes/protocol/merge.h"
 
 #include <inttypes.h>
@@ -28,14 +29,15 @@ bool settle_stage(struct node *node, struct key *key, struct record *record, str
 }
 
 /* Only the newest generations count, so that a new roster or a deal always finds room. */
-bool settle_is_full(const struct key *key)
+bool settle_is_full(const struct node *node, const struct key *key)
 {
     unsigned staged = 0;
     for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
         const struct epoch *epoch = &holding->record->epoch;
-        staged += is_above_adopted(key, epoch) && epoch->key_generation == key->entry.generation;
+        staged += is_above_adopted(key, epoch) && epoch->key_generation == key->entry.generation &&
+                  epoch->roster_generation == node->ring.roster.generation;
     }
-    return staged >= STAGED_EPOCHS_MAX;
+    return staged >= STAGED_EPOCHS_MAX && !key->may_exceed_staging;
 }
 
 struct support settle_support(const struct node *node, const struct key *key, node_set peers,
@@ -166,6 +168,7 @@ static void adopt_highest(struct node *node, struct key *key)
         return;
     }
     keyring_adopt(&node->ring, key, best);
+    node_wake_now(node); /* runs on the epochs below must end */
     node_log(node, LOG_LEVEL_EVENT, "key %s: adopted epoch %" PRIu64, key->entry.name,
              best->epoch.number);
 }
@@ -211,6 +214,8 @@ static void settle_key(struct node *node, struct key *key)
         adopt_highest(node, key);
         erase_lower(node, key);
     }
+    if (!node->write_failed)
+        heal_if_needed(node, key);
     prune_sightings(node, key);
     bool higher_exists = fetch_unknown_records(node, key);
     key->unsettled = higher_exists || !holds_only_adopted(key);

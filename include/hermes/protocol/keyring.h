@@ -27,6 +27,14 @@ struct sighting {
     struct record *record;
 };
 
+struct heal_history {
+    struct id run_id;
+    node_set failed_donors;
+    millis pause;
+    millis retry_at;
+    millis waived_until; /* the admin allows one attempt with too few witnesses */
+};
+
 struct key {
     struct item *item;
     struct key_entry entry; /* the newest */
@@ -38,6 +46,9 @@ struct key {
     struct sighting *sightings;
     bool unsettled; /* there may be something to adopt, erase or heal */
     uint64_t fetched_in_round;
+    bool may_exceed_staging; /* by one epoch, on the admin's word */
+    struct heal_history heal;
+    uint64_t last_run_links[NODE_SLOTS];
 };
 
 /* One subject of the config. */
@@ -47,6 +58,7 @@ struct item {
     struct key *key;             /* if the entry is a key's */
     struct client_entry *client; /* if it is a client's */
     bool unsaved;                /* the disk does not reflect the entry yet */
+    node_set shared_with;        /* the peers that have reported this very entry */
     uint64_t changed_at;
     TAILQ_ENTRY(item) in_order;
 };

@@ -32,6 +32,9 @@ struct peer {
     struct id cookie;
     bool welcomed; /* the peer has vouched for our link */
     millis greeted_at;
+    struct buffer outbox; /* run messages, as blobs, until the peer has vouched */
+    millis outbox_since;
+    millis used_at; /* when the link was dialled, or last taken for a run */
     bool hint_due;
     bool known_down; /* so that an outage is logged once */
     millis redial_at;
@@ -45,23 +48,33 @@ struct mesh {
 struct call;
 
 /* Dials the peer unless there is a link, or one failed a moment ago. True if there now is one. */
-bool mesh_connect(struct node *node, unsigned peer);
-bool mesh_is_open(const struct node *node, unsigned peer);
+bool mesh_connect(struct node *node, unsigned index);
+bool mesh_is_open(const struct node *node, unsigned index);
+/* Open or being dialled. */
+bool mesh_has_link(const struct node *node, unsigned index);
+bool mesh_is_vouched(const struct node *node, unsigned index, link_id inbound);
+/*
+ * Before a run: dials new links unless these were in use a moment ago, by other keys only. So a
+ * pass shares its links among all keys, and no traffic key outlives an epoch.
+ */
+void mesh_renew(struct node *node, struct key *key, node_set peers);
+/* Dials if it must, and holds the message until the peer has vouched for the link. */
+void mesh_send_secret(struct node *node, unsigned index, struct span message);
 /* The peer that this link was dialled to, or 0. */
 unsigned mesh_dialled_node(const struct node *node, link_id link);
 /* Sends on the dialled link, if it is open, and frees the message. */
-void mesh_send(struct node *node, unsigned peer, struct buffer *message);
+void mesh_send(struct node *node, unsigned index, struct buffer *message);
 /* Tells every peer to poll, once, at the next tick. */
 void mesh_hint(struct node *node);
 /* Drops the dialled link. */
-void mesh_fail(struct node *node, unsigned peer, const char *why);
+void mesh_fail(struct node *node, unsigned index, const char *why);
 /* Drops everything about an index whose pin or address has changed. */
-void mesh_forget(struct node *node, unsigned peer);
+void mesh_forget(struct node *node, unsigned index);
 
 void mesh_link_opened(struct node *node, link_id link, const struct id *pin);
 void mesh_link_closed(struct node *node, link_id link, const char *why);
 MUST_USE bool mesh_serve_hello(struct node *node, struct call *call, struct error *err);
-MUST_USE bool mesh_take_welcome(struct node *node, unsigned peer, struct message *reply,
+MUST_USE bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
                                 struct error *err);
 void mesh_tick(struct node *node);
 void mesh_free(struct mesh *mesh);

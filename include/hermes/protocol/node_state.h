@@ -4,7 +4,9 @@
 
 #include "hermes/protocol/admin.h"
 #include "hermes/protocol/mesh.h"
+#include "hermes/protocol/pass.h"
 #include "hermes/protocol/poll.h"
+#include "hermes/protocol/run.h"
 
 struct node {
     struct node_network network;
@@ -26,6 +28,8 @@ struct node {
     struct mesh mesh;
     struct polling polling;
     struct admin_lock admin_lock;
+    struct runs runs;
+    struct passes passes;
 };
 
 /* A request from a peer whose role allows it. */
@@ -44,6 +48,8 @@ void node_log(struct node *node, enum log_level level, const char *format, ...) 
 void node_send(struct node *node, link_id link, struct buffer *message);
 /* True once the time has come. Until then it makes sure of a tick at that time. */
 bool node_is_due(struct node *node, millis time);
+/* Asks for another tick at once. */
+void node_wake_now(struct node *node);
 /* The other nodes of the newest roster, or none if this node is no longer in it. */
 node_set node_peers(const struct node *node);
 const char *node_name(const struct node *node, unsigned index);

@@ -38,7 +38,7 @@ void poll_forget(struct node *node, unsigned peer);
 
 MUST_USE bool poll_serve(struct node *node, struct call *call, struct error *err);
 MUST_USE bool poll_serve_hint(struct node *node, struct call *call, struct error *err);
-MUST_USE bool poll_take_page(struct node *node, unsigned peer, struct message *reply,
+MUST_USE bool poll_take_page(struct node *node, unsigned index, struct message *reply,
                              struct error *err);
 void poll_tick(struct node *node);
 

@@ -23,5 +23,11 @@ unsigned rule_quorum(unsigned nodes, unsigned threshold);
 bool rule_adopts(const struct epoch *epoch, struct support support);
 /* Only epochs below the adopted one. */
 bool rule_erases(const struct epoch *held, const struct epoch *adopted);
+/*
+ * Whether a node may ask to be healed, given the other nodes' support. Where a heal can leak it
+ * takes 2k - 2 holders, or k that have also adopted: either way enough honest nodes range-checked
+ * the reshare to bound the missing share. The admin can waive that, but never the k donors.
+ */
+bool rule_heals(const struct epoch *epoch, struct support support, bool waived);
 
 #endif

@@ -14,7 +14,7 @@
 MUST_USE bool settle_stage(struct node *node, struct key *key, struct record *record,
                            struct span share, struct error *err);
 /* It holds as many epochs above its adopted one as it is willing to. */
-bool settle_is_full(const struct key *key);
+bool settle_is_full(const struct node *node, const struct key *key);
 /* Among these peers and this node. */
 struct support settle_support(const struct node *node, const struct key *key, node_set peers,
                               const struct id *epoch_id);

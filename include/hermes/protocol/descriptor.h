@@ -1,0 +1,33 @@
+/* What every party to a run must agree on. Each of its messages carries the whole descriptor. */
+#ifndef HERMES_PROTOCOL_DESCRIPTOR_H
+#define HERMES_PROTOCOL_DESCRIPTOR_H
+
+#include "hermes/base/id.h"
+#include "hermes/base/node_set.h"
+
+/* These numbers travel. Only append. */
+enum run_kind {
+    RUN_RESHARE = 1,
+    RUN_HEAL = 2,
+    RUN_KIND_COUNT
+};
+
+struct descriptor {
+    enum run_kind kind;
+    struct id key_id;
+    struct id key_entry_hash;
+    struct id roster_hash;
+    struct id epoch_id;          /* the parent, or the epoch to heal */
+    node_set members;            /* in a heal, the donors */
+    unsigned initiator;          /* the leader, or the node to heal; it need not be a member */
+    struct id boots[NODE_SLOTS]; /* so that a node which has restarted stays out */
+    struct id nonce;
+};
+
+/* The members and the initiator. */
+node_set descriptor_parties(const struct descriptor *descriptor);
+void put_descriptor(struct buffer *out, const struct descriptor *descriptor);
+MUST_USE bool descriptor_decode(struct descriptor *descriptor, struct span encoded,
+                                struct error *err);
+
+#endif

@@ -1,0 +1,17 @@
+/* A leader's choice of the epoch to reshare, and of its members, from the last poll. */
+#ifndef HERMES_PROTOCOL_PARENT_H
+#define HERMES_PROTOCOL_PARENT_H
+
+#include "hermes/protocol/node_state.h"
+
+struct parent_choice {
+    const struct record *parent; /* the highest that a quorum of willing nodes hold, or NULL */
+    node_set members;
+    bool may_improve; /* a reachable node is still catching up */
+};
+
+struct parent_choice parent_choose(const struct node *node, const struct key *key);
+/* Why there is no parent, node by node. */
+void parent_explain(const struct node *node, const struct key *key, struct error *err);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * A leader's part in resharing. A pass has one job for each key that was asked for, and runs a few
+ * at a time. Calls made during a pass share the next one. The leader decides nothing that a member
+ * does not check, and learns of success as any node does: by adopting.
+ *
+ * MESSAGE_RESHARE is key ids, back to back. Each key gets a reply of its own: its id, put_error
+ * and, on success, put_epoch. Or the whole request gets one refusal.
+ */
+#ifndef HERMES_PROTOCOL_PASS_H
+#define HERMES_PROTOCOL_PASS_H
+
+#include "hermes/protocol/descriptor.h"
+#include "hermes/protocol/node.h"
+
+#define PASS_KEYS_MAX 4096
+#define PASS_CALLERS_MAX 64
+#define PASS_WINDOW 8
+
+struct job;
+
+struct pass {
+    struct table jobs; /* those not finished, by key id */
+    struct {
+        link_id link;
+        uint32_t tag;
+    } callers[PASS_CALLERS_MAX];
+    unsigned caller_count;
+};
+
+struct passes {
+    struct pass current;
+    struct pass next;
+    struct job *running[PASS_WINDOW];
+    millis next_own_pass_at;
+};
+
+struct call;
+
+MUST_USE bool pass_serve(struct node *node, struct call *call, struct error *err);
+void pass_run_failed(struct node *node, const struct descriptor *descriptor,
+                     const struct id *run_id, const struct error *why);
+void pass_tick(struct node *node);
+void passes_free(struct passes *passes);
+
+#endif

@@ -1,0 +1,357 @@
+#include "hermes/crypto/context.h"
+#include "hermes/crypto/hash.h"
+#include "hermes/crypto/random.h"
+#include "hermes/protocol/heal.h"
+#include "hermes/protocol/node_state.h"
+#include "hermes/protocol/reshare.h"
+
+#include <stdlib.h>
+
+/* Far above an honest leader's 8 reshares and 16 heals. */
+#define RUNS_PER_OPENER_MAX 128
+
+static const struct run_protocol *const protocols[RUN_KIND_COUNT] = {
+    [RUN_RESHARE] = &reshare_protocol,
+    [RUN_HEAL] = &heal_protocol,
+};
+
+void run_spans(const struct buffer buffers[static NODE_SLOTS], struct span spans[static NODE_SLOTS])
+{
+    for (size_t i = 0; i < NODE_SLOTS; i++)
+        spans[i] = buffer_span(&buffers[i]);
+}
+
+unsigned run_count(const struct node *node, enum run_kind kind, const struct id *key_id)
+{
+    unsigned count = 0;
+    const struct run *run = NULL;
+    LIST_FOREACH (run, &node->runs.active, in_node) {
+        const struct descriptor *descriptor = &run->descriptor;
+        count += descriptor->kind == kind &&
+                 (key_id != NULL ? id_compare(&descriptor->key_id, key_id) == 0
+                                 : descriptor->initiator == node->self);
+    }
+    return count;
+}
+
+static void run_free(struct run *run)
+{
+    for (size_t i = 0; i < NODE_SLOTS; i++) {
+        for (size_t round = 0; round <= ROUNDS_MAX; round++)
+            buffer_free(&run->inbox[round][i]);
+        buffer_free(&run->kept[i]);
+    }
+    record_release(run->record);
+    buffer_free(&run->share);
+    buffer_free(&run->encoded);
+    wipe(run, sizeof(*run));
+    free(run);
+}
+
+void runs_free(struct runs *runs)
+{
+    for (struct run *run = LIST_FIRST(&runs->active), *next = NULL; run != NULL; run = next) {
+        next = LIST_NEXT(run, in_node);
+        run_free(run);
+    }
+    LIST_INIT(&runs->active);
+}
+
+static void end(struct node *node, struct run *run)
+{
+    node->runs.ended[node->runs.ended_count++ % ENDED_RUNS_KEPT] = run->id;
+    LIST_REMOVE(run, in_node);
+    run_free(run);
+}
+
+void run_send(struct node *node, struct run *run, node_set receivers, unsigned round,
+              struct span payload)
+{
+    if (set_has(receivers, node->self) && round <= ROUNDS_MAX) {
+        put_span(&run->inbox[round][node->self], payload);
+        run->arrived[round] |= node_bit(node->self);
+    }
+    struct buffer message = {0};
+    put_request_header(&message, MESSAGE_RUN, 0);
+    put_blob(&message, buffer_span(&run->encoded));
+    put_u8(&message, round);
+    put_span(&message, payload);
+    FOR_EACH_NODE (i, message.failed ? 0 : receivers & node_peers(node))
+        mesh_send_secret(node, i, buffer_span(&message));
+    buffer_free(&message);
+}
+
+/* A heal's target says nothing: whether it accepted shows only when it reports the epoch. */
+static void abort_run(struct node *node, struct run *run, const struct error *why, bool tell_others)
+{
+    const struct descriptor *descriptor = &run->descriptor;
+    const struct key *key = keyring_key(&node->ring, &descriptor->key_id);
+    node_log(node, LOG_LEVEL_REFUSAL, "key %s: a %s for node %s is aborted: %s",
+             key != NULL ? key->entry.name : "?", run->protocol->name,
+             node_name(node, descriptor->initiator), why->text);
+    if (tell_others && set_has(descriptor->members, node->self)) {
+        struct buffer payload = {0};
+        put_error(&payload, why);
+        run_send(node, run, descriptor_parties(descriptor), ROUND_GIVEN_UP, buffer_span(&payload));
+        buffer_free(&payload);
+    }
+    if (descriptor->initiator == node->self)
+        run->protocol->failed(node, descriptor, &run->id, why);
+    end(node, run);
+}
+
+/* A sibling of the adopted epoch may still outrank it. Any older share must leave memory. */
+static bool is_outdated(const struct key *key, const struct run *run)
+{
+    return run->record != NULL && !key_may_use(key, &run->record->epoch) &&
+           !(run->descriptor.kind == RUN_RESHARE &&
+             id_equal(&key->adopted->fields.parent, &run->record->epoch.id));
+}
+
+/* The run's key, if the run still fits this node's newest config and epoch. */
+static struct key *check_context(const struct node *node, const struct run *run, struct error *err)
+{
+    const struct descriptor *descriptor = &run->descriptor;
+    struct key *key = keyring_key(&node->ring, &descriptor->key_id);
+    if (!id_equal(&descriptor->roster_hash, &node->ring.roster_entry->hash) ||
+        !set_within(descriptor_parties(descriptor), node->ring.roster.nodes))
+        error_set(err, ERROR_CONFLICT, "the nodes' rosters differ");
+    else if (key == NULL || !id_equal(&descriptor->key_entry_hash, &key->item->entry->hash))
+        error_set(err, ERROR_CONFLICT, "the nodes' entries for the key differ");
+    else if (!id_equal(&descriptor->boots[node->self], &node->boot))
+        error_set(err, ERROR_CONFLICT, "it has restarted");
+    else if (is_outdated(key, run))
+        error_set(err, ERROR_CONFLICT, "a higher epoch has been adopted");
+    else
+        return key;
+    return NULL;
+}
+
+bool run_take_share(const struct key *key, struct run *run, struct error *err)
+{
+    const struct holding *holding = key_holding(key, &run->descriptor.epoch_id);
+    if (holding == NULL || !key_may_use(key, &holding->record->epoch))
+        return FAIL(err, ERROR_NO_SHARE, "it does not hold the epoch");
+    run->record = record_retain(holding->record);
+    put_span(&run->share, buffer_span(&holding->share));
+    return !run->share.failed || FAIL_MEMORY(err);
+}
+
+static node_set missing_senders(const struct node *node, const struct run *run)
+{
+    if (run->round > ROUNDS_MAX || run->resume_at != 0)
+        return 0;
+    return run->protocol->senders(node, run, run->round) & ~run->arrived[run->round];
+}
+
+/* Takes every step that is possible. The run may be gone afterwards. */
+static void advance(struct node *node, struct run *run)
+{
+    struct error err;
+    struct key *key = check_context(node, run, &err);
+    bool ok = key != NULL;
+    while (ok && !run->done && run->resume_at == 0 && run->round <= ROUNDS_MAX &&
+           missing_senders(node, run) == 0) {
+        ok = run->protocol->step(node, key, run, &err);
+        run->round++;
+    }
+    if (ok && run->resume_at != 0 && node_is_due(node, run->resume_at))
+        ok = run->protocol->resume(node, key, run, &err);
+    if (!ok)
+        abort_run(node, run, &err, true);
+    else if (run->done)
+        end(node, run);
+}
+
+static bool hash_descriptor(struct span encoded, struct id *id, struct error *err)
+{
+    return hash_in_domain("hermes run descriptor", encoded, id) || FAIL_OPENSSL(err, "hash");
+}
+
+static struct run *run_new(struct node *node, const struct descriptor *descriptor, unsigned opener,
+                           struct error *err)
+{
+    struct run *run = calloc(1, sizeof(*run));
+    if (run == NULL) {
+        (void)FAIL_MEMORY(err);
+        return NULL;
+    }
+    run->descriptor = *descriptor;
+    run->protocol = protocols[descriptor->kind];
+    run->opener = opener;
+    run->heard_at = node->now;
+    run->round = 1;
+    put_descriptor(&run->encoded, descriptor);
+    if ((run->encoded.failed && !FAIL_MEMORY(err)) ||
+        !hash_descriptor(buffer_span(&run->encoded), &run->id, err)) {
+        run_free(run);
+        return NULL;
+    }
+    LIST_INSERT_HEAD(&node->runs.active, run, in_node);
+    return run;
+}
+
+static bool begin(struct node *node, struct run *run, struct error *err)
+{
+    struct key *key = check_context(node, run, err);
+    if (key == NULL)
+        return false;
+    mesh_renew(node, key, descriptor_parties(&run->descriptor));
+    return run->protocol->begin(node, key, run, err);
+}
+
+bool run_launch(struct node *node, struct key *key, struct descriptor *descriptor,
+                struct id *run_id, struct error *err)
+{
+    descriptor->key_id = key->entry.id;
+    descriptor->key_entry_hash = key->item->entry->hash;
+    descriptor->roster_hash = node->ring.roster_entry->hash;
+    descriptor->initiator = node->self;
+    FOR_EACH_NODE (i, descriptor_parties(descriptor))
+        descriptor->boots[i] = i == node->self ? node->boot : node->polling.peer[i].cursor.boot;
+    if (!random_bytes(&descriptor->nonce, sizeof(descriptor->nonce)))
+        return FAIL_OPENSSL(err, "draw a nonce");
+    struct run *run = run_new(node, descriptor, node->self, err);
+    if (run == NULL)
+        return false;
+    *run_id = run->id;
+    if (!begin(node, run, err)) {
+        end(node, run);
+        return false;
+    }
+    if (!set_has(descriptor->members, node->self))
+        run_send(node, run, descriptor->members, ROUND_INVITE, NO_BYTES);
+    node_wake_now(node);
+    return true;
+}
+
+static struct run *find_active(const struct node *node, const struct id *id)
+{
+    struct run *run = NULL;
+    LIST_FOREACH (run, &node->runs.active, in_node) {
+        if (id_compare(&run->id, id) == 0)
+            break;
+    }
+    return run;
+}
+
+static bool has_ended(const struct runs *runs, const struct id *id)
+{
+    for (size_t i = 0; i < runs->ended_count && i < ENDED_RUNS_KEPT; i++) {
+        if (id_compare(&runs->ended[i], id) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_room_for(const struct node *node, unsigned opener, struct error *err)
+{
+    unsigned count = 0;
+    const struct run *run = NULL;
+    LIST_FOREACH (run, &node->runs.active, in_node)
+        count += run->opener == opener;
+    return count < RUNS_PER_OPENER_MAX || FAIL(err, ERROR_BUSY, "it has started too many runs");
+}
+
+static void take_payload(struct node *node, struct run *run, unsigned sender, unsigned round,
+                         struct span payload)
+{
+    struct error why;
+    if (round == ROUND_INVITE)
+        return;
+    if (round > ROUNDS_MAX || round < run->round ||
+        !set_has(run->protocol->senders(node, run, round) & ~run->arrived[round], sender)) {
+        error_set(&why, ERROR_MALFORMED, "node %s sent a duplicate or unexpected message",
+                  node_name(node, sender));
+        abort_run(node, run, &why, true);
+        return;
+    }
+    put_span(&run->inbox[round][sender], payload);
+    run->arrived[round] |= node_bit(sender);
+    run->heard_at = node->now;
+    advance(node, run);
+}
+
+static struct error reason_given(const struct node *node, unsigned sender, struct span payload)
+{
+    struct error why;
+    struct reader in = reader_of(payload);
+    get_error(&in, &why);
+    why.code = why.code != ERROR_NONE ? why.code : ERROR_MALFORMED;
+    error_prefix(&why, "node %s", node_name(node, sender));
+    return why;
+}
+
+/* Any party's message opens the run, since the leader's need not be the first to arrive. */
+static bool take_first_message(struct node *node, const struct descriptor *descriptor,
+                               unsigned sender, unsigned round, struct span payload,
+                               struct error *err)
+{
+    struct run *run =
+        has_room_for(node, sender, err) ? run_new(node, descriptor, sender, err) : NULL;
+    if (run == NULL)
+        return false;
+    if (round == ROUND_GIVEN_UP)
+        end(node, run);
+    else if (begin(node, run, err))
+        take_payload(node, run, sender, round, payload);
+    else
+        abort_run(node, run, err, true);
+    return true;
+}
+
+bool run_serve(struct node *node, struct call *call, struct error *err)
+{
+    struct descriptor descriptor;
+    struct id id;
+    struct span encoded = get_blob(&call->message.body);
+    unsigned round = get_u8(&call->message.body);
+    struct span payload = get_rest(&call->message.body);
+    if (!mesh_is_vouched(node, call->node, call->link))
+        return FAIL(err, ERROR_DENIED, "its link has not echoed the cookie sent to its address");
+    if (!message_done(&call->message, err) || !descriptor_decode(&descriptor, encoded, err) ||
+        !hash_descriptor(encoded, &id, err))
+        return false;
+    if (!set_within(node_bit(call->node) | node_bit(node->self), descriptor_parties(&descriptor)))
+        return FAIL(err, ERROR_DENIED, "it sent a message of a run that is not between the two");
+
+    struct run *run = find_active(node, &id);
+    bool is_initiator = descriptor.initiator == node->self;
+    if (round == ROUND_GIVEN_UP && (run != NULL || is_initiator)) {
+        struct error why = reason_given(node, call->node, payload);
+        if (run != NULL)
+            abort_run(node, run, &why, false);
+        else
+            protocols[descriptor.kind]->failed(node, &descriptor, &id, &why);
+    } else if (run != NULL) {
+        take_payload(node, run, call->node, round, payload);
+    } else if (!is_initiator && !has_ended(&node->runs, &id)) {
+        return take_first_message(node, &descriptor, call->node, round, payload, err);
+    }
+    return true;
+}
+
+static bool is_alive(struct node *node, const struct run *run, struct error *err)
+{
+    char names[NAME_LIST_SIZE];
+    node_set missing = missing_senders(node, run);
+    FOR_EACH_NODE (i, missing & node_peers(node)) {
+        if (!mesh_has_link(node, i))
+            return FAIL(err, ERROR_UNREACHABLE, "node %s is unreachable", node_name(node, i));
+    }
+    return missing == 0 || !node_is_due(node, run->heard_at + RUN_SILENCE_MAX) ||
+           FAIL(err, ERROR_TIMEOUT, "nothing came from %s",
+                roster_names(&node->ring.roster, missing, names));
+}
+
+void run_tick(struct node *node)
+{
+    for (struct run *run = LIST_FIRST(&node->runs.active), *next = NULL; run != NULL; run = next) {
+        struct error err;
+        next = LIST_NEXT(run, in_node);
+        if (is_alive(node, run, &err))
+            advance(node, run);
+        else
+            abort_run(node, run, &err, true);
+    }
+}
