@@ -6,8 +6,11 @@
 node_set key_holders(const struct survey_item *key, node_set up, const struct epoch *epoch)
 {
     node_set holders = 0;
-    FOR_EACH_NODE (i, up)
-        holders |= holdings_list(key->reports[i], &epoch->id) ? node_bit(i) : 0;
+    FOR_EACH_NODE (i, up) {
+        /* By every field, since one node could claim another threshold or number for a real id. */
+        for (unsigned n = 0; key->reports[i] != NULL && n < key->reports[i]->count; n++)
+            holders |= epoch_equal(&key->reports[i]->held[n], epoch) ? node_bit(i) : 0;
+    }
     return holders;
 }
 

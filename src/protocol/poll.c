@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #define POLL_PERIOD 2000
+/* Hints that come closer together than this share a round. */
+#define ROUND_GAP 2
 #define ROUND_PATIENCE 1000
 #define ANSWER_TIMEOUT 10000
 #define STARTUP_PATIENCE 2000
@@ -162,6 +164,8 @@ bool poll_take_page(struct node *node, unsigned index, struct message *reply, st
         return true;
     if (!message_done(reply, err))
         return false;
+    if (header.more && header.cursor.position <= peer->cursor.position)
+        return FAIL(err, ERROR_MALFORMED, "its pages do not advance");
 
     peer->awaited = false;
     peer->cursor = header.cursor;
@@ -221,7 +225,8 @@ void poll_tick(struct node *node)
     }
     finish_round_if_over(node);
     if (polling->finished_round == polling->round &&
-        (polling->wanted || node_is_due(node, polling->round_started_at + POLL_PERIOD))) {
+        node_is_due(node,
+                    polling->round_started_at + (polling->wanted ? ROUND_GAP : POLL_PERIOD))) {
         start_round(node);
         (void)node_is_due(node, node->now + (polling->waiting != 0 ? ROUND_PATIENCE : 1));
     }

@@ -177,14 +177,18 @@ static void adopt_highest(struct node *node, struct key *key)
 static void erase_lower(struct node *node, struct key *key)
 {
     struct error err;
+    if (!node_is_due(node, key->erase_again_at))
+        return;
     for (struct holding *holding = key->held, *next = NULL; holding != NULL; holding = next) {
         next = holding->lower;
         if (key->adopted == NULL || !rule_erases(&holding->record->epoch, &key->adopted->epoch))
             continue;
-        if (node->storage.erase_share(node->storage.context, holding->record, &err))
+        if (node->storage.erase_share(node->storage.context, holding->record, &err)) {
             keyring_drop(&node->ring, key, holding);
-        else
+        } else {
             merge_note_write_failure(node, &err);
+            key->erase_again_at = node->retry_writes_at;
+        }
     }
 }
 
@@ -210,10 +214,9 @@ static bool holds_only_adopted(const struct key *key)
 
 static void settle_key(struct node *node, struct key *key)
 {
-    if (!node->write_failed) {
+    if (!node->write_failed)
         adopt_highest(node, key);
-        erase_lower(node, key);
-    }
+    erase_lower(node, key);
     if (!node->write_failed)
         heal_if_needed(node, key);
     prune_sightings(node, key);

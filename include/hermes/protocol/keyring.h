@@ -46,6 +46,7 @@ struct key {
     struct sighting *sightings;
     bool unsettled; /* there may be something to adopt, erase or heal */
     uint64_t fetched_in_round;
+    millis erase_again_at;
     bool may_exceed_staging; /* by one epoch, on the admin's word */
     struct heal_history heal;
     uint64_t last_run_links[NODE_SLOTS];
