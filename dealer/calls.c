@@ -43,6 +43,11 @@ void calls_send(struct calls *calls, node_set nodes, enum message_type type,
     }
 }
 
+void calls_expect_another(struct calls *calls, unsigned node)
+{
+    calls->node[node].outstanding++;
+}
+
 static node_set awaited_nodes(const struct calls *calls)
 {
     node_set awaited = 0;

@@ -3,6 +3,7 @@
 #include "hermes/crypto/random.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* A little longer than a node keeps the lock of an admin who has gone silent. */
@@ -89,8 +90,8 @@ bool change_store(struct cluster *cluster, const struct entry *entry, unsigned n
     put_blob(&body, entry->encoded);
     calls_send(&cluster->calls, ALL_NODES, MESSAGE_STORE, &body);
     buffer_free(&body);
-    node_set stored = calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
-    return cluster_require(cluster, stored, needed, "storing the change", err);
+    cluster->stored = calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
+    return cluster_require(cluster, cluster->stored, needed, "storing the change", err);
 }
 
 bool change_bury(struct cluster *cluster, const struct id *subject, unsigned needed,
@@ -101,4 +102,12 @@ bool change_bury(struct cluster *cluster, const struct id *subject, unsigned nee
     bool ok = tombstone != NULL && change_store(cluster, tombstone, needed, err);
     free(tombstone);
     return ok;
+}
+
+void change_print_absent(const struct cluster *cluster, node_set nodes)
+{
+    const struct roster *roster = cluster_roster(cluster);
+    FOR_EACH_NODE (i, nodes & roster->nodes & ~cluster->stored)
+        printf("Node %s will take the change from the others once it is well: %s.\n",
+               roster->node[i].name, cluster->calls.node[i].why.text);
 }

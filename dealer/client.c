@@ -18,7 +18,7 @@ static enum key_file_type type_of(const struct key_entry *key)
     return restricted ? KEY_FILE_RSA_PSS : KEY_FILE_RSA;
 }
 
-void client_note_addresses(struct key_file *file)
+static void note_addresses(struct key_file *file)
 {
     const struct roster *roster = &file->credentials.roster;
     FOR_EACH_NODE (i, roster->nodes) {
@@ -52,11 +52,11 @@ bool client_file_make(struct key_file *file, const struct cluster *cluster,
            FAIL_OPENSSL(err, "unseal the key's decryption secret");
 }
 
-static bool prepare_file(struct key_file *file, const struct arguments *arguments,
+bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
                          struct error *err)
 {
     struct buffer pem = {0};
-    client_note_addresses(file);
+    note_addresses(file);
     bool ok = key_file_encode(file, &pem, err) &&
               output_prepare(arguments->value[FLAG_OUT], buffer_span(&pem),
                              has_flag(arguments, FLAG_FORCE), err);
@@ -78,7 +78,7 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
     (void)snprintf(client.name, sizeof(client.name), "%s", name);
     bool ok = identity_generate(&identity, err) &&
               client_file_make(file, cluster, key_entry, &identity, name, client.rights, err) &&
-              prepare_file(file, arguments, err);
+              client_prepare_file(file, arguments, err);
     client.pin = identity.pin;
     wipe(&identity, sizeof(identity));
     return ok ? client_entry_sign(&client, &cluster->credentials.identity, err) : NULL;

@@ -22,6 +22,18 @@ struct key_health cluster_key_health(const struct cluster *cluster, const struct
     return key_health_of(&cluster->survey, key, cluster_roster(cluster), cluster_up(cluster));
 }
 
+const struct survey_item *cluster_find_key(const struct cluster *cluster, const char *name,
+                                           struct error *err)
+{
+    const struct survey_item *key = survey_key_by_name(&cluster->survey, name);
+    if (key == NULL)
+        error_set(err, ERROR_ARGUMENT,
+                  "the reachable nodes know no key named %s; 'hermes-dealer status' lists the "
+                  "keys, and 'hermes-dealer split' adds one",
+                  name);
+    return key;
+}
+
 bool cluster_load(struct cluster *cluster, const struct arguments *arguments,
                   enum needed_role needed, struct error *err)
 {
@@ -194,6 +206,20 @@ bool cluster_require(const struct cluster *cluster, node_set have, unsigned need
     error_append(err, (nodes & ~cluster_up(cluster)) != 0
                           ? "; start hermes-auxd there, or check the network, and try again"
                           : "; then try again");
+    return false;
+}
+
+bool cluster_require_any(const struct cluster *cluster, struct error *err)
+{
+    if (cluster_up(cluster) != 0)
+        return true;
+    bool denied = false;
+    FOR_EACH_NODE (i, cluster_roster(cluster)->nodes)
+        denied |= cluster->calls.node[i].why.code == ERROR_DENIED;
+    error_set(err, ERROR_UNREACHABLE, "no node %s", denied ? "accepts this file" : "answers");
+    cluster_explain(cluster, ALL_NODES, err);
+    error_append(err, denied ? "; ask the admin for a new one"
+                             : "; start hermes-auxd, or name a running node with --node");
     return false;
 }
 

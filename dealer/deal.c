@@ -10,9 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ADOPTION_PATIENCE 15000
-#define STRAGGLER_PATIENCE 2000
-
 /* The parts of a key entry that come from the key itself. */
 struct key_parts {
     struct buffer encoded;

@@ -29,8 +29,21 @@ static const struct command {
      "Split a private key over the nodes, and write the key file that replaces it", command_split,
      1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
      CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(PASSIN)},
+    {"reshare", "[NAME...]", "Start a new epoch for the named keys, or for all", command_reshare, 0,
+     MANY, 0, CHANGE | FLAG(QUIET) | FLAG(FROM_KEY) | FLAG(THRESHOLD) | FLAG(PASSIN)},
     {"status", "", "Show nodes, keys and epochs; exit 0 if healthy, 1 if degraded, 2 if worse",
      command_status, 0, 0, 0, CLUSTER | FLAG(JSON) | FLAG(MAX_AGE)},
+    {"delete", "NAME --yes", "Erase a key on every node", command_delete, 1, 1, FLAG(YES), CHANGE},
+    {"node add", "NAME=HOST:PORT --out FILE", "Add a node, and write its role file",
+     command_node_add, 1, 1, FLAG(OUT), CHANGE | FLAG(FORCE)},
+    {"node replace", "NAME[=HOST:PORT] --out FILE",
+     "Give a node a new role file, and perhaps a new address", command_node_replace, 1, 1,
+     FLAG(OUT), CHANGE | FLAG(FORCE)},
+    {"node remove", "NAME", "Take a node out of the roster", command_node_remove, 1, 1, 0, CHANGE},
+    {"cron replace", "--out FILE", "Replace the cron identity", command_cron_replace, 0, 0,
+     FLAG(OUT), CHANGE | FLAG(FORCE)},
+    {"update", "FILE --out NEW", "Copy a role file or key file with the newest roster",
+     command_update, 1, 1, FLAG(OUT), FLAG(NODE) | FLAG(FORCE)},
     {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",
      command_check, 1, 1, 0, FLAG(CERT) | FLAG(NODE)},
     {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
@@ -107,6 +120,24 @@ static bool check_usage(const struct command *command, const struct arguments *a
            FAIL(err, ERROR_ARGUMENT, "%s needs --identity or HERMES_IDENTITY", command->name);
 }
 
+static void explain_missing_command(const struct arguments *arguments, struct error *err)
+{
+    if (arguments->operand_count == 0) {
+        error_set(err, ERROR_ARGUMENT, "a command is needed");
+        return;
+    }
+    const char *word = arguments->operands[0];
+    const char *joint = "; try";
+    size_t len = strlen(word);
+    error_set(err, ERROR_ARGUMENT, "unknown command '%.80s'", word);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strncmp(commands[i].name, word, len) == 0 && commands[i].name[len] == ' ') {
+            error_append(err, "%s '%s'", joint, commands[i].name);
+            joint = " or";
+        }
+    }
+}
+
 static int run(const struct command *command, struct arguments *arguments, struct error *err)
 {
     if (has_flag(arguments, FLAG_VERSION)) {
@@ -121,10 +152,7 @@ static int run(const struct command *command, struct arguments *arguments, struc
         return EXIT_SUCCESS;
     }
     if (command == NULL) {
-        if (arguments->operand_count == 0)
-            error_set(err, ERROR_ARGUMENT, "a command is needed");
-        else
-            error_set(err, ERROR_ARGUMENT, "unknown command '%.80s'", arguments->operands[0]);
+        explain_missing_command(arguments, err);
         return EX_USAGE;
     }
     const char *identity = getenv("HERMES_IDENTITY");

@@ -34,7 +34,7 @@ static void discard_on_signals(void)
     }
 }
 
-static bool is_same_file(const char *a, const char *b)
+bool output_is_same_file(const char *a, const char *b)
 {
     struct stat first;
     struct stat second;
@@ -45,10 +45,11 @@ static bool is_same_file(const char *a, const char *b)
 bool output_check(const struct arguments *arguments, const char *source, struct error *err)
 {
     const char *path = arguments->value[FLAG_OUT];
-    if (is_same_file(path, source) || is_same_file(path, arguments->value[FLAG_IDENTITY]))
+    if (output_is_same_file(path, source) ||
+        output_is_same_file(path, arguments->value[FLAG_IDENTITY]))
         return FAIL(err, ERROR_ARGUMENT,
                     "--out %s would overwrite the %s, which is never done; choose another name",
-                    path, is_same_file(path, source) ? "original key" : "identity in use");
+                    path, output_is_same_file(path, source) ? "original key" : "identity in use");
     return new_file_check(path, has_flag(arguments, FLAG_FORCE), err);
 }
 

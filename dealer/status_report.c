@@ -89,6 +89,13 @@ static json_t *report_clients(const struct survey *survey, const struct id *key_
     return sort_by_name(clients);
 }
 
+/* Even if every node that is down came back with its share. */
+static bool is_beyond_healing(const struct cluster *cluster, const struct key_health *health)
+{
+    node_set possible = health->holders | (health->expected & ~cluster_up(cluster));
+    return set_size(possible) < health->current->threshold;
+}
+
 static void note_key_problems(struct reporting *reporting, const char *name,
                               const struct key_health *health)
 {
@@ -105,10 +112,16 @@ static void note_key_problems(struct reporting *reporting, const char *name,
             "it with 'hermes-dealer reshare %s --from-key FILE'",
             name, name);
     else if (health->resharing_spare < 0)
-        note_problem(reporting, CONDITION_DEGRADED, "key %s cannot be reshared", name);
+        note_problem(reporting, CONDITION_DEGRADED,
+                     "key %s cannot be reshared: it needs %d more node%s", name,
+                     -health->resharing_spare, health->resharing_spare == -1 ? "" : "s");
     if (lacking != 0 && health->current != NULL)
-        note_problem(reporting, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s",
-                     name, roster_names(roster, lacking, names));
+        note_problem(reporting, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s%s",
+                     name, roster_names(roster, lacking, names),
+                     is_beyond_healing(reporting->cluster, health)
+                         ? "; too few shares are left to heal it, so restore the state or use "
+                           "'hermes-dealer reshare --from-key'"
+                         : "");
     if (health->stale != 0)
         note_problem(reporting, CONDITION_DEGRADED,
                      "key %s: an older epoch is not yet erased on %s", name,
@@ -127,7 +140,7 @@ static json_t *report_key(struct reporting *reporting, const struct survey_item 
     const struct epoch *epoch = health.current;
     note_key_problems(reporting, key->key.name, &health);
     /* clang-format off */
-    return json_pack("{ss ss si sI so? so so so sb sb si si so}",
+    return json_pack("{ss ss si sI so? so so so so sb sb sb si si so}",
         "name", key->key.name,
         "mode", (epoch != NULL ? epoch->scheme : key->key.scheme)->name,
         "threshold", (int)(epoch != NULL ? epoch->threshold : key->key.threshold),
@@ -136,6 +149,8 @@ static json_t *report_key(struct reporting *reporting, const struct survey_item 
         "holders", name_list(roster, health.holders),
         "stale_holders", name_list(roster, health.stale),
         "staged_holders", name_list(roster, health.staged),
+        "excluded", name_list(roster, roster->nodes & ~health.expected),
+        "predates_roster", epoch != NULL && epoch->roster_generation < roster->generation,
         "can_sign", health.signing_spare >= 0,
         "can_reshare", health.resharing_spare >= 0,
         "sign_survives", health.signing_spare > 0 ? health.signing_spare : 0,

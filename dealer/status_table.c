@@ -127,6 +127,7 @@ void status_print_table(const json_t *report)
         {"AGE", "epoch_age", format_age},
         {"HOLDERS", "holders", format_names},
         {"OLDER", "stale_holders", format_names},
+        {"STAGED", "staged_holders", format_names},
         {"SIGNS", "can_sign", format_signs},
         {"RESHARES", "can_reshare", format_reshares},
         {"CLIENTS", "clients", format_count},

@@ -20,7 +20,7 @@ static const struct {
 } requests[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_ROSTER] = {"offer a roster", ANYONE, merge_serve_roster, false},
     [MESSAGE_POLL] = {"poll", ROLE(NODE) | ROLE(CRON) | ROLE(ADMIN), poll_serve, false},
-    [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE), settle_serve_fetch, false},
+    [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE) | ROLE(ADMIN), settle_serve_fetch, false},
     [MESSAGE_HINT] = {"hint", ROLE(NODE), poll_serve_hint, true},
     [MESSAGE_HELLO] = {"join the mesh", ROLE(NODE), mesh_serve_hello, false},
     [MESSAGE_LOCK] = {"lock", ROLE(ADMIN), admin_serve_lock, false},

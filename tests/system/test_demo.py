@@ -52,7 +52,7 @@ def own_files(folder, name):
 
 def test_it_serves_with_three_nodes_and_with_two_and_cleans_up(scratch):
     before, after = demo(scratch).stdout.split("Stopping node a")
-    assert PAGE in before
+    assert PAGE in before.split("Reshared key www: epoch 2")[1]
     assert PAGE in after
     assert_nothing_is_left(scratch)
 
@@ -74,7 +74,7 @@ def test_it_takes_the_users_key_and_leaves_it_alone(scratch, tmp_path):
     key, cert = own_files(tmp_path, "mine")
     contents = key.read_bytes(), cert.read_bytes()
     result = demo(scratch, "--key", key, "--cert", cert, "--passin", "pass:secret")
-    assert result.stdout.count(PAGE) == 2
+    assert result.stdout.count(PAGE) == 3
     assert (key.read_bytes(), cert.read_bytes()) == contents
     assert_nothing_is_left(scratch)
 

@@ -29,6 +29,8 @@ void calls_hang_up(struct calls *calls, unsigned node);
 node_set calls_linked(const struct calls *calls);
 void calls_send(struct calls *calls, node_set nodes, enum message_type type,
                 const struct buffer *body);
+/* For a handler: the request that was just answered has a further reply. */
+void calls_expect_another(struct calls *calls, unsigned node);
 /*
  * Returns the nodes that granted all that they were asked. One that is silent for `patience` loses
  * its link. Without a handler, replies must be empty.

@@ -17,5 +17,7 @@ MUST_USE bool change_store(struct cluster *cluster, const struct entry *entry, u
 /* change_store with a tombstone. */
 MUST_USE bool change_bury(struct cluster *cluster, const struct id *subject, unsigned needed,
                           struct error *err);
+/* A line for each of these nodes that did not store the last change. */
+void change_print_absent(const struct cluster *cluster, node_set nodes);
 
 #endif

@@ -13,8 +13,9 @@ MUST_USE bool client_file_make(struct key_file *file, const struct cluster *clus
 struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
                            const struct entry *key_entry, const char *name,
                            const struct arguments *arguments, struct error *err);
-/* Records what the roster's host names resolve to here and now. */
-void client_note_addresses(struct key_file *file);
+/* Prepares it at --out, with what the roster's host names resolve to here and now. */
+MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
+                                  struct error *err);
 /* Asks every node for one operation that the file allows. Takes over the file's contents. */
 MUST_USE bool client_try(struct key_file *file, struct examination *examination, struct error *err);
 /* The same, but it only needs a verified result. */

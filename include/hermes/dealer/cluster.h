@@ -10,12 +10,16 @@
 
 /* For a node that may have arithmetic or a disk write ahead of the request. */
 #define REPLY_PATIENCE 15000
+/* For a quorum to adopt an epoch that it holds, and then for the remaining nodes. */
+#define ADOPTION_PATIENCE 15000
+#define STRAGGLER_PATIENCE 2000
 
 /* Starts as {0}. */
 struct cluster {
     struct credentials credentials; /* its roster is kept the newest */
     struct calls calls;
     struct survey survey;
+    node_set stored; /* the nodes that stored the last change */
 };
 
 enum needed_role {
@@ -39,11 +43,16 @@ const struct roster *cluster_roster(const struct cluster *cluster);
 /* The nodes that are reachable, have the right key, and accept this identity. */
 node_set cluster_up(const struct cluster *cluster);
 struct key_health cluster_key_health(const struct cluster *cluster, const struct survey_item *key);
+/* NULL, with an error, if the survey has no such key. */
+const struct survey_item *cluster_find_key(const struct cluster *cluster, const char *name,
+                                           struct error *err);
 /* Appends "; node b at ADDRESS: REASON" for each. */
 void cluster_explain(const struct cluster *cluster, node_set nodes, struct error *err);
 /* Fails with "ACTION needs N of L nodes", the nodes not in `have`, and the cure. */
 MUST_USE bool cluster_require(const struct cluster *cluster, node_set have, unsigned needed,
                               const char *action, struct error *err);
+/* Fails, with each node's reason, if none is up. */
+MUST_USE bool cluster_require_any(const struct cluster *cluster, struct error *err);
 
 /* For a command that waits: pauses a little longer each time. False once the deadline is past. */
 bool cluster_pause(millis started, millis patience);

@@ -14,6 +14,14 @@ static inline int exit_status(bool ok)
 
 int command_init(const struct arguments *arguments, struct error *err);
 int command_split(const struct arguments *arguments, struct error *err);
+int command_reshare(const struct arguments *arguments, struct error *err);
+int command_reshare_from_key(const struct arguments *arguments, struct error *err);
+int command_delete(const struct arguments *arguments, struct error *err);
+int command_node_add(const struct arguments *arguments, struct error *err);
+int command_node_replace(const struct arguments *arguments, struct error *err);
+int command_node_remove(const struct arguments *arguments, struct error *err);
+int command_cron_replace(const struct arguments *arguments, struct error *err);
+int command_update(const struct arguments *arguments, struct error *err);
 int command_status(const struct arguments *arguments, struct error *err);
 int command_check(const struct arguments *arguments, struct error *err);
 int command_openssl_conf(const struct arguments *arguments, struct error *err);

@@ -8,6 +8,8 @@
 #include "hermes/config/role_file.h"
 #include "hermes/dealer/arguments.h"
 
+/* `b` may be NULL. */
+bool output_is_same_file(const char *a, const char *b);
 /* Checks --out early. Even with --force it must not be the identity, or `source` if not NULL. */
 MUST_USE bool output_check(const struct arguments *arguments, const char *source,
                            struct error *err);

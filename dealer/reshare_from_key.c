@@ -1,0 +1,79 @@
+#include "hermes/dealer/change.h"
+#include "hermes/dealer/client.h"
+#include "hermes/dealer/commands.h"
+#include "hermes/dealer/deal.h"
+#include "hermes/dealer/import.h"
+
+#include <inttypes.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+
+struct redeal {
+    const struct arguments *arguments;
+    struct cluster cluster;
+    EVP_PKEY *secret;
+    struct deal deal;
+    struct key_file trial; /* the admin as a client, in memory only */
+};
+
+/* Everything that can fail without the cluster having changed. */
+static bool prepare(struct redeal *redeal, struct error *err)
+{
+    const struct arguments *arguments = redeal->arguments;
+    struct cluster *cluster = &redeal->cluster;
+    const char *name = arguments->operands[0];
+    const char *source = arguments->value[FLAG_FROM_KEY];
+    if (!cluster_load(cluster, arguments, NEEDS_ADMIN, err))
+        return false;
+    redeal->secret = import_key(source, arguments->value[FLAG_PASSIN], err);
+    if (redeal->secret == NULL || !change_begin(cluster, arguments, err))
+        return false;
+    const struct survey_item *key = cluster_find_key(cluster, name, err);
+    if (key == NULL)
+        return false;
+    if (!deal_key_matches(redeal->secret, &key->key))
+        return FAIL(err, ERROR_CONFLICT,
+                    "%s is not the original of key %s; name the file that was split, or split this "
+                    "one under a new name",
+                    source, name);
+    unsigned threshold = has_flag(arguments, FLAG_THRESHOLD)
+                             ? (unsigned)arguments->number[FLAG_THRESHOLD]
+                             : key->key.threshold;
+    return deal_prepare(&redeal->deal, cluster, redeal->secret, name, threshold, key, err) &&
+           client_file_make(&redeal->trial, cluster, redeal->deal.record->fields.key_entry,
+                            &cluster->credentials.identity, "admin", RIGHT_SIGN, err);
+}
+
+static bool commit(struct redeal *redeal, struct error *err)
+{
+    if (deal_deliver(&redeal->deal, &redeal->cluster, err))
+        return client_confirm(&redeal->trial, err);
+    error_append(err, "; until this command succeeds, the key may not be able to reshare");
+    return false;
+}
+
+static void print_summary(const struct redeal *redeal)
+{
+    const struct record *record = redeal->deal.record;
+    char names[NAME_LIST_SIZE];
+    printf("Dealt epoch %" PRIu64 " of key %s (%s, threshold %u) to nodes %s, and tested it.\n",
+           record->epoch.number, record->key.name, record->epoch.scheme->name,
+           record->epoch.threshold,
+           roster_names(cluster_roster(&redeal->cluster), record->fields.members, names));
+    deal_print_tolerance(&record->epoch);
+    puts("Its key files keep working.");
+}
+
+int command_reshare_from_key(const struct arguments *arguments, struct error *err)
+{
+    struct redeal redeal = {.arguments = arguments};
+    bool ok = prepare(&redeal, err);
+    EVP_PKEY_free(redeal.secret);
+    ok = ok && commit(&redeal, err);
+    if (ok && !has_flag(arguments, FLAG_QUIET))
+        print_summary(&redeal);
+    key_file_free(&redeal.trial);
+    deal_free(&redeal.deal);
+    cluster_free(&redeal.cluster);
+    return exit_status(ok);
+}

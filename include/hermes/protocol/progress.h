@@ -1,0 +1,18 @@
+/* How far a survey shows a reshare to have come, whatever its leader says. */
+#ifndef HERMES_PROTOCOL_PROGRESS_H
+#define HERMES_PROTOCOL_PROGRESS_H
+
+#include "hermes/protocol/survey.h"
+
+struct progress {
+    unsigned quorum;
+    node_set eligible; /* the nodes of the roster that may hold the key */
+    node_set able;     /* those that are up and can write, even if they must heal first */
+    node_set adopters; /* those that have adopted the goal or a higher epoch */
+};
+
+/* Only the goal's rank is used: a leader could claim an epoch with a small quorum. */
+struct progress progress_of(const struct survey *survey, const struct survey_item *key,
+                            const struct roster *roster, node_set up, const struct epoch *goal);
+
+#endif
