@@ -65,12 +65,23 @@ static bool save_entry(void *store, const struct entry *entry, struct error *err
     return store_write(store, name, &file, err);
 }
 
+static bool shred_stray_share(struct store *store, struct error *err)
+{
+    const struct disk *disk = store->disk;
+    int status = store->stray_share[0] != '\0' ? disk->shred(disk->context, store->stray_share) : 0;
+    if (status == 0)
+        store->stray_share[0] = '\0';
+    return store_check(store, status, "erase a share from", err);
+}
+
 static bool save_share(void *context, const struct record *record, struct span share, millis date,
                        struct error *err)
 {
     struct store *store = context;
     char name[FILE_NAME_SIZE];
     struct buffer file = {0};
+    if (!shred_stray_share(store, err))
+        return false;
     name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
     envelope_begin(&file, FILE_STATE_SHARE);
     put_blob(&file, buffer_span(&record->encoded));
@@ -79,7 +90,8 @@ static bool save_share(void *context, const struct record *record, struct span s
     if (store_write(store, name, &file, err))
         return true;
     /* The node will not hold this epoch, so nothing else would ever erase the file. */
-    (void)store->disk->shred(store->disk->context, name);
+    if (store->disk->shred(store->disk->context, name) != 0)
+        memcpy(store->stray_share, name, sizeof(name));
     return false;
 }
 
@@ -139,6 +151,8 @@ static bool try_write(void *context, struct error *err)
     static const uint8_t filler[8192];
     struct store *store = context;
     const struct disk *disk = store->disk;
+    if (!shred_stray_share(store, err))
+        return false;
     int status = disk->create(disk->context, STORE_UNFINISHED, SPAN_OF(filler));
     (void)disk->shred(disk->context, STORE_UNFINISHED);
     return store_check(store, status == 0 ? disk->sync_names(disk->context) : status, "write to",

@@ -21,6 +21,7 @@ struct store {
     void (*warn)(void *context, enum log_level level, const char *line);
     void *warn_context;
     bool has_damaged_files;
+    char stray_share[FILE_NAME_SIZE]; /* a failed write may have left it; empty if there is none */
 };
 
 struct node_storage store_as_storage(struct store *store);
