@@ -84,15 +84,14 @@ static void sockets_last_from_first_use_until_the_key_is_freed(void **state)
 
 enum child_status {
     CHILD_FINE,
-    CHILD_INHERITED_NOTHING,
     CHILD_CANNOT_SIGN,
     CHILD_SHARES_A_SOCKET
 };
 
 static enum child_status sign_in_child(const struct sockets *parents)
 {
-    if (still_open(parents) == 0)
-        return CHILD_INHERITED_NOTHING;
+    if (still_open(parents) != 0)
+        return CHILD_SHARES_A_SOCKET;
     for (int i = 0; i < ROUNDS; i++) {
         if (!signs_like_original(hermes))
             return CHILD_CANNOT_SIGN;
@@ -113,6 +112,7 @@ static void parent_and_child_sign_on_their_own_sockets(void **state)
     (void)state;
     assert_true(signs_like_original(hermes));
     struct sockets parents = open_sockets();
+    assert_true(still_open(&parents) >= 2); /* control: there are sockets to inherit */
     pid_t child = fork();
     if (child == 0)
         _exit((int)sign_in_child(&parents));
