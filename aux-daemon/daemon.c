@@ -69,8 +69,10 @@ static bool load_state(struct daemon *daemon, const char *directory, struct erro
         return false;
     daemon->node =
         node_new(&daemon->credentials, &network, &storage, clock_monotonic(), clock_date(), err);
-    return daemon->node != NULL &&
-           store_load(&daemon->store, &daemon->credentials, daemon->node, err);
+    bool ok =
+        daemon->node != NULL && store_load(&daemon->store, &daemon->credentials, daemon->node, err);
+    wipe_stack();
+    return ok;
 }
 
 static bool set_up_loop(struct daemon *daemon, struct error *err)

@@ -35,6 +35,7 @@ static void *run_worker(void *context)
         task->kind = TASK_HANDLED;
         task->bytes = reply;
         queue_push(&threads->to_network, task);
+        wipe_stack();
     }
     return NULL;
 }
@@ -56,11 +57,18 @@ static void keep(struct threads *threads, struct task *task)
     task_free(task);
 }
 
+static millis tick(struct threads *threads)
+{
+    millis wake_at = node_tick(threads->node, clock_monotonic());
+    wipe_stack();
+    return wake_at;
+}
+
 static void *run_keeper(void *context)
 {
     struct threads *threads = context;
     struct task_list batch;
-    while (queue_drain(&threads->to_keeper, &batch, node_tick(threads->node, clock_monotonic()))) {
+    while (queue_drain(&threads->to_keeper, &batch, tick(threads))) {
         for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
             keep(threads, task);
     }

@@ -4,11 +4,19 @@
 #include <string.h>
 
 #define BUFFER_MAX ((size_t)1 << 28)
+/* The deepest calls, those of a reshare, take about 30 KiB. */
+#define STACK_USE_MAX ((size_t)96 * 1024)
 
 void wipe(void *memory, size_t len)
 {
     if (len > 0)
         explicit_bzero(memory, len);
+}
+
+__attribute__((noinline)) void wipe_stack(void)
+{
+    uint8_t below[STACK_USE_MAX];
+    wipe(below, sizeof(below));
 }
 
 bool span_equal(struct span a, struct span b)

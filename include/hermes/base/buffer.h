@@ -27,6 +27,11 @@ struct buffer {
 };
 
 void wipe(void *memory, size_t len);
+/*
+ * Wipes what functions that have returned left on this thread's stack. No variable names those
+ * copies: the dynamic linker, for one, saves every vector register when it binds a symbol.
+ */
+void wipe_stack(void);
 /* Variable time. */
 bool span_equal(struct span a, struct span b);
 
