@@ -15,35 +15,6 @@ bool rsa_power_of_share(const struct rsa_key *key, BIGNUM *result, const BIGNUM 
     return ok;
 }
 
-static bool load_public(struct wide *out, const struct rsa_key *key, const BIGNUM *value)
-{
-    uint8_t bytes[RSA_MAX_BYTES];
-    if (BN_bn2binpad(value, bytes, (int)key->len) < 0)
-        return false;
-    wide_from_bytes(out, key->width, (struct span){bytes, key->len});
-    return true;
-}
-
-bool put_commitment(struct buffer *out, const struct rsa_key *key, const struct wide *exponent,
-                    size_t bits)
-{
-    struct wide base;
-    struct wide modulus;
-    struct wide power;
-    if (!load_public(&base, key, key->g) || !load_public(&modulus, key, key->n))
-        return false;
-    mp_size_t limbs = modulus.limbs;
-    size_t scratch_len = (size_t)mpn_sec_powm_itch(limbs, bits, limbs) * sizeof(mp_limb_t);
-    mp_limb_t *scratch = OPENSSL_malloc(scratch_len);
-    if (scratch == NULL)
-        return false;
-    wide_init(&power, key->width);
-    mpn_sec_powm(power.limb, base.limb, limbs, exponent->limb, bits, modulus.limb, limbs, scratch);
-    OPENSSL_clear_free(scratch, scratch_len);
-    put_wide(out, &power, key->len);
-    return !out->failed;
-}
-
 /* 1 and n - 1 are their own roots, so no honest combiner asks for them. */
 static bool is_trivial(const struct rsa_key *key, const BIGNUM *x, BIGNUM *spare)
 {

@@ -54,9 +54,9 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
         return FAIL(err, ERROR_UNSUPPORTED, "the public exponent has a factor below 17");
 
     struct wide coefficients[MAX_NODES];
-    bool ok = draw_polynomial(sharing, secret, coefficients);
-    for (unsigned m = 0; ok && m < sharing->threshold; m++)
-        ok = put_commitment(&out->commitments, key, &coefficients[m], t_rsa_share_bits(key));
+    bool ok = draw_polynomial(sharing, secret, coefficients) &&
+              put_commitments(&out->commitments, key, coefficients, sharing->threshold,
+                              t_rsa_share_bits(key));
     FOR_EACH_NODE (i, ok ? sharing->members : 0) {
         put_evaluation(&out->shares[i], coefficients, sharing->threshold, i);
         ok = !out->shares[i].failed;

@@ -16,8 +16,9 @@ bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
     (void)self;
     wide_init(&coefficients[0], t_rsa_share_bits(key));
     for (unsigned m = 1; ok && m < sharing->threshold; m++)
-        ok = wide_random(&coefficients[m], t_rsa_share_bits(key), t_rsa_coefficient_bits(key)) &&
-             put_commitment(&commitments, key, &coefficients[m], t_rsa_coefficient_bits(key));
+        ok = wide_random(&coefficients[m], t_rsa_share_bits(key), t_rsa_coefficient_bits(key));
+    ok = ok && put_commitments(&commitments, key, &coefficients[1], sharing->threshold - 1,
+                               t_rsa_coefficient_bits(key));
     FOR_EACH_NODE (i, ok ? sharing->members : 0) {
         put_span(&deltas[i], buffer_span(&commitments));
         put_evaluation(&deltas[i], coefficients, sharing->threshold, i);
@@ -84,7 +85,7 @@ static bool delta_fits_commitments(const struct rsa_key *key, unsigned self,
     BIGNUM *expected =
         scratch != NULL ? t_rsa_committed_value(key, delta->commitments, self, scratch) : NULL;
     BIGNUM *actual =
-        expected != NULL && put_commitment(&power, key, &delta->value, t_rsa_share_bits(key))
+        expected != NULL && put_commitments(&power, key, &delta->value, 1, t_rsa_share_bits(key))
             ? rsa_residue(key, buffer_span(&power), scratch)
             : NULL;
     bool fits = actual != NULL && rsa_power_small(key, expected, expected, self, scratch) &&

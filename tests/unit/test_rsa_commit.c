@@ -1,0 +1,86 @@
+#include "hermes/crypto/random.h"
+#include "hermes/crypto/rsa_secret.h"
+#include "support/unit.h"
+
+enum {
+    ZERO,
+    ONE,
+    ALL_ONES,
+    RANDOM,
+    EXPONENTS
+};
+
+/* Any odd modulus will do. A top byte of 0xff makes the products carry, and 1 makes them not. */
+static struct rsa_key *key_with_top_byte(size_t len, uint8_t top)
+{
+    uint8_t n[RSA_MAX_BYTES];
+    assert_true(random_bytes(n, len));
+    n[0] = top;
+    n[len - 1] |= 1;
+    struct rsa_key *key = rsa_key_new((struct span){n, len}, BYTES("\x01\x00\x01"));
+    assert_non_null(key);
+    return key;
+}
+
+static void put_openssl_power(struct buffer *out, const struct rsa_key *key,
+                              const struct wide *exponent)
+{
+    struct buffer bytes = {0};
+    put_wide(&bytes, exponent, (size_t)exponent->limbs * 8);
+    BIGNUM *number = BN_bin2bn(bytes.data, (int)bytes.len, NULL);
+    BIGNUM *power = BN_new();
+    BN_CTX *scratch = BN_CTX_new();
+    assert_true(BN_mod_exp(power, key->g, number, key->n, scratch));
+    assert_true(put_residue(out, key, power));
+    BN_CTX_free(scratch);
+    BN_free(power);
+    BN_free(number);
+    buffer_free(&bytes);
+}
+
+static void check_powers(size_t len, uint8_t top, size_t bits)
+{
+    struct rsa_key *key = key_with_top_byte(len, top);
+    size_t width = (bits + 63) / 64 * 64;
+    struct wide exponents[EXPONENTS];
+    for (size_t i = 0; i < EXPONENTS; i++)
+        wide_init(&exponents[i], width);
+    wide_add_power_of_two(&exponents[ONE], 0);
+    for (size_t bit = 0; bit < bits; bit++)
+        wide_add_power_of_two(&exponents[ALL_ONES], bit);
+    assert_true(wide_random(&exponents[RANDOM], width, bits));
+
+    struct buffer actual = {0};
+    struct buffer expected = {0};
+    assert_true(put_commitments(&actual, key, exponents, EXPONENTS, bits));
+    for (size_t i = 0; i < EXPONENTS; i++)
+        put_openssl_power(&expected, key, &exponents[i]);
+    assert_span_equal(buffer_span(&actual), buffer_span(&expected));
+    buffer_free(&actual);
+    buffer_free(&expected);
+    rsa_key_free(key);
+}
+
+TEST(powers_equal_openssls_for_every_length_of_exponent)
+{
+    for (size_t bits = 1; bits <= 200; bits++)
+        check_powers(64, 0xff, bits);
+}
+
+TEST(powers_equal_openssls_however_full_the_top_limb_is)
+{
+    for (size_t len = 256; len <= 257; len++) {
+        check_powers(len, 0x01, 2048 + 146);
+        check_powers(len, 0xff, 2048 + 256);
+    }
+    check_powers(RSA_MAX_BYTES, 0xff, 100);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(powers_equal_openssls_for_every_length_of_exponent),
+        cmocka_unit_test(powers_equal_openssls_however_full_the_top_limb_is),
+    };
+    return RUN_TESTS(tests);
+}
