@@ -83,14 +83,7 @@ static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct
     };
     deal->record = entry != NULL ? record_build(&fields, err) : NULL;
     free(entry);
-    if (deal->record == NULL)
-        return false;
-    /* This is also the test that d belongs to n and e. */
-    unsigned first = set_next(sharing->members, 0);
-    return record_accepts_share(deal->record, first, buffer_span(&deal->dealt.shares[first])) ||
-           FAIL(err, ERROR_MALFORMED,
-                "the key is inconsistent: its private half does not fit its public half; restore "
-                "it from a good copy");
+    return deal->record != NULL;
 }
 
 bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *secret,
@@ -175,7 +168,10 @@ void deal_print_tolerance(const struct epoch *epoch)
 {
     unsigned nodes = set_size(epoch->nodes);
     unsigned signing = nodes - epoch->threshold;
-    unsigned resharing = nodes - rule_quorum(nodes, epoch->threshold);
+    unsigned quorum = rule_quorum(nodes, epoch->threshold);
+    unsigned resharing = nodes - quorum;
+    /* An epoch may be on no more than a quorum of the nodes. */
+    unsigned disks = quorum - epoch->threshold;
     printf("Stealing it takes %u of the %u nodes within one epoch.\n", epoch->threshold, nodes);
     printf("Signing survives %u %s down, and resharing survives %u %s down.\n", signing,
            nodes_word(signing), resharing, nodes_word(resharing));
@@ -183,5 +179,5 @@ void deal_print_tolerance(const struct epoch *epoch)
         puts("One lost disk loses the key, so keep the original offline.");
     else
         printf("It survives %u lost disk%s at a time. Keep the original offline all the same.\n",
-               signing, signing == 1 ? "" : "s");
+               disks, disks == 1 ? "" : "s");
 }

@@ -2,9 +2,11 @@
 
 #include "hermes/config/file.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 /* `init` writes the most: one for each node, the admin's and cron's. */
@@ -71,11 +73,22 @@ bool output_prepare_role(const char *path, const struct credentials *credentials
     return ok;
 }
 
+/* The file is in place and may have replaced another, so it is too late to fail the command. */
+static void make_durable(const char *path)
+{
+    /* These two mean a directory that cannot be synced at all, not a fault. */
+    if (!file_sync_parent(path) && errno != EACCES && errno != EINVAL)
+        output_note("warning: %s is written, but a crash could still lose it: %s; copy it to "
+                    "another disk",
+                    path, strerror(errno));
+}
+
 bool output_publish(struct error *err)
 {
     for (size_t i = 0; i < pending_count; i++) {
         if (!new_file_publish(&pending[i], err))
             return false;
+        make_durable(pending[i].path);
     }
     pending_count = 0;
     return true;

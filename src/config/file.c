@@ -127,8 +127,7 @@ bool new_file_publish(struct new_file *file, struct error *err)
                         : !rename_exclusive(file->temporary, file->path))
         return fail_to_write(file->path, errno, err);
     file->temporary[0] = '\0';
-    return file_sync_parent(file->path) || errno == EACCES || errno == EINVAL ||
-           fail_to_write(file->path, errno, err);
+    return true;
 }
 
 void new_file_discard(struct new_file *file)

@@ -13,7 +13,8 @@
 
 enum fault {
     FAULT_FULL = 'w',
-    FAULT_FSYNC = 's'
+    FAULT_FSYNC = 's',
+    FAULT_DIRECTORY_FSYNC = 'd'
 };
 
 /* A disk fills in the middle of a file, so that there is a half-written one to clean up. */
@@ -58,7 +59,8 @@ ssize_t write(int fd, const void *data, size_t len)
 
 int fsync(int fd)
 {
-    if (*fault != FAULT_FSYNC)
+    struct stat status;
+    if (*fault != FAULT_FSYNC && (*fault != FAULT_DIRECTORY_FSYNC || is_on_disk(fd, &status)))
         return real_fsync(fd);
     errno = EIO;
     return -1;

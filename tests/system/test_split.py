@@ -37,6 +37,13 @@ def test_split_keeps_the_original_and_says_what_survives(lab, cluster, key):
         assert len(node.files("share-*")) == len(node.files("adopted-*")) == 1
 
 
+def test_only_a_quorums_spare_disks_may_be_lost(lab, key):
+    arguments = ("--name", "www", "--threshold", 2, "--out", lab.path("www.key"))
+    summary = Cluster(lab, 4).start().dealer("split", key.path, *arguments).stdout
+    assert "Signing survives 2 nodes down" in summary
+    assert "survives 1 lost disk " in summary
+
+
 def test_an_encrypted_key_needs_its_passphrase(lab, cluster, key):
     encrypted = run("openssl", "pkey", "-in", key.path, "-aes256", "-passout", "pass:sesame")
     source = lab.file("encrypted.pem", encrypted.output)
@@ -126,6 +133,15 @@ def test_a_bad_disk_at_the_dealer(lab, cluster, key, fault):
         refusal = refused_split(cluster, key.path, env=Disk(lab, fault).env)
     errors.assert_explains(refusal, "www.key", MESSAGES[fault])
     openssl.assert_signs_like(lab, cluster.split(key), key)
+
+
+def test_a_key_file_that_has_its_name_keeps_its_key(lab, cluster, key):
+    out = lab.path("www.key")
+    arguments = ("split", key.path, "--name", "www", "--threshold", 2, "--out", out)
+    result = cluster.dealer(*arguments, env=Disk(lab, "directory fsync").env)
+    assert "warning" in result.stderr
+    assert MESSAGES["fsync"] in result.stderr
+    openssl.assert_signs_like(lab, out, key)
 
 
 @pytest.mark.parametrize("fault", MESSAGES)

@@ -32,6 +32,7 @@ MUST_USE bool new_file_check(const char *path, bool overwrite, struct error *err
 /* The mode is 0600. */
 MUST_USE bool new_file_prepare(struct new_file *file, const char *path, struct span contents,
                                bool overwrite, struct error *err);
+/* Gives it its name, which only file_sync_parent makes durable. */
 MUST_USE bool new_file_publish(struct new_file *file, struct error *err);
 /* Does nothing after new_file_publish. Safe in a signal handler. */
 void new_file_discard(struct new_file *file);

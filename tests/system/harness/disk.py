@@ -3,7 +3,7 @@
 from . import build
 from .lab import Lab
 
-FAULTS = {"healthy": b"-", "full": b"w", "fsync": b"s"}
+FAULTS = {"healthy": b"-", "full": b"w", "fsync": b"s", "directory fsync": b"d"}
 MESSAGES = {"full": "No space left on device", "fsync": "Input/output error"}
 
 
