@@ -2,6 +2,9 @@
 
 #include <poll.h>
 
+/* For a handshake, while the node has another address to try. */
+#define ADDRESS_PATIENCE 1500
+
 void calls_hang_up(struct calls *calls, unsigned node)
 {
     link_free(calls->node[node].link);
@@ -16,6 +19,7 @@ void calls_dial(struct calls *calls, unsigned node, const char *address)
     calls_hang_up(calls, node);
     if (!endpoints_resolve(address, &endpoints, &callee->why))
         return;
+    callee->addresses_left = endpoints.count;
     callee->link = link_dial(calls->tls, &endpoints);
     if (callee->link != NULL)
         callee->link->frame_max = FRAME_MAX;
@@ -56,6 +60,41 @@ static node_set awaited_nodes(const struct calls *calls)
     return awaited;
 }
 
+static bool has_another_address(const struct callee *callee)
+{
+    const struct link *link = callee->link;
+    return (link->state == LINK_CONNECTING || link->state == LINK_HANDSHAKING) &&
+           link->next_endpoint < callee->addresses_left;
+}
+
+static millis deadline_of(const struct callee *callee, millis patience)
+{
+    return callee->heard_at + (has_another_address(callee) ? ADDRESS_PATIENCE : patience);
+}
+
+/* The silent address goes to the back, so a node that is only slow is kept if the rest refuse. */
+static void skip_silent_address(SSL_CTX *tls, struct callee *callee)
+{
+    struct link *silent = callee->link;
+    if (!has_another_address(callee) || clock_monotonic() - callee->heard_at < ADDRESS_PATIENCE)
+        return;
+    struct endpoints endpoints = silent->endpoints;
+    for (unsigned n = 0; n < silent->next_endpoint; n++)
+        endpoints_rotate(&endpoints);
+    struct link *link = link_dial(tls, &endpoints);
+    if (link == NULL) {
+        link_break(silent, "out of memory");
+        return;
+    }
+    link->frame_max = silent->frame_max;
+    link->out = silent->out;
+    silent->out = (struct buffer){0};
+    callee->addresses_left -= silent->next_endpoint;
+    callee->link = link;
+    callee->heard_at = clock_monotonic();
+    link_free(silent);
+}
+
 static void wait_for_any(const struct calls *calls, node_set nodes, millis patience)
 {
     struct pollfd fds[MAX_NODES];
@@ -64,8 +103,8 @@ static void wait_for_any(const struct calls *calls, node_set nodes, millis patie
     FOR_EACH_NODE (i, nodes) {
         const struct link *link = calls->node[i].link;
         fds[count++] = (struct pollfd){.fd = link->socket.fd, .events = link_events(link)};
-        until =
-            earliest(until, link->state == LINK_BROKEN ? 0 : calls->node[i].heard_at + patience);
+        until = earliest(until,
+                         link->state == LINK_BROKEN ? 0 : deadline_of(&calls->node[i], patience));
     }
     (void)poll(fds, count, (int)latest(until - clock_monotonic(), 0));
 }
@@ -115,6 +154,7 @@ node_set calls_collect(struct calls *calls, reply_handler *handler, void *contex
         FOR_EACH_NODE (i, awaited) {
             if (!take_replies(calls, i, handler, context))
                 granted &= ~node_bit(i);
+            skip_silent_address(calls->tls, &calls->node[i]);
             if (is_lost(&calls->node[i], patience)) {
                 calls_hang_up(calls, i);
                 granted &= ~node_bit(i);

@@ -5,7 +5,7 @@
 
 #define CONNECT_PATIENCE 4000
 /* A node that sends page after page for longer than this is taken to be lying. */
-#define POLL_TIME_MAX 60000
+#define POLL_TIME_MAX 20000
 
 const struct roster *cluster_roster(const struct cluster *cluster)
 {

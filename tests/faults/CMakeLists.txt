@@ -9,3 +9,8 @@ if(TARGET hermes_auxd)
     target_link_libraries(lying-auxd PRIVATE hermes_auxd)
     target_link_options(lying-auxd PRIVATE LINKER:--wrap=rsa_partial)
 endif()
+
+# Preloaded to give one host name two addresses.
+add_library(two_addresses MODULE two_addresses.c)
+set_target_properties(two_addresses PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+target_link_libraries(two_addresses PRIVATE ${CMAKE_DL_LIBS})

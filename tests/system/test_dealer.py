@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 
 import pytest
 from harness import build, errors, files, keys, openssl, wait
@@ -177,6 +178,15 @@ def test_status_does_not_hang_on_a_frozen_node(cluster, key):
     cluster.split(key)
     cluster["a"].freeze()
     assert [node["up"] for node in cluster.status(status=1)["nodes"]] == [False, True, True]
+
+
+def test_a_silent_address_does_not_hide_a_nodes_next_one(cluster):
+    port = cluster["a"].port
+    with socket.create_server(("127.0.0.2", port)) as silent:
+        env = build.preload(build.TWO_ADDRESSES)
+        cluster.dealer("status", "--node", f"two.test:{port}", env=env)
+        silent.setblocking(False)
+        silent.accept()[0].close()  # it was tried first
 
 
 def test_openssl_conf_activates_both_providers(lab):

@@ -9,6 +9,7 @@
 
 struct callee {
     struct link *link;
+    unsigned addresses_left; /* not yet given up on, when this link was dialled */
     unsigned outstanding;
     millis heard_at;
     struct error why; /* its last refusal, or why its link was dropped */
@@ -33,7 +34,7 @@ void calls_send(struct calls *calls, node_set nodes, enum message_type type,
 void calls_expect_another(struct calls *calls, unsigned node);
 /*
  * Returns the nodes that granted all that they were asked. One that is silent for `patience` loses
- * its link. Without a handler, replies must be empty.
+ * its link, unless it has another address to try. Without a handler, replies must be empty.
  */
 node_set calls_collect(struct calls *calls, reply_handler *handler, void *context, millis patience);
 

@@ -14,6 +14,7 @@ DEALER = BUILD / "hermes-dealer"
 PROVIDER = BUILD / "hermes.so"
 LYING_AUXD = BUILD / "tests/faults/lying-auxd"
 BAD_DISK = BUILD / "tests/faults/bad_disk.so"
+TWO_ADDRESSES = BUILD / "tests/faults/two_addresses.so"
 
 
 @functools.cache
