@@ -119,7 +119,7 @@ static void fail_attempt(struct node *node, struct job *job, const struct error 
     leave_window(&node->passes, job);
     if (has_succeeded(keyring_key(&node->ring, &job->key_id), job))
         finish(node, job, NULL);
-    else if (job->attempts < ATTEMPTS_MAX)
+    else if (job->attempts < ATTEMPTS_MAX && !node->write_failed)
         await_fresh_poll(node, job);
     else
         finish(node, job, why);
@@ -143,6 +143,11 @@ static void watch(struct node *node, struct job *job)
     }
     if (has_succeeded(key, job)) {
         finish(node, job, NULL);
+    } else if (node->write_failed) {
+        /* It cannot adopt, so it would never see a run succeed. The caller asks another node. */
+        error_set(&why, ERROR_STORAGE, "node %s cannot write its state directory; check its disk",
+                  node_name(node, node->self));
+        fail_attempt(node, job, &why);
     } else if (key == NULL || node_is_due(node, job->deadline)) {
         error_set(&why, ERROR_TIMEOUT, "too few members staged the new epoch; see the nodes' logs");
         fail_attempt(node, job, &why);
