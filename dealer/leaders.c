@@ -145,7 +145,10 @@ static void ask(struct cluster *cluster, const struct table *errands, unsigned l
     }
 }
 
-/* Settles a claim if the survey, or the time that has passed, decides it. */
+/*
+ * Settles a claim if the survey, or the time that has passed, decides it. An honest leader has seen
+ * a quorum hold the epoch before it answers, so a claim without one is not worth waiting for.
+ */
 static void judge(const struct cluster *cluster, struct errand *errand, millis waited)
 {
     const struct survey_item *key = key_of(cluster, errand);
@@ -157,7 +160,7 @@ static void judge(const struct cluster *cluster, struct errand *errand, millis w
     if (set_size(progress.adopters) >= progress.quorum) {
         if (set_within(progress.able, progress.adopters) || waited >= STRAGGLER_PATIENCE)
             errand->state = ERRAND_DONE;
-    } else if (waited >= ADOPTION_PATIENCE ||
+    } else if (waited >= ADOPTION_PATIENCE || set_size(progress.possible) < progress.quorum ||
                set_size(progress.able | progress.adopters) < progress.quorum) {
         error_set(
             &errand->why, ERROR_TIMEOUT,

@@ -13,6 +13,7 @@ struct progress progress_of(const struct survey *survey, const struct survey_ite
         .eligible = eligible,
         .adopters = key_adopters(key, up & eligible, goal),
     };
+    progress.possible = (progress.adopters | key_holders(key, up, goal) | ~up) & eligible;
     FOR_EACH_NODE (i, up & eligible)
         progress.able |= survey->node[i].can_write ? node_bit(i) : 0;
     return progress;

@@ -8,10 +8,11 @@ struct progress {
     unsigned quorum;
     node_set eligible; /* the nodes of the roster that may hold the key */
     node_set able;     /* those that are up and can write, even if they must heal first */
+    node_set possible; /* those that hold the goal, have passed it, or cannot be asked */
     node_set adopters; /* those that have adopted the goal or a higher epoch */
 };
 
-/* Only the goal's rank is used: a leader could claim an epoch with a small quorum. */
+/* The quorum is the key's, not the goal's: a leader could claim an epoch with a small one. */
 struct progress progress_of(const struct survey *survey, const struct survey_item *key,
                             const struct roster *roster, node_set up, const struct epoch *goal);
 
