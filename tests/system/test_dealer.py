@@ -10,7 +10,8 @@ from harness.cluster import Cluster
 from harness.disk import MESSAGES, Disk
 from harness.process import run
 
-COMMANDS = ["init", "split", "status", "check", "openssl-conf"]
+COMMANDS = ["init", "split", "reshare", "status", "delete", "update", "check", "openssl-conf"]
+COMMANDS += ["node add", "node replace", "node remove", "cron replace"]
 TWO_NODES = ["a=127.0.0.1:1", "b=127.0.0.1:2"]  # init dials nothing
 
 
@@ -26,7 +27,7 @@ def test_help_and_version():
     overview = dealer("--help").stdout
     for command in COMMANDS:
         assert command in overview
-        assert command in dealer(command, "--help").stdout
+        assert command in dealer(*command.split(), "--help").stdout
     assert re.fullmatch(r"hermes-dealer \d+\.\d+\.\d+.*\n", dealer("--version").stdout)
 
 
@@ -51,6 +52,17 @@ def test_help_and_version():
         "split k --identity x --name n --out o",
         "split k --identity x --name n --threshold 2",
         "split k --identity x --name n --threshold two --out o",
+        "reshare",
+        "reshare --identity x --threshold 2",
+        "reshare --identity x --from-key k",
+        "reshare one two --identity x --from-key k",
+        "delete www --identity x",
+        "node --identity x",
+        "node add d=127.0.0.1:1 --identity x",
+        "node add d --identity x --out o",
+        "node remove --identity x",
+        "cron replace --identity x",
+        "update file",
     ],
 )
 def test_wrong_usage(tmp_path, arguments):

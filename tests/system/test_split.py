@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from harness import errors, files, keys, openssl
+from harness.admin import unchanged
 from harness.cluster import Cluster
 from harness.disk import MESSAGES, Disk
 from harness.process import run
@@ -16,10 +17,6 @@ def refused_split(cluster, source, *, name="www", threshold=2, **options):
     arguments = ("--name", name, "--threshold", threshold, "--out", folder / "www.key")
     with errors.untouched(folder):
         return cluster.dealer("split", source, *arguments, status=None, **options)
-
-
-def unchanged(cluster):
-    return errors.untouched(*(node.state for node in cluster))
 
 
 def test_split_keeps_the_original_and_says_what_survives(lab, cluster, key):

@@ -61,6 +61,24 @@ class Cluster:
         self.dealer("split", source, "--name", name, "--threshold", threshold, "--out", out, *flags)
         return out
 
+    def reshare(self, *arguments: object, status: Optional[int] = 0) -> Result:
+        """As cron."""
+        return self.dealer("reshare", *arguments, identity=self.cron, status=status)
+
+    def add(self, name: str) -> Node:
+        """Returns the new node, not yet running."""
+        return self._enrol("add", name)
+
+    def replace(self, name: str, *flags: object) -> Node:
+        """Returns the successor, at a new address with an empty disk, not yet running."""
+        return self._enrol("replace", name, *flags)
+
+    def _enrol(self, verb: str, name: str, *flags: object) -> Node:
+        node = Node(self.lab, name, self.lab.path(f"node-{name}.pem"))
+        self.dealer("node", verb, f"{name}={node.address}", "--out", node.identity, *flags)
+        self.nodes[name] = node
+        return node
+
     def status(self, status: Optional[int] = None) -> dict[str, Any]:
         return json.loads(self.dealer("status", "--json", status=status).stdout)
 

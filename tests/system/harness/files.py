@@ -40,14 +40,19 @@ def _seed_position(contents: bytes) -> slice:
     return slice(start, start + SEED_LEN)
 
 
+def seed_of(file: Path) -> bytes:
+    """The Ed25519 key of a role file or key file."""
+    contents = decode(file.read_bytes())
+    return contents[_seed_position(contents)]
+
+
 def with_identity_of(file: Path, donor: Path) -> bytes:
     """A well-formed copy of `file` that trusts the same nodes but shows them the donor's TLS key.
 
     A whole file from another cluster would hang up first, and so never test the nodes' own check.
     """
     contents = bytearray(decode(file.read_bytes()))
-    donated = decode(donor.read_bytes())
-    contents[_seed_position(contents)] = donated[_seed_position(donated)]
+    contents[_seed_position(contents)] = seed_of(donor)
     covered = contents[contents.index(MAGIC) : -CHECKSUM_LEN]
     contents[-CHECKSUM_LEN:] = hashlib.sha256(CHECKSUM_DOMAIN + covered).digest()
     return _with_contents(file.read_bytes(), bytes(contents))

@@ -1,0 +1,102 @@
+"""Hermes' wire format, for saying and hearing what the real programs would keep to themselves."""
+
+import datetime
+import enum
+import socket
+import ssl
+import struct
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, Optional
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from . import files, ports, wait
+from .lab import Lab
+from .node import Node
+
+HEADER = struct.Struct(">BBBI")  # format, type, kind, tag
+FORMAT = 1
+KIND_REQUEST, KIND_REPLY, KIND_REFUSAL = range(3)
+ERROR_DENIED = 7
+EMPTY_BLOB = bytes(4)
+
+Type = enum.IntEnum("Type", "ROSTER USE POLL FETCH HINT LOCK STORE DEAL HELLO RESHARE PERMIT RUN")
+Answers = dict[Type, Callable[[bytes], bytes]]
+
+
+def _tls_as(lab: Lab, role_file: Path, server: bool) -> ssl.SSLContext:
+    key = Ed25519PrivateKey.from_private_bytes(files.seed_of(role_file))
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
+    date = datetime.datetime(2020, 1, 1, tzinfo=datetime.timezone.utc)
+    cert = x509.CertificateBuilder(name, name, key.public_key(), 1, date, date).sign(key, None)
+    pem = serialization.Encoding.PEM
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    context.load_cert_chain(lab.file("tls.pem", cert.public_bytes(pem) + secret))
+    return context
+
+
+def _read(stream: BinaryIO) -> bytes:
+    """The next message, or nothing once the link has closed."""
+    return stream.read(int.from_bytes(stream.read(4), "big"))
+
+
+def is_denied(node: Node, role_file: Path, request: Type) -> bool:
+    """Whether the node refuses the request for who sent it, and not for its missing body."""
+    message = HEADER.pack(FORMAT, request, KIND_REQUEST, 0)
+    context = _tls_as(node.lab, role_file, server=False)
+    plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
+    with context.wrap_socket(plain) as link, link.makefile("rb") as stream:
+        link.sendall(len(message).to_bytes(4, "big") + message)
+        reply = _read(stream)
+    return HEADER.unpack_from(reply)[2] == KIND_REFUSAL and reply[HEADER.size] == ERROR_DENIED
+
+
+class Listener:
+    """Stands at a stopped node's address with a role file's key, and notes what it is sent.
+
+    It grants every roster offer, so that only the caller's own check of its key holds anything
+    back. `answers` turns the bodies of other requests into replies. At any other it hangs up.
+    """
+
+    def __init__(self, node: Node, role_file: Path, answers: Optional[Answers] = None) -> None:
+        self.heard: list[Type] = []
+        self._answers: Answers = {Type.ROSTER: lambda _: EMPTY_BLOB, **(answers or {})}
+        self._tls = _tls_as(node.lab, role_file, server=True)
+        self._socket = socket.create_server((ports.HOST, node.port))
+
+    def __enter__(self) -> "Listener":
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+
+    def _accept(self) -> None:
+        with suppress(OSError):
+            while True:
+                plain = self._socket.accept()[0]
+                threading.Thread(target=self._listen, args=(plain,), daemon=True).start()
+
+    def _listen(self, plain: socket.socket) -> None:
+        with (
+            suppress(OSError),
+            self._tls.wrap_socket(plain, server_side=True) as link,
+            link.makefile("rb") as stream,
+        ):
+            while message := _read(stream):
+                _, request, _, tag = HEADER.unpack_from(message)
+                self.heard.append(Type(request))
+                if request not in self._answers:
+                    return
+                body = self._answers[request](message[HEADER.size :])
+                reply = HEADER.pack(FORMAT, request, KIND_REPLY, tag) + body
+                link.sendall(len(reply).to_bytes(4, "big") + reply)
