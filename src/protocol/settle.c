@@ -28,13 +28,24 @@ bool settle_stage(struct node *node, struct key *key, struct record *record, str
     return keyring_hold(&node->ring, key, record, share, node->now, err);
 }
 
+/* Rivals of the adopted epoch may outrank it by their ids, which a dishonest member can steer. */
+static bool comes_after_adopted(const struct key *key, const struct epoch *epoch)
+{
+    if (key->adopted == NULL)
+        return true;
+    struct epoch rival = *epoch;
+    rival.id = key->adopted->epoch.id;
+    return is_above_adopted(key, &rival);
+}
+
 /* Only the newest generations count, so that a new roster or a deal always finds room. */
 bool settle_is_full(const struct node *node, const struct key *key)
 {
     unsigned staged = 0;
     for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
         const struct epoch *epoch = &holding->record->epoch;
-        staged += is_above_adopted(key, epoch) && epoch->key_generation == key->entry.generation &&
+        staged += comes_after_adopted(key, epoch) &&
+                  epoch->key_generation == key->entry.generation &&
                   epoch->roster_generation == node->ring.roster.generation;
     }
     return staged >= STAGED_EPOCHS_MAX && !key->may_exceed_staging;
