@@ -126,10 +126,19 @@ static bool is_turn_of(const struct node *node, unsigned peer, node_set holders)
     return set_size(holders) >= 2 && node->polling.round % set_size(holders) == place;
 }
 
+/*
+ * A node fetches once while a round's answers come in, and once when it has them all. With only the
+ * first, liars who answer fastest could spend every fetch on an epoch that does not exist.
+ */
+static uint64_t fetch_phase(const struct polling *polling)
+{
+    return 2 * polling->round + (polling->waiting == 0);
+}
+
 /* Returns true if a peer lists an epoch above the adopted one. */
 static bool fetch_unknown_records(struct node *node, struct key *key)
 {
-    bool may_fetch = key->fetched_in_round != node->polling.round;
+    bool may_fetch = key->fetched_in_phase != fetch_phase(&node->polling);
     bool any_higher = false;
     FOR_EACH_NODE (peer, node_peers(node)) {
         const struct holdings *report = key->reports[peer];
@@ -147,7 +156,7 @@ static bool fetch_unknown_records(struct node *node, struct key *key)
             put_id(&request, &key->entry.id);
             put_id(&request, id);
             mesh_send(node, peer, &request);
-            key->fetched_in_round = node->polling.round;
+            key->fetched_in_phase = fetch_phase(&node->polling);
         }
     }
     return any_higher;

@@ -45,7 +45,7 @@ struct key {
     struct holdings *reports[NODE_SLOTS];
     struct sighting *sightings;
     bool unsettled; /* there may be something to adopt, erase or heal */
-    uint64_t fetched_in_round;
+    uint64_t fetched_in_phase;
     millis erase_again_at;
     bool may_exceed_staging; /* by one epoch, on the admin's word */
     struct heal_history heal;
