@@ -166,13 +166,14 @@ struct item *keyring_install(struct keyring *ring, struct entry *entry, struct e
 }
 
 bool keyring_hold(struct keyring *ring, struct key *key, struct record *record, struct span share,
-                  millis staged_at, struct error *err)
+                  millis now, millis date, struct error *err)
 {
     struct holding *holding = calloc(1, sizeof(*holding));
     if (holding == NULL)
         return FAIL_MEMORY(err);
     holding->record = record_retain(record);
-    holding->staged_at = staged_at;
+    holding->held_since = now;
+    holding->date = date;
     put_span(&holding->share, share);
     if (holding->share.failed) {
         holding_free(holding);

@@ -14,7 +14,7 @@ static void put_holdings(struct buffer *out, const struct node *node, const stru
 {
     const struct epoch *adopted = key->adopted != NULL ? &key->adopted->epoch : NULL;
     const struct holding *holding = adopted != NULL ? key_holding(key, &adopted->id) : NULL;
-    put_holdings_header(out, adopted, holding != NULL ? holding->staged_at + node->date_offset : 0,
+    put_holdings_header(out, adopted, holding != NULL ? holding->date : 0,
                         settle_is_full(node, key));
     put_held_epochs(out, key);
 }

@@ -12,8 +12,8 @@ bool node_restore_share(struct node *node, struct span encoded, struct span shar
                     record->key.name)) &&
               (key_holding(key, &record->epoch.id) == NULL ||
                FAIL(err, ERROR_MALFORMED, "another file holds the same epoch")) &&
-              keyring_hold(&node->ring, key, record, share,
-                           earliest(date - node->date_offset, node->now), err);
+              keyring_hold(&node->ring, key, record, share, node->now,
+                           earliest(date, node->now + node->date_offset), err);
     record_release(record);
     return ok;
 }

@@ -63,7 +63,7 @@ static void select_epochs(struct selection *selection, const struct key *key,
     if (adopted != NULL)
         select_holding(selection, adopted);
     if (highest != NULL && highest != adopted && key_may_use(key, &highest->record->epoch) &&
-        (adopted == NULL || now - highest->staged_at < NEW_EPOCH_PERIOD))
+        (adopted == NULL || now - highest->held_since < NEW_EPOCH_PERIOD))
         select_holding(selection, highest);
 }
 

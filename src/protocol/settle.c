@@ -18,14 +18,14 @@ bool settle_stage(struct node *node, struct key *key, struct record *record, str
         return true;
     if (!key_may_use(key, &record->epoch))
         return FAIL(err, ERROR_CONFLICT, "it has adopted a higher epoch");
-    if (!node->storage.save_share(node->storage.context, record, share,
-                                  node->now + node->date_offset, err)) {
+    millis date = node->now + node->date_offset;
+    if (!node->storage.save_share(node->storage.context, record, share, date, err)) {
         merge_note_write_failure(node, err);
         return false;
     }
     mesh_hint(node);
     poll_soon(node);
-    return keyring_hold(&node->ring, key, record, share, node->now, err);
+    return keyring_hold(&node->ring, key, record, share, node->now, date, err);
 }
 
 /* Rivals of the adopted epoch may outrank it by their ids, which a dishonest member can steer. */

@@ -18,7 +18,8 @@ struct holding {
     struct holding *lower;
     struct record *record;
     struct buffer share;
-    millis staged_at;
+    millis held_since; /* when it was staged or loaded */
+    millis date;       /* when it was staged; for display only */
 };
 
 /* A record that peers hold and this node does not. */
@@ -83,7 +84,7 @@ void keyring_unlock(struct keyring *ring);
 /* Installs a verified entry that beats the current one, and takes it over even on failure. */
 struct item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err);
 MUST_USE bool keyring_hold(struct keyring *ring, struct key *key, struct record *record,
-                           struct span share, millis staged_at, struct error *err);
+                           struct span share, millis now, millis date, struct error *err);
 void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding);
 void keyring_adopt(struct keyring *ring, struct key *key, struct record *record);
 void keyring_start_serving(struct keyring *ring);
