@@ -19,7 +19,7 @@ static void hang_up(struct node *node, unsigned index)
     close_link(node, peer->link);
     peer->link = 0;
     peer->state = DIAL_NONE;
-    peer->welcomed = false;
+    peer->welcomed = peer->carried_secrets = false;
 }
 
 bool mesh_connect(struct node *node, unsigned index)
@@ -69,11 +69,17 @@ void mesh_renew(struct node *node, struct key *key, node_set peers)
     }
 }
 
+static void carry_secret(struct node *node, struct peer *peer, struct span message)
+{
+    node->network.send(node->network.context, peer->link, message);
+    peer->carried_secrets = true;
+}
+
 static void flush_outbox(struct node *node, struct peer *peer)
 {
     struct reader in = reader_of(buffer_span(&peer->outbox));
     while (!peer->outbox.failed && reader_has_more(&in))
-        node->network.send(node->network.context, peer->link, get_blob(&in));
+        carry_secret(node, peer, get_blob(&in));
     buffer_free(&peer->outbox);
 }
 
@@ -81,7 +87,7 @@ void mesh_send_secret(struct node *node, unsigned index, struct span message)
 {
     struct peer *peer = &node->mesh.peer[index];
     if (peer->welcomed) {
-        node->network.send(node->network.context, peer->link, message);
+        carry_secret(node, peer, message);
     } else if (mesh_connect(node, index)) {
         if (peer->outbox.len == 0)
             peer->outbox_since = node->now;
@@ -246,6 +252,19 @@ bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
     return message_done(reply, err);
 }
 
+/*
+ * With a link's keys and a recording, an intruder could subtract the deltas from the new share and
+ * get the old one. So the link must not wait for the next reshare.
+ */
+static void replace_if_spent(struct node *node, unsigned index)
+{
+    const struct peer *peer = &node->mesh.peer[index];
+    if (peer->carried_secrets && node_is_due(node, peer->used_at + LINK_SHARING_PERIOD)) {
+        hang_up(node, index);
+        (void)mesh_connect(node, index);
+    }
+}
+
 static void tend(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
@@ -272,8 +291,10 @@ static void tend(struct node *node, unsigned index)
 
 void mesh_tick(struct node *node)
 {
-    FOR_EACH_NODE (i, node_peers(node))
+    FOR_EACH_NODE (i, node_peers(node)) {
+        replace_if_spent(node, i);
         tend(node, i);
+    }
 }
 
 void mesh_free(struct mesh *mesh)
