@@ -1,0 +1,182 @@
+/* What each link may carry, and for how long. */
+#include "scene/scene.h"
+
+#include "hermes/protocol/use.h"
+
+#define LINKS_MAX 32
+
+/* The links on which run messages were sent. */
+struct carriers {
+    unsigned count;
+    link_id links[LINKS_MAX];
+};
+
+static bool has_carried(const struct carriers *carriers, link_id link)
+{
+    for (unsigned i = 0; i < carriers->count; i++) {
+        if (carriers->links[i] == link)
+            return true;
+    }
+    return false;
+}
+
+static bool note_carriers(struct sim *sim, struct sim_packet *packet)
+{
+    struct carriers *carriers = sim->network.tamper_context;
+    if (!packet_is(packet, MESSAGE_RUN, KIND_REQUEST))
+        return true;
+    assert_int_equal(packet->link, sim_dialled_link(sim, packet->from, packet->to));
+    assert_true(carriers->count < LINKS_MAX);
+    carriers->links[carriers->count++] = packet->link;
+    return true;
+}
+
+/* A thief has node 3's key but not its address, and asks nodes 1 and 2 to heal node 3. */
+static bool thief_starts_a_heal(struct sim *sim, const struct id *echo)
+{
+    struct carriers carriers = {0};
+    struct buffer hello = {0};
+    struct buffer bytes = {0};
+    struct run_message invitation = scene_invitation(sim, RUN_HEAL, 3, node_bit(1) | node_bit(2));
+    struct id own_cookie = id_of(7);
+    put_run_message(&bytes, &invitation);
+    put_id(&hello, &own_cookie);
+    if (echo != NULL)
+        put_id(&hello, echo);
+    scene_tamper(sim, note_carriers, &carriers);
+    struct sim_call *call =
+        sim_call(sim, &sim->roster.node[3].pin, 1, MESSAGE_HELLO, buffer_span(&hello));
+    sim_inject(sim, call->link, buffer_span(&bytes));
+    sim_run(sim, 3000);
+    scene_tamper(sim, NULL, NULL);
+    assert_int_equal(call->reply_count, 1); /* to its hello: the donations go to the address */
+    buffer_free(&hello);
+    buffer_free(&bytes);
+    return carriers.count > 0;
+}
+
+TEST(a_run_message_is_refused_on_a_link_without_the_cookie)
+{
+    struct sim *sim = scene_open(3, 2);
+    const struct mesh *mesh = &sim->host[1].node->mesh;
+    const struct id stale = mesh->peer[3].cookie;
+    sim_break_link(sim, sim_dialled_link(sim, 1, 3));
+    sim_run(sim, A_LONG_WHILE);
+    assert_false(thief_starts_a_heal(sim, NULL));
+    assert_true(sim_logged(sim, 1, "has not echoed the cookie"));
+    assert_false(thief_starts_a_heal(sim, &(struct id){0}));
+    assert_false(thief_starts_a_heal(sim, &stale));
+    assert_false(thief_starts_a_heal(sim, &mesh->peer[2].cookie));
+    assert_true(thief_starts_a_heal(sim, &mesh->peer[3].cookie));
+    scene_close(sim);
+}
+
+/* Node 2's key answers at node 3's address. */
+TEST(the_wrong_key_at_the_right_address_gets_no_secret)
+{
+    for (unsigned owner = 2; owner <= 3; owner++) {
+        struct sim *sim = scene_open(4, 2);
+        struct carriers carriers = {0};
+        struct run_message invitation = scene_invitation(sim, RUN_RESHARE, 4, 7);
+        sim->host[3].credentials.identity.pin = sim->roster.node[owner].pin;
+        sim_run(sim, 1500);
+        scene_tamper(sim, note_carriers, &carriers);
+        scene_send_run(sim, 4, node_bit(1), &invitation);
+        SIM_RUN_UNTIL(sim, has_carried(&carriers, sim_dialled_link(sim, 1, 3)), A_LONG_WHILE);
+        assert_int_equal(has_carried(&carriers, sim_dialled_link(sim, 1, 3)), owner == 3);
+        scene_close(sim);
+    }
+}
+
+TEST(no_link_carries_two_reshares_of_a_key)
+{
+    struct sim *sim = scene_open(3, 2);
+    struct carriers carriers[2] = {0};
+    for (size_t i = 0; i < COUNT_OF(carriers); i++) {
+        scene_tamper(sim, note_carriers, &carriers[i]);
+        scene_reshare(sim);
+        assert_int_equal(carriers[i].count, 6);
+    }
+    for (unsigned i = 0; i < carriers[1].count; i++)
+        assert_false(has_carried(&carriers[0], carriers[1].links[i]));
+    scene_close(sim);
+}
+
+static unsigned open_carriers(const struct sim *sim, const struct carriers *carriers)
+{
+    unsigned count = 0;
+    FOR_EACH_NODE (from, sim->roster.nodes) {
+        FOR_EACH_NODE (to, sim->roster.nodes)
+            count += has_carried(carriers, sim_dialled_link(sim, from, to));
+    }
+    return count;
+}
+
+/* With its keys and a recording, an intruder could subtract the deltas from the new share. */
+TEST(a_link_that_carried_deltas_closes_soon_after)
+{
+    struct sim *sim = scene_open(3, 2);
+    struct carriers carriers = {0};
+    scene_tamper(sim, note_carriers, &carriers);
+    scene_reshare(sim);
+    assert_int_equal(open_carriers(sim, &carriers), 6);
+    sim_run(sim, 1100);
+    assert_int_equal(open_carriers(sim, &carriers), 0);
+
+    link_id successor = sim_dialled_link(sim, 1, 2);
+    sim_run(sim, A_LONG_WHILE);
+    assert_int_not_equal(successor, 0);
+    assert_int_equal(sim_dialled_link(sim, 1, 2), successor);
+    assert_false(sim_logged(sim, 1, "unreachable"));
+    scene_close(sim);
+}
+
+static bool answers(struct sim *sim, enum operation operation, size_t len, struct error *err)
+{
+    static const uint8_t value[RSA_MAX_BYTES] = {0, 2};
+    const struct sim_key *key = sim->keys[0];
+    const struct use_request use = {.roster_generation = sim->roster.generation,
+                                    .key_id = key->id,
+                                    .request = {.operation = operation, .input = {value, len}}};
+    struct buffer body = {0};
+    struct message reply;
+    put_use_request(&body, &use);
+    struct sim_call *call = sim_call(sim, &key->client, 1, MESSAGE_USE, buffer_span(&body));
+    buffer_free(&body);
+    return sim_await(sim, call, &reply, err);
+}
+
+TEST(a_sign_only_client_cannot_submit_a_raw_value)
+{
+    struct error err;
+    struct sim *sim = scene_open(3, 2);
+    size_t len = sim->keys[0]->public_key.rsa->len;
+    assert_ok(answers(sim, OPERATION_SIGN_PKCS1, 16, &err), &err);
+    assert_refused(answers(sim, OPERATION_DECRYPT, len, &err), &err, ERROR_DENIED, "not decrypt");
+    for (unsigned operation = 0; operation <= UINT8_MAX; operation++)
+        assert_false(answers(sim, (enum operation)operation, len, &err));
+
+    struct client_entry client;
+    assert_ok(client_entry_decode(&client, sim->keys[0]->client_entry, &err), &err);
+    client.generation++;
+    client.rights |= RIGHT_DECRYPT;
+    struct entry *entry = client_entry_sign(&client, &sim->admin, &err);
+    assert_ok(entry != NULL, &err);
+    sim_publish(sim, entry, node_bit(1));
+    free(entry);
+    sim_run(sim, 100);
+    assert_ok(answers(sim, OPERATION_DECRYPT, len, &err), &err);
+    scene_close(sim);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_run_message_is_refused_on_a_link_without_the_cookie),
+        cmocka_unit_test(the_wrong_key_at_the_right_address_gets_no_secret),
+        cmocka_unit_test(no_link_carries_two_reshares_of_a_key),
+        cmocka_unit_test(a_link_that_carried_deltas_closes_soon_after),
+        cmocka_unit_test(a_sign_only_client_cannot_submit_a_raw_value),
+    };
+    return RUN_TESTS(tests);
+}
