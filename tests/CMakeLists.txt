@@ -29,3 +29,5 @@ foreach(path ${system_tests})
     set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600
                                             ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+# .ci/run makes this one 50 times longer.
+set_tests_properties(system.flat_resources PROPERTIES TIMEOUT 3600)

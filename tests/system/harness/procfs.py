@@ -1,5 +1,6 @@
 """What /proc says about a process that the test started."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -66,3 +67,21 @@ def memory(pid: int) -> Iterator[bytes]:
                     yield contents.read(size)
     except PermissionError:
         needs.missing("needs the right to trace its own child processes")
+
+
+def descriptor_count(pid: int) -> int:
+    try:
+        return len(os.listdir(f"/proc/{pid}/fd"))
+    except PermissionError:
+        needs.missing("needs the right to trace its own child processes")
+
+
+def private_memory(pid: int) -> int:
+    """Bytes of heap and stack that the process has touched, swapped out or not."""
+    return 1024 * (int(_status(pid, "RssAnon")) + int(_status(pid, "VmSwap")))
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time, of all threads."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
