@@ -27,7 +27,8 @@ static bool note_carriers(struct sim *sim, struct sim_packet *packet)
         return true;
     assert_int_equal(packet->link, sim_dialled_link(sim, packet->from, packet->to));
     assert_true(carriers->count < LINKS_MAX);
-    carriers->links[carriers->count++] = packet->link;
+    if (!has_carried(carriers, packet->link))
+        carriers->links[carriers->count++] = packet->link;
     return true;
 }
 
@@ -99,6 +100,27 @@ TEST(no_link_carries_two_reshares_of_a_key)
     }
     for (unsigned i = 0; i < carriers[1].count; i++)
         assert_false(has_carried(&carriers[0], carriers[1].links[i]));
+    scene_close(sim);
+}
+
+TEST(all_keys_of_a_pass_share_its_links)
+{
+    struct sim *sim = scene_open(3, 2);
+    struct carriers carriers = {0};
+    struct buffer ids = {0};
+    while (sim->key_count < PASS_WINDOW + 4)
+        (void)sim_split(sim, FAMILY_RSA, 2 + sim->key_count % 2);
+    for (unsigned i = 0; i < sim->key_count; i++)
+        put_id(&ids, &sim->keys[i]->id);
+    sim_run(sim, A_LONG_WHILE);
+    scene_tamper(sim, note_carriers, &carriers);
+    const struct sim_call *call =
+        sim_call(sim, &sim->cron.pin, 1, MESSAGE_RESHARE, buffer_span(&ids));
+    SIM_RUN_UNTIL(sim, call->reply_count == sim->key_count, A_LONG_WHILE);
+    for (unsigned i = 0; i < sim->key_count; i++)
+        assert_int_equal(ledger_adopted(sim, &sim->keys[i]->id)->record->epoch.number, 2);
+    assert_int_equal(carriers.count, 6);
+    buffer_free(&ids);
     scene_close(sim);
 }
 
@@ -175,6 +197,7 @@ int main(void)
         cmocka_unit_test(a_run_message_is_refused_on_a_link_without_the_cookie),
         cmocka_unit_test(the_wrong_key_at_the_right_address_gets_no_secret),
         cmocka_unit_test(no_link_carries_two_reshares_of_a_key),
+        cmocka_unit_test(all_keys_of_a_pass_share_its_links),
         cmocka_unit_test(a_link_that_carried_deltas_closes_soon_after),
         cmocka_unit_test(a_sign_only_client_cannot_submit_a_raw_value),
     };

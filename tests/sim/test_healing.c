@@ -241,6 +241,26 @@ TEST(donors_serve_only_in_a_set_of_exactly_k_other_nodes)
     scene_close(sim);
 }
 
+/* A dishonest donor opens the run, since node 4 itself has no voice once it is removed. */
+TEST(donors_serve_only_a_node_of_their_newest_roster)
+{
+    for (node_set removed = 0; removed <= node_bit(4); removed += node_bit(4)) {
+        struct sim *sim = scene_open(4, 2);
+        struct donations seen = {.target = 4};
+        sim_change_roster(sim, 0, removed);
+        sim_publish(sim, sim->roster_entry, sim->roster.nodes);
+        sim_run(sim, A_LONG_WHILE);
+        struct run_message invitation =
+            scene_invitation(sim, RUN_HEAL, 4, node_bit(1) | node_bit(2));
+        scene_tamper(sim, watch_donations, &seen);
+        scene_send_run(sim, 2, node_bit(1), &invitation);
+        sim_run(sim, A_LONG_WHILE);
+        assert_int_equal(set_has(seen.donors, 1), removed == 0);
+        assert_int_equal(sim_logged(sim, 1, "a heal for node ? is aborted"), removed != 0);
+        scene_close(sim);
+    }
+}
+
 /* A (5,3) cluster in which the deprived nodes missed a reshare that the others staged. */
 static struct sim *open_after_partial_reshare(node_set deprived)
 {
@@ -341,6 +361,7 @@ int main(void)
         cmocka_unit_test(heals_shifted_by_one_by_d_and_out_of_range_look_the_same),
         cmocka_unit_test(donors_that_disagree_on_the_set_or_the_target_abort),
         cmocka_unit_test(donors_serve_only_in_a_set_of_exactly_k_other_nodes),
+        cmocka_unit_test(donors_serve_only_a_node_of_their_newest_roster),
         cmocka_unit_test(a_heal_needs_2k_minus_2_holders_unless_the_admin_waives_one_attempt),
         cmocka_unit_test(a_node_outside_the_mask_neither_asks_nor_is_served),
         cmocka_unit_test(quick_liars_cannot_keep_a_node_from_healing),
