@@ -132,6 +132,7 @@ static void failed(struct node *node, const struct descriptor *descriptor, const
 
 const struct run_protocol heal_protocol = {
     .name = "heal",
+    .payload_max = SHARING_PAYLOAD_MAX,
     .begin = begin,
     .senders = senders,
     .step = step,

@@ -149,6 +149,7 @@ static bool step(struct node *node, struct key *key, struct run *run, struct err
 
 const struct run_protocol reshare_protocol = {
     .name = "reshare",
+    .payload_max = SHARING_PAYLOAD_MAX,
     .begin = begin,
     .senders = senders,
     .step = step,

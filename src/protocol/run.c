@@ -259,9 +259,10 @@ static void take_payload(struct node *node, struct run *run, unsigned sender, un
     struct error why;
     if (round == ROUND_INVITE)
         return;
-    if (round > ROUNDS_MAX || round < run->round ||
+    if (round > ROUNDS_MAX || round < run->round || payload.len > run->protocol->payload_max ||
         !set_has(run->protocol->senders(node, run, round) & ~run->arrived[round], sender)) {
-        error_set(&why, ERROR_MALFORMED, "node %s sent a duplicate or unexpected message",
+        error_set(&why, ERROR_MALFORMED,
+                  "node %s sent a duplicate, oversized or unexpected message",
                   node_name(node, sender));
         abort_run(node, run, &why, true);
         return;

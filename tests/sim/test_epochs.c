@@ -187,6 +187,22 @@ TEST(a_leader_cannot_reshare_with_less_than_a_quorum)
     scene_close(sim);
 }
 
+/* Node 3 sends its second round early and never its first, so that the payload has to wait. */
+TEST(a_member_cannot_park_a_huge_payload_on_a_node)
+{
+    static const uint8_t filler[SHARING_PAYLOAD_MAX + 1];
+    for (size_t len = SHARING_PAYLOAD_MAX; len <= sizeof(filler); len++) {
+        struct sim *sim = scene_open(3, 3);
+        struct run_message early = scene_invitation(sim, RUN_RESHARE, 3, sim->roster.nodes);
+        early.round = 2;
+        early.payload = (struct span){filler, len};
+        scene_send_run(sim, 3, node_bit(1), &early);
+        sim_run(sim, 100);
+        assert_int_equal(LIST_EMPTY(&sim->host[1].node->runs.active), len == sizeof(filler));
+        scene_close(sim);
+    }
+}
+
 struct traffic {
     node_set deprived; /* first, for withhold_deltas */
     struct buffer outline;
@@ -257,6 +273,7 @@ int main(void)
         cmocka_unit_test(rivals_of_the_adopted_epoch_do_not_count_against_the_cap),
         cmocka_unit_test(a_false_report_erases_nothing),
         cmocka_unit_test(a_leader_cannot_reshare_with_less_than_a_quorum),
+        cmocka_unit_test(a_member_cannot_park_a_huge_payload_on_a_node),
         cmocka_unit_test(clock_jumps_change_nothing_but_dates),
     };
     return RUN_TESTS(tests);

@@ -15,6 +15,8 @@
 #define ROUND_GIVEN_UP 255 /* with put_error; it only spares the others the wait */
 #define ROUNDS_MAX 2
 #define RUN_SILENCE_MAX 10000
+/* About twice the largest message of a reshare or heal: 15 commitments and a delta of RSA-8192. */
+#define SHARING_PAYLOAD_MAX 32768
 #define ENDED_RUNS_KEPT 1024
 
 struct run {
@@ -40,6 +42,7 @@ struct run {
 
 struct run_protocol {
     const char *name;
+    size_t payload_max; /* payloads wait in memory until their round is complete */
     /* Admits the run or not, and sends round 1. */
     bool (*begin)(struct node *node, struct key *key, struct run *run, struct error *err);
     /* Who sends this node a message in a round. None, once the rounds are over. */
