@@ -12,6 +12,19 @@ target_link_options(sim_host PUBLIC LINKER:--wrap=random_bytes,--wrap=identity_v
 add_library(sim_scene STATIC scene/scene.c)
 target_link_libraries(sim_scene PUBLIC sim_host unit_support)
 
+# storm/ is the seeded run. Its wrappers call the real rules unless a run asks for a weakness.
+file(GLOB storm_sources CONFIGURE_DEPENDS storm/*.c)
+list(FILTER storm_sources EXCLUDE REGEX "/main\\.c$")
+add_library(sim_storm OBJECT ${storm_sources})
+target_link_libraries(sim_storm PUBLIC sim_host)
+target_link_options(sim_storm PUBLIC LINKER:--wrap=rule_quorum,--wrap=rule_adopts)
+
+add_executable(sim storm/main.c)
+target_link_libraries(sim PRIVATE sim_storm sim_host)
+add_test(NAME sim.seeds COMMAND sim --count 300)
+set_tests_properties(sim.seeds PROPERTIES LABELS sim TIMEOUT 600
+                     ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1;UBSAN_OPTIONS=abort_on_error=1")
+
 # Each test_NAME.c is one cmocka program, which CTest knows as sim.NAME.
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(source IN LISTS programs)
@@ -22,3 +35,4 @@ foreach(source IN LISTS programs)
     add_test(NAME sim.${name} COMMAND sim_${program})
     set_tests_properties(sim.${name} PROPERTIES LABELS sim TIMEOUT 600)
 endforeach()
+target_link_libraries(sim_test_storm PRIVATE sim_storm)
