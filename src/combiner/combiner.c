@@ -87,3 +87,10 @@ bool combiner_examine(struct combiner *combiner, const struct request *request,
     buffer_free(&result);
     return ok;
 }
+
+void combiner_abandon(struct exchange *exchange)
+{
+    fork_gate_enter();
+    exchange_end(exchange);
+    fork_gate_leave();
+}

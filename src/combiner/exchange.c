@@ -238,8 +238,10 @@ void exchange_wait(struct exchange *exchange, millis until)
     }
     int timeout = (int)latest(next_timer(exchange, until) - exchange->now, 0);
 
+    const struct combiner_options *options = &exchange->combiner->options;
     fork_gate_leave();
-    int ready = exchange->combiner->options.wait(fds, count, timeout);
+    int ready = options->wait != NULL ? options->wait(fds, count, timeout, exchange)
+                                      : poll(fds, count, timeout);
     fork_gate_enter();
 
     exchange->now = clock_monotonic();

@@ -101,6 +101,16 @@ bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *va
     return bytes != NULL && BN_bn2binpad(value, bytes, (int)key->len) >= 0;
 }
 
+bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width, struct wide *out)
+{
+    uint8_t bytes[RSA_MAX_BYTES];
+    bool ok = BN_bn2binpad(value, bytes, (int)key->len) >= 0;
+    if (ok)
+        wide_from_bytes(out, width, (struct span){bytes, key->len});
+    wipe(bytes, sizeof(bytes));
+    return ok;
+}
+
 /* Two Montgomery products are several times faster than BN_mod_mul's division. */
 bool rsa_multiply(const struct rsa_key *key, BIGNUM *result, const BIGNUM *a, const BIGNUM *b,
                   BN_CTX *scratch)
@@ -128,15 +138,6 @@ bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const BIGNUM *ba
     return ok;
 }
 
-static bool to_wide(const struct rsa_key *key, const BIGNUM *value, struct wide *out)
-{
-    uint8_t bytes[RSA_MAX_BYTES];
-    if (BN_bn2binpad(value, bytes, (int)key->len) < 0)
-        return false;
-    wide_from_bytes(out, key->width + 64, (struct span){bytes, key->len});
-    return true;
-}
-
 /*
  * GMP inverts 17 times faster than OpenSSL. At these sizes mpn_gcdext works on the stack, whereas
  * mpz_invert would abort the host if an allocation failed. It finds s with (value + n) s = gcd
@@ -148,7 +149,8 @@ bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value)
     struct wide modulus;
     struct wide divisor;
     struct wide cofactor;
-    if (!to_wide(key, value, &larger) || !to_wide(key, key->n, &modulus))
+    if (!rsa_to_wide(key, value, key->width + 64, &larger) ||
+        !rsa_to_wide(key, key->n, key->width + 64, &modulus))
         return false;
     wide_add(&larger, &modulus);
     wide_init(&cofactor, key->width + 64);

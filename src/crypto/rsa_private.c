@@ -18,23 +18,12 @@ static BIGNUM *secret_number(const EVP_PKEY *secret, const char *name)
     return number;
 }
 
-static bool secret_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width,
-                           struct wide *out)
-{
-    uint8_t bytes[RSA_MAX_BYTES];
-    bool ok = BN_bn2binpad(value, bytes, (int)key->len) >= 0;
-    if (ok)
-        wide_from_bytes(out, width, (struct span){bytes, key->len});
-    wipe(bytes, sizeof(bytes));
-    return ok;
-}
-
 bool rsa_private_exponent(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
                           struct wide *d)
 {
     BIGNUM *number = secret_number(secret, OSSL_PKEY_PARAM_RSA_D);
     bool ok = number != NULL && !BN_is_zero(number) && BN_cmp(number, key->n) < 0 &&
-              secret_to_wide(key, number, width, d);
+              rsa_to_wide(key, number, width, d);
     BN_clear_free(number);
     return ok;
 }
@@ -74,7 +63,7 @@ bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret, con
     if (ok)
         BN_set_flags(lambda, BN_FLG_CONSTTIME);
     ok = ok && carmichael(secret, lambda, scratch) && BN_mod_sub(d, d, shift, lambda, scratch) &&
-         secret_to_wide(key, d, width, shifted);
+         rsa_to_wide(key, d, width, shifted);
     scratch_close(scratch);
     BN_clear_free(d);
     return ok;

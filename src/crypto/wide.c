@@ -69,6 +69,22 @@ void wide_scale(struct wide *x, int64_t factor)
     }
 }
 
+bool wide_multiply_mod(struct wide *x, const struct wide *y, const struct wide *m)
+{
+    mp_limb_t product[2 * WIDE_MAX_LIMBS];
+    mp_limb_t scratch[4 * WIDE_MAX_LIMBS + 2];
+    mp_size_t limbs = m->limbs;
+    if ((size_t)mpn_sec_mul_itch(limbs, limbs) > COUNT_OF(scratch) ||
+        (size_t)mpn_sec_div_r_itch(2 * limbs, limbs) > COUNT_OF(scratch))
+        return false;
+    mpn_sec_mul(product, x->limb, limbs, y->limb, limbs, scratch);
+    mpn_sec_div_r(product, 2 * limbs, m->limb, limbs, scratch);
+    memcpy(x->limb, product, (size_t)limbs * sizeof(mp_limb_t));
+    wipe(product, sizeof(product));
+    wipe(scratch, sizeof(scratch));
+    return true;
+}
+
 bool wide_less(const struct wide *x, const struct wide *y)
 {
     struct wide difference;

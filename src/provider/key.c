@@ -30,6 +30,10 @@ static bool take_public_half(struct key *key, struct span spki, struct error *er
 struct key *key_decode(const struct provider *provider, const struct key_type *type,
                        struct span der, struct error *err)
 {
+    if (provider->bad_setting.code != ERROR_NONE) {
+        *err = provider->bad_setting;
+        return NULL;
+    }
     struct key_file file = {0};
     struct key *key = key_new(provider, type);
     if ((key != NULL || FAIL_MEMORY(err)) && key_file_decode(der, &file, err) &&
@@ -65,6 +69,19 @@ void key_release(struct key *key)
     }
     EVP_PKEY_free(key->public_half);
     free(key);
+}
+
+EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct key *key, mirror_init *init)
+{
+    if (key == NULL || key->public_half == NULL) {
+        (void)REFUSE(provider, ERROR_ARGUMENT, "no key was given");
+        return NULL;
+    }
+    EVP_PKEY_CTX *mirror = EVP_PKEY_CTX_new_from_pkey(crypto_context(), key->public_half, NULL);
+    if (mirror != NULL && init(mirror) > 0)
+        return mirror;
+    EVP_PKEY_CTX_free(mirror);
+    return NULL;
 }
 
 int key_refuse_private(const struct key *key)

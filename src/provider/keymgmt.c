@@ -155,7 +155,8 @@ static void cache_ordinary_keymgmt(const struct key_type *type)
 static const char *operation_name(const struct key_type *type, int operation)
 {
     cache_ordinary_keymgmt(type);
-    return operation == OSSL_OP_SIGNATURE ? type->signature_name : NULL;
+    return operation == OSSL_OP_SIGNATURE || operation == OSSL_OP_ASYM_CIPHER ? type->operation_name
+                                                                              : NULL;
 }
 
 /* OpenSSL calls these four without a key, so each type needs its own. */

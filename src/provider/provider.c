@@ -27,7 +27,12 @@ static const OSSL_ALGORITHM key_managers[] = {
 };
 
 static const OSSL_ALGORITHM signatures[] = {
-    {RSA_SIGNATURE_NAME, PROPERTIES, signature_rsa, "RSA signature by Hermes nodes"},
+    {RSA_OPERATION_NAME, PROPERTIES, signature_rsa, "RSA signature by Hermes nodes"},
+    {0},
+};
+
+static const OSSL_ALGORITHM ciphers[] = {
+    {RSA_OPERATION_NAME, PROPERTIES, cipher_rsa, "RSA decryption by Hermes nodes"},
     {0},
 };
 
@@ -42,6 +47,8 @@ static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int 
         return key_managers;
     case OSSL_OP_SIGNATURE:
         return signatures;
+    case OSSL_OP_ASYM_CIPHER:
+        return ciphers;
     default:
         return NULL;
     }
@@ -93,8 +100,12 @@ static const OSSL_DISPATCH provider_functions[] = {
 
 static bool take_core_functions(struct provider *provider, const OSSL_DISPATCH *core)
 {
+    OSSL_FUNC_core_get_params_fn *get_settings = NULL;
     for (; core->function_id != 0; core++) {
         switch (core->function_id) {
+        case OSSL_FUNC_CORE_GET_PARAMS:
+            get_settings = OSSL_FUNC_core_get_params(core);
+            break;
         case OSSL_FUNC_CORE_NEW_ERROR:
             provider->new_error = OSSL_FUNC_core_new_error(core);
             break;
@@ -111,6 +122,7 @@ static bool take_core_functions(struct provider *provider, const OSSL_DISPATCH *
             break;
         }
     }
+    settings_read(provider, get_settings);
     return provider->new_error != NULL && provider->set_error_debug != NULL &&
            provider->vset_error != NULL && provider->bio_read != NULL;
 }
@@ -123,7 +135,7 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
     struct provider *provider = malloc(sizeof(*provider));
     if (provider == NULL)
         return 0;
-    *provider = (struct provider){.handle = handle, .options = COMBINER_DEFAULTS};
+    *provider = (struct provider){.handle = handle};
 
     bool ok = take_core_functions(provider, in);
     if (ok) {

@@ -24,6 +24,7 @@ static const OSSL_ITEM reasons[] = {
     {ERROR_WRONG_PEER, "peer is not the expected node"},
     {ERROR_WRONG_ANSWER, "nodes gave a wrong answer"},
     {ERROR_CONFLICT, "request conflicts with the cluster's state"},
+    {ERROR_PADDING, "decryption failed"},
     {ERROR_NONE, NULL},
 };
 _Static_assert(COUNT_OF(reasons) == ERROR_CODE_COUNT, "every error code needs a reason string");

@@ -9,8 +9,6 @@
 #include <openssl/params.h>
 #include <openssl/rsa.h>
 
-#define HASH_NAME_SIZE 64
-
 /* The default from OpenSSL 3.1 on, which may be the library at run time whatever the headers. */
 #ifndef RSA_PSS_SALTLEN_AUTO_DIGEST_MAX
 #define RSA_PSS_SALTLEN_AUTO_DIGEST_MAX (-4)
@@ -109,7 +107,7 @@ const struct key_type key_type_rsa = {
     .name = "RSA",
     .file_type = KEY_FILE_RSA,
     .private_param = OSSL_PKEY_PARAM_RSA_D,
-    .signature_name = RSA_SIGNATURE_NAME,
+    .operation_name = RSA_OPERATION_NAME,
     .sign = sign,
 };
 
@@ -117,6 +115,6 @@ const struct key_type key_type_rsa_pss = {
     .name = "RSA-PSS",
     .file_type = KEY_FILE_RSA_PSS,
     .private_param = OSSL_PKEY_PARAM_RSA_D,
-    .signature_name = RSA_SIGNATURE_NAME,
+    .operation_name = RSA_OPERATION_NAME,
     .sign = sign,
 };

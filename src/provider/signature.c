@@ -20,8 +20,6 @@ struct signature {
     EVP_MD_CTX *message; /* NULL if the caller brings the digest */
 };
 
-typedef int mirror_init(EVP_PKEY_CTX *mirror);
-
 static void *signature_new(void *provider, const char *properties)
 {
     struct signature *signature = calloc(1, sizeof(*signature));
@@ -93,13 +91,9 @@ static int begin(struct signature *signature, struct key *key, mirror_init *init
 {
     if (key == NULL)
         key = signature->key;
-    if (key == NULL || key->public_half == NULL)
-        return REFUSE(signature->provider, ERROR_ARGUMENT, "no key was given");
-    EVP_PKEY_CTX *mirror = EVP_PKEY_CTX_new_from_pkey(crypto_context(), key->public_half, NULL);
-    if (mirror == NULL || init(mirror) <= 0) {
-        EVP_PKEY_CTX_free(mirror);
+    EVP_PKEY_CTX *mirror = key_mirror(signature->provider, key, init);
+    if (mirror == NULL)
         return 0;
-    }
     key_retain(key);
     key_release(signature->key);
     EVP_PKEY_CTX_free(signature->mirror);

@@ -60,7 +60,7 @@ static int start_trial(void **state)
     struct error err;
     struct identity admin = new_identity();
     const node_set nodes = set_lowest(ALL_NODES, 2);
-    const struct combiner_options options = {.timeout = 2000, .hedge = 100, .wait = poll};
+    const struct combiner_options options = {.timeout = 2000, .hedge = 100};
     (void)state;
     trial.listeners[0] = listen_on_loopback(&trial.addresses[0], 0);
     trial.listeners[1] = listen_on_loopback(&trial.addresses[1], 16);

@@ -28,6 +28,7 @@ enum error_code {
     ERROR_WRONG_PEER = 15,   /* the peer's key is not the pinned one */
     ERROR_WRONG_ANSWER = 16, /* an answer failed its check */
     ERROR_CONFLICT = 17,     /* the request disagrees with the cluster's state */
+    ERROR_PADDING = 18,      /* a ciphertext does not decrypt */
     ERROR_CODE_COUNT
 };
 

@@ -12,15 +12,16 @@
 #include <poll.h>
 
 struct combiner;
+struct exchange;
 
 struct combiner_options {
     millis timeout; /* for a whole operation */
     millis hedge;   /* how long the first nodes have before the others are asked too */
-    /* Behaves like poll(2), which is the default. It lets a host run other work meanwhile. */
-    int (*wait)(struct pollfd *fds, nfds_t count, int timeout_ms);
+    /* Behaves like poll(2), which NULL stands for. It lets a host run other work meanwhile. */
+    int (*wait)(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange);
 };
 
-#define COMBINER_DEFAULTS ((struct combiner_options){.timeout = 5000, .hedge = 100, .wait = poll})
+#define COMBINER_DEFAULTS ((struct combiner_options){.timeout = 5000, .hedge = 100})
 
 /* Takes over the file's contents, even on failure. It resolves host names but dials nothing. */
 struct combiner *combiner_new(struct key_file *file, const struct combiner_options *options,
@@ -34,6 +35,12 @@ const struct public_key *combiner_public_key(const struct combiner *combiner);
 /* Appends the result: for RSA, the e-th root of what rsa_encode makes of the request. */
 MUST_USE bool combiner_perform(struct combiner *combiner, const struct request *request,
                                struct buffer *result, struct error *err);
+
+/* Appends the e-th root of a ciphertext as long as the modulus. The nodes see it only blinded. */
+MUST_USE bool combiner_decrypt(struct combiner *combiner, struct span ciphertext,
+                               struct buffer *block, struct error *err);
+/* Releases the links of an operation whose `wait` will never return. */
+void combiner_abandon(struct exchange *exchange);
 
 /* What each node of the newest roster made of a request. ERROR_NONE means a right answer. */
 struct examination {

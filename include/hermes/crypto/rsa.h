@@ -34,6 +34,10 @@ void scratch_close(BN_CTX *scratch);
 BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratch);
 MUST_USE bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *value);
 
+/* For a value below 2^(8 len), in constant time. */
+MUST_USE bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width,
+                          struct wide *out);
+
 /* These take public values and variable time. The result may be one of the operands. */
 MUST_USE bool rsa_multiply(const struct rsa_key *key, BIGNUM *result, const BIGNUM *a,
                            const BIGNUM *b, BN_CTX *scratch);

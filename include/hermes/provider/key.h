@@ -13,7 +13,7 @@ struct key_type {
     const char *name; /* OpenSSL's */
     enum key_file_type file_type;
     const char *private_param;  /* the parameter that an ordinary key keeps its secret in */
-    const char *signature_name; /* private, so that no ordinary key is routed to Hermes */
+    const char *operation_name; /* private, so that no ordinary key is routed to Hermes */
     /* Appends a signature made with the settings of a context on the public key. */
     bool (*sign)(const struct key *key, EVP_PKEY_CTX *settings, struct span digest,
                  struct buffer *signature, struct error *err);
@@ -36,6 +36,10 @@ struct key *key_decode(const struct provider *provider, const struct key_type *t
                        struct span der, struct error *err);
 struct key *key_retain(struct key *key);
 void key_release(struct key *key);
+
+/* An operation on the public half, begun with a function such as EVP_PKEY_sign_init. */
+typedef int mirror_init(EVP_PKEY_CTX *mirror);
+EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct key *key, mirror_init *init);
 
 /* Gives the callback the selected parts, or tells the host why the private one is not to be had. */
 int key_export(const struct key *key, int selection, OSSL_CALLBACK *callback, void *argument);

@@ -14,7 +14,12 @@ struct provider {
     OSSL_FUNC_core_vset_error_fn *vset_error;
     OSSL_FUNC_BIO_read_ex_fn *bio_read;
     struct combiner_options options;
+    /* OpenSSL hides a provider's failure to start, so this is reported when a key is loaded. */
+    struct error bad_setting;
 };
+
+/* Sets `options` and `bad_setting`. */
+void settings_read(struct provider *provider, OSSL_FUNC_core_get_params_fn *get_params);
 
 /* A row of an OSSL_DISPATCH table. */
 /* clang-format off */

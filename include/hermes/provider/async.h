@@ -1,0 +1,10 @@
+/* Waiting for the nodes without holding up a host that runs its handshakes in an ASYNC_JOB. */
+#ifndef HERMES_PROVIDER_ASYNC_H
+#define HERMES_PROVIDER_ASYNC_H
+
+#include "hermes/combiner/combiner.h"
+
+/* A combiner's `wait`. Outside a job it is poll. */
+int async_wait(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange);
+
+#endif

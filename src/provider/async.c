@@ -1,0 +1,93 @@
+#include "hermes/provider/async.h"
+
+#include <openssl/async.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/*
+ * The host watches one epoll descriptor for as long as its wait context lives. Giving it the nodes'
+ * sockets instead, and closing one inside the job, crashes HAProxy.
+ */
+struct waiter {
+    int epoll_fd;
+    int timer_fd;
+    struct exchange *paused;
+};
+
+/* Only its address matters. */
+static const char waiter_key;
+
+static void waiter_free(struct waiter *waiter)
+{
+    if (waiter->epoll_fd >= 0)
+        (void)close(waiter->epoll_fd);
+    if (waiter->timer_fd >= 0)
+        (void)close(waiter->timer_fd);
+    free(waiter);
+}
+
+/* A host whose client has left may free the context and never resume the job. */
+static void clean_up(ASYNC_WAIT_CTX *context, const void *key, OSSL_ASYNC_FD fd, void *data)
+{
+    struct waiter *waiter = data;
+    (void)context;
+    (void)key;
+    (void)fd;
+    if (waiter->paused != NULL)
+        combiner_abandon(waiter->paused);
+    waiter_free(waiter);
+}
+
+static bool watch(const struct waiter *waiter, int fd, short events)
+{
+    struct epoll_event event = {.events = ((events & POLLIN) != 0 ? EPOLLIN : 0U) |
+                                          ((events & POLLOUT) != 0 ? EPOLLOUT : 0U)};
+    return epoll_ctl(waiter->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+static struct waiter *waiter_of(ASYNC_WAIT_CTX *context)
+{
+    OSSL_ASYNC_FD fd = -1;
+    void *known = NULL;
+    if (ASYNC_WAIT_CTX_get_fd(context, &waiter_key, &fd, &known))
+        return known;
+    struct waiter *waiter = calloc(1, sizeof(*waiter));
+    if (waiter == NULL)
+        return NULL;
+    waiter->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    waiter->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (waiter->epoll_fd >= 0 && waiter->timer_fd >= 0 && watch(waiter, waiter->timer_fd, POLLIN) &&
+        ASYNC_WAIT_CTX_set_wait_fd(context, &waiter_key, waiter->epoll_fd, waiter, clean_up))
+        return waiter;
+    waiter_free(waiter);
+    return NULL;
+}
+
+/* Zero stops the timer, and clears an expiry that was not read. */
+static bool set_timer(const struct waiter *waiter, int ms)
+{
+    const struct itimerspec time = {.it_value = {ms / 1000, ms % 1000 * 1000000L}};
+    return timerfd_settime(waiter->timer_fd, 0, &time, NULL) == 0;
+}
+
+int async_wait(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange)
+{
+    ASYNC_JOB *job = timeout_ms > 0 ? ASYNC_get_current_job() : NULL;
+    ASYNC_WAIT_CTX *context = job != NULL ? ASYNC_get_wait_ctx(job) : NULL;
+    struct waiter *waiter = context != NULL ? waiter_of(context) : NULL;
+    if (waiter == NULL)
+        return poll(fds, count, timeout_ms);
+
+    bool paused = set_timer(waiter, timeout_ms);
+    for (nfds_t i = 0; paused && i < count; i++)
+        paused = watch(waiter, fds[i].fd, fds[i].events);
+    waiter->paused = exchange;
+    paused = paused && ASYNC_pause_job();
+    waiter->paused = NULL;
+    for (nfds_t i = 0; i < count; i++)
+        (void)epoll_ctl(waiter->epoll_fd, EPOLL_CTL_DEL, fds[i].fd, NULL);
+    (void)set_timer(waiter, 0);
+    return poll(fds, count, paused ? 0 : timeout_ms);
+}
