@@ -6,7 +6,10 @@
 
 #include <openssl/types.h>
 
-/* `passin` may be NULL. The key is checked, and of a type and size that Hermes takes. */
+/*
+ * The path "-" is standard input, and `passin` may be NULL. The key is checked, and of a type and
+ * size that Hermes takes.
+ */
 EVP_PKEY *import_key(const char *path, const char *passin, struct error *err);
 
 #endif

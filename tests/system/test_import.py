@@ -1,0 +1,254 @@
+"""Keys as people have them: every format and every mangling gives the same key, or a reason."""
+
+import base64
+import csv
+import json
+import os
+import pty
+import select
+import textwrap
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from harness import build, keys, needs, wait
+from harness.cluster import Cluster
+from harness.errors import assert_explains, untouched
+from harness.lab import Lab
+from harness.openssl import assert_signs_like
+from harness.process import run
+
+PASSPHRASE = "sésame ouvre-toi"
+LEGACY = ("-provider", "legacy", "-provider", "default")
+PASSOUT = ("-passout", f"pass:{PASSPHRASE}")
+PASSIN = ("--passin", f"pass:{PASSPHRASE}")
+
+
+class Importer:
+    def __init__(self, lab):
+        self.lab = lab
+        self.cluster = Cluster(lab, 3).start()
+
+    def split(self, contents, *flags, piped=False, status=0, env=None):
+        source = "-" if piped else self.lab.file("source", contents)
+        self.out = self.lab.folder("out") / "www.key"
+        naming = ("--name", self.out.parent.name, "--threshold", 2, "--out", self.out)
+        command = (build.DEALER, "--identity", self.cluster.admin, "split", source, *naming, *flags)
+        return run(*command, stdin=contents if piped else b"", status=status, env=env)
+
+    def accepts(self, contents, key, *flags, **options):
+        self.split(contents, *flags, **options)
+        assert_signs_like(self.lab, self.out, key)
+
+    def refuses(self, contents, cause, *flags):
+        with untouched(*(node.state for node in self.cluster)):
+            assert_explains(self.split(contents, *flags, status=1), cause)
+        assert not list(self.out.parent.iterdir())
+
+
+@pytest.fixture(scope="module")
+def importer(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("import")) as lab:
+        yield Importer(lab)
+
+
+def convert(key, command, *options):
+    source = ("-export", "-inkey", key.path, "-in", key.cert) if command == "pkcs12" else ()
+    return run("openssl", command, *(source or ("-in", key.path)), *options).output
+
+
+PLAIN = {
+    "pkcs8-der": ("pkcs8", "-topk8", "-nocrypt", "-outform", "DER"),
+    "pkcs1-pem": ("rsa", "-traditional"),
+    "pkcs1-der": ("rsa", "-traditional", "-outform", "DER"),
+    "with-text": ("pkey", "-text"),
+    "pkcs8-empty-passphrase": ("pkcs8", "-topk8", "-passout", "pass:"),
+    "pkcs12-empty-passphrase": ("pkcs12", "-passout", "pass:"),
+    "pkcs12-bare": ("pkcs12", "-passout", "pass:", "-keypbe", "NONE", "-nomac"),
+}
+ENCRYPTED = {
+    "pkcs1-aes": ("rsa", "-traditional", "-aes256"),
+    "pkcs1-des": ("rsa", "-traditional", "-des", *LEGACY),
+    "pkcs8-aes": ("pkcs8", "-topk8"),
+    "pkcs8-scrypt-der": ("pkcs8", "-topk8", "-scrypt", "-outform", "DER"),
+    "pkcs8-md5-des": ("pkcs8", "-topk8", "-v1", "PBE-MD5-DES", *LEGACY),
+    "pkcs8-rc4": ("pkcs8", "-topk8", "-v1", "PBE-SHA1-RC4-128", *LEGACY),
+    "pkcs12": ("pkcs12",),
+    "pkcs12-rc2": ("pkcs12", "-legacy", "-keypbe", "PBE-SHA1-RC2-40"),
+    "pkcs12-no-mac": ("pkcs12", "-nomac"),
+}
+
+
+@pytest.mark.parametrize("form", PLAIN)
+def test_a_plain_key(importer, key, form):
+    importer.accepts(convert(key, *PLAIN[form]), key)
+
+
+@pytest.mark.parametrize("form", ENCRYPTED)
+def test_an_encrypted_key(importer, key, form):
+    contents = convert(key, *ENCRYPTED[form], *PASSOUT)
+    importer.refuses(contents, "no passphrase was given")
+    importer.refuses(contents, "passphrase is wrong", "--passin", "pass:guess")
+    importer.accepts(contents, key, *PASSIN)
+
+
+def test_a_cipher_that_openssl_lacks_is_not_called_a_wrong_passphrase(importer, key):
+    contents = convert(key, *ENCRYPTED["pkcs8-rc4"], *PASSOUT)
+    no_legacy = {"OPENSSL_MODULES": str(importer.lab.folder("modules"))}
+    assert_explains(importer.split(contents, *PASSIN, status=1, env=no_legacy), "cipher")
+
+
+def test_three_primes(importer):
+    key = keys.rsa(primes=3)
+    importer.accepts(convert(key, "rsa", "-traditional"), key)
+
+
+def commented(key):
+    return textwrap.indent(key.path.read_text(), "# ")
+
+
+MANGLINGS = {
+    "notepad": lambda pem: pem.replace("\n", "\r\n").encode("utf-8-sig"),
+    "powershell": lambda pem: pem.replace("\n", "\r\n").encode("utf-16"),
+    "old-mac": lambda pem: pem.replace("\n", "\r").encode(),
+    "editor": lambda pem: ("\n\n" + pem.replace("\n", " \t\n\n").rstrip()).encode(),
+    "web-page": lambda pem: pem.replace(" ", "\u00a0").encode(),
+    "yaml-block": lambda pem: f"tls:\n  key: |\n{textwrap.indent(pem, '    ')}  a: 1\n".encode(),
+    "yaml-folded": lambda pem: ("key: '" + pem.replace("\n", " ") + "'").encode(),
+    "json": lambda pem: json.dumps({"key": pem}).replace("/", "\\/").encode(),
+    "base64": lambda pem: base64.b64encode(pem.encode()) + b"\n",
+    "twice": lambda pem: (pem + pem).encode(),
+    "bundle": lambda pem: (
+        f"0 Bag Attributes\n{keys.rsa().cert.read_text()}{pem}{keys.rsa().cert.read_text()}"
+    ).encode(),
+    "old-key-commented-out": lambda pem: (commented(keys.rsa(serial=1)) + pem).encode(),
+}
+
+
+@pytest.mark.parametrize("mangling", MANGLINGS)
+def test_mangled_text(importer, key, mangling):
+    importer.accepts(MANGLINGS[mangling](key.path.read_text()), key)
+    with_headers = convert(key, *ENCRYPTED["pkcs1-aes"], *PASSOUT).decode()
+    importer.accepts(MANGLINGS[mangling](with_headers), key, *PASSIN)
+
+
+def test_each_source_of_a_passphrase(importer, key):
+    contents = convert(key, *ENCRYPTED["pkcs8-aes"], *PASSOUT)
+    line = f"{PASSPHRASE}\r\n".encode()
+    importer.accepts(contents, key, "--passin", "env:SECRET", env={"SECRET": PASSPHRASE})
+    importer.accepts(contents, key, "--passin", f"file:{importer.lab.file('pass', line)}")
+    importer.accepts(contents, key, *PASSIN, piped=True)
+    importer.accepts(line + contents, key, "--passin", "stdin", piped=True)
+    importer.accepts(line + contents, key, "--passin", "fd:0", piped=True)
+    importer.refuses(contents, "UNSET is not set", "--passin", "env:UNSET")
+    importer.refuses(contents, "cannot read the passphrase", "--passin", "fd:99")
+    result = importer.split(contents, "--passin", "hunter2", status=1)
+    assert_explains(result, "names no source")
+    assert "hunter2" not in result.stderr
+
+
+def test_a_terminal_is_asked_without_echo(importer, key):
+    lab = importer.lab
+    source = lab.file("source", convert(key, *ENCRYPTED["pkcs12"], *PASSOUT))
+    out = lab.path("asked.key")
+    command = [build.DEALER, "--identity", importer.cluster.admin, "split", source, "--out", out]
+    child, terminal = pty.fork()
+    if child == 0:
+        os.execv(build.DEALER, [*command, "--name", "asked", "--threshold", "2"])
+    screen = bytearray()
+
+    def shows(text):
+        if select.select([terminal], [], [], 0)[0]:
+            screen.extend(os.read(terminal, 4096))
+        return text in screen
+
+    try:
+        wait.until(lambda: shows(b"Passphrase of"), "the prompt")
+        os.write(terminal, f"{PASSPHRASE}\n".encode())
+        wait.until(lambda: shows(b"Wrote"), "the summary")
+        assert os.waitpid(child, 0)[1] == 0
+    finally:
+        os.close(terminal)
+    assert PASSPHRASE.encode() not in screen
+    assert_signs_like(lab, out, key)
+
+
+def inconsistent(key):
+    der = bytearray(convert(key, *PLAIN["pkcs1-der"]))
+    der[400] ^= 1  # inside d
+    return bytes(der)
+
+
+def generated(*options):
+    return run("openssl", "genpkey", "-algorithm", *options).output
+
+
+def without_line(key, number):
+    lines = key.path.read_bytes().splitlines(keepends=True)
+    return b"".join(lines[:number] + lines[number + 1 :])
+
+
+def openssh(key):
+    loaded = serialization.load_pem_private_key(key.path.read_bytes(), None)
+    return loaded.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.OpenSSH,
+        serialization.NoEncryption(),
+    )
+
+
+REFUSALS = [
+    ("only a certificate", lambda key: key.cert.read_bytes()),
+    (
+        "only a certificate",
+        lambda key: run("openssl", "x509", "-in", key.cert, "-outform", "DER").output,
+    ),
+    ("only a public key", lambda key: convert(key, "pkey", "-pubout")),
+    ("only a public key", lambda key: convert(key, "pkey", "-pubout", "-outform", "DER")),
+    ("only a public key", lambda key: convert(key, "rsa", "-RSAPublicKey_out", "-outform", "DER")),
+    ("without a private key", lambda key: convert(key, "pkcs12", "-nokeys", "-passout", "pass:")),
+    ("two different", lambda key: key.path.read_bytes() + keys.rsa(serial=1).path.read_bytes()),
+    ("inconsistent", inconsistent),
+    ("cut off", lambda key: key.path.read_bytes()[:900]),
+    ("cut off", lambda key: key.path.read_bytes()[:900] + b"\n" + key.cert.read_bytes()),
+    ("cut off", lambda key: without_line(key, 5)),
+    ("cut off", lambda key: convert(key, *PLAIN["pkcs8-der"])[:-1]),
+    ("damaged", lambda key: key.path.read_bytes().replace(b"\nMII", b"\nM?I")),
+    ("unsupported key type ED25519", lambda _: generated("ED25519")),
+    ("unsupported format OPENSSH", openssh),
+    ("1024 bits", lambda _: generated("RSA", "-pkeyopt", "rsa_keygen_bits:1024")),
+    ("larger than 1 MiB", lambda key: key.path.read_bytes() + b"\n" * (1 << 20)),
+    ("empty", lambda _: b""),
+    ("no private key found", lambda _: b"0 is how DER begins, but this is text\n"),
+]
+
+
+@pytest.mark.parametrize(("cause", "make"), REFUSALS)
+def test_each_wrong_file_has_its_own_message(importer, key, cause, make):
+    importer.refuses(make(key), cause)
+
+
+def test_our_own_files_are_named(importer, key):
+    importer.accepts(key.path.read_bytes(), key)
+    importer.refuses(importer.out.read_bytes(), "already a Hermes key file")
+    importer.refuses(importer.cluster.cron.read_bytes(), "a Hermes role file")
+
+
+MANIFEST_CAUSES = {
+    "RSA below 2048 bits": "1024 bits",
+    "unsupported curve": "unsupported",
+    "unsupported key type": "unsupported key type",
+    "a public key": "only a public key",
+}
+
+
+def test_public_sample_keys(importer):
+    manifest = needs.public_data("keys/MANIFEST.tsv")
+    rows = list(csv.DictReader(manifest.read_text().splitlines(), delimiter="\t"))
+    assert rows
+    for row in rows:
+        contents = (manifest.parent / row["file"]).read_bytes()
+        flags = () if row["passphrase"] == "-" else ("--passin", f"pass:{row['passphrase']}")
+        if row["expected"] != "accept":
+            importer.refuses(contents, MANIFEST_CAUSES[row["expected"].split(": ")[1]], *flags)
+        elif not row["file"].startswith("ec_"):
+            assert "tested it" in importer.split(contents, *flags).stdout, row["file"]
