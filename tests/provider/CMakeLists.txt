@@ -5,7 +5,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_library(provider_host STATIC host.c)
 target_link_libraries(provider_host PUBLIC OpenSSL::Crypto PkgConfig::CMOCKA Threads::Threads)
 
-foreach(subject guest keys signatures)
+foreach(subject concurrency decryption guest keys lifetime signatures)
     add_executable(provider-${subject} ${subject}.c)
     target_link_libraries(provider-${subject} PRIVATE provider_host)
 endforeach()

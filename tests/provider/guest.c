@@ -5,12 +5,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define DESCRIPTORS_MAX 256
-#define THREADS 4
 #define ROUNDS 5
 
 static int thread_count(void)
@@ -21,34 +18,6 @@ static int thread_count(void)
     for (const struct dirent *task = readdir(tasks); task != NULL; task = readdir(tasks))
         count += task->d_name[0] != '.';
     closedir(tasks);
-    return count;
-}
-
-/* A socket's inode is the same in every process that has it. */
-struct sockets {
-    ino_t inodes[DESCRIPTORS_MAX];
-    size_t count;
-};
-
-static struct sockets open_sockets(void)
-{
-    struct sockets found = {0};
-    struct stat file;
-    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_MAX; fd++) {
-        if (fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode))
-            found.inodes[found.count++] = file.st_ino;
-    }
-    return found;
-}
-
-static size_t still_open(const struct sockets *earlier)
-{
-    struct sockets now = open_sockets();
-    size_t count = 0;
-    for (size_t i = 0; i < earlier->count; i++) {
-        for (size_t j = 0; j < now.count; j++)
-            count += earlier->inodes[i] == now.inodes[j];
-    }
     return count;
 }
 
@@ -138,26 +107,6 @@ static void a_child_that_frees_the_key_leaves_the_parents_links_open(void **stat
     assert_true(still_open(&parents) >= 2);
 }
 
-static void *sign_repeatedly(void *successes)
-{
-    for (int i = 0; i < ROUNDS; i++)
-        *(int *)successes += signs_like_original(hermes) && ERR_peek_error() == 0;
-    return NULL;
-}
-
-static void threads_share_one_key(void **state)
-{
-    pthread_t threads[THREADS];
-    int successes[THREADS] = {0};
-    (void)state;
-    for (size_t i = 0; i < THREADS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, sign_repeatedly, &successes[i]), 0);
-    for (size_t i = 0; i < THREADS; i++)
-        assert_int_equal(pthread_join(threads[i], NULL), 0);
-    for (size_t i = 0; i < THREADS; i++)
-        assert_int_equal(successes[i], ROUNDS);
-}
-
 static void success_leaves_no_error_and_keeps_errno(void **state)
 {
     struct bytes signature;
@@ -214,7 +163,6 @@ int main(int argc, char **argv)
         HOST_TEST(sockets_last_from_first_use_until_the_key_is_freed),
         HOST_TEST(parent_and_child_sign_on_their_own_sockets),
         HOST_TEST(a_child_that_frees_the_key_leaves_the_parents_links_open),
-        HOST_TEST(threads_share_one_key),
         HOST_TEST(success_leaves_no_error_and_keeps_errno),
         HOST_TEST(a_host_may_use_a_library_context_of_its_own),
     };

@@ -3,6 +3,8 @@
 #include <openssl/pem.h>
 #include <openssl/provider.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 const char *key_file_path;
 EVP_PKEY *hermes;
@@ -99,4 +101,26 @@ void assert_refused(const char *words)
     }
     if (!found)
         fail_msg("Hermes queued no error that says \"%s\"", words);
+}
+
+struct sockets open_sockets(void)
+{
+    struct sockets found = {0};
+    struct stat file;
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_MAX; fd++) {
+        if (fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode))
+            found.inodes[found.count++] = file.st_ino;
+    }
+    return found;
+}
+
+size_t still_open(const struct sockets *earlier)
+{
+    struct sockets now = open_sockets();
+    size_t count = 0;
+    for (size_t i = 0; i < earlier->count; i++) {
+        for (size_t j = 0; j < now.count; j++)
+            count += earlier->inodes[i] == now.inodes[j];
+    }
+    return count;
 }

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <cmocka.h>
 #include <openssl/core_names.h>
@@ -45,5 +46,16 @@ bool signs_like_original(EVP_PKEY *key);
 
 /* Empties the queue, which must hold an error from Hermes with these words in its detail. */
 void assert_refused(const char *words);
+
+#define DESCRIPTORS_MAX 256
+
+/* A socket's inode is the same in every process that has it. */
+struct sockets {
+    ino_t inodes[DESCRIPTORS_MAX];
+    size_t count;
+};
+
+struct sockets open_sockets(void);
+size_t still_open(const struct sockets *earlier);
 
 #endif

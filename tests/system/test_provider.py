@@ -1,9 +1,11 @@
 """hermes.so as a guest in other programs, through OpenSSL's C interface and its command line."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import build, keys, openssl
+from harness.nginx import Nginx
 from harness.process import run
 
 ENDS_THE_HOST = {"exit", "_exit", "_Exit", "quick_exit", "abort", "__assert_fail", "OPENSSL_die"}
@@ -27,7 +29,7 @@ def run_host(lab, subject, key_file, key, env=None):
     result = run(program, key_file, key.path, keys.rsa(serial=1).path, env=env)
     assert "PASSED" in result.stdout + result.stderr
     lines = (result.stdout + result.stderr).splitlines()
-    assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] ", line)] == []
+    assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] |$| 1 SKIPPED", line)] == []
 
 
 def test_exports_one_symbol():
@@ -50,9 +52,51 @@ def test_is_listed_with_its_version(lab):
     assert re.search(r"name: Hermes\s+version: \d+\.\d+\.\d+\s+status: active", listing)
 
 
-@pytest.mark.parametrize("subject", ["guest", "keys", "signatures"])
+@pytest.mark.parametrize("subject", ["decryption", "guest", "keys", "lifetime", "signatures"])
 def test_host_program(lab, cluster, key, subject):
-    run_host(lab, subject, cluster.split(key), key)
+    run_host(lab, subject, cluster.split(key, "--allow", "sign,decrypt"), key)
+
+
+def test_threads_forks_and_jobs(lab, cluster, key):
+    env = {
+        **lab.provider_env_with(timeout_ms=60000),
+        "HERMES_TEST_NODES": " ".join(str(node.process.pid) for node in cluster),
+    }
+    run_host(lab, "concurrency", cluster.split(key), key, env)
+
+
+def test_decrypting_needs_the_right(lab, cluster, key):
+    ciphertext = run("openssl", "pkeyutl", "-encrypt", "-inkey", key.path, stdin=b"secret").output
+
+    def decrypt(key_file, status):
+        command = ("pkeyutl", "-decrypt", "-inkey", key_file)
+        return openssl.with_provider(lab, *command, stdin=ciphertext, status=status)
+
+    assert "--allow sign,decrypt" in decrypt(cluster.split(key), 1).stderr
+    allowed = cluster.split(key, "--allow", "sign,decrypt", name="both")
+    assert decrypt(allowed, 0).output == b"secret"
+
+
+def test_the_time_out_can_be_set(lab, cluster, key):
+    """Without the setting's effect, the patient signer would give up before the hasty ones end."""
+    command = ("openssl", "dgst", "-sign", cluster.split(key), key.cert)
+    for node in cluster:
+        node.freeze()
+    with ThreadPoolExecutor() as pool:
+        patient = pool.submit(run, *command, env=lab.provider_env_with(timeout_ms=600000))
+        for settings in ({"timeout_ms": 50, "hedge_ms": 10}, {}):
+            hasty = run(*command, env=lab.provider_env_with(**settings), status=1)
+            assert "nodes did not answer in time" in hasty.stderr
+        assert not patient.done()
+        for node in cluster:
+            node.thaw()
+        assert patient.result().output
+
+
+def test_nginx_names_a_bad_time_out(lab, cluster, key):
+    env = lab.provider_env_with(timeout_ms="5s")
+    refusal = Nginx(lab, cluster.split(key), key.cert).test_configuration(status=1, env=env)
+    assert re.search(r"openssl\.cnf.*timeout_ms", refusal.stderr)
 
 
 def test_success_leaves_no_error_from_a_dead_node(lab, cluster, key):

@@ -49,3 +49,9 @@ class Lab(ExitStack):
     def provider_env(self) -> dict[str, str]:
         """The environment in which any OpenSSL program can use a key file."""
         return {**build.host_environment(), "OPENSSL_CONF": str(self.openssl_conf)}
+
+    def provider_env_with(self, **settings: object) -> dict[str, str]:
+        """The same, with settings added to the provider's section, which comes last."""
+        lines = "".join(f"{name} = {value}\n" for name, value in settings.items())
+        conf = self.file("openssl.cnf", self.openssl_conf.read_bytes() + lines.encode())
+        return {**self.provider_env, "OPENSSL_CONF": str(conf)}

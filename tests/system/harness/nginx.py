@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import needs, ports, procfs, tls, wait
 from .lab import Lab
-from .process import Process, Result, run
+from .process import Environment, Process, Result, run
 
 # Nothing here is for Hermes. Started by root, the workers run as nobody.
 CONFIGURATION = """
@@ -51,8 +51,8 @@ class Nginx:
         )
         (self.directory / "nginx.conf").write_text(text)
 
-    def test_configuration(self, status: int = 0) -> Result:
-        return run(*self._command, "-t", env=self.lab.provider_env, status=status)
+    def test_configuration(self, status: int = 0, env: Environment = None) -> Result:
+        return run(*self._command, "-t", env=env or self.lab.provider_env, status=status)
 
     def start(self) -> "Nginx":
         self.process = self.lab.spawn("nginx", self._command, self.lab.provider_env)
