@@ -92,9 +92,13 @@ def test_an_encrypted_key(importer, key, form):
 
 
 def test_a_cipher_that_openssl_lacks_is_not_called_a_wrong_passphrase(importer, key):
-    contents = convert(key, *ENCRYPTED["pkcs8-rc4"], *PASSOUT)
+    contents = convert(key, *ENCRYPTED["pkcs1-aes"], *PASSOUT)
+    importer.refuses(contents.replace(b"AES-256", b"NEW-256"), "cipher", *PASSIN)
+
     no_legacy = {"OPENSSL_MODULES": str(importer.lab.folder("modules"))}
-    assert_explains(importer.split(contents, *PASSIN, status=1, env=no_legacy), "cipher")
+    if run("openssl", "rand", *LEGACY, 1, env=no_legacy, status=None).status != 0:  # not built in
+        contents = convert(key, *ENCRYPTED["pkcs8-rc4"], *PASSOUT)
+        assert_explains(importer.split(contents, *PASSIN, status=1, env=no_legacy), "cipher")
 
 
 def test_three_primes(importer):
