@@ -74,18 +74,10 @@ static mp_limb_t inverse_of_limb(mp_limb_t odd)
     return inverse;
 }
 
-static bool load_public(struct wide *out, const struct rsa_key *key, const BIGNUM *value)
-{
-    uint8_t bytes[RSA_MAX_BYTES];
-    if (BN_bn2binpad(value, bytes, (int)key->len) < 0)
-        return false;
-    wide_from_bytes(out, key->width, (struct span){bytes, key->len});
-    return true;
-}
-
 static bool fill_table(struct comb *comb, const struct rsa_key *key)
 {
-    if (!load_public(&comb->n, key, key->n) || !load_public(&comb->factor, key, key->g))
+    if (!rsa_to_wide(key, key->n, key->width, &comb->n) ||
+        !rsa_to_wide(key, key->g, key->width, &comb->factor))
         return false;
     comb->minus_inverse = -inverse_of_limb(comb->n.limb[0]);
     to_montgomery(comb, row(comb, 1), &comb->factor);
