@@ -1,6 +1,7 @@
 #include "hermes/link/tls.h"
 
 #include "hermes/crypto/context.h"
+#include "hermes/link/narrow_context.h"
 
 #include <openssl/ssl.h>
 
@@ -58,7 +59,8 @@ SSL_CTX *tls_context_new(const struct identity *identity, struct error *err)
 {
     EVP_PKEY *key = identity_key(identity);
     X509 *certificate = key != NULL ? self_signed(key) : NULL;
-    SSL_CTX *tls = SSL_CTX_new_ex(crypto_context(), NULL, TLS_method());
+    OSSL_LIB_CTX *library = narrow_context();
+    SSL_CTX *tls = library != NULL ? SSL_CTX_new_ex(library, NULL, TLS_method()) : NULL;
     bool ok = certificate != NULL && tls != NULL && configure(tls) &&
               SSL_CTX_use_certificate(tls, certificate) && SSL_CTX_use_PrivateKey(tls, key);
     X509_free(certificate);
