@@ -31,3 +31,7 @@ foreach(path ${system_tests})
 endforeach()
 # .ci/run makes this one 50 times longer.
 set_tests_properties(system.flat_resources PROPERTIES TIMEOUT 3600)
+
+# All that the tests of the provider and of key import need, for builds that run only those.
+add_custom_target(provider-tests)
+add_dependencies(provider-tests hermes hermes-auxd hermes-dealer lying-auxd provider-hosts)
