@@ -29,3 +29,9 @@ def cluster(lab: Lab) -> Cluster:
 def key() -> keys.Key:
     """An ordinary RSA-2048 key, with a certificate for localhost. Do not change its files."""
     return keys.rsa()
+
+
+@pytest.fixture(scope="session", params=keys.KINDS)
+def any_key(request: pytest.FixtureRequest) -> keys.Key:
+    """Like `key`, once for each kind that Hermes can split."""
+    return keys.KINDS[request.param]()

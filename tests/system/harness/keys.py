@@ -45,3 +45,6 @@ def rsa_pss(*restrictions: str) -> Key:
     """Restrictions are options of `openssl genpkey`, such as rsa_pss_keygen_md:sha256."""
     name = "-".join(["rsa-pss", *(option.partition(":")[2] for option in restrictions)])
     return _cached(name, "RSA-PSS", "rsa_keygen_bits:2048", *restrictions)
+
+
+KINDS = {"rsa": rsa}

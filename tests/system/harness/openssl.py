@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Optional
 
+from . import ports
 from .keys import Key
 from .lab import Lab
-from .process import Result, run
+from .process import Environment, Result, run
 
 MESSAGE = b"a message to sign"
 
@@ -31,3 +32,12 @@ def assert_signs_like(
     assert expected
     assert sign(lab, key_file, *options, message=message).output == expected
     return expected
+
+
+def s_server(lab: Lab, key: Path, cert: Path, *options: object, env: Environment = None) -> int:
+    """Starts a server whose page describes the connection. Returns its port."""
+    port = lab.port()
+    files = ("-key", key, "-cert", cert)
+    command = ("openssl", "s_server", "-www", "-accept", f"{ports.HOST}:{port}", *files, *options)
+    lab.spawn("s_server", command, env).wait_for_log("^ACCEPT")
+    return port
