@@ -95,19 +95,20 @@ static bool note(struct search *search, const char *instead)
     return true;
 }
 
-static bool is_cut_off(struct span der)
+/* What the first object says its size is. One of indefinite length gets all that there is. */
+static size_t stated_size(struct span der)
 {
     const uint8_t *contents = der.data;
     long len = 0;
     int tag = 0;
     int tag_class = 0;
     (void)ASN1_get_object(&contents, &len, &tag, &tag_class, (long)der.len);
-    return (size_t)(contents - der.data) + (size_t)len > der.len;
+    return len > 0 ? (size_t)(contents - der.data) + (size_t)len : der.len;
 }
 
 static bool take_der(struct search *search, struct span der, struct error *err)
 {
-    if (is_cut_off(der))
+    if (stated_size(der) > der.len)
         return fail_for_cut(err);
     if (unwrap_is_container(der))
         return unwrap_container(&search->unwrapper, der, err) &&
@@ -164,13 +165,25 @@ static bool looks_like_der(struct span file)
             memchr(file.data, V_ASN1_INTEGER, file.len) != NULL);
 }
 
+/* DER files may have been joined with cat, as PEM files are. */
+static bool take_der_files(struct search *search, struct span rest, struct error *err)
+{
+    while (looks_like_der(rest)) {
+        if (!take_der(search, rest, err))
+            return false;
+        size_t size = stated_size(rest);
+        rest = (struct span){rest.data + size, rest.len - size};
+    }
+    return true;
+}
+
 /* Bare base64 is how a Kubernetes secret or a cloud console shows a whole file. */
 /* NOLINTNEXTLINE(misc-no-recursion): one level */
 static bool take_file(struct search *search, struct span file, bool may_be_base64,
                       struct error *err)
 {
     if (looks_like_der(file))
-        return take_der(search, file, err);
+        return take_der_files(search, file, err);
     struct buffer text = {0};
     struct buffer inner = {0};
     armour_tidy(file, &text);

@@ -106,6 +106,19 @@ def test_three_primes(importer):
     importer.accepts(convert(key, "rsa", "-traditional"), key)
 
 
+def der_certificate(key):
+    return run("openssl", "x509", "-in", key.cert, "-outform", "DER").output
+
+
+def der_key(key):
+    return convert(key, *PLAIN["pkcs8-der"])
+
+
+def test_der_files_joined_together(importer, key):
+    importer.accepts(der_certificate(key) + der_key(key) + b"\n", key)
+    importer.refuses(der_key(key) + der_key(keys.rsa(serial=1)), "two different")
+
+
 def commented(key):
     return textwrap.indent(key.path.read_text(), "# ")
 
@@ -202,10 +215,7 @@ def openssh(key):
 
 REFUSALS = [
     ("only a certificate", lambda key: key.cert.read_bytes()),
-    (
-        "only a certificate",
-        lambda key: run("openssl", "x509", "-in", key.cert, "-outform", "DER").output,
-    ),
+    ("only a certificate", der_certificate),
     ("only a public key", lambda key: convert(key, "pkey", "-pubout")),
     ("only a public key", lambda key: convert(key, "pkey", "-pubout", "-outform", "DER")),
     ("only a public key", lambda key: convert(key, "rsa", "-RSAPublicKey_out", "-outform", "DER")),
