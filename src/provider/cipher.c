@@ -218,9 +218,11 @@ static int decrypt_message(void *context, unsigned char *out, size_t *out_len, s
     size_t needed = settings.padding == RSA_PKCS1_WITH_TLS_PADDING
                         ? TLS_PREMASTER_LEN
                         : (size_t)EVP_PKEY_get_size(cipher->key->public_half);
+    struct key *held = key_retain(cipher->key); /* see async.h */
     ok = ok && (out == NULL || (check_request(cipher, &settings, needed, room, &call.err) &&
                                 open_ciphertext(cipher, &settings, (struct span){in, in_len},
                                                 &message, &call.err)));
+    key_release(held);
     if (ok && out != NULL && message.len > 0)
         memcpy(out, message.data, message.len);
     if (ok)

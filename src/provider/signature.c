@@ -173,7 +173,9 @@ static int sign(void *context, unsigned char *out, size_t *out_len, size_t room,
     struct buffer result = {0};
     struct call call;
     call_begin(&call, signature->provider);
+    struct key *held = key_retain(signature->key); /* see async.h */
     bool ok = ask_nodes(signature, (struct span){digest, digest_len}, room, &result, &call.err);
+    key_release(held);
     if (ok) {
         memcpy(out, result.data, result.len);
         *out_len = result.len;

@@ -14,7 +14,11 @@
 #define FORKS 8
 #define JOBS 8
 /* OpenSSL gives a job 32 KiB, and its host and libssl need some of that. */
+#ifdef __SANITIZE_ADDRESS__
+#define JOB_STACK_BUDGET 28000 /* it puts guard zones around variables */
+#else
 #define JOB_STACK_BUDGET 20000
+#endif
 #define JOB_STACK_PAINTED 30000
 #define PAINT 0xa5
 
@@ -131,12 +135,48 @@ static void jobs_pause_while_they_wait_and_fit_their_stack(void **state)
     }
 }
 
+static int finish_signature(void *signer)
+{
+    struct bytes signature = {.len = sizeof(signature.data)};
+    return EVP_DigestSignFinal(*(EVP_MD_CTX **)signer, signature.data, &signature.len);
+}
+
+static bool give_up_on_a_job(void)
+{
+    struct job job = {.waiting = ASYNC_WAIT_CTX_new()};
+    EVP_MD_CTX *signer = EVP_MD_CTX_new();
+    bool paused = EVP_DigestSignInit_ex(signer, NULL, "SHA256", NULL, NULL, hermes, NULL) == 1;
+    /* Otherwise OpenSSL signs with a copy, which the job would keep alive. */
+    EVP_MD_CTX_set_flags(signer, EVP_MD_CTX_FLAG_FINALISE);
+    paused = paused && ASYNC_start_job(&job.job, job.waiting, &job.result, finish_signature,
+                                       &signer, sizeof(EVP_MD_CTX *)) == ASYNC_PAUSE;
+    EVP_MD_CTX_free(signer);
+    EVP_PKEY_free(hermes);
+    ASYNC_WAIT_CTX_free(job.waiting);
+    return paused;
+}
+
+/* In a child, because OpenSSL cannot free a paused job. ASan sees a use of the freed key. */
+static void a_host_may_free_the_key_before_a_job_that_it_gave_up(void **state)
+{
+    int status = -1;
+    (void)state;
+    signal_nodes(SIGSTOP);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(give_up_on_a_job() ? 0 : 1);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    signal_nodes(SIGCONT);
+    assert_int_equal(status, 0);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         HOST_TEST(threads_share_one_key),
         HOST_TEST(a_fork_while_a_thread_waits_neither_deadlocks_nor_shares_a_link),
         HOST_TEST(jobs_pause_while_they_wait_and_fit_their_stack),
+        HOST_TEST(a_host_may_free_the_key_before_a_job_that_it_gave_up),
     };
     return host_take_arguments(argc, argv) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }

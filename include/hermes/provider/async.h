@@ -4,7 +4,12 @@
 
 #include "hermes/combiner/combiner.h"
 
-/* A combiner's `wait`. Outside a job it is poll. */
+/*
+ * A combiner's `wait`. Outside a job it is poll.
+ *
+ * An operation that may wait here holds a reference to its key. A host that gives up on the job may
+ * free everything else first, and the exchange still has to go back to that key's combiner.
+ */
 int async_wait(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange);
 
 #endif
