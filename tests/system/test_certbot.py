@@ -39,7 +39,8 @@ class Authority:
             "privateKey": str(key.path),
         }
         conf = lab.file("pebble.json", json.dumps({"pebble": settings}).encode())
-        lab.spawn("pebble", (needs.program("pebble"), "-config", conf), PEBBLE_ENV)
+        pebble = lab.spawn("pebble", (needs.program("pebble"), "-config", conf), PEBBLE_ENV)
+        pebble.wait_for_log("Listening on")  # which it says just before it does
         wait.until(lambda: self._get(self.port, "dir"), "pebble's directory")
         root = wait.until(lambda: self._get(management, "roots/0"), "pebble's root")
         self.root = lab.file("root.crt", root)
