@@ -104,5 +104,8 @@ static void create_context(void)
 OSSL_LIB_CTX *narrow_context(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    /* From 3.2 OpenSSL caches that search, and 4.0 cannot set up TLS in the narrow context. */
+    if (OPENSSL_version_major() > 3 || OPENSSL_version_minor() >= 2)
+        return crypto_context();
     return pthread_once(&once, create_context) == 0 ? context : NULL;
 }
