@@ -161,6 +161,9 @@ static void a_host_may_free_the_key_before_a_job_that_it_gave_up(void **state)
 {
     int status = -1;
     (void)state;
+#ifdef __SANITIZE_THREAD__
+    skip(); /* TSan cannot see that a child starts with a new fork gate, and thinks it locked */
+#endif
     signal_nodes(SIGSTOP);
     pid_t child = fork();
     if (child == 0)

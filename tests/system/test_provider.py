@@ -16,6 +16,9 @@ PRINTS = re.compile(
     r"|(__)?v?syslog(_chk)?|v?(err|warn)x?|ERR_print_errors(_fp)?"
 )
 
+# OpenSSL leaves a job with longjmp, from a stack that ASan does not know.
+ASAN_ON_A_JOBS_STACK = re.compile(r"==\d+==WARNING: ASan is ignoring requested .*\n.*\n.*\n")
+
 
 def symbols(path, which):
     listing = run("nm", "--dynamic", f"--{which}-only", path).stdout
@@ -28,7 +31,7 @@ def run_host(lab, subject, key_file, key, env=None):
     env = {"OPENSSL_CONF": str(lab.openssl_conf), **(env or {})}
     result = run(program, key_file, key.path, keys.rsa(serial=1).path, env=env)
     assert "PASSED" in result.stdout + result.stderr
-    lines = (result.stdout + result.stderr).splitlines()
+    lines = ASAN_ON_A_JOBS_STACK.sub("", result.stdout + result.stderr).splitlines()
     assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] |$| 1 SKIPPED", line)] == []
 
 
