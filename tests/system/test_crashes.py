@@ -86,6 +86,7 @@ def test_the_cluster_comes_back_signing_and_resharing(lab, key, chance, size, th
         assert all(epoch > before[name] for name, epoch in epochs(cluster).items())
         rounds += 1
 
+    cluster.reshare()  # an interrupted attempt may outrank its sibling, but not the epoch after
     shares.settle(cluster)
     cluster.status(status=0)
     assert not [path for node in cluster for path in node.files("damaged-*")]

@@ -144,6 +144,7 @@ def test_a_bad_disk_stops_resharing_but_not_signing(lab, cluster, key, fault, na
 
     disk.set("healthy")
     wait.until(lambda: cluster.reshare(status=None).status == 0, "resharing to resume")
+    cluster.reshare()  # the failed attempt may outrank its sibling, but not the epoch after
     assert min(epochs(cluster)) > 1
     openssl.assert_signs_like(lab, key_file, key)
 
