@@ -207,7 +207,8 @@ static bool explain_absence(const struct search *search, struct span file, struc
 
 EVP_PKEY *key_search(struct span file, struct passphrase *passphrase, struct error *err)
 {
-    struct search search = {.unwrapper = {passphrase, take_private_key, &search}};
+    struct search search = {
+        .unwrapper = {.passphrase = passphrase, .take = take_private_key, .context = &search}};
     bool ok = unwrapper_open(&search.unwrapper, err) && take_file(&search, file, true, err) &&
               (search.key != NULL || explain_absence(&search, file, err));
     unwrapper_close(&search.unwrapper);
