@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from harness import needs, openssl, ports
+from harness import build, needs, openssl, ports
 from harness.process import run
 
 PYTHON_CLIENT = """
@@ -29,6 +29,8 @@ def python(port, authority, cert, key):
 
 @pytest.mark.parametrize("client", [curl, python])
 def test_a_client_signs_through_the_nodes(lab, cluster, key, any_key, client):
+    if client is curl and build.sanitizer_runtimes():
+        pytest.skip("Debian's curl hangs at start with ASan preloaded, even for --version")
     key_file = cluster.split(any_key)
     demand = ("-Verify", 1, "-verify_return_error", "-CAfile", any_key.cert)
     for version in ("-tls1_2", "-tls1_3"):
