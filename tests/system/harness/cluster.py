@@ -10,13 +10,16 @@ from . import build
 from .keys import Key
 from .lab import Lab
 from .node import Node
+from .ports import HOST
 from .process import Environment, Result, run
 
 
 class Cluster:
     """Nodes a, b, c and so on, after `hermes-dealer init`. None runs until `start`."""
 
-    def __init__(self, lab: Lab, size: int = 3, ports: Sequence[int] = ()) -> None:
+    def __init__(
+        self, lab: Lab, size: int = 3, ports: Sequence[int] = (), host: str = HOST
+    ) -> None:
         self.lab = lab
         self.directory = lab.path("cluster")
         self.admin = self.directory / "admin.pem"
@@ -25,7 +28,7 @@ class Cluster:
             name: Node(lab, name, self.directory / f"node-{name}.pem", port)
             for name, port in zip(string.ascii_lowercase, ports or [None] * size, strict=False)
         }
-        roster = [f"{node.name}={node.address}" for node in self]
+        roster = [f"{node.name}={host}:{node.port}" for node in self]
         run(build.DEALER, "init", "--out", self.directory, *roster)
 
     def __getitem__(self, name: str) -> Node:

@@ -53,6 +53,17 @@ def with_identity_of(file: Path, donor: Path) -> bytes:
     """
     contents = bytearray(decode(file.read_bytes()))
     contents[_seed_position(contents)] = seed_of(donor)
+    return _resealed(file, contents)
+
+
+def without_known_addresses(key_file: Path) -> bytes:
+    """A well-formed copy that has only the host names of nodes on localhost."""
+    numeric = re.compile(rb"127\.0\.0\.1:|\[::1\]:")
+    contents = numeric.sub(lambda found: b"x" * len(found[0]), decode(key_file.read_bytes()))
+    return _resealed(key_file, bytearray(contents))
+
+
+def _resealed(file: Path, contents: bytearray) -> bytes:
     covered = contents[contents.index(MAGIC) : -CHECKSUM_LEN]
     contents[-CHECKSUM_LEN:] = hashlib.sha256(CHECKSUM_DOMAIN + covered).digest()
     return _with_contents(file.read_bytes(), bytes(contents))

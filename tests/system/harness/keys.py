@@ -41,6 +41,10 @@ def rsa(bits: int = 2048, *, exponent: int = 65537, primes: int = 2, serial: int
     )
 
 
+def ec(curve: str = "P-256", *, serial: int = 0) -> Key:
+    return _cached(f"ec-{curve}-{serial}", "EC", f"ec_paramgen_curve:{curve}")
+
+
 def rsa_pss(*restrictions: str) -> Key:
     """Restrictions are options of `openssl genpkey`, such as rsa_pss_keygen_md:sha256."""
     name = "-".join(["rsa-pss", *(option.partition(":")[2] for option in restrictions)])

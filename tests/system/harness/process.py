@@ -13,8 +13,14 @@ from . import procfs, wait
 
 Environment = Optional[Mapping[str, str]]
 
-# The last is how a server's master process reports a crashed worker.
-CRASH_REPORT = re.compile(r"\w+Sanitizer|runtime error:|exited on signal")
+# The second line is how the servers' master processes report a crashed worker.
+CRASH_REPORT = re.compile(
+    r"\w+Sanitizer|runtime error:"
+    r"|exited on signal|exit signal|killed (by|with) signal (?!15)|exited with code 13\d"
+)
+
+# The last is HAProxy's way to say SIGTERM.
+STOPPED = (0, -signal.SIGTERM, -signal.SIGKILL, 128 + signal.SIGTERM)
 
 
 def _environment(extra: Environment) -> dict[str, str]:
@@ -136,5 +142,5 @@ class Process:
         status = self.stop()
         print(f"--- {self.log_path}\n{self.log[-4000:]}")  # pytest shows this after a failure
         assert self._ended_by_test, f"{self.log_path.stem} exited by itself with {status}"
-        assert status in (0, -signal.SIGTERM, -signal.SIGKILL), f"{self.log_path.stem}: {status}"
+        assert status in STOPPED, f"{self.log_path.stem}: {status}"
         assert not CRASH_REPORT.search(self.log), f"{self.log_path} reports a crash"

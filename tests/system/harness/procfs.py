@@ -33,20 +33,20 @@ def children(pid: int) -> set[int]:
     return {int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()}
 
 
-def _open_files(pid: int) -> set[str]:
-    targets = set()
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-        with suppress(FileNotFoundError):
-            targets.add(str(descriptor.readlink()))
+def open_files(pid: int) -> list[str]:
+    targets = []
+    try:
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                targets.append(str(descriptor.readlink()))
+    except PermissionError:
+        needs.missing("needs the right to trace its own child processes")
     return targets
 
 
 def connections(pid: int) -> set[tuple[int, int]]:
     """The local and remote port of each of the process's established IPv4 connections."""
-    try:
-        files = _open_files(pid)
-    except PermissionError:
-        needs.missing("needs the right to trace its own child processes")
+    files = set(open_files(pid))
     rows = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
     return {
         (int(row[1][-4:], 16), int(row[2][-4:], 16))

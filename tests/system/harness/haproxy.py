@@ -1,0 +1,68 @@
+"""The distribution's HAProxy, as a master and one worker, from a private directory."""
+
+import signal
+from pathlib import Path
+
+from . import needs, ports
+from .keys import Key
+from .server import IS_ROOT, Server
+
+CONFIGURATION = """
+global
+    log stderr format raw daemon
+    nbthread {threads}
+    maxconn 200
+    {mode}
+    {confinement}
+
+frontend www
+    mode http
+    log global
+    timeout client 60s
+    error-log-format "%ci:%cp %[fc_err_str]: %[ssl_fc_err_str]"
+    option dontlog-normal
+    bind {address} ssl crt-list {crt_list}
+    http-request return status 200 content-type text/plain string "Hello from HAProxy"
+"""
+
+CONFINEMENT = """
+    chroot {root}
+    user nobody
+    group nogroup
+"""
+
+
+class Haproxy(Server):
+    """`workers` are threads."""
+
+    NAME = WORKER = "haproxy"
+    READY = RELOADED = "Loading success"
+    RELOAD_SIGNAL = signal.SIGUSR2
+    CHROOTS = True
+    MODE = ""
+
+    def prepare(self) -> None:
+        (self.directory / "empty").mkdir()
+
+    def _combined(self, key: Key) -> Path:
+        return self.lab.file("combined.pem", key.cert.read_bytes() + key.path.read_bytes())
+
+    def configure(self, key_file: Path) -> None:
+        sites = {"localhost": Key(key_file, self.cert), **self.sites}
+        crt_list = "".join(f"{self._combined(key)} {name}\n" for name, key in sites.items())
+        text = CONFIGURATION.format(
+            threads=self.worker_count,
+            mode=self.MODE,
+            confinement=CONFINEMENT.format(root=self.directory / "empty") if IS_ROOT else "",
+            address=f"{ports.HOST}:{self.port}",
+            crt_list=self.lab.file("crt-list", crt_list.encode()),
+        )
+        self.configuration.write_text(text)
+
+    @property
+    def command(self) -> list[object]:
+        return [needs.program("haproxy"), "-W", "-db", "-f", self.configuration]
+
+
+class HaproxyAsync(Haproxy):
+    MODE = "ssl-mode-async"
