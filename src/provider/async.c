@@ -1,6 +1,7 @@
 #include "hermes/provider/async.h"
 
 #include <openssl/async.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -19,6 +20,19 @@ struct waiter {
 /* Only its address matters. */
 static const char waiter_key;
 
+/*
+ * OpenSSL cannot free a paused job, and one whose connection is gone cannot be resumed. HAProxy
+ * drops such a job, with its stack, for every client that resets in mid-wait. The only way to bound
+ * that loss is to stop pausing.
+ */
+static atomic_uint lost_jobs;
+static atomic_uint lost_jobs_max = ASYNC_LOST_JOBS_DEFAULT;
+
+void async_limit_lost_jobs(unsigned count)
+{
+    atomic_store(&lost_jobs_max, count);
+}
+
 static void waiter_free(struct waiter *waiter)
 {
     if (waiter->epoll_fd >= 0)
@@ -35,8 +49,10 @@ static void clean_up(ASYNC_WAIT_CTX *context, const void *key, OSSL_ASYNC_FD fd,
     (void)context;
     (void)key;
     (void)fd;
-    if (waiter->paused != NULL)
+    if (waiter->paused != NULL) {
         combiner_abandon(waiter->paused);
+        atomic_fetch_add(&lost_jobs, 1);
+    }
     waiter_free(waiter);
 }
 
@@ -74,7 +90,8 @@ static bool set_timer(const struct waiter *waiter, int ms)
 
 int async_wait(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange)
 {
-    ASYNC_JOB *job = timeout_ms > 0 ? ASYNC_get_current_job() : NULL;
+    bool may_pause = timeout_ms > 0 && atomic_load(&lost_jobs) < atomic_load(&lost_jobs_max);
+    ASYNC_JOB *job = may_pause ? ASYNC_get_current_job() : NULL;
     ASYNC_WAIT_CTX *context = job != NULL ? ASYNC_get_wait_ctx(job) : NULL;
     struct waiter *waiter = context != NULL ? waiter_of(context) : NULL;
     if (waiter == NULL)

@@ -5,12 +5,21 @@
 #include <openssl/params.h>
 
 #define WAIT_MAX 600000
+#define LOST_JOBS_MAX 1000000000
+
+/* Without a text, `number` keeps its default. */
+static bool read_number(const char *text, const char *name, uint64_t max, uint64_t *number,
+                        struct error *err)
+{
+    return text == NULL || number_parse(text, name, 1, max, number, err) ||
+           FAIL_IN(err, "in the Hermes section of openssl.cnf");
+}
 
 static bool read_wait(const char *text, const char *name, millis *wait, struct error *err)
 {
     uint64_t number = (uint64_t)*wait;
-    if (text != NULL && !number_parse(text, name, 1, WAIT_MAX, &number, err))
-        return FAIL_IN(err, "in the Hermes section of openssl.cnf");
+    if (!read_number(text, name, WAIT_MAX, &number, err))
+        return false;
     *wait = (millis)number;
     return true;
 }
@@ -19,14 +28,20 @@ void settings_read(struct provider *provider, OSSL_FUNC_core_get_params_fn *get_
 {
     const char *timeout = NULL;
     const char *hedge = NULL;
+    const char *lost_jobs = NULL;
     OSSL_PARAM params[] = {
         OSSL_PARAM_utf8_ptr("timeout_ms", &timeout, 0),
         OSSL_PARAM_utf8_ptr("hedge_ms", &hedge, 0),
+        OSSL_PARAM_utf8_ptr("max_lost_jobs", &lost_jobs, 0),
         OSSL_PARAM_END,
     };
     provider->options = COMBINER_DEFAULTS;
     provider->options.wait = async_wait;
+    struct error *err = &provider->bad_setting;
+    uint64_t lost_jobs_max = ASYNC_LOST_JOBS_DEFAULT;
     if (get_params != NULL && get_params(provider->handle, params) &&
-        read_wait(timeout, "timeout_ms", &provider->options.timeout, &provider->bad_setting))
-        (void)read_wait(hedge, "hedge_ms", &provider->options.hedge, &provider->bad_setting);
+        read_wait(timeout, "timeout_ms", &provider->options.timeout, err) &&
+        read_wait(hedge, "hedge_ms", &provider->options.hedge, err) &&
+        read_number(lost_jobs, "max_lost_jobs", LOST_JOBS_MAX, &lost_jobs_max, err))
+        async_limit_lost_jobs((unsigned)lost_jobs_max);
 }

@@ -3,11 +3,12 @@
 import socket
 import ssl
 import struct
+from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
-from harness import build, keys, ports, procfs, tls, wait
+from harness import keys, ports, procfs, tls, wait
 from harness.haproxy import Haproxy, HaproxyAsync
 
 NO_TIMEOUT = 600_000
@@ -16,8 +17,8 @@ CROWD = 20
 IDLE_LINKS_MAX = 64
 
 
-def start(setup, lab, key_file, key, timeout_ms):
-    env = lab.provider_env_with(timeout_ms=timeout_ms)
+def start(setup, lab, key_file, key, timeout_ms, **settings):
+    env = lab.provider_env_with(timeout_ms=timeout_ms, **settings)
     sites = {ORDINARY: keys.ec(serial=1)}
     haproxy = setup(lab, key_file, key.cert, workers=1, sites=sites, env=env).start()
     haproxy.handshake(site=ORDINARY)
@@ -60,23 +61,31 @@ def test_waiting_signatures_do_not_block_other_connections(lab, cluster, key, ve
     assert procfs.thread_count(worker) == 1
 
 
-def test_without_the_mode_a_waiting_signature_blocks_them(lab, cluster, key):
-    haproxy, worker = start(Haproxy, lab, cluster.split(key, threshold=3), key, NO_TIMEOUT)
-    node = cluster["a"]
+def blocks(haproxy, node):
+    """Whether a signature that waits for the node holds up a connection that needs none."""
     node.freeze()
     with ThreadPoolExecutor(1) as clients, say_hello(haproxy, tls.TLS13):
-        wait.until(lambda: links(worker, node), "the signature to be waiting")
         other = clients.submit(haproxy.handshake, site=ORDINARY)
-        with suppress(Exception):
-            other.result(timeout=0.5)
+        futures.wait([other], timeout=1)
         blocked = not other.done()
         node.thaw()
-    assert blocked
     assert other.result()
+    return blocked
+
+
+def test_without_the_mode_a_waiting_signature_blocks_them(lab, cluster, key):
+    haproxy, _ = start(Haproxy, lab, cluster.split(key, threshold=3), key, NO_TIMEOUT)
+    wait.until(lambda: blocks(haproxy, cluster["a"]), "a connection to be held up")
+
+
+def leave(clients, with_reset):
+    for client in clients:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", with_reset, 0))
+        client.close()
 
 
 @pytest.mark.parametrize("outcome", ["answer", "time-out"])
-def test_clients_that_leave_in_mid_wait_leave_nothing_behind(lab, cluster, key, outcome):
+def test_clients_that_leave_in_mid_wait_leave_no_descriptors(lab, cluster, key, outcome):
     timeout_ms = NO_TIMEOUT if outcome == "answer" else 200
     haproxy, worker = start(HaproxyAsync, lab, cluster.split(key, threshold=3), key, timeout_ms)
     node = cluster["a"]
@@ -85,31 +94,44 @@ def test_clients_that_leave_in_mid_wait_leave_nothing_behind(lab, cluster, key, 
     def only_links_are_left():
         return not waits(worker) and procfs.descriptor_count(worker) <= idle + IDLE_LINKS_MAX
 
-    def crowd_comes_and_goes():
+    for _ in range(4):
         node.freeze()
         clients = [say_hello(haproxy, tls.VERSIONS[i % 2]) for i in range(CROWD)]
         if outcome == "answer":
             wait.until(lambda: waits(worker) >= CROWD, "the whole crowd to be waiting")
-        else:
-            haproxy.handshake(site=ORDINARY)
-        for client in clients[::3]:  # these leave with a reset
-            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        for client in clients:
-            client.close()
+        leave(clients[: CROWD // 2], with_reset=True)
+        leave(clients[CROWD // 2 :], with_reset=False)
         haproxy.handshake(site=ORDINARY)
         if outcome == "time-out":
             wait.until(only_links_are_left, "the waits to run out")
         node.thaw()
         wait.until(only_links_are_left, "HAProxy to close what the crowd left")
         wait.until(lambda: tls.serves(haproxy), "service to resume")
-
-    growth = []
-    for _ in range(7):
-        before = procfs.private_memory(worker)
-        crowd_comes_and_goes()
-        growth.append(procfs.private_memory(worker) - before)
     assert haproxy.workers == {worker}
-    # The heap grows whenever more wait at once than ever before. A job that is never finished would
-    # keep its stack and its connection's state, over 20 KiB, and do so in every round.
-    if not build.sanitizer_runtimes():  # they hold on to freed memory
-        assert min(growth) < CROWD * 5000, growth
+
+
+def test_a_worker_stops_pausing_once_it_has_lost_too_many_jobs(lab, cluster, key):
+    key_file = cluster.split(key, threshold=3)
+    haproxy, worker = start(HaproxyAsync, lab, key_file, key, NO_TIMEOUT, max_lost_jobs=5)
+    node = cluster["a"]
+
+    def lose(count):
+        """Gets anywhere only while signatures are paused."""
+        node.freeze()
+        clients = [say_hello(haproxy, tls.TLS13) for _ in range(count)]
+        wait.until(lambda: waits(worker) == count, "every client to be waiting")
+        leave(clients, with_reset=True)
+        haproxy.handshake(site=ORDINARY)
+        node.thaw()
+        wait.until(lambda: not waits(worker), "HAProxy to drop their jobs")
+
+    lose(4)
+    lose(CROWD)
+    wait.until(lambda: blocks(haproxy, node), "a connection to be held up")
+    with haproxy.connect() as stream:
+        assert not waits(worker)
+        haproxy.converse(stream)
+
+    haproxy.reload()
+    (worker,) = haproxy.workers
+    lose(2)

@@ -12,4 +12,8 @@
  */
 int async_wait(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange);
 
+/* Once the host has given up on this many paused jobs in the process, async_wait is always poll. */
+#define ASYNC_LOST_JOBS_DEFAULT 5000
+void async_limit_lost_jobs(unsigned count);
+
 #endif
