@@ -1,11 +1,13 @@
 """With ssl-mode-async, HAProxy's one thread goes on working while a signature is awaited."""
 
+import re
 import socket
 import ssl
 import struct
 from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 from harness import keys, ports, procfs, tls, wait
@@ -135,3 +137,18 @@ def test_a_worker_stops_pausing_once_it_has_lost_too_many_jobs(lab, cluster, key
     haproxy.reload()
     (worker,) = haproxy.workers
     lose(2)
+
+
+def test_a_burst_that_uses_up_the_descriptors_does_not_crash_it(lab, cluster, key):
+    """With a limit above the size of HAProxy's table, this ends in a failed check in fd_insert."""
+    haproxy, worker = start(HaproxyAsync, lab, cluster.split(key, threshold=3), key, NO_TIMEOUT)
+    limits = Path(f"/proc/{worker}/limits").read_text()
+    limit = int(re.findall(r"open files +(\d+)", limits)[0])
+    cluster["a"].freeze()
+    with ExitStack() as clients:
+        for _ in range(150):
+            clients.enter_context(say_hello(haproxy, tls.TLS13))
+        wait.until(lambda: procfs.descriptor_count(worker) > limit - 10, "descriptors to run out")
+        cluster["a"].thaw()
+    wait.until(lambda: tls.serves(haproxy), "service to resume")
+    assert haproxy.workers == {worker}

@@ -1,9 +1,11 @@
 """The distribution's HAProxy, as a master and one worker, from a private directory."""
 
 import signal
+import socket
+from contextlib import suppress
 from pathlib import Path
 
-from . import needs, ports
+from . import needs, ports, wait
 from .keys import Key
 from .server import IS_ROOT, Server
 
@@ -61,8 +63,27 @@ class Haproxy(Server):
 
     @property
     def command(self) -> list[object]:
-        return [needs.program("haproxy"), "-W", "-db", "-f", self.configuration]
+        master = ["-W", "-S", self.directory / "master.sock"]
+        return [needs.program("haproxy"), *master, "-db", "-f", self.configuration]
+
+    def reload(self) -> None:
+        # The master ignores the signal for a while after it reports success.
+        wait.until(self._master_answers, "HAProxy's master")
+        super().reload()
+
+    def _master_answers(self) -> bool:
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as master:
+            master.settimeout(1)
+            master.connect(str(self.directory / "master.sock"))
+            master.sendall(b"show proc\n")
+            return bool(master.recv(4096))
+        return False
 
 
 class HaproxyAsync(Haproxy):
     MODE = "ssl-mode-async"
+
+    @property
+    def command(self) -> list[object]:
+        """HAProxy raises a low limit to the size of its descriptor table, and lowers none."""
+        return ["prlimit", "--nofile=256:", *super().command]
