@@ -25,7 +25,8 @@ static const OSSL_ITEM reasons[] = {
     {ERROR_WRONG_ANSWER, "nodes gave a wrong answer"},
     {ERROR_CONFLICT, "request conflicts with the cluster's state"},
     {ERROR_PADDING, "decryption failed"},
-    {ERROR_NONE, NULL},
+    {ERROR_NO_STOCK, "too few nodes are well to presign"},
+{ERROR_NONE, NULL},
 };
 _Static_assert(COUNT_OF(reasons) == ERROR_CODE_COUNT, "every error code needs a reason string");
 

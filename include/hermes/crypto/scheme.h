@@ -10,6 +10,7 @@
 enum mode {
     MODE_D_RSA = 1,
     MODE_T_RSA = 2,
+MODE_ECDSA = 3,
 };
 
 /* The public side of one epoch. */
@@ -48,6 +49,8 @@ struct scheme {
     /* Shares are integers with a range, so a heal of a share that liars have pushed to the edge of
      * that range leaks a bit each time it fails. */
     bool heal_can_leak;
+/* It signs with presignatures, which take 2k - 1 nodes to make. It has no `combine`. */
+bool presigns;
 
     /* Ignores sharing->commitments. */
     bool (*deal)(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,
@@ -76,9 +79,14 @@ struct scheme {
 
 extern const struct scheme scheme_d_rsa;
 extern const struct scheme scheme_t_rsa;
+extern const struct scheme scheme_ecdsa;
 
 /* NULL for an unknown mode. */
 const struct scheme *scheme_of(enum mode mode);
+/* How many holders it takes to go on using a key. */
+unsigned scheme_nodes_to_use(const struct scheme *scheme, unsigned threshold);
+/* Refuses an EC key on fewer than 2k - 1 nodes. */
+MUST_USE bool scheme_check_ecdsa(unsigned nodes, unsigned threshold, struct error *err);
 /* The scheme for a key on `nodes` nodes. NULL if there is none, with the reason and the cure. */
 const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);

@@ -7,12 +7,27 @@
 
 /* The adopted epoch's and the newest one's. */
 #define ANSWERS_MAX 2
+#define TICKET_TAG_LEN 16
+
+/* Names one presignature. It is void if `signers` is empty. */
+struct ticket {
+    node_set signers; /* for the combiner; a signer goes by its own batch */
+    struct id batch;
+    unsigned position;
+    uint8_t tag[TICKET_TAG_LEN]; /* random, so that no client can guess and burn another's ticket */
+};
 
 struct use_request {
     uint64_t roster_generation;
     struct id key_id;
     struct id epoch_id; /* zero leaves the choice to the node */
     struct request request;
+    node_set accused; /* they gave this combiner wrong answers */
+
+    /* ECDSA only. With a void ticket it only asks for one, and waits if the stock is empty. */
+    struct ticket ticket;
+    bool wants_ticket;
+    node_set avoid; /* as signers of that ticket */
 };
 
 struct use_reply {
@@ -23,6 +38,10 @@ struct use_reply {
         struct span value;
     } answers[ANSWERS_MAX];
     struct span held; /* put_epoch for each epoch that the node holds, highest first */
+
+    /* ECDSA has these instead of answers. */
+    struct span redeemed; /* r and s_i; empty if the presignature is gone */
+    struct ticket ticket;
 };
 
 void put_use_request(struct buffer *out, const struct use_request *use);

@@ -1,0 +1,16 @@
+/*
+ * How long finished batches are kept. One dies with its epoch, on expiry, when it is used up, when
+ * a fellow signer restarts or its link breaks, or to make room for its leader's newer ones.
+ */
+#ifndef HERMES_PROTOCOL_SHELF_H
+#define HERMES_PROTOCOL_SHELF_H
+
+#include "hermes/protocol/keyring.h"
+#include "hermes/protocol/node.h"
+
+/* Takes the batch over. */
+void shelf_add(struct node *node, struct key *key, struct batch *batch);
+void shelf_signer_lost(struct node *node, unsigned signer);
+void shelf_tidy(struct node *node, struct key *key);
+
+#endif

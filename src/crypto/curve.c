@@ -1,0 +1,56 @@
+#include "hermes/crypto/curve.h"
+
+#include "hermes/crypto/context.h"
+
+#include <endian.h>
+#include <openssl/objects.h>
+#include <pthread.h>
+#include <strings.h>
+
+static struct curve curves[] = {
+    {.id = CURVE_P256, .name = "P-256", .nid = NID_X9_62_prime256v1, .bits = 256},
+    {.id = CURVE_P384, .name = "P-384", .nid = NID_secp384r1, .bits = 384},
+    {.id = CURVE_P521, .name = "P-521", .nid = NID_secp521r1, .bits = 521},
+};
+
+static void set_up(struct curve *curve)
+{
+    EC_GROUP *group = EC_GROUP_new_by_curve_name_ex(crypto_context(), NULL, curve->nid);
+    if (group == NULL || BN_bn2lebinpad(EC_GROUP_get0_order(group), (uint8_t *)curve->order,
+                                        sizeof(curve->order)) < 0) {
+        EC_GROUP_free(group);
+        return;
+    }
+    for (size_t i = 0; i < SCALAR_MAX_LIMBS; i++)
+        curve->order[i] = le64toh(curve->order[i]);
+    curve->len = (curve->bits + 7) / 8;
+    curve->point_len = 1 + 2 * curve->len;
+    curve->limbs = (mp_size_t)(curve->bits + 63) / 64;
+    curve->group = group;
+}
+
+/* On first use, since some hosts start a process for every connection. */
+const struct curve *curve_of(enum curve_id id)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (id < CURVE_P256 || id > CURVE_P521)
+        return NULL;
+    struct curve *curve = &curves[id - CURVE_P256];
+    (void)pthread_mutex_lock(&lock);
+    if (curve->group == NULL)
+        set_up(curve);
+    bool ready = curve->group != NULL;
+    (void)pthread_mutex_unlock(&lock);
+    return ready ? curve : NULL;
+}
+
+const struct curve *curve_by_name(const char *name)
+{
+    static const char *const sec_names[] = {"secp256r1", "secp384r1", "secp521r1"};
+    for (size_t i = 0; i < COUNT_OF(curves); i++) {
+        if (strcasecmp(name, curves[i].name) == 0 || strcasecmp(name, sec_names[i]) == 0 ||
+            strcasecmp(name, OBJ_nid2sn(curves[i].nid)) == 0)
+            return curve_of(curves[i].id);
+    }
+    return NULL;
+}

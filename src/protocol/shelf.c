@@ -1,0 +1,91 @@
+#include "hermes/protocol/shelf.h"
+
+#include "hermes/protocol/node_state.h"
+
+#define BATCH_LIFE 600000
+/* For each leader. Tickets that are never used keep a batch alive, so these bound the memory. */
+#define BATCHES_PER_KEY_MAX 32
+#define BYTES_MAX ((size_t)384 << 10)
+
+static struct key *key_at(const struct node *node, size_t row)
+{
+    return ((struct item *)node->ring.items.rows[row])->key;
+}
+
+/* One leader's batches here. */
+struct census {
+    unsigned of_key;
+    size_t bytes;
+    struct batch *oldest_of_key;
+    struct batch *oldest;
+    struct key *key_of_oldest;
+};
+
+static void count(struct census *census, struct key *key, bool is_subject, unsigned leader)
+{
+    struct batch *batch = NULL;
+    TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
+        if (batch->leader != leader)
+            continue;
+        census->bytes += batch->presignatures.len;
+        if (is_subject && census->of_key++ == 0)
+            census->oldest_of_key = batch;
+        if (census->oldest == NULL || batch->made_at < census->oldest->made_at) {
+            census->oldest = batch;
+            census->key_of_oldest = key;
+        }
+    }
+}
+
+static bool evict_one(struct node *node, struct key *key, const struct batch *newcomer)
+{
+    struct census census = {0};
+    for (size_t row = 0; row < node->ring.items.count; row++) {
+        if (key_at(node, row) != NULL)
+            count(&census, key_at(node, row), key_at(node, row) == key, newcomer->leader);
+    }
+    if (census.of_key >= BATCHES_PER_KEY_MAX)
+        stock_remove(&key->stock, census.oldest_of_key);
+    else if (census.oldest != NULL && census.bytes + newcomer->presignatures.len > BYTES_MAX)
+        stock_remove(&census.key_of_oldest->stock, census.oldest);
+    else
+        return false;
+    return true;
+}
+
+void shelf_add(struct node *node, struct key *key, struct batch *batch)
+{
+    keyring_lock(&node->ring);
+    while (evict_one(node, key, batch))
+        continue;
+    TAILQ_INSERT_TAIL(&key->stock.batches, batch, in_stock);
+    keyring_unlock(&node->ring);
+}
+
+static void remove_dead(struct node *node, struct key *key, node_set lost)
+{
+    if (TAILQ_EMPTY(&key->stock.batches))
+        return;
+    keyring_lock(&node->ring);
+    for (struct batch *batch = TAILQ_FIRST(&key->stock.batches), *next = NULL; batch != NULL;
+         batch = next) {
+        next = TAILQ_NEXT(batch, in_stock);
+        if (batch->unused == 0 || (batch->signers & lost) != 0 ||
+            !key_may_use(key, &batch->epoch) || node->now >= batch->made_at + BATCH_LIFE)
+            stock_remove(&key->stock, batch);
+    }
+    keyring_unlock(&node->ring);
+}
+
+void shelf_signer_lost(struct node *node, unsigned signer)
+{
+    for (size_t row = 0; row < node->ring.items.count; row++) {
+        if (key_at(node, row) != NULL)
+            remove_dead(node, key_at(node, row), node_bit(signer));
+    }
+}
+
+void shelf_tidy(struct node *node, struct key *key)
+{
+    remove_dead(node, key, 0);
+}

@@ -1,0 +1,58 @@
+#include "hermes/protocol/usage.h"
+
+#include "hermes/crypto/rsa_encode.h"
+#include "hermes/crypto/rsa_secret.h"
+
+/* For this long a staged epoch is answered for unasked, since other nodes may have adopted it. */
+#define NEW_EPOCH_PERIOD 10000
+
+static void select_holding(struct usage *usage, const struct holding *holding)
+{
+    unsigned n = usage->reply.answer_count++;
+    usage->records[n] = record_retain(holding->record);
+    put_span(&usage->secrets[n], buffer_span(&holding->share));
+}
+
+static void select_epochs(struct usage *usage, const struct key *key)
+{
+    const struct holding *named = key_holding(key, &usage->use->epoch_id);
+    if (named != NULL && key_may_use(key, &named->record->epoch)) {
+        select_holding(usage, named);
+        return;
+    }
+    const struct holding *adopted =
+        key->adopted != NULL ? key_holding(key, &key->adopted->epoch.id) : NULL;
+    const struct holding *highest = key->held;
+    if (adopted != NULL)
+        select_holding(usage, adopted);
+    if (highest != adopted && key_may_use(key, &highest->record->epoch) &&
+        (adopted == NULL || usage->now - highest->held_since < NEW_EPOCH_PERIOD))
+        select_holding(usage, highest);
+}
+
+static bool take(struct usage *usage, struct key *key, struct error *err)
+{
+    select_epochs(usage, key);
+    put_held_epochs(&usage->held, key);
+    usage->reply.held = buffer_span(&usage->held);
+    return usage->reply.answer_count > 0 ||
+           FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
+}
+
+static bool compute(struct usage *usage, struct error *err)
+{
+    uint8_t x[RSA_MAX_BYTES];
+    for (unsigned n = 0; n < usage->reply.answer_count; n++) {
+        const struct rsa_key *key = usage->records[n]->public_key.rsa;
+        if ((usage->secrets[n].failed && !FAIL_MEMORY(err)) ||
+            !rsa_encode(key, &usage->use->request, x, err) ||
+            !rsa_partial(key, buffer_span(&usage->secrets[n]), (struct span){x, key->len},
+                         &usage->values[n], err))
+            return false;
+        usage->reply.answers[n].epoch = usage->records[n]->epoch;
+        usage->reply.answers[n].value = buffer_span(&usage->values[n]);
+    }
+    return true;
+}
+
+const struct usage_family usage_rsa = {take, compute};
