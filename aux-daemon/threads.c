@@ -31,6 +31,10 @@ static void *run_worker(void *context)
               service_answer(ring, &task->peer, &request, clock_monotonic(), &reply, &err)) &&
             err.code != ERROR_STARTING)
             log_refusal(ring, task, &err);
+        if (reply.len == 0 && !reply.failed) {
+            queue_push(&threads->to_keeper, task);
+            continue;
+        }
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;
         task->bytes = reply;
@@ -52,7 +56,7 @@ static void keep(struct threads *threads, struct task *task)
     }
     if (task->kind == TASK_OPENED)
         node_link_opened(threads->node, task->link, &task->peer, now);
-    else
+    else if (task->kind == TASK_CLOSED)
         node_link_closed(threads->node, task->link, task->text, now);
     task_free(task);
 }
@@ -110,6 +114,11 @@ static void ask_to_close(void *context, link_id link)
     queue_push(&((struct threads *)context)->to_network, task_new(TASK_CLOSE, link));
 }
 
+static void wake_keeper(void *context)
+{
+    queue_push(&((struct threads *)context)->to_keeper, task_new(TASK_WAKE, 0));
+}
+
 static void write_log(void *context, enum log_level level, const char *line)
 {
     (void)context;
@@ -151,6 +160,8 @@ bool threads_start(struct threads *threads, struct node *node, unsigned workers,
     sigset_t all;
     sigset_t before;
     threads->node = node;
+    node_keyring(node)->wake = wake_keeper;
+    node_keyring(node)->wake_context = threads;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before);
     int status = spawn(threads, run_worker, "worker", workers);

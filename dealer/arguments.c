@@ -58,6 +58,7 @@ static const struct {
     [FLAG_UNSAFE] = {"unsafe", NULL, "override a safety refusal", NULL},
     [FLAG_NAME] = {"name", "NAME", "the key's name in the cluster", read_key_name},
     [FLAG_THRESHOLD] = {"threshold", "K", "how many nodes it takes to use the key", read_threshold},
+    [FLAG_CURVE] = {"curve", "CURVE", "P-256 (the default), P-384 or P-521", NULL},
     [FLAG_ALLOW] = {"allow", "RIGHTS", "sign (the default), decrypt or sign,decrypt", read_rights},
     [FLAG_PASSIN] = {"passin", "SOURCE", "pass:TEXT, env:NAME, file:PATH, fd:N or stdin", NULL},
     [FLAG_FROM_KEY] = {"from-key", "KEYFILE", "deal new shares from the original key", NULL},

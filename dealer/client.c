@@ -89,6 +89,8 @@ static struct request trial_request(const struct combiner *combiner)
 {
     static const uint8_t digest[32] = "hermes-dealer test operation";
     static const uint8_t two[RSA_MAX_BYTES] = {[RSA_MAX_BYTES - 1] = 2};
+    if (combiner_public_key(combiner)->family == FAMILY_EC)
+        return (struct request){.operation = OPERATION_SIGN_ECDSA, .input = SPAN_OF(digest)};
     if ((combiner_key_file(combiner)->rights & RIGHT_SIGN) != 0)
         return (struct request){
             .operation = OPERATION_SIGN_PKCS1, .hash = HASH_SHA256, .input = SPAN_OF(digest)};

@@ -28,19 +28,31 @@ bool deal_key_matches(const EVP_PKEY *secret, const struct key_entry *key)
     return same;
 }
 
-static bool extract_parts(struct key_parts *parts, const EVP_PKEY *secret,
-                          const struct identity *admin, struct error *err)
+static bool put_spki(struct buffer *spki, const EVP_PKEY *key)
 {
-    if (!put_public_key(&parts->encoded, secret, err) ||
-        !public_key_decode(&parts->public_key, buffer_span(&parts->encoded), err))
+    int len = key != NULL ? i2d_PUBKEY(key, NULL) : 0;
+    uint8_t *out = len > 0 ? buffer_extend(spki, (size_t)len) : NULL;
+    return out != NULL && i2d_PUBKEY(key, &out) == len;
+}
+
+/* From parts->encoded. Only an RSA key needs `secret`. */
+static bool complete_parts(struct key_parts *parts, const EVP_PKEY *secret,
+                           const struct identity *admin, struct error *err)
+{
+    if (!public_key_decode(&parts->public_key, buffer_span(&parts->encoded), err))
         return false;
-    int len = i2d_PUBKEY(secret, NULL);
-    uint8_t *out = len > 0 ? buffer_extend(&parts->spki, (size_t)len) : NULL;
-    struct id rejection_secret;
-    bool ok = out != NULL && i2d_PUBKEY(secret, &out) == len &&
-              rsa_rejection_secret(parts->public_key.rsa, secret, &rejection_secret) &&
-              identity_seal(admin, &rejection_secret, &parts->sealed);
-    wipe(&rejection_secret, sizeof(rejection_secret));
+    bool ok = false;
+    if (parts->public_key.family == FAMILY_EC) {
+        EVP_PKEY *plain = public_key_ec_to_openssl(&parts->public_key);
+        ok = put_spki(&parts->spki, plain);
+        EVP_PKEY_free(plain);
+    } else {
+        struct id rejection_secret;
+        ok = put_spki(&parts->spki, secret) &&
+             rsa_rejection_secret(parts->public_key.rsa, secret, &rejection_secret) &&
+             identity_seal(admin, &rejection_secret, &parts->sealed);
+        wipe(&rejection_secret, sizeof(rejection_secret));
+    }
     return ok || FAIL_OPENSSL(err, "export the key");
 }
 
@@ -95,7 +107,8 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
     unsigned nodes = set_size(cluster_roster(cluster)->nodes);
     const struct sharing sharing = {
         .key = &parts.public_key, .threshold = threshold, .members = cluster_up(cluster)};
-    bool ok = extract_parts(&parts, secret, &cluster->credentials.identity, err) &&
+    bool ok = put_public_key(&parts.encoded, secret, err) &&
+              complete_parts(&parts, secret, &cluster->credentials.identity, err) &&
               describe_key(&key, &parts, name, before, err);
     if (ok) {
         key.generation = change_generation(cluster);
@@ -108,6 +121,26 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
          key.scheme->deal(&sharing, secret, &deal->dealt, err) &&
          build_epoch(deal, cluster, &key, &sharing,
                      before != NULL ? cluster_key_health(cluster, before).highest_number : 0, err);
+    free_parts(&parts);
+    return ok;
+}
+
+bool deal_prepare_generated(struct deal *deal, struct cluster *cluster, const struct id *key_id,
+                            const char *name, const struct curve *curve, struct span commitments,
+                            struct error *err)
+{
+    struct key_parts parts = {0};
+    struct key_entry key;
+    const struct sharing sharing = {.members = cluster_roster(cluster)->nodes};
+    put_ec_public_key(&parts.encoded, curve, (struct span){commitments.data, curve->point_len});
+    put_span(&deal->dealt.commitments, commitments);
+    bool ok =
+        complete_parts(&parts, NULL, NULL, err) && describe_key(&key, &parts, name, NULL, err);
+    key.id = *key_id;
+    key.generation = change_generation(cluster);
+    key.threshold = (unsigned)(commitments.len / curve->point_len);
+    key.scheme = &scheme_ecdsa;
+    ok = ok && build_epoch(deal, cluster, &key, &sharing, 0, err);
     free_parts(&parts);
     return ok;
 }
@@ -167,17 +200,20 @@ static const char *nodes_word(unsigned count)
 void deal_print_tolerance(const struct epoch *epoch)
 {
     unsigned nodes = set_size(epoch->nodes);
-    unsigned signing = nodes - epoch->threshold;
+    unsigned to_use = scheme_nodes_to_use(epoch->scheme, epoch->threshold);
     unsigned quorum = rule_quorum(nodes, epoch->threshold);
-    unsigned resharing = nodes - quorum;
     /* An epoch may be on no more than a quorum of the nodes. */
     unsigned disks = quorum - epoch->threshold;
     printf("Stealing it takes %u of the %u nodes within one epoch.\n", epoch->threshold, nodes);
-    printf("Signing survives %u %s down, and resharing survives %u %s down.\n", signing,
-           nodes_word(signing), resharing, nodes_word(resharing));
+    printf("Signing survives %u %s down, and resharing survives %u %s down.\n", nodes - to_use,
+           nodes_word(nodes - to_use), nodes - quorum, nodes_word(nodes - quorum));
+    if (epoch->scheme->presigns && nodes == to_use)
+        printf("With a node down, signing lasts only as long as the stock of presignatures, which "
+               "may be empty. "
+               "With %u nodes there is no such limit.\n",
+               nodes + 1);
     if (epoch->scheme->needs_all)
-        puts("One lost disk loses the key, so keep the original offline.");
+        puts("One lost disk loses the key.");
     else
-        printf("It survives %u lost disk%s at a time. Keep the original offline all the same.\n",
-               disks, disks == 1 ? "" : "s");
+        printf("It survives %u lost disk%s at a time.\n", disks, disks == 1 ? "" : "s");
 }

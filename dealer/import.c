@@ -2,7 +2,7 @@
 
 #include "hermes/config/file.h"
 #include "hermes/crypto/context.h"
-#include "hermes/crypto/rsa.h"
+#include "hermes/crypto/public_key.h"
 #include "hermes/dealer/key_search.h"
 
 #include <openssl/evp.h>
@@ -19,11 +19,13 @@ static bool is_consistent(EVP_PKEY *key)
 
 static bool check_key(EVP_PKEY *key, struct error *err)
 {
-    if (!EVP_PKEY_is_a(key, "RSA") && !EVP_PKEY_is_a(key, "RSA-PSS"))
-        return FAIL(err, ERROR_UNSUPPORTED, "unsupported key type %s; use an RSA key",
-                    EVP_PKEY_get0_type_name(key));
+    struct buffer public_half = {0};
+    bool supported = put_public_key(&public_half, key, err);
+    buffer_free(&public_half);
+    if (!supported)
+        return false;
     int bits = EVP_PKEY_get_bits(key);
-    if (bits < RSA_MIN_BITS || bits > RSA_MAX_BITS)
+    if (!EVP_PKEY_is_a(key, "EC") && (bits < RSA_MIN_BITS || bits > RSA_MAX_BITS))
         return FAIL(err, ERROR_UNSUPPORTED, "the RSA key has %d bits; use one of %d to %d bits",
                     bits, RSA_MIN_BITS, RSA_MAX_BITS);
     return is_consistent(key) || FAIL(err, ERROR_MALFORMED,

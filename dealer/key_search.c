@@ -64,9 +64,9 @@ static bool explain_undecodable(struct span der, struct error *err)
         OBJ_obj2nid(algorithm) == NID_undef)
         (void)OBJ_obj2txt(name, sizeof(name), algorithm, 1);
     PKCS8_PRIV_KEY_INFO_free(info);
-    return name[0] == '\0'
-               ? fail_for_damage(err)
-               : FAIL(err, ERROR_UNSUPPORTED, "unsupported key type %s; use an RSA key", name);
+    return name[0] == '\0' ? fail_for_damage(err)
+                           : FAIL(err, ERROR_UNSUPPORTED,
+                                  "unsupported key type %s; use an RSA or EC key", name);
 }
 
 static bool take_private_key(void *context, struct span der, struct error *err)

@@ -96,8 +96,8 @@ static bool check_safe(const struct review *review, const char *name,
                     "key %s needs %u nodes to sign, and this would leave it with %s; first give it "
                     "more holders or a lower threshold ('hermes-dealer reshare %s --from-key "
                     "FILE'), or override this with --unsafe",
-                    name, review->epoch->threshold, roster_names(before, effect->keepers, names),
-                    name);
+                    name, scheme_nodes_to_use(review->epoch->scheme, review->epoch->threshold),
+                    roster_names(before, effect->keepers, names), name);
     return !effect->exposes ||
            FAIL(err, ERROR_CONFLICT,
                 "nodes %s would be removed, replaced or unreachable, and %u of their shares make "

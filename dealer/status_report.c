@@ -56,11 +56,31 @@ static json_t *sort_by_name(json_t *array)
     return sorted;
 }
 
+static node_set accusers_of(const struct cluster *cluster, unsigned index)
+{
+    node_set accusers = 0;
+    FOR_EACH_NODE (i, cluster_up(cluster) & ~node_bit(index))
+        accusers |= set_has(cluster->survey.node[i].suspects, index) ? node_bit(i) : 0;
+    return accusers;
+}
+
+/* A liar may accuse too, so the word of a node that more nodes suspect does not count. */
+static node_set credible_accusers(const struct cluster *cluster, unsigned index)
+{
+    node_set accusers = accusers_of(cluster, index);
+    node_set credible = 0;
+    FOR_EACH_NODE (i, accusers)
+        credible |= set_size(accusers_of(cluster, i)) <= set_size(accusers) ? node_bit(i) : 0;
+    return credible;
+}
+
 static json_t *report_node(struct reporting *reporting, unsigned index)
 {
     const struct cluster *cluster = reporting->cluster;
     const struct roster_node *node = &cluster_roster(cluster)->node[index];
     bool up = set_has(cluster_up(cluster), index);
+    node_set accusers = credible_accusers(cluster, index);
+    char names[NAME_LIST_SIZE];
     const char *error = up ? NULL : cluster->calls.node[index].why.text;
     if (!up)
         note_problem(reporting, CONDITION_DEGRADED, "node %s at %s is down: %s", node->name,
@@ -68,8 +88,14 @@ static json_t *report_node(struct reporting *reporting, unsigned index)
     else if (!cluster->survey.node[index].can_write)
         note_problem(reporting, CONDITION_DEGRADED,
                      "node %s cannot write its state directory; check its disk", node->name);
-    return json_pack("{ss ss sb ss*}", "name", node->name, "address", node->address, "up", up,
-                     "error", error);
+    if (accusers != 0)
+        note_problem(reporting, CONDITION_DEGRADED,
+                     "node %s is suspect, according to %s; read their logs, and if it was broken "
+                     "into, rebuild it and run 'hermes-dealer node replace'",
+                     node->name, roster_names(cluster_roster(cluster), accusers, names));
+    return json_pack("{ss ss sb ss* sb so}", "name", node->name, "address", node->address, "up", up,
+                     "error", error, "suspect", accusers != 0, "suspected_by",
+                     name_list(cluster_roster(cluster), accusers));
 }
 
 static json_t *report_clients(const struct survey *survey, const struct id *key_id)
@@ -102,9 +128,12 @@ static void note_key_problems(struct reporting *reporting, const char *name,
     const struct roster *roster = cluster_roster(reporting->cluster);
     node_set lacking = health->expected & cluster_up(reporting->cluster) & ~health->holders;
     char names[NAME_LIST_SIZE];
+    bool has_stock = health->current != NULL && health->current->scheme->presigns &&
+                     set_size(health->holders) >= health->current->threshold;
     if (health->signing_spare < 0)
-        note_problem(reporting, CONDITION_CRITICAL, "key %s cannot sign: it needs %d more node%s",
-                     name, -health->signing_spare, health->signing_spare == -1 ? "" : "s");
+        note_problem(reporting, CONDITION_CRITICAL, "key %s cannot sign%s: it needs %d more node%s",
+                     name, has_stock ? " beyond its stock" : "", -health->signing_spare,
+                     health->signing_spare == -1 ? "" : "s");
     if (health->deal_unfinished)
         note_problem(
             reporting, CONDITION_DEGRADED,

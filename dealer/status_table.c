@@ -25,8 +25,8 @@ static void format_plain(const json_t *row, const json_t *value, char cell[stati
 
 static void format_up(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
 {
-    (void)row;
-    (void)snprintf(cell, CELL_SIZE, "%s", json_is_true(value) ? "up" : "down");
+    (void)snprintf(cell, CELL_SIZE, "%s%s", json_is_true(value) ? "up" : "down",
+                   json_is_true(json_object_get(row, "suspect")) ? ", suspect" : "");
 }
 
 static void format_names(const json_t *row, const json_t *value, char cell[static CELL_SIZE])

@@ -2,6 +2,7 @@
 
 #include "hermes/combiner/fork_gate.h"
 #include "hermes/combiner/gather.h"
+#include "hermes/crypto/context.h"
 
 #include <openssl/ssl.h>
 #include <stdlib.h>
@@ -12,6 +13,9 @@ static bool set_up(struct combiner *combiner, struct error *err)
     if (!routes_init(&combiner->routes, &combiner->file, err) ||
         !public_key_decode(&combiner->key, combiner->file.key.public_key, err))
         return false;
+    if (combiner->key.family == FAMILY_EC &&
+        (combiner->verifier = public_key_ec_to_openssl(&combiner->key)) == NULL)
+        return FAIL_OPENSSL(err, "load the public key");
     combiner->tls = tls_context_new(&combiner->file.credentials.identity, err);
     return combiner->tls != NULL;
 }
@@ -47,6 +51,7 @@ void combiner_free(struct combiner *combiner)
     link_pool_destroy(&combiner->pool);
     routes_destroy(&combiner->routes);
     SSL_CTX_free(combiner->tls);
+    EVP_PKEY_free(combiner->verifier);
     public_key_free(&combiner->key);
     key_file_free(&combiner->file);
     fork_gate_leave();
@@ -67,7 +72,8 @@ static bool operate(struct combiner *combiner, const struct request *request, st
                     struct examination *examination, struct error *err)
 {
     fork_gate_enter();
-    bool ok = gather_rsa(combiner, request, result, examination, err);
+    bool ok = (combiner->key.family == FAMILY_EC ? gather_ecdsa : gather_rsa)(
+        combiner, request, result, examination, err);
     fork_gate_leave();
     return ok;
 }

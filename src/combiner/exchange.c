@@ -11,6 +11,13 @@
  * A link that it could be doing that to gets this part of the time-out.
  */
 #define SILENCE_PATIENCE_DIVISOR 5
+/*
+ * After a time-out, operations do not wait long for nodes that are still silent: only a tenth of
+ * the time since the last one ended. A busy worker is then never held, and a quiet one still gives
+ * a distant node time to connect.
+ */
+#define OUTAGE_WAIT_DIVISOR 10
+#define OUTAGE_WAIT_MIN 20
 
 node_set exchange_nodes(const struct exchange *exchange)
 {
@@ -86,18 +93,23 @@ static void offer_roster(struct exchange *exchange, unsigned node)
     exchange->advice.to_probe &= ~node_bit(node);
 }
 
-void exchange_ask(struct exchange *exchange, unsigned node, const struct id *epoch_id,
-                  const struct request *request)
+millis exchange_deadline(const struct exchange *exchange, bool promising)
 {
-    const struct use_request use = {
-        .roster_generation = exchange->links->roster.generation,
-        .key_id = exchange->combiner->file.key.id,
-        .epoch_id = *epoch_id,
-        .request = *request,
-    };
+    millis timeout = exchange->combiner->options.timeout;
+    if (promising || exchange->advice.timed_out_at == NEVER)
+        return exchange->started + timeout;
+    millis wait = (exchange->started - exchange->advice.timed_out_at) / OUTAGE_WAIT_DIVISOR;
+    return exchange->started + earliest(latest(wait, OUTAGE_WAIT_MIN), timeout);
+}
+
+void exchange_ask(struct exchange *exchange, unsigned node, struct use_request *use)
+{
+    use->roster_generation = exchange->links->roster.generation;
+    use->key_id = exchange->combiner->file.key.id;
+    use->accused = exchange->advice.accused;
     struct buffer out = {0};
     begin_request(exchange, node, MESSAGE_USE, &out);
-    put_use_request(&out, &use);
+    put_use_request(&out, use);
     link_send(channel_of(exchange, node)->link, &out);
     exchange->asked |= node_bit(node);
 }
@@ -126,7 +138,8 @@ static bool handle_answer(struct exchange *exchange, unsigned node, struct messa
     if (!message_is_granted(reply, err)) {
         exchange->not_before[node] = exchange->now + RETRY_PAUSE;
         exchange->troubled = true;
-        return err->code == ERROR_STARTING || err->code == ERROR_BUSY;
+        return err->code == ERROR_STARTING || err->code == ERROR_BUSY ||
+               err->code == ERROR_NO_STOCK;
     }
     struct use_reply use;
     get_use_reply(&reply->body, &use);

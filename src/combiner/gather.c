@@ -4,14 +4,6 @@
 #include "hermes/combiner/tally.h"
 #include "hermes/crypto/rsa_encode.h"
 
-/*
- * After a time-out, operations do not wait long for nodes that are still silent: only a tenth of
- * the time since the last one ended. A busy worker is then never held, and a quiet one still gives
- * a distant node time to connect.
- */
-#define OUTAGE_WAIT_DIVISOR 10
-#define OUTAGE_WAIT_MIN 20
-
 struct gathering {
     struct exchange *exchange;
     struct tally tally;
@@ -40,12 +32,8 @@ static node_set well_nodes(const struct exchange *exchange)
 static millis deadline(const struct gathering *gathering)
 {
     const struct exchange *exchange = gathering->exchange;
-    const struct advice *advice = &exchange->advice;
-    if (advice->timed_out_at == NEVER || gathering->thorough ||
-        set_size(heard_from(exchange)) >= advice->threshold)
-        return gathering->tally.deadline;
-    millis wait = (exchange->started - advice->timed_out_at) / OUTAGE_WAIT_DIVISOR;
-    return earliest(exchange->started + latest(wait, OUTAGE_WAIT_MIN), gathering->tally.deadline);
+    return exchange_deadline(exchange, gathering->thorough || set_size(heard_from(exchange)) >=
+                                                                  exchange->advice.threshold);
 }
 
 static bool should_widen(const struct gathering *gathering)
@@ -59,9 +47,9 @@ static bool should_widen(const struct gathering *gathering)
 
 static void ask_each(struct gathering *gathering, node_set nodes)
 {
-    static const struct id any_epoch;
+    struct use_request use = {.request = *gathering->request};
     FOR_EACH_NODE (i, nodes)
-        exchange_ask(gathering->exchange, i, &any_epoch, gathering->request);
+        exchange_ask(gathering->exchange, i, &use);
 }
 
 /* A new process dials one spare. One that signs again is likely to stay, and dials the rest. */
@@ -90,9 +78,9 @@ static void ask_for_other_epochs(struct gathering *gathering)
 {
     struct exchange *exchange = gathering->exchange;
     FOR_EACH_NODE (i, exchange_ready(exchange) & exchange->replied) {
-        struct id epoch_id;
-        if (tally_next_question(&gathering->tally, i, &epoch_id))
-            exchange_ask(exchange, i, &epoch_id, gathering->request);
+        struct use_request use = {.request = *gathering->request};
+        if (tally_next_question(&gathering->tally, i, &use.epoch_id))
+            exchange_ask(exchange, i, &use);
     }
 }
 
@@ -142,6 +130,8 @@ static bool conclude(struct gathering *gathering, bool timed_out, struct buffer 
     node_set right = 0;
     node_set wrong = 0;
     tally_judge(tally, &right, &wrong);
+    if (wrong != 0)
+        routes_accuse(&gathering->exchange->combiner->routes, wrong);
     outcome_success(gathering->exchange, right, wrong, set_size(tally->winning_set));
     put_span(result, buffer_span(&tally->result));
     return !result->failed || FAIL_MEMORY(err);

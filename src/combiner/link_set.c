@@ -3,6 +3,7 @@
 #include "hermes/crypto/random.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define IDLE_LINKS_MAX 64
@@ -75,6 +76,7 @@ struct link_set *link_pool_take(struct link_pool *pool)
     pid_t process = getpid();
     if (set != NULL && set->process != process) {
         close_all(set);
+        memset(set->tickets, 0, sizeof(set->tickets));
         set->process = process;
         set->used = false;
         if (!random_bytes(&set->turn, sizeof(set->turn)))

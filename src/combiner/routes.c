@@ -1,6 +1,7 @@
 #include "hermes/combiner/routes.h"
 
 #include "hermes/combiner/fork_gate.h"
+#include "hermes/protocol/choice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,7 +60,13 @@ void routes_destroy(struct routes *routes)
 struct advice routes_advise(struct routes *routes, millis now)
 {
     lock(routes);
-    struct advice advice = {routes->avoided, 0, routes->threshold, routes->timed_out_at};
+    struct advice advice = {.avoided = routes->avoided,
+                            .threshold = routes->threshold,
+                            .timed_out_at = routes->timed_out_at};
+    if (routes->accusations_left > 0) {
+        routes->accusations_left--;
+        advice.accused = routes->accused;
+    }
     FOR_EACH_NODE (i, routes->avoided) {
         if (now >= routes->route[i].probe_at)
             advice.to_probe |= node_bit(i);
@@ -192,4 +199,23 @@ void routes_note_no_result(struct routes *routes, bool timed_out, millis now)
     lock(routes);
     routes->timed_out_at = timed_out ? now : NEVER;
     unlock(routes);
+}
+
+void routes_accuse(struct routes *routes, node_set liars)
+{
+    lock(routes);
+    routes->accused = liars;
+    routes->accusations_left = set_size(routes->roster.nodes);
+    unlock(routes);
+}
+
+void routes_note_signers(struct routes *routes, node_set wrong, node_set right)
+{
+    lock(routes);
+    if (wrong != 0)
+        routes->unexplained = wrong;
+    node_set liar = blame_narrow(&routes->unexplained, right) ? routes->unexplained : 0;
+    unlock(routes);
+    if (liar != 0)
+        routes_accuse(routes, liar);
 }

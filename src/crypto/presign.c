@@ -131,8 +131,7 @@ static struct scalar lambda_over(const struct presigning *state, node_set set)
 static void deal_randomness(struct round *round)
 {
     deal(round, NULL); /* e */
-    FOR_EACH_PRESIGNATURE(own, round->state)
-    {
+    FOR_EACH_PRESIGNATURE (own, round->state) {
         for (int n = 0; n < 4; n++)
             deal(round, NULL); /* a, a', a'' and b */
         send_masks(round, &own->mask_u);
@@ -148,8 +147,7 @@ static void deal_products(struct round *round)
     struct scalar weighted[2]; /* lambda_i b_i and lambda_i x_i */
     scalar_multiply(round->curve, &weighted[1], &lambda, &state->x);
     take_dealt(round, &state->e);
-    FOR_EACH_PRESIGNATURE(own, state)
-    {
+    FOR_EACH_PRESIGNATURE (own, state) {
         take_dealt(round, &own->a);
         take_dealt(round, &own->a1);
         take_dealt(round, &own->a2);
@@ -167,8 +165,7 @@ static void deal_products(struct round *round)
 
 static void reveal_w(struct round *round)
 {
-    FOR_EACH_PRESIGNATURE(own, round->state)
-    {
+    FOR_EACH_PRESIGNATURE (own, round->state) {
         take_dealt(round, &own->w);
         take_dealt(round, &own->w1);
         take_dealt(round, &own->z);
@@ -216,8 +213,7 @@ static void reveal_rho(struct round *round)
 {
     take_opened(round, &round->state->e, "the shares of e");
     require(round, !scalar_is_zero(round->curve, &round->state->e), "e, which is zero");
-    FOR_EACH_PRESIGNATURE(own, round->state)
-    {
+    FOR_EACH_PRESIGNATURE (own, round->state) {
         challenge(round, &own->a, &own->a1);
         reveal(round, &round->value);
         challenge(round, &own->a, &own->a2);
@@ -241,8 +237,7 @@ static void reveal_residues(struct round *round)
 {
     struct points points;
     points_open(&points, round->curve);
-    FOR_EACH_PRESIGNATURE(own, round->state)
-    {
+    FOR_EACH_PRESIGNATURE (own, round->state) {
         reveal_residue(round, &own->w, &own->w1, &own->b);
         reveal_residue(round, &own->z, &own->z1, &round->state->x);
         put_multiple(&round->out[PRESIGN_TO_ALL], &points, &own->nonce);
@@ -282,8 +277,7 @@ static void keep_presignatures(struct round *round)
     struct points points;
     struct scalar r;
     points_open(&points, round->curve);
-    FOR_EACH_PRESIGNATURE(own, round->state)
-    {
+    FOR_EACH_PRESIGNATURE (own, round->state) {
         for (int n = 0; n < 2; n++) {
             take_opened(round, &round->product, "the shares of sigma or tau");
             require(round, scalar_is_zero(round->curve, &round->product), "the products");

@@ -72,8 +72,12 @@ bool admin_serve_deal(struct node *node, struct call *call, struct error *err)
     struct span share = get_blob(&call->message.body);
     struct record *record =
         message_done(&call->message, err) ? record_verify(encoded, &node->ring.admin, err) : NULL;
+    if (record != NULL && share.len == 0)
+        share = keygen_share(&node->keygen, &record->key.id);
     bool ok = record != NULL && check_deal(node, record, share, err) &&
               stage_deal(node, record, share, err);
+    if (ok && id_equal(&record->key.id, &node->keygen.key_id))
+        keygen_forget(&node->keygen);
     record_release(record);
     return ok;
 }

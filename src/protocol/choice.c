@@ -2,6 +2,8 @@
 
 #include "hermes/crypto/random.h"
 
+#include <stdint.h>
+
 node_set choose_at_random(node_set chosen, node_set pool, unsigned count)
 {
     uint32_t draws[MAX_NODES] = {0};

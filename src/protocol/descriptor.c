@@ -17,6 +17,11 @@ void put_descriptor(struct buffer *out, const struct descriptor *descriptor)
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
         put_id(out, &descriptor->boots[i]);
     put_id(out, &descriptor->nonce);
+    if (descriptor->kind != RUN_PRESIGN)
+        return;
+    put_u16(out, descriptor->signers);
+    put_u16(out, descriptor->batch_size);
+    put_u8(out, descriptor->for_clients);
 }
 
 bool descriptor_decode(struct descriptor *descriptor, struct span encoded, struct error *err)
@@ -32,6 +37,11 @@ bool descriptor_decode(struct descriptor *descriptor, struct span encoded, struc
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
         descriptor->boots[i] = get_id(&in);
     descriptor->nonce = get_id(&in);
+    if (descriptor->kind == RUN_PRESIGN) {
+        descriptor->signers = get_u16(&in);
+        descriptor->batch_size = get_u16(&in);
+        descriptor->for_clients = get_bool(&in);
+    }
     return (reader_done(&in) && descriptor->kind >= RUN_RESHARE &&
             descriptor->kind < RUN_KIND_COUNT && set_size(descriptor->members) >= 2 &&
             set_has(ALL_NODES, descriptor->initiator)) ||

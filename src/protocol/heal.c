@@ -2,6 +2,7 @@
 
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/random.h"
+#include "hermes/protocol/choice.h"
 #include "hermes/protocol/settle.h"
 
 #include <inttypes.h>
@@ -159,20 +160,10 @@ static struct record *higher_healable(const struct node *node, const struct key 
     return rule_heals(&record->epoch, support_of_others(node, key, record), waived) ? record : best;
 }
 
-static node_set add_random_nodes(node_set chosen, node_set pool, unsigned count)
-{
-    uint32_t draws[MAX_NODES] = {0};
-    bool random = random_bytes(draws, sizeof(draws));
-    for (size_t n = 0; set_size(chosen) < count && (pool &= ~chosen) != 0; n++)
-        chosen |=
-            node_bit(set_next(pool & ~set_lowest(pool, random ? draws[n] % set_size(pool) : 0), 0));
-    return chosen;
-}
-
 /* A retry takes every holder that was not in the failed attempt before any that was. */
 static node_set choose_donors(const struct key *key, node_set holders, unsigned count)
 {
-    return add_random_nodes(add_random_nodes(0, holders & ~key->heal.failed_donors, count), holders,
+    return choose_at_random(choose_at_random(0, holders & ~key->heal.failed_donors, count), holders,
                             count);
 }
 

@@ -54,7 +54,8 @@ static void weigh_epoch(struct key_health *health, const struct survey_item *key
 {
     node_set holders = key_holders(key, up, epoch);
     health->signing_spare =
-        higher(health->signing_spare, (int)set_size(holders) - (int)epoch->threshold);
+        higher(health->signing_spare,
+               (int)set_size(holders) - (int)scheme_nodes_to_use(epoch->scheme, epoch->threshold));
     if (epoch->key_generation != key->key.generation)
         return;
     unsigned quorum = reshare_quorum(epoch, roster);
@@ -105,7 +106,7 @@ struct key_health key_health_of(const struct survey *survey, const struct survey
         .current = current_epoch(key, up),
         .age = -1,
         .expected = roster->nodes,
-        .signing_spare = -(int)key->key.threshold,
+        .signing_spare = -(int)scheme_nodes_to_use(key->key.scheme, key->key.threshold),
         .resharing_spare = -(int)rule_quorum(set_size(roster->nodes), key->key.threshold),
     };
     node_set willing = willing_nodes(survey, key, up);

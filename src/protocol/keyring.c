@@ -43,6 +43,7 @@ static void key_free(struct key *key)
     }
     FOR_EACH_NODE (i, ALL_NODES)
         free(key->reports[i]);
+    stock_clear(&key->stock);
     record_release(key->adopted);
     free(key);
 }
@@ -92,8 +93,8 @@ static bool take_key(struct item *item, const struct entry *entry, struct error 
     struct key_entry decoded;
     if (!key_entry_decode(&decoded, entry, err))
         return false;
-    if (item->key == NULL)
-        item->key = calloc(1, sizeof(*item->key));
+    if (item->key == NULL && (item->key = calloc(1, sizeof(*item->key))) != NULL)
+        stock_init(&item->key->stock);
     if (item->key == NULL)
         return FAIL_MEMORY(err);
     item->key->item = item;

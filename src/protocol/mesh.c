@@ -59,13 +59,15 @@ void mesh_renew(struct node *node, struct key *key, node_set peers)
     FOR_EACH_NODE (i, peers & node_peers(node)) {
         struct peer *peer = &node->mesh.peer[i];
         /* A link that is not vouched for yet has carried no secret. */
-        if (peer->state == DIAL_OPEN && ((peer->welcomed && key->last_run_links[i] == peer->link) ||
-                                         node->now - peer->used_at > LINK_SHARING_PERIOD))
+        bool was_used = key != NULL ? key->last_run_links[i] == peer->link : peer->carried_secrets;
+        if (peer->state == DIAL_OPEN &&
+            ((peer->welcomed && was_used) || node->now - peer->used_at > LINK_SHARING_PERIOD))
             hang_up(node, i);
         peer->redial_at = 0;
         (void)mesh_connect(node, i);
         peer->used_at = node->now;
-        key->last_run_links[i] = peer->link;
+        if (key != NULL)
+            key->last_run_links[i] = peer->link;
     }
 }
 
@@ -128,6 +130,7 @@ void mesh_fail(struct node *node, unsigned index, const char *why)
     buffer_free(&peer->outbox);
     hang_up(node, index);
     poll_peer_lost(node, index);
+    node_peer_broke(node, index);
     node_wake_now(node);
 }
 
@@ -141,6 +144,8 @@ void mesh_forget(struct node *node, unsigned index)
     buffer_free(&peer->outbox);
     *peer = (struct peer){0};
     poll_forget(node, index);
+    node_peer_broke(node, index);
+    node->suspects.until[index] = 0;
 }
 
 /* Sends our cookie, and echoes every cookie that came from someone with this peer's key. */

@@ -4,6 +4,7 @@
 #include "hermes/crypto/random.h"
 #include "hermes/protocol/merge.h"
 #include "hermes/protocol/settle.h"
+#include "hermes/protocol/shelf.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@ static const struct {
     bool is_notice; /* never answered, not even with a refusal */
 } requests[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_ROSTER] = {"offer a roster", ANYONE, merge_serve_roster, false},
+    [MESSAGE_USE] = {"use a key", ROLE(CLIENT) | ROLE(ADMIN), waiting_serve, false},
     [MESSAGE_POLL] = {"poll", ROLE(NODE) | ROLE(CRON) | ROLE(ADMIN), poll_serve, false},
     [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE) | ROLE(ADMIN), settle_serve_fetch, false},
     [MESSAGE_HINT] = {"hint", ROLE(NODE), poll_serve_hint, true},
@@ -29,6 +31,7 @@ static const struct {
     [MESSAGE_PERMIT] = {"lift a limit", ROLE(ADMIN), admin_serve_permit, false},
     [MESSAGE_RESHARE] = {"ask for a reshare", ROLE(CRON) | ROLE(ADMIN), pass_serve, false},
     [MESSAGE_RUN] = {"take part in a run", ROLE(NODE), run_serve, true},
+    [MESSAGE_GENERATE] = {"generate a key", ROLE(ADMIN), keygen_serve, false},
 };
 
 void node_log(struct node *node, enum log_level level, const char *format, ...)
@@ -60,6 +63,12 @@ bool node_is_due(struct node *node, millis time)
 void node_wake_now(struct node *node)
 {
     node->wake_at = earliest(node->wake_at, node->now);
+}
+
+void node_peer_broke(struct node *node, unsigned index)
+{
+    run_peer_broke(node, index);
+    shelf_signer_lost(node, index);
 }
 
 node_set node_peers(const struct node *node)
@@ -95,6 +104,7 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
     node->now = now;
     node->date_offset = date - now;
     keyring_init(&node->ring, &credentials->admin);
+    TAILQ_INIT(&node->waiting.waiters);
     if ((random_bytes(&node->boot, sizeof(node->boot)) || FAIL_OPENSSL(err, "draw a boot id")) &&
         merge_entry(node, credentials->roster_entry->encoded, err) != NULL)
         return node;
@@ -107,6 +117,8 @@ void node_free(struct node *node)
     if (node == NULL)
         return;
     passes_free(&node->passes);
+    keygen_forget(&node->keygen);
+    waiting_free(&node->waiting);
     runs_free(&node->runs);
     mesh_free(&node->mesh);
     keyring_destroy(&node->ring);
@@ -212,6 +224,8 @@ void node_link_closed(struct node *node, link_id link, const char *why, millis n
 {
     node->now = now;
     admin_link_closed(node, link);
+    if (node->keygen.admin_link == link)
+        keygen_forget(&node->keygen);
     mesh_link_closed(node, link, why);
 }
 
@@ -224,6 +238,10 @@ millis node_tick(struct node *node, millis now)
     settle_tick(node);
     poll_tick(node);
     pass_tick(node);
+    keygen_tick(node);
+    suspects_tick(node);
+    waiting_tick(node);
+    supply_tick(node);
     mesh_tick(node);
     return node->wake_at;
 }

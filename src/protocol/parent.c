@@ -44,6 +44,12 @@ static node_set holders_of(const struct node *node, const struct key *key,
            record->epoch.mask;
 }
 
+node_set informed_holders(const struct node *node, const struct key *key,
+                          const struct record *record)
+{
+    return holders_of(node, key, record) & informed_nodes(node, key);
+}
+
 static void consider(const struct node *node, const struct key *key, const struct record *record,
                      struct parent_choice *choice)
 {
@@ -52,7 +58,7 @@ static void consider(const struct node *node, const struct key *key, const struc
         (choice->parent != NULL && epoch_compare(&record->epoch, &choice->parent->epoch) <= 0))
         return;
     node_set willing = willing_nodes(node, key) & record->epoch.mask;
-    node_set members = holders_of(node, key, record) & willing & informed_nodes(node, key);
+    node_set members = informed_holders(node, key, record) & willing;
     if (set_size(members) >= reshare_quorum(&record->epoch, &node->ring.roster))
         *choice = (struct parent_choice){record, members, members != willing};
 }

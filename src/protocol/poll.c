@@ -31,7 +31,8 @@ static const struct item *first_change_after(const struct keyring *ring, uint64_
 bool poll_serve(struct node *node, struct call *call, struct error *err)
 {
     struct page_header header = {.can_write = !node->write_failed,
-                                 .date = node->now + node->date_offset};
+                                 .date = node->now + node->date_offset,
+                                 .suspects = suspects_now(node)};
     get_cursor(&call->message.body, &header.cursor);
     if (!message_done(&call->message, err))
         return false;
@@ -152,6 +153,8 @@ bool poll_take_page(struct node *node, unsigned index, struct message *reply, st
         return true;
     get_page_header(&reply->body, &header);
     if (!id_equal(&header.cursor.boot, &peer->cursor.boot)) {
+        if (!id_is_zero(&peer->cursor.boot))
+            node_peer_broke(node, index);
         drop_reports(node, index);
         peer->cursor = (struct cursor){0};
     }

@@ -26,6 +26,7 @@ void put_page_header(struct buffer *out, const struct page_header *header)
     put_u8(out, header->more);
     put_u8(out, header->can_write);
     put_u64(out, (uint64_t)header->date);
+    put_u16(out, header->suspects);
 }
 
 void get_page_header(struct reader *in, struct page_header *header)
@@ -34,6 +35,7 @@ void get_page_header(struct reader *in, struct page_header *header)
     header->more = get_bool(in);
     header->can_write = get_bool(in);
     header->date = get_date(in);
+    header->suspects = get_u16(in);
 }
 
 void put_holdings_header(struct buffer *out, const struct epoch *adopted, millis adopted_date,

@@ -61,7 +61,7 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
 static node_set senders(const struct node *node, const struct run *run, unsigned round)
 {
     (void)node;
-    if (run->record == NULL || (round > 1 && !run->record->epoch.scheme->needs_all))
+    if (run->record == NULL || round > (run->record->epoch.scheme->needs_all ? 2 : 1))
         return 0;
     return run->descriptor.members;
 }
@@ -116,6 +116,7 @@ static bool take_deltas(struct node *node, struct key *key, struct run *run, str
     bool ok = scheme->apply_deltas(&parent, node->self, buffer_span(&run->share), deltas, &renewal);
     buffer_free(&run->share);
     run->share = renewal.share;
+    suspects_add(node, renewal.cheats, "it sent a bad delta in a reshare");
     if (!ok)
         error_set(err, ERROR_WRONG_ANSWER, "a bad delta came from %s",
                   roster_names(&node->ring.roster, renewal.cheats, names));

@@ -29,7 +29,9 @@ struct roster_effect roster_effect_of(const struct roster_change *change, const 
     /* Without healing, moving the state directory is the only way to replace a node at all. */
     node_set signers =
         epoch->scheme->needs_all ? change->after->nodes & epoch->mask : effect.keepers;
-    effect.strands = set_size(signers) < epoch->threshold;
+    effect.strands = set_size(signers) < epoch->threshold ||
+                     set_size(change->after->nodes & epoch->mask) <
+                         scheme_nodes_to_use(epoch->scheme, epoch->threshold);
     effect.exposes = set_size(effect.strays) >= epoch->threshold;
     return effect;
 }

@@ -3,6 +3,7 @@
 #include "hermes/crypto/random.h"
 #include "hermes/protocol/heal.h"
 #include "hermes/protocol/node_state.h"
+#include "hermes/protocol/presign.h"
 #include "hermes/protocol/reshare.h"
 
 #include <stdlib.h>
@@ -13,6 +14,8 @@
 static const struct run_protocol *const protocols[RUN_KIND_COUNT] = {
     [RUN_RESHARE] = &reshare_protocol,
     [RUN_HEAL] = &heal_protocol,
+    [RUN_PRESIGN] = &presign_protocol,
+    [RUN_KEYGEN] = &keygen_protocol,
 };
 
 void run_spans(const struct buffer buffers[static NODE_SLOTS], struct span spans[static NODE_SLOTS])
@@ -43,6 +46,7 @@ static void run_free(struct run *run)
     }
     record_release(run->record);
     buffer_free(&run->share);
+    buffer_free(&run->state);
     buffer_free(&run->encoded);
     wipe(run, sizeof(*run));
     free(run);
@@ -86,9 +90,10 @@ static void abort_run(struct node *node, struct run *run, const struct error *wh
 {
     const struct descriptor *descriptor = &run->descriptor;
     const struct key *key = keyring_key(&node->ring, &descriptor->key_id);
-    node_log(node, LOG_LEVEL_REFUSAL, "key %s: a %s for node %s is aborted: %s",
-             key != NULL ? key->entry.name : "?", run->protocol->name,
-             node_name(node, descriptor->initiator), why->text);
+    if (!run->protocol->is_frequent || why->code != ERROR_CONFLICT)
+        node_log(node, LOG_LEVEL_REFUSAL, "key %s: a %s for node %s is aborted: %s",
+                 key != NULL ? key->entry.name : "?", run->protocol->name,
+                 node_name(node, descriptor->initiator), why->text);
     if (tell_others && set_has(descriptor->members, node->self)) {
         struct buffer payload = {0};
         put_error(&payload, why);
@@ -108,23 +113,24 @@ static bool is_outdated(const struct key *key, const struct run *run)
              id_equal(&key->adopted->fields.parent, &run->record->epoch.id));
 }
 
-/* The run's key, if the run still fits this node's newest config and epoch. */
-static struct key *check_context(const struct node *node, const struct run *run, struct error *err)
+/* Finds the run's key, and checks that the run still fits this node's newest config and epoch. */
+static bool check_context(const struct node *node, const struct run *run, struct key **key,
+                          struct error *err)
 {
     const struct descriptor *descriptor = &run->descriptor;
-    struct key *key = keyring_key(&node->ring, &descriptor->key_id);
     if (!id_equal(&descriptor->roster_hash, &node->ring.roster_entry->hash) ||
         !set_within(descriptor_parties(descriptor), node->ring.roster.nodes))
-        error_set(err, ERROR_CONFLICT, "the nodes' rosters differ");
-    else if (key == NULL || !id_equal(&descriptor->key_entry_hash, &key->item->entry->hash))
-        error_set(err, ERROR_CONFLICT, "the nodes' entries for the key differ");
-    else if (!id_equal(&descriptor->boots[node->self], &node->boot))
-        error_set(err, ERROR_CONFLICT, "it has restarted");
-    else if (is_outdated(key, run))
-        error_set(err, ERROR_CONFLICT, "a higher epoch has been adopted");
-    else
-        return key;
-    return NULL;
+        return FAIL(err, ERROR_CONFLICT, "the nodes' rosters differ");
+    if (!id_equal(&descriptor->boots[node->self], &node->boot))
+        return FAIL(err, ERROR_CONFLICT, "it has restarted");
+    if (run->protocol->is_frequent && (run->broken & descriptor->members) != 0)
+        return FAIL(err, ERROR_UNREACHABLE, "the link to a member broke");
+    if (run->protocol->has_no_key)
+        return true;
+    *key = keyring_key(&node->ring, &descriptor->key_id);
+    if (*key == NULL || !id_equal(&descriptor->key_entry_hash, &(*key)->item->entry->hash))
+        return FAIL(err, ERROR_CONFLICT, "the nodes' entries for the key differ");
+    return !is_outdated(*key, run) || FAIL(err, ERROR_CONFLICT, "a higher epoch has been adopted");
 }
 
 bool run_take_share(const struct key *key, struct run *run, struct error *err)
@@ -137,7 +143,7 @@ bool run_take_share(const struct key *key, struct run *run, struct error *err)
     return !run->share.failed || FAIL_MEMORY(err);
 }
 
-static node_set missing_senders(const struct node *node, const struct run *run)
+node_set run_missing_senders(const struct node *node, const struct run *run)
 {
     if (run->round > ROUNDS_MAX || run->resume_at != 0)
         return 0;
@@ -148,10 +154,10 @@ static node_set missing_senders(const struct node *node, const struct run *run)
 static void advance(struct node *node, struct run *run)
 {
     struct error err;
-    struct key *key = check_context(node, run, &err);
-    bool ok = key != NULL;
+    struct key *key = NULL;
+    bool ok = check_context(node, run, &key, &err);
     while (ok && !run->done && run->resume_at == 0 && run->round <= ROUNDS_MAX &&
-           missing_senders(node, run) == 0) {
+           run_missing_senders(node, run) == 0) {
         ok = run->protocol->step(node, key, run, &err);
         run->round++;
     }
@@ -179,7 +185,7 @@ static struct run *run_new(struct node *node, const struct descriptor *descripto
     run->descriptor = *descriptor;
     run->protocol = protocols[descriptor->kind];
     run->opener = opener;
-    run->heard_at = node->now;
+    run->started_at = run->heard_at = node->now;
     run->round = 1;
     put_descriptor(&run->encoded, descriptor);
     if ((run->encoded.failed && !FAIL_MEMORY(err)) ||
@@ -193,18 +199,21 @@ static struct run *run_new(struct node *node, const struct descriptor *descripto
 
 static bool begin(struct node *node, struct run *run, struct error *err)
 {
-    struct key *key = check_context(node, run, err);
-    if (key == NULL)
+    struct key *key = NULL;
+    if (!check_context(node, run, &key, err))
         return false;
-    mesh_renew(node, key, descriptor_parties(&run->descriptor));
+    if (!run->protocol->is_frequent)
+        mesh_renew(node, key, descriptor_parties(&run->descriptor));
     return run->protocol->begin(node, key, run, err);
 }
 
 bool run_launch(struct node *node, struct key *key, struct descriptor *descriptor,
                 struct id *run_id, struct error *err)
 {
-    descriptor->key_id = key->entry.id;
-    descriptor->key_entry_hash = key->item->entry->hash;
+    if (key != NULL) {
+        descriptor->key_id = key->entry.id;
+        descriptor->key_entry_hash = key->item->entry->hash;
+    }
     descriptor->roster_hash = node->ring.roster_entry->hash;
     descriptor->initiator = node->self;
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
@@ -225,11 +234,11 @@ bool run_launch(struct node *node, struct key *key, struct descriptor *descripto
     return true;
 }
 
-static struct run *find_active(const struct node *node, const struct id *id)
+struct run *run_find(const struct node *node, const struct id *run_id)
 {
     struct run *run = NULL;
     LIST_FOREACH (run, &node->runs.active, in_node) {
-        if (id_compare(&run->id, id) == 0)
+        if (id_compare(&run->id, run_id) == 0)
             break;
     }
     return run;
@@ -316,7 +325,7 @@ bool run_serve(struct node *node, struct call *call, struct error *err)
     if (!set_within(node_bit(call->node) | node_bit(node->self), descriptor_parties(&descriptor)))
         return FAIL(err, ERROR_DENIED, "it sent a message of a run that is not between the two");
 
-    struct run *run = find_active(node, &id);
+    struct run *run = run_find(node, &id);
     bool is_initiator = descriptor.initiator == node->self;
     if (round == ROUND_GIVEN_UP && (run != NULL || is_initiator)) {
         struct error why = reason_given(node, call->node, payload);
@@ -332,10 +341,17 @@ bool run_serve(struct node *node, struct call *call, struct error *err)
     return true;
 }
 
+void run_peer_broke(struct node *node, unsigned index)
+{
+    struct run *run = NULL;
+    LIST_FOREACH (run, &node->runs.active, in_node)
+        run->broken |= node_bit(index);
+}
+
 static bool is_alive(struct node *node, const struct run *run, struct error *err)
 {
     char names[NAME_LIST_SIZE];
-    node_set missing = missing_senders(node, run);
+    node_set missing = run_missing_senders(node, run);
     FOR_EACH_NODE (i, missing & node_peers(node)) {
         if (!mesh_has_link(node, i))
             return FAIL(err, ERROR_UNREACHABLE, "node %s is unreachable", node_name(node, i));

@@ -1,20 +1,6 @@
 #include "hermes/protocol/service.h"
 
-#include "hermes/crypto/rsa_encode.h"
-#include "hermes/crypto/rsa_secret.h"
-#include "hermes/protocol/use.h"
-
-/* For this long a staged epoch is answered for unasked, since other nodes may have adopted it. */
-#define NEW_EPOCH_PERIOD 10000
-
-/* What a request needs from the keyring, copied so that the arithmetic runs without its lock. */
-struct selection {
-    unsigned count;
-    struct record *records[ANSWERS_MAX];
-    struct buffer shares[ANSWERS_MAX];
-    struct buffer held;
-    struct buffer newer_roster;
-};
+#include "hermes/protocol/usage.h"
 
 static bool is_tombstone(const struct keyring *ring, const struct id *subject)
 {
@@ -43,104 +29,76 @@ static bool authorise(const struct keyring *ring, const struct id *peer,
            FAIL(err, ERROR_DENIED, "this key file may not %s", decrypts ? "decrypt" : "sign");
 }
 
-static void select_holding(struct selection *selection, const struct holding *holding)
+static const struct usage_family *family_of(const struct request *request)
 {
-    selection->records[selection->count] = record_retain(holding->record);
-    put_span(&selection->shares[selection->count++], buffer_span(&holding->share));
+    return request->operation == OPERATION_SIGN_ECDSA ? &usage_ecdsa : &usage_rsa;
 }
 
-static void select_epochs(struct selection *selection, const struct key *key,
-                          const struct id *wanted, millis now)
+/* Call it with the keyring locked. */
+static bool take(struct keyring *ring, const struct id *peer, struct usage *usage,
+                 struct buffer *newer_roster, struct error *err)
 {
-    const struct holding *named = key_holding(key, wanted);
-    if (named != NULL && key_may_use(key, &named->record->epoch)) {
-        select_holding(selection, named);
-        return;
-    }
-    const struct holding *adopted =
-        key->adopted != NULL ? key_holding(key, &key->adopted->epoch.id) : NULL;
-    const struct holding *highest = key->held;
-    if (adopted != NULL)
-        select_holding(selection, adopted);
-    if (highest != NULL && highest != adopted && key_may_use(key, &highest->record->epoch) &&
-        (adopted == NULL || now - highest->held_since < NEW_EPOCH_PERIOD))
-        select_holding(selection, highest);
-}
-
-static bool select_shares(const struct keyring *ring, const struct id *peer,
-                          const struct use_request *use, millis now, struct selection *selection,
-                          struct error *err)
-{
+    const struct use_request *use = usage->use;
     if (!authorise(ring, peer, use, err))
         return false;
-    const struct key *key = keyring_key(ring, &use->key_id);
-    if (key != NULL)
-        select_epochs(selection, key, &use->epoch_id, now);
-    if (selection->count == 0)
-        return FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
-    put_held_epochs(&selection->held, key);
+    if (use->accused != 0)
+        ring->accusation = (struct accusation){ring->accusation.accused | use->accused, *peer};
     if (use->roster_generation < ring->roster.generation)
-        put_span(&selection->newer_roster, ring->roster_entry->encoded);
-    return true;
+        put_span(newer_roster, ring->roster_entry->encoded);
+
+    struct key *key = keyring_key(ring, &use->key_id);
+    struct item *client = table_find(&ring->items, peer);
+    if (key == NULL || key->held == NULL)
+        return FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
+    if (key->held->record->epoch.scheme->presigns != (family_of(&use->request) == &usage_ecdsa))
+        return FAIL(err, ERROR_UNSUPPORTED, "the operation is not for this type of key");
+    usage->debt = client != NULL ? &client->debt : &ring->admin_debt;
+    return family_of(&use->request)->take(usage, key, err);
 }
 
-static bool compute_answer(const struct record *record, const struct buffer *share,
-                           const struct request *request, struct buffer *value, struct error *err)
+static void usage_free(struct usage *usage)
 {
-    const struct rsa_key *key = record->public_key.rsa;
-    uint8_t x[RSA_MAX_BYTES];
-    return (!share->failed || FAIL_MEMORY(err)) && rsa_encode(key, request, x, err) &&
-           rsa_partial(key, buffer_span(share), (struct span){x, key->len}, value, err);
-}
-
-static bool put_answers(struct buffer *out, const struct selection *selection,
-                        const struct request *request, struct error *err)
-{
-    struct buffer values[ANSWERS_MAX] = {0};
-    struct use_reply reply = {
-        .newer_roster = buffer_span(&selection->newer_roster),
-        .answer_count = selection->count,
-        .held = buffer_span(&selection->held),
-    };
-    bool ok = true;
-    for (unsigned i = 0; ok && i < selection->count; i++) {
-        ok = compute_answer(selection->records[i], &selection->shares[i], request, &values[i], err);
-        reply.answers[i].epoch = selection->records[i]->epoch;
-        reply.answers[i].value = buffer_span(&values[i]);
+    for (size_t n = 0; n < ANSWERS_MAX; n++) {
+        record_release(usage->records[n]);
+        buffer_free(&usage->secrets[n]);
+        buffer_free(&usage->values[n]);
     }
-    if (ok)
-        put_use_reply(out, &reply);
-    for (unsigned i = 0; i < ANSWERS_MAX; i++)
-        buffer_free(&values[i]);
-    return ok && (!out->failed || FAIL_MEMORY(err));
+    buffer_free(&usage->held);
 }
 
-static void selection_free(struct selection *selection)
+bool service_perform(struct keyring *ring, const struct id *peer, const struct message *request,
+                     const struct use_request *use, millis now, struct buffer *reply,
+                     struct error *err)
 {
-    for (unsigned i = 0; i < selection->count; i++) {
-        record_release(selection->records[i]);
-        buffer_free(&selection->shares[i]);
+    struct usage usage = {.use = use, .now = now};
+    struct buffer newer_roster = {0};
+    keyring_lock(ring);
+    bool ok = take(ring, peer, &usage, &newer_roster, err);
+    keyring_unlock(ring);
+    if (usage.wakes_node && ring->wake != NULL)
+        ring->wake(ring->wake_context);
+
+    ok = ok && family_of(&use->request)->compute(&usage, err);
+    if (ok && !usage.must_wait) {
+        usage.reply.newer_roster = buffer_span(&newer_roster);
+        put_reply_header(reply, request);
+        put_use_reply(reply, &usage.reply);
+        ok = !reply->failed || FAIL_MEMORY(err);
     }
-    buffer_free(&selection->held);
-    buffer_free(&selection->newer_roster);
+    if (!ok)
+        put_refusal(reply, request, err);
+    usage_free(&usage);
+    buffer_free(&newer_roster);
+    return ok;
 }
 
 bool service_answer(struct keyring *ring, const struct id *peer, struct message *request,
                     millis now, struct buffer *reply, struct error *err)
 {
     struct use_request use;
-    struct selection selection = {0};
     get_use_request(&request->body, &use);
-    bool ok = message_done(request, err);
-    if (ok) {
-        keyring_lock(ring);
-        ok = select_shares(ring, peer, &use, now, &selection, err);
-        keyring_unlock(ring);
-    }
-    put_reply_header(reply, request);
-    ok = ok && put_answers(reply, &selection, &use.request, err);
-    if (!ok)
-        put_refusal(reply, request, err);
-    selection_free(&selection);
-    return ok;
+    if (message_done(request, err))
+        return service_perform(ring, peer, request, &use, now, reply, err);
+    put_refusal(reply, request, err);
+    return false;
 }

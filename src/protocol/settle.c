@@ -179,7 +179,7 @@ static void adopt_highest(struct node *node, struct key *key)
         best = higher_adoptable(node, key, best, holding->record);
     for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next)
         best = higher_adoptable(node, key, best, seen->record);
-    if (best == NULL)
+    if (best == NULL || supply_delays_adoption(node, key, best))
         return;
 
     struct error err;

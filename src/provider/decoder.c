@@ -138,3 +138,4 @@ static int export_object(void *decoder, const void *reference, size_t len, OSSL_
 
 DEFINE_DECODER(rsa);
 DEFINE_DECODER(rsa_pss);
+DEFINE_DECODER(ec);

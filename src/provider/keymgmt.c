@@ -198,3 +198,4 @@ static const char *operation_name(const struct key_type *type, int operation)
 
 DEFINE_KEYMGMT(rsa);
 DEFINE_KEYMGMT(rsa_pss);
+DEFINE_KEYMGMT(ec);

@@ -11,23 +11,27 @@
 #define RSA_NAMES "RSA:rsaEncryption:" KEY_FILE_OID_RSA
 #define RSA_PSS_NAMES "RSA-PSS:RSASSA-PSS:" KEY_FILE_OID_RSA_PSS
 
+#define EC_NAMES "EC:id-ecPublicKey:" KEY_FILE_OID_EC
 #define PROPERTIES "provider=hermes"
 #define DECODER_PROPERTIES PROPERTIES ",input=der,structure=PrivateKeyInfo"
 
 static const OSSL_ALGORITHM decoders[] = {
     {RSA_NAMES, DECODER_PROPERTIES, decoder_rsa, "Hermes RSA key file"},
     {RSA_PSS_NAMES, DECODER_PROPERTIES, decoder_rsa_pss, "Hermes RSA-PSS key file"},
+    {EC_NAMES, DECODER_PROPERTIES, decoder_ec, "Hermes EC key file"},
     {0},
 };
 
 static const OSSL_ALGORITHM key_managers[] = {
     {RSA_NAMES, PROPERTIES, keymgmt_rsa, "Hermes RSA key"},
     {RSA_PSS_NAMES, PROPERTIES, keymgmt_rsa_pss, "Hermes RSA-PSS key"},
+    {EC_NAMES, PROPERTIES, keymgmt_ec, "Hermes EC key"},
     {0},
 };
 
 static const OSSL_ALGORITHM signatures[] = {
     {RSA_OPERATION_NAME, PROPERTIES, signature_rsa, "RSA signature by Hermes nodes"},
+    {ECDSA_OPERATION_NAME, PROPERTIES, signature_ecdsa, "ECDSA signature by Hermes nodes"},
     {0},
 };
 

@@ -26,7 +26,7 @@ static const OSSL_ITEM reasons[] = {
     {ERROR_CONFLICT, "request conflicts with the cluster's state"},
     {ERROR_PADDING, "decryption failed"},
     {ERROR_NO_STOCK, "too few nodes are well to presign"},
-{ERROR_NONE, NULL},
+    {ERROR_NONE, NULL},
 };
 _Static_assert(COUNT_OF(reasons) == ERROR_CODE_COUNT, "every error code needs a reason string");
 

@@ -277,25 +277,59 @@ static const OSSL_PARAM *rsa_gettable(void *context, void *provider)
     return gettable;
 }
 
+static const OSSL_PARAM *ecdsa_settable(void *context, void *provider)
+{
+    static const OSSL_PARAM settable[] = {
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0),
+        OSSL_PARAM_size_t(OSSL_SIGNATURE_PARAM_DIGEST_SIZE, NULL),
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_PROPERTIES, NULL, 0),
+        OSSL_PARAM_uint(PARAM_NONCE_TYPE, NULL),
+        OSSL_PARAM_int("tls-version", NULL),
+        OSSL_PARAM_END,
+    };
+    (void)context;
+    (void)provider;
+    return settable;
+}
+
+static const OSSL_PARAM *ecdsa_gettable(void *context, void *provider)
+{
+    static const OSSL_PARAM gettable[] = {
+        OSSL_PARAM_utf8_string(OSSL_SIGNATURE_PARAM_DIGEST, NULL, 0),
+        OSSL_PARAM_size_t(OSSL_SIGNATURE_PARAM_DIGEST_SIZE, NULL),
+        OSSL_PARAM_octet_string(OSSL_SIGNATURE_PARAM_ALGORITHM_ID, NULL, 0),
+        OSSL_PARAM_END,
+    };
+    (void)context;
+    (void)provider;
+    return gettable;
+}
+
+#define COMMON_FUNCTIONS                                                                           \
+    DISPATCH(SIGNATURE_NEWCTX, signature_new), DISPATCH(SIGNATURE_FREECTX, signature_free),        \
+        DISPATCH(SIGNATURE_DUPCTX, signature_duplicate), DISPATCH(SIGNATURE_SIGN_INIT, sign_init), \
+        DISPATCH(SIGNATURE_SIGN, sign), DISPATCH(SIGNATURE_DIGEST_SIGN_INIT, digest_sign_init),    \
+        DISPATCH(SIGNATURE_DIGEST_SIGN_UPDATE, add_to_message),                                    \
+        DISPATCH(SIGNATURE_DIGEST_SIGN_FINAL, digest_sign_final),                                  \
+        DISPATCH(SIGNATURE_VERIFY_INIT, verify_init), DISPATCH(SIGNATURE_VERIFY, verify),          \
+        DISPATCH(SIGNATURE_DIGEST_VERIFY_INIT, digest_verify_init),                                \
+        DISPATCH(SIGNATURE_DIGEST_VERIFY_UPDATE, add_to_message),                                  \
+        DISPATCH(SIGNATURE_DIGEST_VERIFY_FINAL, digest_verify_final),                              \
+        DISPATCH(SIGNATURE_SET_CTX_PARAMS, set_params),                                            \
+        DISPATCH(SIGNATURE_GET_CTX_PARAMS, get_params)
+
 const OSSL_DISPATCH signature_rsa[] = {
-    DISPATCH(SIGNATURE_NEWCTX, signature_new),
-    DISPATCH(SIGNATURE_FREECTX, signature_free),
-    DISPATCH(SIGNATURE_DUPCTX, signature_duplicate),
-    DISPATCH(SIGNATURE_SIGN_INIT, sign_init),
-    DISPATCH(SIGNATURE_SIGN, sign),
-    DISPATCH(SIGNATURE_DIGEST_SIGN_INIT, digest_sign_init),
-    DISPATCH(SIGNATURE_DIGEST_SIGN_UPDATE, add_to_message),
-    DISPATCH(SIGNATURE_DIGEST_SIGN_FINAL, digest_sign_final),
-    DISPATCH(SIGNATURE_VERIFY_INIT, verify_init),
-    DISPATCH(SIGNATURE_VERIFY, verify),
-    DISPATCH(SIGNATURE_DIGEST_VERIFY_INIT, digest_verify_init),
-    DISPATCH(SIGNATURE_DIGEST_VERIFY_UPDATE, add_to_message),
-    DISPATCH(SIGNATURE_DIGEST_VERIFY_FINAL, digest_verify_final),
-    DISPATCH(SIGNATURE_SET_CTX_PARAMS, set_params),
-    DISPATCH(SIGNATURE_GET_CTX_PARAMS, get_params),
+    COMMON_FUNCTIONS,
     DISPATCH(SIGNATURE_VERIFY_RECOVER_INIT, recover_init),
     DISPATCH(SIGNATURE_VERIFY_RECOVER, recover),
     DISPATCH(SIGNATURE_SETTABLE_CTX_PARAMS, rsa_settable),
     DISPATCH(SIGNATURE_GETTABLE_CTX_PARAMS, rsa_gettable),
+    DISPATCH_END,
+};
+
+const OSSL_DISPATCH signature_ecdsa[] = {
+    COMMON_FUNCTIONS,
+    DISPATCH(SIGNATURE_SETTABLE_CTX_PARAMS, ecdsa_settable),
+    DISPATCH(SIGNATURE_GETTABLE_CTX_PARAMS, ecdsa_gettable),
     DISPATCH_END,
 };

@@ -10,6 +10,8 @@ enum task_kind {
     TASK_MESSAGE, /* `bytes` came from `peer` */
     TASK_OPENED,
     TASK_CLOSED, /* `text` is why */
+    /* From a worker to the keeper. */
+    TASK_WAKE,
     /* To the network thread. */
     TASK_HANDLED, /* a message is done with; `bytes` may be the reply */
     TASK_SEND,

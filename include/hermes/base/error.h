@@ -29,8 +29,8 @@ enum error_code {
     ERROR_WRONG_ANSWER = 16, /* an answer failed its check */
     ERROR_CONFLICT = 17,     /* the request disagrees with the cluster's state */
     ERROR_PADDING = 18,      /* a ciphertext does not decrypt */
-    ERROR_NO_STOCK = 19, /* a node has no presignature to offer yet */
-ERROR_CODE_COUNT
+    ERROR_NO_STOCK = 19,     /* a node has no presignature to offer yet */
+    ERROR_CODE_COUNT
 };
 
 #define ERROR_TEXT_MAX 768

@@ -32,7 +32,7 @@ void combiner_free(struct combiner *combiner);
 const struct key_file *combiner_key_file(const struct combiner *combiner);
 const struct public_key *combiner_public_key(const struct combiner *combiner);
 
-/* Appends the result: for RSA, the e-th root of what rsa_encode makes of the request. */
+/* Appends the result: a DER ECDSA signature, or the e-th root of what rsa_encode gives. */
 MUST_USE bool combiner_perform(struct combiner *combiner, const struct request *request,
                                struct buffer *result, struct error *err);
 

@@ -14,6 +14,7 @@
 struct combiner {
     struct key_file file;
     struct public_key key;
+    EVP_PKEY *verifier; /* the same key, if it is an EC key */
     struct combiner_options options;
     SSL_CTX *tls;
     struct routes routes;
@@ -53,8 +54,10 @@ node_set exchange_nodes(const struct exchange *exchange);
 void exchange_connect(struct exchange *exchange, node_set wanted);
 /* The nodes that can be asked now. */
 node_set exchange_ready(const struct exchange *exchange);
-void exchange_ask(struct exchange *exchange, unsigned node, const struct id *epoch_id,
-                  const struct request *request);
+/* Fills in what every request has in common. */
+void exchange_ask(struct exchange *exchange, unsigned node, struct use_request *use);
+/* When to give up. `promising` says that the nodes seem to be back after an outage. */
+millis exchange_deadline(const struct exchange *exchange, bool promising);
 /* Waits until something happens or the time comes, and handles what arrived. */
 void exchange_wait(struct exchange *exchange, millis until);
 /* The first `count` of the nodes, in an order that turns with every operation. */

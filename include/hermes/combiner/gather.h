@@ -1,11 +1,15 @@
-/* An RSA operation: ask k nodes, then the rest, until k answers for one epoch verify. */
+/* One operation for each key family. With an examination to fill in, it tries every node. */
 #ifndef HERMES_COMBINER_GATHER_H
 #define HERMES_COMBINER_GATHER_H
 
 #include "hermes/combiner/exchange.h"
 
-/* With an examination to fill in, it asks every node and waits for them all. */
+/* Asks k nodes, then the rest, until k answers for one epoch verify. */
 MUST_USE bool gather_rsa(struct combiner *combiner, const struct request *request,
                          struct buffer *result, struct examination *examination, struct error *err);
+
+MUST_USE bool gather_ecdsa(struct combiner *combiner, const struct request *request,
+                           struct buffer *result, struct examination *examination,
+                           struct error *err);
 
 #endif

@@ -8,6 +8,7 @@
 #include "hermes/base/clock.h"
 #include "hermes/config/roster.h"
 #include "hermes/link/link.h"
+#include "hermes/protocol/use.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -21,7 +22,9 @@ struct channel {
 
 struct link_set {
     struct channel channel[NODE_SLOTS];
-    struct roster roster; /* what the links were dialled by */
+    struct roster roster;              /* what the links were dialled by */
+    struct ticket tickets[NODE_SLOTS]; /* for ECDSA, by leader */
+    node_set dry;                      /* they had no ticket to give */
     uint32_t last_tag;
     uint32_t turn; /* random at first; says which nodes are asked first */
     bool used;     /* by this process */

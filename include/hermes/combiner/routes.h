@@ -29,12 +29,17 @@ struct routes {
     node_set avoided;
     unsigned threshold;  /* of the last epoch that gave a result */
     millis timed_out_at; /* when the last operation ended, if it timed out; else NEVER */
+    node_set
+        unexplained; /* the signers of the last bad ECDSA signature, and of no good one since */
+    node_set accused;
+    unsigned accusations_left; /* operations that are still to tell the nodes */
 };
 
 /* A snapshot for one operation. */
 struct advice {
     node_set avoided;
     node_set to_probe;
+    node_set accused;
     unsigned threshold;
     millis timed_out_at;
 };
@@ -54,5 +59,10 @@ void routes_note_failure(struct routes *routes, unsigned node, bool unreachable,
 void routes_note_probe_passed(struct routes *routes, unsigned node);
 void routes_note_result(struct routes *routes, node_set helped, unsigned threshold);
 void routes_note_no_result(struct routes *routes, bool timed_out, millis now);
+
+/* A guest cannot log, so the next requests tell the nodes, who can. */
+void routes_accuse(struct routes *routes, node_set liars);
+/* The signers of a bad ECDSA signature and of a good one. Either may be empty. */
+void routes_note_signers(struct routes *routes, node_set wrong, node_set right);
 
 #endif

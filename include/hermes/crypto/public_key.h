@@ -2,20 +2,20 @@
 #ifndef HERMES_CRYPTO_PUBLIC_KEY_H
 #define HERMES_CRYPTO_PUBLIC_KEY_H
 
-#include "hermes/crypto/rsa.h"
 #include "hermes/crypto/curve.h"
+#include "hermes/crypto/rsa.h"
 
 /* These numbers are stored. Only append. */
 enum key_family {
     FAMILY_RSA = 1,
-FAMILY_EC = 2,
+    FAMILY_EC = 2,
 };
 
 struct public_key {
     enum key_family family;
     struct rsa_key *rsa;
-const struct curve *curve;
-uint8_t point[POINT_MAX_LEN];
+    const struct curve *curve;
+    uint8_t point[POINT_MAX_LEN];
 };
 
 /* Appends the encoding of an OpenSSL key's public half. */

@@ -9,7 +9,7 @@ enum operation {
     OPERATION_SIGN_PKCS1 = 1,
     OPERATION_SIGN_PSS = 2,
     OPERATION_DECRYPT = 3,
-OPERATION_SIGN_ECDSA = 4,
+    OPERATION_SIGN_ECDSA = 4,
 };
 
 struct request {

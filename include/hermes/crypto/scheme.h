@@ -10,7 +10,7 @@
 enum mode {
     MODE_D_RSA = 1,
     MODE_T_RSA = 2,
-MODE_ECDSA = 3,
+    MODE_ECDSA = 3,
 };
 
 /* The public side of one epoch. */
@@ -49,8 +49,8 @@ struct scheme {
     /* Shares are integers with a range, so a heal of a share that liars have pushed to the edge of
      * that range leaks a bit each time it fails. */
     bool heal_can_leak;
-/* It signs with presignatures, which take 2k - 1 nodes to make. It has no `combine`. */
-bool presigns;
+    /* It signs with presignatures, which take 2k - 1 nodes to make. It has no `combine`. */
+    bool presigns;
 
     /* Ignores sharing->commitments. */
     bool (*deal)(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,

@@ -15,6 +15,7 @@ enum flag {
     FLAG_UNSAFE,
     FLAG_NAME,
     FLAG_THRESHOLD,
+    FLAG_CURVE,
     FLAG_ALLOW,
     FLAG_PASSIN,
     FLAG_FROM_KEY,

@@ -9,6 +9,8 @@
 enum run_kind {
     RUN_RESHARE = 1,
     RUN_HEAL = 2,
+    RUN_PRESIGN = 3,
+    RUN_KEYGEN = 4,
     RUN_KIND_COUNT
 };
 
@@ -22,6 +24,11 @@ struct descriptor {
     unsigned initiator;          /* the leader, or the node to heal; it need not be a member */
     struct id boots[NODE_SLOTS]; /* so that a node which has restarted stays out */
     struct id nonce;
+
+    /* Presigning only. */
+    node_set signers;
+    unsigned batch_size;
+    bool for_clients; /* the leader has demand of its own */
 };
 
 /* The members and the initiator. */

@@ -9,6 +9,8 @@
 #include "hermes/config/role_file.h"
 #include "hermes/protocol/record.h"
 #include "hermes/protocol/report.h"
+#include "hermes/protocol/stock.h"
+#include "hermes/protocol/supply.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -41,6 +43,7 @@ struct key {
     struct key_entry entry; /* the newest */
     struct record *adopted;
     struct holding *held; /* highest first */
+    struct stock stock;
 
     /* The rest is for the changing thread alone. */
     struct holdings *reports[NODE_SLOTS];
@@ -50,6 +53,7 @@ struct key {
     millis erase_again_at;
     bool may_exceed_staging; /* by one epoch, on the admin's word */
     struct heal_history heal;
+    struct supply supply;
     uint64_t last_run_links[NODE_SLOTS];
 };
 
@@ -59,10 +63,16 @@ struct item {
     struct entry *entry;
     struct key *key;             /* if the entry is a key's */
     struct client_entry *client; /* if it is a client's */
+    struct ticket_debt debt;     /* the client's; only under the lock */
     bool unsaved;                /* the disk does not reflect the entry yet */
     node_set shared_with;        /* the peers that have reported this very entry */
     uint64_t changed_at;
     TAILQ_ENTRY(item) in_order;
+};
+
+struct accusation {
+    node_set accused;
+    struct id accuser; /* the last one */
 };
 
 struct keyring {
@@ -74,6 +84,13 @@ struct keyring {
     TAILQ_HEAD(item_queue, item) changes; /* oldest first */
     uint64_t last_change;
     bool serving; /* it has heard enough from its peers to trust its list of clients */
+
+    /* From the other threads, and so only under the lock. */
+    struct ticket_debt admin_debt;
+    struct accusation accusation;
+    /* The host may set this: any thread calls it to ask for an early node_tick. */
+    void (*wake)(void *context);
+    void *wake_context;
 };
 
 void keyring_init(struct keyring *ring, const struct id *admin);

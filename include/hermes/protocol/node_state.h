@@ -3,10 +3,13 @@
 #define HERMES_PROTOCOL_NODE_STATE_H
 
 #include "hermes/protocol/admin.h"
+#include "hermes/protocol/keygen.h"
 #include "hermes/protocol/mesh.h"
 #include "hermes/protocol/pass.h"
 #include "hermes/protocol/poll.h"
 #include "hermes/protocol/run.h"
+#include "hermes/protocol/suspects.h"
+#include "hermes/protocol/waiting.h"
 
 struct node {
     struct node_network network;
@@ -30,6 +33,9 @@ struct node {
     struct admin_lock admin_lock;
     struct runs runs;
     struct passes passes;
+    struct keygen keygen;
+    struct waiting waiting;
+    struct suspects suspects;
 };
 
 /* A request from a peer whose role allows it. */
@@ -50,6 +56,8 @@ void node_send(struct node *node, link_id link, struct buffer *message);
 bool node_is_due(struct node *node, millis time);
 /* Asks for another tick at once. */
 void node_wake_now(struct node *node);
+/* The peer has restarted or its link has broken, which ends all presigning with it. */
+void node_peer_broke(struct node *node, unsigned index);
 /* The other nodes of the newest roster, or none if this node is no longer in it. */
 node_set node_peers(const struct node *node);
 const char *node_name(const struct node *node, unsigned index);

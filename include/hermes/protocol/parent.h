@@ -14,4 +14,8 @@ struct parent_choice parent_choose(const struct node *node, const struct key *ke
 /* Why there is no parent, node by node. */
 void parent_explain(const struct node *node, const struct key *key, struct error *err);
 
+/* The reachable nodes that hold the epoch and have this node's roster and key entry. */
+node_set informed_holders(const struct node *node, const struct key *key,
+                          const struct record *record);
+
 #endif

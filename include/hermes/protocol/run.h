@@ -13,7 +13,7 @@
 
 #define ROUND_INVITE 0     /* from an initiator who has no message of round 1 to send */
 #define ROUND_GIVEN_UP 255 /* with put_error; it only spares the others the wait */
-#define ROUNDS_MAX 2
+#define ROUNDS_MAX 7
 #define RUN_SILENCE_MAX 10000
 /* About twice the largest message of a reshare or heal: 15 commitments and a delta of RSA-8192. */
 #define SHARING_PAYLOAD_MAX 32768
@@ -26,7 +26,9 @@ struct run {
     struct buffer encoded;
     const struct run_protocol *protocol;
     unsigned opener; /* whose message made this node join */
+    millis started_at;
     millis heard_at;
+    node_set broken; /* peers that have restarted, or lost their link, since it began */
 
     unsigned round; /* the one whose messages it is waiting for, from 1 */
     node_set arrived[ROUNDS_MAX + 1];
@@ -35,6 +37,7 @@ struct run {
     struct record *record; /* of the descriptor's epoch */
     struct buffer share;
     struct buffer kept[NODE_SLOTS]; /* for the protocol's own use; wiped at the end */
+    struct buffer state;            /* likewise */
     bool accepted;
     millis resume_at; /* if not 0, `resume` is called then */
     bool done;
@@ -43,7 +46,11 @@ struct run {
 struct run_protocol {
     const char *name;
     size_t payload_max; /* payloads wait in memory until their round is complete */
-    /* Admits the run or not, and sends round 1. */
+    /* It keeps the links that there are, ends if any breaks, and is overtaken by epochs in silence.
+     */
+    bool is_frequent;
+    bool has_no_key; /* its functions get NULL, and its initiator fills in the key's id and hash */
+                     /* Admits the run or not, and sends round 1. */
     bool (*begin)(struct node *node, struct key *key, struct run *run, struct error *err);
     /* Who sends this node a message in a round. None, once the rounds are over. */
     node_set (*senders)(const struct node *node, const struct run *run, unsigned round);
@@ -75,6 +82,10 @@ void run_spans(const struct buffer buffers[static NODE_SLOTS],
                struct span spans[static NODE_SLOTS]);
 /* How many runs of a kind this node is in, for one key or (with NULL) as the initiator of any. */
 unsigned run_count(const struct node *node, enum run_kind kind, const struct id *key_id);
+
+struct run *run_find(const struct node *node, const struct id *run_id);
+node_set run_missing_senders(const struct node *node, const struct run *run);
+void run_peer_broke(struct node *node, unsigned index);
 
 MUST_USE bool run_serve(struct node *node, struct call *call, struct error *err);
 void run_tick(struct node *node);

@@ -8,18 +8,19 @@
 
 /* Only append. */
 enum message_type {
-    MESSAGE_ROSTER = 1,   /* offer a roster, and get a newer one back */
-    MESSAGE_USE = 2,      /* sign or decrypt */
-    MESSAGE_POLL = 3,     /* what has changed on this node? */
-    MESSAGE_FETCH = 4,    /* an epoch's record */
-    MESSAGE_HINT = 5,     /* poll now; not answered */
-    MESSAGE_LOCK = 6,     /* keep other admins out */
-    MESSAGE_STORE = 7,    /* a config entry */
-    MESSAGE_DEAL = 8,     /* a record and a share */
-    MESSAGE_HELLO = 9,    /* a node's cookie, and its echo of the receiver's */
-    MESSAGE_RESHARE = 10, /* lead a pass over these keys */
-    MESSAGE_PERMIT = 11,  /* the admin lifts a limit, once, for these keys */
-    MESSAGE_RUN = 12,     /* one round of a run; not answered */
+    MESSAGE_ROSTER = 1,    /* offer a roster, and get a newer one back */
+    MESSAGE_USE = 2,       /* sign or decrypt */
+    MESSAGE_POLL = 3,      /* what has changed on this node? */
+    MESSAGE_FETCH = 4,     /* an epoch's record */
+    MESSAGE_HINT = 5,      /* poll now; not answered */
+    MESSAGE_LOCK = 6,      /* keep other admins out */
+    MESSAGE_STORE = 7,     /* a config entry */
+    MESSAGE_DEAL = 8,      /* a record and a share */
+    MESSAGE_HELLO = 9,     /* a node's cookie, and its echo of the receiver's */
+    MESSAGE_RESHARE = 10,  /* lead a pass over these keys */
+    MESSAGE_PERMIT = 11,   /* the admin lifts a limit, once, for these keys */
+    MESSAGE_RUN = 12,      /* one round of a run; not answered */
+    MESSAGE_GENERATE = 13, /* make an EC key together */
     MESSAGE_TYPE_COUNT
 };
 

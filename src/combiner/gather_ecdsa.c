@@ -1,0 +1,212 @@
+/* An ECDSA signature: get a ticket, send it to all of its signers, and on any failure try another.
+ */
+#include "hermes/combiner/attempts.h"
+#include "hermes/combiner/gather.h"
+#include "hermes/combiner/outcome.h"
+
+#include <stdlib.h>
+
+#define WRONG_SIGNATURES_MAX 64
+/* Every so many operations, nodes that had no ticket to give are tried again. */
+#define DRY_PERIOD 16
+
+struct signing {
+    struct attempts attempts;
+    bool thorough;
+    node_set led;       /* their ticket has been tried */
+    node_set solicited; /* asked for a ticket */
+    unsigned last_solicited;
+    millis solicited_at;
+};
+
+static bool take_reply(void *context, unsigned node, const struct use_reply *reply,
+                       struct error *err)
+{
+    struct signing *signing = context;
+    struct link_set *links = signing->attempts.exchange->links;
+    node_set signers = reply->ticket.signers;
+    bool was_solicited = signing->attempts.awaited[node] == NULL && signing->last_solicited == node;
+    if (signers != 0 && (!set_has(signers, node) || set_size(signers) < 2))
+        return FAIL(err, ERROR_MALFORMED, "it sent an impossible ticket");
+    if (signers != 0) {
+        links->tickets[node] = reply->ticket;
+        links->dry &= ~node_bit(node);
+    } else if (was_solicited) {
+        return FAIL(err, ERROR_MALFORMED, "it sent neither a ticket nor a reason");
+    }
+    if (was_solicited)
+        signing->last_solicited = 0;
+    attempts_take_reply(&signing->attempts, node, reply->redeemed);
+    return true;
+}
+
+/* An examination goes on until every node has signed well, failed, or had its own ticket tried. */
+static node_set leaders_of_interest(const struct signing *signing)
+{
+    const struct exchange *exchange = signing->attempts.exchange;
+    node_set alive = exchange_nodes(exchange) & ~exchange->failed;
+    return signing->attempts.right == 0 ? alive
+           : signing->thorough          ? alive & ~signing->attempts.right & ~signing->led
+                                        : 0;
+}
+
+static bool is_waiting_for_ticket(const struct signing *signing)
+{
+    const struct exchange *exchange = signing->attempts.exchange;
+    return set_has(exchange->asked, signing->last_solicited) &&
+           exchange->now < signing->solicited_at + exchange->combiner->options.hedge;
+}
+
+/* A ticket with a shunned signer is a last resort, for when every well node has been asked. */
+static unsigned choose_ticket(const struct signing *signing)
+{
+    const struct attempts *attempts = &signing->attempts;
+    const struct exchange *exchange = attempts->exchange;
+    node_set well = attempts_well_nodes(attempts);
+    node_set usable =
+        exchange_nodes(exchange) & ~exchange->failed & ~attempts_waiting_for(attempts);
+    node_set leaders =
+        attempts_tickets_within(attempts, usable & well) & leaders_of_interest(signing);
+    bool has_asked_around = set_within(well & exchange_ready(exchange), signing->solicited) &&
+                            signing->solicited != 0 && !is_waiting_for_ticket(signing);
+    if (leaders == 0 && (has_asked_around || attempts->right != 0))
+        leaders = attempts_tickets_within(attempts, usable) & leaders_of_interest(signing);
+    return set_next(exchange_pick(exchange, leaders, 1), 0);
+}
+
+static node_set narrow(node_set nodes, node_set preferred)
+{
+    return (nodes & preferred) != 0 ? nodes & preferred : nodes;
+}
+
+static bool should_widen(const struct signing *signing)
+{
+    const struct exchange *exchange = signing->attempts.exchange;
+    return signing->thorough || exchange->troubled || signing->attempts.troubling != 0 ||
+           set_size(attempts_well_nodes(&signing->attempts)) < exchange->advice.threshold ||
+           exchange->now >= exchange->started + exchange->combiner->options.hedge;
+}
+
+/*
+ * A new process dials k + 1 neighbours and asks one of the first two for a ticket, since a leader's
+ * signers are normally the nodes that follow it.
+ */
+static node_set nodes_at_hand(const struct signing *signing, unsigned count)
+{
+    const struct exchange *exchange = signing->attempts.exchange;
+    node_set well = attempts_well_nodes(&signing->attempts);
+    return should_widen(signing)   ? ALL_NODES
+           : exchange->links->used ? well
+                                   : exchange_pick(exchange, well, count);
+}
+
+static void solicit(struct signing *signing)
+{
+    struct attempts *attempts = &signing->attempts;
+    struct exchange *exchange = attempts->exchange;
+    bool dials_only_those_needed =
+        set_size(exchange_nodes(exchange)) > exchange->advice.threshold + 1;
+    node_set holding =
+        attempts_tickets_within(attempts, exchange_nodes(exchange) & ~exchange->failed);
+    node_set leaders = exchange_ready(exchange) & leaders_of_interest(signing) & ~holding &
+                       nodes_at_hand(signing, dials_only_those_needed ? 2 : MAX_NODES);
+    if (leaders == 0 || is_waiting_for_ticket(signing))
+        return;
+    leaders = narrow(narrow(narrow(leaders, attempts_well_nodes(attempts)), ~signing->solicited),
+                     ~exchange->links->dry);
+    signing->last_solicited = set_next(exchange_pick(exchange, leaders, 1), 0);
+    signing->solicited |= node_bit(signing->last_solicited);
+    signing->solicited_at = exchange->now;
+    exchange->links->dry |= node_bit(signing->last_solicited); /* until it has given one */
+    attempts_ask_for_ticket(attempts, signing->last_solicited);
+}
+
+/* Sends what should be sent now, and returns when to look again. */
+static millis advance(struct signing *signing)
+{
+    struct attempts *attempts = &signing->attempts;
+    struct exchange *exchange = attempts->exchange;
+    millis wake = attempts_advance(attempts);
+    unsigned leader = wake == NEVER ? choose_ticket(signing) : 0;
+    if (leader != 0 && attempts_start(attempts, leader)) {
+        signing->led |= node_bit(leader);
+        wake = attempts_advance(attempts);
+    } else if (wake == NEVER) {
+        solicit(signing);
+    }
+    exchange_connect(exchange, attempts_waiting_for(attempts) |
+                                   nodes_at_hand(signing, exchange->advice.threshold + 1));
+    millis since = is_waiting_for_ticket(signing) ? signing->solicited_at : exchange->now;
+    return earliest(wake, since + exchange->combiner->options.hedge);
+}
+
+static bool is_over(const struct signing *signing)
+{
+    const struct attempts *attempts = &signing->attempts;
+    const struct exchange *exchange = attempts->exchange;
+    if (attempts->right != 0)
+        return leaders_of_interest(signing) == 0 &&
+               (!signing->thorough || attempts_waiting_for(attempts) == 0);
+    return set_size(exchange_nodes(exchange) & ~exchange->failed) < exchange->advice.threshold ||
+           attempts->wrong_count >= WRONG_SIGNATURES_MAX;
+}
+
+/* Returns true if it stopped for lack of time. */
+static bool collect(struct signing *signing)
+{
+    struct exchange *exchange = signing->attempts.exchange;
+    while (!is_over(signing)) {
+        millis wake = advance(signing);
+        millis deadline = exchange_deadline(
+            exchange, signing->thorough || attempts_waiting_for(&signing->attempts) != 0);
+        if (exchange->now >= deadline)
+            return true;
+        exchange_wait(exchange, earliest(wake, deadline));
+    }
+    return false;
+}
+
+static bool conclude(const struct attempts *attempts, bool timed_out, struct error *err)
+{
+    struct exchange *exchange = attempts->exchange;
+    struct routes *routes = &exchange->combiner->routes;
+    exchange->replied = attempts->right | attempts->wrong;
+    routes_note_signers(routes, attempts->last_wrong, attempts->right);
+    if (attempts->right == 0) {
+        outcome_failure(exchange, attempts->wrong != 0, timed_out, err);
+        return false;
+    }
+    FOR_EACH_NODE (i, attempts->troubling & ~exchange->replied & ~exchange->failed)
+        routes_note_failure(routes, i, false, exchange->now);
+    outcome_success(exchange, attempts->right, attempts->wrong, exchange->advice.threshold);
+    return true;
+}
+
+bool gather_ecdsa(struct combiner *combiner, const struct request *request, struct buffer *result,
+                  struct examination *examination, struct error *err)
+{
+    struct signing *signing = calloc(1, sizeof(*signing));
+    struct exchange *exchange =
+        signing != NULL ? exchange_begin(combiner, take_reply, signing, err) : NULL;
+    if (exchange == NULL) {
+        free(signing);
+        return FAIL_MEMORY(err);
+    }
+    size_t longest = combiner->key.curve->len; /* ECDSA ignores the rest of a digest */
+    signing->thorough = examination != NULL;
+    signing->attempts.exchange = exchange;
+    signing->attempts.digest = (struct span){
+        request->input.data, request->input.len < longest ? request->input.len : longest};
+    signing->attempts.signature = result;
+    signing->attempts.shunned = exchange->advice.avoided;
+    if (exchange->links->turn % DRY_PERIOD == 0)
+        exchange->links->dry = 0;
+
+    bool ok = conclude(&signing->attempts, collect(signing), err);
+    if (examination != NULL)
+        outcome_report(exchange, examination);
+    attempts_free(&signing->attempts);
+    exchange_end(exchange);
+    free(signing);
+    return ok;
+}

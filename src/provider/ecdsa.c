@@ -1,0 +1,36 @@
+/* The EC key type: from OpenSSL's signature settings to a request for the nodes. */
+#include "hermes/crypto/context.h"
+#include "hermes/provider/algorithms.h"
+
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+
+static bool sign(const struct key *key, EVP_PKEY_CTX *mirror, struct span digest,
+                 struct buffer *signature, struct error *err)
+{
+    size_t digest_len = 0;
+    unsigned nonce_type = 0;
+    OSSL_PARAM settings[] = {
+        OSSL_PARAM_size_t(OSSL_SIGNATURE_PARAM_DIGEST_SIZE, &digest_len),
+        OSSL_PARAM_uint(PARAM_NONCE_TYPE, &nonce_type),
+        OSSL_PARAM_END,
+    };
+    if (EVP_PKEY_CTX_get_params(mirror, settings) <= 0)
+        return FAIL_OPENSSL(err, "report the signature settings");
+    if (nonce_type != 0)
+        return FAIL(err, ERROR_UNSUPPORTED,
+                    "a deterministic nonce needs the whole key; use a random one");
+    if (digest_len != 0 && digest.len != digest_len)
+        return FAIL(err, ERROR_ARGUMENT, "the digest has %zu bytes, and its hash gives %zu",
+                    digest.len, digest_len);
+    const struct request request = {.operation = OPERATION_SIGN_ECDSA, .input = digest};
+    return combiner_perform(key->combiner, &request, signature, err);
+}
+
+const struct key_type key_type_ec = {
+    .name = "EC",
+    .file_type = KEY_FILE_EC,
+    .private_param = OSSL_PKEY_PARAM_PRIV_KEY,
+    .operation_name = ECDSA_OPERATION_NAME,
+    .sign = sign,
+};
