@@ -6,6 +6,8 @@
 #define DIAL_TIMEOUT 5000
 #define GREETING_PERIOD 1000
 #define LINK_SHARING_PERIOD 1000
+/* A firewall may have dropped a link that has been silent for longer. */
+#define REST_MAX 30000
 
 static void close_link(struct node *node, link_id link)
 {
@@ -20,6 +22,29 @@ static void hang_up(struct node *node, unsigned index)
     peer->link = 0;
     peer->state = DIAL_NONE;
     peer->welcomed = peer->carried_secrets = false;
+}
+
+static void close_resting_link(struct node *node, struct peer *peer)
+{
+    close_link(node, peer->resting);
+    peer->resting = 0;
+}
+
+/* A link that has carried no secret is kept, to go on with the polls afterwards. */
+static void make_way_for_new_link(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (!peer->carried_secrets && peer->resting == 0) {
+        peer->resting = peer->link;
+        peer->resting_since = node->now;
+        peer->link = 0;
+    }
+    hang_up(node, index);
+}
+
+static bool is_too_old_for_secrets(const struct node *node, const struct peer *peer)
+{
+    return peer->state == DIAL_OPEN && node->now - peer->used_at >= LINK_SHARING_PERIOD;
 }
 
 bool mesh_connect(struct node *node, unsigned index)
@@ -60,9 +85,8 @@ void mesh_renew(struct node *node, struct key *key, node_set peers)
         struct peer *peer = &node->mesh.peer[i];
         /* A link that is not vouched for yet has carried no secret. */
         bool was_used = key != NULL ? key->last_run_links[i] == peer->link : peer->carried_secrets;
-        if (peer->state == DIAL_OPEN &&
-            ((peer->welcomed && was_used) || node->now - peer->used_at > LINK_SHARING_PERIOD))
-            hang_up(node, i);
+        if ((peer->welcomed && was_used) || is_too_old_for_secrets(node, peer))
+            make_way_for_new_link(node, i);
         peer->redial_at = 0;
         (void)mesh_connect(node, i);
         peer->used_at = node->now;
@@ -88,6 +112,8 @@ static void flush_outbox(struct node *node, struct peer *peer)
 void mesh_send_secret(struct node *node, unsigned index, struct span message)
 {
     struct peer *peer = &node->mesh.peer[index];
+    if (peer->outbox.len == 0 && is_too_old_for_secrets(node, peer))
+        make_way_for_new_link(node, index);
     if (peer->welcomed) {
         carry_secret(node, peer, message);
     } else if (mesh_connect(node, index)) {
@@ -129,6 +155,7 @@ void mesh_fail(struct node *node, unsigned index, const char *why)
     peer->redial_at = node->now + REDIAL_PAUSE;
     buffer_free(&peer->outbox);
     hang_up(node, index);
+    close_resting_link(node, peer);
     poll_peer_lost(node, index);
     node_peer_broke(node, index);
     node_wake_now(node);
@@ -138,6 +165,7 @@ void mesh_forget(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
     hang_up(node, index);
+    close_resting_link(node, peer);
     /* Its newest inbound link may be the one that brought the roster, and has no slot yet. */
     for (size_t i = 0; i < INBOUND_LINKS_MAX; i++)
         close_link(node, peer->inbound[i].link);
@@ -163,6 +191,18 @@ static void greet(struct node *node, unsigned index)
     peer->greeted_at = node->now;
 }
 
+static void take_into_use(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (!random_bytes(&peer->cookie, sizeof(peer->cookie))) {
+        mesh_fail(node, index, "no random numbers");
+        return;
+    }
+    peer->state = DIAL_OPEN;
+    greet(node, index);
+    poll_peer_connected(node, index);
+}
+
 void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
 {
     unsigned index = mesh_dialled_node(node, link);
@@ -175,15 +215,10 @@ void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
     put_blob(&offer, node->ring.roster_entry->encoded);
     node_send(node, link, &offer);
 
-    if (!id_equal(pin, &node->ring.roster.node[index].pin)) {
+    if (id_equal(pin, &node->ring.roster.node[index].pin))
+        take_into_use(node, index);
+    else
         peer->state = DIAL_WRONG_KEY;
-    } else if (!random_bytes(&peer->cookie, sizeof(peer->cookie))) {
-        mesh_fail(node, index, "no random numbers");
-    } else {
-        peer->state = DIAL_OPEN;
-        greet(node, index);
-        poll_peer_connected(node, index);
-    }
 }
 
 void mesh_link_closed(struct node *node, link_id link, const char *why)
@@ -192,6 +227,8 @@ void mesh_link_closed(struct node *node, link_id link, const char *why)
         struct peer *peer = &node->mesh.peer[index];
         if (peer->link == link)
             mesh_fail(node, index, why);
+        if (peer->resting == link)
+            peer->resting = 0;
         for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
             if (peer->inbound[i].link == link)
                 peer->inbound[i] = (struct inbound_link){0};
@@ -263,11 +300,18 @@ bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
  */
 static void replace_if_spent(struct node *node, unsigned index)
 {
-    const struct peer *peer = &node->mesh.peer[index];
-    if (peer->carried_secrets && node_is_due(node, peer->used_at + LINK_SHARING_PERIOD)) {
-        hang_up(node, index);
+    struct peer *peer = &node->mesh.peer[index];
+    if (!peer->carried_secrets || !node_is_due(node, peer->used_at + LINK_SHARING_PERIOD))
+        return;
+    hang_up(node, index);
+    if (peer->resting == 0 || node->now - peer->resting_since > REST_MAX) {
+        close_resting_link(node, peer);
         (void)mesh_connect(node, index);
+        return;
     }
+    peer->link = peer->resting;
+    peer->resting = 0;
+    take_into_use(node, index);
 }
 
 static void tend(struct node *node, unsigned index)

@@ -36,6 +36,8 @@ struct peer {
     millis outbox_since;
     millis used_at; /* when the link was dialled, or last taken for a run */
     bool carried_secrets;
+    link_id resting; /* the link before this one, if it carried no secret; else 0 */
+    millis resting_since;
     bool hint_due;
     bool known_down; /* so that an outage is logged once */
     millis redial_at;
@@ -56,7 +58,7 @@ bool mesh_has_link(const struct node *node, unsigned index);
 bool mesh_is_vouched(const struct node *node, unsigned index, link_id inbound);
 /*
  * Before a run: dials new links unless these were in use a moment ago, by other keys only. So a
- * pass shares its links among all keys. They are replaced again as soon as they fall idle.
+ * pass shares its links among all keys. They are closed as soon as they fall idle.
  */
 void mesh_renew(struct node *node, struct key *key, node_set peers);
 /* Dials if it must, and holds the message until the peer has vouched for the link. */
