@@ -37,6 +37,14 @@ static void count(struct census *census, struct key *key, bool is_subject, unsig
     }
 }
 
+/* Refilling it would push out the next key's, and so on in a circle. Its next use renews demand. */
+static void make_room(struct key *key, struct batch *batch)
+{
+    if (batch->unissued > 0)
+        key->stock.wanted_until = key->supply.peers_want_until = 0;
+    stock_remove(&key->stock, batch);
+}
+
 static bool evict_one(struct node *node, struct key *key, const struct batch *newcomer)
 {
     struct census census = {0};
@@ -47,7 +55,7 @@ static bool evict_one(struct node *node, struct key *key, const struct batch *ne
     if (census.of_key >= BATCHES_PER_KEY_MAX)
         stock_remove(&key->stock, census.oldest_of_key);
     else if (census.oldest != NULL && census.bytes + newcomer->presignatures.len > BYTES_MAX)
-        stock_remove(&census.key_of_oldest->stock, census.oldest);
+        make_room(census.key_of_oldest, census.oldest);
     else
         return false;
     return true;

@@ -1,0 +1,188 @@
+/* Tickets, and what a node keeps of its batches. Presignature n is filled with the byte n + 1. */
+#include "hermes/crypto/ecdsa.h"
+#include "hermes/crypto/random.h"
+#include "hermes/protocol/node_state.h"
+#include "hermes/protocol/shelf.h"
+#include "support/unit.h"
+
+#define SELF 1
+#define SIGNERS 0x3U
+
+static struct node *bare_node(void)
+{
+    struct node *node = calloc(1, sizeof(*node));
+    assert_non_null(node);
+    keyring_init(&node->ring, &(struct id){0});
+    node->self = SELF;
+    return node;
+}
+
+static struct key *add_key(struct node *node)
+{
+    struct item *item = calloc(1, sizeof(*item));
+    assert_non_null(item);
+    item->key = calloc(1, sizeof(*item->key));
+    assert_non_null(item->key);
+    stock_init(&item->key->stock);
+    assert_true(random_bytes(&item->subject, sizeof(item->subject)));
+    assert_true(table_insert(&node->ring.items, item));
+    return item->key;
+}
+
+static void free_node(struct node *node)
+{
+    keyring_destroy(&node->ring);
+    free(node);
+}
+
+static void add_batch(struct node *node, struct key *key, unsigned leader, unsigned size)
+{
+    struct batch *batch = malloc(sizeof(*batch));
+    assert_non_null(batch);
+    *batch = (struct batch){.curve = curve_of(CURVE_P256),
+                            .leader = leader,
+                            .signers = node_bit(SELF) | node_bit(leader == SELF ? 2 : leader),
+                            .size = size,
+                            .unissued = leader == SELF ? size : 0,
+                            .unused = size,
+                            .made_at = node->now++};
+    size_t len = presignature_len(batch->curve);
+    assert_true(random_bytes(&batch->id, sizeof(batch->id)));
+    for (unsigned n = 0; n < size; n++) {
+        assert_true(random_bytes(buffer_extend(&batch->tags, TICKET_TAG_LEN), TICKET_TAG_LEN));
+        memset(buffer_extend(&batch->presignatures, len), (int)n + 1, len);
+    }
+    shelf_add(node, key, batch);
+}
+
+static unsigned count_batches(const struct key *key, unsigned leader)
+{
+    unsigned count = 0;
+    const struct batch *batch = NULL;
+    TAILQ_FOREACH (batch, &key->stock.batches, in_stock)
+        count += batch->leader == leader;
+    return count;
+}
+
+static bool redeems(struct key *key, struct ticket ticket)
+{
+    struct buffer presignature = {0};
+    bool found = stock_redeem(key, &ticket, &presignature) != NULL;
+    assert_int_equal(presignature.len > 0, found);
+    for (size_t i = 0; i < presignature.len; i++)
+        assert_int_equal(presignature.data[i], ticket.position + 1);
+    buffer_free(&presignature);
+    return found;
+}
+
+TEST(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros)
+{
+    struct node *node = bare_node();
+    struct key *key = add_key(node);
+    add_batch(node, key, 3, BATCH_MAX);
+    assert_int_equal(stock_issue(key, 0).signers, 0);
+    add_batch(node, key, SELF, BATCH_MAX);
+    assert_int_equal(stock_issue(key, node_bit(2)).signers, 0);
+    for (unsigned n = 0; n < BATCH_MAX; n++) {
+        struct ticket ticket = stock_issue(key, node_bit(3));
+        assert_int_equal(ticket.signers, SIGNERS);
+        assert_true(redeems(key, ticket));
+        assert_false(redeems(key, ticket));
+    }
+    assert_int_equal(stock_issue(key, 0).signers, 0);
+    const struct buffer *left = &TAILQ_LAST(&key->stock.batches, batch_list)->presignatures;
+    for (size_t i = 0; i < left->len; i++)
+        assert_int_equal(left->data[i], 0);
+    shelf_tidy(node, key);
+    assert_int_equal(count_batches(key, SELF), 0);
+    assert_int_equal(count_batches(key, 3), 1);
+    free_node(node);
+}
+
+TEST(a_guessed_ticket_gets_nothing_and_burns_nothing)
+{
+    struct node *node = bare_node();
+    struct key *key = add_key(node);
+    add_batch(node, key, SELF, 2);
+    struct ticket own = stock_issue(key, 0);
+    struct ticket others = stock_issue(key, 0);
+    struct ticket guesses[] = {own, own, others, others};
+    guesses[0].position = others.position;
+    guesses[1].position = 2;
+    guesses[2].tag[TICKET_TAG_LEN - 1] ^= 1;
+    guesses[3].batch.bytes[0] ^= 1;
+    for (size_t n = 0; n < COUNT_OF(guesses); n++)
+        assert_false(redeems(key, guesses[n]));
+    assert_false(redeems(add_key(node), others));
+    assert_true(redeems(key, others));
+    free_node(node);
+}
+
+TEST(a_batch_dies_with_its_epoch_with_a_signer_and_with_age)
+{
+    struct node *node = bare_node();
+    struct key *key = add_key(node);
+    add_batch(node, key, SELF, 4);
+    struct ticket ticket = stock_issue(key, 0);
+    key->adopted = &(struct record){.epoch.number = 1};
+    assert_false(redeems(key, ticket));
+    assert_int_equal(stock_issue(key, 0).signers, 0);
+    shelf_tidy(node, key);
+    key->adopted = NULL;
+    assert_int_equal(count_batches(key, SELF), 0);
+
+    add_batch(node, key, SELF, 4);
+    add_batch(node, key, 3, 4);
+    shelf_signer_lost(node, 3);
+    assert_int_equal(count_batches(key, 3), 0);
+    shelf_tidy(node, key);
+    assert_int_equal(count_batches(key, SELF), 1);
+    node->now += 600000;
+    shelf_tidy(node, key);
+    assert_int_equal(count_batches(key, SELF), 0);
+    free_node(node);
+}
+
+TEST(a_leader_that_floods_pushes_out_only_its_own_batches)
+{
+    struct node *node = bare_node();
+    struct key *keys[] = {add_key(node), add_key(node)};
+    add_batch(node, keys[0], SELF, 4);
+    for (int n = 0; n < 100; n++)
+        add_batch(node, keys[0], 3, 1);
+    assert_int_equal(count_batches(keys[0], 3), 32);
+    for (size_t n = 0; n < 100; n++)
+        add_batch(node, keys[n % 2], 3, BATCH_MAX);
+    assert_int_equal(count_batches(keys[0], 3) + count_batches(keys[1], 3), 32);
+    assert_int_equal(count_batches(keys[0], SELF), 1);
+    free_node(node);
+}
+
+TEST(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use)
+{
+    struct node *node = bare_node();
+    struct key *first = add_key(node);
+    stock_note_demand(&first->stock, node->now);
+    supply_note_peer_demand(node, first);
+    add_batch(node, first, SELF, BATCH_MAX);
+    for (int n = 0; n < 100 && count_batches(first, SELF) > 0; n++) {
+        assert_true(node->now < first->stock.wanted_until);
+        add_batch(node, add_key(node), SELF, BATCH_MAX);
+    }
+    assert_int_equal(count_batches(first, SELF), 0);
+    assert_true(node->now >= first->stock.wanted_until);
+    assert_true(node->now >= first->supply.peers_want_until);
+    free_node(node);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros),
+        cmocka_unit_test(a_guessed_ticket_gets_nothing_and_burns_nothing),
+        cmocka_unit_test(a_batch_dies_with_its_epoch_with_a_signer_and_with_age),
+        cmocka_unit_test(a_leader_that_floods_pushes_out_only_its_own_batches),
+        cmocka_unit_test(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use),
+    };
+    return RUN_TESTS(tests);
+}
