@@ -6,9 +6,6 @@
 #include <endian.h>
 #include <string.h>
 
-/* GMP documents its needs as at most 4n + 2 limbs for these calls; a unit test holds it to that. */
-#define SCRATCH_LIMBS (4 * SCALAR_MAX_LIMBS + 2)
-
 static void load(const struct curve *curve, struct scalar *x, const uint8_t *bytes)
 {
     size_t whole = curve->len / 8;
@@ -61,7 +58,7 @@ void put_scalar(struct buffer *out, const struct curve *curve, const struct scal
 static void take_remainder(const struct curve *curve, struct scalar *x, mp_limb_t *value,
                            mp_size_t count)
 {
-    mp_limb_t scratch[SCRATCH_LIMBS];
+    mp_limb_t scratch[SCALAR_SCRATCH_LIMBS];
     mpn_sec_div_r(value, count, curve->order, curve->limbs, scratch);
     mpn_copyi(x->limb, value, curve->limbs);
     wipe(value, (size_t)count * sizeof(*value));
@@ -107,7 +104,7 @@ void scalar_multiply(const struct curve *curve, struct scalar *product, const st
                      const struct scalar *b)
 {
     mp_limb_t full[2 * SCALAR_MAX_LIMBS];
-    mp_limb_t scratch[SCRATCH_LIMBS];
+    mp_limb_t scratch[SCALAR_SCRATCH_LIMBS];
     mpn_sec_mul(full, a->limb, curve->limbs, b->limb, curve->limbs, scratch);
     take_remainder(curve, product, full, 2 * curve->limbs);
 }

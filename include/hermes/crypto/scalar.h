@@ -9,6 +9,9 @@
 #include "hermes/base/reader.h"
 #include "hermes/crypto/curve.h"
 
+/* What GMP's mpn_sec_mul and mpn_sec_div_r need at most. A unit test holds GMP to it. */
+#define SCALAR_SCRATCH_LIMBS (4 * SCALAR_MAX_LIMBS + 2)
+
 struct scalar {
     mp_limb_t limb[SCALAR_MAX_LIMBS];
 };

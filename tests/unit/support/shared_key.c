@@ -151,5 +151,6 @@ bool recovers(const struct healing *healing, const struct buffer donations[stati
     struct span spans[NODE_SLOTS] = {0};
     FOR_EACH_NODE (i, healing->donors)
         spans[i] = buffer_span(&donations[i]);
-    return scheme_t_rsa.recover(healing, spans, share);
+    bool is_ec = healing->sharing.key->family == FAMILY_EC;
+    return (is_ec ? &scheme_ecdsa : &scheme_t_rsa)->recover(healing, spans, share);
 }

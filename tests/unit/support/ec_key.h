@@ -1,0 +1,29 @@
+/* EC keys, and changes to the scalars and points inside a message. */
+#ifndef HERMES_TESTS_EC_KEY_H
+#define HERMES_TESTS_EC_KEY_H
+
+#include "hermes/crypto/ec_sharing.h"
+#include "hermes/crypto/scalar.h"
+#include "support/shared_key.h"
+
+#define FOR_EACH_CURVE(curve)                                                                      \
+    for (const struct curve *curve = curve_of(CURVE_P256); (curve) != NULL;                        \
+         (curve) = curve_of((curve)->id + 1))
+
+struct test_key ec_key_generate(const struct curve *curve);
+/* With no dealer. It fills in `key`, whose `secret` has only the public half. */
+struct shared_key ec_key_generate_shared(const struct ec_generation *generation,
+                                         struct test_key *key);
+
+struct scalar random_scalar(const struct curve *curve);
+/* `at` is a position in bytes. */
+struct scalar scalar_at(const struct curve *curve, const struct buffer *bytes, size_t at);
+void shift_scalar(const struct curve *curve, struct buffer *bytes, size_t at,
+                  const struct scalar *offset);
+/* Adds offset G. */
+void shift_point(const struct curve *curve, struct buffer *bytes, size_t at,
+                 const struct scalar *offset);
+/* Writes q, the lowest value that is no scalar. */
+void write_order(const struct curve *curve, struct buffer *bytes, size_t at);
+
+#endif
