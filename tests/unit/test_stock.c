@@ -7,6 +7,8 @@
 
 #define SELF 1
 #define SIGNERS 0x3U
+/* More full batches than one leader has room for. */
+#define FLOOD 200
 
 static struct node *bare_node(void)
 {
@@ -14,6 +16,7 @@ static struct node *bare_node(void)
     assert_non_null(node);
     keyring_init(&node->ring, &(struct id){0});
     node->self = SELF;
+    node->ring.roster.nodes = 0x7;
     return node;
 }
 
@@ -146,15 +149,15 @@ TEST(a_batch_dies_with_its_epoch_with_a_signer_and_with_age)
 TEST(a_leader_that_floods_pushes_out_only_its_own_batches)
 {
     struct node *node = bare_node();
-    struct key *keys[] = {add_key(node), add_key(node)};
-    add_batch(node, keys[0], SELF, 4);
-    for (int n = 0; n < 100; n++)
-        add_batch(node, keys[0], 3, 1);
-    assert_int_equal(count_batches(keys[0], 3), 32);
-    for (size_t n = 0; n < 100; n++)
-        add_batch(node, keys[n % 2], 3, BATCH_MAX);
-    assert_int_equal(count_batches(keys[0], 3) + count_batches(keys[1], 3), 32);
-    assert_int_equal(count_batches(keys[0], SELF), 1);
+    struct key *key = add_key(node);
+    add_batch(node, key, SELF, 4);
+    for (int n = 0; n < FLOOD; n++)
+        add_batch(node, key, 3, 1);
+    assert_int_equal(count_batches(key, 3), 32);
+    for (int n = 0; n < FLOOD; n++)
+        add_batch(node, add_key(node), 3, BATCH_MAX);
+    assert_int_equal(count_batches(key, 3), 0);
+    assert_int_equal(count_batches(key, SELF), 1);
     free_node(node);
 }
 
@@ -165,7 +168,7 @@ TEST(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use)
     stock_note_demand(&first->stock, node->now);
     supply_note_peer_demand(node, first);
     add_batch(node, first, SELF, BATCH_MAX);
-    for (int n = 0; n < 100 && count_batches(first, SELF) > 0; n++) {
+    for (int n = 0; n < FLOOD && count_batches(first, SELF) > 0; n++) {
         assert_true(node->now < first->stock.wanted_until);
         add_batch(node, add_key(node), SELF, BATCH_MAX);
     }
