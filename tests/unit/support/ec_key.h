@@ -6,9 +6,11 @@
 #include "hermes/crypto/scalar.h"
 #include "support/shared_key.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `curve` is being declared */
 #define FOR_EACH_CURVE(curve)                                                                      \
     for (const struct curve *curve = curve_of(CURVE_P256); (curve) != NULL;                        \
          (curve) = curve_of((curve)->id + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 struct test_key ec_key_generate(const struct curve *curve);
 /* With no dealer. It fills in `key`, whose `secret` has only the public half. */
