@@ -286,16 +286,17 @@ TEST(a_member_that_gets_a_bad_share_of_an_opened_value_sends_nothing_more)
         [W_OPENED] = "shares of w", [E_OPENED] = "shares of e", [RHO] = "shares of rho",
         [RHO1] = "shares of rho",   [SIGMA] = "sigma or tau",   [TAU] = "sigma or tau",
         [NONCE_POINT] = "points"};
-    for (int cheat_signs = 0; cheat_signs <= 1; cheat_signs++) {
-        struct scene scene;
-        scene_open(&scene, CURVE_P256, 0x8116, cheat_signs);
+    struct scene scene;
+    scene_open(&scene, CURVE_P256, 0x8936, false);
+    FOR_EACH_NODE (cheat, scene.shared.members & ~node_bit(scene.victim)) {
+        scene.cheat = cheat;
         for (enum field field = W_OPENED; field < FIELDS; field++) {
             struct test_batch *batch = batch_at(&scene, fields[field].round);
             tamper(&scene, batch, field, BATCH_SIZE - 1, FOR_ONE);
             assert_victim_stops(&scene, batch, ERROR_WRONG_ANSWER, words[field]);
         }
-        scene_close(&scene);
     }
+    scene_close(&scene);
 }
 
 TEST(a_w_or_e_of_zero_is_refused)
