@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct sim_family *const families[] = {[FAMILY_RSA] = &sim_family_rsa};
+static const struct sim_family *const families[] = {
+    [FAMILY_RSA] = &sim_family_rsa, [FAMILY_EC] = &sim_family_ec};
 
 static uint64_t next_generation(struct sim *sim)
 {
@@ -63,7 +64,18 @@ void sim_change_roster(struct sim *sim, node_set enrolled, node_set removed)
     }
 }
 
-struct sim_key *sim_key_new(struct sim *sim, enum key_family family)
+EVP_PKEY *sim_key_from_params(const char *type, OSSL_PARAM *params)
+{
+    EVP_PKEY *key = NULL;
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(NULL, type, NULL);
+    if (context == NULL || EVP_PKEY_fromdata_init(context) != 1 ||
+        EVP_PKEY_fromdata(context, &key, EVP_PKEY_KEYPAIR, params) != 1)
+        abort();
+    EVP_PKEY_CTX_free(context);
+    return key;
+}
+
+struct sim_key *sim_key_blank(struct sim *sim, enum key_family family)
 {
     struct error err;
     sim_require(sim->key_count < SIM_KEYS_MAX || FAIL(&err, ERROR_ARGUMENT, "too many keys"), &err);
@@ -72,14 +84,22 @@ struct sim_key *sim_key_new(struct sim *sim, enum key_family family)
     dice_fill(&key->client, sizeof(key->client));
     (void)snprintf(key->name, sizeof(key->name), "key%u", sim->key_count);
     key->family = families[family];
-    key->secret = key->family->generate();
     const struct client_entry client = {.pin = key->client,
                                         .generation = next_generation(sim),
                                         .key_id = key->id,
                                         .name = "www",
                                         .rights = RIGHT_SIGN};
     key->client_entry = client_entry_sign(&client, &sim->admin, &err);
-    sim_require(key->client_entry != NULL && put_public_key(&key->encoded, key->secret, &err) &&
+    sim_require(key->client_entry != NULL, &err);
+    return key;
+}
+
+struct sim_key *sim_key_new(struct sim *sim, enum key_family family)
+{
+    struct error err;
+    struct sim_key *key = sim_key_blank(sim, family);
+    key->secret = key->family->generate();
+    sim_require(put_public_key(&key->encoded, key->secret, &err) &&
                     public_key_decode(&key->public_key, buffer_span(&key->encoded), &err),
                 &err);
     return key;
@@ -121,6 +141,22 @@ static struct record *record_deal(struct sim *sim, const struct sim_key *key,
     return record;
 }
 
+void sim_send_deal(struct sim *sim, struct sim_key *key, const struct scheme *scheme,
+                   const struct sharing *sharing, struct buffer shares[static NODE_SLOTS])
+{
+    sim_trace(sim, "the admin deals %s to %#x: %s with threshold %u", key->name, sharing->members,
+              scheme->name, sharing->threshold);
+    record_release(key->deal);
+    key->deal = record_deal(sim, key, scheme, sharing);
+    FOR_EACH_NODE (i, sharing->members) {
+        struct buffer body = {0};
+        put_blob(&body, buffer_span(&key->deal->encoded));
+        put_nested(&body, &shares[i]);
+        tell(sim, node_bit(i), MESSAGE_DEAL, &body);
+    }
+    sim_publish(sim, key->client_entry, sharing->members);
+}
+
 void sim_deal(struct sim *sim, struct sim_key *key, unsigned threshold, node_set members)
 {
     struct error err;
@@ -129,18 +165,8 @@ void sim_deal(struct sim *sim, struct sim_key *key, unsigned threshold, node_set
     const struct scheme *scheme =
         scheme_choose(&key->public_key, set_size(sim->roster.nodes), threshold, &err);
     sim_require(scheme != NULL && scheme->deal(&sharing, key->secret, &dealt, &err), &err);
-    sim_trace(sim, "the admin deals %s to %#x: %s with threshold %u", key->name, members,
-              scheme->name, threshold);
     sharing.commitments = buffer_span(&dealt.commitments);
-    record_release(key->deal);
-    key->deal = record_deal(sim, key, scheme, &sharing);
-    FOR_EACH_NODE (i, members) {
-        struct buffer body = {0};
-        put_blob(&body, buffer_span(&key->deal->encoded));
-        put_nested(&body, &dealt.shares[i]);
-        tell(sim, node_bit(i), MESSAGE_DEAL, &body);
-    }
-    sim_publish(sim, key->client_entry, members);
+    sim_send_deal(sim, key, scheme, &sharing, dealt.shares);
     dealt_free(&dealt);
 }
 
@@ -193,6 +219,47 @@ bool sim_reshare(struct sim *sim, const struct sim_key *key, unsigned leader, st
 bool sim_signs(struct sim *sim, const struct sim_key *key, node_set nodes)
 {
     return key->family->signs(sim, key, nodes & sim->roster.nodes);
+}
+
+struct sim_call *sim_call_use(struct sim *sim, const struct id *pin, unsigned node,
+                              const struct use_request *use)
+{
+    struct buffer body = {0};
+    put_use_request(&body, use);
+    struct sim_call *call = sim_call(sim, pin, node, MESSAGE_USE, buffer_span(&body));
+    buffer_free(&body);
+    return call;
+}
+
+static bool all_answered(struct sim_call *const calls[static NODE_SLOTS], node_set nodes)
+{
+    FOR_EACH_NODE (i, nodes) {
+        if (!calls[i]->closed && calls[i]->reply_count == 0)
+            return false;
+    }
+    return true;
+}
+
+void sim_collect(struct sim *sim, struct sim_call *const calls[static NODE_SLOTS], node_set nodes,
+                 struct use_reply replies[static NODE_SLOTS])
+{
+    SIM_RUN_UNTIL(sim, all_answered(calls, nodes), SIM_ANSWER_PATIENCE);
+    FOR_EACH_NODE (i, nodes) {
+        struct message reply;
+        struct error err;
+        if (calls[i]->reply_count > 0 && sim_await(sim, calls[i], &reply, &err))
+            get_use_reply(&reply.body, &replies[i]);
+        sim_hang_up(sim, calls[i]);
+    }
+}
+
+void sim_ask(struct sim *sim, const struct sim_key *key, const struct use_request *use,
+             node_set nodes, struct use_reply replies[static NODE_SLOTS])
+{
+    struct sim_call *calls[NODE_SLOTS] = {0};
+    FOR_EACH_NODE (i, nodes)
+        calls[i] = sim_call_use(sim, &key->client, i, use);
+    sim_collect(sim, calls, nodes, replies);
 }
 
 struct key *sim_node_key(const struct sim *sim, unsigned index, const struct sim_key *key)

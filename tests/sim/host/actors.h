@@ -4,14 +4,17 @@
 
 #include "host/sim.h"
 
+#include "hermes/protocol/use.h"
+
 /* Longer than a leader's three attempts. */
 #define SIM_PATIENCE 60000
+#define SIM_ANSWER_PATIENCE 5000
 
 struct sim_key {
     struct id id;
     char name[NAME_SIZE];
     const struct sim_family *family;
-    EVP_PKEY *secret;
+    EVP_PKEY *secret; /* NULL if the nodes generated it */
     struct buffer encoded;
     struct public_key public_key;
     struct id client; /* the pin of a key file that may sign */
@@ -29,12 +32,21 @@ struct sim_family {
 };
 
 extern const struct sim_family sim_family_rsa;
+extern const struct sim_family sim_family_ec;
+
+/* For a family's `generate`. */
+EVP_PKEY *sim_key_from_params(const char *type, OSSL_PARAM *params);
 
 /* A new key that no node knows yet. The simulation owns it. */
 struct sim_key *sim_key_new(struct sim *sim, enum key_family family);
+/* The same with only an id, a name and a client. */
+struct sim_key *sim_key_blank(struct sim *sim, enum key_family family);
 void sim_key_free(struct sim_key *key);
 /* Sends the members their shares under a new key generation, and takes no step. */
 void sim_deal(struct sim *sim, struct sim_key *key, unsigned threshold, node_set members);
+/* The same for shares that exist already. A node that gets an empty one uses what it generated. */
+void sim_send_deal(struct sim *sim, struct sim_key *key, const struct scheme *scheme,
+                   const struct sharing *sharing, struct buffer shares[static NODE_SLOTS]);
 /* A new key, dealt to the running nodes. Unless all adopt it, the simulation fails. */
 struct sim_key *sim_split(struct sim *sim, enum key_family family, unsigned threshold);
 /* Sends the nodes a config entry, and takes no step. */
@@ -52,6 +64,15 @@ void sim_permit(struct sim *sim, const struct sim_key *key, bool unsafe);
 /* Cron asks the leader and waits for its verdict. */
 bool sim_reshare(struct sim *sim, const struct sim_key *key, unsigned leader, struct error *err);
 bool sim_signs(struct sim *sim, const struct sim_key *key, node_set nodes);
+/* Takes no step. */
+struct sim_call *sim_call_use(struct sim *sim, const struct id *pin, unsigned node,
+                              const struct use_request *use);
+/* Waits for the calls and hangs up. A node that refuses or is silent leaves its reply empty. */
+void sim_collect(struct sim *sim, struct sim_call *const calls[static NODE_SLOTS], node_set nodes,
+                 struct use_reply replies[static NODE_SLOTS]);
+/* Both, as the key's client. */
+void sim_ask(struct sim *sim, const struct sim_key *key, const struct use_request *use,
+             node_set nodes, struct use_reply replies[static NODE_SLOTS]);
 
 /* The node's own view of the key. NULL if it is down or does not know the key. */
 struct key *sim_node_key(const struct sim *sim, unsigned index, const struct sim_key *key);

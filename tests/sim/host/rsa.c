@@ -6,12 +6,10 @@
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
-#include <stdlib.h>
 
 #define PRIME_BYTES 16
 #define EXPONENT 65537
 #define DIGEST_LEN 16
-#define ANSWER_PATIENCE 5000
 
 static void draw_prime(mpz_t prime)
 {
@@ -70,42 +68,7 @@ static EVP_PKEY *generate(void)
         params[i] = OSSL_PARAM_construct_BN(names[i], native[i], sizeof(native[i]));
         mpz_clear(numbers[i]);
     }
-    EVP_PKEY *key = NULL;
-    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(NULL, "RSA", NULL);
-    if (context == NULL || EVP_PKEY_fromdata_init(context) != 1 ||
-        EVP_PKEY_fromdata(context, &key, EVP_PKEY_KEYPAIR, params) != 1)
-        abort();
-    EVP_PKEY_CTX_free(context);
-    return key;
-}
-
-static bool all_answered(struct sim_call *const calls[static NODE_SLOTS], node_set nodes)
-{
-    FOR_EACH_NODE (i, nodes) {
-        if (!calls[i]->closed && calls[i]->reply_count == 0)
-            return false;
-    }
-    return true;
-}
-
-/* A node that refuses or is silent leaves its reply empty. */
-static void ask(struct sim *sim, const struct sim_key *key, const struct use_request *use,
-                node_set nodes, struct use_reply replies[static NODE_SLOTS])
-{
-    struct sim_call *calls[NODE_SLOTS] = {0};
-    struct buffer body = {0};
-    put_use_request(&body, use);
-    FOR_EACH_NODE (i, nodes)
-        calls[i] = sim_call(sim, &key->client, i, MESSAGE_USE, buffer_span(&body));
-    buffer_free(&body);
-    SIM_RUN_UNTIL(sim, all_answered(calls, nodes), ANSWER_PATIENCE);
-    FOR_EACH_NODE (i, nodes) {
-        struct message reply;
-        struct error err;
-        if (calls[i]->reply_count > 0 && sim_await(sim, calls[i], &reply, &err))
-            get_use_reply(&reply.body, &replies[i]);
-        sim_hang_up(sim, calls[i]);
-    }
+    return sim_key_from_params("RSA", params);
 }
 
 /* OpenSSL judges, not the scheme that combined it. */
@@ -148,7 +111,7 @@ static bool combines(struct sim *sim, const struct sim_key *key, const struct re
 static bool signs_with(struct sim *sim, const struct sim_key *key, const struct use_request *use,
                        node_set nodes, struct use_reply replies[static NODE_SLOTS])
 {
-    ask(sim, key, use, nodes, replies);
+    sim_ask(sim, key, use, nodes, replies);
     FOR_EACH_NODE (i, nodes) {
         for (unsigned n = 0; n < replies[i].answer_count; n++) {
             if (combines(sim, key, &use->request, &replies[i].answers[n].epoch, replies))

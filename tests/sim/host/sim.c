@@ -209,6 +209,8 @@ bool sim_step(struct sim *sim, millis until)
         tick(host);
     if (host != NULL && host->disk.crashed)
         stop(host, host->crash_cuts_power);
+    if (host != NULL && host->node != NULL)
+        audit_bounds(host);
     ledger_check(sim);
     return sim_ok(sim);
 }
@@ -260,6 +262,7 @@ void sim_free(struct sim *sim)
         sim_key_free(sim->keys[i]);
     network_free(&sim->network);
     ledger_free(&sim->ledger);
+    audit_free(&sim->audit);
     free(sim->roster_entry);
     free(sim);
 }

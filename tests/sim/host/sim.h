@@ -1,7 +1,7 @@
 /*
  * A whole cluster in one thread: real nodes and real stores, on a simulated network, clock and
- * disks. Everything follows from the seed. Nothing goes wrong until a test asks for it, and the
- * ledger checks the disks after every step.
+ * disks. Everything follows from the seed. Nothing goes wrong until a test asks for it. After
+ * every step the ledger checks the disks, and the audit the presignatures.
  *
  *     struct sim *sim = sim_new(&(struct sim_options){.seed = 1, .nodes = 3});
  *     struct sim_key *key = sim_split(sim, FAMILY_RSA, 2);
@@ -13,6 +13,7 @@
 #ifndef HERMES_SIM_SIM_H
 #define HERMES_SIM_SIM_H
 
+#include "host/audit.h"
 #include "host/dice.h"
 #include "host/disk.h"
 #include "host/ledger.h"
@@ -60,6 +61,7 @@ struct sim {
     struct sim_host host[NODE_SLOTS];
     struct sim_network network;
     struct ledger ledger;
+    struct audit audit;
 
     /* What the admin knows. */
     struct identity admin;

@@ -51,6 +51,30 @@ static void sign(struct storm *storm)
     storm->tally[TALLY_SIGNATURES] += sim_signs(storm->sim, any_key(storm->sim), ALL_NODES);
 }
 
+/* Clients race for a new ticket, or for one from before any number of faults. */
+static void race(struct storm *storm)
+{
+    struct sim *sim = storm->sim;
+    unsigned answers[NODE_SLOTS] = {0};
+    unsigned which = dice_below(sim->key_count);
+    const struct sim_key *key = sim->keys[which];
+    struct ticket *old = &storm->old_tickets[which];
+    if (key->public_key.family != FAMILY_EC)
+        return;
+    if (old->signers == 0 || dice_one_in(2))
+        *old = sim_ticket(sim, key, any_node(sim), 0);
+    if (old->signers == 0 || dice_one_in(3))
+        return;
+    sim_race(sim, key, old, 2, answers);
+    storm->tally[TALLY_RACES]++;
+}
+
+static void generate(struct storm *storm)
+{
+    if (storm->sim->key_count < KEYS_MAX)
+        (void)storm_generate(storm);
+}
+
 static void start_nodes(struct storm *storm)
 {
     struct sim *sim = storm->sim;
@@ -184,6 +208,10 @@ static void remove_node(struct storm *storm)
         const struct ledger_epoch *adopted = ledger_adopted(sim, &sim->keys[i]->id);
         if (adopted != NULL && set_size(adopted->holders & rest) < adopted->record->epoch.threshold)
             return;
+        const struct epoch *dealt = &sim->keys[i]->deal->epoch;
+        if (dealt->scheme->presigns &&
+            set_size(rest) < scheme_nodes_to_use(dealt->scheme, dealt->threshold))
+            return;
     }
     if (set_size(rest) < NODES_MIN || set_within(rest, sim->ledger.liars))
         return;
@@ -196,8 +224,8 @@ static void deal(struct storm *storm)
 {
     struct sim *sim = storm->sim;
     struct sim_key *key =
-        sim->key_count < KEYS_MAX && dice_one_in(2) ? storm_new_key(sim) : any_key(sim);
-    if (key->deleted)
+        sim->key_count < KEYS_MAX && dice_one_in(2) ? storm_new_key(storm) : any_key(sim);
+    if (key->deleted || key->secret == NULL)
         return;
     unsigned nodes = set_size(sim->roster.nodes);
     unsigned threshold = storm_draw_threshold(sim, key);
@@ -228,7 +256,8 @@ static const struct event {
     {spoil_disk, 2, false},  {spoil_network, 3, false},    {partition, 3, false},
     {cut_one_way, 3, false}, {back_up, 3, true},           {lose_disk, 4, false},
     {add_node, 1, false},    {replace_node, 2, false},     {remove_node, 2, false},
-    {deal, 2, false},        {delete_key, 1, false},
+    {deal, 2, false},        {delete_key, 1, false},       {race, 4, true},
+    {generate, 2, false},
 };
 
 void events_choose(struct storm *storm)

@@ -48,6 +48,14 @@ static bool has_enough_holders(const struct sim *sim, const struct ledger_epoch 
            set_size(adopted->holders & sim->roster.nodes) >= adopted->record->epoch.threshold;
 }
 
+/* An EC key needs 2k - 1 nodes. The admin leaves that many only for the last deal. */
+static bool can_sign(const struct sim *sim, const struct ledger_epoch *adopted)
+{
+    return has_enough_holders(sim, adopted) &&
+           set_size(sim->roster.nodes) >=
+               scheme_nodes_to_use(adopted->record->epoch.scheme, adopted->record->epoch.threshold);
+}
+
 static bool needs_deal(const struct sim *sim, const struct sim_key *key)
 {
     const struct ledger_epoch *adopted = ledger_adopted(sim, &key->id);
@@ -144,8 +152,12 @@ static void check_key(struct storm *storm, struct sim_key *key)
     SIM_RUN_UNTIL(sim, !higher_is_staged(sim, key, true), SIM_PATIENCE);
     if (higher_is_staged(sim, key, true))
         sim_fail(sim, "a quorum holds an epoch of %s that no node adopts", key->name);
-    if (has_enough_holders(sim, ledger_adopted(sim, &key->id)) && !sim_signs(sim, key, ALL_NODES))
+    if (can_sign(sim, ledger_adopted(sim, &key->id)) && !sim_signs(sim, key, ALL_NODES))
         sim_fail(sim, "%s does not sign once the faults have ended", key->name);
+    if (key->secret == NULL && needs_deal(sim, key)) {
+        sim_delete(sim, key, sim->roster.nodes); /* nobody can deal a generated key again */
+        return;
+    }
     storm->tally[help_if_needed(sim, key)]++;
     reshare_past_attempts(sim, key);
     if (!sim_ok(sim))

@@ -6,6 +6,9 @@
 
 #define EVENTS_MIN 30
 #define EVENTS_MAX 120
+/* Curves cannot be made small, so a run with EC keys costs several others. */
+#define EC_SEED_PERIOD 11
+#define EC_NODES_MIN 3
 
 const char *const tally_names[TALLY_COUNT] = {
     [TALLY_STEPS] = "steps",
@@ -19,18 +22,40 @@ const char *const tally_names[TALLY_COUNT] = {
     [TALLY_FALSE_REPORTS] = "false reports",
     [TALLY_EQUIVOCATIONS] = "equivocations",
     [TALLY_SIGNATURES] = "signatures among faults",
+    [TALLY_GENERATED] = "keys generated",
+    [TALLY_REDEEMED] = "answers to tickets",
+    [TALLY_RACES] = "races for a ticket",
+    [TALLY_CHEATS_CAUGHT] = "cheats caught in presigning",
     [TALLY_UNAIDED] = "keys that recovered unaided",
     [TALLY_PERMITTED] = "keys that needed a limit lifted",
     [TALLY_DEALT_AGAIN] = "keys that needed a deal",
 };
 
-static const enum key_family families[] = {FAMILY_RSA};
+static const enum key_family families[] = {FAMILY_RSA, FAMILY_EC, FAMILY_EC};
 /* Small clusters have the thinnest margins and cost the least. */
 static const unsigned cluster_sizes[] = {2, 3, 3, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5, 6, 7};
 
-struct sim_key *storm_new_key(struct sim *sim)
+static bool allows_ec(const struct storm *storm)
 {
-    return sim_key_new(sim, families[dice_below(COUNT_OF(families))]);
+    return storm->has_ec && set_size(storm->sim->roster.nodes) >= EC_NODES_MIN;
+}
+
+struct sim_key *storm_new_key(struct storm *storm)
+{
+    return sim_key_new(storm->sim,
+                       allows_ec(storm) ? families[dice_below(COUNT_OF(families))] : FAMILY_RSA);
+}
+
+struct sim_key *storm_generate(struct storm *storm)
+{
+    struct error err;
+    node_set nodes = storm->sim->roster.nodes;
+    if (!allows_ec(storm))
+        return NULL;
+    unsigned threshold = dice_between(2, (set_size(nodes) + 1) / 2);
+    struct sim_key *key = sim_generate(storm->sim, threshold, dice_node(nodes), &err);
+    storm->tally[TALLY_GENERATED] += key != NULL;
+    return key;
 }
 
 unsigned storm_draw_threshold(const struct sim *sim, const struct sim_key *key)
@@ -44,15 +69,18 @@ unsigned storm_draw_threshold(const struct sim *sim, const struct sim_key *key)
 }
 
 /* Returns how many liars the key can stand. */
-static unsigned deal_first_key(struct sim *sim)
+static unsigned deal_first_key(struct storm *storm)
 {
-    struct sim_key *key = storm_new_key(sim);
-    unsigned threshold = storm_draw_threshold(sim, key);
-    sim_deal(sim, key, threshold, sim->roster.nodes);
+    struct sim *sim = storm->sim;
+    struct sim_key *key = dice_one_in(2) ? storm_generate(storm) : NULL;
+    if (key == NULL) {
+        key = sim_key_new(sim, allows_ec(storm) ? FAMILY_EC : FAMILY_RSA);
+        sim_deal(sim, key, storm_draw_threshold(sim, key), sim->roster.nodes);
+    }
     SIM_RUN_UNTIL(sim, sim_converged(sim, key, sim->roster.nodes), SIM_PATIENCE);
     if (!sim_converged(sim, key, sim->roster.nodes))
         sim_fail(sim, "the nodes do not adopt the first deal");
-    return ledger_tolerance(set_size(sim->roster.nodes), threshold);
+    return ledger_tolerance(set_size(sim->roster.nodes), key->deal->epoch.threshold);
 }
 
 static node_set draw_liars(const struct sim *sim, unsigned most)
@@ -82,10 +110,12 @@ static uint64_t count_lines(const struct buffer *log, const char *text)
 static void take_tally(const struct sim *sim, uint64_t tally[static TALLY_COUNT])
 {
     tally[TALLY_STEPS] = sim->steps;
+    tally[TALLY_REDEEMED] = sim->audit.answers;
     for (const struct ledger_epoch *at = sim->ledger.newest; at != NULL; at = at->older)
         tally[TALLY_ADOPTIONS] += at->adopted;
     FOR_EACH_NODE (i, ALL_NODES) {
         tally[TALLY_HEALS] += count_lines(&sim->host[i].log, "healed epoch");
+        tally[TALLY_CHEATS_CAUGHT] += count_lines(&sim->host[i].log, "aborted: a member cheated");
         tally[TALLY_CRASHES] += sim->host[i].crashes;
         tally[TALLY_FAILED_WRITES] += sim->host[i].disk.failures;
     }
@@ -119,8 +149,9 @@ struct outcome storm_run(uint64_t seed, enum weakness weakness, FILE *trace)
         .adapt_storage = weakness_adapt_storage,
     });
     storm->sim = sim;
+    storm->has_ec = seed % EC_SEED_PERIOD == 1;
     storm->tally = outcome.tally;
-    liar_install(storm, draw_liars(sim, deal_first_key(sim)));
+    liar_install(storm, draw_liars(sim, deal_first_key(storm)));
     events_choose(storm);
     for (unsigned left = dice_between(EVENTS_MIN, EVENTS_MAX); left > 0 && sim_ok(sim); left--) {
         events_strike(storm);

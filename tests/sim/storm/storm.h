@@ -6,7 +6,7 @@
 #ifndef HERMES_SIM_STORM_H
 #define HERMES_SIM_STORM_H
 
-#include "host/actors.h"
+#include "host/ec.h"
 #include "storm/weakness.h"
 
 /* What runs have got as far as doing, which shows that they test something. */
@@ -22,6 +22,10 @@ enum tally {
     TALLY_FALSE_REPORTS,
     TALLY_EQUIVOCATIONS,
     TALLY_SIGNATURES,
+    TALLY_GENERATED,
+    TALLY_REDEEMED,
+    TALLY_RACES,
+    TALLY_CHEATS_CAUGHT,
     TALLY_UNAIDED,
     TALLY_PERMITTED,
     TALLY_DEALT_AGAIN,
@@ -45,10 +49,14 @@ struct storm {
     uint64_t *tally;
     unsigned events; /* a bit for each kind that this run uses */
     unsigned lies;   /* likewise */
+    bool has_ec;     /* its keys may be EC keys */
+    struct ticket old_tickets[SIM_KEYS_MAX];
     struct sim_disk backups[NODE_SLOTS];
 };
 
-struct sim_key *storm_new_key(struct sim *sim);
+struct sim_key *storm_new_key(struct storm *storm);
+/* NULL if the run has no EC keys, or if the generation fails. */
+struct sim_key *storm_generate(struct storm *storm);
 /* One that the key's family allows on the present roster. */
 unsigned storm_draw_threshold(const struct sim *sim, const struct sim_key *key);
 
