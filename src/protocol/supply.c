@@ -198,15 +198,27 @@ static node_set choose(const struct node *node, const struct supply *supply, nod
                                 : choose_following(chosen, pool, node->self, count);
 }
 
+/* Signers that a failure or a client has forced on it must not outlast their cause. */
+static void restore_signers(const struct node *node, struct supply *supply, node_set pool,
+                            unsigned threshold)
+{
+    node_set suspects = suspects_now(node);
+    supply->signers = choose_following(
+        node_bit(node->self), without_if_possible(supply->members & pool, suspects, threshold),
+        node->self, threshold);
+}
+
 static void choose_sets(const struct node *node, struct supply *supply, const struct record *record,
                         node_set members, node_set signers)
 {
     unsigned threshold = record->epoch.threshold;
-    if (set_size(supply->members) == members_needed(record) &&
-        set_within(supply->members, members) && set_within(supply->signers, signers))
-        return;
-    supply->signers = choose(node, supply, node_bit(node->self), signers, threshold);
-    supply->members = choose(node, supply, supply->signers, members, members_needed(record));
+    if (set_size(supply->members) != members_needed(record) ||
+        !set_within(supply->members, members) || !set_within(supply->signers, signers)) {
+        supply->signers = choose(node, supply, node_bit(node->self), signers, threshold);
+        supply->members = choose(node, supply, supply->signers, members, members_needed(record));
+    }
+    if (supply->failures == 0)
+        restore_signers(node, supply, signers, threshold);
 }
 
 static unsigned batch_size(const struct node *node, const struct key *key,
