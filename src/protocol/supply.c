@@ -117,6 +117,7 @@ void supply_batch_made(struct node *node, struct key *key, const struct run *run
     supply->batch_time = node->now - run->started_at;
     supply->members = run->descriptor.members;
     supply->signers = run->descriptor.signers;
+    supply->may_probe |= (supply->unexplained & supply->members) != 0;
     if (blame_narrow(&supply->unexplained, supply->members))
         suspects_add(node, supply->unexplained, "presigning fails with it and works without it");
     if (set_size(supply->unexplained) == 1)
@@ -131,8 +132,10 @@ void supply_batch_failed(struct node *node, const struct descriptor *descriptor,
     if (key == NULL || run_find(node, run_id) == NULL)
         return;
     struct supply *supply = &key->supply;
-    if (why->code == ERROR_WRONG_ANSWER || why->code == ERROR_MALFORMED)
+    if (why->code == ERROR_WRONG_ANSWER || why->code == ERROR_MALFORMED) {
         supply->unexplained = descriptor->members & ~node_bit(node->self);
+        supply->may_probe = true;
+    }
     if (supply->members == descriptor->members)
         supply->members = 0;
     supply->failures++;
@@ -232,14 +235,28 @@ static unsigned batch_size(const struct node *node, const struct key *key,
     return wanted < most ? wanted : most;
 }
 
-static void launch(struct node *node, struct key *key, const struct record *record, unsigned size)
+/*
+ * A set that works is kept, so it would never show which of the nodes outside it has cheated. One
+ * batch therefore takes one of them in the place of a member that does not sign.
+ */
+static node_set members_with_probe(struct supply *supply, node_set pool)
+{
+    node_set probe = set_lowest(supply->unexplained & pool & ~supply->members, 1);
+    if (!supply->may_probe || supply->failures > 0 || probe == 0)
+        return supply->members;
+    supply->may_probe = false;
+    return (supply->members & ~set_lowest(supply->members & ~supply->signers, 1)) | probe;
+}
+
+static void launch(struct node *node, struct key *key, const struct record *record,
+                   node_set members, unsigned size)
 {
     struct id run_id;
     struct error err;
     struct descriptor descriptor = {
         .kind = RUN_PRESIGN,
         .epoch_id = record->epoch.id,
-        .members = key->supply.members,
+        .members = members,
         .signers = key->supply.signers,
         .batch_size = size,
         .for_clients = clients_want(node, key),
@@ -279,7 +296,9 @@ static void refill(struct node *node, struct key *key, const struct source *sour
         members = without_if_possible(members, suspects_now(node) & others, members_needed(record));
     choose_sets(node, supply, record, members,
                 without_if_possible(members, avoid, record->epoch.threshold));
-    launch(node, key, record, batch_size(node, key, record, &outlook, wanted));
+    launch(node, key, record,
+           outlook.ready > 0 ? members_with_probe(supply, members) : supply->members,
+           batch_size(node, key, record, &outlook, wanted));
 }
 
 static void tend(struct node *node, struct key *key)

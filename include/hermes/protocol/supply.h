@@ -12,6 +12,7 @@ struct supply {
     node_set members; /* the sets last chosen, which are kept while they work */
     node_set signers;
     node_set unexplained; /* members of the last batch that failed a check, and of none since */
+    bool may_probe;       /* those have changed since a batch last tried one of them */
     unsigned failures;
     millis retry_at;
     millis batch_time;
