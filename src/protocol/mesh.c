@@ -330,10 +330,13 @@ static void tend(struct node *node, unsigned index)
     }
     if (!peer->welcomed && node_is_due(node, peer->greeted_at + GREETING_PERIOD))
         greet(node, index);
-    if (peer->hint_due) {
+    if (peer->hint_due || peer->lost_signers != 0) {
         struct buffer hint = {0};
         put_request_header(&hint, MESSAGE_HINT, 0);
+        if (peer->lost_signers != 0)
+            put_u16(&hint, peer->lost_signers);
         mesh_send(node, index, &hint);
+        peer->lost_signers = 0;
         peer->hint_due = false;
     }
 }

@@ -70,30 +70,42 @@ void shelf_add(struct node *node, struct key *key, struct batch *batch)
     keyring_unlock(&node->ring);
 }
 
-static void remove_dead(struct node *node, struct key *key, node_set lost)
+/* Returns the signers of the batches that died because `witness` has lost one of `lost`. */
+static node_set remove_dead(struct node *node, struct key *key, unsigned witness, node_set lost)
 {
-    if (TAILQ_EMPTY(&key->stock.batches))
-        return;
+    node_set bereft = 0;
+    if (key == NULL || TAILQ_EMPTY(&key->stock.batches))
+        return 0;
     keyring_lock(&node->ring);
     for (struct batch *batch = TAILQ_FIRST(&key->stock.batches), *next = NULL; batch != NULL;
          batch = next) {
         next = TAILQ_NEXT(batch, in_stock);
-        if (batch->unused == 0 || (batch->signers & lost) != 0 ||
-            !key_may_use(key, &batch->epoch) || node->now >= batch->made_at + BATCH_LIFE)
+        bool is_broken = set_has(batch->signers, witness) && (batch->signers & lost) != 0;
+        bereft |= is_broken ? batch->signers : 0;
+        if (is_broken || batch->unused == 0 || !key_may_use(key, &batch->epoch) ||
+            node->now >= batch->made_at + BATCH_LIFE)
             stock_remove(&key->stock, batch);
     }
     keyring_unlock(&node->ring);
+    return bereft;
 }
 
 void shelf_signer_lost(struct node *node, unsigned signer)
 {
-    for (size_t row = 0; row < node->ring.items.count; row++) {
-        if (key_at(node, row) != NULL)
-            remove_dead(node, key_at(node, row), node_bit(signer));
-    }
+    node_set bereft = 0;
+    for (size_t row = 0; row < node->ring.items.count; row++)
+        bereft |= remove_dead(node, key_at(node, row), node->self, node_bit(signer));
+    FOR_EACH_NODE (i, bereft & node_peers(node))
+        node->mesh.peer[i].lost_signers |= node_bit(signer);
+}
+
+void shelf_peer_lost_signers(struct node *node, unsigned peer, node_set lost)
+{
+    for (size_t row = 0; row < node->ring.items.count; row++)
+        (void)remove_dead(node, key_at(node, row), peer, lost);
 }
 
 void shelf_tidy(struct node *node, struct key *key)
 {
-    remove_dead(node, key, 0);
+    (void)remove_dead(node, key, 0, 0);
 }

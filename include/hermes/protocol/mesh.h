@@ -39,7 +39,8 @@ struct peer {
     link_id resting; /* the link before this one, if it carried no secret; else 0 */
     millis resting_since;
     bool hint_due;
-    bool known_down; /* so that an outage is logged once */
+    node_set lost_signers; /* for the next hint: batches shared with the peer died with these */
+    bool known_down;       /* so that an outage is logged once */
     millis redial_at;
     struct inbound_link inbound[INBOUND_LINKS_MAX];
 };
