@@ -15,7 +15,7 @@
 
 /* What a member may hold for one leader. Not the product's constants, which are on trial. */
 #define AUDIT_BATCHES_PER_KEY_MAX 32
-#define AUDIT_STOCK_BYTES_MAX (384 << 10)
+#define AUDIT_STOCK_BYTES_MAX (1 << 20)
 #define AUDIT_RUNS_MAX 32
 #define AUDIT_IN_FLIGHT_MAX 1024
 

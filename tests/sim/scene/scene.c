@@ -1,12 +1,17 @@
 #include "scene/scene.h"
 
-struct sim *scene_open(unsigned nodes, unsigned threshold)
+struct sim *scene_open_family(enum key_family family, unsigned nodes, unsigned threshold)
 {
     struct sim *sim = sim_new(&(struct sim_options){.seed = 1, .nodes = nodes});
-    (void)sim_split(sim, FAMILY_RSA, threshold);
+    (void)sim_split(sim, family, threshold);
     sim_run(sim, 100);
     assert_string_equal(sim->failure, "");
     return sim;
+}
+
+struct sim *scene_open(unsigned nodes, unsigned threshold)
+{
+    return scene_open_family(FAMILY_RSA, nodes, threshold);
 }
 
 void scene_close(struct sim *sim)

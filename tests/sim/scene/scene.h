@@ -1,4 +1,4 @@
-/* For directed scenarios: a cluster with one RSA key, and the means to read and forge messages. */
+/* For directed scenarios: a cluster with one key, and the means to read and forge messages. */
 #ifndef HERMES_SIM_SCENE_H
 #define HERMES_SIM_SCENE_H
 
@@ -11,6 +11,8 @@
 #define A_LONG_WHILE 30000
 
 /* Every node has adopted epoch 1 of sim->keys[0]. */
+struct sim *scene_open_family(enum key_family family, unsigned nodes, unsigned threshold);
+/* With an RSA key. */
 struct sim *scene_open(unsigned nodes, unsigned threshold);
 /* Fails the test if the simulation has failed. */
 void scene_close(struct sim *sim);

@@ -1,0 +1,30 @@
+/* For scenarios with one EC key: its stocks, and its presigning messages. */
+#ifndef HERMES_SIM_SCENE_STOCK_H
+#define HERMES_SIM_SCENE_STOCK_H
+
+#include "host/ec.h"
+#include "scene/scene.h"
+
+/* A few batches, one after the other. */
+#define A_MOMENT 100
+
+/* Like scene_open. Nobody has used the key. */
+struct sim *scene_open_ec(unsigned nodes, unsigned threshold);
+/* The same after one signature, when every node leads a stock. */
+struct sim *scene_open_stocked(unsigned nodes, unsigned threshold);
+/* The test fails unless the leader gives one. */
+struct ticket scene_ticket(struct sim *sim, unsigned leader);
+/* One ticket from this leader, and no second try. */
+bool scene_signs_at_once(struct sim *sim, unsigned leader);
+
+/* NULL if the node does not have it. */
+struct batch *scene_batch(const struct sim *sim, unsigned index, const struct id *batch_id);
+/* The tickets that a leader has yet to give out. */
+unsigned scene_stock(const struct sim *sim, unsigned leader);
+
+/* Like packet_read_run, for any round of presigning. */
+bool packet_read_presigning(const struct sim_packet *packet, struct run_message *run);
+/* Flips the lowest bit of this byte of the payload. */
+void packet_flip_payload(struct sim_packet *packet, const struct run_message *run, size_t byte);
+
+#endif
