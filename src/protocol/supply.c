@@ -16,6 +16,7 @@
 #define HORIZON_MIN 150
 #define STALL_MIN 50
 #define FREE_RETRIES 4
+#define DRAWS_MAX 64
 #define RETRY_PAUSE_MAX 2000
 #define PEER_DEMAND_PERIOD 120000
 #define AVOID_PERIOD 5000
@@ -33,6 +34,8 @@ struct outlook {
     unsigned ready;
     unsigned coming;
     node_set stalling; /* members for whom a batch has waited too long */
+    unsigned stalled_count;
+    node_set stalled[PRESIGN_RUNS_MAX]; /* the members of each such batch */
 };
 
 static unsigned members_needed(const struct record *record)
@@ -158,10 +161,13 @@ static void count_runs(struct node *node, const struct key *key, const struct ep
         if (descriptor->kind != RUN_PRESIGN || descriptor->initiator != node->self ||
             id_compare(&descriptor->epoch_id, &epoch->id) != 0)
             continue;
-        if (node_is_due(node, run->heard_at + latest(STALL_MIN, 2 * key->supply.batch_time)))
+        if (node_is_due(node, run->heard_at + latest(STALL_MIN, 2 * key->supply.batch_time))) {
             outlook->stalling |= run_missing_senders(node, run);
-        else if ((descriptor->signers & avoid) == 0)
+            if (outlook->stalled_count < PRESIGN_RUNS_MAX)
+                outlook->stalled[outlook->stalled_count++] = descriptor->members;
+        } else if ((descriptor->signers & avoid) == 0) {
             outlook->coming += descriptor->batch_size;
+        }
     }
 }
 
@@ -222,6 +228,36 @@ static void choose_sets(const struct node *node, struct supply *supply, const st
     }
     if (supply->failures == 0)
         restore_signers(node, supply, signers, threshold);
+}
+
+static bool has_stalled(const struct outlook *outlook, node_set members)
+{
+    for (unsigned n = 0; n < outlook->stalled_count; n++) {
+        if (outlook->stalled[n] == members)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The holders that do not stall. But a liar can make another member seem to, by keeping its own
+ * message from it. So if too few are left, any set will do that has not stalled. 0 if none is.
+ */
+static node_set moving_members(const struct node *node, const struct supply *supply,
+                               const struct source *source, const struct outlook *outlook)
+{
+    unsigned needed = members_needed(source->record);
+    node_set members = (source->holders & ~outlook->stalling) | node_bit(node->self);
+    if (set_size(members) >= needed)
+        return members;
+    members = supply->members;
+    for (unsigned draws = 0; draws < DRAWS_MAX && set_size(source->holders) > needed; draws++) {
+        if (set_size(members) == needed && set_within(members, source->holders) &&
+            !has_stalled(outlook, members))
+            return members;
+        members = choose_at_random(node_bit(node->self), source->holders, needed);
+    }
+    return 0;
 }
 
 static unsigned batch_size(const struct node *node, const struct key *key,
@@ -287,9 +323,11 @@ static void refill(struct node *node, struct key *key, const struct source *sour
     key->stock.refill_due = false;
     keyring_unlock(&node->ring);
 
-    node_set members = source->holders & ~(outlook.stalling & others);
-    if (have >= wanted || set_size(members) < members_needed(record) ||
-        !node_is_due(node, supply->retry_at) || (supply->failures > 0 && outlook.coming > 0))
+    if (have >= wanted || !node_is_due(node, supply->retry_at) ||
+        (supply->failures > 0 && outlook.coming > 0))
+        return;
+    node_set members = moving_members(node, supply, source, &outlook);
+    if (members == 0)
         return;
     /* Suspicion may be a lie too, so after a few failures it no longer guides the choice. */
     if (supply->failures < FREE_RETRIES && supply->members == 0)

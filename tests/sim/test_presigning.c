@@ -178,6 +178,7 @@ enum lie {
     LIE_WRONG_SHARE,
     LIE_MALFORMED,
     LIE_SILENCE,
+    LIE_SILENCE_TO_OTHERS, /* so that to the leader it is they who seem to stall */
     LIE_COUNT
 };
 
@@ -192,6 +193,8 @@ static bool lie_in_presigning(struct sim *sim, struct sim_packet *packet)
         packet_flip_payload(packet, &run, LEN - 1);
     if (*lie == LIE_MALFORMED)
         buffer_truncate(&packet->bytes, packet->bytes.len - 1);
+    if (*lie == LIE_SILENCE_TO_OTHERS)
+        return packet->to == run.descriptor.initiator;
     return *lie != LIE_SILENCE;
 }
 
