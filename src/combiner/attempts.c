@@ -30,6 +30,7 @@ void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)
     struct use_request use = request_for(attempts);
     use.wants_ticket = true;
     attempts->awaited[leader] = NULL;
+    attempts->ticket_only |= node_bit(leader);
     exchange_ask(attempts->exchange, leader, &use);
 }
 
@@ -57,6 +58,7 @@ static void redeem(struct attempts *attempts, struct attempt *attempt, unsigned 
     if (use.wants_ticket)
         attempts->exchange->links->dry |= node_bit(signer); /* until it has given one */
     attempts->awaited[signer] = attempt;
+    attempts->ticket_only &= ~node_bit(signer);
     exchange_ask(attempts->exchange, signer, &use);
 }
 

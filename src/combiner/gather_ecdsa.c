@@ -25,17 +25,14 @@ static bool take_reply(void *context, unsigned node, const struct use_reply *rep
     struct signing *signing = context;
     struct link_set *links = signing->attempts.exchange->links;
     node_set signers = reply->ticket.signers;
-    bool was_solicited = signing->attempts.awaited[node] == NULL && signing->last_solicited == node;
     if (signers != 0 && (!set_has(signers, node) || set_size(signers) < 2))
         return FAIL(err, ERROR_MALFORMED, "it sent an impossible ticket");
     if (signers != 0) {
         links->tickets[node] = reply->ticket;
         links->dry &= ~node_bit(node);
-    } else if (was_solicited) {
+    } else if (set_has(signing->attempts.ticket_only, node)) {
         return FAIL(err, ERROR_MALFORMED, "it sent neither a ticket nor a reason");
     }
-    if (was_solicited)
-        signing->last_solicited = 0;
     attempts_take_reply(&signing->attempts, node, reply->redeemed);
     return true;
 }
@@ -53,7 +50,7 @@ static node_set leaders_of_interest(const struct signing *signing)
 static bool is_waiting_for_ticket(const struct signing *signing)
 {
     const struct exchange *exchange = signing->attempts.exchange;
-    return set_has(exchange->asked, signing->last_solicited) &&
+    return set_has(exchange->asked & signing->attempts.ticket_only, signing->last_solicited) &&
            exchange->now < signing->solicited_at + exchange->combiner->options.hedge;
 }
 
@@ -140,6 +137,17 @@ static millis advance(struct signing *signing)
     return earliest(wake, since + exchange->combiner->options.hedge);
 }
 
+/* Too few nodes are left, and none of them can still bring a roster that names others. */
+static bool is_hopeless(const struct exchange *exchange)
+{
+    node_set alive = exchange_nodes(exchange) & ~exchange->failed;
+    FOR_EACH_NODE (i, alive & ~exchange->replied) {
+        if (exchange->why[i].code != ERROR_NO_STOCK)
+            return false;
+    }
+    return set_size(alive) < exchange->advice.threshold;
+}
+
 static bool is_over(const struct signing *signing)
 {
     const struct attempts *attempts = &signing->attempts;
@@ -147,8 +155,7 @@ static bool is_over(const struct signing *signing)
     if (attempts->right != 0)
         return leaders_of_interest(signing) == 0 &&
                (!signing->thorough || attempts_waiting_for(attempts) == 0);
-    return set_size(exchange_nodes(exchange) & ~exchange->failed) < exchange->advice.threshold ||
-           attempts->wrong_count >= WRONG_SIGNATURES_MAX;
+    return is_hopeless(exchange) || attempts->wrong_count >= WRONG_SIGNATURES_MAX;
 }
 
 /* Returns true if it stopped for lack of time. */
@@ -166,16 +173,31 @@ static bool collect(struct signing *signing)
     return false;
 }
 
+/* A node that answered must not be reported as silent. */
+static void explain_failure(const struct attempts *attempts, bool timed_out, struct error *err)
+{
+    struct exchange *exchange = attempts->exchange;
+    node_set alive = exchange_nodes(exchange) & ~exchange->failed;
+    FOR_EACH_NODE (i, alive & exchange->replied & ~attempts_waiting_for(attempts)) {
+        if (exchange->why[i].code == ERROR_NONE)
+            error_set(&exchange->why[i], ERROR_NO_STOCK, "%s",
+                      set_has(attempts->lost_once, i) ? "it says that its presignature is gone"
+                                                      : "it has no ticket whose signers answer");
+    }
+    exchange->replied = is_hopeless(exchange) ? alive : attempts->wrong;
+    outcome_failure(exchange, attempts->wrong != 0, timed_out, err);
+}
+
 static bool conclude(const struct attempts *attempts, bool timed_out, struct error *err)
 {
     struct exchange *exchange = attempts->exchange;
     struct routes *routes = &exchange->combiner->routes;
-    exchange->replied = attempts->right | attempts->wrong;
     routes_note_signers(routes, attempts->last_wrong, attempts->right);
     if (attempts->right == 0) {
-        outcome_failure(exchange, attempts->wrong != 0, timed_out, err);
+        explain_failure(attempts, timed_out, err);
         return false;
     }
+    exchange->replied = attempts->right | attempts->wrong;
     FOR_EACH_NODE (i, attempts->troubling & ~exchange->replied & ~exchange->failed)
         routes_note_failure(routes, i, false, exchange->now);
     outcome_success(exchange, attempts->right, attempts->wrong, exchange->advice.threshold);

@@ -26,10 +26,11 @@ struct attempts {
 
     struct attempt slot[ATTEMPTS_MAX];
     struct attempt *awaited[NODE_SLOTS];
-    node_set shunned;   /* not wanted as signers, for now */
-    node_set troubling; /* were shunned in this operation */
-    node_set right;     /* took part in a signature that verified */
-    node_set wrong;     /* took part in one that did not */
+    node_set ticket_only; /* were last asked for a ticket and nothing else */
+    node_set shunned;     /* not wanted as signers, for now */
+    node_set troubling;   /* were shunned in this operation */
+    node_set right;       /* took part in a signature that verified */
+    node_set wrong;       /* took part in one that did not */
     node_set last_wrong;
     node_set lost_once; /* said that a presignature was gone */
     unsigned wrong_count;
