@@ -348,8 +348,13 @@ static void tend(struct node *node, struct key *key)
     key->stock.lagging = node_peers(node) & ~node->polling.reachable;
     keyring_unlock(&node->ring);
     struct source source = find_source(node, key);
-    if (source.record != NULL)
-        refill(node, key, &source);
+    if (source.record == NULL)
+        return;
+    /* Sets that were chosen while a node was away would leave it without work for good. */
+    if (!set_within(source.holders, key->supply.holders))
+        key->supply.members = 0;
+    key->supply.holders = source.holders;
+    refill(node, key, &source);
 }
 
 void supply_tick(struct node *node)
