@@ -43,15 +43,17 @@ def assert_nothing_is_left(scratch):
     assert not processes_in(scratch)
 
 
-def own_files(folder, name):
+def own_files(folder, name, algorithm="rsa:2048"):
     key, cert = folder / f"{name} key.pem", folder / f"{name} cert.pem"
-    request = f"req -x509 -newkey rsa:2048 -passout pass:secret -subj /CN={name}.example"
+    request = f"req -x509 -newkey {algorithm} -passout pass:secret -subj /CN={name}.example"
     run("openssl", *request.split(), "-keyout", key, "-out", cert)
     return key, cert
 
 
-def test_it_serves_with_three_nodes_and_with_two_and_cleans_up(scratch):
-    before, after = demo(scratch).stdout.split("Stopping node a")
+@pytest.mark.parametrize(("arguments", "mode"), [((), "t-rsa"), (("--type", "ec"), "ecdsa")])
+def test_it_serves_with_every_node_and_with_one_down_and_cleans_up(scratch, arguments, mode):
+    before, after = demo(scratch, *arguments).stdout.split("Stopping node a")
+    assert f"({mode}, threshold 2)" in before
     assert PAGE in before.split("Reshared key www: epoch 2")[1]
     assert PAGE in after
     assert_nothing_is_left(scratch)
@@ -70,8 +72,9 @@ def test_keep_leaves_it_running_and_its_suggestions_work(scratch):
     assert_nothing_is_left(scratch)
 
 
-def test_it_takes_the_users_key_and_leaves_it_alone(scratch, tmp_path):
-    key, cert = own_files(tmp_path, "mine")
+@pytest.mark.parametrize("algorithm", ["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-384"])
+def test_it_takes_the_users_key_and_leaves_it_alone(scratch, tmp_path, algorithm):
+    key, cert = own_files(tmp_path, "mine", algorithm)
     contents = key.read_bytes(), cert.read_bytes()
     result = demo(scratch, "--key", key, "--cert", cert, "--passin", "pass:secret")
     assert result.stdout.count(PAGE) == 3
@@ -94,6 +97,8 @@ def test_a_certificate_for_another_key_fails_cleanly(scratch, tmp_path):
     ("arguments", "status", "words"),
     [
         ("--nonsense", 64, "unknown argument"),
+        ("--type dsa", 64, "rsa or ec"),
+        ("--type ec --key mine.pem", 64, "only for a key that the demo makes"),
         ("--key", 64, "needs a value"),
         ("--key absent.pem", 64, "go together"),
         ("--key absent.pem --cert absent.crt", 1, "cannot read absent.pem"),
