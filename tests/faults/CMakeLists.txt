@@ -3,11 +3,14 @@ add_library(bad_disk MODULE bad_disk.c)
 set_target_properties(bad_disk PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
 target_link_libraries(bad_disk PRIVATE ${CMAKE_DL_LIBS})
 
-# The real daemon, with its RSA answers passed through lying_node.c.
+# The real daemon, with its answers passed through lying_node.c (RSA) and lying_signer.c (ECDSA).
 if(TARGET hermes_auxd)
-    add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c)
+    add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c)
     target_link_libraries(lying-auxd PRIVATE hermes_auxd)
-    target_link_options(lying-auxd PRIVATE LINKER:--wrap=rsa_partial)
+    foreach(symbol rsa_partial presign_begin presign_step ecdsa_answer stock_issue stock_redeem
+                   service_answer)
+        target_link_options(lying-auxd PRIVATE LINKER:--wrap=${symbol})
+    endforeach()
 endif()
 
 # Preloaded to give one host name two addresses.

@@ -122,7 +122,6 @@ static void success_leaves_no_error_and_keeps_errno(void **state)
 static void a_host_may_use_a_library_context_of_its_own(void **state)
 {
     struct bytes made = {.len = sizeof(made.data)};
-    struct bytes expected;
     OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();
     EVP_MD_CTX *signer = EVP_MD_CTX_new();
     (void)state;
@@ -135,8 +134,7 @@ static void a_host_may_use_a_library_context_of_its_own(void **state)
     EVP_PKEY_free(key);
     OSSL_LIB_CTX_free(library);
 
-    assert_true(sign_message(original, &expected));
-    assert_true(same_bytes(&made, &expected));
+    assert_true(is_originals_signature(&made));
     assert_true(signs_like_original(hermes));
 }
 

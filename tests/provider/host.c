@@ -82,12 +82,22 @@ bool sign_message(EVP_PKEY *key, struct bytes *signature)
     return ok;
 }
 
+bool is_originals_signature(const struct bytes *made)
+{
+    struct bytes expected;
+    if (!EVP_PKEY_is_a(original, "EC"))
+        return sign_message(original, &expected) && same_bytes(made, &expected);
+    EVP_MD_CTX *verifier = EVP_MD_CTX_new();
+    bool ok = EVP_DigestVerifyInit_ex(verifier, NULL, "SHA256", NULL, NULL, original, NULL) == 1 &&
+              EVP_DigestVerify(verifier, made->data, made->len, MESSAGE, MESSAGE_LEN) == 1;
+    EVP_MD_CTX_free(verifier);
+    return ok;
+}
+
 bool signs_like_original(EVP_PKEY *key)
 {
     struct bytes made;
-    struct bytes expected;
-    return sign_message(key, &made) && sign_message(original, &expected) &&
-           same_bytes(&made, &expected);
+    return sign_message(key, &made) && is_originals_signature(&made);
 }
 
 void assert_refused(const char *words)

@@ -42,6 +42,8 @@ bool same_bytes(const struct bytes *a, const struct bytes *b);
 
 /* SHA-256 and default padding. These assert nothing, so a thread or a child may call them. */
 bool sign_message(EVP_PKEY *key, struct bytes *signature);
+/* The very same for RSA. ECDSA is random, so there it is one that verifies. */
+bool is_originals_signature(const struct bytes *made);
 bool signs_like_original(EVP_PKEY *key);
 
 /* Empties the queue, which must hold an error from Hermes with these words in its detail. */

@@ -11,6 +11,11 @@ struct der {
     long len;
 };
 
+static const char *by_type(const char *rsa, const char *ec)
+{
+    return EVP_PKEY_is_a(original, "EC") ? ec : rsa;
+}
+
 static struct der key_file_der(void)
 {
     struct der der = {0};
@@ -96,12 +101,12 @@ static void describes_itself_like_the_original(void **state)
     struct bytes expected = spki_of(original);
     (void)state;
     assert_true(same_bytes(&spki, &expected));
-    assert_int_equal(EVP_PKEY_get_base_id(hermes), EVP_PKEY_RSA);
+    assert_int_equal(EVP_PKEY_get_base_id(hermes), EVP_PKEY_get_base_id(original));
     assert_int_equal(EVP_PKEY_get_bits(hermes), EVP_PKEY_get_bits(original));
     assert_int_equal(EVP_PKEY_get_size(hermes), EVP_PKEY_get_size(original));
     assert_int_equal(EVP_PKEY_get_security_bits(hermes), EVP_PKEY_get_security_bits(original));
-    assert_non_null(
-        OSSL_PARAM_locate_const(EVP_PKEY_gettable_params(hermes), OSSL_PKEY_PARAM_RSA_N));
+    assert_non_null(OSSL_PARAM_locate_const(
+        EVP_PKEY_gettable_params(hermes), by_type(OSSL_PKEY_PARAM_RSA_N, OSSL_PKEY_PARAM_PUB_KEY)));
 
     EVP_PKEY_CTX *check = EVP_PKEY_CTX_new_from_pkey(NULL, hermes, NULL);
     assert_int_equal(EVP_PKEY_check(check), 1);
@@ -147,7 +152,9 @@ static void asking_for_the_private_key_is_refused_with_the_reason(void **state)
     (void)state;
     assert_int_equal(EVP_PKEY_todata(hermes, EVP_PKEY_KEYPAIR, &params), 0);
     assert_refused(NO_EXPORT);
-    assert_int_equal(EVP_PKEY_get_bn_param(hermes, OSSL_PKEY_PARAM_RSA_D, &d), 0);
+    assert_int_equal(
+        EVP_PKEY_get_bn_param(hermes, by_type(OSSL_PKEY_PARAM_RSA_D, OSSL_PKEY_PARAM_PRIV_KEY), &d),
+        0);
     assert_refused(NO_EXPORT);
     assert_int_equal(PEM_write_bio_PrivateKey(out, hermes, NULL, NULL, 0, NULL, NULL), 0);
     assert_refused(NO_EXPORT);
@@ -161,7 +168,8 @@ static EVP_PKEY *import_into_hermes(int selection)
 {
     OSSL_PARAM *params = NULL;
     EVP_PKEY *key = NULL;
-    EVP_PKEY_CTX *importer = EVP_PKEY_CTX_new_from_name(NULL, "RSA", "provider=hermes");
+    EVP_PKEY_CTX *importer =
+        EVP_PKEY_CTX_new_from_name(NULL, by_type("RSA", "EC"), "provider=hermes");
     assert_int_equal(EVP_PKEY_todata(original, selection, &params), 1);
     assert_non_null(EVP_PKEY_fromdata_settable(importer, selection));
     assert_int_equal(EVP_PKEY_fromdata_init(importer), 1);

@@ -106,6 +106,40 @@ def test_three_primes(importer):
     importer.accepts(convert(key, "rsa", "-traditional"), key)
 
 
+EC_FORMS = {
+    "pkcs8": ("pkey",),
+    "sec1": ("ec",),
+    "sec1-der": ("ec", "-outform", "DER"),
+    "sec1-encrypted": ("ec", "-aes128", *PASSOUT),
+    "no-public-point": ("ec", "-no_public"),
+    "compressed": ("ec", "-conv_form", "compressed"),
+    "explicit": ("ec", "-param_enc", "explicit"),
+    "explicit-compressed": ("ec", "-param_enc", "explicit", "-conv_form", "compressed"),
+    "pkcs12": ("pkcs12", *PASSOUT),
+}
+
+
+@pytest.mark.parametrize("curve", keys.CURVES)
+@pytest.mark.parametrize("form", EC_FORMS)
+def test_an_ec_key(importer, curve, form):
+    key = keys.ec(curve)
+    importer.accepts(convert(key, *EC_FORMS[form]), key, *PASSIN)
+
+
+def test_ec_parameters_before_the_key(importer):
+    key = keys.ec()
+    importer.accepts(convert(key, "ec", "-param_out") + convert(key, "ec"), key)
+
+
+def with_anothers_point(_):
+    own, other = (convert(keys.ec(serial=n), *EC_FORMS["sec1-der"]) for n in (0, 1))
+    return own[:-64] + other[-64:]
+
+
+def on_curve(name, *options):
+    return generated("EC", "-pkeyopt", f"ec_paramgen_curve:{name}", *options)
+
+
 def der_certificate(key):
     return run("openssl", "x509", "-in", key.cert, "-outform", "DER").output
 
@@ -222,6 +256,10 @@ REFUSALS = [
     ("without a private key", lambda key: convert(key, "pkcs12", "-nokeys", "-passout", "pass:")),
     ("two different", lambda key: key.path.read_bytes() + keys.rsa(serial=1).path.read_bytes()),
     ("inconsistent", inconsistent),
+    ("inconsistent", with_anothers_point),
+    ("unsupported curve secp256k1", lambda _: on_curve("secp256k1")),
+    ("unsupported curve secp224r1", lambda _: on_curve("P-224")),
+    ("unsupported curve", lambda _: on_curve("secp256k1", "-pkeyopt", "ec_param_enc:explicit")),
     ("cut off", lambda key: key.path.read_bytes()[:900]),
     ("cut off", lambda key: key.path.read_bytes()[:900] + b"\n" + key.cert.read_bytes()),
     ("cut off", lambda key: without_line(key, 5)),
@@ -264,5 +302,5 @@ def test_public_sample_keys(importer):
         flags = () if row["passphrase"] == "-" else ("--passin", f"pass:{row['passphrase']}")
         if row["expected"] != "accept":
             importer.refuses(contents, MANIFEST_CAUSES[row["expected"].split(": ")[1]], *flags)
-        elif not row["file"].startswith("ec_"):
+        else:
             assert "tested it" in importer.split(contents, *flags).stdout, row["file"]

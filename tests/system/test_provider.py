@@ -29,7 +29,8 @@ def run_host(lab, subject, key_file, key, env=None):
     """The program's streams must hold cmocka's report and nothing else."""
     program = build.BUILD / f"tests/provider/provider-{subject}"
     env = {"OPENSSL_CONF": str(lab.openssl_conf), **(env or {})}
-    result = run(program, key_file, key.path, keys.rsa(serial=1).path, env=env)
+    other = keys.ec(serial=1) if key.is_ec else keys.rsa(serial=1)
+    result = run(program, key_file, key.path, other.path, env=env)
     assert "PASSED" in result.stdout + result.stderr
     lines = ASAN_ON_A_JOBS_STACK.sub("", result.stdout + result.stderr).splitlines()
     assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] |$| 1 SKIPPED", line)] == []
@@ -60,12 +61,20 @@ def test_host_program(lab, cluster, key, subject):
     run_host(lab, subject, cluster.split(key, "--allow", "sign,decrypt"), key)
 
 
-def test_threads_forks_and_jobs(lab, cluster, key):
+@pytest.mark.parametrize(
+    ("subject", "curve"),
+    [*(("ecdsa", curve) for curve in keys.CURVES), ("guest", "P-256"), ("keys", "P-256")],
+)
+def test_host_program_with_an_ec_key(lab, cluster, subject, curve):
+    run_host(lab, subject, cluster.split(keys.ec(curve)), keys.ec(curve))
+
+
+def test_threads_forks_and_jobs(lab, cluster, any_key):
     env = {
         **lab.provider_env_with(timeout_ms=60000),
         "HERMES_TEST_NODES": " ".join(str(node.process.pid) for node in cluster),
     }
-    run_host(lab, "concurrency", cluster.split(key), key, env)
+    run_host(lab, "concurrency", cluster.split(any_key), any_key, env)
 
 
 def test_decrypting_needs_the_right(lab, cluster, key):
@@ -108,7 +117,7 @@ def test_success_leaves_no_error_from_a_dead_node(lab, cluster, key):
     run_host(lab, "guest", key_file, key)
 
 
-def test_may_be_listed_before_the_default_provider(lab, cluster, key):
+def test_may_be_listed_before_the_default_provider(lab, cluster, any_key):
     conf = f"""
         openssl_conf = init
         [init]
@@ -126,9 +135,9 @@ def test_may_be_listed_before_the_default_provider(lab, cluster, key):
         activate = 1
     """
     env = {"OPENSSL_CONF": str(lab.file("openssl.cnf", conf.encode()))}
-    key_file = cluster.split(key)
-    run_host(lab, "guest", key_file, key, env)
-    run_host(lab, "keys", key_file, key, env)
+    key_file = cluster.split(any_key)
+    for subject in ["guest", "keys", *["ecdsa"] * any_key.is_ec]:
+        run_host(lab, subject, key_file, any_key, env)
 
 
 def test_public_half_needs_no_node_and_signing_names_the_cause(lab, cluster, key):

@@ -22,14 +22,6 @@ SETUPS = [*PROGRAMS, ApachePrefork, PostfixChain, PostfixSni, DovecotLongLived, 
 
 REFUSAL = r"(?i)alert|reset|EOF"
 
-# Each setup is tried with each kind of key.
-KEYS = {"rsa": keys.rsa}
-
-
-@pytest.fixture(params=KEYS)
-def any_key(request):
-    return KEYS[request.param]()
-
 
 def assert_serves(server, site=""):
     for version in tls.VERSIONS:
@@ -60,11 +52,14 @@ def assert_is_confined(server):
         wait.until(lambda: (pids := server.workers) and all(map(is_confined, pids)), "confinement")
 
 
-@pytest.mark.parametrize("setup", SETUPS)
-def test_it_serves_across_a_reload_a_reshare_and_a_restart_of_the_nodes(lab, setup, any_key):
+@pytest.mark.parametrize(
+    ("setup", "kind"), [*((each, "rsa") for each in SETUPS), *((each, "ec") for each in PROGRAMS)]
+)
+def test_it_serves_across_a_reload_a_reshare_and_a_restart_of_the_nodes(lab, setup, kind):
+    key = keys.KINDS[kind]()
     cluster = Cluster(lab, 3, host="localhost").start()
-    key_file = cluster.split(any_key)
-    server = setup(lab, any_key.path, any_key.cert, workers=2).start()
+    key_file = cluster.split(key)
+    server = setup(lab, key.path, key.cert, workers=2).start()
     assert_serves(server)
 
     server.configure(key_file)
@@ -107,11 +102,11 @@ def test_rsa_key_exchange_works_for_a_key_file_that_may_decrypt(lab, cluster, ke
 
 
 @pytest.mark.parametrize("setup", PROGRAMS)
-def test_key_files_and_ordinary_keys_serve_side_by_side(lab, cluster, setup, any_key):
+def test_key_files_and_ordinary_keys_serve_side_by_side(lab, cluster, setup, key):
     second = keys.rsa(serial=1)
     ordinary = {"rsa.test": keys.rsa(serial=2), "ec.test": keys.ec(serial=1)}
     shared = {"second.test": Key(cluster.split(second, name="second", threshold=3), second.cert)}
-    server = setup(lab, cluster.split(any_key), any_key.cert, workers=1, sites=shared | ordinary)
+    server = setup(lab, cluster.split(key), key.cert, workers=1, sites=shared | ordinary)
     server.start()
     # Twice, because using a Hermes key could change how OpenSSL treats the others.
     for site in 2 * ["", *shared, *ordinary]:
@@ -125,13 +120,13 @@ def test_key_files_and_ordinary_keys_serve_side_by_side(lab, cluster, setup, any
 
 
 @pytest.mark.parametrize("setup", [Nginx, Apache, Postfix, DovecotLongLived, Haproxy, HaproxyAsync])
-def test_only_the_first_handshake_waits_for_frozen_nodes(lab, cluster, setup, any_key):
+def test_only_the_first_handshake_waits_for_frozen_nodes(lab, cluster, setup, key):
     timeout = 1.0
-    key_file = cluster.split(any_key)
+    key_file = cluster.split(key)
     for node in cluster:
         node.freeze()
     env = lab.provider_env_with(timeout_ms=int(timeout * 1000))
-    server = setup(lab, key_file, any_key.cert, workers=1, env=env).start()
+    server = setup(lab, key_file, key.cert, workers=1, env=env).start()
 
     def time_to_fail():
         start = time.monotonic()

@@ -4,16 +4,25 @@ import fcntl
 from dataclasses import dataclass
 from pathlib import Path
 
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
+
 from . import build
 from .process import run
 
 CACHE = build.BUILD / "tests/keys"
+CURVES = ("P-256", "P-384", "P-521")
 
 
 @dataclass(frozen=True)
 class Key:
     path: Path
     cert: Path  # self-signed, for localhost
+
+    @property
+    def is_ec(self) -> bool:
+        public = x509.load_pem_x509_certificate(self.cert.read_bytes()).public_key()
+        return isinstance(public, EllipticCurvePublicKey)
 
 
 def _cached(name: str, algorithm: str, *options: str) -> Key:
@@ -51,4 +60,4 @@ def rsa_pss(*restrictions: str) -> Key:
     return _cached(name, "RSA-PSS", "rsa_keygen_bits:2048", *restrictions)
 
 
-KINDS = {"rsa": rsa}
+KINDS = {"rsa": rsa, "ec": ec}

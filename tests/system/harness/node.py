@@ -21,7 +21,7 @@ class Node:
         self.state = lab.path(f"state-{name}")
 
     def launch(self, *flags: object, lie: Optional[str] = None, env: Environment = None) -> None:
-        """Starts the node without waiting. `lie` is one from tests/faults/lying_node.c.
+        """Starts the node without waiting. `lie` is one from tests/faults/lying_*.c.
 
         The lie "none" gives an honest node that counts its answers.
         """
@@ -66,6 +66,10 @@ class Node:
     def answers(self) -> int:
         """How often this run used a share. Only a node started with a `lie` counts."""
         return self.log.count("tally: answer")
+
+    def tally(self, event: str) -> int:
+        """Likewise for "request" and, in ECDSA, "lie"."""
+        return self.log.count(f"tally: {event}")
 
     def files(self, pattern: str = "*") -> list[Path]:
         return sorted(self.state.glob(pattern))

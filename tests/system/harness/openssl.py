@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Optional
 
-from . import ports
+from . import build, ports
 from .keys import Key
 from .lab import Lab
 from .process import Environment, Result, run
@@ -27,11 +27,29 @@ def sign(
 def assert_signs_like(
     lab: Lab, key_file: Path, key: Key, *options: str, message: bytes = MESSAGE
 ) -> bytes:
-    """The key file must give the very signature that OpenSSL alone makes with the whole key."""
+    """The key file must give the very signature that OpenSSL alone makes with the whole key.
+
+    ECDSA is random, so there the whole key must verify it.
+    """
+    if key.is_ec:
+        made = sign(lab, key_file, *options, message=message).output
+        verify = ("-prverify", key.path, "-signature", lab.file("signature", made))
+        run("openssl", "dgst", *verify, *options, stdin=message)
+        return made
     expected = run("openssl", "dgst", "-sign", key.path, *options, stdin=message).output
     assert expected
     assert sign(lab, key_file, *options, message=message).output == expected
     return expected
+
+
+def sign_many(
+    key_file: Path, env: Environment, *, children: int = 0, threads: int = 1, count: int
+) -> list[bytes]:
+    """Two signatures, then `count` in each thread of that process and of each of its children."""
+    signer = build.BUILD / "tests/provider/provider-signer"
+    lines = run(signer, key_file, children, threads, count, env=env).stdout.split()
+    assert len(lines) == 2 + (1 + children) * threads * count
+    return [bytes.fromhex(line) for line in lines]
 
 
 def s_server(lab: Lab, key: Path, cert: Path, *options: object, env: Environment = None) -> int:

@@ -7,9 +7,9 @@ import ssl
 import struct
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO, Optional
+from typing import BinaryIO, NamedTuple, Optional
 
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
@@ -48,15 +48,33 @@ def _read(stream: BinaryIO) -> bytes:
     return stream.read(int.from_bytes(stream.read(4), "big"))
 
 
+class Reply(NamedTuple):
+    granted: bool
+    body: bytes
+
+
+class Caller(ExitStack):
+    """A link to a node, with the key of a role file or key file."""
+
+    def __init__(self, node: Node, role_file: Path) -> None:
+        super().__init__()
+        context = _tls_as(node.lab, role_file, server=False)
+        plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
+        self._link = self.enter_context(context.wrap_socket(plain))
+        self._stream = self.enter_context(self._link.makefile("rb"))
+
+    def call(self, request: Type, body: bytes) -> Reply:
+        message = HEADER.pack(FORMAT, request, KIND_REQUEST, 0) + body
+        self._link.sendall(len(message).to_bytes(4, "big") + message)
+        reply = _read(self._stream)
+        return Reply(HEADER.unpack_from(reply)[2] == KIND_REPLY, reply[HEADER.size :])
+
+
 def is_denied(node: Node, role_file: Path, request: Type) -> bool:
     """Whether the node refuses the request for who sent it, and not for its missing body."""
-    message = HEADER.pack(FORMAT, request, KIND_REQUEST, 0)
-    context = _tls_as(node.lab, role_file, server=False)
-    plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
-    with context.wrap_socket(plain) as link, link.makefile("rb") as stream:
-        link.sendall(len(message).to_bytes(4, "big") + message)
-        reply = _read(stream)
-    return HEADER.unpack_from(reply)[2] == KIND_REFUSAL and reply[HEADER.size] == ERROR_DENIED
+    with Caller(node, role_file) as caller:
+        reply = caller.call(request, b"")
+    return not reply.granted and reply.body[0] == ERROR_DENIED
 
 
 class Listener:

@@ -1,0 +1,139 @@
+/*
+ * Wraps a node's part in ECDSA. HERMES_FAULT_LIE chooses a lie, and "everything" tells all but the
+ * last. Requests and lies are tallied on standard error.
+ *
+ *     round-1 to round-6  a wrong first scalar in that round of presigning
+ *     masks               a wrong mask, which no check in presigning can notice
+ *     shares              a wrong share of the signature
+ *     tickets             tickets that name no presignature
+ *     gone                "the presignature is gone"
+ *     reuse               one presignature answers for its whole batch
+ */
+#include "hermes/crypto/ecdsa.h"
+#include "hermes/crypto/presign.h"
+#include "hermes/protocol/service.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The linker's --wrap dictates the symbols. */
+#define WRAP(name)                                                                                 \
+    __typeof__(name) honest_##name __asm__("__real_" #name);                                       \
+    __typeof__(name) lying_##name __asm__("__wrap_" #name)
+
+WRAP(presign_begin);
+WRAP(presign_step);
+WRAP(ecdsa_answer);
+WRAP(stock_issue);
+WRAP(stock_redeem);
+WRAP(service_answer);
+
+static bool is_chosen(const char *lie)
+{
+    const char *chosen = getenv("HERMES_FAULT_LIE");
+    return chosen != NULL && strcmp(chosen, lie) == 0;
+}
+
+static bool tells(const char *lie)
+{
+    bool told = is_chosen(lie) || is_chosen("everything");
+    if (told)
+        (void)fputs("tally: lie\n", stderr);
+    return told;
+}
+
+/*
+ * `starts` has each message's length before the round was written to it. Only one message is
+ * changed, since two wrong shares could lie on a polynomial again.
+ */
+static void spoil_round(const struct presigning *state, unsigned round,
+                        struct buffer out[static NODE_SLOTS], const size_t starts[NODE_SLOTS])
+{
+    char lie[16];
+    (void)snprintf(lie, sizeof(lie), "round-%u", round);
+    for (size_t i = 0; i < NODE_SLOTS; i++) {
+        if (i != state->self && out[i].len > starts[i] && tells(lie)) {
+            out[i].data[starts[i] + state->plan.curve->len - 1] ^= 1;
+            return;
+        }
+    }
+}
+
+bool lying_presign_begin(struct presigning *state, const struct batch_plan *plan, unsigned self,
+                         struct span share, struct buffer out[static NODE_SLOTS], struct error *err)
+{
+    size_t starts[NODE_SLOTS];
+    for (size_t i = 0; i < NODE_SLOTS; i++)
+        starts[i] = out[i].len;
+    if (!honest_presign_begin(state, plan, self, share, out, err))
+        return false;
+    spoil_round(state, 1, out, starts);
+    for (unsigned n = 0; set_has(plan->signers, self) && n < plan->count; n++) {
+        if (tells("masks"))
+            state->shares[n].mask_v = state->shares[n].mask_u;
+    }
+    return true;
+}
+
+bool lying_presign_step(struct presigning *state, unsigned round,
+                        const struct span in[static NODE_SLOTS],
+                        struct buffer out[static NODE_SLOTS], struct error *err)
+{
+    const size_t starts[NODE_SLOTS] = {0};
+    if (!honest_presign_step(state, round, in, out, err))
+        return false;
+    spoil_round(state, round + 1, out, starts);
+    return true;
+}
+
+bool lying_ecdsa_answer(const struct curve *curve, struct span presignature, struct span digest,
+                        struct buffer *answer)
+{
+    (void)fputs("tally: answer\n", stderr);
+    if (!honest_ecdsa_answer(curve, presignature, digest, answer))
+        return false;
+    if (tells("shares"))
+        memset(answer->data + answer->len - 16, 0, 16);
+    return true;
+}
+
+/* A false ticket is always at hand, and names a signer that the client will take. */
+struct ticket lying_stock_issue(struct key *key, node_set avoid)
+{
+    struct ticket ticket = honest_stock_issue(key, avoid);
+    if (!tells("tickets"))
+        return ticket;
+    if (ticket.signers == 0)
+        ticket.signers = key->held->record->epoch.nodes & ~avoid;
+    ticket.tag[0] ^= 1;
+    return ticket;
+}
+
+static const struct curve *reuse(const struct key *key, const struct ticket *ticket,
+                                 struct buffer *presignature)
+{
+    const struct batch *batch = NULL;
+    TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
+        if (id_equal(&batch->id, &ticket->batch)) {
+            put_bytes(presignature, batch->presignatures.data, presignature_len(batch->curve));
+            return batch->curve;
+        }
+    }
+    return NULL;
+}
+
+const struct curve *lying_stock_redeem(struct key *key, const struct ticket *ticket,
+                                       struct buffer *presignature)
+{
+    if (is_chosen("reuse"))
+        return reuse(key, ticket, presignature);
+    return tells("gone") ? NULL : honest_stock_redeem(key, ticket, presignature);
+}
+
+bool lying_service_answer(struct keyring *ring, const struct id *peer, struct message *request,
+                          millis now, struct buffer *reply, struct error *err)
+{
+    (void)fputs("tally: request\n", stderr);
+    return honest_service_answer(ring, peer, request, now, reply, err);
+}

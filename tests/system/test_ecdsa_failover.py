@@ -1,0 +1,118 @@
+"""nginx keeps serving from an EC key while nodes restart, freeze or lie."""
+
+import pytest
+from harness import keys, openssl, shares, tickets, tls, wait
+from harness.cluster import Cluster
+from harness.load import Load
+from harness.nginx import Nginx
+
+PROVABLE_LIES = [*(f"round-{number}" for number in range(1, 7)), "masks", "shares", "everything"]
+# An honest node says the same after a restart or a reshare.
+DENIABLE_LIES = ["tickets", "gone"]
+
+
+@pytest.fixture
+def key():
+    return keys.ec()
+
+
+@pytest.fixture
+def four(lab):
+    return Cluster(lab, 4).start()
+
+
+def suspects(cluster):
+    return [node["name"] for node in cluster.status()["nodes"] if node["suspect"]]
+
+
+def test_a_rolling_restart_with_reshares_in_between(lab, four, key):
+    nginx = Nginx(lab, four.split(key), key.cert).start()
+    with Load(nginx) as load:
+        for end in ("stop", "kill"):
+            for node in four:
+                getattr(node, end)()
+                load.advance()
+                four.reshare()
+                load.advance()
+                node.start()
+                shares.settle(four)
+                four.reshare()
+                load.advance()
+    assert suspects(four) == []
+
+
+@pytest.mark.parametrize("name", "ad")
+def test_a_frozen_node(lab, four, key, name):
+    nginx = Nginx(lab, four.split(key), key.cert).start()
+    with Load(nginx) as load:
+        four[name].freeze()
+        load.advance(300)  # more than the stocks
+    nginx.reload()
+    with Load(nginx):
+        four[name].thaw()
+    assert suspects(four) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "lie"), list(zip(3 * "abcd", PROVABLE_LIES + DENIABLE_LIES, strict=False))
+)
+def test_a_lying_node(lab, four, key, name, lie):
+    key_file = four.split(key)
+    liar = four[name]
+    honest = [node for node in four if node is not liar]
+    liar.restart(lie=lie)
+    nginx = Nginx(lab, key_file, key.cert).start()
+    with Load(nginx) as load:
+        wait.until(lambda: load.failures or liar.tally("lie"), "a lie")
+        load.advance(60)
+        four.reshare()
+        if lie in PROVABLE_LIES:
+            wait.until(lambda: load.failures or suspects(four), "a suspect")
+    assert suspects(four) == ([name] if lie in PROVABLE_LIES else [])
+    logs = "".join(node.log for node in honest)
+    for node in four:
+        assert (f"node {node.name} is suspect" in logs) == (node is liar and lie in PROVABLE_LIES)
+
+
+@pytest.mark.parametrize("lie", ["none", "round-5", "masks", "shares", "gone"])
+def test_control_lies_are_fatal_when_every_node_tells_them(lab, cluster, key, lie):
+    key_file = cluster.split(key)
+    for node in cluster:
+        node.stop()
+    cluster.start(lie=lie)
+    if lie == "none":
+        openssl.assert_signs_like(lab, key_file, key)
+        return
+    nginx = Nginx(lab, key_file, key.cert, env=lab.provider_env_with(timeout_ms=300)).start()
+    wait.until(lambda: tls.serves(nginx) or cluster["a"].tally("lie"), "a lie")
+    assert not tls.serves(nginx)
+
+
+def wait_for_a_stock_without(cluster, key_file, lost):
+    """The next node leads it, whatever happened before. A batch's first ticket promises more."""
+    nodes = list(cluster)
+    index = nodes.index(lost)
+    with tickets.Client(nodes[(index + 1) % len(nodes)], key_file) as client:
+
+        def is_found():
+            ticket = client.take()
+            return ticket.position == 0 and not ticket.signers & (1 << index)
+
+        wait.until(is_found, f"presignatures that do without node {lost.name}")
+
+
+def test_three_nodes_sign_from_stock_then_say_why_not_then_resume(lab, cluster, key):
+    key_file = cluster.split(key)
+    env = lab.provider_env_with(timeout_ms=1000)
+    nginx = Nginx(lab, key_file, key.cert, workers=1, env=env).start()
+    for node in cluster:
+        wait_for_a_stock_without(cluster, key_file, node)
+        node.kill()
+        openssl.assert_signs_like(lab, key_file, key)
+
+        logged = len(nginx.log)
+        wait.until(lambda: not tls.serves(nginx), "the stock to run out")
+        nginx.wait_for_log("presigning needs 3 nodes", since=logged)
+
+        node.start()
+        wait.until(lambda: tls.serves(nginx), "service to resume")
