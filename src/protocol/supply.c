@@ -250,8 +250,11 @@ static node_set moving_members(const struct node *node, const struct supply *sup
     node_set members = (source->holders & ~outlook->stalling) | node_bit(node->self);
     if (set_size(members) >= needed)
         return members;
+    /* One batch at a time, since each that stalls takes up room until it times out. */
+    if (outlook->coming > 0 || set_size(source->holders) == needed)
+        return 0;
     members = supply->members;
-    for (unsigned draws = 0; draws < DRAWS_MAX && set_size(source->holders) > needed; draws++) {
+    for (unsigned draws = 0; draws < DRAWS_MAX; draws++) {
         if (set_size(members) == needed && set_within(members, source->holders) &&
             !has_stalled(outlook, members))
             return members;

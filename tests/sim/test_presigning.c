@@ -213,7 +213,9 @@ static struct verdict sign_among_liars(unsigned nodes, unsigned threshold, node_
     node_set honest = sim->roster.nodes & ~liars;
     sim->ledger.liars = liars;
     scene_tamper(sim, lie_in_presigning, &lie);
-    for (millis until = sim->now + 2000; sim->now < until && !scene_signs_at_once(sim, 1);)
+    /* Four nodes have three sets to try. Seven have more than may be stalled at once. */
+    millis patience = nodes == 4 ? RUN_SILENCE_MAX / 5 : A_LONG_WHILE;
+    for (millis until = sim->now + patience; sim->now < until && !scene_signs_at_once(sim, 1);)
         sim_run(sim, A_MOMENT);
     sim_run(sim, A_MOMENT);
     while (verdict.signatures < SIGNATURES && scene_signs_at_once(sim, 1))
