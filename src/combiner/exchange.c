@@ -84,7 +84,7 @@ static void begin_request(struct exchange *exchange, unsigned node, enum message
 }
 
 /* This is the probe, and all that a peer with the wrong key is sent: it may have a newer roster. */
-static void offer_roster(struct exchange *exchange, unsigned node)
+void exchange_offer_roster(struct exchange *exchange, unsigned node)
 {
     struct buffer out = {0};
     begin_request(exchange, node, MESSAGE_ROSTER, &out);
@@ -289,7 +289,7 @@ void exchange_connect(struct exchange *exchange, node_set wanted)
             dial(exchange, i);
         else if (channel_is_idle(channel) &&
                  (set_has(to_probe & ~wanted, i) || !is_pinned(exchange, i)))
-            offer_roster(exchange, i);
+            exchange_offer_roster(exchange, i);
     }
 }
 

@@ -15,6 +15,7 @@ struct signing {
     bool thorough;
     node_set led;       /* their ticket has been tried */
     node_set solicited; /* asked for a ticket */
+    node_set asked_for_roster;
     unsigned last_solicited;
     millis solicited_at;
 };
@@ -118,6 +119,25 @@ static void solicit(struct signing *signing)
     attempts_ask_for_ticket(attempts, signing->last_solicited);
 }
 
+static bool are_too_few(const struct exchange *exchange)
+{
+    return set_size(exchange_nodes(exchange) & ~exchange->failed) < exchange->advice.threshold;
+}
+
+/* A node with no stock refuses to give a ticket, and a refusal carries no roster. */
+static void look_for_more_nodes(struct signing *signing)
+{
+    struct exchange *exchange = signing->attempts.exchange;
+    FOR_EACH_NODE (i, signing->asked_for_roster) {
+        if (exchange->links->channel[i].link == NULL)
+            signing->asked_for_roster &= ~node_bit(i);
+    }
+    FOR_EACH_NODE (i, exchange_ready(exchange) & ~signing->asked_for_roster) {
+        exchange_offer_roster(exchange, i);
+        signing->asked_for_roster |= node_bit(i);
+    }
+}
+
 /* Sends what should be sent now, and returns when to look again. */
 static millis advance(struct signing *signing)
 {
@@ -128,6 +148,8 @@ static millis advance(struct signing *signing)
     if (leader != 0 && attempts_start(attempts, leader)) {
         signing->led |= node_bit(leader);
         wake = attempts_advance(attempts);
+    } else if (attempts->right == 0 && are_too_few(exchange)) {
+        look_for_more_nodes(signing);
     } else if (wake == NEVER) {
         solicit(signing);
     }
@@ -138,24 +160,21 @@ static millis advance(struct signing *signing)
 }
 
 /* Too few nodes are left, and none of them can still bring a roster that names others. */
-static bool is_hopeless(const struct exchange *exchange)
+static bool is_hopeless(const struct signing *signing)
 {
-    node_set alive = exchange_nodes(exchange) & ~exchange->failed;
-    FOR_EACH_NODE (i, alive & ~exchange->replied) {
-        if (exchange->why[i].code != ERROR_NO_STOCK)
-            return false;
-    }
-    return set_size(alive) < exchange->advice.threshold;
+    const struct exchange *exchange = signing->attempts.exchange;
+    return are_too_few(exchange) &&
+           set_within(exchange_nodes(exchange) & ~exchange->failed,
+                      exchange->replied | (signing->asked_for_roster & exchange_ready(exchange)));
 }
 
 static bool is_over(const struct signing *signing)
 {
     const struct attempts *attempts = &signing->attempts;
-    const struct exchange *exchange = attempts->exchange;
     if (attempts->right != 0)
         return leaders_of_interest(signing) == 0 &&
                (!signing->thorough || attempts_waiting_for(attempts) == 0);
-    return is_hopeless(exchange) || attempts->wrong_count >= WRONG_SIGNATURES_MAX;
+    return is_hopeless(signing) || attempts->wrong_count >= WRONG_SIGNATURES_MAX;
 }
 
 /* Returns true if it stopped for lack of time. */
@@ -184,7 +203,7 @@ static void explain_failure(const struct attempts *attempts, bool timed_out, str
                       set_has(attempts->lost_once, i) ? "it says that its presignature is gone"
                                                       : "it has no ticket whose signers answer");
     }
-    exchange->replied = is_hopeless(exchange) ? alive : attempts->wrong;
+    exchange->replied = are_too_few(exchange) ? alive : attempts->wrong;
     outcome_failure(exchange, attempts->wrong != 0, timed_out, err);
 }
 

@@ -114,7 +114,7 @@ def test_stale_wiped_added_and_replaced_nodes_get_shares_that_sign(lab, key):
     for name in "ad":
         cluster[name].kill()
     cluster.dealer("status", status=1)
-    cluster["b"].restart()
+    cluster["b"].restart()  # the only node left that the key file knows, and now without stock
     openssl.assert_signs_like(lab, key_file, key)
 
     cluster["e"].kill()

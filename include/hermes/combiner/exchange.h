@@ -56,6 +56,8 @@ void exchange_connect(struct exchange *exchange, node_set wanted);
 node_set exchange_ready(const struct exchange *exchange);
 /* Fills in what every request has in common. */
 void exchange_ask(struct exchange *exchange, unsigned node, struct use_request *use);
+/* Asks a ready node for a newer roster. It is ready again once it has answered. */
+void exchange_offer_roster(struct exchange *exchange, unsigned node);
 /* When to give up. `promising` says that the nodes seem to be back after an outage. */
 millis exchange_deadline(const struct exchange *exchange, bool promising);
 /* Waits until something happens or the time comes, and handles what arrived. */
