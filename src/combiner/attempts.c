@@ -29,6 +29,7 @@ void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)
 {
     struct use_request use = request_for(attempts);
     use.wants_ticket = true;
+    use.avoid |= attempts_waiting_for(attempts);
     attempts->awaited[leader] = NULL;
     attempts->ticket_only |= node_bit(leader);
     exchange_ask(attempts->exchange, leader, &use);

@@ -55,14 +55,19 @@ static bool is_waiting_for_ticket(const struct signing *signing)
            exchange->now < signing->solicited_at + exchange->combiner->options.hedge;
 }
 
+static node_set usable_signers(const struct attempts *attempts)
+{
+    const struct exchange *exchange = attempts->exchange;
+    return exchange_nodes(exchange) & ~exchange->failed & ~attempts_waiting_for(attempts);
+}
+
 /* A ticket with a shunned signer is a last resort, for when every well node has been asked. */
 static unsigned choose_ticket(const struct signing *signing)
 {
     const struct attempts *attempts = &signing->attempts;
     const struct exchange *exchange = attempts->exchange;
     node_set well = attempts_well_nodes(attempts);
-    node_set usable =
-        exchange_nodes(exchange) & ~exchange->failed & ~attempts_waiting_for(attempts);
+    node_set usable = usable_signers(attempts);
     node_set leaders =
         attempts_tickets_within(attempts, usable & well) & leaders_of_interest(signing);
     bool has_asked_around = set_within(well & exchange_ready(exchange), signing->solicited) &&
@@ -104,8 +109,10 @@ static void solicit(struct signing *signing)
     struct exchange *exchange = attempts->exchange;
     bool dials_only_those_needed =
         set_size(exchange_nodes(exchange)) > exchange->advice.threshold + 1;
-    node_set holding =
-        attempts_tickets_within(attempts, exchange_nodes(exchange) & ~exchange->failed);
+    /* A last resort is used only once its leader has been asked for something better. */
+    node_set usable = usable_signers(attempts);
+    node_set holding = attempts_tickets_within(attempts, usable & attempts_well_nodes(attempts)) |
+                       (attempts_tickets_within(attempts, usable) & signing->solicited);
     node_set leaders = exchange_ready(exchange) & leaders_of_interest(signing) & ~holding &
                        nodes_at_hand(signing, dials_only_those_needed ? 2 : MAX_NODES);
     if (leaders == 0 || is_waiting_for_ticket(signing))

@@ -70,6 +70,13 @@ def test_no_r_repeats_while_nodes_are_killed_and_reshared(lab, key):
     assert repeats(signatures) == 0
 
 
+def test_a_hasty_client_that_finds_every_node_late_still_signs(lab, cluster, key):
+    """It comes to hold only tickets with a signer that it shuns."""
+    env = lab.provider_env_with(hedge_ms=1, timeout_ms=30000)
+    signatures = openssl.sign_many(cluster.split(key), env, children=1, threads=8, count=40)
+    assert repeats(signatures) == 0
+
+
 def test_control_nodes_that_reuse_a_presignature_are_found_out(lab, key):
     key_file = Cluster(lab, 3).start(lie="reuse").split(key)
     assert repeats(openssl.sign_many(key_file, lab.provider_env, **CLIENTS[0])) > 0
