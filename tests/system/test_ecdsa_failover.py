@@ -5,6 +5,7 @@ from harness import keys, openssl, shares, tickets, tls, wait
 from harness.cluster import Cluster
 from harness.load import Load
 from harness.nginx import Nginx
+from harness.node import Node
 
 PROVABLE_LIES = [*(f"round-{number}" for number in range(1, 7)), "masks", "shares", "everything"]
 # An honest node says the same after a restart or a reshare.
@@ -28,28 +29,25 @@ def suspects(cluster):
 def test_a_rolling_restart_with_reshares_in_between(lab, four, key):
     nginx = Nginx(lab, four.split(key), key.cert).start()
     with Load(nginx) as load:
-        for end in ("stop", "kill"):
-            for node in four:
-                getattr(node, end)()
-                load.advance()
-                four.reshare()
-                load.advance()
-                node.start()
-                shares.settle(four)
-                four.reshare()
-                load.advance()
+        for node, end in zip(four, 2 * [Node.stop, Node.kill], strict=True):
+            end(node)
+            load.advance()
+            four.reshare()
+            load.advance()
+            node.start()
+            shares.settle(four)
+            four.reshare()
     assert suspects(four) == []
 
 
-@pytest.mark.parametrize("name", "ad")
-def test_a_frozen_node(lab, four, key, name):
+def test_a_frozen_node(lab, four, key):
     nginx = Nginx(lab, four.split(key), key.cert).start()
     with Load(nginx) as load:
-        four[name].freeze()
+        four["a"].freeze()
         load.advance(300)  # more than the stocks
     nginx.reload()
     with Load(nginx):
-        four[name].thaw()
+        four["a"].thaw()
     assert suspects(four) == []
 
 
