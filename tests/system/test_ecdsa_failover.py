@@ -87,7 +87,7 @@ def test_control_lies_are_fatal_when_every_node_tells_them(lab, cluster, key, li
 
 
 def wait_for_a_stock_without(cluster, key_file, lost):
-    """The next node leads it, whatever happened before. A batch's first ticket promises more."""
+    """The next node leads it. A batch's first ticket promises more."""
     nodes = list(cluster)
     index = nodes.index(lost)
     with tickets.Client(nodes[(index + 1) % len(nodes)], key_file) as client:
@@ -99,18 +99,19 @@ def wait_for_a_stock_without(cluster, key_file, lost):
         wait.until(is_found, f"presignatures that do without node {lost.name}")
 
 
-def test_three_nodes_sign_from_stock_then_say_why_not_then_resume(lab, cluster, key):
+@pytest.mark.parametrize("name", "abc")
+def test_three_nodes_sign_from_stock_then_say_why_not_then_resume(lab, cluster, key, name):
     key_file = cluster.split(key)
     env = lab.provider_env_with(timeout_ms=1000)
     nginx = Nginx(lab, key_file, key.cert, workers=1, env=env).start()
-    for node in cluster:
-        wait_for_a_stock_without(cluster, key_file, node)
-        node.kill()
-        openssl.assert_signs_like(lab, key_file, key)
+    node = cluster[name]
+    wait_for_a_stock_without(cluster, key_file, node)
+    node.kill()
+    openssl.assert_signs_like(lab, key_file, key)
 
-        logged = len(nginx.log)
-        wait.until(lambda: not tls.serves(nginx), "the stock to run out")
-        nginx.wait_for_log("presigning needs 3 nodes", since=logged)
+    logged = len(nginx.log)
+    wait.until(lambda: not tls.serves(nginx), "the stock to run out")
+    nginx.wait_for_log("presigning needs 3 nodes", since=logged)
 
-        node.start()
-        wait.until(lambda: tls.serves(nginx), "service to resume")
+    node.start()
+    wait.until(lambda: tls.serves(nginx), "service to resume")
