@@ -29,8 +29,8 @@ foreach(path ${system_tests})
     set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600
                                             ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
-# .ci/run makes this one 50 times longer.
-set_tests_properties(system.flat_resources PROPERTIES TIMEOUT 3600)
+# .ci/run makes these many times longer.
+set_tests_properties(system.flat_resources system.ecdsa_tickets PROPERTIES TIMEOUT 3600)
 
 # All that the tests of the provider and of key import need, for builds that run only those.
 add_custom_target(provider-tests)

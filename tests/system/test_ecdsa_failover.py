@@ -58,7 +58,13 @@ def test_a_lying_node(lab, four, key, name, lie):
     key_file = four.split(key)
     liar = four[name]
     honest = [node for node in four if node is not liar]
-    liar.restart(lie=lie)
+    # All restart, since leaders that did without the liar for a moment may go on doing so.
+    for node in four:
+        node.stop()
+    for node in four:
+        node.launch(lie=lie if node is liar else None)
+    for node in four:
+        node.wait_until_ready()
     nginx = Nginx(lab, key_file, key.cert).start()
     with Load(nginx) as load:
         wait.until(lambda: load.failures or liar.tally("lie"), "a lie")
