@@ -30,6 +30,7 @@ struct connection {
     bool dialled;
     bool opened;
     bool pinned;
+    bool carries_secrets; /* the peer is a node or the admin */
     bool known_to_keeper;
     bool closing;
     bool half_closed;
@@ -93,6 +94,9 @@ static bool check_pin(struct connection *connection)
     connection->pinned = role != ROLE_UNKNOWN;
     if (connection->pinned && role != ROLE_CLIENT)
         connection->link->frame_max = FRAME_MAX;
+    connection->carries_secrets = role == ROLE_NODE || role == ROLE_ADMIN;
+    if (connection->carries_secrets)
+        link_keep_no_buffers(connection->link);
     return connection->pinned;
 }
 
@@ -105,15 +109,25 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
         destroy(connection, "no answer in time");
 }
 
+/* While a link that carries secrets is served, its buffers and OpenSSL's are in secret memory. */
+static void serve_from_its_heap(const struct connection *connection)
+{
+    bool secret = connection != NULL && connection->carries_secrets;
+    (void)heap_enter(secret ? connection->all->threads->vault.transit : ORDINARY_HEAP);
+    (void)heap_lend_to_openssl(secret);
+}
+
 static void on_io(evutil_socket_t fd, short what, void *context)
 {
     struct connection *connection = context;
     (void)fd;
+    serve_from_its_heap(connection);
     if ((what & EV_READ) != 0 || connection->link->state != LINK_OPEN)
         link_pump(connection->link);
     else
         link_flush(connection->link);
     advance(connection);
+    serve_from_its_heap(NULL);
 }
 
 static struct connection *connection_new(struct connections *all, link_id id)
@@ -296,8 +310,10 @@ void connections_perform(struct connections *all, struct task *task)
     if (task->kind == TASK_DIAL && start_dialling(all, task))
         return;
     struct connection *connection = task->kind != TASK_DIAL ? find(all, task->link) : NULL;
+    serve_from_its_heap(connection);
     if (connection != NULL)
         perform(connection, task);
+    serve_from_its_heap(NULL);
     task_free(task);
 }
 

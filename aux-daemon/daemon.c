@@ -4,6 +4,7 @@
 #include "hermes/aux-daemon/listener.h"
 #include "hermes/aux-daemon/log.h"
 #include "hermes/aux-daemon/store.h"
+#include "hermes/base/secret_pages.h"
 
 #include <openssl/ssl.h>
 #include <signal.h>
@@ -60,19 +61,38 @@ static bool load_identity(struct daemon *daemon, const char *path, struct error 
                 role_name(credentials->role));
 }
 
-static bool load_state(struct daemon *daemon, const char *directory, struct error *err)
+struct loading {
+    struct daemon *daemon;
+    struct error *err;
+    bool ok;
+};
+
+static void load_node(void *context)
 {
+    struct loading *loading = context;
+    struct daemon *daemon = loading->daemon;
     struct node_network network = threads_as_network(&daemon->threads);
     daemon->store = (struct store){.disk = &daemon->disk, .warn = network.log};
     struct node_storage storage = store_as_storage(&daemon->store);
-    if (!disk_open(&daemon->disk, directory, err))
-        return false;
-    daemon->node =
-        node_new(&daemon->credentials, &network, &storage, clock_monotonic(), clock_date(), err);
-    bool ok =
-        daemon->node != NULL && store_load(&daemon->store, &daemon->credentials, daemon->node, err);
-    wipe_stack();
-    return ok;
+    daemon->node = node_new(&daemon->credentials, &network, &storage, clock_monotonic(),
+                            clock_date(), loading->err);
+    loading->ok = daemon->node != NULL &&
+                  store_load(&daemon->store, &daemon->credentials, daemon->node, loading->err) &&
+                  node_start(daemon->node, clock_monotonic(), loading->err);
+    if (loading->ok)
+        node_set_protection(daemon->node, secret_pages_protection());
+}
+
+static void free_node(void *node)
+{
+    node_free(node);
+}
+
+static bool load_state(struct daemon *daemon, const char *directory, struct error *err)
+{
+    struct loading loading = {daemon, err, false};
+    return disk_open(&daemon->disk, directory, err) &&
+           cell_visit(&daemon->threads.vault.keeper, load_node, &loading, err) && loading.ok;
 }
 
 static bool set_up_loop(struct daemon *daemon, struct error *err)
@@ -118,6 +138,7 @@ static bool start_listening(struct daemon *daemon, const char *address, struct e
     endpoints_format(&daemon->listener.bound, bound, sizeof(bound));
     log_line(LOG_LEVEL_EVENT, "node %s, version " HERMES_VERSION ", listening on %s",
              daemon->self->name, bound);
+    vault_log_protection();
     if (address == NULL)
         warn_if_hidden(&daemon->listener.bound, daemon->self->address);
     return true;
@@ -135,7 +156,10 @@ static void take_apart(struct daemon *daemon)
     if (daemon->connections.base != NULL)
         event_base_free(daemon->connections.base);
     SSL_CTX_free(daemon->connections.tls);
-    node_free(daemon->node);
+    struct error err;
+    if (daemon->node != NULL &&
+        !cell_visit(&daemon->threads.vault.keeper, free_node, daemon->node, &err))
+        log_line(LOG_LEVEL_WARNING, "%s", err.text);
     disk_close(&daemon->disk);
     credentials_free(&daemon->credentials);
 }
@@ -143,13 +167,13 @@ static void take_apart(struct daemon *daemon)
 bool daemon_run(const struct daemon_options *options, struct error *err)
 {
     static struct daemon daemon;
-    if (!threads_init(&daemon.threads, err))
+    if (!threads_init(&daemon.threads, options->workers, err))
         return false;
     bool ok = load_identity(&daemon, options->identity, err) && set_up_loop(&daemon, err) &&
               load_state(&daemon, options->state_directory, err) &&
-              node_start(daemon.node, clock_monotonic(), err) &&
+
               start_listening(&daemon, options->listen, err) &&
-              threads_start(&daemon.threads, daemon.node, options->workers, err) &&
+              threads_start(&daemon.threads, daemon.node, err) &&
               (event_base_dispatch(daemon.connections.base) == 0 ||
                FAIL(err, ERROR_INTERNAL, "the event loop failed"));
     take_apart(&daemon);

@@ -1,5 +1,6 @@
 #include "hermes/aux-daemon/disk.h"
 
+#include "hermes/base/heap.h"
 #include "hermes/config/file.h"
 
 #include <dirent.h>
@@ -40,11 +41,13 @@ static int list_names(void *context, struct buffer *names)
     if (directory == NULL)
         return close_with(fd, false);
     const struct dirent *file = NULL;
+    struct heap *own = heap_enter(ORDINARY_HEAP); /* the list is long, and no secret */
     while ((errno = 0, file = readdir(directory)) != NULL) {
         if (file->d_name[0] != '.' && strlen(file->d_name) < FILE_NAME_SIZE)
             put_bytes(names, file->d_name, strlen(file->d_name) + 1);
     }
     int status = names->failed ? ENOMEM : errno;
+    (void)heap_enter(own);
     (void)closedir(directory);
     return status;
 }

@@ -1,6 +1,8 @@
 #include "hermes/aux-daemon/daemon.h"
 #include "hermes/aux-daemon/log.h"
 #include "hermes/aux-daemon/threads.h"
+#include "hermes/base/heap.h"
+#include "hermes/base/secret_pages.h"
 #include "hermes/crypto/context.h"
 
 #include <getopt.h>
@@ -112,7 +114,9 @@ int main(int argc, char **argv)
     (void)signal(SIGHUP, SIG_IGN);
     raise_descriptor_limit();
     struct error err;
-    if (crypto_init(&err) && daemon_run(&options, &err))
+    secret_pages_forbid_dumps();
+    if ((heap_hook_openssl() || FAIL_OPENSSL(&err, "take an allocator")) && crypto_init(&err) &&
+        daemon_run(&options, &err))
         return EXIT_SUCCESS;
     log_line(LOG_LEVEL_EVENT, "%s", err.text);
     return EXIT_FAILURE;

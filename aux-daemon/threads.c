@@ -19,7 +19,7 @@ static void log_refusal(struct keyring *ring, const struct task *task, const str
     log_line(LOG_LEVEL_REFUSAL, "refused %s at %s: %s", name, task->text, why->text);
 }
 
-static void *run_worker(void *context)
+static void work(void *context)
 {
     struct threads *threads = context;
     struct keyring *ring = node_keyring(threads->node);
@@ -37,10 +37,17 @@ static void *run_worker(void *context)
         }
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;
+        buffer_move_to(ORDINARY_HEAP, &reply);
         task->bytes = reply;
         queue_push(&threads->to_network, task);
         wipe_stack();
     }
+}
+
+static void *run_worker(void *context)
+{
+    struct threads *threads = context;
+    cell_enter(&threads->vault.worker[threads->cells_taken++], work, threads);
     return NULL;
 }
 
@@ -68,7 +75,7 @@ static millis tick(struct threads *threads)
     return wake_at;
 }
 
-static void *run_keeper(void *context)
+static void keep_all(void *context)
 {
     struct threads *threads = context;
     struct task_list batch;
@@ -76,6 +83,12 @@ static void *run_keeper(void *context)
         for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
             keep(threads, task);
     }
+}
+
+static void *run_keeper(void *context)
+{
+    struct threads *threads = context;
+    cell_enter(&threads->vault.keeper, keep_all, threads);
     return NULL;
 }
 
@@ -104,9 +117,12 @@ static link_id ask_to_dial(void *context, const char *address)
 
 static void ask_to_send(void *context, link_id link, struct span message)
 {
+    struct threads *threads = context;
     struct task *task = task_new(TASK_SEND, link);
+    struct heap *own = heap_enter(threads->vault.transit);
     put_span(&task->bytes, message);
-    queue_push(&((struct threads *)context)->to_network, task);
+    (void)heap_enter(own);
+    queue_push(&threads->to_network, task);
 }
 
 static void ask_to_close(void *context, link_id link)
@@ -130,7 +146,7 @@ struct node_network threads_as_network(struct threads *threads)
     return (struct node_network){threads, ask_to_dial, ask_to_send, ask_to_close, write_log};
 }
 
-bool threads_init(struct threads *threads, struct error *err)
+bool threads_init(struct threads *threads, unsigned workers, struct error *err)
 {
     int signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (signal_fd < 0)
@@ -140,7 +156,7 @@ bool threads_init(struct threads *threads, struct error *err)
     queue_init(&threads->to_workers, -1);
     queue_init(&threads->to_keeper, -1);
     queue_init(&threads->to_resolvers, -1);
-    return true;
+    return vault_open(&threads->vault, workers, err);
 }
 
 static int spawn(struct threads *threads, void *(*run)(void *), const char *name, unsigned count)
@@ -155,7 +171,7 @@ static int spawn(struct threads *threads, void *(*run)(void *), const char *name
 }
 
 /* Signals are the network thread's business, so the others start with all of them blocked. */
-bool threads_start(struct threads *threads, struct node *node, unsigned workers, struct error *err)
+bool threads_start(struct threads *threads, struct node *node, struct error *err)
 {
     sigset_t all;
     sigset_t before;
@@ -164,7 +180,7 @@ bool threads_start(struct threads *threads, struct node *node, unsigned workers,
     node_keyring(node)->wake_context = threads;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = spawn(threads, run_worker, "worker", workers);
+    int status = spawn(threads, run_worker, "worker", threads->vault.workers);
     if (status == 0)
         status = spawn(threads, run_resolver, "resolver", RESOLVERS);
     if (status == 0)

@@ -1,6 +1,9 @@
+#include "hermes/base/heap.h"
+#include "hermes/base/secret_pages.h"
 #include "hermes/crypto/context.h"
 #include "hermes/dealer/commands.h"
 #include "hermes/dealer/output.h"
+#include "hermes/dealer/shelter.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -163,7 +166,10 @@ static int run(const struct command *command, struct arguments *arguments, struc
         arguments->value[FLAG_IDENTITY] = identity;
     if (!check_usage(command, arguments, err))
         return EX_USAGE;
-    return crypto_init(err) ? command->run(arguments, err) : EXIT_FAILURE;
+    if ((!heap_hook_openssl() && !FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
+        return EXIT_FAILURE;
+    bool has_whole_key = command->run == command_split || has_flag(arguments, FLAG_FROM_KEY);
+    return has_whole_key ? shelter_run(command->run, arguments, err) : command->run(arguments, err);
 }
 
 int main(int argc, char **argv)
@@ -173,6 +179,7 @@ int main(int argc, char **argv)
     const struct command *command = NULL;
     int status = EX_USAGE;
     (void)signal(SIGXFSZ, SIG_IGN);
+    secret_pages_forbid_dumps();
     if (arguments_parse(&arguments, argc, argv, &err)) {
         command = take_command(&arguments);
         status = run(command, &arguments, &err);

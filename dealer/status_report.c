@@ -1,4 +1,5 @@
 #include "hermes/dealer/status_report.h"
+#include "hermes/base/secret_pages.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -93,9 +94,10 @@ static json_t *report_node(struct reporting *reporting, unsigned index)
                      "node %s is suspect, according to %s; read their logs, and if it was broken "
                      "into, rebuild it and run 'hermes-dealer node replace'",
                      node->name, roster_names(cluster_roster(cluster), accusers, names));
-    return json_pack("{ss ss sb ss* sb so}", "name", node->name, "address", node->address, "up", up,
-                     "error", error, "suspect", accusers != 0, "suspected_by",
-                     name_list(cluster_roster(cluster), accusers));
+    return json_pack("{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up",
+                     up, "error", error, "protection",
+                     up ? protection_name(cluster->survey.node[index].protection) : NULL, "suspect",
+                     accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
 }
 
 static json_t *report_clients(const struct survey *survey, const struct id *key_id)

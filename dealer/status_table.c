@@ -118,6 +118,7 @@ void status_print_table(const json_t *report)
         {"NODE", "name", format_plain},
         {"ADDRESS", "address", format_plain},
         {"STATE", "up", format_up},
+        {"MEMORY", "protection", format_plain},
     };
     static const struct column key_columns[] = {
         {"KEY", "name", format_plain},

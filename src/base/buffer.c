@@ -1,4 +1,5 @@
 #include "hermes/base/buffer.h"
+#include "hermes/base/heap.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,13 +34,13 @@ struct span buffer_span(const struct buffer *buffer)
 static bool grow(struct buffer *buffer, size_t needed)
 {
     size_t capacity = needed > 2 * buffer->capacity ? needed + 64 : 2 * buffer->capacity;
-    uint8_t *data = malloc(capacity);
+    uint8_t *data = heap_take(capacity);
     if (data == NULL)
         return false;
     if (buffer->data != NULL) {
         memcpy(data, buffer->data, buffer->len);
         wipe(buffer->data, buffer->len);
-        free(buffer->data);
+        heap_release(buffer->data);
     }
     buffer->data = data;
     buffer->capacity = capacity;
@@ -77,8 +78,18 @@ void buffer_drop_front(struct buffer *buffer, size_t len)
 void buffer_free(struct buffer *buffer)
 {
     buffer_truncate(buffer, 0);
-    free(buffer->data);
+    heap_release(buffer->data);
     *buffer = (struct buffer){0};
+}
+
+void buffer_move_to(struct heap *heap, struct buffer *buffer)
+{
+    struct buffer moved = {.failed = buffer->failed};
+    struct heap *previous = heap_enter(heap);
+    put_span(&moved, buffer_span(buffer));
+    (void)heap_enter(previous);
+    buffer_free(buffer);
+    *buffer = moved;
 }
 
 static void put_integer(struct buffer *out, uint64_t value, size_t width)

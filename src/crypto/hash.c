@@ -1,5 +1,6 @@
 #include "hermes/crypto/hash.h"
 
+#include "hermes/base/heap.h"
 #include "hermes/crypto/context.h"
 
 #include <openssl/evp.h>
@@ -45,12 +46,15 @@ enum hash hash_by_name(const char *name)
 
 bool hash_parts(const EVP_MD *md, const struct span *parts, size_t count, uint8_t *out)
 {
+    /* The state holds the last block of its input, which may be a share. */
+    bool was_lent = heap_lend_to_openssl(true);
     EVP_MD_CTX *state = EVP_MD_CTX_new();
     bool ok = state != NULL && EVP_DigestInit_ex2(state, md, NULL);
     for (size_t i = 0; ok && i < count; i++)
         ok = EVP_DigestUpdate(state, parts[i].data, parts[i].len);
     ok = ok && EVP_DigestFinal_ex(state, out, NULL);
     EVP_MD_CTX_free(state);
+    (void)heap_lend_to_openssl(was_lent);
     return ok;
 }
 

@@ -1,5 +1,6 @@
 #include "hermes/crypto/point.h"
 
+#include "hermes/base/heap.h"
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/mask.h"
 
@@ -20,6 +21,7 @@ bool points_close(struct points *points)
         EC_POINT_free(points->term[i]);
     EC_POINT_clear_free(points->sum);
     BN_CTX_free(points->scratch);
+    BN_CTX_free(points->secret_scratch);
     return !points->failed;
 }
 
@@ -112,16 +114,19 @@ static bool to_number(const struct curve *curve, const struct scalar *x, BIGNUM 
     return ok;
 }
 
+/* All that sees the scalar is allocated in the thread's own heap. */
 void put_multiple(struct buffer *out, struct points *points, const struct scalar *x)
 {
     if (points->failed)
         return;
-    BN_CTX_start(points->scratch);
-    BIGNUM *number = BN_CTX_get(points->scratch);
-    points->failed =
-        number == NULL || !to_number(points->curve, x, number) ||
-        !EC_POINT_mul(points->curve->group, points->sum, number, NULL, NULL, points->scratch);
-    BN_clear(number);
-    BN_CTX_end(points->scratch);
+    bool was_lent = heap_lend_to_openssl(true);
+    if (points->secret_scratch == NULL)
+        points->secret_scratch = BN_CTX_new_ex(crypto_context());
+    BIGNUM *number = points->secret_scratch != NULL ? BN_new() : NULL;
+    points->failed = number == NULL || !to_number(points->curve, x, number) ||
+                     !EC_POINT_mul(points->curve->group, points->sum, number, NULL, NULL,
+                                   points->secret_scratch);
+    BN_clear_free(number);
+    (void)heap_lend_to_openssl(was_lent);
     put_points_sum(out, points);
 }

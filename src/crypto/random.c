@@ -1,10 +1,17 @@
 #include "hermes/crypto/random.h"
 
-#include "hermes/crypto/context.h"
+#include <errno.h>
+#include <stdint.h>
+#include <sys/random.h>
 
-#include <openssl/rand.h>
-
+/* From the kernel, so that no generator's state sits in memory that an intruder could read. */
 bool random_bytes(void *out, size_t len)
 {
-    return RAND_priv_bytes_ex(crypto_context(), out, len, 0) == 1;
+    for (size_t done = 0; done < len;) {
+        ssize_t got = getrandom((uint8_t *)out + done, len - done, 0);
+        if (got < 0 && errno != EINTR)
+            return false;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
 }

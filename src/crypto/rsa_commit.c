@@ -3,9 +3,8 @@
  * table[mask] is the product of g^(2^(j gap)) over the bits j of the mask. The table is public and
  * takes five sixths of the squarings, so all the commitments of a polynomial share that work.
  */
+#include "hermes/base/heap.h"
 #include "hermes/crypto/rsa_secret.h"
-
-#include <openssl/crypto.h>
 
 #define TEETH 6
 #define ROWS (1 << TEETH)
@@ -126,7 +125,7 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct
     mp_size_t scratch_limbs = mpn_sec_mul_itch(limbs, limbs) + mpn_sec_sqr_itch(limbs) +
                               mpn_sec_div_r_itch(2 * limbs, limbs);
     size_t size = sizeof(struct comb) + (size_t)(ROWS * limbs + scratch_limbs) * sizeof(mp_limb_t);
-    struct comb *comb = OPENSSL_malloc(size);
+    struct comb *comb = heap_take(size);
     if (comb == NULL)
         return false;
     comb->limbs = limbs;
@@ -137,6 +136,7 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct
         raise_base(comb, &exponents[i], bits);
         put_wide(out, &comb->power, key->len);
     }
-    OPENSSL_clear_free(comb, size);
+    wipe(comb, size);
+    heap_release(comb);
     return ok && !out->failed;
 }

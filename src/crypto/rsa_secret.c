@@ -1,17 +1,19 @@
 #include "hermes/crypto/rsa_secret.h"
 
+#include "hermes/base/heap.h"
 #include "hermes/crypto/context.h"
 
 bool rsa_power_of_share(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
                         struct span share, BN_CTX *scratch)
 {
-    BIGNUM *exponent = BN_new();
-    if (exponent == NULL)
-        return false;
-    BN_set_flags(exponent, BN_FLG_CONSTTIME);
-    bool ok = BN_bin2bn(share.data, (int)share.len, exponent) != NULL &&
+    bool was_lent = heap_lend_to_openssl(true);
+    BIGNUM *exponent = BN_bin2bn(share.data, (int)share.len, NULL);
+    if (exponent != NULL)
+        BN_set_flags(exponent, BN_FLG_CONSTTIME);
+    bool ok = exponent != NULL &&
               BN_mod_exp_mont_consttime(result, base, exponent, key->n, scratch, key->montgomery);
     BN_clear_free(exponent);
+    (void)heap_lend_to_openssl(was_lent);
     return ok;
 }
 

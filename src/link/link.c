@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define READ_STEP 1024
+
 static struct link *link_new(SSL_CTX *tls, int fd)
 {
     struct link *link = calloc(1, sizeof(*link));
@@ -141,6 +143,19 @@ static void shake_hands(struct link *link)
         link_break(link, "the peer has no Ed25519 key");
 }
 
+void link_keep_no_buffers(struct link *link)
+{
+    link->keeps_no_buffers = true;
+    SSL_set_mode(link->ssl, SSL_MODE_RELEASE_BUFFERS);
+    (void)SSL_free_buffers(link->ssl);
+}
+
+static void shed_if_empty(const struct link *link, struct buffer *buffer)
+{
+    if (link->keeps_no_buffers && buffer->len == 0 && !buffer->failed)
+        buffer_free(buffer);
+}
+
 void link_flush(struct link *link)
 {
     size_t done = 0;
@@ -154,20 +169,23 @@ void link_flush(struct link *link)
         done += written;
     }
     buffer_drop_front(&link->out, done);
+    shed_if_empty(link, &link->out);
 }
 
 /* Leaves nothing whole inside OpenSSL, where poll would not see it. */
+/* Straight into the buffer, so that no secret passes through this thread's stack. */
 static void read_records(struct link *link)
 {
-    uint8_t chunk[2048];
-    size_t got = 0;
     buffer_drop_front(&link->in, link->taken);
     link->taken = 0;
-    link->socket.blocked = false;
-    while (SSL_read_ex(link->ssl, chunk, sizeof(chunk), &got)) {
-        put_bytes(&link->in, chunk, got);
-        wipe(chunk, got);
+    for (size_t got = 1; got > 0;) {
+        uint8_t *room = buffer_extend(&link->in, READ_STEP);
         link->socket.blocked = false;
+        if (room == NULL)
+            break;
+        if (!SSL_read_ex(link->ssl, room, READ_STEP, &got))
+            got = 0;
+        buffer_truncate(&link->in, link->in.len - (READ_STEP - got));
     }
     check_stall(link);
     if (link->in.failed)
@@ -200,6 +218,7 @@ bool link_next(struct link *link, struct span *message)
         /* Messages may hold secrets, so they do not wait for the next pump to be wiped. */
         buffer_drop_front(&link->in, link->taken);
         link->taken = 0;
+        shed_if_empty(link, &link->in);
         return false;
     }
     link->taken = link->in.len - in.rest.len;

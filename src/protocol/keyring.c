@@ -22,7 +22,7 @@ void keyring_unlock(struct keyring *ring)
 static void holding_free(struct holding *holding)
 {
     record_release(holding->record);
-    buffer_free(&holding->share);
+    buffer_free(&holding->share.ciphertext);
     free(holding);
 }
 
@@ -175,8 +175,7 @@ bool keyring_hold(struct keyring *ring, struct key *key, struct record *record, 
     holding->record = record_retain(record);
     holding->held_since = now;
     holding->date = date;
-    put_span(&holding->share, share);
-    if (holding->share.failed) {
+    if (!sealed_set(&holding->share, share)) {
         holding_free(holding);
         return FAIL_MEMORY(err);
     }

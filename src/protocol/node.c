@@ -88,6 +88,11 @@ struct keyring *node_keyring(struct node *node)
     return &node->ring;
 }
 
+void node_set_protection(struct node *node, unsigned protection)
+{
+    node->protection = protection;
+}
+
 struct node *node_new(const struct credentials *credentials, const struct node_network *network,
                       const struct node_storage *storage, millis now, millis date,
                       struct error *err)

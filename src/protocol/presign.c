@@ -1,5 +1,6 @@
 #include "hermes/protocol/presign.h"
 
+#include "hermes/base/heap.h"
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/presign.h"
 #include "hermes/crypto/random.h"
@@ -9,6 +10,8 @@
 #include <stdlib.h>
 
 #define ROUND_READY (PRESIGN_ROUNDS + 1)
+/* What a presignature takes of the secret heap while it is being made. */
+#define BYTES_IN_FLIGHT 1024
 /* Where in run->kept. */
 #define TAGS 0
 #define PRESIGNATURES 1
@@ -34,7 +37,9 @@ bool presign_has_room(const struct node *node, unsigned leader, unsigned count, 
             count += run->descriptor.batch_size;
         }
     }
-    return runs <= tolerance * PRESIGN_RUNS_MAX && count <= tolerance * PRESIGN_IN_FLIGHT_MAX;
+    size_t fair = heap_size() / 3 / BYTES_IN_FLIGHT / set_size(node->ring.roster.nodes);
+    size_t most = fair < PRESIGN_IN_FLIGHT_MAX ? fair : PRESIGN_IN_FLIGHT_MAX;
+    return runs <= tolerance * PRESIGN_RUNS_MAX && count <= tolerance * most;
 }
 
 /* A member may still be in runs that the leader has left, so it allows twice as much. */

@@ -1,5 +1,6 @@
 #include "hermes/protocol/record.h"
 
+#include "hermes/base/heap.h"
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/hash.h"
 
@@ -66,6 +67,7 @@ static bool interpret(struct record *record, struct error *err)
 /* Takes over `encoded`. Without an admin, signatures are not checked. */
 static struct record *record_new(struct buffer *encoded, const struct id *admin, struct error *err)
 {
+    buffer_move_to(ORDINARY_HEAP, encoded);
     struct record *record = encoded->failed ? NULL : calloc(1, sizeof(*record));
     if (record == NULL) {
         buffer_free(encoded);

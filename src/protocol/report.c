@@ -27,6 +27,7 @@ void put_page_header(struct buffer *out, const struct page_header *header)
     put_u8(out, header->can_write);
     put_u64(out, (uint64_t)header->date);
     put_u16(out, header->suspects);
+    put_u8(out, header->protection);
 }
 
 void get_page_header(struct reader *in, struct page_header *header)
@@ -36,6 +37,7 @@ void get_page_header(struct reader *in, struct page_header *header)
     header->can_write = get_bool(in);
     header->date = get_date(in);
     header->suspects = get_u16(in);
+    header->protection = get_u8(in);
 }
 
 void put_holdings_header(struct buffer *out, const struct epoch *adopted, millis adopted_date,

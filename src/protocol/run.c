@@ -1,3 +1,4 @@
+#include "hermes/base/heap.h"
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/hash.h"
 #include "hermes/crypto/random.h"
@@ -139,7 +140,7 @@ bool run_take_share(const struct key *key, struct run *run, struct error *err)
     if (holding == NULL || !key_may_use(key, &holding->record->epoch))
         return FAIL(err, ERROR_NO_SHARE, "it does not hold the epoch");
     run->record = record_retain(holding->record);
-    put_span(&run->share, buffer_span(&holding->share));
+    put_unsealed(&run->share, &holding->share);
     return !run->share.failed || FAIL_MEMORY(err);
 }
 
@@ -204,6 +205,7 @@ static bool begin(struct node *node, struct run *run, struct error *err)
         return false;
     if (!run->protocol->is_frequent)
         mesh_renew(node, key, descriptor_parties(&run->descriptor));
+    run->begun = true;
     return run->protocol->begin(node, key, run, err);
 }
 
@@ -262,13 +264,35 @@ static bool has_room_for(const struct node *node, unsigned opener, struct error 
     return count < RUNS_PER_OPENER_MAX || FAIL(err, ERROR_BUSY, "it has started too many runs");
 }
 
+/* Once secret memory is half full, each peer's waiting messages get an equal part of a quarter. */
+static bool has_memory_for(const struct node *node, unsigned sender, size_t len, struct error *err)
+{
+    const struct run *run = NULL;
+    if (heap_used() <= heap_size() / 2)
+        return true;
+    LIST_FOREACH (run, &node->runs.active, in_node) {
+        for (size_t round = 1; round <= ROUNDS_MAX; round++)
+            len += run->inbox[round][sender].len;
+    }
+    return len <= heap_size() / 8 / set_size(node->ring.roster.nodes) ||
+           FAIL(err, ERROR_BUSY, "it has too little secret memory for more from node %s",
+                node_name(node, sender));
+}
+
 static void take_payload(struct node *node, struct run *run, unsigned sender, unsigned round,
                          struct span payload)
 {
     struct error why;
+    bool begins =
+        !run->begun && (!run->protocol->is_frequent || sender == run->descriptor.initiator);
+    if ((begins && !begin(node, run, &why)) || !has_memory_for(node, sender, payload.len, &why)) {
+        abort_run(node, run, &why, true);
+        return;
+    }
     if (round == ROUND_INVITE)
         return;
-    if (round > ROUNDS_MAX || round < run->round || payload.len > run->protocol->payload_max ||
+    if (round > ROUNDS_MAX || round < run->round || round > run->round + 1 ||
+        payload.len > run->protocol->payload_max ||
         !set_has(run->protocol->senders(node, run, round) & ~run->arrived[round], sender)) {
         error_set(&why, ERROR_MALFORMED,
                   "node %s sent a duplicate, oversized or unexpected message",
@@ -303,10 +327,8 @@ static bool take_first_message(struct node *node, const struct descriptor *descr
         return false;
     if (round == ROUND_GIVEN_UP)
         end(node, run);
-    else if (begin(node, run, err))
-        take_payload(node, run, sender, round, payload);
     else
-        abort_run(node, run, err, true);
+        take_payload(node, run, sender, round, payload);
     return true;
 }
 

@@ -1,11 +1,12 @@
 #include "hermes/protocol/shelf.h"
 
+#include "hermes/base/heap.h"
 #include "hermes/protocol/node_state.h"
 
 #define BATCH_LIFE 600000
 /* For each leader. Tickets that are never used keep a batch alive, so these bound the memory. */
 #define BATCHES_PER_KEY_MAX 32
-#define BYTES_MAX ((size_t)384 << 10)
+#define BYTES_MAX ((size_t)1 << 20)
 
 static struct key *key_at(const struct node *node, size_t row)
 {
@@ -45,6 +46,13 @@ static void make_room(struct key *key, struct batch *batch)
     stock_remove(&key->stock, batch);
 }
 
+/* All leaders' stocks together take at most a quarter of the secret heap, before its rounding. */
+static size_t bytes_allowed(const struct node *node)
+{
+    size_t fair = heap_size() / 4 / set_size(node->ring.roster.nodes);
+    return fair < BYTES_MAX ? fair : BYTES_MAX;
+}
+
 static bool evict_one(struct node *node, struct key *key, const struct batch *newcomer)
 {
     struct census census = {0};
@@ -54,7 +62,8 @@ static bool evict_one(struct node *node, struct key *key, const struct batch *ne
     }
     if (census.of_key >= BATCHES_PER_KEY_MAX)
         stock_remove(&key->stock, census.oldest_of_key);
-    else if (census.oldest != NULL && census.bytes + newcomer->presignatures.len > BYTES_MAX)
+    else if (census.oldest != NULL &&
+             census.bytes + newcomer->presignatures.len > bytes_allowed(node))
         make_room(census.key_of_oldest, census.oldest);
     else
         return false;

@@ -300,7 +300,10 @@ static void launch(struct node *node, struct key *key, const struct record *reco
         .batch_size = size,
         .for_clients = clients_want(node, key),
     };
-    if (!presign_has_room(node, node->self, size, 1) ||
+    while (descriptor.batch_size > BATCH_SMALL &&
+           !presign_has_room(node, node->self, descriptor.batch_size, 1))
+        descriptor.batch_size /= 2;
+    if (!presign_has_room(node, node->self, descriptor.batch_size, 1) ||
         run_launch(node, key, &descriptor, &run_id, &err))
         return;
     node_log(node, LOG_LEVEL_REFUSAL, "key %s: cannot presign: %s", key->entry.name, err.text);

@@ -10,7 +10,7 @@ static void select_holding(struct usage *usage, const struct holding *holding)
 {
     unsigned n = usage->reply.answer_count++;
     usage->records[n] = record_retain(holding->record);
-    put_span(&usage->secrets[n], buffer_span(&holding->share));
+    put_unsealed(&usage->secrets[n], &holding->share);
 }
 
 static void select_epochs(struct usage *usage, const struct key *key)

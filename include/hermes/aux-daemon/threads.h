@@ -9,11 +9,13 @@
 #define HERMES_AUX_DAEMON_THREADS_H
 
 #include "hermes/aux-daemon/queue.h"
+#include "hermes/aux-daemon/vault.h"
 
-#define WORKERS_MAX 256
 #define RESOLVERS 2
 
 struct threads {
+    struct vault vault;
+    _Atomic unsigned cells_taken;
     struct node *node;
     struct queue to_network;
     struct queue to_workers;
@@ -24,11 +26,10 @@ struct threads {
     size_t count;
 };
 
-MUST_USE bool threads_init(struct threads *threads, struct error *err);
+MUST_USE bool threads_init(struct threads *threads, unsigned workers, struct error *err);
 /* What the node asks of the network, as tasks for the network thread. */
 struct node_network threads_as_network(struct threads *threads);
-MUST_USE bool threads_start(struct threads *threads, struct node *node, unsigned workers,
-                            struct error *err);
+MUST_USE bool threads_start(struct threads *threads, struct node *node, struct error *err);
 /* Waits for each thread to finish what it is doing. */
 void threads_destroy(struct threads *threads);
 

@@ -16,7 +16,8 @@ struct span {
 #define NO_BYTES ((struct span){NULL, 0})
 
 /*
- * Starts as {0}. It may hold secrets: its memory is wiped whenever it shrinks, moves or is freed.
+ * Starts as {0}, and grows in the thread's current heap. It may hold secrets: its memory is wiped
+ * whenever it shrinks, moves or is freed.
  * After one failed write the rest do nothing, so a caller tests `failed` once, at the end.
  */
 struct buffer {
@@ -25,6 +26,8 @@ struct buffer {
     size_t capacity;
     bool failed;
 };
+
+struct heap;
 
 void wipe(void *memory, size_t len);
 /*
@@ -42,6 +45,8 @@ void buffer_truncate(struct buffer *buffer, size_t len);
 void buffer_drop_front(struct buffer *buffer, size_t len);
 /* Leaves the buffer empty and usable. */
 void buffer_free(struct buffer *buffer);
+/* For a buffer that is kept long or handed to another thread. It stays there until it grows. */
+void buffer_move_to(struct heap *heap, struct buffer *buffer);
 
 /* A value that does not fit is a failed write. */
 void put_u8(struct buffer *out, unsigned value);

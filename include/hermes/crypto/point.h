@@ -8,6 +8,7 @@
 struct points {
     const struct curve *curve;
     BN_CTX *scratch;
+    BN_CTX *secret_scratch;
     EC_POINT *term[MAX_NODES];
     EC_POINT *sum;
     bool failed;

@@ -31,6 +31,7 @@ struct link {
     struct buffer in;
     size_t taken; /* how much of `in` link_next has returned */
     struct buffer out;
+    bool keeps_no_buffers;
 };
 
 /* Both give NULL only when memory runs out. Any other failure gives a broken link. */
@@ -40,6 +41,9 @@ struct link *link_accept(SSL_CTX *tls, int fd);
 /* Closes without a goodbye, so it is safe on a link inherited through fork. */
 void link_free(struct link *link);
 void link_break(struct link *link, const char *why);
+
+/* From now on every message gets its buffers, and OpenSSL's, from the heap that is current then. */
+void link_keep_no_buffers(struct link *link);
 
 /* POLLIN and POLLOUT. */
 short link_events(const struct link *link);

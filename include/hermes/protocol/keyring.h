@@ -7,6 +7,7 @@
 
 #include "hermes/base/table.h"
 #include "hermes/config/role_file.h"
+#include "hermes/crypto/sealed.h"
 #include "hermes/protocol/record.h"
 #include "hermes/protocol/report.h"
 #include "hermes/protocol/stock.h"
@@ -19,7 +20,7 @@
 struct holding {
     struct holding *lower;
     struct record *record;
-    struct buffer share;
+    struct sealed share;
     millis held_since; /* when it was staged or loaded */
     millis date;       /* when it was staged; for display only */
 };

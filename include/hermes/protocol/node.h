@@ -48,6 +48,8 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
                       struct error *err);
 void node_free(struct node *node);
 struct keyring *node_keyring(struct node *node);
+/* How the host protects secrets in memory, for status to show. */
+void node_set_protection(struct node *node, unsigned protection);
 
 /* Before node_start, the host hands back what it stored: entries first. Each is checked. */
 MUST_USE bool node_restore_entry(struct node *node, struct span entry, struct error *err);

@@ -18,6 +18,7 @@ struct node {
     unsigned self;
     struct id pin;
     struct id boot;
+    unsigned protection;
 
     millis now;
     millis date_offset; /* Unix time minus `now` */

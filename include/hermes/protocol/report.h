@@ -24,6 +24,7 @@ struct page_header {
     bool can_write;
     millis date; /* the node's own, to which the dates of its holdings are relative */
     node_set suspects;
+    unsigned protection; /* of secrets in its memory */
 };
 
 /* What one node says of one key. It is one allocation: release it with free(). */

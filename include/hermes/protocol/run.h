@@ -26,6 +26,7 @@ struct run {
     struct buffer encoded;
     const struct run_protocol *protocol;
     unsigned opener; /* whose message made this node join */
+    bool begun;
     millis started_at;
     millis heard_at;
     node_set broken; /* peers that have restarted, or lost their link, since it began */
@@ -46,7 +47,9 @@ struct run {
 struct run_protocol {
     const char *name;
     size_t payload_max; /* payloads wait in memory until their round is complete */
-    /* It keeps the links that there are, ends if any breaks, and is overtaken by epochs in silence.
+    /*
+     * It keeps the links that there are, ends if any breaks, and is overtaken by epochs in silence.
+     * Only its leader's own message begins it, so that nobody else can use up that leader's share.
      */
     bool is_frequent;
     bool has_no_key; /* its functions get NULL, and its initiator fills in the key's id and hash */
