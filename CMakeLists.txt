@@ -61,7 +61,7 @@ hermes_layer(protocol src/protocol hermes_config)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)
 hermes_layer(combiner src/combiner hermes_protocol hermes_link)
 
-hermes_layer(auxd aux-daemon hermes_protocol hermes_link PkgConfig::EVENT)
+hermes_layer(auxd aux-daemon hermes_protocol hermes_link PkgConfig::EVENT PkgConfig::JANSSON)
 hermes_layer(dealer dealer hermes_combiner PkgConfig::JANSSON)
 
 add_executable(hermes-auxd aux-daemon/main.c)

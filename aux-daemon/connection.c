@@ -1,5 +1,6 @@
 #include "hermes/aux-daemon/connection.h"
 
+#include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/log.h"
 #include "hermes/protocol/wire.h"
 
@@ -11,13 +12,15 @@
 
 /* Past either of these the node stops reading from the link, and TCP holds the sender back. */
 #define IN_FLIGHT_MAX 64
-#define UNSENT_MAX FRAME_MAX
+#define UNSENT_MAX(link) ((link)->frame_max)
 /* Nothing holds back what a node sends on a link that it dialled, so past this it hangs up. */
 #define DIALLED_UNSENT_MAX (32 * FRAME_MAX)
 
 /* What a link gets to finish its handshake and match a pin, or to finish closing. */
 static const struct timeval grace = {.tv_sec = 5};
 #define UNPINNED_MESSAGES_MAX 16
+/* A handshake costs as much as a hundred requests, and anyone can start one. */
+#define HANDSHAKES_PER_TURN 4
 
 struct connection {
     LIST_ENTRY(connection) in_bucket;
@@ -29,9 +32,9 @@ struct connection {
     struct event *timer;
     bool dialled;
     bool opened;
-    bool pinned;
-    bool carries_secrets; /* the peer is a node or the admin */
-    bool known_to_keeper;
+    enum role role; /* ROLE_UNKNOWN until its key matches a pin */
+    struct seat seat;
+
     bool closing;
     bool half_closed;
     unsigned in_flight;
@@ -57,22 +60,23 @@ static void tell_keeper_closed(struct connections *all, link_id id, const char *
     queue_push(&all->threads->to_keeper, task);
 }
 
-/* Peers that give up and dial again would otherwise fill the queues with work that nobody wants. */
 static void cancel_work(const struct connection *connection)
 {
-    struct threads *threads = connection->all->threads;
     if (connection->dialled && connection->link == NULL)
-        queue_cancel(&threads->to_resolvers, connection->id);
-    else if (!connection->dialled && connection->in_flight > 0)
-        queue_cancel(&threads->to_workers, connection->id);
+        queue_cancel(&connection->all->threads->to_resolvers, connection->id);
+    else if (connection->in_flight > 0)
+        dispatch_cancel(&connection->all->dispatch, connection->id);
 }
 
 static void destroy(struct connection *connection, const char *why)
 {
     cancel_work(connection);
-    if (connection->known_to_keeper && !connection->closing)
+    bool keeper_knows_it =
+        connection->dialled || (connection->opened && connection->role != ROLE_CLIENT);
+    if (keeper_knows_it && !connection->closing)
         tell_keeper_closed(connection->all, connection->id, why);
     LIST_REMOVE(connection, in_bucket);
+    seating_leave(&connection->all->seating, &connection->seat);
     if (connection->io != NULL)
         event_free(connection->io);
     if (connection->timer != NULL)
@@ -82,22 +86,99 @@ static void destroy(struct connection *connection, const char *why)
     ERR_clear_error();
 }
 
-/* A pin may become known while the link is open, through a roster that the peer itself brings. */
-static bool check_pin(struct connection *connection)
+static bool carries_secrets(const struct connection *connection)
+{
+    return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN;
+}
+
+static void note_drop(const struct connection *connection, const char *why)
+{
+    struct error error;
+    error_set(&error, ERROR_DENIED, "dropped the link: %s", why);
+    log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
+    audit_write(&(struct node_event){EVENT_REFUSAL,
+                                     .from_stranger = connection->role == ROLE_UNKNOWN,
+                                     .error = &error},
+                connection->remote);
+}
+
+static void take_seat(struct connection *connection)
+{
+    static const struct id strangers;
+    struct seating *seating = &connection->all->seating;
+    bool known = connection->role != ROLE_UNKNOWN;
+    size_t most = !known                            ? STRANGER_LINKS_MAX
+                  : connection->role == ROLE_CLIENT ? LINKS_PER_CLIENT_MAX
+                                                    : LINKS_PER_ROLE_MAX;
+    connection->seat.owner = connection;
+    if (!seating_place(seating, &connection->seat, known ? &connection->link->peer : &strangers,
+                       most)) {
+        link_break(connection->link, "out of memory");
+        return;
+    }
+    struct connection *surplus = seating_surplus(seating, &connection->seat);
+    if (surplus != NULL) {
+        note_drop(surplus, "there are too many links, and it was the quietest");
+        destroy(surplus, "too many links");
+    }
+}
+
+static enum role role_now(const struct connection *connection)
 {
     struct keyring *ring = node_keyring(connection->all->threads->node);
-    if (connection->pinned || !connection->opened)
-        return connection->pinned;
     keyring_lock(ring);
     enum role role = keyring_role(ring, &connection->link->peer);
     keyring_unlock(ring);
-    connection->pinned = role != ROLE_UNKNOWN;
-    if (connection->pinned && role != ROLE_CLIENT)
+    return role;
+}
+
+/* A pin may become known while the link is open, through a roster that the peer itself brings. */
+static bool check_pin(struct connection *connection)
+{
+    if (connection->role != ROLE_UNKNOWN || !connection->opened)
+        return connection->role != ROLE_UNKNOWN;
+    connection->role = role_now(connection);
+    if (connection->role == ROLE_UNKNOWN)
+        return false;
+    if (connection->role != ROLE_CLIENT)
         connection->link->frame_max = FRAME_MAX;
-    connection->carries_secrets = role == ROLE_NODE || role == ROLE_ADMIN;
-    if (connection->carries_secrets)
+    if (carries_secrets(connection))
         link_keep_no_buffers(connection->link);
-    return connection->pinned;
+    if (!connection->dialled)
+        take_seat(connection);
+    return true;
+}
+
+/* Every request is checked on its own. This only frees the links of peers that are no longer known.
+ */
+static void review_pins(evutil_socket_t fd, short what, void *context)
+{
+    struct connections *all = context;
+    (void)fd;
+    (void)what;
+    for (size_t i = 0; i < CONNECTION_BUCKETS; i++) {
+        for (struct connection *each = LIST_FIRST(&all->buckets[i]), *next = NULL; each != NULL;
+             each = next) {
+            next = LIST_NEXT(each, in_bucket);
+            if (each->role != ROLE_UNKNOWN && each->in_flight == 0 &&
+                role_now(each) == ROLE_UNKNOWN)
+                destroy(each, "it is no longer in the cluster");
+        }
+    }
+}
+
+bool connections_init(struct connections *all, struct threads *threads)
+{
+    all->threads = threads;
+    dispatch_init(&all->dispatch, threads);
+    seating_init(&all->seating);
+    all->review = event_new(all->base, -1, EV_PERSIST, review_pins, all);
+    return all->review != NULL && event_add(all->review, &grace) == 0;
+}
+
+void connections_begin_turn(struct connections *all)
+{
+    all->handshakes_left = HANDSHAKES_PER_TURN;
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -112,7 +193,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 /* While a link that carries secrets is served, its buffers and OpenSSL's are in secret memory. */
 static void serve_from_its_heap(const struct connection *connection)
 {
-    bool secret = connection != NULL && connection->carries_secrets;
+    bool secret = connection != NULL && carries_secrets(connection);
     (void)heap_enter(secret ? connection->all->threads->vault.transit : ORDINARY_HEAP);
     (void)heap_lend_to_openssl(secret);
 }
@@ -121,6 +202,13 @@ static void on_io(evutil_socket_t fd, short what, void *context)
 {
     struct connection *connection = context;
     (void)fd;
+    /* The event stays ready, so it comes again in the next turn. */
+    if (!connection->opened && !connection->dialled) {
+        if (connection->all->handshakes_left == 0)
+            return;
+        connection->all->handshakes_left--;
+        seat_note_activity(&connection->seat);
+    }
     serve_from_its_heap(connection);
     if ((what & EV_READ) != 0 || connection->link->state != LINK_OPEN)
         link_pump(connection->link);
@@ -147,20 +235,15 @@ static struct connection *connection_new(struct connections *all, link_id id)
     return NULL;
 }
 
-static void dispatch(struct connection *connection, struct span bytes)
+static void hand_over(struct connection *connection, struct span bytes)
 {
-    struct threads *threads = connection->all->threads;
-    struct message message;
-    struct error ignored;
-    bool is_use = !connection->dialled && message_parse(bytes, &message, &ignored) &&
-                  message.type == MESSAGE_USE && message.kind == KIND_REQUEST;
     struct task *task = task_new(TASK_MESSAGE, connection->id);
     task->peer = connection->link->peer;
     memcpy(task->text, connection->remote, sizeof(task->text));
     put_span(&task->bytes, bytes);
     connection->in_flight++;
-    connection->known_to_keeper |= !is_use;
-    queue_push(is_use ? &threads->to_workers : &threads->to_keeper, task);
+    seat_note_activity(&connection->seat);
+    dispatch_task(&connection->all->dispatch, task, connection->role, connection->dialled);
 }
 
 /* A node never stops reading replies because of its own unsent requests: both ends could stall. */
@@ -168,7 +251,7 @@ static bool is_throttled(const struct connection *connection)
 {
     return connection->link->state == LINK_OPEN && !connection->closing &&
            (connection->in_flight >= IN_FLIGHT_MAX ||
-            (!connection->dialled && connection->link->out.len >= UNSENT_MAX));
+            (!connection->dialled && connection->link->out.len >= UNSENT_MAX(connection->link)));
 }
 
 static void take_messages(struct connection *connection)
@@ -180,7 +263,7 @@ static void take_messages(struct connection *connection)
             return;
         }
         if (!connection->closing)
-            dispatch(connection, bytes);
+            hand_over(connection, bytes);
     }
 }
 
@@ -227,18 +310,20 @@ static void advance(struct connection *connection)
         return;
     /* A peer that merely leaves, like a port check or a combiner's spare link, is no event. */
     if (!connection->dialled && !link->socket.ended && !connection->closing)
-        log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote,
-                 link->failure);
+        note_drop(connection, link->failure);
     destroy(connection, link->failure);
 }
 
 static void attach(struct connection *connection, struct link *link)
 {
     connection->link = link;
-    if (link == NULL)
+    if (link == NULL) {
         destroy(connection, "out of memory");
-    else
-        advance(connection);
+        return;
+    }
+    if (!connection->dialled)
+        take_seat(connection);
+    advance(connection);
 }
 
 void connections_accept(struct connections *all, int fd, const union endpoint *remote)
@@ -272,7 +357,7 @@ static bool start_dialling(struct connections *all, struct task *task)
         tell_keeper_closed(all, task->link, "out of memory");
         return false;
     }
-    connection->dialled = connection->known_to_keeper = true;
+    connection->dialled = true;
     memcpy(connection->remote, task->text, sizeof(connection->remote));
     if (endpoints_parse(task->text, &task->endpoints)) {
         finish_dialling(connection, task);
@@ -307,9 +392,14 @@ static void perform(struct connection *connection, struct task *task)
 
 void connections_perform(struct connections *all, struct task *task)
 {
+    fair_queue_done(task);
     if (task->kind == TASK_DIAL && start_dialling(all, task))
         return;
     struct connection *connection = task->kind != TASK_DIAL ? find(all, task->link) : NULL;
+    if (connection != NULL && task->kind == TASK_DEFERRED) {
+        dispatch_task(&all->dispatch, task, connection->role, false);
+        return;
+    }
     serve_from_its_heap(connection);
     if (connection != NULL)
         perform(connection, task);
@@ -327,4 +417,8 @@ void connections_destroy(struct connections *all)
             destroy(each, "stopping");
         }
     }
+    if (all->review != NULL)
+        event_free(all->review);
+    dispatch_destroy(&all->dispatch);
+    seating_destroy(&all->seating);
 }

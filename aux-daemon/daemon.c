@@ -1,5 +1,6 @@
 #include "hermes/aux-daemon/daemon.h"
 
+#include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/connection.h"
 #include "hermes/aux-daemon/listener.h"
 #include "hermes/aux-daemon/log.h"
@@ -20,7 +21,8 @@ struct daemon {
     struct threads threads;
     struct connections connections;
     struct listener listener;
-    struct event *events[3];
+    struct event *events[4];
+    bool stopping;
 };
 
 static void on_tasks(evutil_socket_t fd, short what, void *context)
@@ -40,7 +42,15 @@ static void on_stop(evutil_socket_t signal, short what, void *context)
     struct daemon *daemon = context;
     (void)signal;
     (void)what;
-    (void)event_base_loopbreak(daemon->connections.base);
+    daemon->stopping = true;
+}
+
+static void on_hang_up(evutil_socket_t signal, short what, void *context)
+{
+    (void)signal;
+    (void)what;
+    (void)context;
+    audit_reopen();
 }
 
 static void on_accept(void *connections, int fd, const union endpoint *remote)
@@ -104,11 +114,12 @@ static bool set_up_loop(struct daemon *daemon, struct error *err)
                                   on_tasks, daemon);
     daemon->events[1] = evsignal_new(base, SIGTERM, on_stop, daemon);
     daemon->events[2] = evsignal_new(base, SIGINT, on_stop, daemon);
+    daemon->events[3] = evsignal_new(base, SIGHUP, on_hang_up, NULL);
     for (size_t i = 0; i < COUNT_OF(daemon->events); i++) {
         if (daemon->events[i] == NULL || event_add(daemon->events[i], NULL) != 0)
             return FAIL(err, ERROR_INTERNAL, "cannot set up the event loop");
     }
-    return true;
+    return connections_init(&daemon->connections, &daemon->threads) || FAIL_MEMORY(err);
 }
 
 /* Debian and Ubuntu give a host's own name this address in /etc/hosts. */
@@ -126,7 +137,7 @@ static void warn_if_hidden(const struct endpoints *bound, const char *address)
 
 static bool start_listening(struct daemon *daemon, const char *address, struct error *err)
 {
-    daemon->connections.threads = &daemon->threads;
+
     daemon->connections.tls = tls_context_new(&daemon->credentials.identity, err);
     daemon->listener.accept = on_accept;
     daemon->listener.context = &daemon->connections;
@@ -141,6 +152,16 @@ static bool start_listening(struct daemon *daemon, const char *address, struct e
     vault_log_protection();
     if (address == NULL)
         warn_if_hidden(&daemon->listener.bound, daemon->self->address);
+    return true;
+}
+
+static bool serve(struct daemon *daemon, struct error *err)
+{
+    while (!daemon->stopping) {
+        connections_begin_turn(&daemon->connections);
+        if (event_base_loop(daemon->connections.base, EVLOOP_ONCE) != 0)
+            return FAIL(err, ERROR_INTERNAL, "the event loop failed");
+    }
     return true;
 }
 
@@ -161,6 +182,7 @@ static void take_apart(struct daemon *daemon)
         !cell_visit(&daemon->threads.vault.keeper, free_node, daemon->node, &err))
         log_line(LOG_LEVEL_WARNING, "%s", err.text);
     disk_close(&daemon->disk);
+    audit_close();
     credentials_free(&daemon->credentials);
 }
 
@@ -169,13 +191,14 @@ bool daemon_run(const struct daemon_options *options, struct error *err)
     static struct daemon daemon;
     if (!threads_init(&daemon.threads, options->workers, err))
         return false;
-    bool ok = load_identity(&daemon, options->identity, err) && set_up_loop(&daemon, err) &&
-              load_state(&daemon, options->state_directory, err) &&
+    daemon.threads.is_observed = options->audit_log != NULL;
+    bool ok =
+        load_identity(&daemon, options->identity, err) &&
+        (options->audit_log == NULL || audit_open(options->audit_log, daemon.self->name, err)) &&
+        set_up_loop(&daemon, err) && load_state(&daemon, options->state_directory, err) &&
 
-              start_listening(&daemon, options->listen, err) &&
-              threads_start(&daemon.threads, daemon.node, err) &&
-              (event_base_dispatch(daemon.connections.base) == 0 ||
-               FAIL(err, ERROR_INTERNAL, "the event loop failed"));
+        start_listening(&daemon, options->listen, err) &&
+        threads_start(&daemon.threads, daemon.node, err) && serve(&daemon, err);
     take_apart(&daemon);
     if (ok)
         log_line(LOG_LEVEL_EVENT, "stopped");

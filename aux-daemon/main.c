@@ -24,6 +24,7 @@ static const char usage[] =
     "  --state-dir DIR     where it keeps its shares; created if it is missing\n"
     "  --listen HOST:PORT  listen here, not on its address in the roster\n"
     "  --threads N         threads for signing (default: one for each processor)\n"
+    "  --audit-log FILE    append a JSON line for each change, refusal and use; SIGHUP reopens it\n"
     "  --help, --version\n";
 
 static int wrong_usage(const char *problem, const char *word)
@@ -51,6 +52,9 @@ static int take_option(int option, const char *word, struct daemon_options *opti
     case 's':
         options->state_directory = optarg;
         return CONTINUE;
+    case 'a':
+        options->audit_log = optarg;
+        return CONTINUE;
     case 'l':
         options->listen = optarg;
         return address_parse(optarg, &address, &err) ? CONTINUE : wrong_usage(err.text, "");
@@ -71,13 +75,10 @@ static int take_option(int option, const char *word, struct daemon_options *opti
 static int parse_arguments(int argc, char **argv, struct daemon_options *options)
 {
     static const struct option known[] = {
-        {"identity", required_argument, NULL, 'i'},
-        {"state-dir", required_argument, NULL, 's'},
-        {"listen", required_argument, NULL, 'l'},
-        {"threads", required_argument, NULL, 't'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {0},
+        {"identity", required_argument, NULL, 'i'},  {"state-dir", required_argument, NULL, 's'},
+        {"listen", required_argument, NULL, 'l'},    {"threads", required_argument, NULL, 't'},
+        {"audit-log", required_argument, NULL, 'a'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},         {0},
     };
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         int status = take_option(option, argv[optind - 1], options);

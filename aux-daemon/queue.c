@@ -33,6 +33,22 @@ struct task *task_list_pop(struct task_list *list)
     return task;
 }
 
+unsigned task_list_drop(struct task_list *list, link_id link)
+{
+    struct task_list all = STAILQ_HEAD_INITIALIZER(all);
+    unsigned dropped = 0;
+    STAILQ_CONCAT(&all, list);
+    for (struct task *task = NULL; (task = task_list_pop(&all)) != NULL;) {
+        if (link == 0 || task->link == link) {
+            task_free(task);
+            dropped++;
+        } else {
+            STAILQ_INSERT_TAIL(list, task, in_queue);
+        }
+    }
+    return dropped;
+}
+
 void queue_init(struct queue *queue, int signal_fd)
 {
     *queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER, .signal_fd = signal_fd};
@@ -83,15 +99,8 @@ bool queue_drain(struct queue *queue, struct task_list *into, millis until)
 
 void queue_cancel(struct queue *queue, link_id link)
 {
-    struct task_list all = STAILQ_HEAD_INITIALIZER(all);
     (void)pthread_mutex_lock(&queue->lock);
-    STAILQ_CONCAT(&all, &queue->tasks);
-    for (struct task *task = NULL; (task = task_list_pop(&all)) != NULL;) {
-        if (task->link == link)
-            task_free(task);
-        else
-            STAILQ_INSERT_TAIL(&queue->tasks, task, in_queue);
-    }
+    (void)task_list_drop(&queue->tasks, link);
     (void)pthread_mutex_unlock(&queue->lock);
 }
 
@@ -105,8 +114,7 @@ void queue_close(struct queue *queue)
 
 void queue_destroy(struct queue *queue)
 {
-    for (struct task *task = NULL; (task = task_list_pop(&queue->tasks)) != NULL;)
-        task_free(task);
+    (void)task_list_drop(&queue->tasks, 0);
     (void)pthread_cond_destroy(&queue->filled);
     (void)pthread_mutex_destroy(&queue->lock);
 }

@@ -1,5 +1,6 @@
 #include "hermes/aux-daemon/threads.h"
 
+#include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/log.h"
 #include "hermes/protocol/service.h"
 
@@ -9,6 +10,9 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+/* Of the peer whose message this thread is handling. */
+static _Thread_local const char *peer_address;
 
 static void log_refusal(struct keyring *ring, const struct task *task, const struct error *why)
 {
@@ -27,12 +31,14 @@ static void work(void *context)
         struct message request;
         struct buffer reply = {0};
         struct error err;
+        peer_address = task->text;
         if (!(message_parse(buffer_span(&task->bytes), &request, &err) &&
               service_answer(ring, &task->peer, &request, clock_monotonic(), &reply, &err)) &&
             err.code != ERROR_STARTING)
             log_refusal(ring, task, &err);
         if (reply.len == 0 && !reply.failed) {
-            queue_push(&threads->to_keeper, task);
+            task->kind = TASK_DEFERRED;
+            queue_push(&threads->to_network, task);
             continue;
         }
         buffer_free(&task->bytes);
@@ -55,7 +61,9 @@ static void keep(struct threads *threads, struct task *task)
 {
     millis now = clock_monotonic();
     if (task->kind == TASK_MESSAGE) {
+        peer_address = task->text;
         node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
+        peer_address = NULL;
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;
         queue_push(&threads->to_network, task);
@@ -135,6 +143,12 @@ static void wake_keeper(void *context)
     queue_push(&((struct threads *)context)->to_keeper, task_new(TASK_WAKE, 0));
 }
 
+static void observe(void *context, const struct node_event *event)
+{
+    (void)context;
+    audit_write(event, peer_address);
+}
+
 static void write_log(void *context, enum log_level level, const char *line)
 {
     (void)context;
@@ -177,7 +191,8 @@ bool threads_start(struct threads *threads, struct node *node, struct error *err
     sigset_t before;
     threads->node = node;
     node_keyring(node)->wake = wake_keeper;
-    node_keyring(node)->wake_context = threads;
+    node_keyring(node)->observe = threads->is_observed ? observe : NULL;
+    node_keyring(node)->host = threads;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before);
     int status = spawn(threads, run_worker, "worker", threads->vault.workers);

@@ -21,6 +21,17 @@ static bool read_key_name(const char *text, uint64_t *number, struct error *err)
     return name_check(text, "key", err);
 }
 
+static bool read_client_name(const char *text, uint64_t *number, struct error *err)
+{
+    *number = 0;
+    return name_check(text, "client", err);
+}
+
+static bool read_rate(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--rate", 1, UINT32_MAX, number, err);
+}
+
 static bool read_address(const char *text, uint64_t *number, struct error *err)
 {
     struct host_port address;
@@ -59,6 +70,9 @@ static const struct {
     [FLAG_NAME] = {"name", "NAME", "the key's name in the cluster", read_key_name},
     [FLAG_THRESHOLD] = {"threshold", "K", "how many nodes it takes to use the key", read_threshold},
     [FLAG_CURVE] = {"curve", "CURVE", "P-256 (the default), P-384 or P-521", NULL},
+    [FLAG_CLIENT] = {"client", "NAME", "the name of a key file, unique for its key",
+                     read_client_name},
+    [FLAG_RATE] = {"rate", "PER_SECOND", "the most uses that each node allows it", read_rate},
     [FLAG_ALLOW] = {"allow", "RIGHTS", "sign (the default), decrypt or sign,decrypt", read_rights},
     [FLAG_PASSIN] = {"passin", "SOURCE", "pass:TEXT, env:NAME, file:PATH, fd:N or stdin", NULL},
     [FLAG_FROM_KEY] = {"from-key", "KEYFILE", "deal new shares from the original key", NULL},

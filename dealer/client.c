@@ -74,8 +74,15 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
         .key_id = key_entry->subject,
         .rights =
             has_flag(arguments, FLAG_ALLOW) ? (unsigned)arguments->number[FLAG_ALLOW] : RIGHT_SIGN,
+        .rate = (uint32_t)arguments->number[FLAG_RATE],
     };
     (void)snprintf(client.name, sizeof(client.name), "%s", name);
+    if (survey_count(&cluster->survey, ENTRY_CLIENT) >= CLIENTS_MAX) {
+        error_set(err, ERROR_BUSY,
+                  "a cluster has room for %d clients; revoke some, or add another cluster",
+                  CLIENTS_MAX);
+        return NULL;
+    }
     bool ok = identity_generate(&identity, err) &&
               client_file_make(file, cluster, key_entry, &identity, name, client.rights, err) &&
               client_prepare_file(file, arguments, err);

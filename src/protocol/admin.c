@@ -91,6 +91,11 @@ bool admin_serve_permit(struct node *node, struct call *call, struct error *err)
     while (reader_has_more(in)) {
         struct id key_id = get_id(in);
         struct key *key = keyring_key(&node->ring, &key_id);
+        if (key != NULL && (waives_witnesses || settle_is_full(node, key)))
+            keyring_report(&node->ring, &(struct node_event){
+                                            EVENT_PERMIT, .key = key->entry.name,
+                                            .detail = waives_witnesses ? "an unsafe heal"
+                                                                       : "one more staged epoch"});
         if (key != NULL && settle_is_full(node, key)) {
             key->may_exceed_staging = true;
             keyring_touch(&node->ring, key->item);

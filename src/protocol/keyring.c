@@ -219,6 +219,12 @@ void keyring_start_serving(struct keyring *ring)
     keyring_unlock(ring);
 }
 
+void keyring_report(const struct keyring *ring, const struct node_event *event)
+{
+    if (ring->observe != NULL)
+        ring->observe(ring->host, event);
+}
+
 struct key *keyring_key(const struct keyring *ring, const struct id *key_id)
 {
     const struct item *item = table_find(&ring->items, key_id);

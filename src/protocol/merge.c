@@ -1,6 +1,6 @@
 #include "hermes/protocol/merge.h"
+#include "hermes/protocol/announce.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define WRITE_RETRY_PERIOD 1000
@@ -37,20 +37,9 @@ void merge_save_pending(struct node *node)
     }
 }
 
-static void log_tombstone(struct node *node, const struct item *item)
-{
-    if (item->key != NULL)
-        node_log(node, LOG_LEVEL_EVENT, "key %s: deleted", item->key->entry.name);
-    else if (item->client != NULL)
-        node_log(node, LOG_LEVEL_EVENT, "client %s: revoked", item->client->name);
-}
-
 static void follow_roster(struct node *node, const struct roster *before)
 {
-    char names[NAME_LIST_SIZE];
     const struct roster *roster = &node->ring.roster;
-    node_log(node, LOG_LEVEL_EVENT, "roster %" PRIu64 ": nodes %s", roster->generation,
-             roster_names(roster, roster->nodes, names));
     if (node_peers(node) == 0)
         node_log(node, LOG_LEVEL_WARNING, "this node was removed or replaced; stop it and wipe it");
     FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster))
@@ -69,7 +58,7 @@ static struct item *install(struct node *node, struct entry *entry, struct error
     struct roster before = node->ring.roster;
     const struct item *known = table_find(&node->ring.items, &entry->subject);
     if (node->started && known != NULL && entry->kind == ENTRY_TOMBSTONE)
-        log_tombstone(node, known);
+        announce_removal(node, known);
     struct item *item = keyring_install(&node->ring, entry, err);
     if (item == NULL)
         return NULL;
@@ -78,6 +67,7 @@ static struct item *install(struct node *node, struct entry *entry, struct error
         return item;
 
     struct error write_error;
+    announce_change(node, item);
     if (!merge_save(node, item, &write_error))
         node_log(node, LOG_LEVEL_REFUSAL, "a config change holds in memory only for now");
     if (item->entry->kind == ENTRY_ROSTER)

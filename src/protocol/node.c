@@ -174,6 +174,9 @@ static void receive_request(struct node *node, link_id link, const struct id *pe
         char name[PEER_NAME_SIZE];
         keyring_describe(&node->ring, peer, name);
         node_log(node, LOG_LEVEL_REFUSAL, "refused %s: %s", name, err.text);
+        keyring_report(&node->ring, &(struct node_event){EVENT_REFUSAL, .peer = name,
+                                                         .from_stranger = call.role == ROLE_UNKNOWN,
+                                                         .error = &err});
         put_refusal(&call.reply, &call.message, &err);
     }
     if (!call.unanswered)

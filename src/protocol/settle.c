@@ -11,6 +11,12 @@ static bool is_above_adopted(const struct key *key, const struct epoch *epoch)
     return key->adopted == NULL || epoch_compare(epoch, &key->adopted->epoch) > 0;
 }
 
+static void report_epoch(const struct node *node, enum event_kind kind, const struct record *record)
+{
+    keyring_report(&node->ring, &(struct node_event){kind, .key = record->key.name,
+                                                     .epoch = record->epoch.number});
+}
+
 bool settle_stage(struct node *node, struct key *key, struct record *record, struct span share,
                   struct error *err)
 {
@@ -23,6 +29,7 @@ bool settle_stage(struct node *node, struct key *key, struct record *record, str
         merge_note_write_failure(node, err);
         return false;
     }
+    report_epoch(node, EVENT_STAGE, record);
     mesh_hint(node);
     poll_soon(node);
     return keyring_hold(&node->ring, key, record, share, node->now, date, err);
@@ -188,6 +195,7 @@ static void adopt_highest(struct node *node, struct key *key)
         return;
     }
     keyring_adopt(&node->ring, key, best);
+    report_epoch(node, EVENT_ADOPT, best);
     node_wake_now(node); /* runs on the epochs below must end */
     node_log(node, LOG_LEVEL_EVENT, "key %s: adopted epoch %" PRIu64, key->entry.name,
              best->epoch.number);
@@ -204,6 +212,7 @@ static void erase_lower(struct node *node, struct key *key)
         if (key->adopted == NULL || !rule_erases(&holding->record->epoch, &key->adopted->epoch))
             continue;
         if (node->storage.erase_share(node->storage.context, holding->record, &err)) {
+            report_epoch(node, EVENT_ERASE, holding->record);
             keyring_drop(&node->ring, key, holding);
         } else {
             merge_note_write_failure(node, &err);

@@ -120,3 +120,23 @@ struct survey_item *survey_key_by_name(const struct survey *survey, const char *
     }
     return found;
 }
+
+struct survey_item *survey_next_client(const struct survey *survey, const struct id *key_id,
+                                       const char *name, size_t *at)
+{
+    struct survey_item *item = NULL;
+    while ((item = survey_next(survey, ENTRY_CLIENT, at)) != NULL) {
+        if (id_compare(&item->client.key_id, key_id) == 0 && strcmp(item->client.name, name) == 0)
+            break;
+    }
+    return item;
+}
+
+size_t survey_count(const struct survey *survey, enum entry_kind kind)
+{
+    size_t count = 0;
+    const struct survey_item *item = NULL;
+    for (size_t at = 0; (item = survey_next(survey, kind, &at)) != NULL;)
+        count += kind != ENTRY_CLIENT || survey_key_by_id(survey, &item->client.key_id) != NULL;
+    return count;
+}

@@ -17,7 +17,7 @@ static const OSSL_ITEM reasons[] = {
     {ERROR_REVOKED, "key file revoked or key deleted"},
     {ERROR_NO_SHARE, "too few nodes hold a share"},
     {ERROR_STARTING, "nodes are still starting"},
-    {ERROR_BUSY, "nodes are busy or rate limit reached"},
+    {ERROR_BUSY, "nodes are busy"},
     {ERROR_STORAGE, "node cannot write its state"},
     {ERROR_UNREACHABLE, "too few nodes are reachable"},
     {ERROR_TIMEOUT, "nodes did not answer in time"},
@@ -26,6 +26,7 @@ static const OSSL_ITEM reasons[] = {
     {ERROR_CONFLICT, "request conflicts with the cluster's state"},
     {ERROR_PADDING, "decryption failed"},
     {ERROR_NO_STOCK, "too few nodes are well to presign"},
+    {ERROR_RATE, "rate limit of the key file reached"},
     {ERROR_NONE, NULL},
 };
 _Static_assert(COUNT_OF(reasons) == ERROR_CODE_COUNT, "every error code needs a reason string");

@@ -2,6 +2,8 @@
 #ifndef HERMES_AUX_DAEMON_CONNECTION_H
 #define HERMES_AUX_DAEMON_CONNECTION_H
 
+#include "hermes/aux-daemon/dispatch.h"
+#include "hermes/aux-daemon/seating.h"
 #include "hermes/aux-daemon/threads.h"
 #include "hermes/link/link.h"
 
@@ -11,14 +13,21 @@
 
 struct connection;
 
-/* Set the first three fields and leave the rest zero. */
+/* Set the first two fields and leave the rest zero. */
 struct connections {
     struct event_base *base;
     SSL_CTX *tls;
     struct threads *threads;
+    struct dispatch dispatch;
+    struct seating seating;
+    struct event *review;
+    unsigned handshakes_left; /* in this turn of the loop */
     LIST_HEAD(, connection) buckets[CONNECTION_BUCKETS];
 };
 
+MUST_USE bool connections_init(struct connections *all, struct threads *threads);
+/* Before each turn of the event loop. */
+void connections_begin_turn(struct connections *all);
 void connections_accept(struct connections *all, int fd, const union endpoint *remote);
 /* Carries out a task from another thread, and takes it over. */
 void connections_perform(struct connections *all, struct task *task);

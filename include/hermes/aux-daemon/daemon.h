@@ -7,7 +7,8 @@
 struct daemon_options {
     const char *identity;
     const char *state_directory;
-    const char *listen; /* NULL for the roster's address */
+    const char *listen;    /* NULL for the roster's address */
+    const char *audit_log; /* may be NULL */
     unsigned workers;
 };
 

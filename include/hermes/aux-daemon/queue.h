@@ -13,7 +13,8 @@ enum task_kind {
     /* From a worker to the keeper. */
     TASK_WAKE,
     /* To the network thread. */
-    TASK_HANDLED, /* a message is done with; `bytes` may be the reply */
+    TASK_HANDLED,  /* a message is done with; `bytes` may be the reply */
+    TASK_DEFERRED, /* a worker gives a message back, for the keeper */
     TASK_SEND,
     TASK_CLOSE,
     TASK_DIAL,     /* `text` is the address */
@@ -23,6 +24,7 @@ enum task_kind {
 struct task {
     STAILQ_ENTRY(task) in_queue;
     enum task_kind kind;
+    struct fair_queue *came_through;
     link_id link;
     struct id peer;
     struct buffer bytes;
@@ -45,6 +47,9 @@ struct task *task_new(enum task_kind kind, link_id link);
 void task_free(struct task *task);
 /* NULL if the list is empty. */
 struct task *task_list_pop(struct task_list *list);
+
+/* Frees the tasks of this link, or all if it is 0. Returns how many. */
+unsigned task_list_drop(struct task_list *list, link_id link);
 
 void queue_init(struct queue *queue, int signal_fd);
 void queue_push(struct queue *queue, struct task *task);

@@ -16,6 +16,7 @@
 struct threads {
     struct vault vault;
     _Atomic unsigned cells_taken;
+    bool is_observed; /* set it before they start, if the node's events are wanted */
     struct node *node;
     struct queue to_network;
     struct queue to_workers;

@@ -30,6 +30,7 @@ enum error_code {
     ERROR_CONFLICT = 17,     /* the request disagrees with the cluster's state */
     ERROR_PADDING = 18,      /* a ciphertext does not decrypt */
     ERROR_NO_STOCK = 19,     /* a node has no presignature to offer yet */
+    ERROR_RATE = 20,         /* the key file is over its rate limit */
     ERROR_CODE_COUNT
 };
 

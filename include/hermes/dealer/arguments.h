@@ -16,6 +16,8 @@ enum flag {
     FLAG_NAME,
     FLAG_THRESHOLD,
     FLAG_CURVE,
+    FLAG_CLIENT,
+    FLAG_RATE,
     FLAG_ALLOW,
     FLAG_PASSIN,
     FLAG_FROM_KEY,

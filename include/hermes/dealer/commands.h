@@ -14,6 +14,8 @@ static inline int exit_status(bool ok)
 
 int command_init(const struct arguments *arguments, struct error *err);
 int command_keygen(const struct arguments *arguments, struct error *err);
+int command_grant(const struct arguments *arguments, struct error *err);
+int command_revoke(const struct arguments *arguments, struct error *err);
 int command_split(const struct arguments *arguments, struct error *err);
 int command_reshare(const struct arguments *arguments, struct error *err);
 int command_reshare_from_key(const struct arguments *arguments, struct error *err);

@@ -8,6 +8,8 @@
 #include "hermes/base/table.h"
 #include "hermes/config/role_file.h"
 #include "hermes/crypto/sealed.h"
+#include "hermes/protocol/event.h"
+#include "hermes/protocol/rate.h"
 #include "hermes/protocol/record.h"
 #include "hermes/protocol/report.h"
 #include "hermes/protocol/stock.h"
@@ -64,9 +66,10 @@ struct item {
     struct entry *entry;
     struct key *key;             /* if the entry is a key's */
     struct client_entry *client; /* if it is a client's */
-    struct ticket_debt debt;     /* the client's; only under the lock */
-    bool unsaved;                /* the disk does not reflect the entry yet */
-    node_set shared_with;        /* the peers that have reported this very entry */
+    struct ticket_debt debt;     /* these two are the client's, and only used under the lock */
+    struct rate_meter rate;
+    bool unsaved;         /* the disk does not reflect the entry yet */
+    node_set shared_with; /* the peers that have reported this very entry */
     uint64_t changed_at;
     TAILQ_ENTRY(item) in_order;
 };
@@ -89,9 +92,10 @@ struct keyring {
     /* From the other threads, and so only under the lock. */
     struct ticket_debt admin_debt;
     struct accusation accusation;
-    /* The host may set this: any thread calls it to ask for an early node_tick. */
-    void (*wake)(void *context);
-    void *wake_context;
+    /* The host may set these, and any thread calls them, without the lock. */
+    void (*wake)(void *host); /* asks for an early node_tick */
+    void (*observe)(void *host, const struct node_event *event);
+    void *host;
 };
 
 void keyring_init(struct keyring *ring, const struct id *admin);
@@ -106,6 +110,7 @@ MUST_USE bool keyring_hold(struct keyring *ring, struct key *key, struct record 
 void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding);
 void keyring_adopt(struct keyring *ring, struct key *key, struct record *record);
 void keyring_start_serving(struct keyring *ring);
+void keyring_report(const struct keyring *ring, const struct node_event *event);
 /* Makes pollers fetch the item again. */
 void keyring_touch(struct keyring *ring, struct item *item);
 

@@ -31,6 +31,11 @@ void survey_free(struct survey *survey);
 
 /* The live item of this kind after position *at, which starts at 0. NULL at the end. */
 struct survey_item *survey_next(const struct survey *survey, enum entry_kind kind, size_t *at);
+/* The same for the clients of one key that have this name. */
+struct survey_item *survey_next_client(const struct survey *survey, const struct id *key_id,
+                                       const char *name, size_t *at);
+/* Live items, not counting the clients of deleted keys. */
+size_t survey_count(const struct survey *survey, enum entry_kind kind);
 struct survey_item *survey_key_by_id(const struct survey *survey, const struct id *key_id);
 /* If a failed command left two keys with one name, this is the newer. */
 struct survey_item *survey_key_by_name(const struct survey *survey, const char *name);

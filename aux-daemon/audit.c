@@ -1,0 +1,165 @@
+#include "hermes/aux-daemon/audit.h"
+
+#include "hermes/aux-daemon/log.h"
+
+#include "hermes/protocol/rate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define STRANGERS_LINES_PER_SECOND 2
+#define LINE_MAX_LEN 8192
+
+static struct {
+    pthread_mutex_t lock;
+    const char *path;
+    const char *node_name;
+    int fd;
+
+    bool line_is_cut;
+    unsigned long lost;
+    struct rate_meter strangers;
+    unsigned long strangers_left_out;
+} audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+
+static int open_file(const char *path)
+{
+    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+}
+
+bool audit_open(const char *path, const char *node_name, struct error *err)
+{
+    audit.fd = open_file(path);
+    if (audit.fd < 0)
+        return FAIL(err, ERROR_FILE,
+                    "cannot open the audit log %s: %s; check its directory and permissions", path,
+                    strerror(errno));
+    audit.path = path;
+    audit.node_name = node_name;
+    json_object_seed(0); /* or the first line would open /dev/urandom */
+    return true;
+}
+
+void audit_reopen(void)
+{
+    if (audit.path == NULL)
+        return;
+    int fd = open_file(audit.path);
+    if (fd < 0) {
+        log_line(LOG_LEVEL_WARNING,
+                 "cannot reopen the audit log %s: %s; still writing to the old file", audit.path,
+                 strerror(errno));
+        return;
+    }
+    (void)pthread_mutex_lock(&audit.lock);
+    (void)close(audit.fd);
+    audit.fd = fd;
+    audit.line_is_cut = false;
+    (void)pthread_mutex_unlock(&audit.lock);
+    log_line(LOG_LEVEL_EVENT, "reopened the audit log");
+}
+
+void audit_close(void)
+{
+    if (audit.path != NULL)
+        (void)close(audit.fd);
+    audit.path = NULL;
+}
+
+/* JSON holds only UTF-8, and a path in an error message need not be. */
+static void add_text(json_t *line, const char *name, const char *text)
+{
+    char ascii[ERROR_TEXT_MAX];
+    if (text == NULL)
+        return;
+    (void)snprintf(ascii, sizeof(ascii), "%s", text);
+    for (char *c = ascii; *c != '\0'; c++)
+        *c = (char)((unsigned char)*c < 0x80 ? *c : '?');
+    (void)json_object_set_new(line, name, json_string(ascii));
+}
+
+static void add_number(json_t *line, const char *name, uint64_t number)
+{
+    if (number != 0)
+        (void)json_object_set_new(line, name, json_integer((json_int_t)number));
+}
+
+static void add_time(json_t *line)
+{
+    millis date = clock_date();
+    time_t seconds = (time_t)(date / 1000);
+    struct tm parts = {0};
+    char text[48];
+    size_t len = strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
+    (void)snprintf(text + len, sizeof(text) - len, ".%03dZ", (int)(date % 1000));
+    add_text(line, "time", text);
+}
+
+static json_t *describe(const struct node_event *event, const char *address)
+{
+    static const char *const kinds[EVENT_KIND_COUNT] = {
+        [EVENT_USE] = "use",       [EVENT_REFUSAL] = "refusal", [EVENT_ROSTER] = "roster",
+        [EVENT_KEY] = "key",       [EVENT_DELETE] = "delete",   [EVENT_GRANT] = "grant",
+        [EVENT_REVOKE] = "revoke", [EVENT_PERMIT] = "permit",   [EVENT_STAGE] = "stage",
+        [EVENT_ADOPT] = "adopt",   [EVENT_ERASE] = "erase",
+    };
+    json_t *line = json_object();
+    add_time(line);
+    add_text(line, "node", audit.node_name);
+    add_text(line, "event", kinds[event->kind]);
+    add_text(line, "key", event->key);
+    add_text(line, "client", event->client);
+    add_text(line, "operation", event->operation);
+    add_text(line, "peer", event->peer);
+    add_text(line, "address", address);
+    add_number(line, "epoch", event->epoch);
+    add_number(line, "generation", event->generation);
+    add_text(line, "reason", event->error != NULL ? event->error->text : NULL);
+    add_text(line, "detail", event->detail);
+    return line;
+}
+
+/* A full disk does not stop signing. The next line that fits says how many were lost. */
+static void append(json_t *line)
+{
+    char text[LINE_MAX_LEN] = "\n";
+    size_t start = audit.line_is_cut;
+    add_number(line, "lines_lost", audit.lost);
+    size_t len = json_dumpb(line, text + start, sizeof(text) - 2, JSON_COMPACT | JSON_ENSURE_ASCII);
+    ssize_t written = -1;
+    if (len > 0 && len <= sizeof(text) - 2) {
+        len += start;
+        text[len++] = '\n';
+        written = write(audit.fd, text, len);
+    }
+    bool ok = written == (ssize_t)len;
+    if (!ok && audit.lost == 0)
+        log_line(LOG_LEVEL_WARNING, "cannot write the audit log %s: %s", audit.path,
+                 strerror(written < 0 ? errno : ENOSPC));
+    audit.line_is_cut = written > 0 ? !ok : audit.line_is_cut;
+    audit.lost = ok ? 0 : audit.lost + 1;
+}
+
+void audit_write(const struct node_event *event, const char *address)
+{
+    if (audit.path == NULL)
+        return;
+    json_t *line = describe(event, address);
+    (void)pthread_mutex_lock(&audit.lock);
+    if (event->from_stranger &&
+        !rate_allows(&audit.strangers, STRANGERS_LINES_PER_SECOND, clock_monotonic())) {
+        audit.strangers_left_out++;
+    } else {
+        add_number(line, "strangers_left_out", audit.strangers_left_out);
+        audit.strangers_left_out = 0;
+        append(line);
+    }
+    (void)pthread_mutex_unlock(&audit.lock);
+    json_decref(line);
+}

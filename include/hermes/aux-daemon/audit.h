@@ -1,0 +1,14 @@
+/* The audit log: a line of JSON for each change, refusal and use. Any thread may write to it. */
+#ifndef HERMES_AUX_DAEMON_AUDIT_H
+#define HERMES_AUX_DAEMON_AUDIT_H
+
+#include "hermes/protocol/event.h"
+
+MUST_USE bool audit_open(const char *path, const char *node_name, struct error *err);
+/* After the file has been rotated. If that fails it warns, and goes on with the old one. */
+void audit_reopen(void);
+/* Does nothing unless the log is open. `address` is the peer's, or NULL. */
+void audit_write(const struct node_event *event, const char *address);
+void audit_close(void);
+
+#endif
