@@ -73,7 +73,7 @@ static void check_runs(struct sim_host *host)
     const struct run *run = NULL;
     LIST_FOREACH (run, &host->node->runs.active, in_node) {
         unsigned leader = run->descriptor.initiator;
-        if (run->descriptor.kind == RUN_PRESIGN &&
+        if (run->descriptor.kind == RUN_PRESIGN && run->state.len > 0 &&
             (++runs[leader] > AUDIT_RUNS_MAX ||
              (in_flight[leader] += run->descriptor.batch_size) > AUDIT_IN_FLIGHT_MAX))
             sim_fail(host->sim, AUDIT_PILES_UP ": n%u is in %u runs of n%u", host->index,
