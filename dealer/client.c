@@ -77,10 +77,10 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
         .rate = (uint32_t)arguments->number[FLAG_RATE],
     };
     (void)snprintf(client.name, sizeof(client.name), "%s", name);
-    if (survey_count(&cluster->survey, ENTRY_CLIENT) >= CLIENTS_MAX) {
+    if (survey_count(&cluster->survey, ENTRY_CLIENT) >= CLUSTER_CLIENTS_MAX) {
         error_set(err, ERROR_BUSY,
                   "a cluster has room for %d clients; revoke some, or add another cluster",
-                  CLIENTS_MAX);
+                  CLUSTER_CLIENTS_MAX);
         return NULL;
     }
     bool ok = identity_generate(&identity, err) &&

@@ -11,10 +11,10 @@ bool enrolment_begin(struct enrolment *enrolment, struct error *err)
 {
     const char *name = enrolment->arguments->value[FLAG_NAME];
     return change_begin(&enrolment->cluster, enrolment->arguments, err) &&
-           (survey_count(&enrolment->cluster.survey, ENTRY_KEY) < KEYS_MAX ||
+           (survey_count(&enrolment->cluster.survey, ENTRY_KEY) < CLUSTER_KEYS_MAX ||
             FAIL(err, ERROR_BUSY,
                  "a cluster has room for %d keys; delete some, or add another cluster",
-                 KEYS_MAX)) &&
+                 CLUSTER_KEYS_MAX)) &&
            (survey_key_by_name(&enrolment->cluster.survey, name) == NULL ||
             FAIL(err, ERROR_CONFLICT,
                  "the name %s is already taken; choose another --name, or erase that key with "

@@ -72,10 +72,11 @@ TEST(thousands_of_reshares_with_heals_keep_the_share_length)
             scene_wipe(sim, 2 + n / 10 % 2);
         scene_reshare(sim);
         FOR_EACH_NODE (i, sim->roster.nodes) {
-            const struct buffer *share =
-                &sim_node_key(sim, i, sim->keys[0])->held->share.ciphertext;
-            assert_int_equal(share->len, len);
-            assert_in_range(share->data[0], 4, 255); /* at least 2^(B-6) */
+            struct buffer share = {0};
+            put_unsealed(&share, &sim_node_key(sim, i, sim->keys[0])->held->share);
+            assert_int_equal(share.len, len);
+            assert_in_range(share.data[0], 4, 255); /* at least 2^(B-6) */
+            buffer_free(&share);
         }
     }
     assert_int_equal(scene_adopted(sim)->fields.reshares, 2000);

@@ -8,8 +8,8 @@
 
 /* In one cluster. The dealer enforces these, since nodes must take whatever the admin has signed.
  */
-#define KEYS_MAX 4096
-#define CLIENTS_MAX 16384
+#define CLUSTER_KEYS_MAX 4096
+#define CLUSTER_CLIENTS_MAX 16384
 
 /* The spans point into the entry that this was decoded from. */
 struct key_entry {
