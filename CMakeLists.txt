@@ -16,6 +16,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+include(CheckCCompilerFlag)
 include(CheckPIESupported)
 include(GNUInstallDirs)
 check_pie_supported()
@@ -56,6 +57,12 @@ endfunction()
 
 hermes_layer(base src/base OpenSSL::Crypto Threads::Threads)
 hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP)
+# Intel's cure for an erratum slows loops whose jumps cross 32 bytes, here by a sixth.
+check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries HAVE_ALIGNED_BRANCHES)
+if(HAVE_ALIGNED_BRANCHES AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+    set_source_files_properties(src/crypto/kernel_single.c src/crypto/kernel_lanes.c PROPERTIES
+                                COMPILE_OPTIONS -Wa,-mbranches-within-32B-boundaries)
+endif()
 hermes_layer(config src/config hermes_crypto)
 hermes_layer(protocol src/protocol hermes_config)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)

@@ -28,6 +28,8 @@ static struct {
     unsigned long strangers_left_out;
 } audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
 
+static _Thread_local const char *current_address;
+
 static int open_file(const char *path)
 {
     return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
@@ -146,11 +148,16 @@ static void append(json_t *line)
     audit.lost = ok ? 0 : audit.lost + 1;
 }
 
+void audit_set_address(const char *address)
+{
+    current_address = address;
+}
+
 void audit_write(const struct node_event *event, const char *address)
 {
     if (audit.path == NULL)
         return;
-    json_t *line = describe(event, address);
+    json_t *line = describe(event, address != NULL ? address : current_address);
     (void)pthread_mutex_lock(&audit.lock);
     if (event->from_stranger &&
         !rate_allows(&audit.strangers, STRANGERS_LINES_PER_SECOND, clock_monotonic())) {

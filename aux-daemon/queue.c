@@ -60,11 +60,11 @@ void queue_init(struct queue *queue, int signal_fd)
     (void)pthread_condattr_destroy(&attributes);
 }
 
-void queue_push(struct queue *queue, struct task *task)
+void queue_push_all(struct queue *queue, struct task_list *tasks)
 {
     (void)pthread_mutex_lock(&queue->lock);
     bool was_empty = STAILQ_EMPTY(&queue->tasks);
-    STAILQ_INSERT_TAIL(&queue->tasks, task, in_queue);
+    STAILQ_CONCAT(&queue->tasks, tasks);
     (void)pthread_mutex_unlock(&queue->lock);
     if (queue->signal_fd < 0)
         (void)pthread_cond_signal(&queue->filled);
@@ -72,14 +72,39 @@ void queue_push(struct queue *queue, struct task *task)
         (void)eventfd_write(queue->signal_fd, 1);
 }
 
-struct task *queue_pop(struct queue *queue)
+void queue_push(struct queue *queue, struct task *task)
 {
+    struct task_list one = STAILQ_HEAD_INITIALIZER(one);
+    STAILQ_INSERT_TAIL(&one, task, in_queue);
+    queue_push_all(queue, &one);
+}
+
+static bool has_more_than(const struct task_list *tasks, unsigned count)
+{
+    const struct task *task = STAILQ_FIRST(tasks);
+    for (; task != NULL && count > 0; count--)
+        task = STAILQ_NEXT(task, in_queue);
+    return task != NULL;
+}
+
+bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most)
+{
+    STAILQ_INIT(into);
     (void)pthread_mutex_lock(&queue->lock);
+    queue->idle++;
     while (STAILQ_EMPTY(&queue->tasks) && !queue->closed)
         (void)pthread_cond_wait(&queue->filled, &queue->lock);
-    struct task *task = queue->closed ? NULL : task_list_pop(&queue->tasks);
+    queue->idle--;
+    bool open = !queue->closed;
+    /* Two together would only delay the first. */
+    most = has_more_than(&queue->tasks, queue->idle + 2) ? most : 1;
+    for (unsigned n = 0; open && n < most && has_more_than(&queue->tasks, n > 0 ? queue->idle : 0);
+         n++) {
+        struct task *task = task_list_pop(&queue->tasks);
+        STAILQ_INSERT_TAIL(into, task, in_queue);
+    }
     (void)pthread_mutex_unlock(&queue->lock);
-    return task;
+    return open;
 }
 
 bool queue_drain(struct queue *queue, struct task_list *into, millis until)

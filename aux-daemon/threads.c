@@ -2,7 +2,8 @@
 
 #include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/log.h"
-#include "hermes/protocol/service.h"
+#include "hermes/aux-daemon/worker.h"
+#include "hermes/protocol/keyring.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,49 +12,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Of the peer whose message this thread is handling. */
-static _Thread_local const char *peer_address;
-
-static void log_refusal(struct keyring *ring, const struct task *task, const struct error *why)
-{
-    char name[PEER_NAME_SIZE];
-    keyring_lock(ring);
-    keyring_describe(ring, &task->peer, name);
-    keyring_unlock(ring);
-    log_line(LOG_LEVEL_REFUSAL, "refused %s at %s: %s", name, task->text, why->text);
-}
-
-static void work(void *context)
-{
-    struct threads *threads = context;
-    struct keyring *ring = node_keyring(threads->node);
-    for (struct task *task = NULL; (task = queue_pop(&threads->to_workers)) != NULL;) {
-        struct message request;
-        struct buffer reply = {0};
-        struct error err;
-        peer_address = task->text;
-        if (!(message_parse(buffer_span(&task->bytes), &request, &err) &&
-              service_answer(ring, &task->peer, &request, clock_monotonic(), &reply, &err)) &&
-            err.code != ERROR_STARTING)
-            log_refusal(ring, task, &err);
-        if (reply.len == 0 && !reply.failed) {
-            task->kind = TASK_DEFERRED;
-            queue_push(&threads->to_network, task);
-            continue;
-        }
-        buffer_free(&task->bytes);
-        task->kind = TASK_HANDLED;
-        buffer_move_to(ORDINARY_HEAP, &reply);
-        task->bytes = reply;
-        queue_push(&threads->to_network, task);
-        wipe_stack();
-    }
-}
-
 static void *run_worker(void *context)
 {
     struct threads *threads = context;
-    cell_enter(&threads->vault.worker[threads->cells_taken++], work, threads);
+    cell_enter(&threads->vault.worker[threads->cells_taken++], worker_run, threads);
     return NULL;
 }
 
@@ -61,9 +23,9 @@ static void keep(struct threads *threads, struct task *task)
 {
     millis now = clock_monotonic();
     if (task->kind == TASK_MESSAGE) {
-        peer_address = task->text;
+        audit_set_address(task->text);
         node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
-        peer_address = NULL;
+        audit_set_address(NULL);
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;
         queue_push(&threads->to_network, task);
@@ -103,7 +65,8 @@ static void *run_keeper(void *context)
 static void *run_resolver(void *context)
 {
     struct threads *threads = context;
-    for (struct task *task = NULL; (task = queue_pop(&threads->to_resolvers)) != NULL;) {
+    for (struct task_list one; queue_pop_share(&threads->to_resolvers, &one, 1);) {
+        struct task *task = task_list_pop(&one);
         struct error err;
         if (!endpoints_resolve(task->text, &task->endpoints, &err))
             (void)snprintf(task->text, sizeof(task->text), "%.250s", err.text);
@@ -146,7 +109,7 @@ static void wake_keeper(void *context)
 static void observe(void *context, const struct node_event *event)
 {
     (void)context;
-    audit_write(event, peer_address);
+    audit_write(event, NULL);
 }
 
 static void write_log(void *context, enum log_level level, const char *line)

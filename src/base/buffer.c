@@ -6,7 +6,8 @@
 
 #define BUFFER_MAX ((size_t)1 << 28)
 /* The deepest calls, those of a reshare, take about 30 KiB. */
-#define STACK_USE_MAX ((size_t)96 * 1024)
+#define STACK_USE_MAX ((size_t)160 * 1024)
+#define STACK_TOP ((size_t)16 * 1024)
 
 void wipe(void *memory, size_t len)
 {
@@ -17,6 +18,12 @@ void wipe(void *memory, size_t len)
 __attribute__((noinline)) void wipe_stack(void)
 {
     uint8_t below[STACK_USE_MAX];
+    wipe(below, sizeof(below));
+}
+
+__attribute__((noinline)) void wipe_stack_top(void)
+{
+    uint8_t below[STACK_TOP];
     wipe(below, sizeof(below));
 }
 

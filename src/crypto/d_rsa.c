@@ -17,16 +17,6 @@ static size_t random_bits(const struct rsa_key *key)
     return key->width + 97;
 }
 
-static bool put_share_commitment(struct buffer *out, const struct rsa_key *key, struct span share)
-{
-    BN_CTX *scratch = scratch_open();
-    BIGNUM *power = scratch != NULL ? BN_CTX_get(scratch) : NULL;
-    bool ok = power != NULL && rsa_power_of_share(key, power, key->g, share, scratch) &&
-              put_residue(out, key, power);
-    scratch_close(scratch);
-    return ok;
-}
-
 /* The r_i must add up to (d - l O) mod lambda(n). */
 static bool target_sum(const struct sharing *sharing, const EVP_PKEY *secret, struct wide *sum)
 {
@@ -58,7 +48,7 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
         wide_add_power_of_two(&share, share_bits(key) - 1);
         put_wide(&out->shares[i], &share, share_bits(key) / 8);
         ok = ok && !out->shares[i].failed &&
-             put_share_commitment(&out->commitments, key, buffer_span(&out->shares[i]));
+             put_power_of_g(&out->commitments, key, buffer_span(&out->shares[i]));
     }
     wide_wipe(&rest);
     wide_wipe(&share);
@@ -96,8 +86,7 @@ static bool share_is_valid(const struct sharing *sharing, unsigned index, struct
     BN_CTX *scratch = scratch_open();
     bool ok = scratch != NULL &&
               root_from_product(key, key->g, sharing->members, commitments, scratch) != NULL &&
-              put_share_commitment(&own, key, share) &&
-              span_equal(buffer_span(&own), commitments[index]);
+              put_power_of_g(&own, key, share) && span_equal(buffer_span(&own), commitments[index]);
     scratch_close(scratch);
     buffer_free(&own);
     return ok;
@@ -157,7 +146,7 @@ static bool apply_deltas(const struct sharing *parent, unsigned self, struct spa
     wide_wipe(&sum);
     wide_wipe(&delta);
     return out->cheats == 0 && !out->share.failed &&
-           put_share_commitment(&out->commitments, key, buffer_span(&out->share));
+           put_power_of_g(&out->commitments, key, buffer_span(&out->share));
 }
 
 const struct scheme scheme_d_rsa = {

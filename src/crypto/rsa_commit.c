@@ -64,21 +64,12 @@ static void set_factor_to_one(struct comb *comb)
     comb->factor.limb[0] = 1;
 }
 
-/* An odd number is its own inverse modulo 8, and each Newton step doubles the right bits. */
-static mp_limb_t inverse_of_limb(mp_limb_t odd)
-{
-    mp_limb_t inverse = odd;
-    for (unsigned right = 3; right < 64; right *= 2)
-        inverse *= 2 - odd * inverse;
-    return inverse;
-}
-
 static bool fill_table(struct comb *comb, const struct rsa_key *key)
 {
     if (!rsa_to_wide(key, key->n, key->width, &comb->n) ||
         !rsa_to_wide(key, key->g, key->width, &comb->factor))
         return false;
-    comb->minus_inverse = -inverse_of_limb(comb->n.limb[0]);
+    comb->minus_inverse = -wide_invert_limb(comb->n.limb[0]);
     to_montgomery(comb, row(comb, 1), &comb->factor);
     set_factor_to_one(comb);
     to_montgomery(comb, row(comb, 0), &comb->factor);

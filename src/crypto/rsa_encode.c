@@ -136,3 +136,9 @@ enum rsa_value rsa_classify(const struct rsa_key *key, struct span x)
     bool tiny = memcmp(x.data, zeros, x.len - 1) == 0 && x.data[x.len - 1] <= 1;
     return order == 0 || tiny ? RSA_VALUE_OWN_ROOT : RSA_VALUE_ORDINARY;
 }
+
+bool rsa_check_question(const struct rsa_key *key, struct span x, struct error *err)
+{
+    return rsa_classify(key, x) == RSA_VALUE_ORDINARY ||
+           FAIL(err, ERROR_ARGUMENT, "the value is not between 1 and n - 1");
+}

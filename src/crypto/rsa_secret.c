@@ -1,43 +1,92 @@
 #include "hermes/crypto/rsa_secret.h"
 
 #include "hermes/base/heap.h"
-#include "hermes/crypto/context.h"
+#include "hermes/crypto/kernel.h"
+#include "hermes/crypto/mask.h"
+#include "hermes/crypto/race.h"
 
-bool rsa_power_of_share(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
-                        struct span share, BN_CTX *scratch)
+static void raise_with_openssl(const struct partial *partial)
 {
+    const struct rsa_key *key = partial->key;
     bool was_lent = heap_lend_to_openssl(true);
-    BIGNUM *exponent = BN_bin2bn(share.data, (int)share.len, NULL);
+    BN_CTX *scratch = scratch_open();
+    BIGNUM *base = scratch != NULL ? rsa_residue(key, partial->x, scratch) : NULL;
+    BIGNUM *exponent =
+        base != NULL ? BN_bin2bn(partial->share.data, (int)partial->share.len, NULL) : NULL;
     if (exponent != NULL)
         BN_set_flags(exponent, BN_FLG_CONSTTIME);
-    bool ok = exponent != NULL &&
-              BN_mod_exp_mont_consttime(result, base, exponent, key->n, scratch, key->montgomery);
+    partial->answer->failed |=
+        exponent == NULL ||
+        !BN_mod_exp_mont_consttime(base, base, exponent, key->n, scratch, key->montgomery) ||
+        !put_residue(partial->answer, key, base);
     BN_clear_free(exponent);
-    (void)heap_lend_to_openssl(was_lent);
-    return ok;
-}
-
-/* 1 and n - 1 are their own roots, so no honest combiner asks for them. */
-static bool is_trivial(const struct rsa_key *key, const BIGNUM *x, BIGNUM *spare)
-{
-    return BN_is_one(x) || !BN_sub(spare, key->n, x) || BN_is_one(spare);
-}
-
-bool rsa_partial(const struct rsa_key *key, struct span share, struct span x, struct buffer *answer,
-                 struct error *err)
-{
-    BN_CTX *scratch = scratch_open();
-    BIGNUM *power = scratch != NULL ? BN_CTX_get(scratch) : NULL;
-    BIGNUM *base = power != NULL ? rsa_residue(key, x, scratch) : NULL;
-    bool ok = false;
-    if (power == NULL)
-        ok = FAIL_MEMORY(err);
-    else if (base == NULL || is_trivial(key, base, power))
-        ok = FAIL(err, ERROR_ARGUMENT, "the value is not between 1 and n - 1");
-    else
-        ok = (rsa_power_of_share(key, power, base, share, scratch) &&
-              put_residue(answer, key, power)) ||
-             FAIL_OPENSSL(err, "compute a power");
     scratch_close(scratch);
+    (void)heap_lend_to_openssl(was_lent);
+}
+
+static void raise_with_kernel(enum runner runner, const struct partial *partials, unsigned count)
+{
+    struct wide moduli[KERNEL_LANES];
+    struct power powers[KERNEL_LANES];
+
+    bool ok = true;
+    for (unsigned i = 0; i < count; i++) {
+        const struct partial *partial = &partials[i];
+        ok = rsa_to_wide(partial->key, partial->key->n, partial->key->width, &moduli[i]) && ok;
+        powers[i] = (struct power){&moduli[i], partial->x, partial->share, {0}};
+    }
+    if (ok && runner == RUNNER_LANES)
+        kernel_lanes(powers, count);
+    else if (ok)
+        kernel_single(powers);
+    for (unsigned i = 0; i < count; i++) {
+        DECLASSIFY(&powers[i].result, sizeof(powers[i].result));
+        put_wide(partials[i].answer, &powers[i].result, partials[i].key->len);
+    }
+}
+
+/* Moves up to four of the first one's width to the front, and says how many. */
+static unsigned group_by_width(struct partial *partials, size_t count)
+{
+    unsigned grouped = 1;
+    for (size_t i = 1; i < count && grouped < KERNEL_LANES; i++) {
+        if (partials[i].key->width != partials[0].key->width)
+            continue;
+        struct partial other = partials[grouped];
+        partials[grouped++] = partials[i];
+        if (i >= grouped)
+            partials[i] = other;
+    }
+    return grouped;
+}
+
+void rsa_raise_all(struct partial *partials, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        size_t width = partials[done].key->width;
+        unsigned taken = group_by_width(partials + done, count - done);
+        enum runner runner = race_choose(width, taken);
+        uint64_t started = race_clock();
+        if (runner != RUNNER_LANES)
+            taken = 1;
+        if (runner == RUNNER_OPENSSL)
+            raise_with_openssl(&partials[done]);
+        else
+            raise_with_kernel(runner, partials + done, taken);
+        if (!partials[done].answer->failed)
+            race_note(width, runner, started);
+        done += taken;
+    }
+    if (count > 0)
+        wipe_stack();
+}
+
+bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span share)
+{
+    struct buffer g = {0};
+    if (put_residue(&g, key, key->g))
+        rsa_raise_all(&(struct partial){key, share, buffer_span(&g), out}, 1);
+    bool ok = g.len > 0 && !out->failed;
+    buffer_free(&g);
     return ok;
 }

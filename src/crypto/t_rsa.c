@@ -114,11 +114,13 @@ bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index, struct 
     if (scratch == NULL)
         return false;
     BIGNUM *expected = t_rsa_committed_value(key, sharing->commitments, index, scratch);
-    BIGNUM *actual = BN_CTX_get(scratch);
-    bool ok = expected != NULL && actual != NULL &&
-              commits_to_key(key, sharing->commitments, scratch) &&
-              rsa_power_of_share(key, actual, key->g, share, scratch) &&
-              t_rsa_squares_match(key, actual, expected, scratch);
+    struct buffer power = {0};
+    BIGNUM *actual = expected != NULL && commits_to_key(key, sharing->commitments, scratch) &&
+                             put_power_of_g(&power, key, share)
+                         ? rsa_residue(key, buffer_span(&power), scratch)
+                         : NULL;
+    bool ok = actual != NULL && t_rsa_squares_match(key, actual, expected, scratch);
+    buffer_free(&power);
     scratch_close(scratch);
     return ok;
 }

@@ -92,3 +92,12 @@ bool wide_less(const struct wide *x, const struct wide *y)
     wide_wipe(&difference);
     return borrow != 0;
 }
+
+/* An odd number is its own inverse modulo 8, and each Newton step doubles the right bits. */
+mp_limb_t wide_invert_limb(mp_limb_t odd)
+{
+    mp_limb_t inverse = odd;
+    for (unsigned right = 3; right < 64; right *= 2)
+        inverse *= 2 - odd * inverse;
+    return inverse;
+}

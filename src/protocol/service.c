@@ -1,6 +1,5 @@
 #include "hermes/protocol/service.h"
 
-#include "hermes/protocol/usage.h"
 #include <stdio.h>
 
 static bool is_tombstone(const struct keyring *ring, const struct id *subject)
@@ -40,44 +39,38 @@ static bool uses_share(const struct use_request *use)
     return use->request.operation != OPERATION_SIGN_ECDSA || use->ticket.signers != 0;
 }
 
-/* Who asked for what, copied while the keyring is locked. */
-struct names {
-    char peer[PEER_NAME_SIZE];
-    char client[NAME_SIZE];
-    char key[NAME_SIZE];
-    bool is_stranger;
-};
-
 static void copy_names(const struct keyring *ring, const struct id *peer, const struct id *key_id,
-                       struct names *names)
+                       struct serving *serving)
 {
     const struct item *item = table_find(&ring->items, peer);
     const struct key *key = keyring_key(ring, key_id);
     enum role role = keyring_role(ring, peer);
-    keyring_describe(ring, peer, names->peer);
-    (void)snprintf(names->client, NAME_SIZE, "%s",
+    keyring_describe(ring, peer, serving->peer_name);
+    (void)snprintf(serving->client_name, NAME_SIZE, "%s",
                    role == ROLE_CLIENT  ? item->client->name
                    : role == ROLE_ADMIN ? "(admin)"
                                         : "");
-    (void)snprintf(names->key, NAME_SIZE, "%s", key != NULL ? key->entry.name : "");
-    names->is_stranger = role == ROLE_UNKNOWN;
+    (void)snprintf(serving->key_name, NAME_SIZE, "%s", key != NULL ? key->entry.name : "");
+    serving->is_stranger = role == ROLE_UNKNOWN;
 }
 
-static void report(const struct keyring *ring, const struct names *names,
-                   const struct use_request *use, const struct error *refusal)
+static void report(const struct keyring *ring, const struct serving *serving)
 {
+    const struct use_request *use = &serving->use;
+    const struct error *refusal = serving->ok ? NULL : &serving->err;
     enum operation operation = use->request.operation;
-    keyring_report(ring, &(struct node_event){
-                             .kind = refusal != NULL ? EVENT_REFUSAL : EVENT_USE,
-                             .key = names->key[0] != '\0' ? names->key : NULL,
-                             .client = names->client[0] != '\0' ? names->client : NULL,
-                             .operation = operation == OPERATION_DECRYPT ? "decrypt"
-                                          : uses_share(use)              ? "sign"
-                                                                         : "ticket",
-                             .peer = refusal != NULL ? names->peer : NULL,
-                             .from_stranger = names->is_stranger,
-                             .error = refusal,
-                         });
+    keyring_report(ring,
+                   &(struct node_event){
+                       .kind = refusal != NULL ? EVENT_REFUSAL : EVENT_USE,
+                       .key = serving->key_name[0] != '\0' ? serving->key_name : NULL,
+                       .client = serving->client_name[0] != '\0' ? serving->client_name : NULL,
+                       .operation = operation == OPERATION_DECRYPT ? "decrypt"
+                                    : uses_share(use)              ? "sign"
+                                                                   : "ticket",
+                       .peer = refusal != NULL ? serving->peer_name : NULL,
+                       .from_stranger = serving->is_stranger,
+                       .error = refusal,
+                   });
 }
 
 /* Call it with the keyring locked. */
@@ -116,49 +109,74 @@ static void usage_free(struct usage *usage)
     buffer_free(&usage->held);
 }
 
-bool service_perform(struct keyring *ring, const struct id *peer, const struct message *request,
-                     const struct use_request *use, millis now, struct buffer *reply,
-                     struct error *err)
+void service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
+                   const struct message *request, const struct use_request *use, millis now)
 {
-    struct usage usage = {.use = use, .now = now};
-    struct buffer newer_roster = {0};
-    struct names names;
+    serving->request = *request;
+    serving->usage = (struct usage){.use = &serving->use, .now = now};
+    serving->newer_roster = (struct buffer){0};
+    if (use != NULL)
+        serving->use = *use;
+    else
+        get_use_request(&serving->request.body, &serving->use);
     keyring_lock(ring);
-    bool ok = take(ring, peer, &usage, &newer_roster, err);
+    serving->ok = (use != NULL || message_done(&serving->request, &serving->err)) &&
+                  take(ring, peer, &serving->usage, &serving->newer_roster, &serving->err);
     if (ring->observe != NULL)
-        copy_names(ring, peer, &use->key_id, &names);
+        copy_names(ring, peer, &serving->use.key_id, serving);
     keyring_unlock(ring);
-    if (usage.wakes_node && ring->wake != NULL)
+    if (serving->usage.wakes_node && ring->wake != NULL)
         ring->wake(ring->host);
-
-    ok = ok && family_of(&use->request)->compute(&usage, err);
-    if (ok && !usage.must_wait) {
-        usage.reply.newer_roster = buffer_span(&newer_roster);
-        put_reply_header(reply, request);
-        put_use_reply(reply, &usage.reply);
-        ok = !reply->failed || FAIL_MEMORY(err);
-    }
-    if (!ok)
-        put_refusal(reply, request, err);
-    if (ring->observe != NULL && (!ok || usage.values[0].len > 0))
-        report(ring, &names, use, ok ? NULL : err);
-    usage_free(&usage);
-    buffer_free(&newer_roster);
-    return ok;
 }
 
-bool service_answer(struct keyring *ring, const struct id *peer, struct message *request,
-                    millis now, struct buffer *reply, struct error *err)
+void service_compute(struct serving *servings, size_t count)
 {
-    struct use_request use;
-    get_use_request(&request->body, &use);
-    if (message_done(request, err))
-        return service_perform(ring, peer, request, &use, now, reply, err);
-    struct names names;
-    keyring_lock(ring);
-    copy_names(ring, peer, &use.key_id, &names);
-    keyring_unlock(ring);
-    report(ring, &names, &use, err);
-    put_refusal(reply, request, err);
+    struct partial powers[SERVINGS_MAX * ANSWERS_MAX];
+    size_t total = 0;
+    for (struct serving *serving = servings; serving < servings + count; serving++) {
+        size_t added = 0;
+        serving->ok =
+            serving->ok && family_of(&serving->use.request)
+                               ->compute(&serving->usage, powers + total, &added, &serving->err);
+        total += added;
+    }
+    rsa_raise_all(powers, total);
+}
+
+static bool put_answers(struct buffer *out, struct serving *serving)
+{
+    struct usage *usage = &serving->usage;
+    for (unsigned n = 0; n < usage->reply.answer_count; n++) {
+        usage->reply.answers[n].value = buffer_span(&usage->values[n]);
+        out->failed |= usage->values[n].failed;
+    }
+    usage->reply.newer_roster = buffer_span(&serving->newer_roster);
+    put_reply_header(out, &serving->request);
+    put_use_reply(out, &usage->reply);
+    return !out->failed || FAIL_MEMORY(&serving->err);
+}
+
+bool service_end(struct serving *serving, const struct keyring *ring, struct buffer *reply)
+{
+    serving->ok = serving->ok && (serving->usage.must_wait || put_answers(reply, serving));
+    if (!serving->ok)
+        put_refusal(reply, &serving->request, &serving->err);
+    if (ring->observe != NULL && (!serving->ok || serving->usage.values[0].len > 0))
+        report(ring, serving);
+    usage_free(&serving->usage);
+    buffer_free(&serving->newer_roster);
+    return serving->ok;
+}
+
+bool service_answer(struct keyring *ring, const struct id *peer, const struct message *request,
+                    const struct use_request *use, millis now, struct buffer *reply,
+                    struct error *err)
+{
+    struct serving serving;
+    service_begin(&serving, ring, peer, request, use, now);
+    service_compute(&serving, 1);
+    if (service_end(&serving, ring, reply))
+        return true;
+    *err = serving.err;
     return false;
 }

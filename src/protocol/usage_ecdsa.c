@@ -32,8 +32,11 @@ static bool take(struct usage *usage, struct key *key, struct error *err)
     return true;
 }
 
-static bool compute(struct usage *usage, struct error *err)
+static bool compute(struct usage *usage, struct partial powers[static ANSWERS_MAX], size_t *count,
+                    struct error *err)
 {
+    (void)powers;
+    *count = 0;
     if (usage->curve != NULL && !ecdsa_answer(usage->curve, buffer_span(&usage->secrets[0]),
                                               usage->use->request.input, &usage->values[0]))
         return FAIL_MEMORY(err);

@@ -39,18 +39,19 @@ static bool take(struct usage *usage, struct key *key, struct error *err)
            FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
 }
 
-static bool compute(struct usage *usage, struct error *err)
+static bool compute(struct usage *usage, struct partial powers[static ANSWERS_MAX], size_t *count,
+                    struct error *err)
 {
-    uint8_t x[RSA_MAX_BYTES];
+    const struct rsa_key *key = usage->records[0]->public_key.rsa;
+    const struct span x = {usage->x, key->len};
+    if (!rsa_encode(key, &usage->use->request, usage->x, err) || !rsa_check_question(key, x, err))
+        return false;
+    if (usage->secrets[0].failed || usage->secrets[1].failed)
+        return FAIL_MEMORY(err);
     for (unsigned n = 0; n < usage->reply.answer_count; n++) {
-        const struct rsa_key *key = usage->records[n]->public_key.rsa;
-        if ((usage->secrets[n].failed && !FAIL_MEMORY(err)) ||
-            !rsa_encode(key, &usage->use->request, x, err) ||
-            !rsa_partial(key, buffer_span(&usage->secrets[n]), (struct span){x, key->len},
-                         &usage->values[n], err))
-            return false;
+        powers[(*count)++] =
+            (struct partial){key, buffer_span(&usage->secrets[n]), x, &usage->values[n]};
         usage->reply.answers[n].epoch = usage->records[n]->epoch;
-        usage->reply.answers[n].value = buffer_span(&usage->values[n]);
     }
     return true;
 }

@@ -76,8 +76,8 @@ static void answer(struct node *node, struct waiter *waiter, struct buffer *repl
         key == NULL || !supply_is_possible(node, key, &why) || node_is_due(node, waiter->until);
     if (is_last_try)
         waiter->use.avoid = 0;
-    if (service_perform(&node->ring, &waiter->pin, &waiter->request, &waiter->use, node->now, reply,
-                        &refusal) &&
+    if (service_answer(&node->ring, &waiter->pin, &waiter->request, &waiter->use, node->now, reply,
+                       &refusal) &&
         reply->len == 0 && is_last_try)
         put_refusal(reply, &waiter->request, &why);
 }

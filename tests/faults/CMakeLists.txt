@@ -7,8 +7,8 @@ target_link_libraries(bad_disk PRIVATE ${CMAKE_DL_LIBS})
 if(TARGET hermes_auxd)
     add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c)
     target_link_libraries(lying-auxd PRIVATE hermes_auxd)
-    foreach(symbol rsa_partial presign_begin presign_step ecdsa_answer stock_issue stock_redeem
-                   service_answer)
+    foreach(symbol rsa_raise_all presign_begin presign_step ecdsa_answer stock_issue stock_redeem
+                   service_begin)
         target_link_options(lying-auxd PRIVATE LINKER:--wrap=${symbol})
     endforeach()
 endif()

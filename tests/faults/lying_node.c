@@ -9,13 +9,11 @@
 #include <string.h>
 
 /* The linker's --wrap dictates the symbols. */
-bool honest_partial(const struct rsa_key *key, struct span share, struct span x,
-                    struct buffer *answer, struct error *err) __asm__("__real_rsa_partial");
-bool lying_partial(const struct rsa_key *key, struct span share, struct span x,
-                   struct buffer *answer, struct error *err) __asm__("__wrap_rsa_partial");
+void honest_raise(struct partial *partials, size_t count) __asm__("__real_rsa_raise_all");
+void lying_raise(struct partial *partials, size_t count) __asm__("__wrap_rsa_raise_all");
 
 /* The true answer is the last `len` bytes of the buffer. */
-static bool tell(const char *lie, struct buffer *answer, size_t len, struct error *err)
+static void tell(const char *lie, struct buffer *answer, size_t len)
 {
     uint8_t *value = answer->data + answer->len - len;
     if (strcmp(lie, "wrong") == 0)
@@ -31,20 +29,19 @@ static bool tell(const char *lie, struct buffer *answer, size_t len, struct erro
     else if (strcmp(lie, "long") == 0)
         put_u8(answer, 1);
     else if (strcmp(lie, "refuse") == 0)
-        return FAIL(err, ERROR_INTERNAL, "this node refuses to answer");
+        answer->failed = true;
     else if (strcmp(lie, "none") != 0)
         abort();
-    return true;
 }
 
-bool lying_partial(const struct rsa_key *key, struct span share, struct span x,
-                   struct buffer *answer, struct error *err)
+void lying_raise(struct partial *partials, size_t count)
 {
     const char *lie = getenv("HERMES_FAULT_LIE");
-    size_t start = answer->len;
     if (lie == NULL)
         abort();
-    (void)fputs("tally: answer\n", stderr);
-    return honest_partial(key, share, x, answer, err) &&
-           tell(lie, answer, answer->len - start, err);
+    honest_raise(partials, count);
+    for (size_t i = 0; i < count; i++) {
+        (void)fputs("tally: answer\n", stderr);
+        tell(lie, partials[i].answer, partials[i].key->len);
+    }
 }

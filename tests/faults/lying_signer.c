@@ -27,7 +27,7 @@ WRAP(presign_step);
 WRAP(ecdsa_answer);
 WRAP(stock_issue);
 WRAP(stock_redeem);
-WRAP(service_answer);
+WRAP(service_begin);
 
 static bool is_chosen(const char *lie)
 {
@@ -131,9 +131,9 @@ const struct curve *lying_stock_redeem(struct key *key, const struct ticket *tic
     return tells("gone") ? NULL : honest_stock_redeem(key, ticket, presignature);
 }
 
-bool lying_service_answer(struct keyring *ring, const struct id *peer, struct message *request,
-                          millis now, struct buffer *reply, struct error *err)
+void lying_service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
+                         const struct message *request, const struct use_request *use, millis now)
 {
     (void)fputs("tally: request\n", stderr);
-    return honest_service_answer(ring, peer, request, now, reply, err);
+    honest_service_begin(serving, ring, peer, request, use, now);
 }

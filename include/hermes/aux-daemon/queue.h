@@ -39,6 +39,7 @@ struct queue {
     pthread_cond_t filled;
     struct task_list tasks;
     int signal_fd; /* an eventfd that is written to when the queue stops being empty, or -1 */
+    unsigned idle; /* threads in queue_pop_share */
     bool closed;
 };
 
@@ -53,8 +54,10 @@ unsigned task_list_drop(struct task_list *list, link_id link);
 
 void queue_init(struct queue *queue, int signal_fd);
 void queue_push(struct queue *queue, struct task *task);
-/* Waits for one task. NULL once the queue is closed. */
-struct task *queue_pop(struct queue *queue);
+void queue_push_all(struct queue *queue, struct task_list *tasks);
+/* Waits for one task, and takes up to `most` if no idle thread is there for them. False once
+ * closed. */
+bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most);
 /* Waits until there are tasks or the time comes, and moves all of them. False once closed. */
 bool queue_drain(struct queue *queue, struct task_list *into, millis until);
 /* Frees the tasks of this link that no thread has taken yet. */

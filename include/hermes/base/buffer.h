@@ -35,6 +35,8 @@ void wipe(void *memory, size_t len);
  * copies: the dynamic linker, for one, saves every vector register when it binds a symbol.
  */
 void wipe_stack(void);
+/* The same but quicker, after calls that are known to be shallow. */
+void wipe_stack_top(void);
 /* Variable time. */
 bool span_equal(struct span a, struct span b);
 

@@ -20,4 +20,7 @@ enum rsa_value rsa_classify(const struct rsa_key *key, struct span x);
 /* The longest PSS salt that fits beside a digest of this length. */
 size_t rsa_max_salt(const struct rsa_key *key, size_t digest_len);
 
+/* What a node answers for: 0, 1 and n - 1 are their own roots, so no honest combiner asks. */
+MUST_USE bool rsa_check_question(const struct rsa_key *key, struct span x, struct error *err);
+
 #endif

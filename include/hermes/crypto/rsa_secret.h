@@ -4,20 +4,25 @@
 
 #include "hermes/crypto/rsa.h"
 
+/* x^share, for 0 < x < n. */
+struct partial {
+    const struct rsa_key *key;
+    struct span share;
+    struct span x;
+    struct buffer *answer; /* it is appended here, or this buffer fails */
+};
+
 /*
- * base^share. OpenSSL's time depends on the exponent's length in limbs, which is why every share
- * carries an offset that keeps its top limb non-zero.
+ * Together if that is faster, and in any order. OpenSSL's time depends on the exponent's length in
+ * limbs, which is why every share carries an offset that keeps its top limb non-zero.
  */
-MUST_USE bool rsa_power_of_share(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
-                                 struct span share, BN_CTX *scratch);
+void rsa_raise_all(struct partial *partials, size_t count);
+MUST_USE bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span share);
 /*
  * Appends g^exponent for each exponent below 2^bits, and hides leading zeros too. Each after the
  * first takes about a third of the time.
  */
 MUST_USE bool put_commitments(struct buffer *out, const struct rsa_key *key,
                               const struct wide *exponents, unsigned count, size_t bits);
-/* A node's answer: appends x^share, for 1 < x < n - 1. */
-MUST_USE bool rsa_partial(const struct rsa_key *key, struct span share, struct span x,
-                          struct buffer *answer, struct error *err);
 
 #endif

@@ -39,4 +39,7 @@ void wide_scale(struct wide *x, int64_t factor);
 MUST_USE bool wide_multiply_mod(struct wide *x, const struct wide *y, const struct wide *m);
 bool wide_less(const struct wide *x, const struct wide *y);
 
+/* Modulo 2^64. */
+mp_limb_t wide_invert_limb(mp_limb_t odd);
+
 #endif

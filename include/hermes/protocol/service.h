@@ -3,18 +3,43 @@
 #ifndef HERMES_PROTOCOL_SERVICE_H
 #define HERMES_PROTOCOL_SERVICE_H
 
-#include "hermes/protocol/keyring.h"
+#include "hermes/protocol/usage.h"
 #include "hermes/protocol/wire.h"
 
+/* The most requests that are computed together. */
+#define SERVINGS_MAX 4
+
+/* One request, from service_begin to service_end. It points into the request's bytes. */
+struct serving {
+    struct message request;
+    struct use_request use;
+    struct usage usage;
+    struct buffer newer_roster;
+    bool ok;
+    struct error err;
+
+    /* For the audit log, copied while the keyring is locked. */
+    char peer_name[PEER_NAME_SIZE];
+    char client_name[NAME_SIZE];
+    char key_name[NAME_SIZE];
+    bool is_stranger;
+};
+
+/* Checks the request and takes what it needs from the keyring. `use` is NULL unless it is parsed
+ * already. */
+void service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
+                   const struct message *request, const struct use_request *use, millis now);
+void service_compute(struct serving *servings, size_t count);
 /*
  * Writes the reply, or a refusal and returns false. It leaves the reply empty if the request has
  * to wait for presignatures: give that one to node_receive.
  */
-MUST_USE bool service_answer(struct keyring *ring, const struct id *peer, struct message *request,
+MUST_USE bool service_end(struct serving *serving, const struct keyring *ring,
+                          struct buffer *reply);
+
+/* All three, for one request. */
+MUST_USE bool service_answer(struct keyring *ring, const struct id *peer,
+                             const struct message *request, const struct use_request *use,
                              millis now, struct buffer *reply, struct error *err);
-/* The same, for a request that has been parsed. */
-MUST_USE bool service_perform(struct keyring *ring, const struct id *peer,
-                              const struct message *request, const struct use_request *use,
-                              millis now, struct buffer *reply, struct error *err);
 
 #endif

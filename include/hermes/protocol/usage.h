@@ -5,6 +5,7 @@
 #ifndef HERMES_PROTOCOL_USAGE_H
 #define HERMES_PROTOCOL_USAGE_H
 
+#include "hermes/crypto/rsa_secret.h"
 #include "hermes/protocol/keyring.h"
 
 struct usage {
@@ -16,6 +17,7 @@ struct usage {
     const struct curve *curve;
     struct buffer secrets[ANSWERS_MAX]; /* shares, or a presignature */
     struct buffer values[ANSWERS_MAX];
+    uint8_t x[RSA_MAX_BYTES];
     struct buffer held;
     struct use_reply reply;
     bool must_wait;
@@ -24,7 +26,9 @@ struct usage {
 
 struct usage_family {
     bool (*take)(struct usage *usage, struct key *key, struct error *err);
-    bool (*compute)(struct usage *usage, struct error *err);
+    /* It may leave powers to its caller, who does those of several requests together. */
+    bool (*compute)(struct usage *usage, struct partial powers[static ANSWERS_MAX], size_t *count,
+                    struct error *err);
 };
 
 extern const struct usage_family usage_rsa;

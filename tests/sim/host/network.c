@@ -184,7 +184,8 @@ static void give_message(struct sim_host *host, link_id link, const struct id *p
         return;
     }
     struct buffer reply = {0};
-    if (!service_answer(node_keyring(host->node), pin, &message, sim_host_now(host), &reply, &err))
+    if (!service_answer(node_keyring(host->node), pin, &message, NULL, sim_host_now(host), &reply,
+                        &err))
         sim_trace(host->sim, "n%u refuses a client: %s", host->index, err.text);
     audit_answer(host, bytes, buffer_span(&reply));
     if (reply.len > 0)

@@ -1,5 +1,7 @@
 #include "support/keys.h"
 
+#include "hermes/crypto/rsa_encode.h"
+#include "hermes/crypto/rsa_secret.h"
 #include "support/unit.h"
 
 #include <openssl/core_names.h>
@@ -57,4 +59,13 @@ void put_openssl_root(struct buffer *out, const struct test_key *key, struct spa
     assert_int_equal(EVP_PKEY_decrypt(context, buffer_extend(out, x.len), &len, x.data, x.len), 1);
     assert_int_equal(len, x.len);
     EVP_PKEY_CTX_free(context);
+}
+
+bool rsa_partial(const struct rsa_key *key, struct span share, struct span x, struct buffer *answer,
+                 struct error *err)
+{
+    if (!rsa_check_question(key, x, err))
+        return false;
+    rsa_raise_all(&(struct partial){key, share, x, answer}, 1);
+    return !answer->failed || FAIL_MEMORY(err);
 }

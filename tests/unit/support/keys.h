@@ -23,4 +23,8 @@ void put_random_residue(struct buffer *out, const struct test_key *key);
 /* Appends x^d, as OpenSSL computes it. */
 void put_openssl_root(struct buffer *out, const struct test_key *key, struct span x);
 
+/* A node's answer, as the service makes it. */
+bool rsa_partial(const struct rsa_key *key, struct span share, struct span x, struct buffer *answer,
+                 struct error *err);
+
 #endif

@@ -1,0 +1,26 @@
+/*
+ * Constant-time modular powers with AVX2, for moduli that are 2048, 3072 or 4096 bits wide. No
+ * branch or address depends on an exponent, and all scratch space is on the caller's stack.
+ */
+#ifndef HERMES_CRYPTO_KERNEL_H
+#define HERMES_CRYPTO_KERNEL_H
+
+#include "hermes/crypto/wide.h"
+
+#define KERNEL_LANES 4
+
+struct power {
+    const struct wide *modulus; /* odd, with a top limb that is not zero */
+    struct span base;           /* big-endian, no longer than the modulus, and public */
+    struct span exponent;       /* big-endian and secret; only its length shows */
+    struct wide result;
+};
+
+/* Whether this processor has kernels for moduli of this width. */
+bool kernel_supports(size_t width);
+/* One power, as soon as possible. */
+void kernel_single(struct power *power);
+/* Up to four of one width, with any moduli. It takes as long for one as for four. */
+void kernel_lanes(struct power *powers, unsigned count);
+
+#endif

@@ -1,0 +1,159 @@
+/* The parts of the kernels that do not depend on how digits are laid out in vectors. */
+#include "hermes/crypto/kernel.h"
+
+#ifdef __x86_64__
+#include "hermes/crypto/kernel_avx2.h"
+
+#include <string.h>
+
+#define LIMBS_MAX (4096 / 64)
+/* A value times R, which is a little wider than the modulus. */
+#define LONG_LIMBS (2 * LIMBS_MAX + 4)
+#define DIVISION_SCRATCH_LIMBS (LONG_LIMBS + 2 * LIMBS_MAX + 2)
+
+bool kernel_supports(size_t width)
+{
+    return (width == 2048 || width == 3072 || width == 4096) && __builtin_cpu_supports("avx2");
+}
+
+static void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count)
+{
+    for (size_t i = 0; i < digits.count; i++) {
+        size_t limb = i * digits.bits / 64;
+        unsigned shift = i * digits.bits % 64;
+        uint64_t low = limb < (size_t)count ? limbs[limb] >> shift : 0;
+        uint64_t high = limb + 1 < (size_t)count ? limbs[limb + 1] << 1 << (63 - shift) : 0;
+        digits.at[i * digits.stride] = (low | high) & ((UINT64_C(1) << digits.bits) - 1);
+    }
+}
+
+void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus, unsigned zeros)
+{
+    mp_limb_t scaled[LIMBS_MAX + 1];
+    mp_limb_t factor =
+        -wide_invert_limb(modulus->limb[0]) & (((mp_limb_t)1 << zeros * digits.bits) - 1);
+    scaled[modulus->limbs] = mpn_mul_1(scaled, modulus->limb, modulus->limbs, factor);
+    (void)mpn_add_1(scaled, scaled, modulus->limbs + 1, 1);
+    digits_set(digits, scaled, modulus->limbs + 1);
+}
+
+void digits_set_montgomery(struct digits digits, struct span value, const struct wide *modulus)
+{
+    mp_limb_t shifted[LONG_LIMBS] = {0};
+    mp_limb_t scratch[DIVISION_SCRATCH_LIMBS];
+    struct wide plain;
+    size_t r_bits = digits.count * digits.bits;
+    mp_size_t top = (mp_size_t)(r_bits / 64) + modulus->limbs;
+    wide_from_bytes(&plain, (size_t)modulus->limbs * 64, value);
+    shifted[top] =
+        mpn_mul_1(shifted + r_bits / 64, plain.limb, plain.limbs, (mp_limb_t)1 << r_bits % 64);
+    mpn_sec_div_r(shifted, top + 1, modulus->limb, modulus->limbs, scratch);
+    digits_set(digits, shifted, modulus->limbs);
+}
+
+void digits_reduce(struct digits digits, const struct wide *modulus, struct wide *result)
+{
+    mp_limb_t limbs[LIMBS_MAX + 4] = {0};
+    mp_limb_t scratch[DIVISION_SCRATCH_LIMBS];
+    uint64_t carry = 0;
+    for (size_t i = 0; i < digits.count; i++) {
+        uint64_t sum = digits.at[i * digits.stride] + carry;
+        uint64_t kept = sum & ((UINT64_C(1) << digits.bits) - 1);
+        unsigned shift = i * digits.bits % 64;
+        carry = sum >> digits.bits;
+        limbs[i * digits.bits / 64] |= kept << shift;
+        limbs[i * digits.bits / 64 + 1] |= kept >> 1 >> (63 - shift);
+    }
+    mpn_sec_div_r(limbs, modulus->limbs + 2, modulus->limb, modulus->limbs, scratch);
+    result->limbs = modulus->limbs;
+    mpn_copyi(result->limb, limbs, modulus->limbs);
+    wipe(limbs, sizeof(limbs));
+    wipe(scratch, sizeof(scratch));
+}
+
+/* Bits [at, at + WINDOW_BITS) of a big-endian number. */
+static long long window_at(struct span exponent, size_t at)
+{
+    size_t byte = at / 8;
+    unsigned low = byte < exponent.len ? exponent.data[exponent.len - 1 - byte] : 0;
+    unsigned high = byte + 1 < exponent.len ? exponent.data[exponent.len - 2 - byte] : 0;
+    return (low | high << 8) >> at % 8 & (WINDOW_ENTRIES - 1);
+}
+
+/* Two digits share an element of the table, which halves the cost of reading all of it. */
+AVX2 static void store_entry(const struct ladder *ladder, size_t entry, const vector *x)
+{
+    for (size_t i = 0; i < ladder->vectors; i += 2) {
+        vector second =
+            i + 1 < ladder->vectors ? _mm256_slli_epi64(x[i + 1], 32) : _mm256_setzero_si256();
+        ladder->table[i / 2 * WINDOW_ENTRIES + entry] = _mm256_or_si256(x[i], second);
+    }
+}
+
+/* The windows are secret, so this reads every entry and keeps one by masks. */
+AVX2 static void load_entry(const struct ladder *ladder, size_t at, vector *x)
+{
+    const struct span *exponents = ladder->exponents;
+    const vector windows =
+        _mm256_setr_epi64x(window_at(exponents[0], at), window_at(exponents[1], at),
+                           window_at(exponents[2], at), window_at(exponents[3], at));
+    vector masks[WINDOW_ENTRIES];
+    for (int entry = 0; entry < WINDOW_ENTRIES; entry++)
+        masks[entry] = _mm256_cmpeq_epi64(windows, _mm256_set1_epi64x(entry));
+    for (size_t i = 0; i < ladder->vectors; i += 2) {
+        const vector *column = ladder->table + i / 2 * WINDOW_ENTRIES;
+        vector pair = _mm256_setzero_si256();
+#pragma GCC unroll 32
+        for (size_t entry = 0; entry < WINDOW_ENTRIES; entry++)
+            pair = _mm256_or_si256(pair, _mm256_and_si256(column[entry], masks[entry]));
+        x[i] = _mm256_and_si256(pair, _mm256_set1_epi64x(UINT32_MAX));
+        if (i + 1 < ladder->vectors)
+            x[i + 1] = _mm256_srli_epi64(pair, 32);
+    }
+    wipe(masks, sizeof(masks));
+}
+
+AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base)
+{
+    size_t bits = 1;
+    for (size_t lane = 0; lane < KERNEL_LANES; lane++)
+        bits = 8 * ladder->exponents[lane].len > bits ? 8 * ladder->exponents[lane].len : bits;
+    store_entry(ladder, 0, x);
+    for (size_t entry = 1; entry < WINDOW_ENTRIES; entry++) {
+        ladder->multiply(ladder->context, x, base);
+        store_entry(ladder, entry, x);
+    }
+    size_t at = (bits - 1) / WINDOW_BITS * WINDOW_BITS;
+    load_entry(ladder, at, x);
+    while (at > 0) {
+        at -= WINDOW_BITS;
+        for (int i = 0; i < WINDOW_BITS; i++)
+            ladder->square(ladder->context, x);
+        load_entry(ladder, at, base);
+        ladder->multiply(ladder->context, x, base);
+    }
+    memset(base, 0, ladder->vectors * sizeof(*base));
+    base[0] = ladder->plain_one;
+    ladder->multiply(ladder->context, x, base);
+}
+
+#else
+
+bool kernel_supports(size_t width)
+{
+    (void)width;
+    return false;
+}
+
+void kernel_single(struct power *power)
+{
+    (void)power;
+}
+
+void kernel_lanes(struct power *powers, unsigned count)
+{
+    (void)powers;
+    (void)count;
+}
+
+#endif
