@@ -17,3 +17,15 @@ endif()
 add_library(two_addresses MODULE two_addresses.c)
 set_target_properties(two_addresses PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
 target_link_libraries(two_addresses PRIVATE ${CMAKE_DL_LIBS})
+
+# Preloaded to take memfd_secret or protection keys away.
+add_library(old_machine MODULE old_machine.c)
+set_target_properties(old_machine PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+target_link_libraries(old_machine PRIVATE ${CMAKE_DL_LIBS})
+
+# The real daemon with a hole in its memory protection, which the tests must find.
+add_executable(exposed-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c exposed_node.c)
+target_link_libraries(exposed-auxd PRIVATE hermes_auxd)
+foreach(symbol heap_enter secret_stack_call sealed_set secret_pages_map audit_reopen)
+    target_link_options(exposed-auxd PRIVATE LINKER:--wrap=${symbol})
+endforeach()

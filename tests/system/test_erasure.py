@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from harness import errors, leaks, openssl, procfs, shares, wait
+from harness import errors, exposure, keys, leaks, openssl, shares, wait
 from harness.cluster import Cluster
 
 MODES = pytest.mark.parametrize(("mode", "threshold"), [("t-rsa", 2), ("d-rsa", 3)])
@@ -14,8 +14,13 @@ def random_part(number):
     return number % 2**2048
 
 
-def in_memory(node, numbers):
-    return leaks.find(numbers, procfs.memory(node.process.pid))
+def in_memory(cluster, numbers):
+    return leaks.find_words(numbers, exposure.dump(cluster))
+
+
+def wait_until_clean(cluster, numbers, step):
+    """A node may still be at work: it answers before it wipes, and presigns in the background."""
+    wait.until(lambda: not in_memory(cluster, numbers), f"no share in memory after {step}")
 
 
 @pytest.mark.parametrize(
@@ -53,40 +58,45 @@ def test_old_shares_leave_the_disk(cluster, key, mode, threshold):
         assert leaks.find(numbers, errors.snapshot(node.state).values()) == {"new"}
 
 
-@MODES
-@pytest.mark.parametrize("origin", ["dealt", "loaded", "reshared"])
-def test_old_shares_leave_memory(lab, cluster, key, mode, threshold, origin):
+@pytest.mark.parametrize(("kind", "threshold"), [("rsa", 2), ("rsa", 3), ("ec", 2)])
+def test_no_share_stays_in_memory(lab, kind, threshold):
+    """Without secret pages, so that the search reaches every stack and heap."""
+    key = keys.KINDS[kind]()
+    cluster = exposure.start(lab, exposure.old_machine())
     key_file = cluster.split(key, threshold=threshold)
-    if origin == "reshared":
+    numbers = shares.secret_parts(cluster)
+
+    def sign():
+        for _ in range(4):  # so that each signing thread has handled the share
+            openssl.assert_signs_like(lab, key_file, key)
+
+    def reshare():
+        before = shares.current(cluster)
         cluster.reshare()
-    old = shares.current(cluster)
-    for node in cluster if origin == "loaded" else ():
-        node.restart()
-    for _ in range(4):  # so that the signing threads have handled the share
-        openssl.assert_signs_like(lab, key_file, key)
-    cluster.reshare()
-    new = shares.current(cluster)
-    cluster.status(status=0)  # no node lists the old epoch any more
+        for name, after in shares.current(cluster).items():
+            change = abs(after.value - before[name].value)
+            numbers[f"{name}'s change in epoch {after.epoch}"] = random_part(change)
 
-    for node in cluster:
-        before, after = old[node.name].value, new[node.name].value
-        numbers = {"old": before, "new": after, "difference": abs(after - before)}
-        numbers = {name: random_part(number) for name, number in numbers.items()}
-        assert in_memory(node, numbers) == {"new"}, f"{mode}, node {node.name}"
+    def heal():
+        cluster["c"].wipe()
+        cluster["c"].start()
+
+    def load():
+        for node in cluster:
+            node.restart()
+
+    steps = [sign, reshare, load, sign, reshare] + ([heal, sign] if threshold == 2 else [])
+    wait_until_clean(cluster, numbers, "the deal")
+    for step in steps:
+        step()
+        numbers.update(shares.secret_parts(cluster))
+        wait_until_clean(cluster, numbers, step.__name__)
 
 
-def test_a_heal_leaves_no_share_behind(cluster, key):
-    cluster.split(key)
-    old = shares.current(cluster)
-    cluster["c"].wipe()
-    cluster["c"].start()
-    assert shares.current(cluster) == old
-    numbers = {name: random_part(share.value) for name, share in old.items()}
-    for node in cluster:
-        assert in_memory(node, numbers) == {node.name}
-
+def test_control_a_share_that_is_not_wiped_is_found(lab, any_key):
+    cluster = exposure.start(lab, exposure.old_machine(), flaw="unwiped")
+    cluster.split(any_key)
+    old = shares.secret_parts(cluster)
     cluster.reshare()
     shares.settle(cluster)
-    cluster.status(status=0)
-    for node in cluster:
-        assert in_memory(node, numbers) == set()
+    assert in_memory(cluster, old) == set(old)

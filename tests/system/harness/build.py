@@ -12,8 +12,11 @@ BUILD = Path(os.environ.get("HERMES_BUILD", SOURCE / "build")).resolve()
 AUXD = BUILD / "hermes-auxd"
 DEALER = BUILD / "hermes-dealer"
 PROVIDER = BUILD / "hermes.so"
+DEAL_KEYS = BUILD / "bench/deal-keys"
 LYING_AUXD = BUILD / "tests/faults/lying-auxd"
 BAD_DISK = BUILD / "tests/faults/bad_disk.so"
+EXPOSED_AUXD = BUILD / "tests/faults/exposed-auxd"
+OLD_MACHINE = BUILD / "tests/faults/old_machine.so"
 TWO_ADDRESSES = BUILD / "tests/faults/two_addresses.so"
 
 

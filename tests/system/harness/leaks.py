@@ -1,5 +1,6 @@
 """Searching bytes for pieces of a private key."""
 
+import sys
 from collections.abc import Iterable
 
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
@@ -8,6 +9,8 @@ from .keys import Key
 
 # Any 31 bytes in a row contain one of the pieces, and no piece turns up by chance.
 PIECE_LEN = 16
+WORD_LEN = 8
+PAGE_LEN = 4096
 
 
 def _forms(number: int) -> tuple[bytes, ...]:
@@ -37,8 +40,45 @@ def find(numbers: dict[str, int], haystacks: Iterable[bytes]) -> set[str]:
     }
 
 
+def pages_of(haystacks: Iterable[bytes]) -> set[bytes]:
+    """Overlapping pieces, so that a set of them holds what many dumps have in common only once."""
+    return {
+        haystack[at : at + PAGE_LEN + WORD_LEN]
+        for haystack in haystacks
+        for at in range(0, len(haystack), PAGE_LEN)
+    }
+
+
+def _windows(data: bytes, length: int) -> list[bytes]:
+    return [data[at : at + length] for at in range(len(data) - length + 1)]
+
+
+def find_words(numbers: dict[str, int], pages: Iterable[bytes]) -> set[str]:
+    """Stricter than `find`: any 8 bytes in a row, in either byte order, at any address."""
+    owners: dict[bytes, set[str]] = {}
+    for name, number in numbers.items():
+        for form in _forms(number)[:2]:
+            for word in _windows(form, WORD_LEN):
+                owners.setdefault(word, set()).add(name)
+    # Any 8 bytes cover 4 aligned ones, which are much faster to sift.
+    halves = {int.from_bytes(half, sys.byteorder) for word in owners for half in _windows(word, 4)}
+    return {
+        name
+        for page in pages
+        if not halves.isdisjoint(memoryview(page).cast("I"))
+        for word in owners.keys() & _windows(page, WORD_LEN)
+        for name in owners[word]
+    }
+
+
+def private_numbers(key: Key) -> dict[str, int]:
+    numbers = load_pem_private_key(key.path.read_bytes(), None).private_numbers()
+    names = ("private_value",) if key.is_ec else ("d", "p", "q", "dmp1", "dmq1", "iqmp")
+    return {name: getattr(numbers, name) for name in names}
+
+
 def rsa_numbers(key: Key) -> dict[str, int]:
     """The private numbers, and the modulus n, whose presence shows that a search saw the key."""
-    numbers = load_pem_private_key(key.path.read_bytes(), None).private_numbers()
-    private = {name: getattr(numbers, name) for name in ("d", "p", "q", "dmp1", "dmq1", "iqmp")}
-    return {**private, "n": numbers.public_numbers.n}
+    private = private_numbers(key)
+    public = load_pem_private_key(key.path.read_bytes(), None).public_key().public_numbers()
+    return {**private, "n": public.n}

@@ -19,15 +19,17 @@ class Node:
         self.port = port or lab.port()
         self.address = f"{ports.HOST}:{self.port}"
         self.state = lab.path(f"state-{name}")
+        self.program: list[object] = [build.AUXD]  # or another build, or a wrapper and then one
+        self.env: dict[str, str] = {}  # for every run
 
     def launch(self, *flags: object, lie: Optional[str] = None, env: Environment = None) -> None:
         """Starts the node without waiting. `lie` is one from tests/faults/lying_*.c.
 
         The lie "none" gives an honest node that counts its answers.
         """
-        program = build.LYING_AUXD if lie else build.AUXD
-        command = [program, "--identity", self.identity, "--state-dir", self.state, *flags]
-        env = {**(env or {}), **({"HERMES_FAULT_LIE": lie} if lie else {})}
+        program = [build.LYING_AUXD] if lie else self.program
+        command = [*program, "--identity", self.identity, "--state-dir", self.state, *flags]
+        env = {**self.env, **(env or {}), **({"HERMES_FAULT_LIE": lie} if lie else {})}
         self.process = self.lab.spawn(f"node-{self.name}", command, env)
 
     def wait_until_ready(self) -> None:

@@ -1,7 +1,10 @@
 """What /proc says about a process that the test started."""
 
+import errno
+import mmap
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +13,8 @@ from . import build, needs
 
 TCP_ESTABLISHED = "01"
 SHADOW_SIZE_MIN = 1 << 27
+PAGE = mmap.PAGESIZE
+UNREADABLE = "needs root to look into a process that forbids tracing"
 
 
 def _status(pid: int, field: str) -> str:
@@ -40,7 +45,7 @@ def open_files(pid: int) -> list[str]:
             with suppress(FileNotFoundError):
                 targets.append(str(descriptor.readlink()))
     except PermissionError:
-        needs.missing("needs the right to trace its own child processes")
+        needs.missing(UNREADABLE)
     return targets
 
 
@@ -55,25 +60,47 @@ def connections(pid: int) -> set[tuple[int, int]]:
     }
 
 
+def _touched(pagemap: int, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The address and size of each run of pages that are present or swapped out."""
+    entries = os.pread(pagemap, (end - start) // PAGE * 8, start // PAGE * 8)
+    top_bytes = entries[7::8] if sys.byteorder == "little" else entries[::8]
+    for run in re.finditer(rb"[\x40-\xff]+", top_bytes):
+        yield start + run.start() * PAGE, len(run[0]) * PAGE
+
+
 def memory(pid: int) -> Iterator[bytes]:
-    """Each writable mapping, but for a sanitizer's terabytes of shadow memory."""
+    """All writable memory that is in use and that the kernel hands over, but for a sanitizer's
+    terabytes of shadow memory."""
     try:
-        with open(f"/proc/{pid}/mem", "rb", buffering=0) as contents:
+        with (
+            open(f"/proc/{pid}/mem", "rb", buffering=0) as contents,
+            open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap,
+        ):
             maps = Path(f"/proc/{pid}/maps").read_text()
             for first, last in re.findall(r"^(\w+)-(\w+) rw", maps, re.MULTILINE):
-                start, size = int(first, 16), int(last, 16) - int(first, 16)
-                if size < SHADOW_SIZE_MIN or not build.sanitizer_runtimes():
-                    contents.seek(start)
-                    yield contents.read(size)
+                start, end = int(first, 16), int(last, 16)
+                if end - start >= SHADOW_SIZE_MIN and build.sanitizer_runtimes():
+                    continue
+                for address, size in _touched(pagemap.fileno(), start, end):
+                    yield _read(contents.fileno(), address, size)
     except PermissionError:
-        needs.missing("needs the right to trace its own child processes")
+        needs.missing(UNREADABLE)
+
+
+def _read(contents: int, address: int, size: int) -> bytes:
+    try:
+        return os.pread(contents, size, address)
+    except OSError as error:
+        if error.errno != errno.EIO:  # secret pages, or ones that were unmapped just now
+            raise
+        return b""
 
 
 def descriptor_count(pid: int) -> int:
     try:
         return len(os.listdir(f"/proc/{pid}/fd"))
     except PermissionError:
-        needs.missing("needs the right to trace its own child processes")
+        needs.missing(UNREADABLE)
 
 
 def private_memory(pid: int) -> int:

@@ -66,6 +66,16 @@ def current(nodes: Iterable[Node]) -> dict[str, Share]:
     }
 
 
+def secret_parts(nodes: Iterable[Node]) -> dict[str, int]:
+    """Every share of every key, less the public offset at the top of an RSA share."""
+    settle(nodes)
+    return {
+        f"{node.name}/{path.name}": _parse(path, 0).value % 2**2048
+        for node in nodes
+        for path in node.files("share-*")
+    }
+
+
 def _weight(share: Share, shares: Sequence[Share]) -> Fraction:
     others = (other.index for other in shares if other is not share)
     return math.prod(Fraction(index, index - share.index) for index in others)

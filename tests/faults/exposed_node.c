@@ -1,0 +1,87 @@
+/*
+ * The real daemon with one flaw, named by HERMES_FAULT_FLAW:
+ *
+ *     ordinary  it computes on ordinary stacks and heaps
+ *     unwiped   it keeps a clear copy of every share
+ *     prying    on SIGHUP the network thread reads each stack and heap of the other threads
+ */
+#include "hermes/aux-daemon/log.h"
+#include "hermes/base/heap.h"
+#include "hermes/crypto/sealed.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Declares real_NAME, and begins the function that the linker's --wrap puts in its place. */
+#define WRAP(type, name, ...)                                                                      \
+    type real_##name(__VA_ARGS__) __asm__("__real_" #name);                                        \
+    type flawed_##name(__VA_ARGS__) __asm__("__wrap_" #name);                                      \
+    type flawed_##name(__VA_ARGS__)
+
+static const volatile uint8_t *keyed_pages[1024];
+static size_t keyed_count;
+static sigjmp_buf before_read;
+
+static bool has_flaw(const char *name)
+{
+    const char *flaw = getenv("HERMES_FAULT_FLAW");
+    return flaw != NULL && strcmp(flaw, name) == 0;
+}
+
+WRAP(struct heap *, heap_enter, struct heap *heap)
+{
+    return real_heap_enter(has_flaw("ordinary") ? ORDINARY_HEAP : heap);
+}
+
+WRAP(bool, secret_stack_call, void *stack, void (*function)(void *), void *argument)
+{
+    if (!has_flaw("ordinary"))
+        return real_secret_stack_call(stack, function, argument);
+    function(argument);
+    return true;
+}
+
+WRAP(bool, sealed_set, struct sealed *sealed, struct span secret)
+{
+    static struct buffer copies;
+    if (has_flaw("unwiped"))
+        put_span(&copies, secret);
+    return real_sealed_set(sealed, secret);
+}
+
+static void on_fault(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    (void)context;
+    if (info->si_code != SEGV_PKUERR)
+        abort();
+    siglongjmp(before_read, 1);
+}
+
+WRAP(void *, secret_pages_map, size_t size, bool keyed)
+{
+    const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    void *pages = real_secret_pages_map(size, keyed);
+    if (keyed && has_flaw("prying") && sigaction(SIGSEGV, &action, NULL) == 0)
+        keyed_pages[keyed_count++] = pages;
+    return pages;
+}
+
+__attribute__((no_sanitize("address"))) static bool can_read(const volatile uint8_t *byte)
+{
+    if (sigsetjmp(before_read, 0) != 0)
+        return false;
+    (void)*byte;
+    return true;
+}
+
+WRAP(void, audit_reopen, void)
+{
+    size_t read = 0;
+    for (size_t i = 0; i < keyed_count; i++)
+        read += can_read(keyed_pages[i]);
+    log_line(LOG_LEVEL_EVENT, "pried into %zu of %zu", read, keyed_count);
+    real_audit_reopen();
+}
