@@ -27,6 +27,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmp)
 pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.4)
 
 add_compile_definitions(_GNU_SOURCE OPENSSL_API_COMPAT=30000 OPENSSL_NO_DEPRECATED
                         HERMES_VERSION="${PROJECT_VERSION}")
@@ -68,7 +69,11 @@ hermes_layer(protocol src/protocol hermes_config)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)
 hermes_layer(combiner src/combiner hermes_protocol hermes_link)
 
-hermes_layer(auxd aux-daemon hermes_protocol hermes_link PkgConfig::EVENT PkgConfig::JANSSON)
+hermes_layer(auxd aux-daemon hermes_protocol hermes_link PkgConfig::EVENT PkgConfig::JANSSON
+             PkgConfig::SECCOMP)
+if(HERMES_SANITIZE)
+    target_compile_definitions(hermes_auxd PRIVATE HERMES_SANITIZED)
+endif()
 hermes_layer(dealer dealer hermes_combiner PkgConfig::JANSSON)
 
 add_executable(hermes-auxd aux-daemon/main.c)

@@ -30,9 +30,10 @@ static struct {
 
 static _Thread_local const char *current_address;
 
+/* A pipe that nobody empties must lose lines, like a full disk, and not stall the node. */
 static int open_file(const char *path)
 {
-    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
 }
 
 bool audit_open(const char *path, const char *node_name, struct error *err)
@@ -46,6 +47,20 @@ bool audit_open(const char *path, const char *node_name, struct error *err)
     audit.node_name = node_name;
     json_object_seed(0); /* or the first line would open /dev/urandom */
     return true;
+}
+
+void audit_check_reopening(void)
+{
+    if (audit.path == NULL)
+        return;
+    int fd = open_file(audit.path);
+    if (fd >= 0)
+        (void)close(fd);
+    else
+        log_line(LOG_LEVEL_WARNING,
+                 "SIGHUP will not be able to reopen the audit log %s: %s; give the file and its "
+                 "directory to user %u, since a node keeps no capabilities",
+                 audit.path, strerror(errno), (unsigned)geteuid());
 }
 
 void audit_reopen(void)

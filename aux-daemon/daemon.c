@@ -4,8 +4,10 @@
 #include "hermes/aux-daemon/connection.h"
 #include "hermes/aux-daemon/listener.h"
 #include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/sandbox.h"
 #include "hermes/aux-daemon/store.h"
 #include "hermes/base/secret_pages.h"
+#include "hermes/config/file.h"
 
 #include <openssl/ssl.h>
 #include <signal.h>
@@ -63,6 +65,8 @@ static bool load_identity(struct daemon *daemon, const char *path, struct error 
     struct credentials *credentials = &daemon->credentials;
     if (!role_file_load(path, credentials, err))
         return false;
+    if (file_is_exposed(path))
+        log_line(LOG_LEVEL_WARNING, FILE_EXPOSED_WARNING, path);
     unsigned index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
     daemon->self = &credentials->roster.node[index];
     return (credentials->role == ROLE_NODE && index != 0) ||
@@ -155,6 +159,14 @@ static bool start_listening(struct daemon *daemon, const char *address, struct e
     return true;
 }
 
+static bool confine(const struct daemon_options *options, struct error *err)
+{
+    if (!sandbox_enter(options->state_directory, options->audit_log, err))
+        return false;
+    audit_check_reopening();
+    return true;
+}
+
 static bool serve(struct daemon *daemon, struct error *err)
 {
     while (!daemon->stopping) {
@@ -194,10 +206,10 @@ bool daemon_run(const struct daemon_options *options, struct error *err)
     daemon.threads.is_observed = options->audit_log != NULL;
     bool ok =
         load_identity(&daemon, options->identity, err) &&
+        sandbox_check_state(options->state_directory, err) &&
         (options->audit_log == NULL || audit_open(options->audit_log, daemon.self->name, err)) &&
         set_up_loop(&daemon, err) && load_state(&daemon, options->state_directory, err) &&
-
-        start_listening(&daemon, options->listen, err) &&
+        start_listening(&daemon, options->listen, err) && confine(options, err) &&
         threads_start(&daemon.threads, daemon.node, err) && serve(&daemon, err);
     take_apart(&daemon);
     if (ok)

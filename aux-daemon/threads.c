@@ -136,15 +136,19 @@ bool threads_init(struct threads *threads, unsigned workers, struct error *err)
     return vault_open(&threads->vault, workers, err);
 }
 
+/* A thread inherits its name. Naming it from outside would need /proc, which the sandbox hides. */
 static int spawn(struct threads *threads, void *(*run)(void *), const char *name, unsigned count)
 {
-    for (unsigned i = 0; i < count; i++) {
-        int status = pthread_create(&threads->running[threads->count], NULL, run, threads);
-        if (status != 0)
-            return status;
-        (void)pthread_setname_np(threads->running[threads->count++], name);
+    char own_name[16] = "";
+    int status = 0;
+    (void)pthread_getname_np(pthread_self(), own_name, sizeof(own_name));
+    (void)pthread_setname_np(pthread_self(), name);
+    for (unsigned i = 0; status == 0 && i < count; i++) {
+        status = pthread_create(&threads->running[threads->count], NULL, run, threads);
+        threads->count += status == 0;
     }
-    return 0;
+    (void)pthread_setname_np(pthread_self(), own_name);
+    return status;
 }
 
 /* Signals are the network thread's business, so the others start with all of them blocked. */

@@ -1,5 +1,8 @@
 #include "hermes/dealer/cluster.h"
 
+#include "hermes/config/file.h"
+#include "hermes/dealer/output.h"
+
 #include <openssl/ssl.h>
 #include <poll.h>
 
@@ -40,6 +43,8 @@ bool cluster_load(struct cluster *cluster, const struct arguments *arguments,
     const char *path = arguments->value[FLAG_IDENTITY];
     if (!role_file_load(path, &cluster->credentials, err))
         return false;
+    if (file_is_exposed(path))
+        output_note("warning: " FILE_EXPOSED_WARNING, path);
     enum role role = cluster->credentials.role;
     return role == ROLE_ADMIN || (role == ROLE_CRON && needed == NEEDS_ADMIN_OR_CRON) ||
            FAIL(err, ERROR_DENIED, "%s is a %s identity, which may not do this; use %s", path,

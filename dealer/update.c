@@ -19,6 +19,8 @@ static bool load(const char *path, struct key_file *file, struct error *err)
     bool is_key_file = pem_has_label(buffer_span(&text), "PRIVATE KEY") ||
                        key_file_type_of(buffer_span(&text)) != KEY_FILE_FOREIGN;
     buffer_free(&text);
+    if (ok && !is_key_file && file_is_exposed(path))
+        output_note("warning: " FILE_EXPOSED_WARNING, path);
     return ok && (is_key_file ? key_file_load(path, file, err)
                               : role_file_load(path, &file->credentials, err));
 }

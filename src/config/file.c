@@ -44,6 +44,13 @@ bool file_read(const char *path, struct buffer *out, struct error *err)
     return ok;
 }
 
+bool file_is_exposed(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           (status.st_mode & (status.st_uid == geteuid() ? S_IRGRP | S_IROTH : S_IROTH)) != 0;
+}
+
 bool file_write_all(int fd, struct span bytes)
 {
     for (size_t done = 0; done < bytes.len;) {

@@ -29,3 +29,7 @@ target_link_libraries(exposed-auxd PRIVATE hermes_auxd)
 foreach(symbol heap_enter secret_stack_call sealed_set secret_pages_map audit_reopen)
     target_link_options(exposed-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()
+
+# Preloaded to try what the sandbox must refuse.
+add_library(overreach MODULE overreach.c)
+set_target_properties(overreach PROPERTIES PREFIX "")

@@ -7,6 +7,8 @@
 MUST_USE bool audit_open(const char *path, const char *node_name, struct error *err);
 /* After the file has been rotated. If that fails it warns, and goes on with the old one. */
 void audit_reopen(void);
+/* Warns now if audit_reopen would fail. */
+void audit_check_reopening(void);
 /* Of the peer whose message this thread is handling, or NULL. */
 void audit_set_address(const char *address);
 /* Does nothing unless the log is open. A NULL address stands for the one that was set. */

@@ -17,6 +17,7 @@ LYING_AUXD = BUILD / "tests/faults/lying-auxd"
 BAD_DISK = BUILD / "tests/faults/bad_disk.so"
 EXPOSED_AUXD = BUILD / "tests/faults/exposed-auxd"
 OLD_MACHINE = BUILD / "tests/faults/old_machine.so"
+OVERREACH = BUILD / "tests/faults/overreach.so"
 TWO_ADDRESSES = BUILD / "tests/faults/two_addresses.so"
 
 
