@@ -12,7 +12,6 @@
 #include <openssl/ssl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 
 struct daemon {
     struct credentials credentials;
@@ -31,9 +30,8 @@ static void on_tasks(evutil_socket_t fd, short what, void *context)
 {
     struct daemon *daemon = context;
     struct task_list batch;
-    eventfd_t count = 0;
+    (void)fd; /* every write is an edge, so it need never be read */
     (void)what;
-    (void)eventfd_read(fd, &count);
     (void)queue_drain(&daemon->threads.to_network, &batch, 0);
     for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
         connections_perform(&daemon->connections, task);
@@ -112,10 +110,11 @@ static bool load_state(struct daemon *daemon, const char *directory, struct erro
 static bool set_up_loop(struct daemon *daemon, struct error *err)
 {
     struct event_base *base = daemon->connections.base = event_base_new();
-    if (base == NULL)
-        return FAIL(err, ERROR_INTERNAL, "cannot create an event loop");
-    daemon->events[0] = event_new(base, daemon->threads.to_network.signal_fd, EV_READ | EV_PERSIST,
-                                  on_tasks, daemon);
+    if (base == NULL || (event_base_get_features(base) & EV_FEATURE_ET) == 0)
+        return FAIL(err, ERROR_INTERNAL,
+                    "cannot create an event loop on epoll; unset EVENT_NOEPOLL");
+    daemon->events[0] = event_new(base, daemon->threads.to_network.signal_fd,
+                                  EV_READ | EV_ET | EV_PERSIST, on_tasks, daemon);
     daemon->events[1] = evsignal_new(base, SIGTERM, on_stop, daemon);
     daemon->events[2] = evsignal_new(base, SIGINT, on_stop, daemon);
     daemon->events[3] = evsignal_new(base, SIGHUP, on_hang_up, NULL);

@@ -129,13 +129,13 @@ millis attempts_advance(struct attempts *attempts)
 
 static void judge(struct attempts *attempts, const struct attempt *attempt)
 {
-    const struct combiner *combiner = attempts->exchange->combiner;
+    struct ec_verifier *verifier = &attempts->exchange->combiner->verifier;
     node_set signers = attempt->ticket.signers;
     struct span answers[NODE_SLOTS];
     struct buffer surplus = {0};
     FOR_EACH_NODE (i, signers)
         answers[i] = buffer_span(&attempt->answers[i]);
-    if (ecdsa_combine(combiner->key.curve, combiner->verifier, attempts->digest, signers, answers,
+    if (ecdsa_combine(verifier, attempts->digest, signers, answers,
                       attempts->right == 0 ? attempts->signature : &surplus)) {
         attempts->right |= signers;
     } else {

@@ -13,8 +13,7 @@ static bool set_up(struct combiner *combiner, struct error *err)
     if (!routes_init(&combiner->routes, &combiner->file, err) ||
         !public_key_decode(&combiner->key, combiner->file.key.public_key, err))
         return false;
-    if (combiner->key.family == FAMILY_EC &&
-        (combiner->verifier = public_key_ec_to_openssl(&combiner->key)) == NULL)
+    if (combiner->key.family == FAMILY_EC && !ec_verifier_init(&combiner->verifier, &combiner->key))
         return FAIL_OPENSSL(err, "load the public key");
     combiner->tls = tls_context_new(&combiner->file.credentials.identity, err);
     return combiner->tls != NULL;
@@ -51,7 +50,7 @@ void combiner_free(struct combiner *combiner)
     link_pool_destroy(&combiner->pool);
     routes_destroy(&combiner->routes);
     SSL_CTX_free(combiner->tls);
-    EVP_PKEY_free(combiner->verifier);
+    ec_verifier_free(&combiner->verifier);
     public_key_free(&combiner->key);
     key_file_free(&combiner->file);
     fork_gate_leave();

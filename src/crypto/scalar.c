@@ -109,6 +109,21 @@ void scalar_multiply(const struct curve *curve, struct scalar *product, const st
     take_remainder(curve, product, full, 2 * curve->limbs);
 }
 
+/*
+ * Reduces a value below 2^30 q, and overwrites it. Each q is less than 2^(bits - 31) below 2^bits,
+ * so the bits above those are the quotient, or one less.
+ */
+static void fold(const struct curve *curve, struct scalar *x, mp_limb_t *value)
+{
+    unsigned shift = curve->bits % 64;
+    mp_size_t limbs = curve->limbs;
+    mp_limb_t quotient = value[curve->bits / 64] >> shift;
+    value[limbs] -= mpn_submul_1(value, curve->order, limbs, quotient);
+    mp_limb_t borrow = mpn_sub_n(value, value, curve->order, limbs);
+    (void)mpn_cnd_add_n(borrow ^ value[limbs], x->limb, value, curve->order, limbs);
+    wipe(value, (size_t)(limbs + 1) * sizeof(*value));
+}
+
 /* A negative weight takes q - value, so that the sum stays positive. */
 void scalar_dot(const struct curve *curve, struct scalar *sum, const struct scalar *values,
                 const int64_t *weights, size_t count)
@@ -125,7 +140,7 @@ void scalar_dot(const struct curve *curve, struct scalar *sum, const struct scal
         total[curve->limbs] += mpn_addmul_1(total, value, curve->limbs, size);
     }
     wipe(&negated, sizeof(negated));
-    take_remainder(curve, sum, total, curve->limbs + 1);
+    fold(curve, sum, total);
 }
 
 void scalar_evaluate(const struct curve *curve, struct scalar *value,
@@ -147,17 +162,25 @@ bool scalar_is_zero(const struct curve *curve, const struct scalar *x)
     return zero != 0;
 }
 
+/* Not mpz_invert, which would abort a host if memory ran out. It finds s with (x + q) s = 1 mod q.
+ */
 void scalar_invert(const struct curve *curve, struct scalar *inverse, const struct scalar *x)
 {
-    mpz_t value;
-    mpz_t order;
-    mpz_t result;
-    mpz_init(result);
-    bool exists = mpz_invert(result, mpz_roinit_n(value, x->limb, curve->limbs),
-                             mpz_roinit_n(order, curve->order, curve->limbs)) != 0;
-    for (mp_size_t i = 0; i < curve->limbs; i++)
-        inverse->limb[i] = exists ? mpz_getlimbn(result, i) : 0;
-    mpz_clear(result);
+    mp_limb_t larger[SCALAR_MAX_LIMBS + 2] = {0};
+    mp_limb_t order[SCALAR_MAX_LIMBS + 1] = {0};
+    mp_limb_t divisor[SCALAR_MAX_LIMBS];
+    mp_limb_t cofactor[SCALAR_MAX_LIMBS + 1] = {0};
+    mp_size_t limbs = curve->limbs;
+    mp_size_t signed_size = 0;
+    mpn_copyi(order, curve->order, limbs);
+    larger[limbs] = mpn_add_n(larger, x->limb, order, limbs);
+    bool exists = mpn_gcdext(divisor, cofactor, &signed_size, larger,
+                             limbs + (mp_size_t)larger[limbs], order, limbs) == 1;
+    *inverse = (struct scalar){0};
+    if (exists)
+        mpn_copyi(inverse->limb, cofactor, signed_size < 0 ? -signed_size : signed_size);
+    if (exists && signed_size < 0)
+        (void)mpn_sub_n(inverse->limb, curve->order, inverse->limb, limbs);
 }
 
 void scalar_of_fraction(const struct curve *curve, struct scalar *x, int64_t numerator,

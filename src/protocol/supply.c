@@ -115,13 +115,16 @@ bool supply_delays_adoption(struct node *node, const struct key *key, const stru
 void supply_batch_made(struct node *node, struct key *key, const struct run *run)
 {
     struct supply *supply = &key->supply;
+    /* Without a failure, the standing choice may be newer than this batch. */
+    if (supply->failures > 0) {
+        supply->members = run->descriptor.members;
+        supply->signers = run->descriptor.signers;
+    }
     supply->failures = 0;
     supply->retry_at = 0;
     supply->batch_time = node->now - run->started_at;
-    supply->members = run->descriptor.members;
-    supply->signers = run->descriptor.signers;
-    supply->may_probe |= (supply->unexplained & supply->members) != 0;
-    if (blame_narrow(&supply->unexplained, supply->members))
+    supply->may_probe |= (supply->unexplained & run->descriptor.members) != 0;
+    if (blame_narrow(&supply->unexplained, run->descriptor.members))
         suspects_add(node, supply->unexplained, "presigning fails with it and works without it");
     if (set_size(supply->unexplained) == 1)
         supply->unexplained = 0;

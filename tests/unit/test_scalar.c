@@ -130,7 +130,7 @@ static void check_dot(struct samples *samples, size_t first, size_t stride,
 
 static void check_dots(struct samples *samples)
 {
-    const int64_t limit = (int64_t)1 << 60;
+    const int64_t limit = ((int64_t)1 << 30) / MAX_NODES;
     int64_t weights[3][MAX_NODES];
     assert_true(random_bytes(weights, sizeof(weights)));
     for (size_t i = 0; i < MAX_NODES; i++) {

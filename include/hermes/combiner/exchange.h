@@ -8,13 +8,14 @@
 #include "hermes/combiner/combiner.h"
 #include "hermes/combiner/link_set.h"
 #include "hermes/combiner/routes.h"
+#include "hermes/crypto/ec_verifier.h"
 #include "hermes/protocol/use.h"
 #include "hermes/protocol/wire.h"
 
 struct combiner {
     struct key_file file;
     struct public_key key;
-    EVP_PKEY *verifier; /* the same key, if it is an EC key */
+    struct ec_verifier verifier; /* if it is an EC key */
     struct combiner_options options;
     SSL_CTX *tls;
     struct routes routes;

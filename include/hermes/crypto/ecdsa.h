@@ -4,7 +4,7 @@
 
 #include "hermes/base/buffer.h"
 #include "hermes/base/node_set.h"
-#include "hermes/crypto/curve.h"
+#include "hermes/crypto/ec_verifier.h"
 
 #define PRESIGNATURE_MAX_LEN (3 * SCALAR_MAX_LEN)
 
@@ -16,9 +16,8 @@ static inline size_t presignature_len(const struct curve *curve)
 /* Answering one presignature twice gives away the key, so remove it from the stock first. */
 MUST_USE bool ecdsa_answer(const struct curve *curve, struct span presignature, struct span digest,
                            struct buffer *answer);
-/* Appends the DER signature that the signers' answers make, if OpenSSL verifies it. */
-MUST_USE bool ecdsa_combine(const struct curve *curve, EVP_PKEY *public_key, struct span digest,
-                            node_set signers, const struct span answers[static NODE_SLOTS],
-                            struct buffer *signature);
+/* Appends the DER signature that the signers' answers make, if it verifies. */
+MUST_USE bool ecdsa_combine(struct ec_verifier *verifier, struct span digest, node_set signers,
+                            const struct span answers[static NODE_SLOTS], struct buffer *signature);
 
 #endif

@@ -30,7 +30,7 @@ void scalar_subtract(const struct curve *curve, struct scalar *difference, const
                      const struct scalar *b);
 void scalar_multiply(const struct curve *curve, struct scalar *product, const struct scalar *a,
                      const struct scalar *b);
-/* The sum of weights[i] values[i]. The weights are public, and below 2^60 in size. */
+/* The sum of weights[i] values[i]. The weights are public; their sizes sum to 2^30 at most. */
 void scalar_dot(const struct curve *curve, struct scalar *sum, const struct scalar *values,
                 const int64_t *weights, size_t count);
 /* The polynomial's value at a node's index. `count` is at most 8. */

@@ -71,11 +71,10 @@ bool sim_redeem(struct sim *sim, const struct sim_key *key, const struct ticket 
     struct buffer signature = {0};
     FOR_EACH_NODE (i, ticket->signers)
         answers[i] = replies[i].redeemed;
-    EVP_PKEY *verifier = public_key_ec_to_openssl(&key->public_key);
-    bool ok =
-        ticket->signers != 0 && ecdsa_combine(key->public_key.curve, verifier, SPAN_OF(digest),
-                                              ticket->signers, answers, &signature);
-    EVP_PKEY_free(verifier);
+    struct ec_verifier verifier;
+    bool ok = ec_verifier_init(&verifier, &key->public_key) && ticket->signers != 0 &&
+              ecdsa_combine(&verifier, SPAN_OF(digest), ticket->signers, answers, &signature);
+    ec_verifier_free(&verifier);
     buffer_free(&signature);
     return ok;
 }

@@ -98,10 +98,10 @@ bool test_batch_combines(const struct test_batch *batch, struct span digest,
     struct buffer der = {0};
     FOR_EACH_NODE (i, batch->plan.signers)
         spans[i] = buffer_span(&answers[i]);
-    EVP_PKEY *public_key = public_key_ec_to_openssl(&key->public_key);
-    bool released =
-        ecdsa_combine(batch->plan.curve, public_key, digest, batch->plan.signers, spans, &der);
-    EVP_PKEY_free(public_key);
+    struct ec_verifier own;
+    assert_true(ec_verifier_init(&own, &key->public_key));
+    bool released = ecdsa_combine(&own, digest, batch->plan.signers, spans, &der);
+    ec_verifier_free(&own);
     assert_int_equal(released, der.len > 0);
     if (released) {
         EVP_PKEY_CTX *verifier = EVP_PKEY_CTX_new_from_pkey(NULL, key->secret, NULL);

@@ -1,0 +1,80 @@
+/* With and without its table, the verifier agrees with OpenSSL. */
+#include "support/unit.h"
+
+#include "hermes/crypto/ec_verifier.h"
+#include "hermes/crypto/random.h"
+
+#include <openssl/evp.h>
+
+#define LEN 32
+
+struct signed_digest {
+    uint8_t digest[LEN];
+    uint8_t r[LEN];
+    uint8_t s[LEN];
+};
+
+static struct signed_digest sign(EVP_PKEY *secret, bool zero_digest)
+{
+    struct signed_digest made = {0};
+    uint8_t der[80];
+    const uint8_t *at = der;
+    size_t len = sizeof(der);
+    EVP_PKEY_CTX *signer = EVP_PKEY_CTX_new(secret, NULL);
+    assert_true(zero_digest || random_bytes(made.digest, LEN));
+    assert_true(EVP_PKEY_sign_init(signer) == 1 &&
+                EVP_PKEY_sign(signer, der, &len, made.digest, LEN) == 1);
+    ECDSA_SIG *pair = d2i_ECDSA_SIG(NULL, &at, (long)len);
+    assert_true(BN_bn2binpad(ECDSA_SIG_get0_r(pair), made.r, LEN) > 0 &&
+                BN_bn2binpad(ECDSA_SIG_get0_s(pair), made.s, LEN) > 0);
+    ECDSA_SIG_free(pair);
+    EVP_PKEY_CTX_free(signer);
+    return made;
+}
+
+static bool passes(struct ec_verifier *verifier, const struct signed_digest *claim)
+{
+    struct buffer der = {0};
+    bool passed = ec_verifier_pass(verifier, SPAN_OF(claim->digest), SPAN_OF(claim->r),
+                                   SPAN_OF(claim->s), &der);
+    assert_int_equal(passed, der.len > 0);
+    buffer_free(&der);
+    return passed;
+}
+
+TEST(good_signatures_pass_and_any_change_fails)
+{
+    struct error err;
+    struct buffer encoded = {0};
+    struct public_key key;
+    struct ec_verifier verifier;
+    EVP_PKEY *secret = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
+    assert_ok(put_public_key(&encoded, secret, &err) &&
+                  public_key_decode(&key, buffer_span(&encoded), &err),
+              &err);
+    assert_true(ec_verifier_init(&verifier, &key));
+    for (size_t n = 0; n < 2 * sizeof(struct signed_digest); n++) {
+        const struct signed_digest good = sign(secret, n % 16 == 0);
+        struct signed_digest bad[4] = {good, good, good, good};
+        ((uint8_t *)&bad[0])[n % sizeof(good)] ^= (uint8_t)(1 << n % 8);
+        memset(bad[1].r, n % 2 ? 0 : 0xff, LEN);
+        memset(bad[2].s, n % 2 ? 0 : 0xff, LEN);
+        memset(&bad[3], 0, sizeof(good));
+        assert_true(passes(&verifier, &good));
+        for (size_t i = 0; i < COUNT_OF(bad); i++)
+            assert_false(passes(&verifier, &bad[i]));
+        if (n == 0)
+            assert_null(verifier.table);
+    }
+    assert_non_null(verifier.table);
+    ec_verifier_free(&verifier);
+    public_key_free(&key);
+    buffer_free(&encoded);
+    EVP_PKEY_free(secret);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(good_signatures_pass_and_any_change_fails)};
+    return RUN_TESTS(tests);
+}
