@@ -1,5 +1,6 @@
 #include "hermes/base/secret_pages.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -43,6 +44,22 @@ size_t secret_pages_allowance(void)
     return limit.rlim_cur < REGION_SIZE ? (size_t)limit.rlim_cur : REGION_SIZE;
 }
 
+#ifdef SYS_memfd_secret
+/*
+ * Some kernels charge a secret page only when it is first touched, to an allowance that all of the
+ * user's processes share, and answer an overdraft with SIGBUS. So the kernel touches each page now,
+ * by reading an empty path from it, and reports an overdraft as EFAULT.
+ */
+static bool commit(const char *pages, size_t size)
+{
+    for (size_t at = 0; at < size; at += (size_t)getpagesize()) {
+        if (access(pages + at, F_OK) != 0 && errno == EFAULT)
+            return false;
+    }
+    return true;
+}
+#endif
+
 static bool map_secret(void *at, size_t size)
 {
 #ifdef SYS_memfd_secret
@@ -52,7 +69,7 @@ static bool map_secret(void *at, size_t size)
     bool ok = ftruncate(fd, (off_t)size) == 0 &&
               mmap(at, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == at;
     (void)close(fd);
-    return ok;
+    return ok && commit(at, size);
 #else
     return false;
 #endif
