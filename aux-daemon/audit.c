@@ -10,9 +10,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#define AUDIT_FORMAT 1
 #define STRANGERS_LINES_PER_SECOND 2
 #define LINE_MAX_LEN 8192
 
@@ -36,6 +38,24 @@ static int open_file(const char *path)
     return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
 }
 
+static off_t size_of(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+}
+
+/* An earlier run may have met a full disk, and its half line must not spoil the next. */
+static bool ends_in_mid_line(const char *path, off_t size)
+{
+    char last = '\n';
+    int fd = size > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    bool is_cut = pread(fd, &last, 1, size - 1) == 1 && last != '\n';
+    (void)close(fd);
+    return is_cut;
+}
+
 bool audit_open(const char *path, const char *node_name, struct error *err)
 {
     audit.fd = open_file(path);
@@ -43,6 +63,7 @@ bool audit_open(const char *path, const char *node_name, struct error *err)
         return FAIL(err, ERROR_FILE,
                     "cannot open the audit log %s: %s; check its directory and permissions", path,
                     strerror(errno));
+    audit.line_is_cut = ends_in_mid_line(path, size_of(audit.fd));
     audit.path = path;
     audit.node_name = node_name;
     json_object_seed(0); /* or the first line would open /dev/urandom */
@@ -77,7 +98,7 @@ void audit_reopen(void)
     (void)pthread_mutex_lock(&audit.lock);
     (void)close(audit.fd);
     audit.fd = fd;
-    audit.line_is_cut = false;
+    audit.line_is_cut = audit.line_is_cut && size_of(fd) > 0;
     (void)pthread_mutex_unlock(&audit.lock);
     log_line(LOG_LEVEL_EVENT, "reopened the audit log");
 }
@@ -107,6 +128,15 @@ static void add_number(json_t *line, const char *name, uint64_t number)
         (void)json_object_set_new(line, name, json_integer((json_int_t)number));
 }
 
+static void add_pin(json_t *line, const struct id *pin)
+{
+    char hex[ID_HEX_SIZE];
+    if (pin == NULL)
+        return;
+    id_to_hex(pin, hex);
+    add_text(line, "pin", hex);
+}
+
 static void add_time(json_t *line)
 {
     millis date = clock_date();
@@ -127,11 +157,13 @@ static json_t *describe(const struct node_event *event, const char *address)
         [EVENT_ADOPT] = "adopt",   [EVENT_ERASE] = "erase",
     };
     json_t *line = json_object();
+    add_number(line, "format", AUDIT_FORMAT);
     add_time(line);
     add_text(line, "node", audit.node_name);
     add_text(line, "event", kinds[event->kind]);
     add_text(line, "key", event->key);
     add_text(line, "client", event->client);
+    add_pin(line, event->pin);
     add_text(line, "operation", event->operation);
     add_text(line, "peer", event->peer);
     add_text(line, "address", address);
@@ -179,8 +211,9 @@ void audit_write(const struct node_event *event, const char *address)
         audit.strangers_left_out++;
     } else {
         add_number(line, "strangers_left_out", audit.strangers_left_out);
-        audit.strangers_left_out = 0;
         append(line);
+        if (audit.lost == 0)
+            audit.strangers_left_out = 0;
     }
     (void)pthread_mutex_unlock(&audit.lock);
     json_decref(line);

@@ -29,6 +29,7 @@ void announce_change(struct node *node, const struct item *item)
         event.kind = EVENT_GRANT;
         event.key = name_of_key(node, client);
         event.client = client->name;
+        event.pin = &item->subject;
         (void)snprintf(detail, sizeof(detail), "%s%srate %" PRIu32,
                        (client->rights & RIGHT_SIGN) != 0 ? "sign, " : "",
                        (client->rights & RIGHT_DECRYPT) != 0 ? "decrypt, " : "", client->rate);
@@ -48,6 +49,6 @@ void announce_removal(struct node *node, const struct item *item)
         node_log(node, LOG_LEVEL_EVENT, "client %s: revoked", item->client->name);
         keyring_report(&node->ring,
                        &(struct node_event){EVENT_REVOKE, .key = name_of_key(node, item->client),
-                                            .client = item->client->name});
+                                            .client = item->client->name, .pin = &item->subject});
     }
 }

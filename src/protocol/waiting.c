@@ -65,6 +65,24 @@ bool waiting_has_key(const struct node *node, const struct id *key_id)
     return false;
 }
 
+static void refuse(struct node *node, const struct waiter *waiter, const struct key *key,
+                   const struct error *why, struct buffer *reply)
+{
+    const struct item *item = table_find(&node->ring.items, &waiter->pin);
+    char peer[PEER_NAME_SIZE];
+    keyring_describe(&node->ring, &waiter->pin, peer);
+    keyring_report(&node->ring,
+                   &(struct node_event){
+                       EVENT_REFUSAL,
+                       .key = key != NULL ? key->entry.name : NULL,
+                       .client = item != NULL && item->client != NULL ? item->client->name : NULL,
+                       .operation = "ticket",
+                       .peer = peer,
+                       .error = why,
+                   });
+    put_refusal(reply, &waiter->request, why);
+}
+
 /* In the end any ticket is better than none. */
 static void answer(struct node *node, struct waiter *waiter, struct buffer *reply)
 {
@@ -79,7 +97,7 @@ static void answer(struct node *node, struct waiter *waiter, struct buffer *repl
     if (service_answer(&node->ring, &waiter->pin, &waiter->request, &waiter->use, node->now, reply,
                        &refusal) &&
         reply->len == 0 && is_last_try)
-        put_refusal(reply, &waiter->request, &why);
+        refuse(node, waiter, key, &why, reply);
 }
 
 void waiting_tick(struct node *node)

@@ -3,6 +3,7 @@
 #define HERMES_PROTOCOL_EVENT_H
 
 #include "hermes/base/error.h"
+#include "hermes/base/id.h"
 
 #include <stdint.h>
 
@@ -26,6 +27,7 @@ struct node_event {
     enum event_kind kind;
     const char *key;
     const char *client;
+    const struct id *pin; /* the client's, which is all that is known of it once it is revoked */
     const char *operation;
     const char *peer;          /* who was refused */
     bool from_stranger;        /* anyone could cause any number of these */

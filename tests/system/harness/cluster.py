@@ -64,6 +64,12 @@ class Cluster:
         self.dealer("split", source, "--name", name, "--threshold", threshold, "--out", out, *flags)
         return out
 
+    def grant(self, client: str, *flags: object, name: str = "www") -> Path:
+        """Returns the new key file."""
+        out = self.lab.path(f"{client}.key")
+        self.dealer("grant", name, "--client", client, "--out", out, *flags)
+        return out
+
     def reshare(self, *arguments: object, status: Optional[int] = 0) -> Result:
         """As cron."""
         return self.dealer("reshare", *arguments, identity=self.cron, status=status)

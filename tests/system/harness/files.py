@@ -10,7 +10,7 @@ MAGIC = b"HERMES"
 CHECKSUM_DOMAIN = b"hermes file checksum\0"
 CHECKSUM_LEN = 32
 SEED_OFFSET = len(MAGIC) + 3  # past the file's kind, its format and the role
-SEED_LEN = 32
+SEED_LEN = PIN_LEN = 32
 
 
 def decode(pem: bytes) -> bytes:
@@ -44,6 +44,12 @@ def seed_of(file: Path) -> bytes:
     """The Ed25519 key of a role file or key file."""
     contents = decode(file.read_bytes())
     return contents[_seed_position(contents)]
+
+
+def roster_of(role_file: Path) -> bytes:
+    """Its roster entry, as a blob."""
+    contents = decode(role_file.read_bytes())
+    return contents[_seed_position(contents).stop + PIN_LEN : -CHECKSUM_LEN]
 
 
 def with_identity_of(file: Path, donor: Path) -> bytes:

@@ -25,7 +25,9 @@ KIND_REQUEST, KIND_REPLY, KIND_REFUSAL = range(3)
 ERROR_DENIED = 7
 EMPTY_BLOB = bytes(4)
 
-Type = enum.IntEnum("Type", "ROSTER USE POLL FETCH HINT LOCK STORE DEAL HELLO RESHARE PERMIT RUN")
+Type = enum.IntEnum(
+    "Type", "ROSTER USE POLL FETCH HINT LOCK STORE DEAL HELLO RESHARE PERMIT RUN GENERATE"
+)
 Answers = dict[Type, Callable[[bytes], bytes]]
 
 
@@ -60,12 +62,16 @@ class Caller(ExitStack):
         super().__init__()
         context = _tls_as(node.lab, role_file, server=False)
         plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._link = self.enter_context(context.wrap_socket(plain))
         self._stream = self.enter_context(self._link.makefile("rb"))
 
-    def call(self, request: Type, body: bytes) -> Reply:
+    def send(self, request: Type, body: bytes) -> None:
         message = HEADER.pack(FORMAT, request, KIND_REQUEST, 0) + body
         self._link.sendall(len(message).to_bytes(4, "big") + message)
+
+    def call(self, request: Type, body: bytes) -> Reply:
+        self.send(request, body)
         reply = _read(self._stream)
         return Reply(HEADER.unpack_from(reply)[2] == KIND_REPLY, reply[HEADER.size :])
 

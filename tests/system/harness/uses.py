@@ -1,0 +1,44 @@
+"""Requests to use a key, sent to one node with none of a combiner's own checks."""
+
+import hashlib
+import struct
+
+from . import wire
+from .node import Node
+from .tickets import NO_NODES, OPERATION_SIGN_ECDSA
+from .tickets import TICKET as TICKET_LAYOUT
+
+DONE, ERROR_REVOKED, ERROR_NO_STOCK, ERROR_RATE = 0, 8, 19, 20
+OPERATION_SIGN_PKCS1, OPERATION_DECRYPT = 1, 3
+HASH_SHA256 = 3
+DIGEST = hashlib.sha256(b"to be signed").digest()
+
+
+def _request(operation: int, hash_number: int, data: bytes) -> bytes:
+    return struct.pack(">BBBII", operation, hash_number, 0, 0, len(data)) + data + NO_NODES
+
+
+def ecdsa(ticket: bytes, wants_ticket: bool = False) -> bytes:
+    return _request(OPERATION_SIGN_ECDSA, 0, DIGEST) + ticket + bytes([wants_ticket]) + NO_NODES
+
+
+SIGN = _request(OPERATION_SIGN_PKCS1, HASH_SHA256, DIGEST)
+DECRYPT = _request(OPERATION_DECRYPT, 0, b"\1" * 256)  # for 2048 bits
+TICKET = ecdsa(NO_NODES, wants_ticket=True)
+SIGN_WITH_LOST_TICKET = ecdsa(TICKET_LAYOUT.pack(0b11, bytes(32), 0, bytes(16)))
+
+
+def only_key(node: Node) -> bytes:
+    """The id of the node's one key."""
+    (key_id,) = {path.name.split("-")[1] for path in node.files("share-*")}
+    return bytes.fromhex(key_id)
+
+
+def body(key_id: bytes, request: bytes = SIGN) -> bytes:
+    return bytes(8) + key_id + bytes(32) + request
+
+
+def use(caller: wire.Caller, key_id: bytes, request: bytes) -> int:
+    """DONE, or the code of the refusal."""
+    reply = caller.call(wire.Type.USE, body(key_id, request))
+    return DONE if reply.granted else reply.body[0]
