@@ -21,7 +21,10 @@ static const char *call;
 
 static void report(const char *stage, const char *attempt, long result)
 {
-    (void)dprintf(STDERR_FILENO, "%s %s: %d\n", stage, attempt, result < 0 ? errno : 0);
+    char line[64];
+    (void)snprintf(line, sizeof(line), "%s %s: %d\n", stage, attempt, result < 0 ? errno : 0);
+    if (write(STDERR_FILENO, line, strlen(line)) < 0)
+        abort();
 }
 
 static int closed(int fd)

@@ -134,7 +134,7 @@ def test_what_a_peer_sends_cannot_forge_a_line(audit, key):
 def test_awkward_text_is_escaped(lab, key):
     cluster, disk, path = Cluster(lab, 2), Disk(lab), lab.path("audit")
     os.mkfifo(path)  # unlike a file, it stays writable when the disk is full
-    pipe = lab.enter_context(open(os.open(path, os.O_RDWR | os.O_NONBLOCK), "rb"))
+    pipe = lab.enter_context(os.fdopen(os.open(path, os.O_RDWR | os.O_NONBLOCK), "rb"))
     cluster["a"].state = lab.path('"state\n\\\N{SNOWMAN}')
     cluster["a"].launch("--audit-log", path, env=disk.env)
     cluster["b"].start()

@@ -124,11 +124,11 @@ def test_a_revocation_bites_on_the_open_links_of_a_busy_server(lab, cluster, any
     kept = Nginx(lab, cluster.split(any_key), any_key.cert, workers=1).start()
     doomed = Nginx(lab, cluster.grant("doomed"), any_key.cert, workers=1).start()
     (worker,) = doomed.workers
-    with Load(kept, clients=1):
-        with pytest.raises(AssertionError, match="handshakes: "), Load(doomed, clients=1):
-            assert {port for _, port in procfs.connections(worker)} & {n.port for n in cluster}
-            assert "on a, b, c" in cluster.dealer("revoke", "www", "--client", "doomed").stdout
-            assert not any(tls.serves(doomed) for _ in range(5))
+    load_fails = pytest.raises(AssertionError, match="handshakes: ")
+    with Load(kept, clients=1), load_fails, Load(doomed, clients=1):
+        assert {port for _, port in procfs.connections(worker)} & {node.port for node in cluster}
+        assert "on a, b, c" in cluster.dealer("revoke", "www", "--client", "doomed").stdout
+        assert not any(tls.serves(doomed) for _ in range(5))
     assert "revoked" in doomed.process.log
     assert list(clients(cluster)) == ["www"]
 
