@@ -91,10 +91,14 @@ static bool carries_secrets(const struct connection *connection)
     return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN;
 }
 
-static void note_drop(const struct connection *connection, const char *why)
+/* The peer gets a refusal of no type and no tag, if its socket has room for one. */
+static void note_drop(const struct connection *connection, enum error_code code, const char *why)
 {
     struct error error;
-    error_set(&error, ERROR_DENIED, "dropped the link: %s", why);
+    struct buffer refusal = {0};
+    error_set(&error, code, "dropped the link: %s", why);
+    put_refusal(&refusal, &(struct message){0}, &error);
+    link_send_last(connection->link, &refusal);
     log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
     audit_write(&(struct node_event){EVENT_REFUSAL,
                                      .from_stranger = connection->role == ROLE_UNKNOWN,
@@ -118,7 +122,7 @@ static void take_seat(struct connection *connection)
     }
     struct connection *surplus = seating_surplus(seating, &connection->seat);
     if (surplus != NULL) {
-        note_drop(surplus, "there are too many links, and it was the quietest");
+        note_drop(surplus, ERROR_BUSY, "there are too many links, and it was the quietest");
         destroy(surplus, "too many links");
     }
 }
@@ -310,7 +314,7 @@ static void advance(struct connection *connection)
         return;
     /* A peer that merely leaves, like a port check or a combiner's spare link, is no event. */
     if (!connection->dialled && !link->socket.ended && !connection->closing)
-        note_drop(connection, link->failure);
+        note_drop(connection, ERROR_DENIED, link->failure);
     destroy(connection, link->failure);
 }
 

@@ -2,6 +2,7 @@
 
 #include "hermes/combiner/fork_gate.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define RETRY_PAUSE 25
@@ -150,6 +151,17 @@ static bool handle_answer(struct exchange *exchange, unsigned node, struct messa
            exchange->listener(exchange->context, node, &use, err);
 }
 
+/* The node says why it hangs up. That is a break like any other, so a kept link is dialled again.
+ */
+static void handle_farewell(struct link *link, struct message *refusal)
+{
+    struct error why;
+    if (message_is_granted(refusal, &why))
+        return;
+    link->state = LINK_BROKEN;
+    (void)snprintf(link->failure, sizeof(link->failure), "%.119s", why.text);
+}
+
 static bool handle_message(struct exchange *exchange, unsigned node, struct span bytes,
                            struct error *err)
 {
@@ -157,6 +169,10 @@ static bool handle_message(struct exchange *exchange, unsigned node, struct span
     struct message reply;
     if (!message_parse(bytes, &reply, err))
         return false;
+    if (reply.kind == KIND_REFUSAL && reply.tag == 0) {
+        handle_farewell(channel->link, &reply);
+        return true;
+    }
     if (channel->awaited_tag == 0 || reply.tag != channel->awaited_tag)
         return FAIL(err, ERROR_MALFORMED, "it sent a reply that was not asked for");
     channel->awaited_tag = 0;

@@ -210,7 +210,10 @@ bool link_next(struct link *link, struct span *message)
     (void)get_span(&in, link->taken);
     size_t len = get_u32(&in);
     if (len > link->frame_max) {
-        link_break(link, "the peer sent an oversized message");
+        char text[sizeof(link->failure)];
+        (void)snprintf(text, sizeof(text), "an oversized message came: %zu bytes, of at most %zu",
+                       len, link->frame_max);
+        link_break(link, text);
         return false;
     }
     *message = get_span(&in, len);
@@ -240,4 +243,14 @@ void link_send(struct link *link, struct buffer *message)
         link_queue(link, buffer_span(message));
     buffer_free(message);
     link_flush(link);
+}
+
+void link_send_last(struct link *link, struct buffer *message)
+{
+    struct link before = *link;
+    if (!id_is_zero(&link->peer) && !link->socket.ended)
+        link->state = LINK_OPEN;
+    link_send(link, message);
+    link->state = before.state;
+    memcpy(link->failure, before.failure, sizeof(link->failure));
 }

@@ -56,5 +56,7 @@ void link_queue(struct link *link, struct span message);
 void link_flush(struct link *link);
 /* Queues, flushes and frees the message. */
 void link_send(struct link *link, struct buffer *message);
+/* Like link_send, but a link that link_break has just broken still gets one try. */
+void link_send_last(struct link *link, struct buffer *message);
 
 #endif
