@@ -33,3 +33,8 @@ endforeach()
 # Preloaded to try what the sandbox must refuse.
 add_library(overreach MODULE overreach.c)
 set_target_properties(overreach PROPERTIES PREFIX "")
+
+# The real dealer, which finds every cluster nearly full.
+add_executable(crowded-dealer ${PROJECT_SOURCE_DIR}/dealer/main.c crowded_cluster.c)
+target_link_libraries(crowded-dealer PRIVATE hermes_dealer)
+target_link_options(crowded-dealer PRIVATE LINKER:--wrap=survey_count)

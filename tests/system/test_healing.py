@@ -1,9 +1,10 @@
 """Nodes that fall behind catch up with no command, and a bad disk loses nothing."""
 
+import re
 import shutil
 
 import pytest
-from harness import errors, openssl, shares, wait
+from harness import errors, files, openssl, shares, wait
 from harness.cluster import Cluster
 from harness.disk import Disk
 
@@ -57,6 +58,40 @@ def test_an_empty_node_gets_its_very_shares_back(lab, key, size, threshold, sign
 
     cluster.reshare()
     assert_signs_with_only(cluster, signers, key_file, key)
+
+
+@pytest.mark.parametrize("damage", [files.flip_a_bit, lambda data: data[:99]], ids=["bit", "cut"])
+def test_a_damaged_share_is_set_aside_and_healed(cluster, any_key, damage):
+    key_file = cluster.split(any_key)
+    shares.settle(cluster)
+    node = cluster["a"]
+    (share,) = node.files("share-*")
+    node.stop()
+    share.write_bytes(damage(share.read_bytes()))
+    node.start()
+    assert re.search(rf"{share.name}: .*damaged.*setting it aside", node.log)
+
+    wait.until(share.exists, "the share to be healed")
+    cluster.reshare()  # which needs all three
+    shares.settle(cluster)
+    assert not node.files("damaged-*"), "what is left of an old share must go with its epoch"
+    openssl.assert_signs_like(cluster.lab, key_file, any_key)
+
+
+def test_a_damaged_share_that_cannot_be_healed_is_kept_aside(lab, cluster, key):
+    key_file = cluster.split(key, threshold=3)
+    shares.settle(cluster)
+    node = cluster["a"]
+    (share,) = node.files("share-*")
+    node.stop()
+    damaged = files.flip_a_bit(share.read_bytes())
+    share.write_bytes(damaged)
+    node.start()
+    assert (node.state / f"damaged-{share.name}").read_bytes() == damaged
+    assert not cluster.keys()["www"]["can_sign"]
+
+    cluster.dealer("reshare", "www", "--from-key", key.path)
+    openssl.assert_signs_like(lab, key_file, key)
 
 
 def test_a_node_restored_from_a_backup_catches_up(lab, cluster, key):

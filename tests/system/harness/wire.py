@@ -23,6 +23,7 @@ HEADER = struct.Struct(">BBBI")  # format, type, kind, tag
 FORMAT = 1
 KIND_REQUEST, KIND_REPLY, KIND_REFUSAL = range(3)
 ERROR_DENIED = 7
+ERROR_BUSY = 11
 EMPTY_BLOB = bytes(4)
 
 Type = enum.IntEnum(
@@ -50,6 +51,14 @@ def _read(stream: BinaryIO) -> bytes:
     return stream.read(int.from_bytes(stream.read(4), "big"))
 
 
+def blob(contents: bytes) -> bytes:
+    return len(contents).to_bytes(4, "big") + contents
+
+
+def frame(request: int, body: bytes, kind: int = KIND_REQUEST, tag: int = 0) -> bytes:
+    return blob(HEADER.pack(FORMAT, request, kind, tag) + body)
+
+
 class Reply(NamedTuple):
     granted: bool
     body: bytes
@@ -63,15 +72,17 @@ class Caller(ExitStack):
         context = _tls_as(node.lab, role_file, server=False)
         plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._link = self.enter_context(context.wrap_socket(plain))
-        self._stream = self.enter_context(self._link.makefile("rb"))
+        self.link = self.enter_context(context.wrap_socket(plain))
+        self._stream = self.enter_context(self.link.makefile("rb"))
 
     def send(self, request: Type, body: bytes) -> None:
-        message = HEADER.pack(FORMAT, request, KIND_REQUEST, 0) + body
-        self._link.sendall(len(message).to_bytes(4, "big") + message)
+        self.link.sendall(frame(request, body))
 
     def call(self, request: Type, body: bytes) -> Reply:
         self.send(request, body)
+        return self.receive()
+
+    def receive(self) -> Reply:
         reply = _read(self._stream)
         return Reply(HEADER.unpack_from(reply)[2] == KIND_REPLY, reply[HEADER.size :])
 
@@ -119,8 +130,11 @@ class Listener:
             while message := _read(stream):
                 _, request, _, tag = HEADER.unpack_from(message)
                 self.heard.append(Type(request))
-                if request not in self._answers:
+                if not self.answer(link, Type(request), tag, message[HEADER.size :]):
                     return
-                body = self._answers[request](message[HEADER.size :])
-                reply = HEADER.pack(FORMAT, request, KIND_REPLY, tag) + body
-                link.sendall(len(reply).to_bytes(4, "big") + reply)
+
+    def answer(self, link: ssl.SSLSocket, request: Type, tag: int, body: bytes) -> bool:
+        """False hangs up."""
+        if request in self._answers:
+            link.sendall(frame(request, self._answers[request](body), KIND_REPLY, tag))
+        return request in self._answers
