@@ -77,19 +77,24 @@ static size_t weight(const struct party *party)
                : party->taken + LINKS_PER_ROLE_MAX;
 }
 
-void *seating_surplus(const struct seating *seating, const struct seat *newcomer)
+static const struct party *heaviest(const struct seating *seating, const struct seat *newcomer)
 {
-    const struct party *giver = NULL;
-    if (newcomer->party->taken > newcomer->party->most)
-        giver = newcomer->party;
-    for (size_t i = 0;
-         giver != newcomer->party && seating->taken > seating->most && i < seating->parties.count;
-         i++) {
+    const struct party *found = NULL;
+    for (size_t i = 0; i < seating->parties.count; i++) {
         const struct party *party = seating->parties.rows[i];
         if (TAILQ_FIRST(&party->seats) != newcomer &&
-            (giver == NULL || weight(party) > weight(giver)))
-            giver = party;
+            (found == NULL || weight(party) > weight(found)))
+            found = party;
     }
+    return found;
+}
+
+void *seating_surplus(const struct seating *seating, const struct seat *newcomer)
+{
+    const struct party *own = newcomer->party;
+    const struct party *giver = own->taken > own->most           ? own
+                                : seating->taken > seating->most ? heaviest(seating, newcomer)
+                                                                 : NULL;
     const struct seat *seat = giver != NULL ? TAILQ_FIRST(&giver->seats) : NULL;
     return seat != NULL && seat != newcomer ? seat->owner : NULL;
 }
