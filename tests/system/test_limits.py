@@ -105,6 +105,22 @@ def test_a_client_that_hoards_links_loses_only_its_own(lab, cluster, key_file, k
     assert_serves(cluster, key_file, key)
 
 
+def test_a_server_dials_an_evicted_link_again(lab, cluster, key_file, key):
+    node = cluster["a"]
+    restart_with_descriptors(node, 64)
+    port = openssl.s_server(lab, key_file, key.cert, env=lab.provider_env)
+    handshake = ("openssl", "s_client", "-connect", f"{ports.HOST}:{port}")
+    run(*handshake)
+    rivals = [lab.enter_context(wire.Caller(node, key_file))]
+    while len(rivals) < 40:
+        assert is_heard(rivals[-1])
+        rivals.append(lab.enter_context(wire.Caller(node, key_file)))
+    assert_refusal(
+        rivals[0].receive(), wire.ERROR_BUSY, "too many links"
+    )  # the server's went first
+    run(*handshake)
+
+
 def test_junk_idle_and_slow_links_beyond_its_descriptors(lab, cluster, key_file, key):
     node = cluster["a"]
     restart_with_descriptors(node, 64)
