@@ -1,2 +1,12 @@
 add_executable(deal-keys deal_keys.c)
 target_link_libraries(deal-keys PRIVATE hermes_dealer)
+
+add_executable(bench-kernels kernels.c load/timing.c)
+target_link_libraries(bench-kernels PRIVATE hermes_crypto)
+
+# It links nothing of Hermes, and reaches hermes.so as any other host does.
+add_executable(bench-load load/main.c load/crowd.c load/signer.c load/visitor.c load/timing.c)
+target_link_libraries(bench-load PRIVATE OpenSSL::SSL Threads::Threads)
+
+add_custom_target(benchmarks)
+add_dependencies(benchmarks hermes hermes-auxd hermes-dealer deal-keys bench-kernels bench-load)

@@ -1,15 +1,36 @@
 /*
- * Deals one private key under many names, with no key files. `hermes-dealer split` reads the whole
- * config every time, so filling a cluster with it takes quadratic time; this keeps one session.
+ * Deals one private key under many names. With --out, each gets a client whose key file goes in
+ * that directory. `hermes-dealer split` reads the whole config every time, so filling a cluster
+ * with it takes quadratic time; this keeps one session.
  */
 #include "hermes/crypto/context.h"
 #include "hermes/dealer/change.h"
+#include "hermes/dealer/client.h"
 #include "hermes/dealer/deal.h"
 #include "hermes/dealer/import.h"
+#include "hermes/dealer/output.h"
 
+#include <limits.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+static bool enrol(struct cluster *cluster, const struct record *record, struct arguments arguments,
+                  struct error *err)
+{
+    char path[PATH_MAX];
+    struct key_file file = {0};
+    (void)snprintf(path, sizeof(path), "%s/%s.key", arguments.value[FLAG_OUT], record->key.name);
+    arguments.value[FLAG_OUT] = path;
+    struct entry *client =
+        client_enrol(&file, cluster, record->fields.key_entry, record->key.name, &arguments, err);
+    bool ok = client != NULL &&
+              change_store(cluster, client, change_majority(cluster, &arguments), err) &&
+              output_publish(err);
+    free(client);
+    key_file_free(&file);
+    return ok;
+}
 
 static bool deal_each(struct cluster *cluster, const EVP_PKEY *secret,
                       const struct arguments *arguments, struct error *err)
@@ -20,7 +41,8 @@ static bool deal_each(struct cluster *cluster, const EVP_PKEY *secret,
         ok = name_check(arguments->operands[i], "key", err) &&
              deal_prepare(&deal, cluster, secret, arguments->operands[i],
                           (unsigned)arguments->number[FLAG_THRESHOLD], NULL, err) &&
-             deal_deliver(&deal, cluster, err);
+             deal_deliver(&deal, cluster, err) &&
+             (!has_flag(arguments, FLAG_OUT) || enrol(cluster, deal.record, *arguments, err));
         deal_free(&deal);
     }
     return ok;
@@ -30,7 +52,8 @@ static bool check_usage(const struct arguments *arguments, struct error *err)
 {
     return (arguments->operand_count > 0 && has_flag(arguments, FLAG_IDENTITY) &&
             has_flag(arguments, FLAG_THRESHOLD)) ||
-           FAIL(err, ERROR_ARGUMENT, "usage: --identity FILE --threshold K KEYFILE NEW_NAME...");
+           FAIL(err, ERROR_ARGUMENT,
+                "usage: --identity FILE --threshold K [--out DIR] KEYFILE NEW_NAME...");
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,6 @@
-"""What the benchmarks share: real clusters on loopback, measurements, and Markdown tables.
+"""What the experiments share: real clusters on loopback, measurements, and their presentation.
 
-Processes are started by the harness of the system tests, so the benchmarks need what scripts/test
-installs and builds. HERMES_BUILD names the build directory.
+Processes are started by the harness of the system tests. HERMES_BUILD names the build directory.
 """
 
 import sys

@@ -1,49 +1,61 @@
 """Clusters, keys and servers that last as long as one experiment."""
 
 import io
-import sys
+import resource
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
-from harness import build, wait
+from harness import build, keys, wait
 from harness.cluster import Cluster
-from harness.keys import Key, rsa
+from harness.keys import Key
 from harness.lab import Lab
-from harness.nginx import Nginx
 from harness.process import run
-from harness.shares import settle
 
-__all__ = ["Cluster", "Nginx", "deal_keys", "require_build", "rsa", "running_cluster", "settle"]
-
-DEAL_KEYS = build.BUILD / "bench/deal-keys"
+PROGRAMS = build.BUILD / "bench"
+KEYS: dict[str, Callable[[], Key]] = {"RSA-2048": keys.rsa, "P-256": keys.ec}
 
 # One command of a benchmark may have a thousand keys to get through.
-wait.PATIENCE = 600.0
+wait.PATIENCE = 300.0
 
 
-def require_build() -> None:
-    program = Path(sys.argv[0]).name
-    for path in (build.AUXD, build.DEALER, build.PROVIDER, DEAL_KEYS):
-        if not path.exists():
-            sys.exit(f"{program}: {path} is missing; run scripts/test, or set HERMES_BUILD")
+def prepare() -> None:
+    if not (PROGRAMS / "bench-load").exists():
+        raise ValueError(f"{PROGRAMS} lacks the programs; bench/run builds them")
     if build.sanitizer_runtimes():
-        sys.exit(f"{program}: {build.BUILD} has sanitizers; set HERMES_BUILD to an ordinary build")
+        raise ValueError(f"{build.BUILD} has sanitizers; set HERMES_BUILD to an ordinary build")
+    # A thousand clients have three thousand links.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 @contextmanager
-def running_cluster(size: int) -> Iterator[Cluster]:
-    """Its state directories are under TMPDIR, so that disk decides what an fsync costs."""
+def laboratory() -> Iterator[Lab]:
+    """It is under TMPDIR, so that disk decides what an fsync costs."""
     with tempfile.TemporaryDirectory(prefix="hermes-bench-") as directory:
         lab = Lab(Path(directory))
         try:
-            yield Cluster(lab, size).start()
+            yield lab
         finally:
             with redirect_stdout(io.StringIO()):  # a lab prints its logs as it closes
                 lab.close()
 
 
-def deal_keys(cluster: Cluster, key: Key, names: Sequence[str], threshold: int = 2) -> None:
-    """Much faster than a split for each name, but writes no key files."""
-    run(DEAL_KEYS, "--identity", cluster.admin, "--threshold", threshold, key.path, *names)
+@contextmanager
+def running_cluster(size: int = 3) -> Iterator[Cluster]:
+    with laboratory() as lab:
+        yield Cluster(lab, size).start()
+
+
+def pids(cluster: Cluster) -> list[int]:
+    return [node.process.pid for node in cluster]
+
+
+def deal_keys(cluster: Cluster, key: Key, numbers: Sequence[int]) -> list[Path]:
+    """Much faster than a split for each. The threshold is 2. Returns the key files."""
+    out = cluster.lab.folder("keys")
+    names = [f"key{number}" for number in numbers]
+    flags = ("--identity", cluster.admin, "--threshold", 2, "--out", out)
+    run(build.DEAL_KEYS, *flags, key.path, *names)
+    return [out / f"{name}.key" for name in names]

@@ -1,12 +1,18 @@
-"""Elapsed time and CPU time, in seconds. Other work on the machine disturbs CPU time far less."""
+"""Elapsed time and CPU time in seconds, and memory. Other work disturbs CPU time far less."""
 
+import ctypes
+import os
+import re
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from harness import procfs
+
+MS, US = 1e3, 1e6  # in a second
+LIBC = ctypes.CDLL(None)
 
 
 def elapsed(action: Callable[[], object]) -> float:
@@ -15,24 +21,40 @@ def elapsed(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, to the nanosecond."""
+    clock = ctypes.c_int()
+    if error := LIBC.clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
+
+
+def family_cpu_seconds(pid: int) -> float:
+    """With its descendants. The kernel gives the sum for those that have ended only in ticks."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    total = cpu_seconds(pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    for child in procfs.children(pid):
+        with suppress(OSError):  # it ended just now
+            total += family_cpu_seconds(child)
+    return total
+
+
 @contextmanager
-def cpu_time(pids: Iterable[int]) -> Iterator[list[float]]:
+def cpu_time(
+    pids: Iterable[int], clock: Callable[[int], float] = cpu_seconds
+) -> Iterator[list[float]]:
     """After the body, the list holds what each process used during it."""
-    before = {pid: procfs.cpu_seconds(pid) for pid in pids}
+    before = {pid: clock(pid) for pid in pids}
     used: list[float] = []
     yield used
-    used.extend(procfs.cpu_seconds(pid) - start for pid, start in before.items())
+    used.extend(clock(pid) - start for pid, start in before.items())
 
 
-@dataclass(frozen=True)
-class Spread:
-    count: int
-    median: float
-    percentile_99: float
-    worst: float
+def peak_mebibytes(pid: int) -> float:
+    """The most that was ever resident, with shared libraries."""
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
-    @classmethod
-    def of(cls, samples: Sequence[float]) -> "Spread":
-        ordered = sorted(samples)
-        count = len(ordered)
-        return cls(count, statistics.median(ordered), ordered[count * 99 // 100], ordered[-1])
+
+def medians(samples: Iterable[dict[str, float]]) -> dict[str, float]:
+    listed = list(samples)
+    return {name: statistics.median(sample[name] for sample in listed) for name in listed[0]}

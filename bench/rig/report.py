@@ -1,35 +1,60 @@
-"""Markdown tables on standard output, ready for docs/performance.md."""
+"""Results as Markdown."""
 
-import os
-import re
-from pathlib import Path
+import math
+import textwrap
+from collections.abc import Iterable
 
-from .measure import Spread
+from .results import Results, Table, Target
 
-
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+VERDICTS = {True: "met", False: "**missed**", None: "not judged"}
 
 
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
+def _cell(value: object) -> str:
+    """Three significant digits, or all those before the point."""
+    if isinstance(value, float) and value != 0:
+        return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+    if isinstance(value, (int, float)):
+        return f"{value:,.0f}"
+    return "" if value is None else str(value)
 
 
-def ms(seconds: float) -> str:
-    return f"{1000 * seconds:.1f} ms"
+def _grid(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    lines = ["| " + " | ".join(map(_cell, cells)) + " |" for cells in (headings, *rows)]
+    lines.insert(1, "|---" * len(list(headings)) + "|")
+    return "\n".join(lines)
 
 
-def latencies(spread: Spread) -> str:
-    figures = spread.median, spread.percentile_99, spread.worst
-    return " / ".join(f"{1000 * figure:.0f}" for figure in figures) + f" ms of {spread.count}"
+def table(source: Table) -> str:
+    return _grid(source.columns.values(), (row.values() for row in source.rows))
 
 
-def load_average() -> str:
-    return f"{os.getloadavg()[0]:.1f}"
+def _target(it: Target) -> list[str]:
+    floor = "" if it.floor is None else f"{it.floor:g}{it.unit}"
+    target = f"{'≥' if it.at_least else '≤'} {it.target:g}{it.unit}"
+    return [it.name, floor, target, _cell(it.figure) + it.unit, VERDICTS[it.met]]
 
 
-def processor() -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return f"{model[1] if model else os.uname().machine}, {os.cpu_count()} processors"
+def targets(results: Results) -> str:
+    return _grid(["Figure", "Floor", "Target", "Measured", ""], map(_target, results.targets))
+
+
+def hardware(results: Results) -> str:
+    machine, outcomes = results.machine, results.experiments.values()
+    modes = " and ".join(sorted({outcome.mode for outcome in outcomes}))
+    loads = [outcome.load_average for outcome in outcomes] or [0.0]
+    text = (
+        f"Measured in {modes} mode on {machine['processors']} processors ({machine['processor']}; "
+        f"{machine['extensions']}) with {machine['system']} and {machine['openssl']}. "
+        f"The nodes' memory protection was `{machine['protection']}`. The load average, which "
+        f"includes the benchmark, was {min(loads):.1f} to {max(loads):.1f}. Nodes, servers and "
+        "clients shared those processors, so the tables give each role's CPU time beside wall time."
+    )
+    return textwrap.fill(text, 100, break_on_hyphens=False)
+
+
+def everything(results: Results) -> str:
+    parts = [hardware(results)]
+    parts += [f"## {it.title}\n\n{table(it)}" for it in results.tables.values()]
+    if results.targets:
+        parts.append(f"## Targets\n\n{targets(results)}")
+    return "\n\n".join(parts)

@@ -1,0 +1,85 @@
+"""One signature with three nodes and threshold 2, against one with the whole key."""
+
+import statistics
+
+from harness import keys
+from rig import clusters, load, measure
+from rig.load import Load
+from rig.measure import MS, US
+from rig.plans import BUSY, Plan
+from rig.results import Outcome
+
+from . import arithmetic
+
+
+def _tabulate(out: Outcome, name: str, title: str, loads: dict[int, Load]) -> None:
+    table = out.table(
+        name,
+        title,
+        clients="Clients",
+        native_us="Native, µs",
+        latency_us="Latency, µs",
+        percentile_99_us="99%, µs",
+        client_cpu_us="Server CPU, µs",
+        node_cpu_us="CPU of all nodes, µs",
+        per_second="Signatures a second",
+    )
+    for count, it in loads.items():
+        times = (it.native, it.median, it.percentile_99, it.cpu, it.node_cpu)
+        table.add(count, *(US * time for time in times), it.rate)
+
+
+def rsa(plan: Plan, out: Outcome) -> None:
+    key = keys.rsa()
+    rounds, efficiencies = [], []
+    with clusters.running_cluster() as cluster:
+        key_file = cluster.split(key)
+        idle = load.sign(cluster, key_file, key, 2 * plan.seconds)
+        for _ in range(plan.rounds):
+            rounds.append(load.sign(cluster, key_file, key, 1.5 * plan.seconds, BUSY))
+            # A signature takes two powers.
+            efficiencies.append(2 * arithmetic.bare_kernel(plan.seconds / 2) / rounds[-1].node_cpu)
+    busy = sorted(rounds, key=lambda it: it.node_cpu / it.native)[len(rounds) // 2]
+    _tabulate(out, "rsa", "RSA-2048", {1: idle, BUSY: busy})
+    out.target("RSA-2048 latency, idle", idle.median / idle.native, "x", 3.8, floor=3.3)
+    name = f"RSA-2048 CPU of all nodes per signature, {BUSY} clients"
+    out.target(name, busy.node_cpu / busy.native, "x", 5.5, floor=4.4)
+    out.target("RSA-2048 CPU in the server's process", idle.cpu / idle.native, "x", 0.3, floor=0.16)
+    name = "A node's throughput over TLS, against its bare kernel's"
+    out.target(name, 100 * statistics.median(efficiencies), "%", 95, at_least=True)
+
+
+def p256(plan: Plan, out: Outcome) -> None:
+    key = keys.ec()
+    with clusters.running_cluster() as cluster:
+        key_file = cluster.split(key)
+        loads = {n: load.sign(cluster, key_file, key, 2 * plan.seconds, n) for n in (1, BUSY)}
+    _tabulate(out, "p256", "P-256", loads)
+    out.target("P-256 latency", loads[1].median / loads[1].native, "x", 7, floor=4.7)
+    for clients, it in zip(("one client", f"{BUSY} clients"), loads.values()):
+        name = f"P-256 CPU of all nodes per signature, with presigning, {clients}"
+        out.target(name, it.node_cpu / it.native, "x", 9, floor=5.5)
+
+
+def first(plan: Plan, out: Outcome) -> None:
+    table = out.table(
+        "first",
+        "The first signature of a new process",
+        key="Key",
+        kept="Kept",
+        load_ms="Starting OpenSSL and loading the key, ms",
+        sign_ms="First signature, ms",
+        cpu_ms="CPU for both, ms",
+        node_cpu_ms="CPU of all nodes, ms",
+    )
+    count = 1 + int(15 * plan.seconds)
+    with clusters.running_cluster() as cluster:
+        for name, make in clusters.KEYS.items():
+            key_file = cluster.split(make(), name=name)
+            sides = {"local": (make().path, None), "Hermes": (key_file, cluster.lab.provider_env)}
+            with measure.cpu_time(clusters.pids(cluster)) as nodes:
+                turns = [[load.first(*side) for side in sides.values()] for _ in range(count)]
+            for kept, samples in zip(sides, zip(*turns)):
+                times = measure.medians(samples)
+                node_cpu = MS * sum(nodes) / count if kept == "Hermes" else None
+                table.add(name, kept, *(MS * times[it] for it in ("load", "sign", "cpu")), node_cpu)

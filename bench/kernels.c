@@ -1,0 +1,167 @@
+/*
+ * Usage: bench-kernels BITS SECONDS [WAY]
+ *
+ * The ways to raise a number to a T-RSA share take turns, and must agree. It prints, as JSON, each
+ * one's median CPU time for one result, in seconds.
+ */
+#include "hermes/crypto/context.h"
+#include "hermes/crypto/kernel.h"
+#include "hermes/crypto/rsa_secret.h"
+#include "hermes/crypto/t_rsa.h"
+#include "load/timing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Enough for rsa_raise_all to have tried each kernel and chosen one. */
+#define WARM_UP 4
+
+struct problem {
+    struct rsa_key *key;
+    struct wide modulus;
+    struct buffer base;
+    struct buffer share;
+};
+
+/* Each appends one answer, and returns how many it computed. */
+static unsigned with_openssl(const struct problem *problem, struct buffer *answer)
+{
+    const struct rsa_key *key = problem->key;
+    BN_CTX *scratch = scratch_open();
+    BIGNUM *x = scratch != NULL ? rsa_residue(key, buffer_span(&problem->base), scratch) : NULL;
+    BIGNUM *share = BN_bin2bn(problem->share.data, (int)problem->share.len, NULL);
+    REQUIRE(x != NULL && share != NULL &&
+                BN_mod_exp_mont_consttime(x, x, share, key->n, scratch, key->montgomery) &&
+                put_residue(answer, key, x),
+            "OpenSSL cannot compute a power");
+    BN_free(share);
+    scratch_close(scratch);
+    return 1;
+}
+
+static struct power power_of(const struct problem *problem)
+{
+    return (struct power){
+        &problem->modulus, buffer_span(&problem->base), buffer_span(&problem->share), {0}};
+}
+
+static unsigned with_single(const struct problem *problem, struct buffer *answer)
+{
+    struct power power = power_of(problem);
+    kernel_single(&power);
+    put_wide(answer, &power.result, problem->key->len);
+    return 1;
+}
+
+static unsigned with_lanes(const struct problem *problem, struct buffer *answer)
+{
+    struct power powers[KERNEL_LANES];
+    for (unsigned i = 0; i < KERNEL_LANES; i++)
+        powers[i] = power_of(problem);
+    kernel_lanes(powers, KERNEL_LANES);
+    put_wide(answer, &powers[0].result, problem->key->len);
+    return KERNEL_LANES;
+}
+
+static unsigned as_a_node(const struct problem *problem, struct buffer *answer)
+{
+    struct partial partials[KERNEL_LANES];
+    struct buffer others = {0};
+    for (unsigned i = 0; i < KERNEL_LANES; i++)
+        partials[i] = (struct partial){problem->key, buffer_span(&problem->share),
+                                       buffer_span(&problem->base), i == 0 ? answer : &others};
+    rsa_raise_all(partials, KERNEL_LANES);
+    buffer_free(&others);
+    return KERNEL_LANES;
+}
+
+static struct way {
+    const char *name;
+    unsigned (*raise)(const struct problem *, struct buffer *);
+    bool needs_kernel;
+    struct samples times;
+} ways[] = {
+    {"openssl", with_openssl, false, {0}},
+    {"single", with_single, true, {0}},
+    {"lanes", with_lanes, true, {0}},
+    {"node", as_a_node, false, {0}},
+};
+
+/* Odd, and exactly that long. */
+static void put_random(struct buffer *out, size_t bits)
+{
+    uint8_t bytes[2 * RSA_MAX_BYTES];
+    BIGNUM *number = BN_new();
+    REQUIRE(number != NULL && BN_rand(number, (int)bits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ODD),
+            "cannot draw a number");
+    put_span(out, (struct span){bytes, (size_t)BN_bn2bin(number, bytes)});
+    BN_free(number);
+}
+
+/* No time depends on the modulus's factors, so any odd number serves. */
+static void pose(struct problem *problem, size_t bits)
+{
+    static const uint8_t e[] = {1, 0, 1};
+    struct buffer n = {0};
+    REQUIRE(bits >= RSA_MIN_BITS && bits <= RSA_MAX_BITS && bits % 64 == 0,
+            "BITS must be a multiple of 64, from 2048 to 8192");
+    put_random(&n, bits);
+    problem->key = rsa_key_new(buffer_span(&n), SPAN_OF(e));
+    REQUIRE(problem->key != NULL, "cannot make a key");
+    wide_from_bytes(&problem->modulus, bits, buffer_span(&n));
+    put_random(&problem->base, bits - 1);
+    put_random(&problem->share, t_rsa_share_bits(problem->key));
+    buffer_free(&n);
+}
+
+static double time_one(const struct way *way, const struct problem *problem,
+                       const struct buffer *expected)
+{
+    struct buffer answer = {0};
+    double started = thread_seconds();
+    unsigned count = way->raise(problem, &answer);
+    double time = (thread_seconds() - started) / count;
+    REQUIRE(answer.len == expected->len && memcmp(answer.data, expected->data, answer.len) == 0,
+            "a kernel disagrees with OpenSSL");
+    buffer_free(&answer);
+    return time;
+}
+
+static void compare(const struct problem *problem, double seconds, const char *only)
+{
+    struct buffer expected = {0};
+    (void)with_openssl(problem, &expected);
+    for (unsigned i = 0; i < WARM_UP; i++)
+        (void)time_one(&ways[COUNT_OF(ways) - 1], problem, &expected);
+    double ends = wall_seconds() + seconds;
+    do {
+        for (struct way *way = ways; way < ways + COUNT_OF(ways); way++) {
+            if ((only == NULL || strcmp(only, way->name) == 0) &&
+                (!way->needs_kernel || kernel_supports(problem->key->width)))
+                samples_add(&way->times, time_one(way, problem, &expected));
+        }
+    } while (wall_seconds() < ends);
+    buffer_free(&expected);
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+    struct problem problem = {0};
+    REQUIRE(argc == 3 || argc == 4, "usage: BITS SECONDS [openssl|single|lanes|node]");
+    REQUIRE(crypto_init(&err), err.text);
+    pose(&problem, (size_t)parse_number(argv[1]));
+    compare(&problem, parse_number(argv[2]), argv[3]);
+    printf("{\"bits\": %zu", problem.key->bits);
+    for (struct way *way = ways; way < ways + COUNT_OF(ways); way++) {
+        if (way->times.count > 0)
+            printf(", \"%s\": %.9f", way->name, samples_quantile(&way->times, 0.5));
+        samples_free(&way->times);
+    }
+    puts("}");
+    buffer_free(&problem.base);
+    buffer_free(&problem.share);
+    rsa_key_free(problem.key);
+    return EXIT_SUCCESS;
+}

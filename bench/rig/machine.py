@@ -1,0 +1,50 @@
+"""What a figure must be read with."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from harness.process import run
+
+from . import clusters
+from .results import Outcome
+
+# Those that change the cost of RSA, for OpenSSL or for Hermes.
+EXTENSIONS = {"adx": "ADX", "avx2": "AVX2", "avx512ifma": "AVX-512 IFMA"}
+
+
+def _find(path: str, pattern: str) -> str:
+    text = Path(path).read_text() if Path(path).exists() else ""
+    match = re.search(pattern, text, re.MULTILINE)
+    return match[1] if match else ""
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def describe() -> dict[str, Any]:
+    flags = _find("/proc/cpuinfo", r"^flags\s*: (.*)").split()
+    with clusters.running_cluster(2) as cluster:
+        protection = cluster.status()["nodes"][0]["protection"]
+    return {
+        "processor": _find("/proc/cpuinfo", r"^model name\s*: (.*)") or os.uname().machine,
+        "processors": processors(),
+        "extensions": ", ".join(name for it, name in EXTENSIONS.items() if it in flags)
+        or "no AVX2",
+        "system": _find("/etc/os-release", r'^PRETTY_NAME="(.*)"') or os.uname().sysname,
+        "openssl": run(clusters.PROGRAMS / "bench-load", "version").stdout.strip(),
+        "protection": protection,
+    }
+
+
+@contextmanager
+def observed(outcome: Outcome) -> Iterator[None]:
+    outcome.load_average = os.getloadavg()[0]
+    started = time.monotonic()
+    yield
+    outcome.seconds = time.monotonic() - started

@@ -1,0 +1,63 @@
+"""How long and how large the experiments are in each mode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# The concurrent clients of the targets. They keep every node's four lanes full.
+BUSY = 24
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    seconds: float  # of one ordinary measurement; the others are multiples
+    rounds: int  # how often the two sides of a comparison take turns
+    sharings: Sequence[tuple[int, int]]  # nodes and threshold
+    clients: Sequence[int]
+    keys: Sequence[int]
+    reshare_sizes: Sequence[int]
+    ecdsa_sizes: Sequence[int]
+    bits: Sequence[int] = (2048, 3072, 4096)
+    delays_ms: Sequence[int] = (1, 10, 50)
+    server_keys: Sequence[str] = ("RSA-2048", "P-256")
+    reshare_period: float = 5.0
+    # A second after a reshare, nodes redial the links that it used. One that follows at once has
+    # to redial them anyway, so reshares that are spaced as cron's are cost more.
+    reshare_pause: float = 1.5
+
+
+FULL = Plan(
+    "full",
+    seconds=2.0,
+    rounds=3,
+    sharings=[(n, k) for n in range(2, 11) for k in range(2, n + 1) if k in (2, n) or n == 10],
+    clients=(1, 10, 100, 1000),
+    keys=(100, 1000),
+    reshare_sizes=(2, 3, 4, 6, 8, 10),
+    ecdsa_sizes=(3, 5, 7, 9),
+)
+QUICK = Plan(
+    "quick",
+    seconds=0.6,
+    rounds=1,
+    sharings=((2, 2), (3, 2), (3, 3), (6, 2), (6, 6), (10, 2), (10, 5), (10, 10)),
+    clients=(1, 10, 100, 1000),
+    keys=(20, 100),
+    reshare_sizes=(3, 6, 10),
+    ecdsa_sizes=(3, 5, 9),
+)
+SMOKE = Plan(
+    "smoke",
+    seconds=0.01,
+    rounds=1,
+    sharings=((2, 2),),
+    clients=(2,),
+    keys=(2,),
+    reshare_sizes=(2,),
+    ecdsa_sizes=(3,),
+    bits=(2048,),
+    delays_ms=(1,),
+    server_keys=("RSA-2048",),
+    reshare_period=0.05,
+    reshare_pause=0.0,
+)
