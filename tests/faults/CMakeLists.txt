@@ -18,7 +18,7 @@ add_library(two_addresses MODULE two_addresses.c)
 set_target_properties(two_addresses PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
 target_link_libraries(two_addresses PRIVATE ${CMAKE_DL_LIBS})
 
-# Preloaded to take memfd_secret or protection keys away.
+# Preloaded to take memfd_secret, protection keys or Landlock away.
 add_library(old_machine MODULE old_machine.c)
 set_target_properties(old_machine PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
 target_link_libraries(old_machine PRIVATE ${CMAKE_DL_LIBS})

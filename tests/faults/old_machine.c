@@ -34,6 +34,8 @@ __attribute__((no_sanitize("address"))) long syscall(long number, ...)
     if (number == SYS_memfd_secret && lacks("memfd_secret"))
         return -1;
 #endif
+    if (number == SYS_landlock_create_ruleset && lacks("landlock"))
+        return -1;
     va_start(words, number);
     for (size_t i = 0; i < 6; i++)
         word[i] = va_arg(words, long);

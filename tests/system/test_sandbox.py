@@ -84,6 +84,18 @@ def test_other_files_and_unlisted_calls_are_refused(lab, node):
     assert outcomes(node.log, "after") == expected
 
 
+def test_without_landlock_the_rest_holds_and_the_log_says_so(lab, node):
+    older = build.preload(build.OVERREACH, build.OLD_MACHINE)
+    confine(node, env=overreach(lab, **older, HERMES_FAULT_LACKS="landlock"))
+    node.process.wait_for_log("cannot use Landlock")
+    assert "seccomp" in node.log
+    assert "landlock" not in re.findall("sandbox: .*", node.log)[0]
+    node.process.signal(signal.SIGUSR1)
+    node.process.wait_for_log("^after done")
+    after = outcomes(node.log, "after")
+    assert (after["read"], after["chmod"]) == (0, errno.ENOSYS)
+
+
 @pytest.mark.parametrize("call", ["execve", "ptrace"])
 def test_an_intruders_call_ends_the_node(lab, node, call):
     if call == "ptrace" and build.sanitizer_runtimes():
