@@ -25,7 +25,7 @@ find_package(OpenSSL 3.0 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmp)
-pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core)
+pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.4)
 
@@ -74,7 +74,7 @@ hermes_layer(auxd aux-daemon hermes_protocol hermes_link PkgConfig::EVENT PkgCon
 if(HERMES_SANITIZE)
     target_compile_definitions(hermes_auxd PRIVATE HERMES_SANITIZED)
 endif()
-hermes_layer(dealer dealer hermes_combiner PkgConfig::JANSSON)
+hermes_layer(dealer dealer hermes_combiner PkgConfig::JANSSON m)
 
 add_executable(hermes-auxd aux-daemon/main.c)
 target_link_libraries(hermes-auxd PRIVATE hermes_auxd)

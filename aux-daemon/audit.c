@@ -30,8 +30,6 @@ static struct {
     unsigned long strangers_left_out;
 } audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
 
-static _Thread_local const char *current_address;
-
 /* A pipe that nobody empties must lose lines, like a full disk, and not stall the node. */
 static int open_file(const char *path)
 {
@@ -195,16 +193,11 @@ static void append(json_t *line)
     audit.lost = ok ? 0 : audit.lost + 1;
 }
 
-void audit_set_address(const char *address)
-{
-    current_address = address;
-}
-
 void audit_write(const struct node_event *event, const char *address)
 {
     if (audit.path == NULL)
         return;
-    json_t *line = describe(event, address != NULL ? address : current_address);
+    json_t *line = describe(event, address);
     (void)pthread_mutex_lock(&audit.lock);
     if (event->from_stranger &&
         !rate_allows(&audit.strangers, STRANGERS_LINES_PER_SECOND, clock_monotonic())) {

@@ -1,7 +1,7 @@
 #include "hermes/aux-daemon/connection.h"
 
-#include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/observer.h"
 #include "hermes/protocol/wire.h"
 
 #include <openssl/err.h>
@@ -100,10 +100,10 @@ static void note_drop(const struct connection *connection, enum error_code code,
     put_refusal(&refusal, &(struct message){0}, &error);
     link_send_last(connection->link, &refusal);
     log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
-    audit_write(&(struct node_event){EVENT_REFUSAL,
-                                     .from_stranger = connection->role == ROLE_UNKNOWN,
-                                     .error = &error},
-                connection->remote);
+    observer_note(&(struct node_event){EVENT_REFUSAL,
+                                       .from_stranger = connection->role == ROLE_UNKNOWN,
+                                       .error = &error},
+                  connection->remote);
 }
 
 static void take_seat(struct connection *connection)
@@ -245,6 +245,7 @@ static void hand_over(struct connection *connection, struct span bytes)
     task->peer = connection->link->peer;
     memcpy(task->text, connection->remote, sizeof(task->text));
     put_span(&task->bytes, bytes);
+    task->received_at = observer_clock();
     connection->in_flight++;
     seat_note_activity(&connection->seat);
     dispatch_task(&connection->all->dispatch, task, connection->role, connection->dialled);

@@ -2,8 +2,12 @@
 
 #include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/connection.h"
+#include "hermes/aux-daemon/counters.h"
 #include "hermes/aux-daemon/listener.h"
 #include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/metrics.h"
+#include "hermes/aux-daemon/notify.h"
+#include "hermes/aux-daemon/observer.h"
 #include "hermes/aux-daemon/sandbox.h"
 #include "hermes/aux-daemon/store.h"
 #include "hermes/base/secret_pages.h"
@@ -22,6 +26,7 @@ struct daemon {
     struct threads threads;
     struct connections connections;
     struct listener listener;
+    struct metrics metrics;
     struct event *events[4];
     bool stopping;
 };
@@ -33,8 +38,12 @@ static void on_tasks(evutil_socket_t fd, short what, void *context)
     (void)fd; /* every write is an edge, so it need never be read */
     (void)what;
     (void)queue_drain(&daemon->threads.to_network, &batch, 0);
-    for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
-        connections_perform(&daemon->connections, task);
+    for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;) {
+        if (task->kind == TASK_SCRAPE)
+            metrics_answer(&daemon->metrics, task);
+        else
+            connections_perform(&daemon->connections, task);
+    }
 }
 
 static void on_stop(evutil_socket_t signal, short what, void *context)
@@ -140,13 +149,12 @@ static void warn_if_hidden(const struct endpoints *bound, const char *address)
 
 static bool start_listening(struct daemon *daemon, const char *address, struct error *err)
 {
-
     daemon->connections.tls = tls_context_new(&daemon->credentials.identity, err);
     daemon->listener.accept = on_accept;
     daemon->listener.context = &daemon->connections;
     if (daemon->connections.tls == NULL ||
         !listener_open(&daemon->listener, daemon->connections.base,
-                       address != NULL ? address : daemon->self->address, err))
+                       address != NULL ? address : daemon->self->address, "--listen", err))
         return false;
     char bound[ENDPOINTS_MAX * ADDRESS_SIZE];
     endpoints_format(&daemon->listener.bound, bound, sizeof(bound));
@@ -179,6 +187,7 @@ static bool serve(struct daemon *daemon, struct error *err)
 static void take_apart(struct daemon *daemon)
 {
     listener_close(&daemon->listener);
+    metrics_close(&daemon->metrics);
     connections_destroy(&daemon->connections);
     for (size_t i = 0; i < COUNT_OF(daemon->events); i++) {
         if (daemon->events[i] != NULL)
@@ -194,6 +203,7 @@ static void take_apart(struct daemon *daemon)
         log_line(LOG_LEVEL_WARNING, "%s", err.text);
     disk_close(&daemon->disk);
     audit_close();
+    counters_free();
     credentials_free(&daemon->credentials);
 }
 
@@ -202,14 +212,20 @@ bool daemon_run(const struct daemon_options *options, struct error *err)
     static struct daemon daemon;
     if (!threads_init(&daemon.threads, options->workers, err))
         return false;
-    daemon.threads.is_observed = options->audit_log != NULL;
+    daemon.threads.is_observed = options->audit_log != NULL || options->metrics != NULL;
+    if (options->metrics != NULL)
+        observer_start_counting();
+    notify_open();
     bool ok =
         load_identity(&daemon, options->identity, err) &&
         sandbox_check_state(options->state_directory, err) &&
         (options->audit_log == NULL || audit_open(options->audit_log, daemon.self->name, err)) &&
         set_up_loop(&daemon, err) && load_state(&daemon, options->state_directory, err) &&
-        start_listening(&daemon, options->listen, err) && confine(options, err) &&
-        threads_start(&daemon.threads, daemon.node, err) && serve(&daemon, err);
+        start_listening(&daemon, options->listen, err) &&
+        (options->metrics == NULL ||
+         metrics_open(&daemon.metrics, &daemon.connections, options->metrics, err)) &&
+        confine(options, err) && threads_start(&daemon.threads, daemon.node, err) &&
+        serve(&daemon, err);
     take_apart(&daemon);
     if (ok)
         log_line(LOG_LEVEL_EVENT, "stopped");

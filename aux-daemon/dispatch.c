@@ -1,7 +1,7 @@
 #include "hermes/aux-daemon/dispatch.h"
 
-#include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/observer.h"
 #include "hermes/protocol/keyring.h"
 #include "hermes/protocol/wire.h"
 
@@ -30,9 +30,9 @@ static void refuse(struct dispatch *dispatch, struct task *task, const struct me
     keyring_describe(ring, &task->peer, name);
     keyring_unlock(ring);
     log_line(LOG_LEVEL_REFUSAL, "refused %s at %s: %s", name, task->text, why.text);
-    audit_write(&(struct node_event){EVENT_REFUSAL, .peer = name,
-                                     .from_stranger = role == ROLE_UNKNOWN, .error = &why},
-                task->text);
+    observer_note(&(struct node_event){EVENT_REFUSAL, .peer = name,
+                                       .from_stranger = role == ROLE_UNKNOWN, .error = &why},
+                  task->text);
 
     put_refusal(&refusal, request, &why);
     buffer_free(&task->bytes);

@@ -12,7 +12,7 @@ struct line {
 
 void fair_queue_init(struct fair_queue *queue, struct queue *target, unsigned depth)
 {
-    *queue = (struct fair_queue){.target = target, .room = depth};
+    *queue = (struct fair_queue){.target = target, .depth = depth, .room = depth};
     TAILQ_INIT(&queue->turns);
 }
 
@@ -89,6 +89,11 @@ void fair_queue_cancel(struct fair_queue *queue, link_id link)
         queue->waiting -= dropped;
         close_if_empty(queue, line);
     }
+}
+
+size_t fair_queue_length(const struct fair_queue *queue)
+{
+    return queue->waiting + queue->depth - queue->room;
 }
 
 void fair_queue_destroy(struct fair_queue *queue)

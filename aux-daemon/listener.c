@@ -51,11 +51,11 @@ static int bind_one(struct listener *listener, struct event_base *base, const un
 }
 
 bool listener_open(struct listener *listener, struct event_base *base, const char *address,
-                   struct error *err)
+                   const char *flag, struct error *err)
 {
     struct endpoints endpoints;
     if (!endpoints_resolve(address, &endpoints, err)) {
-        error_append(err, "; name a local address with --listen");
+        error_append(err, "; name a local address with %s", flag);
         return false;
     }
     listener->resume = evtimer_new(base, on_resume, listener);
@@ -69,17 +69,19 @@ bool listener_open(struct listener *listener, struct event_base *base, const cha
     if (status == EADDRINUSE)
         return FAIL(err, ERROR_BUSY,
                     "cannot listen on %s: the port is already in use; stop the program that has "
-                    "it, or choose another with --listen",
-                    address);
+                    "it, or choose another with %s",
+                    address, flag);
     return listener->bound.count > 0 ||
-           FAIL(err, ERROR_ARGUMENT, "cannot listen on %s: %s; name a local address with --listen",
-                address, strerror(status));
+           FAIL(err, ERROR_ARGUMENT, "cannot listen on %s: %s; name a local address with %s",
+                address, strerror(status), flag);
 }
 
 void listener_close(struct listener *listener)
 {
-    for (unsigned i = 0; i < listener->bound.count; i++)
-        evconnlistener_free(listener->sockets[i]);
+    for (unsigned i = 0; i < listener->bound.count; i++) {
+        if (listener->sockets[i] != NULL)
+            evconnlistener_free(listener->sockets[i]);
+    }
     if (listener->resume != NULL)
         event_free(listener->resume);
 }

@@ -24,6 +24,7 @@ static const char usage[] =
     "  --state-dir DIR     where it keeps its shares; created if it is missing\n"
     "  --listen HOST:PORT  listen here, not on its address in the roster\n"
     "  --threads N         threads for signing (default: one for each processor)\n"
+    "  --metrics HOST:PORT serve Prometheus metrics there, at /metrics\n"
     "  --audit-log FILE    append a JSON line for each change, refusal and use; SIGHUP reopens it\n"
     "  --help, --version\n";
 
@@ -56,7 +57,8 @@ static int take_option(int option, const char *word, struct daemon_options *opti
         options->audit_log = optarg;
         return CONTINUE;
     case 'l':
-        options->listen = optarg;
+    case 'm':
+        *(option == 'l' ? &options->listen : &options->metrics) = optarg;
         return address_parse(optarg, &address, &err) ? CONTINUE : wrong_usage(err.text, "");
     case 't':
         if (!number_parse(optarg, "--threads", 1, WORKERS_MAX, &workers, &err))
@@ -75,10 +77,15 @@ static int take_option(int option, const char *word, struct daemon_options *opti
 static int parse_arguments(int argc, char **argv, struct daemon_options *options)
 {
     static const struct option known[] = {
-        {"identity", required_argument, NULL, 'i'},  {"state-dir", required_argument, NULL, 's'},
-        {"listen", required_argument, NULL, 'l'},    {"threads", required_argument, NULL, 't'},
-        {"audit-log", required_argument, NULL, 'a'}, {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},         {0},
+        {"identity", required_argument, NULL, 'i'},
+        {"state-dir", required_argument, NULL, 's'},
+        {"listen", required_argument, NULL, 'l'},
+        {"threads", required_argument, NULL, 't'},
+        {"audit-log", required_argument, NULL, 'a'},
+        {"metrics", required_argument, NULL, 'm'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {0},
     };
     for (int option = 0; (option = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
         int status = take_option(option, argv[optind - 1], options);

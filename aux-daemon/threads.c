@@ -1,7 +1,9 @@
 #include "hermes/aux-daemon/threads.h"
 
-#include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/metrics.h"
+#include "hermes/aux-daemon/notify.h"
+#include "hermes/aux-daemon/observer.h"
 #include "hermes/aux-daemon/worker.h"
 #include "hermes/protocol/keyring.h"
 
@@ -23,11 +25,17 @@ static void keep(struct threads *threads, struct task *task)
 {
     millis now = clock_monotonic();
     if (task->kind == TASK_MESSAGE) {
-        audit_set_address(task->text);
+        observer_attend(task);
         node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
-        audit_set_address(NULL);
+        observer_attend(NULL);
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;
+        queue_push(&threads->to_network, task);
+        return;
+    }
+    if (task->kind == TASK_SCRAPE) {
+        (void)node_tick(threads->node, now);
+        metrics_write(task, threads->node);
         queue_push(&threads->to_network, task);
         return;
     }
@@ -42,6 +50,8 @@ static millis tick(struct threads *threads)
 {
     millis wake_at = node_tick(threads->node, clock_monotonic());
     wipe_stack();
+    if (node_keyring(threads->node)->serving)
+        notify_ready();
     return wake_at;
 }
 
@@ -109,7 +119,7 @@ static void wake_keeper(void *context)
 static void observe(void *context, const struct node_event *event)
 {
     (void)context;
-    audit_write(event, NULL);
+    observer_note(event, NULL);
 }
 
 static void write_log(void *context, enum log_level level, const char *line)

@@ -1,7 +1,7 @@
 #include "hermes/aux-daemon/worker.h"
 
-#include "hermes/aux-daemon/audit.h"
 #include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/observer.h"
 #include "hermes/protocol/service.h"
 
 static void log_refusal(struct keyring *ring, const struct task *task, const struct error *why)
@@ -16,11 +16,11 @@ static void log_refusal(struct keyring *ring, const struct task *task, const str
 static void finish(struct keyring *ring, struct serving *serving, struct task *task)
 {
     struct buffer reply = {0};
-    audit_set_address(task->text);
+    observer_attend(task);
     struct heap *own = heap_enter(ORDINARY_HEAP);
     bool granted = service_end(serving, ring, &reply);
     (void)heap_enter(own);
-    audit_set_address(NULL);
+    observer_attend(NULL);
     if (!granted && serving->err.code != ERROR_STARTING)
         log_refusal(ring, task, &serving->err);
     if (reply.len == 0 && !reply.failed) {

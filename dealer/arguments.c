@@ -10,6 +10,11 @@ static bool read_threshold(const char *text, uint64_t *number, struct error *err
     return number_parse(text, "--threshold", 2, MAX_NODES, number, err);
 }
 
+static bool read_nodes(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--nodes", 2, MAX_NODES, number, err);
+}
+
 static bool read_max_age(const char *text, uint64_t *number, struct error *err)
 {
     return number_parse(text, "--max-age", 0, UINT32_MAX, number, err);
@@ -82,6 +87,16 @@ static const struct {
     [FLAG_MAX_AGE] = {"max-age", "SECONDS", "count an older epoch as degraded", read_max_age},
     [FLAG_CERT] = {"cert", "FILE", "a certificate that must match the key", NULL},
     [FLAG_MODULE] = {"module", "PATH", "where hermes.so is on the server", NULL},
+    [FLAG_THETA] = {"theta", "SECONDS", "the mean time that it takes to steal one node's share",
+                    NULL},
+    [FLAG_TAU] = {"tau", "SECONDS", "the time between reshares", NULL},
+    [FLAG_NODES] = {"nodes", "L", "rate this many nodes, with --threshold", read_nodes},
+    [FLAG_BUDGET] = {"budget", "MONEY", "search within this cost of all nodes", NULL},
+    [FLAG_VM_COST] = {"vm-cost", "MONEY", "the cost of one node", NULL},
+    [FLAG_MAX_LATENCY] = {"max-latency", "MS", "search within this latency", NULL},
+    [FLAG_LATENCY_MODEL] = {"latency-model", "C0,C1,C2,C3", "latency is C0 + C1 L + C2 K + C3 L/K",
+                            NULL},
+    [FLAG_LATENCY_FROM] = {"latency-from", "FILE", "fit that model to the benchmark's JSON", NULL},
     [FLAG_HELP] = {"help", NULL, "show this help", NULL},
     [FLAG_VERSION] = {"version", NULL, "show the version", NULL},
 };

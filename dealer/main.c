@@ -59,6 +59,11 @@ static const struct command {
      command_check, 1, 1, 0, FLAG(CERT) | FLAG(NODE)},
     {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
      0, 0, 0, FLAG(MODULE)},
+    {"plan", "--theta SECONDS --tau SECONDS",
+     "Choose nodes and threshold for a budget and a latency limit, or rate a set-up", command_plan,
+     0, 0, FLAG(THETA) | FLAG(TAU),
+     FLAG(NODES) | FLAG(THRESHOLD) | FLAG(BUDGET) | FLAG(VM_COST) | FLAG(MAX_LATENCY) |
+         FLAG(LATENCY_MODEL) | FLAG(LATENCY_FROM) | FLAG(JSON)},
 };
 
 static void print_overview(void)

@@ -9,9 +9,7 @@ MUST_USE bool audit_open(const char *path, const char *node_name, struct error *
 void audit_reopen(void);
 /* Warns now if audit_reopen would fail. */
 void audit_check_reopening(void);
-/* Of the peer whose message this thread is handling, or NULL. */
-void audit_set_address(const char *address);
-/* Does nothing unless the log is open. A NULL address stands for the one that was set. */
+/* Does nothing unless the log is open. `address` is the peer's, or NULL. */
 void audit_write(const struct node_event *event, const char *address);
 void audit_close(void);
 

@@ -9,6 +9,7 @@ struct daemon_options {
     const char *state_directory;
     const char *listen;    /* NULL for the roster's address */
     const char *audit_log; /* may be NULL */
+    const char *metrics;   /* likewise */
     unsigned workers;
 };
 

@@ -14,6 +14,7 @@ struct line;
 
 struct fair_queue {
     struct queue *target;
+    unsigned depth;
     unsigned room; /* tasks that may still be handed on */
     size_t waiting;
     struct table lines;
@@ -27,6 +28,8 @@ MUST_USE bool fair_queue_push(struct fair_queue *queue, const struct id *peer, s
 void fair_queue_done(struct task *task);
 /* Frees the link's waiting tasks. */
 void fair_queue_cancel(struct fair_queue *queue, link_id link);
+/* Those that are waiting, and those that have been handed on. */
+size_t fair_queue_length(const struct fair_queue *queue);
 void fair_queue_destroy(struct fair_queue *queue);
 
 #endif

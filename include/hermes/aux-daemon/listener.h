@@ -15,9 +15,9 @@ struct listener {
     struct event *resume;
 };
 
-/* Set `accept` and `context` first. */
+/* Set `accept` and `context` first. `flag` is the option that a message names as the cure. */
 MUST_USE bool listener_open(struct listener *listener, struct event_base *base, const char *address,
-                            struct error *err);
+                            const char *flag, struct error *err);
 void listener_close(struct listener *listener);
 
 #endif

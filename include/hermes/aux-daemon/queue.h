@@ -12,6 +12,8 @@ enum task_kind {
     TASK_CLOSED, /* `text` is why */
     /* From a worker to the keeper. */
     TASK_WAKE,
+    /* To the keeper, and back with the metrics in `bytes`. */
+    TASK_SCRAPE,
     /* To the network thread. */
     TASK_HANDLED,  /* a message is done with; `bytes` may be the reply */
     TASK_DEFERRED, /* a worker gives a message back, for the keeper */
@@ -27,6 +29,7 @@ struct task {
     struct fair_queue *came_through;
     link_id link;
     struct id peer;
+    double received_at;
     struct buffer bytes;
     struct endpoints endpoints;
     char text[ADDRESS_SIZE];

@@ -16,6 +16,7 @@ int command_init(const struct arguments *arguments, struct error *err);
 int command_keygen(const struct arguments *arguments, struct error *err);
 int command_grant(const struct arguments *arguments, struct error *err);
 int command_revoke(const struct arguments *arguments, struct error *err);
+int command_plan(const struct arguments *arguments, struct error *err);
 int command_split(const struct arguments *arguments, struct error *err);
 int command_reshare(const struct arguments *arguments, struct error *err);
 int command_reshare_from_key(const struct arguments *arguments, struct error *err);
