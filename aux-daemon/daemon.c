@@ -147,19 +147,25 @@ static void warn_if_hidden(const struct endpoints *bound, const char *address)
     }
 }
 
-static bool start_listening(struct daemon *daemon, const char *address, struct error *err)
+static bool start_listening(struct daemon *daemon, const struct daemon_options *options,
+                            struct error *err)
 {
+    const char *address = options->listen;
     daemon->connections.tls = tls_context_new(&daemon->credentials.identity, err);
     daemon->listener.accept = on_accept;
     daemon->listener.context = &daemon->connections;
     if (daemon->connections.tls == NULL ||
         !listener_open(&daemon->listener, daemon->connections.base,
-                       address != NULL ? address : daemon->self->address, "--listen", err))
+                       address != NULL ? address : daemon->self->address, "--listen", err) ||
+        (options->metrics != NULL &&
+         !metrics_open(&daemon->metrics, &daemon->connections, options->metrics, err)))
         return false;
     char bound[ENDPOINTS_MAX * ADDRESS_SIZE];
     endpoints_format(&daemon->listener.bound, bound, sizeof(bound));
     log_line(LOG_LEVEL_EVENT, "node %s, version " HERMES_VERSION ", listening on %s",
              daemon->self->name, bound);
+    if (options->metrics != NULL)
+        log_line(LOG_LEVEL_EVENT, "serving metrics on %s", options->metrics);
     vault_log_protection();
     if (address == NULL)
         warn_if_hidden(&daemon->listener.bound, daemon->self->address);
@@ -221,11 +227,8 @@ bool daemon_run(const struct daemon_options *options, struct error *err)
         sandbox_check_state(options->state_directory, err) &&
         (options->audit_log == NULL || audit_open(options->audit_log, daemon.self->name, err)) &&
         set_up_loop(&daemon, err) && load_state(&daemon, options->state_directory, err) &&
-        start_listening(&daemon, options->listen, err) &&
-        (options->metrics == NULL ||
-         metrics_open(&daemon.metrics, &daemon.connections, options->metrics, err)) &&
-        confine(options, err) && threads_start(&daemon.threads, daemon.node, err) &&
-        serve(&daemon, err);
+        start_listening(&daemon, options, err) && confine(options, err) &&
+        threads_start(&daemon.threads, daemon.node, err) && serve(&daemon, err);
     take_apart(&daemon);
     if (ok)
         log_line(LOG_LEVEL_EVENT, "stopped");

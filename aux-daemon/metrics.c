@@ -3,7 +3,6 @@
 #include "hermes/aux-daemon/counters.h"
 #include "hermes/aux-daemon/exposition.h"
 #include "hermes/aux-daemon/gauges.h"
-#include "hermes/aux-daemon/log.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -79,7 +78,7 @@ bool metrics_open(struct metrics *metrics, struct connections *connections, cons
             return FAIL_MEMORY(err);
         *socket = NULL; /* the HTTP server owns it now */
     }
-    log_line(LOG_LEVEL_EVENT, "serving metrics on %s", address);
+
     return true;
 }
 

@@ -1,0 +1,52 @@
+# Prometheus alert rules for Hermes. They expect one job named "hermes" for each cluster's nodes.
+groups:
+  - name: hermes
+    rules:
+      # The node with the best view counts, so one node that is cut off does not page anyone.
+      - alert: HermesKeyCannotSign
+        expr: max by (job, key) (hermes_key_signing_spare) < 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Key {{ $labels.key }} has too few nodes to sign.
+
+      - alert: HermesAllNodesDown
+        expr: max by (job) (up{job="hermes"}) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No node can be scraped.
+
+      - alert: HermesSpareNodeLost
+        expr: max by (job, key) (hermes_key_holders) < max by (job, key) (hermes_key_nodes)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Key {{ $labels.key }} is held by only {{ $value }} of its nodes.
+
+      # Six times the packaged timer's period. Change it with the timer.
+      - alert: HermesEpochStale
+        expr: max by (job, key) (hermes_key_epoch_age_seconds) > 1800
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Key {{ $labels.key }} has not been reshared for over 30 minutes.
+
+      - alert: HermesNodeSuspect
+        expr: max by (job, peer) (hermes_peer_suspect) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Node {{ $labels.peer }} seems to have cheated.
+
+      - alert: HermesStateNotWritable
+        expr: hermes_state_writable == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The node at {{ $labels.instance }} cannot write its state directory.

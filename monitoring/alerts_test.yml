@@ -1,0 +1,76 @@
+# For 'promtool test rules'. Key "fine" is the control: no rule may fire for it.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: a key that cannot sign, but not one that a single node cannot see
+    interval: 1m
+    input_series:
+      - {series: 'hermes_key_signing_spare{job="hermes",instance="a",key="www"}', values: 0 0 -1x5}
+      - {series: 'hermes_key_signing_spare{job="hermes",instance="a",key="fine"}', values: -1x7}
+      - {series: 'hermes_key_signing_spare{job="hermes",instance="b",key="fine"}', values: 0x7}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: HermesKeyCannotSign, exp_alerts: []}
+      - eval_time: 4m
+        alertname: HermesKeyCannotSign
+        exp_alerts:
+          - exp_labels: {job: hermes, key: www, severity: critical}
+            exp_annotations: {summary: Key www has too few nodes to sign.}
+
+  - name: all nodes down, but not just one
+    interval: 1m
+    input_series:
+      - {series: 'up{job="hermes",instance="a"}', values: 0x8}
+      - {series: 'up{job="hermes",instance="b"}', values: 1x4 0x3}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: HermesAllNodesDown, exp_alerts: []}
+      - eval_time: 7m
+        alertname: HermesAllNodesDown
+        exp_alerts:
+          - exp_labels: {job: hermes, severity: critical}
+            exp_annotations: {summary: No node can be scraped.}
+
+  - name: a lost spare, but not a restart
+    interval: 1m
+    input_series:
+      - {series: 'hermes_key_nodes{job="hermes",instance="a",key="www"}', values: 3x10}
+      - {series: 'hermes_key_holders{job="hermes",instance="a",key="www"}', values: 3 2x9}
+      - {series: 'hermes_key_nodes{job="hermes",instance="a",key="fine"}', values: 3x10}
+      - {series: 'hermes_key_holders{job="hermes",instance="a",key="fine"}', values: 3x5 2 2 3x2}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: HermesSpareNodeLost
+        exp_alerts:
+          - exp_labels: {job: hermes, key: www, severity: warning}
+            exp_annotations: {summary: Key www is held by only 2 of its nodes.}
+
+  - name: a stale epoch
+    interval: 1m
+    input_series:
+      - {series: 'hermes_key_epoch_age_seconds{job="hermes",key="www"}', values: 0+60x40}
+      - {series: 'hermes_key_epoch_age_seconds{job="hermes",key="fine"}', values: 300x40}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: HermesEpochStale, exp_alerts: []}
+      - eval_time: 40m
+        alertname: HermesEpochStale
+        exp_alerts:
+          - exp_labels: {job: hermes, key: www, severity: warning}
+            exp_annotations: {summary: Key www has not been reshared for over 30 minutes.}
+
+  - name: a suspect and a failing disk
+    interval: 1m
+    input_series:
+      - {series: 'hermes_peer_suspect{job="hermes",instance="a",peer="b"}', values: 0x8}
+      - {series: 'hermes_peer_suspect{job="hermes",instance="a",peer="c"}', values: 1x8}
+      - {series: 'hermes_state_writable{job="hermes",instance="a"}', values: 0x8}
+      - {series: 'hermes_state_writable{job="hermes",instance="b"}', values: 1x8}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: HermesNodeSuspect
+        exp_alerts:
+          - exp_labels: {job: hermes, peer: c, severity: warning}
+            exp_annotations: {summary: Node c seems to have cheated.}
+      - eval_time: 6m
+        alertname: HermesStateNotWritable
+        exp_alerts:
+          - exp_labels: {job: hermes, instance: a, severity: warning}
+            exp_annotations: {summary: The node at a cannot write its state directory.}
