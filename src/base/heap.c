@@ -13,9 +13,12 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#include <sanitizer/lsan_interface.h>
+#define SEARCH_FOR_POINTERS(memory, len) __lsan_register_root_region(memory, len)
 #define FORBID(memory, len) ASAN_POISON_MEMORY_REGION(memory, len)
 #define PERMIT(memory, len) ASAN_UNPOISON_MEMORY_REGION(memory, len)
 #else
+#define SEARCH_FOR_POINTERS(memory, len) ((void)0)
 #define FORBID(memory, len) ((void)0)
 #define PERMIT(memory, len) ((void)0)
 #endif
@@ -62,6 +65,9 @@ struct heap *heap_new(size_t size, enum heap_kind kind)
     uint8_t *base = count < COUNT_OF(heaps) ? secret_pages_map(size, kind == HEAP_KEYED) : NULL;
     if (base == NULL)
         return NULL;
+    /* OpenSSL's tables may lead through a spilling heap. The leak checker can read no other. */
+    if (kind == HEAP_SPILLING)
+        SEARCH_FOR_POINTERS(base, size);
     heaps[count] =
         (struct heap){.lock = PTHREAD_MUTEX_INITIALIZER, .kind = kind, .base = base, .size = size};
     return &heaps[count++];

@@ -33,6 +33,18 @@ static void run_errand(void)
     SWITCHING(NULL, errand->home_stack, errand->home_size);
 }
 
+/* Not swapcontext, about which the address sanitizer prints a warning in every process. */
+static bool go_and_return(ucontext_t *home, const ucontext_t *away)
+{
+    volatile bool has_left = false;
+    if (getcontext(home) != 0)
+        return false;
+    if (has_left)
+        return true;
+    has_left = true;
+    return setcontext(away) == 0;
+}
+
 bool secret_stack_call(void *stack, void (*function)(void *), void *argument)
 {
     struct errand errand = {.function = function, .argument = argument};
@@ -45,7 +57,7 @@ bool secret_stack_call(void *stack, void (*function)(void *), void *argument)
     makecontext(&away, run_errand, 0);
     current = &errand;
     SWITCHING(&errand.sanitizer_state, stack, SECRET_STACK_SIZE);
-    bool ok = swapcontext(&home, &away) == 0;
+    bool ok = go_and_return(&home, &away);
     SWITCHED(errand.sanitizer_state, NULL, NULL);
     current = NULL;
     return ok;

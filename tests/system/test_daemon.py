@@ -54,10 +54,10 @@ def test_listen_overrides_the_roster_address(lab):
 
 def test_threads_sizes_the_worker_pool(lab):
     node = Cluster(lab)["a"]
-    node.start("--threads", 2)
-    with_two = procfs.thread_count(node.process.pid)
-    node.restart("--threads", 5)
-    assert procfs.thread_count(node.process.pid) == with_two + 3
+    node.start("--threads", 1)
+    with_one = procfs.thread_count(node.process.pid)
+    node.restart("--threads", 2)  # no more fit in 8 MiB of locked memory with a sanitizer's stacks
+    assert procfs.thread_count(node.process.pid) == with_one + 1
 
 
 def test_sigterm_under_load_is_clean(lab, cluster, key):
