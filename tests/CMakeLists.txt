@@ -1,4 +1,4 @@
-foreach(suite unit provider faults sim fuzz)
+foreach(suite unit constant_time provider faults sim fuzz)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
         add_subdirectory(${suite})
     endif()

@@ -3,6 +3,7 @@
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/ec_sharing.h"
 #include "hermes/crypto/lagrange.h"
+#include "hermes/crypto/mask.h"
 #include "hermes/crypto/point.h"
 
 #include <string.h>
@@ -188,6 +189,7 @@ static void reveal_e(struct round *round)
     round->out[PRESIGN_TO_ALL].failed |= w == NULL;
     for (size_t n = 0; w != NULL && n < state->plan.count; n++) {
         take_opened(round, &w[n], "the shares of w");
+        DECLASSIFY(&w[n], sizeof(w[n]));
         scalar_multiply(curve, &state->shares[n].nonce, &state->shares[n].b, &inverse);
         scalar_multiply(curve, &inverse, &inverse, &w[n]);
     }
@@ -261,12 +263,12 @@ static void take_nonce_point(struct round *round, struct points *points, struct 
     require(round, !points->failed && !scalar_is_zero(round->curve, r), "r, which is zero");
 }
 
-/* Appends weight share + mask. */
+/* Appends weight share + pad. */
 static void keep(struct round *round, const struct scalar *weight, const struct scalar *share,
-                 const struct scalar *mask)
+                 const struct scalar *pad)
 {
     scalar_multiply(round->curve, &round->value, weight, share);
-    scalar_add(round->curve, &round->value, &round->value, mask);
+    scalar_add(round->curve, &round->value, &round->value, pad);
     reveal(round, &round->value);
 }
 

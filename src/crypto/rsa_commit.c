@@ -1,9 +1,10 @@
 /*
  * Powers of g by Lim and Lee's comb. An exponent is cut into TEETH pieces of `gap` bits, and
- * table[mask] is the product of g^(2^(j gap)) over the bits j of the mask. The table is public and
+ * table[teeth] is the product of g^(2^(j gap)) over the bits j of `teeth`. The table is public and
  * takes five sixths of the squarings, so all the commitments of a polynomial share that work.
  */
 #include "hermes/base/heap.h"
+#include "hermes/crypto/mask.h"
 #include "hermes/crypto/rsa_secret.h"
 
 #define TEETH 6
@@ -22,9 +23,9 @@ struct comb {
     mp_limb_t table[];
 };
 
-static mp_limb_t *row(struct comb *comb, unsigned mask)
+static mp_limb_t *row(struct comb *comb, unsigned teeth)
 {
-    return comb->table + mask * (size_t)comb->limbs;
+    return comb->table + teeth * (size_t)comb->limbs;
 }
 
 /* result = product / R. Each step clears one low limb, whose place then keeps that step's carry. */
@@ -83,16 +84,16 @@ static bool fill_table(struct comb *comb, const struct rsa_key *key)
     return true;
 }
 
-static mp_size_t mask_at(const struct comb *comb, const struct wide *exponent, size_t bits,
-                         size_t column)
+static mp_size_t teeth_at(const struct comb *comb, const struct wide *exponent, size_t bits,
+                          size_t column)
 {
-    mp_limb_t mask = 0;
+    mp_limb_t teeth = 0;
     for (size_t tooth = 0, at = column; at < bits; tooth++, at += comb->gap)
-        mask |= (exponent->limb[at / 64] >> (at % 64) & 1) << tooth;
-    return (mp_size_t)mask;
+        teeth |= (exponent->limb[at / 64] >> (at % 64) & 1) << tooth;
+    return (mp_size_t)teeth;
 }
 
-/* The mask is secret, so every lookup reads the whole table. */
+/* The teeth are secret, so every lookup reads the whole table. */
 static void raise_base(struct comb *comb, const struct wide *exponent, size_t bits)
 {
     mp_limb_t *power = comb->power.limb;
@@ -101,7 +102,7 @@ static void raise_base(struct comb *comb, const struct wide *exponent, size_t bi
     for (size_t column = comb->gap; column-- > 0;) {
         square(comb, power);
         mpn_sec_tabselect(comb->factor.limb, comb->table, comb->limbs, ROWS,
-                          mask_at(comb, exponent, bits, column));
+                          teeth_at(comb, exponent, bits, column));
         multiply(comb, power, power, comb->factor.limb);
     }
     /* Dividing by R leaves less than 1 + n, and a unit is not n. */
@@ -125,6 +126,7 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct
     bool ok = fill_table(comb, key);
     for (unsigned i = 0; ok && i < count; i++) {
         raise_base(comb, &exponents[i], bits);
+        DECLASSIFY(&comb->power, sizeof(comb->power));
         put_wide(out, &comb->power, key->len);
     }
     wipe(comb, size);

@@ -19,6 +19,8 @@ static void raise_with_openssl(const struct partial *partial)
         exponent == NULL ||
         !BN_mod_exp_mont_consttime(base, base, exponent, key->n, scratch, key->montgomery) ||
         !put_residue(partial->answer, key, base);
+    if (!partial->answer->failed)
+        DECLASSIFY(partial->answer->data, partial->answer->len);
     BN_clear_free(exponent);
     scratch_close(scratch);
     (void)heap_lend_to_openssl(was_lent);

@@ -3,6 +3,7 @@
  * W = 2^(B+64). The pads cancel in the sum, which is D f(j), and hide everything else.
  */
 #include "hermes/crypto/lagrange.h"
+#include "hermes/crypto/mask.h"
 #include "hermes/crypto/random.h"
 #include "hermes/crypto/t_rsa.h"
 
@@ -101,5 +102,7 @@ bool t_rsa_recover(const struct healing *healing, const struct span donations[st
     wide_wipe(&substitute);
 
     mp_limb_t valid = t_rsa_share_is_valid(&healing->sharing, healing->target, buffer_span(share));
-    return (plausible & valid) != 0;
+    valid &= plausible;
+    DECLASSIFY(&valid, sizeof(valid));
+    return valid != 0;
 }

@@ -1,5 +1,6 @@
 #include "hermes/crypto/wide.h"
 
+#include "hermes/crypto/mask.h"
 #include "hermes/crypto/random.h"
 
 #include <string.h>
@@ -90,6 +91,7 @@ bool wide_less(const struct wide *x, const struct wide *y)
     struct wide difference;
     mp_limb_t borrow = mpn_sub_n(difference.limb, x->limb, y->limb, x->limbs);
     wide_wipe(&difference);
+    DECLASSIFY(&borrow, sizeof(borrow));
     return borrow != 0;
 }
 

@@ -1,0 +1,255 @@
+/*
+ * Runs under valgrind, which reports any branch or address that depends on undefined memory. Here
+ * every share and every random byte counts as undefined, until a DECLASSIFY makes it public.
+ */
+#include "hermes/crypto/hash.h"
+#include "hermes/crypto/kernel.h"
+#include "hermes/crypto/race.h"
+#include "hermes/crypto/rsa_blind.h"
+#include "hermes/crypto/rsa_secret.h"
+#include "hermes/crypto/rsa_unpad.h"
+#include "hermes/crypto/sealed.h"
+#include "support/test_batch.h"
+#include "support/unit.h"
+
+#include <openssl/evp.h>
+#include <valgrind/memcheck.h>
+
+#define THREE_NODES ((node_set)7)
+#define TWO_NODES ((node_set)3)
+
+bool real_random_bytes(void *out, size_t len) __asm__("__real_random_bytes");
+bool secret_random_bytes(void *out, size_t len) __asm__("__wrap_random_bytes");
+enum runner chosen_runner(size_t width, unsigned count) __asm__("__wrap_race_choose");
+
+static bool randomness_is_secret;
+static enum runner runner;
+
+static void classify(const void *memory, size_t len)
+{
+    (void)VALGRIND_MAKE_MEM_UNDEFINED(memory, len);
+}
+
+bool secret_random_bytes(void *out, size_t len)
+{
+    bool ok = real_random_bytes(out, len);
+    if (randomness_is_secret)
+        classify(out, len);
+    return ok;
+}
+
+enum runner chosen_runner(size_t width, unsigned count)
+{
+    (void)count;
+    return kernel_supports(width) ? runner : RUNNER_OPENSSL;
+}
+
+/* A secret that lost its mark on the way would pass every test after that. */
+static void assert_secret(const struct buffer *buffer)
+{
+    uint8_t undefined_bits = 0;
+    assert_int_equal(VALGRIND_GET_VBITS(buffer->data + buffer->len - 1, &undefined_bits, 1), 1);
+    assert_int_not_equal(undefined_bits, 0);
+}
+
+static struct shared_key deal_secretly(const struct scheme *scheme, const struct test_key *key)
+{
+    randomness_is_secret = false;
+    struct shared_key shared = shared_key_deal(scheme, key, THREE_NODES, scheme->needs_all ? 3 : 2);
+    FOR_EACH_NODE (i, THREE_NODES)
+        classify(shared.shares[i].data, shared.shares[i].len);
+    randomness_is_secret = true;
+    return shared;
+}
+
+static void heal_third_node(const struct shared_key *shared)
+{
+    const struct healing healing = {shared_key_sharing(shared), TWO_NODES, 3};
+    struct buffer donations[NODE_SLOTS] = {0};
+    struct buffer share = {0};
+    shared_key_donate(shared, &healing, donations);
+    assert_true(recovers(&healing, donations, &share));
+    assert_secret(&share);
+    buffer_free(&share);
+
+    flip_bit(&donations[1], 8 * donations[1].len - 1);
+    assert_false(recovers(&healing, donations, &share));
+    buffer_free(&share);
+    free_each(donations);
+}
+
+static void renew(struct shared_key *shared)
+{
+    shared_key_reshare(shared, THREE_NODES);
+    assert_secret(&shared->shares[1]);
+    if (shared->scheme->recover != NULL)
+        heal_third_node(shared);
+}
+
+/* Generating a key would take minutes here, and a power needs only an odd modulus. */
+static struct rsa_key *key_of_width(size_t width)
+{
+    uint8_t n[RSA_MAX_BYTES];
+    memset(n, 0xc5, sizeof(n));
+    struct rsa_key *key = rsa_key_new((struct span){n, width / 8}, BYTES("\1\0\1"));
+    assert_non_null(key);
+    return key;
+}
+
+static void raise_to_secret(size_t width, size_t share_len)
+{
+    uint8_t share[RSA_MAX_BYTES];
+    uint8_t x[RSA_MAX_BYTES];
+    struct buffer answers[KERNEL_LANES] = {0};
+    struct partial partials[KERNEL_LANES];
+    struct rsa_key *key = key_of_width(width);
+    size_t count = runner == RUNNER_LANES ? KERNEL_LANES : 1;
+    memset(x, 0x17, sizeof(x));
+    memset(share, 0x6b, sizeof(share));
+    classify(share, share_len);
+    for (size_t i = 0; i < count; i++)
+        partials[i] = (struct partial){key, {share, share_len}, {x, key->len}, &answers[i]};
+    rsa_raise_all(partials, count);
+    for (size_t i = 0; i < count; i++) {
+        assert_true(!answers[i].failed && answers[i].len == key->len);
+        buffer_free(&answers[i]);
+    }
+    rsa_key_free(key);
+}
+
+/* A longer exponent only repeats the same step. */
+TEST(rsa_partials_with_openssl_and_each_kernel)
+{
+    for (runner = 0; runner < RUNNER_COUNT; runner++) {
+        for (size_t width = 2048; width <= 4096; width += 1024)
+            raise_to_secret(width, runner == RUNNER_OPENSSL ? 128 : 16);
+    }
+    runner = RUNNER_OPENSSL;
+}
+
+TEST(rsa_reshares_commitments_and_heals)
+{
+    const struct scheme *schemes[] = {&scheme_t_rsa, &scheme_d_rsa};
+    struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        struct shared_key shared = deal_secretly(schemes[i], &key);
+        renew(&shared);
+        shared_key_free(&shared);
+    }
+    test_key_free(&key);
+}
+
+enum padding {
+    OAEP,
+    PKCS1,
+    IMPLICIT,
+    TLS,
+    PADDING_COUNT
+};
+
+static bool unpad(enum padding padding, struct buffer *block, struct buffer *message)
+{
+    struct id rejection_secret = id_of(1);
+    classify(&rejection_secret, sizeof(rejection_secret));
+    if (padding == OAEP)
+        return rsa_unpad_oaep(block, &(struct oaep_settings){EVP_sha256(), EVP_sha1(), NO_BYTES},
+                              message);
+    if (padding == IMPLICIT)
+        return rsa_unpad_pkcs1_implicit(block, &rejection_secret, BYTES("ciphertext"), message);
+    return padding == TLS ? rsa_unpad_tls(block, 0x303, 0x301, message)
+                          : rsa_unpad_pkcs1(block, message);
+}
+
+/* With no branch on the block, one block stands for all. This one is valid in PKCS#1 v1.5. */
+TEST(unblinding_and_unpadding)
+{
+    uint8_t root[256] = {0, 2};
+    struct wide one;
+    struct rsa_key *key = key_of_width(8 * sizeof(root));
+    memset(root + 2, 3, sizeof(root) - 2);
+    root[sizeof(root) - TLS_PREMASTER_LEN - 1] = 0;
+    wide_from_bytes(&one, key->width, BYTES("\1"));
+    classify(one.limb, sizeof(one.limb));
+    randomness_is_secret = true;
+    for (enum padding padding = 0; padding < PADDING_COUNT; padding++) {
+        struct buffer block = {0};
+        struct buffer message = {0};
+        assert_true(rsa_unblind(key, SPAN_OF(root), &one, &block));
+        assert_secret(&block);
+        assert_int_equal(unpad(padding, &block, &message), padding != OAEP);
+        assert_int_equal(message.len, padding != OAEP ? TLS_PREMASTER_LEN : 0);
+        buffer_free(&block);
+        buffer_free(&message);
+    }
+    rsa_key_free(key);
+}
+
+static void presign_and_answer(const struct shared_key *shared)
+{
+    struct buffer answers[NODE_SLOTS] = {0};
+    struct test_batch *batch = test_batch_begin(shared, THREE_NODES, TWO_NODES, 1);
+    assert_true(test_batch_finish(batch));
+    FOR_EACH_NODE (i, TWO_NODES) {
+        test_batch_answer(batch, i, 0, BYTES("a digest"), &answers[i]);
+        assert_secret(&answers[i]);
+        (void)VALGRIND_MAKE_MEM_DEFINED(answers[i].data, answers[i].len);
+    }
+    assert_true(test_batch_combines(batch, BYTES("a digest"), answers));
+    free_each(answers);
+    test_batch_free(batch);
+}
+
+/* Between them these use all of the scalar arithmetic. */
+TEST(ec_presigning_answers_reshares_and_heals)
+{
+    FOR_EACH_CURVE (curve) {
+        struct test_key key = ec_key_generate(curve);
+        struct shared_key shared = deal_secretly(&scheme_ecdsa, &key);
+        presign_and_answer(&shared);
+        renew(&shared);
+        shared_key_free(&shared);
+        test_key_free(&key);
+    }
+}
+
+TEST(sealing)
+{
+    struct id share = id_of(7);
+    struct sealed sealed = {0};
+    struct buffer opened = {0};
+    classify(&share, sizeof(share));
+    assert_true(sealed_set(&sealed, SPAN_OF(share.bytes)));
+    put_unsealed(&opened, &sealed);
+    assert_secret(&opened);
+    buffer_free(&opened);
+    buffer_free(&sealed.ciphertext);
+}
+
+/* The control, in which valgrind must find both the lookup and the variable-time power. */
+TEST(leak)
+{
+    static volatile uint8_t table[256];
+    struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
+    struct shared_key shared = deal_secretly(&scheme_t_rsa, &key);
+    struct span share = buffer_span(&shared.shares[1]);
+    BN_CTX *scratch = scratch_open();
+    BIGNUM *number = BN_bin2bn(share.data, (int)share.len, BN_CTX_get(scratch));
+    table[0] = table[share.data[share.len - 1]];
+    assert_true(rsa_power(key.public_key.rsa, number, key.public_key.rsa->g, number, scratch));
+    scratch_close(scratch);
+    shared_key_free(&shared);
+    test_key_free(&key);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rsa_partials_with_openssl_and_each_kernel),
+        cmocka_unit_test(rsa_reshares_commitments_and_heals),
+        cmocka_unit_test(unblinding_and_unpadding),
+        cmocka_unit_test(ec_presigning_answers_reshares_and_heals),
+        cmocka_unit_test(sealing),
+    };
+    const struct CMUnitTest control[] = {cmocka_unit_test(leak)};
+    return argc > 1 && strcmp(argv[1], "control") == 0 ? RUN_TESTS(control) : RUN_TESTS(tests);
+}
