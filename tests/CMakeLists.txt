@@ -30,7 +30,8 @@ foreach(path ${system_tests})
                                             ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 # .ci/run makes these many times longer.
-set_tests_properties(system.flat_resources system.ecdsa_tickets PROPERTIES TIMEOUT 3600)
+set_tests_properties(system.flat_resources system.ecdsa_tickets system.memory
+                     PROPERTIES TIMEOUT 3600)
 
 # All that the tests of the provider and of key import need, for builds that run only those.
 add_custom_target(provider-tests)

@@ -175,8 +175,9 @@ def test_a_node_that_may_not_lock_memory_warns_and_works(lab, any_key):
     openssl.assert_signs_like(lab, key_file, any_key)
 
 
-def test_many_keys_fit_in_8_mib_of_locked_memory(lab, key):
+def test_many_keys_fit_in_8_mib_of_locked_memory(lab, key, monkeypatch):
     count = int(os.environ.get("HERMES_KEYS", "10"))
+    monkeypatch.setattr(wait, "PATIENCE", wait.PATIENCE + count)  # one command reshares them all
     need_secret_pages()
     cluster = of_separate_users(lab, 3, "--threads", 64)
     key_file = cluster.start().split(key)
@@ -188,7 +189,7 @@ def test_many_keys_fit_in_8_mib_of_locked_memory(lab, key):
     cluster["a"].restart()
     cluster["c"].wipe()
     cluster["c"].start()
-    wait.until(lambda: shares.are_settled(cluster), "the heals", wait.PATIENCE + count)
+    wait.until(lambda: shares.are_settled(cluster), "the heals", wait.PATIENCE)
     cluster["b"].stop()
     openssl.assert_signs_like(lab, key_file, key)
     cluster["b"].start()
