@@ -29,7 +29,7 @@ def parse_options() -> argparse.Namespace:
         modes.add_argument(f"--{plan.name}", dest="plan", action="store_const", const=plan)
     parser.add_argument("--longer", type=factor, default=1.0)
     parser.add_argument("--only", action="append", choices=EXPERIMENTS, default=[])
-    parser.add_argument("--json", type=Path, default=clusters.PROGRAMS / "results.json")
+    parser.add_argument("--json", type=Path)
     parser.add_argument("--plots", type=Path)
     parser.add_argument("--from", dest="earlier", type=Path)
     parser.add_argument("--update-docs", action="store_true")
@@ -37,6 +37,9 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.update_docs and options.only and not options.earlier:
         parser.error("--update-docs needs every experiment; add --from with a whole run's results")
+    # A short run must not overwrite the results of a long one.
+    name = "partial" if options.only else options.plan.name
+    options.json = options.json or options.earlier or clusters.PROGRAMS / f"{name}.json"
     return options
 
 

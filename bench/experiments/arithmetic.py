@@ -73,5 +73,6 @@ def circl(plan: Plan, out: Outcome) -> None:
     )
     native = statistics.median(turn["native"] for side in turns.values() for turn in side)
     for name, side in turns.items():
-        signing, combining, _ = measure.medians(side).values()
+        times = measure.medians(side)
+        signing, combining = times["signing"], times["combining"]
         table.add(name, MS * signing, MS * combining, (signing + combining) / native)

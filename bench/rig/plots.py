@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, StrMethodFormatter
 
 from .results import Results
 
@@ -62,11 +62,13 @@ def _clients(figure: Figure, rows: Rows) -> None:
     }
     left, right = figure.subplots(1, 2)
     _lines(left, series, "clients", "per_second")
-    left.set(title="Throughput", ylabel="Signatures a second", ylim=(0, None))
+    left.set(title="Throughput", ylabel="Signatures a second", yscale="log")
     _lines(right, series, "clients", "latency_ms")
     right.set(title="Median latency", ylabel="ms", yscale="log")
     for axes in (left, right):
         axes.set(xscale="log", xlabel="Concurrent clients")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.minorticks_off()
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     right.legend()

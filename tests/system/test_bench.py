@@ -8,8 +8,12 @@ from harness import build
 from harness.process import run
 
 BENCH = build.SOURCE / "bench"
-# The rest start many servers or nodes, or need Go; `bench/run --smoke` has them all.
-CHEAP = ("rsa", "p256", "idle", "many-keys", "kernels", "first", "sharing", "reshare", "delay")
+sys.path.append(str(BENCH))
+
+from rig import docs, report, results  # noqa: E402
+
+# One for each part of the rig; `bench/run --smoke` has them all.
+CHEAP = ("rsa", "many-keys", "kernels", "sharing", "delay")
 
 pytestmark = pytest.mark.skipif(build.sanitizer_runtimes() != (), reason="it refuses sanitizers")
 
@@ -38,16 +42,21 @@ def test_the_json_has_every_experiment_and_the_machine(saved):
 
 
 def test_a_missed_target_shows_in_the_table_and_the_status(saved, tmp_path):
-    assert "missed" not in bench("--from", saved).stdout
+    assert "missed" not in report.everything(results.load(saved))
     missed = tmp_path / "missed.json"
     missed.write_text(saved.read_text().replace('"met": null', '"met": false', 1))
     assert "missed" in bench("--from", missed, status=3).stdout
 
 
-def test_the_page_has_a_place_for_every_table(saved, monkeypatch):
-    monkeypatch.syspath_prepend(BENCH)
-    from rig import docs, report, results
+def test_a_target_is_judged_in_its_own_direction():
+    outcome = results.Outcome("full")
+    for at_least in (False, True):
+        for figure in (1, 3):
+            outcome.target("figure", figure, "x", 2, at_least=at_least)
+    assert [target.met for target in outcome.targets] == [True, False, False, True]
 
+
+def test_the_page_has_a_place_for_every_table(saved):
     found = results.load(saved)
     page = docs.fill(docs.PAGE.read_text(), found, {})
     assert all(report.table(table) in page for table in found.tables.values())
@@ -58,7 +67,7 @@ def test_the_page_has_a_place_for_every_table(saved, monkeypatch):
 
 def test_it_plots(saved, tmp_path):
     pytest.importorskip("matplotlib")
-    bench("--from", saved, "--plots", tmp_path)
+    assert list(docs.draw(results.load(saved), tmp_path)) == ["sharing-plot"]
     assert "Throughput" in (tmp_path / "performance-sharing.svg").read_text()
 
 
@@ -66,4 +75,5 @@ def test_a_file_of_another_kind_or_format_is_refused(tmp_path):
     path = tmp_path / "other.json"
     for text, complaint in (("[]", "not a file that --json wrote"), ('{"format": 2}', "format 2")):
         path.write_text(text)
-        assert complaint in bench("--from", path, status=1).stderr
+        with pytest.raises(ValueError, match=complaint):
+            results.load(path)
