@@ -228,9 +228,9 @@ def splitting(lab, cluster, key, name="www"):
 def dumps_core(lab, *command, once):
     with child(lab, "prlimit", "--core=unlimited", *command) as process:
         wait.until(lambda: once(process.pid), "the program to be under way")
-        process.send_signal(signal.SIGQUIT)
+        process.send_signal(signal.SIGABRT)
         ending = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-    assert ending.si_status == signal.SIGQUIT
+    assert ending.si_status == signal.SIGABRT
     return ending.si_code == os.CLD_DUMPED
 
 
