@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define NEWCOMERS 250
+
 static void note_failure(struct client *client)
 {
     static atomic_flag explained = ATOMIC_FLAG_INIT;
@@ -37,7 +39,8 @@ static void *run_client(void *argument)
         (void)pthread_barrier_wait(&client->crowd->gate);
         if (client->crowd->round_ends == 0)
             return NULL;
-        take_part(client);
+        if (client < client->crowd->clients + client->crowd->active)
+            take_part(client);
         (void)pthread_barrier_wait(&client->crowd->gate);
     }
 }
@@ -45,8 +48,10 @@ static void *run_client(void *argument)
 void crowd_start(struct crowd *crowd, unsigned size, bool (*operation)(void *))
 {
     REQUIRE(size > 0, "there must be at least one client");
-    *crowd = (struct crowd){
-        .operation = operation, .size = size, .clients = calloc(size, sizeof(struct client))};
+    *crowd = (struct crowd){.operation = operation,
+                            .size = size,
+                            .active = size,
+                            .clients = calloc(size, sizeof(struct client))};
     REQUIRE(crowd->clients != NULL && pthread_barrier_init(&crowd->gate, NULL, size + 1) == 0,
             "out of memory");
     for (struct client *client = crowd->clients; client < crowd->clients + size; client++) {
@@ -63,6 +68,15 @@ void crowd_round(struct crowd *crowd, double seconds)
     (void)pthread_barrier_wait(&crowd->gate);
     (void)pthread_barrier_wait(&crowd->gate);
     crowd->elapsed += wall_seconds() - started;
+}
+
+void crowd_gather(struct crowd *crowd)
+{
+    /* Long enough for all to have begun before any stops, or they would share links. */
+    const double seconds = 0.5;
+    for (crowd->active = NEWCOMERS; crowd->active < crowd->size; crowd->active += NEWCOMERS)
+        crowd_round(crowd, seconds);
+    crowd->active = crowd->size;
 }
 
 size_t crowd_forget(struct crowd *crowd)

@@ -51,6 +51,7 @@ static void measure_signing(struct crowd *crowd, EVP_PKEY *whole, unsigned round
 {
     struct signer *native = signer_new(whole);
     struct samples natives = {0};
+    crowd_gather(crowd);
     crowd_round(crowd, seconds / 5); /* opens the links and fills the stocks */
     size_t cold_failures = crowd_forget(crowd);
     double watched = cpu_of(pids);

@@ -28,7 +28,7 @@ class Load:
     percentile_99: float
     native: float = 0.0  # the CPU time of one signature with the whole key
     total_node_cpu: float = 0.0
-    cold_failures: int = 0  # during the warm-up, when all clients dial at once
+    cold_failures: int = 0  # during the warm-up, when the clients dial
 
     @property
     def rate(self) -> float:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Optional, TypeVar
 
 T = TypeVar("T")
 
@@ -10,8 +10,9 @@ T = TypeVar("T")
 PATIENCE = 60.0
 
 
-def until(condition: Callable[[], T], what: str, timeout: float = PATIENCE) -> T:
+def until(condition: Callable[[], T], what: str, timeout: Optional[float] = None) -> T:
     """Returns the condition's first true value."""
+    timeout = PATIENCE if timeout is None else timeout  # the benchmarks raise it
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {timeout:.0f} s in vain for {what}"
