@@ -73,9 +73,13 @@ bool vault_open(struct vault *vault, unsigned workers, struct error *err)
 
 void cell_enter(const struct cell *cell, void (*function)(void *), void *argument)
 {
-    /* OpenSSL links a thread's state into lists that all threads use, so make that outside. */
+    /*
+     * OpenSSL makes a thread's state, and its generator's locks, on first use. All threads touch
+     * them, so make them outside. It draws random numbers to blind a multiplication on P-384.
+     */
+    uint8_t unused = 0;
     ERR_clear_error();
-    (void)RAND_get0_private(crypto_context());
+    (void)RAND_priv_bytes_ex(crypto_context(), &unused, sizeof(unused), 0);
 
     secret_pages_open();
     (void)heap_enter(cell->heap);
