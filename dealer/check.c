@@ -1,33 +1,19 @@
-/* Tests the path that a server takes, so this file alone uses OpenSSL's default context. */
+/* Tests the path that a server takes, so only this command uses OpenSSL's default context. */
 #include "hermes/config/file.h"
 #include "hermes/crypto/context.h"
+#include "hermes/dealer/activation.h"
 #include "hermes/dealer/client.h"
 #include "hermes/dealer/commands.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
-#include <openssl/provider.h>
-#include <openssl/store.h>
 #include <stdio.h>
+#include <string.h>
 
 static bool check_activation(struct error *err)
 {
-    const char *path = getenv("OPENSSL_CONF");
-    (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
-    if (!OSSL_PROVIDER_available(NULL, "hermes")) {
-        if (path == NULL)
-            return FAIL(err, ERROR_ARGUMENT,
-                        "the Hermes provider is not active: OPENSSL_CONF is not set; write a file "
-                        "with 'hermes-dealer openssl-conf' and set OPENSSL_CONF to it");
-        return FAIL(err, ERROR_ARGUMENT,
-                    "the Hermes provider is not active: %s is unreadable, does not activate it, or "
-                    "has a wrong module path; write it again with 'hermes-dealer openssl-conf'",
-                    path);
-    }
-    if (!OSSL_PROVIDER_available(NULL, "default"))
-        return FAIL(err, ERROR_ARGUMENT,
-                    "OpenSSL's default provider is not active beside Hermes; write the "
-                    "configuration again with 'hermes-dealer openssl-conf'");
+    if (!activation_check(err))
+        return false;
     puts("ok    the Hermes provider is active");
     return true;
 }
@@ -74,15 +60,25 @@ static bool check_nodes(struct key_file *file, struct error *err)
                 works ? "the key still works" : "the key cannot be used");
 }
 
+/* The provider's own error says the most, and OpenSSL's decoders pile theirs on top of it. */
 static bool fail_with_openssl_reason(const char *what, struct error *err)
 {
     const char *data = "";
-    int flags = 0;
-    const char *reason = ERR_reason_error_string(ERR_peek_last_error_data(&data, &flags));
-    return FAIL(err, ERROR_INTERNAL,
-                "%s: %s %s; check that hermes.so is of this version, and compare the configuration "
-                "with 'hermes-dealer openssl-conf'",
-                what, reason != NULL ? reason : "", (flags & ERR_TXT_STRING) != 0 ? data : "");
+    error_set(err, ERROR_INTERNAL, "%s", what);
+    for (unsigned long code = 0; (code = ERR_get_error_all(NULL, NULL, NULL, &data, NULL)) != 0;) {
+        const char *library = ERR_lib_error_string(code);
+        const char *reason = ERR_reason_error_string(code);
+        if (library != NULL && strcmp(library, "hermes") == 0)
+            return FAIL(
+                err, ERROR_INTERNAL, "%s: %s; %s", what, data,
+                ERR_GET_REASON(code) == ERROR_ARGUMENT
+                    ? "correct that setting, or remove it"
+                    : "check the provider's settings, and that hermes.so is of this version");
+        error_set(err, ERROR_INTERNAL, "%s: %s %s", what, reason != NULL ? reason : "", data);
+    }
+    error_append(err, "; check that hermes.so is of this version, and compare the configuration "
+                      "with 'hermes-dealer openssl-conf'");
+    return false;
 }
 
 static EVP_PKEY *load_through_provider(const char *path)
@@ -113,16 +109,17 @@ static bool signs_and_verifies(EVP_PKEY *key, EVP_PKEY *public_key)
     return ok;
 }
 
-static bool check_signature(const char *path, EVP_PKEY *public_key, struct error *err)
+static bool check_provider(const char *path, bool may_sign, EVP_PKEY *public_key, struct error *err)
 {
     ERR_clear_error();
     EVP_PKEY *key = load_through_provider(path);
     bool ok = (key != NULL || fail_with_openssl_reason("OpenSSL cannot load the key file", err)) &&
-              (signs_and_verifies(key, public_key) ||
+              (!may_sign || signs_and_verifies(key, public_key) ||
                fail_with_openssl_reason("signing through OpenSSL failed", err));
     EVP_PKEY_free(key);
     if (ok)
-        puts("ok    a signature made through OpenSSL verifies");
+        puts(may_sign ? "ok    a signature made through OpenSSL verifies"
+                      : "ok    OpenSSL loads the key file");
     return ok;
 }
 
@@ -186,7 +183,7 @@ int command_check(const struct arguments *arguments, struct error *err)
         d2i_PUBKEY_ex(NULL, &der, (long)file.key.spki.len, crypto_context(), NULL);
     bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
               check_activation(err) && (node == NULL || fetch_roster(&file, node, err)) &&
-              check_nodes(&file, err) && (!may_sign || check_signature(path, public_key, err)) &&
+              check_nodes(&file, err) && check_provider(path, may_sign, public_key, err) &&
               (certificate == NULL || check_certificate(certificate, public_key, err));
     EVP_PKEY_free(public_key);
     key_file_free(&file);

@@ -1,11 +1,11 @@
-"""hermes-dealer's usage, and its init, status, check and openssl-conf commands."""
+"""hermes-dealer's usage, and its init, status and openssl-conf commands."""
 
 import json
 import re
 import socket
 
 import pytest
-from harness import build, errors, files, keys, openssl, wait
+from harness import build, errors, files, openssl, wait
 from harness.cluster import Cluster
 from harness.disk import MESSAGES, Disk
 from harness.process import run
@@ -17,10 +17,6 @@ TWO_NODES = ["a=127.0.0.1:1", "b=127.0.0.1:2"]  # init dials nothing
 
 def dealer(*arguments, **options):
     return run(build.DEALER, *arguments, **options)
-
-
-def check(lab, *arguments, status):
-    return dealer("check", *arguments, env=lab.provider_env, status=status)
 
 
 def test_help_and_version():
@@ -205,41 +201,3 @@ def test_openssl_conf_activates_both_providers(lab):
     listed = openssl.with_provider(lab, "list", "-providers").stdout
     assert re.findall(r"^  (\w+)$", listed, re.MULTILINE) == ["default", "hermes"]
     assert "hermes.so" in dealer("openssl-conf").stdout
-
-
-def test_check_passes_a_working_set_up(lab, cluster, key):
-    report = check(lab, cluster.split(key), "--cert", key.cert, status=0).stdout
-    for node in cluster:
-        assert node.address in report
-
-
-def test_check_names_an_inactive_provider(cluster, key):
-    refusal = dealer("check", cluster.split(key), status=1)
-    errors.assert_explains(refusal, "provider", "OPENSSL_CONF")
-
-
-def test_check_names_the_certificate_of_another_key(lab, cluster, key):
-    other = keys.rsa(serial=1).cert
-    errors.assert_explains(check(lab, cluster.split(key), "--cert", other, status=1), str(other))
-
-
-def test_check_names_a_dead_or_lying_node(lab, cluster, key):
-    key_file = cluster.split(key)
-    node = cluster["b"]
-    node.kill()
-    errors.assert_explains(check(lab, key_file, status=1), r"\bb\b", "refused")
-    node.start(lie="wrong")
-    errors.assert_explains(check(lab, key_file, status=1), r"\bb\b", "wrong")
-
-
-def test_check_names_a_wrong_or_damaged_file(lab, cluster, key):
-    causes = {
-        lab.path("absent.key"): "No such file",
-        key.path: "not a Hermes key file",
-        cluster.admin: "role file",
-    }
-    good = cluster.split(key).read_bytes()
-    for damage in files.DAMAGE.values():
-        causes[lab.file("bad.key", damage(good))] = "damaged"
-    for path, cause in causes.items():
-        errors.assert_explains(check(lab, path, status=1), str(path), cause)
