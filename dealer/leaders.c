@@ -1,5 +1,6 @@
 #include "hermes/dealer/leaders.h"
 
+#include "hermes/dealer/meter.h"
 #include "hermes/protocol/pass.h"
 #include "hermes/protocol/progress.h"
 
@@ -13,6 +14,7 @@
 struct asking {
     struct cluster *cluster;
     const struct table *errands;
+    struct meter *meter;
     size_t unanswered;
 };
 
@@ -78,6 +80,22 @@ static void check_feasible(struct cluster *cluster, struct errand *errand)
     error_append(&errand->why, "; bring them back, or use 'hermes-dealer node replace'");
 }
 
+static size_t count_in(const struct table *errands, enum errand_state state)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < errands->count; i++)
+        count += ((const struct errand *)errands->rows[i])->state == state;
+    return count;
+}
+
+static void show_progress(struct meter *meter, const struct table *errands)
+{
+    if (!meter->is_shown)
+        return;
+    size_t waiting = count_in(errands, ERRAND_OPEN) + count_in(errands, ERRAND_ASKED);
+    meter_show(meter, "Resharing keys", errands->count - waiting, errands->count);
+}
+
 static bool take_outcome(void *context, unsigned leader, struct message *reply, struct error *err)
 {
     struct asking *asking = context;
@@ -98,6 +116,7 @@ static bool take_outcome(void *context, unsigned leader, struct message *reply, 
         errand->state = ERRAND_CLAIMED;
     else
         note_failure(errand);
+    show_progress(asking->meter, asking->errands);
     if (--asking->unanswered > 0)
         calls_expect_another(&asking->cluster->calls, leader);
     return true;
@@ -105,9 +124,9 @@ static bool take_outcome(void *context, unsigned leader, struct message *reply, 
 
 /* Asks for the open errands from *at on, as many as one request takes. False if the leader quit. */
 static bool ask_batch(struct cluster *cluster, const struct table *errands, unsigned leader,
-                      size_t *at)
+                      size_t *at, struct meter *meter)
 {
-    struct asking asking = {cluster, errands, 0};
+    struct asking asking = {cluster, errands, meter, 0};
     struct buffer body = {0};
     for (; *at < errands->count && asking.unanswered < PASS_KEYS_MAX; ++*at) {
         struct errand *errand = errands->rows[*at];
@@ -127,10 +146,11 @@ static bool ask_batch(struct cluster *cluster, const struct table *errands, unsi
 }
 
 /* A leader that refuses or is lost says nothing about the keys, so it costs them no attempt. */
-static void ask(struct cluster *cluster, const struct table *errands, unsigned leader)
+static void ask(struct cluster *cluster, const struct table *errands, unsigned leader,
+                struct meter *meter)
 {
     size_t at = 0;
-    while (at < errands->count && ask_batch(cluster, errands, leader, &at))
+    while (at < errands->count && ask_batch(cluster, errands, leader, &at, meter))
         continue;
     for (size_t i = 0; i < errands->count; i++) {
         struct errand *errand = errands->rows[i];
@@ -172,15 +192,6 @@ static void judge(const struct cluster *cluster, struct errand *errand, millis w
     }
 }
 
-static bool any_is(const struct table *errands, enum errand_state state)
-{
-    for (size_t i = 0; i < errands->count; i++) {
-        if (((const struct errand *)errands->rows[i])->state == state)
-            return true;
-    }
-    return false;
-}
-
 static void confirm(struct cluster *cluster, const struct table *errands)
 {
     for (millis started = clock_monotonic();; (void)cluster_pause(started, NEVER)) {
@@ -197,13 +208,14 @@ static void confirm(struct cluster *cluster, const struct table *errands)
             if (errand->state == ERRAND_CLAIMED)
                 judge(cluster, errand, waited);
         }
-        if (!any_is(errands, ERRAND_CLAIMED))
+        if (count_in(errands, ERRAND_CLAIMED) == 0)
             return;
     }
 }
 
-void leaders_reshare(struct cluster *cluster, const struct table *errands)
+void leaders_reshare(struct cluster *cluster, const struct table *errands, bool quiet)
 {
+    struct meter meter = meter_begin(!quiet && errands->count > 1);
     for (size_t i = 0; i < errands->count; i++) {
         struct errand *errand = errands->rows[i];
         const struct survey_item *key = key_of(cluster, errand);
@@ -212,11 +224,13 @@ void leaders_reshare(struct cluster *cluster, const struct table *errands)
             errand->before = *current;
     }
     FOR_EACH_NODE (leader, cluster_up(cluster)) {
-        if (!any_is(errands, ERRAND_OPEN))
+        if (count_in(errands, ERRAND_OPEN) == 0)
             break;
-        ask(cluster, errands, leader);
+        show_progress(&meter, errands);
+        ask(cluster, errands, leader, &meter);
         confirm(cluster, errands);
     }
+    meter_end(&meter);
     for (size_t i = 0; i < errands->count; i++) {
         struct errand *errand = errands->rows[i];
         if (errand->state == ERRAND_OPEN)

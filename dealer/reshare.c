@@ -110,8 +110,9 @@ int command_reshare(const struct arguments *arguments, struct error *err)
     struct table errands = {0};
     bool ok = prepare(&cluster, arguments, &errands, err);
     if (ok) {
-        leaders_reshare(&cluster, &errands);
-        ok = report(&cluster, &errands, has_flag(arguments, FLAG_QUIET), err);
+        bool quiet = has_flag(arguments, FLAG_QUIET);
+        leaders_reshare(&cluster, &errands, quiet);
+        ok = report(&cluster, &errands, quiet, err);
     }
     for (size_t i = 0; i < errands.count; i++)
         free(errands.rows[i]);

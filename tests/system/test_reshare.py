@@ -1,11 +1,15 @@
 """hermes-dealer reshare, with and without the original key."""
 
+import contextlib
+import os
+import pty
 import struct
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import admin, errors, keys, openssl, wait, wire
+from harness import admin, build, errors, keys, openssl, wait, wire
 from harness.cluster import Cluster
 from harness.disk import Disk
 
@@ -16,6 +20,34 @@ def epochs(cluster):
 
 def from_key(cluster, key, *flags, **options):
     return cluster.dealer("reshare", "www", "--from-key", key.path, *flags, **options)
+
+
+def on_terminal(cluster, *arguments):
+    """What a reshare writes to its standard error, if that is a terminal."""
+    screen, terminal = pty.openpty()
+    command = [build.DEALER, "--identity", cluster.cron, "reshare", *arguments]
+    subprocess.run(command, stderr=terminal, check=True, timeout=wait.PATIENCE)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):  # a terminal ends with EIO
+        while part := os.read(screen, 4096):
+            shown += part
+    os.close(screen)
+    return shown.decode()
+
+
+def test_progress_shows_on_a_terminal_and_nowhere_else(cluster, key):
+    for name in ("www", "mail"):
+        cluster.split(key, name=name)
+
+    *lines, erased, rest = on_terminal(cluster).split("\r")
+    assert {f"Resharing keys: {done} of 2" for done in range(3)} <= set(lines)
+    assert (erased, rest) == (" " * len(lines[-1]), "")
+
+    assert on_terminal(cluster, "--quiet") == ""
+    piped = cluster.reshare()
+    assert piped.stderr == ""
+    assert "Resharing" not in piped.stdout
 
 
 def test_it_renews_all_keys_or_the_named_ones(lab, cluster, key):

@@ -27,6 +27,6 @@ struct errand {
 /* As the admin: lets each key stage one more epoch and, if `unsafe`, heal with few witnesses. */
 void leaders_permit(struct cluster *cluster, const struct table *errands, bool unsafe);
 /* After a poll. Every errand that does not end as ERRAND_DONE has its `why`. */
-void leaders_reshare(struct cluster *cluster, const struct table *errands);
+void leaders_reshare(struct cluster *cluster, const struct table *errands, bool quiet);
 
 #endif
