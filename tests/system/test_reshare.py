@@ -132,7 +132,7 @@ def test_a_leaders_word_is_not_believed(lab, key, generation):
     no_error = b"\0" + wire.EMPTY_BLOB
     epoch = struct.pack(">32xQQQBBHH", generation, generation, 99, 2, 2, 0xFFFF, 0b1111)
     answers = {
-        wire.Type.POLL: lambda cursor: cursor + struct.pack(">??Q", False, True, 0),
+        wire.Type.POLL: lambda cursor: cursor + struct.pack(">??QHB", False, True, 0, 0, 0),
         wire.Type.RESHARE: lambda key_id: key_id + no_error + epoch,
     }
     with wire.Listener(cluster["a"], cluster["a"].identity, answers) as liar:
