@@ -64,6 +64,11 @@ if(HAVE_ALIGNED_BRANCHES AND CMAKE_C_COMPILER_ID STREQUAL GNU)
     set_source_files_properties(src/crypto/kernel_single.c src/crypto/kernel_lanes.c PROPERTIES
                                 COMPILE_OPTIONS -Wa,-mbranches-within-32B-boundaries)
 endif()
+# Instrumented, the unrolled loops take minutes to compile. The valgrind test checks their accesses.
+if(HERMES_SANITIZE)
+    set_property(SOURCE src/crypto/kernel_single.c src/crypto/kernel_lanes.c APPEND
+                 PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
+endif()
 hermes_layer(config src/config hermes_crypto)
 hermes_layer(protocol src/protocol hermes_config)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)

@@ -18,6 +18,9 @@
 
 /* What a link gets to finish its handshake and match a pin, or to finish closing. */
 static const struct timeval grace = {.tv_sec = 5};
+/* When many peers dial at once, cutting off those that the node kept waiting would only repeat it.
+ */
+#define GRACES_MAX 6
 #define UNPINNED_MESSAGES_MAX 16
 /* A handshake costs as much as a hundred requests, and anyone can start one. */
 #define HANDSHAKES_PER_TURN 4
@@ -35,6 +38,8 @@ struct connection {
     enum role role; /* ROLE_UNKNOWN until its key matches a pin */
     struct seat seat;
 
+    bool kept_waiting; /* in this period of grace */
+    unsigned graces;
     bool closing;
     bool half_closed;
     unsigned in_flight;
@@ -190,7 +195,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     struct connection *connection = context;
     (void)fd;
     (void)what;
-    if (connection->closing || !check_pin(connection))
+    bool was_kept_waiting = connection->kept_waiting;
+    connection->kept_waiting = false;
+    if (!connection->closing && check_pin(connection))
+        return;
+    if (connection->closing || !was_kept_waiting || ++connection->graces >= GRACES_MAX ||
+        evtimer_add(connection->timer, &grace) != 0)
         destroy(connection, "no answer in time");
 }
 
@@ -208,6 +218,7 @@ static void on_io(evutil_socket_t fd, short what, void *context)
     (void)fd;
     /* The event stays ready, so it comes again in the next turn. */
     if (!connection->opened && !connection->dialled) {
+        connection->kept_waiting |= connection->all->handshakes_left == 0;
         if (connection->all->handshakes_left == 0)
             return;
         connection->all->handshakes_left--;

@@ -10,7 +10,7 @@
 #include "hermes/aux-daemon/observer.h"
 #include "hermes/aux-daemon/sandbox.h"
 #include "hermes/aux-daemon/store.h"
-#include "hermes/base/secret_pages.h"
+
 #include "hermes/config/file.h"
 
 #include <openssl/ssl.h>
@@ -100,8 +100,6 @@ static void load_node(void *context)
     loading->ok = daemon->node != NULL &&
                   store_load(&daemon->store, &daemon->credentials, daemon->node, loading->err) &&
                   node_start(daemon->node, clock_monotonic(), loading->err);
-    if (loading->ok)
-        node_set_protection(daemon->node, secret_pages_protection());
 }
 
 static void free_node(void *node)
@@ -166,7 +164,7 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
              daemon->self->name, bound);
     if (options->metrics != NULL)
         log_line(LOG_LEVEL_EVENT, "serving metrics on %s", options->metrics);
-    vault_log_protection();
+    (void)vault_watch_protection();
     if (address == NULL)
         warn_if_hidden(&daemon->listener.bound, daemon->self->address);
     return true;

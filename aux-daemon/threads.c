@@ -48,6 +48,7 @@ static void keep(struct threads *threads, struct task *task)
 
 static millis tick(struct threads *threads)
 {
+    node_set_protection(threads->node, vault_watch_protection());
     millis wake_at = node_tick(threads->node, clock_monotonic());
     wipe_stack();
     if (node_keyring(threads->node)->serving)

@@ -6,6 +6,7 @@
 #include "hermes/crypto/context.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <openssl/err.h>
 #include <openssl/rand.h>
 #include <pthread.h>
@@ -42,13 +43,19 @@ static unsigned workers_that_fit(size_t allowance, unsigned wanted)
     return (unsigned)most;
 }
 
-void vault_log_protection(void)
+unsigned vault_watch_protection(void)
 {
+    static unsigned logged = UINT_MAX;
     unsigned protection = secret_pages_protection();
-    log_line(LOG_LEVEL_EVENT, "memory protection: %s", protection_name(protection));
+    if (protection == logged)
+        return protection;
+    log_line(logged == UINT_MAX ? LOG_LEVEL_EVENT : LOG_LEVEL_WARNING, "memory protection: %s",
+             protection_name(protection));
+    logged = protection;
     if ((protection & PROTECTION_LOCKED) == 0)
         log_line(LOG_LEVEL_WARNING,
                  "secrets could be swapped to disk; raise RLIMIT_MEMLOCK to 8 MiB or more");
+    return protection;
 }
 
 bool vault_open(struct vault *vault, unsigned workers, struct error *err)

@@ -6,7 +6,7 @@
 
 #define BUFFER_MAX ((size_t)1 << 28)
 /* The deepest calls, those of a reshare, take about 30 KiB. */
-#define STACK_USE_MAX ((size_t)160 * 1024)
+#define STACK_USE_MAX ((size_t)136 * 1024)
 #define STACK_TOP ((size_t)16 * 1024)
 
 void wipe(void *memory, size_t len)

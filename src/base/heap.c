@@ -25,6 +25,8 @@
 
 #define ORDER_MIN 6
 #define ORDER_MAX 21
+/* The unit of growth, which is no smaller than a page anywhere. */
+#define GROWTH ((size_t)1 << 16)
 
 /* It has 2^order bytes, at an offset that is a multiple of that. */
 struct block {
@@ -43,7 +45,7 @@ struct heap {
     uint8_t *base;
     size_t size;
     size_t used;
-    bool is_divided;
+    size_t committed;
     LIST_HEAD(, block) free_blocks[ORDER_MAX + 1];
 };
 
@@ -62,35 +64,56 @@ struct heap *heap_new(size_t size, enum heap_kind kind)
 {
     static struct heap heaps[320];
     static size_t count;
-    uint8_t *base = count < COUNT_OF(heaps) ? secret_pages_map(size, kind == HEAP_KEYED) : NULL;
+    uint8_t *base = count < COUNT_OF(heaps) ? secret_pages_reserve(size, kind == HEAP_KEYED) : NULL;
     if (base == NULL)
         return NULL;
-    /* OpenSSL's tables may lead through a spilling heap. The leak checker can read no other. */
-    if (kind == HEAP_SPILLING)
-        SEARCH_FOR_POINTERS(base, size);
+
     heaps[count] =
         (struct heap){.lock = PTHREAD_MUTEX_INITIALIZER, .kind = kind, .base = base, .size = size};
     return &heaps[count++];
 }
 
-/* On first use, since the thread that made the heap may be shut out of it. */
-static void divide(struct heap *heap)
+static void merge_free_block(struct heap *heap, size_t offset, unsigned order)
 {
-    size_t offset = 0;
-    for (unsigned order = ORDER_MAX; order >= ORDER_MIN; order--) {
-        for (; heap->size - offset >= (size_t)1 << order; offset += (size_t)1 << order)
-            add_free_block(heap, offset, order);
+    for (; order < ORDER_MAX; order++) {
+        size_t size = (size_t)1 << order;
+        struct block *buddy = (void *)(heap->base + (offset ^ size));
+        if ((offset ^ size) + size > heap->committed || !buddy->is_free || buddy->order != order)
+            break;
+        LIST_REMOVE(buddy, in_list);
+        offset &= ~size;
     }
-    heap->is_divided = true;
+    add_free_block(heap, offset, order);
+}
+
+/* Only on demand, since other processes may draw on the same allowance of secret pages. */
+static bool grow(struct heap *heap)
+{
+    size_t offset = heap->committed;
+    if (heap->size - offset < GROWTH ||
+        !secret_pages_commit(heap->base + offset, GROWTH, heap->kind == HEAP_KEYED))
+        return false;
+    /* OpenSSL's tables may lead through a spilling heap. The leak checker can read no other. */
+    if (heap->kind == HEAP_SPILLING)
+        SEARCH_FOR_POINTERS(heap->base + offset, GROWTH);
+    heap->committed += GROWTH;
+    merge_free_block(heap, offset, (unsigned)__builtin_ctzl(GROWTH));
+    return true;
+}
+
+static unsigned smallest_free(const struct heap *heap, unsigned order)
+{
+    while (order <= ORDER_MAX && LIST_EMPTY(&heap->free_blocks[order]))
+        order++;
+    return order;
 }
 
 static struct block *take_block(struct heap *heap, unsigned order)
 {
-    unsigned found = order;
-    if (!heap->is_divided)
-        divide(heap);
-    while (found <= ORDER_MAX && LIST_EMPTY(&heap->free_blocks[found]))
-        found++;
+    unsigned found = smallest_free(heap, order);
+    while (found > ORDER_MAX && order <= ORDER_MAX && ((size_t)1 << order) <= heap->size &&
+           grow(heap))
+        found = smallest_free(heap, order);
     if (found > ORDER_MAX)
         return NULL;
     struct block *block = LIST_FIRST(&heap->free_blocks[found]);
@@ -101,22 +124,6 @@ static struct block *take_block(struct heap *heap, unsigned order)
     block->is_free = false;
     heap->used += (size_t)1 << order;
     return block;
-}
-
-static void return_block(struct heap *heap, const struct block *block)
-{
-    size_t offset = (size_t)((const uint8_t *)block - heap->base);
-    unsigned order = block->order;
-    heap->used -= (size_t)1 << order;
-    for (; order < ORDER_MAX; order++) {
-        size_t size = (size_t)1 << order;
-        struct block *buddy = (void *)(heap->base + (offset ^ size));
-        if ((offset ^ size) + size > heap->size || !buddy->is_free || buddy->order != order)
-            break;
-        LIST_REMOVE(buddy, in_list);
-        offset &= ~size;
-    }
-    add_free_block(heap, offset, order);
 }
 
 struct heap *heap_enter(struct heap *heap)
@@ -161,7 +168,8 @@ void heap_release(void *memory)
     wipe(memory, block->len);
     FORBID(memory, block->len);
     (void)pthread_mutex_lock(&heap->lock);
-    return_block(heap, block);
+    heap->used -= (size_t)1 << block->order;
+    merge_free_block(heap, (size_t)((uint8_t *)block - heap->base), block->order);
     (void)pthread_mutex_unlock(&heap->lock);
 }
 

@@ -15,7 +15,7 @@
 
 static uint8_t *region;
 static size_t region_used;
-static unsigned missing;
+static _Atomic unsigned missing;
 static int protection_key = -1;
 
 const char *protection_name(unsigned protection)
@@ -44,22 +44,6 @@ size_t secret_pages_allowance(void)
     return limit.rlim_cur < REGION_SIZE ? (size_t)limit.rlim_cur : REGION_SIZE;
 }
 
-#ifdef SYS_memfd_secret
-/*
- * Some kernels charge a secret page only when it is first touched, to an allowance that all of the
- * user's processes share, and answer an overdraft with SIGBUS. So the kernel touches each page now,
- * by reading an empty path from it, and reports an overdraft as EFAULT.
- */
-static bool commit(const char *pages, size_t size)
-{
-    for (size_t at = 0; at < size; at += (size_t)getpagesize()) {
-        if (access(pages + at, F_OK) != 0 && errno == EFAULT)
-            return false;
-    }
-    return true;
-}
-#endif
-
 static bool map_secret(void *at, size_t size)
 {
 #ifdef SYS_memfd_secret
@@ -69,7 +53,7 @@ static bool map_secret(void *at, size_t size)
     bool ok = ftruncate(fd, (off_t)size) == 0 &&
               mmap(at, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == at;
     (void)close(fd);
-    return ok && commit(at, size);
+    return ok;
 #else
     return false;
 #endif
@@ -96,7 +80,26 @@ static void shut_out(void *at, size_t size)
         missing |= PROTECTION_KEYED;
 }
 
-void *secret_pages_map(size_t size, bool keyed)
+/*
+ * Some kernels charge a secret page only when it is first touched, to an allowance that all of the
+ * user's processes share, and answer an overdraft with SIGBUS. So the kernel touches each page
+ * first, by reading an empty path from it, and reports an overdraft as EFAULT.
+ */
+bool secret_pages_commit(void *pages, size_t size, bool keyed)
+{
+    for (size_t at = 0; at < size; at += (size_t)getpagesize()) {
+        if (access((const char *)pages + at, F_OK) == 0 || errno != EFAULT)
+            continue;
+        if (!map_locked(pages, size))
+            return false;
+        if (keyed)
+            shut_out(pages, size);
+        break;
+    }
+    return true;
+}
+
+static void *map(size_t size, bool keyed, bool commits)
 {
     if (region == NULL) {
         void *reserved =
@@ -111,9 +114,21 @@ void *secret_pages_map(size_t size, bool keyed)
         !(map_secret(at, size) || map_locked(at, size)))
         return NULL;
     region_used += room;
+    if (commits && !secret_pages_commit(at, size, false))
+        return NULL;
     if (keyed)
         shut_out(at, size);
     return at;
+}
+
+void *secret_pages_map(size_t size, bool keyed)
+{
+    return map(size, keyed, true);
+}
+
+void *secret_pages_reserve(size_t size, bool keyed)
+{
+    return map(size, keyed, false);
 }
 
 void secret_pages_open(void)

@@ -111,7 +111,7 @@ millis attempts_advance(struct attempts *attempts)
     for (struct attempt *attempt = attempts->slot; attempt < attempts->slot + ATTEMPTS_MAX;
          attempt++) {
         node_set missing = attempt->ticket.signers & ~attempt->answered;
-        millis due = attempt->started + exchange->combiner->options.hedge;
+        millis due = attempt->started + exchange->hedge;
         if (!set_within(missing, exchange_nodes(exchange) & ~exchange->failed))
             close_attempt(attempts, attempt);
         if (attempt->ticket.signers == 0)

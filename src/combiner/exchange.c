@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #define RETRY_PAUSE 25
+/* Asking more nodes because all of them are busy would only make them busier. */
+#define HEDGE_ANSWER_TIMES 4
 
 /*
  * A firewall may drop an idle link, or all that goes to one of a node's addresses, in silence.
@@ -145,6 +147,8 @@ static bool handle_answer(struct exchange *exchange, unsigned node, struct messa
     struct use_reply use;
     get_use_reply(&reply->body, &use);
     exchange->replied |= node_bit(node);
+    exchange->quickest_answer =
+        earliest(exchange->quickest_answer, exchange->now - channel_of(exchange, node)->busy_since);
     err->code = ERROR_NONE;
     return message_done(reply, err) &&
            routes_offer_roster(&exchange->combiner->routes, use.newer_roster, err) &&
@@ -345,6 +349,10 @@ struct exchange *exchange_begin(struct combiner *combiner, exchange_listener *li
     exchange->context = context;
     exchange->now = exchange->started = clock_monotonic();
     exchange->advice = routes_advise(&combiner->routes, exchange->now);
+    exchange->quickest_answer = NEVER;
+    exchange->hedge =
+        latest(combiner->options.hedge, earliest(HEDGE_ANSWER_TIMES * exchange->advice.answer_time,
+                                                 combiner->options.timeout / 2));
     follow_roster(exchange);
     FOR_EACH_NODE (i, exchange_nodes(exchange)) {
         if (links->channel[i].link != NULL)
@@ -355,6 +363,8 @@ struct exchange *exchange_begin(struct combiner *combiner, exchange_listener *li
 
 void exchange_end(struct exchange *exchange)
 {
+    if (exchange->quickest_answer != NEVER)
+        routes_note_answer_time(&exchange->combiner->routes, exchange->quickest_answer);
     link_pool_return(&exchange->combiner->pool, exchange->links);
     free(exchange);
 }

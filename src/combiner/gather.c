@@ -42,7 +42,7 @@ static bool should_widen(const struct gathering *gathering)
     unsigned threshold = exchange->advice.threshold;
     return gathering->thorough || exchange->troubled ||
            set_size(well_nodes(exchange)) < threshold || set_size(exchange->replied) >= threshold ||
-           exchange->now >= exchange->started + exchange->combiner->options.hedge;
+           exchange->now >= exchange->started + exchange->hedge;
 }
 
 static void ask_each(struct gathering *gathering, node_set nodes)
@@ -88,7 +88,7 @@ static void ask_for_other_epochs(struct gathering *gathering)
 static millis advance(struct gathering *gathering)
 {
     struct exchange *exchange = gathering->exchange;
-    millis hedge = exchange->combiner->options.hedge;
+    millis hedge = exchange->hedge;
     if (gathering->widened_at == NEVER && !should_widen(gathering)) {
         ask_first_nodes(gathering);
         return exchange->started + hedge;

@@ -52,7 +52,7 @@ static bool is_waiting_for_ticket(const struct signing *signing)
 {
     const struct exchange *exchange = signing->attempts.exchange;
     return set_has(exchange->asked & signing->attempts.ticket_only, signing->last_solicited) &&
-           exchange->now < signing->solicited_at + exchange->combiner->options.hedge;
+           exchange->now < signing->solicited_at + exchange->hedge;
 }
 
 static node_set usable_signers(const struct attempts *attempts)
@@ -87,7 +87,7 @@ static bool should_widen(const struct signing *signing)
     const struct exchange *exchange = signing->attempts.exchange;
     return signing->thorough || exchange->troubled || signing->attempts.troubling != 0 ||
            set_size(attempts_well_nodes(&signing->attempts)) < exchange->advice.threshold ||
-           exchange->now >= exchange->started + exchange->combiner->options.hedge;
+           exchange->now >= exchange->started + exchange->hedge;
 }
 
 /*
@@ -163,7 +163,7 @@ static millis advance(struct signing *signing)
     exchange_connect(exchange, attempts_waiting_for(attempts) |
                                    nodes_at_hand(signing, exchange->advice.threshold + 1));
     millis since = is_waiting_for_ticket(signing) ? signing->solicited_at : exchange->now;
-    return earliest(wake, since + exchange->combiner->options.hedge);
+    return earliest(wake, since + exchange->hedge);
 }
 
 /* Too few nodes are left, and none of them can still bring a roster that names others. */

@@ -20,7 +20,7 @@ static node_set laggards(const struct exchange *exchange)
     FOR_EACH_NODE (i, silent_nodes(exchange)) {
         millis waited = exchange->now - exchange->links->channel[i].busy_since;
         if (exchange->not_before[i] != 0 ||
-            (set_has(exchange->asked, i) && waited >= exchange->combiner->options.hedge))
+            (set_has(exchange->asked, i) && waited >= exchange->hedge))
             late |= node_bit(i);
     }
     return late;

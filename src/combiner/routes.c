@@ -62,6 +62,7 @@ struct advice routes_advise(struct routes *routes, millis now)
     lock(routes);
     struct advice advice = {.avoided = routes->avoided,
                             .threshold = routes->threshold,
+                            .answer_time = (millis)routes->answer_time,
                             .timed_out_at = routes->timed_out_at};
     if (routes->accusations_left > 0) {
         routes->accusations_left--;
@@ -218,4 +219,11 @@ void routes_note_signers(struct routes *routes, node_set wrong, node_set right)
     unlock(routes);
     if (liar != 0)
         routes_accuse(routes, liar);
+}
+
+void routes_note_answer_time(struct routes *routes, millis time)
+{
+    lock(routes);
+    routes->answer_time += ((double)time - routes->answer_time) / 8;
+    unlock(routes);
 }

@@ -11,7 +11,7 @@
 
 #define ROUND_READY (PRESIGN_ROUNDS + 1)
 /* What a presignature takes of the secret heap while it is being made. */
-#define BYTES_IN_FLIGHT 1024
+#define BYTES_IN_FLIGHT(nodes) (1024 + 400 * (nodes))
 /* Where in run->kept. */
 #define TAGS 0
 #define PRESIGNATURES 1
@@ -37,7 +37,8 @@ bool presign_has_room(const struct node *node, unsigned leader, unsigned count, 
             count += run->descriptor.batch_size;
         }
     }
-    size_t fair = heap_size() / 3 / BYTES_IN_FLIGHT / set_size(node->ring.roster.nodes);
+    size_t nodes = set_size(node->ring.roster.nodes);
+    size_t fair = heap_size() / 3 / BYTES_IN_FLIGHT(nodes) / nodes;
     size_t most = fair < PRESIGN_IN_FLIGHT_MAX ? fair : PRESIGN_IN_FLIGHT_MAX;
     return runs <= tolerance * PRESIGN_RUNS_MAX && count <= tolerance * most;
 }

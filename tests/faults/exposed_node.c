@@ -60,13 +60,23 @@ static void on_fault(int signal, siginfo_t *info, void *context)
     siglongjmp(before_read, 1);
 }
 
-WRAP(void *, secret_pages_map, size_t size, bool keyed)
+static void *remember(void *pages, bool keyed)
 {
     const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
-    void *pages = real_secret_pages_map(size, keyed);
+
     if (keyed && has_flaw("prying") && sigaction(SIGSEGV, &action, NULL) == 0)
         keyed_pages[keyed_count++] = pages;
     return pages;
+}
+
+WRAP(void *, secret_pages_map, size_t size, bool keyed)
+{
+    return remember(real_secret_pages_map(size, keyed), keyed);
+}
+
+WRAP(void *, secret_pages_reserve, size_t size, bool keyed)
+{
+    return remember(real_secret_pages_reserve(size, keyed), keyed);
 }
 
 __attribute__((no_sanitize("address"))) static bool can_read(const volatile uint8_t *byte)

@@ -155,10 +155,10 @@ def test_the_log_and_status_name_the_level(lab, key):
 
 def test_nodes_that_share_one_users_allowance_survive(lab, any_key):
     cluster = Cluster(lab, 3)
-    program = [*unprivileged(), build.AUXD]
+    program = [*unprivileged(), build.AUXD, "--threads", 6]
     for node in cluster:
         node.program = program
-    assert "unlocked" not in levels(cluster.start())
+    assert all(node["protection"] != "unlocked" for node in cluster.start().status()["nodes"])
     key_file = cluster.split(any_key)
     cluster.reshare()
     openssl.assert_signs_like(lab, key_file, any_key)

@@ -23,7 +23,8 @@ struct vault {
 
 /* Call it before any thread starts. */
 MUST_USE bool vault_open(struct vault *vault, unsigned workers, struct error *err);
-void vault_log_protection(void);
+/* Returns the level, and logs it at first and if it has fallen. For one thread at a time. */
+unsigned vault_watch_protection(void);
 /* Gives this thread access for good, and calls the function inside the cell. */
 void cell_enter(const struct cell *cell, void (*function)(void *), void *argument);
 /* The same on a thread of its own, so that the caller stays shut out. */

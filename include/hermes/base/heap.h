@@ -19,7 +19,7 @@ enum heap_kind {
     HEAP_SPILLING, /* for any thread; when it is full, malloc takes over */
 };
 
-/* It lasts as long as the process. NULL on failure. */
+/* It grows to `size`, a multiple of 64 KiB, and lasts as long as the process. NULL on failure. */
 struct heap *heap_new(size_t size, enum heap_kind kind);
 /* Makes it the thread's current heap, and returns the previous one. */
 struct heap *heap_enter(struct heap *heap);

@@ -25,6 +25,10 @@ size_t secret_pages_allowance(void);
 /* Call it from one thread. Only a thread that has called secret_pages_open can touch `keyed` pages.
  */
 void *secret_pages_map(size_t size, bool keyed);
+/* The same, but a part may only be touched once a thread with access has committed it. */
+void *secret_pages_reserve(size_t size, bool keyed);
+/* If the kernel has no more secret pages, it takes locked ones, which lowers the protection. */
+MUST_USE bool secret_pages_commit(void *pages, size_t size, bool keyed);
 void secret_pages_open(void);
 /* What all pages so far have. */
 unsigned secret_pages_protection(void);

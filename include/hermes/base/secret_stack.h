@@ -10,7 +10,7 @@
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SECRET_STACK_SIZE ((size_t)640 << 10)
 #else
-#define SECRET_STACK_SIZE ((size_t)320 << 10)
+#define SECRET_STACK_SIZE ((size_t)256 << 10)
 #endif
 
 /*

@@ -35,11 +35,13 @@ struct exchange {
 
     millis now;
     millis started;
-    node_set asked;   /* a reply is due */
-    node_set replied; /* at least once */
-    node_set failed;  /* given up on, for this operation */
-    node_set kept;    /* the link is older than the operation, so it may be dead without notice */
-    bool troubled;    /* a node that was thought well has failed or is not ready */
+    millis hedge;           /* the option, or longer while all nodes are slow */
+    millis quickest_answer; /* NEVER before there is one */
+    node_set asked;         /* a reply is due */
+    node_set replied;       /* at least once */
+    node_set failed;        /* given up on, for this operation */
+    node_set kept; /* the link is older than the operation, so it may be dead without notice */
+    bool troubled; /* a node that was thought well has failed or is not ready */
     millis not_before[NODE_SLOTS];
     struct error why[NODE_SLOTS]; /* the last thing that went wrong with each node */
 };

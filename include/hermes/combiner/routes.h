@@ -29,6 +29,7 @@ struct routes {
     node_set avoided;
     unsigned threshold;  /* of the last epoch that gave a result */
     millis timed_out_at; /* when the last operation ended, if it timed out; else NEVER */
+    double answer_time;  /* a moving average of each operation's quickest answer, in milliseconds */
     node_set
         unexplained; /* the signers of the last bad ECDSA signature, and of no good one since */
     node_set accused;
@@ -39,6 +40,7 @@ struct routes {
 struct advice {
     node_set avoided;
     node_set to_probe;
+    millis answer_time;
     node_set accused;
     unsigned threshold;
     millis timed_out_at;
@@ -64,5 +66,7 @@ void routes_note_no_result(struct routes *routes, bool timed_out, millis now);
 void routes_accuse(struct routes *routes, node_set liars);
 /* The signers of a bad ECDSA signature and of a good one. Either may be empty. */
 void routes_note_signers(struct routes *routes, node_set wrong, node_set right);
+
+void routes_note_answer_time(struct routes *routes, millis time);
 
 #endif
