@@ -1,6 +1,7 @@
 #include "hermes/base/node_set.h"
 #include "hermes/dealer/commands.h"
 #include "hermes/dealer/plan_report.h"
+#include "hermes/dealer/risk.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef HERMES_DEALER_PLAN_REPORT_H
 #define HERMES_DEALER_PLAN_REPORT_H
 
-#include "hermes/dealer/risk.h"
+#include "hermes/dealer/latency.h"
 
 #include <stddef.h>
 

@@ -6,21 +6,8 @@
 #ifndef HERMES_DEALER_RISK_H
 #define HERMES_DEALER_RISK_H
 
-#include "hermes/base/error.h"
-
-#define LATENCY_TERMS 4
-
 /* Of losing at least `threshold` of the shares. */
 long double risk_per_epoch(unsigned nodes, unsigned threshold, double tau, double theta);
 long double risk_per_year(long double per_epoch, double tau);
-
-/* c0 + c1 l + c2 k + c3 l / k, in milliseconds. */
-struct latency_model {
-    double c[LATENCY_TERMS];
-};
-
-double latency_predict(const struct latency_model *model, unsigned nodes, unsigned threshold);
-/* By least squares, to the "latency" list of the benchmark's JSON. */
-MUST_USE bool latency_fit(struct latency_model *model, const char *path, struct error *err);
 
 #endif
