@@ -178,9 +178,7 @@ int command_check(const struct arguments *arguments, struct error *err)
     printf("ok    %s is a key file for key %s, client %s\n", path, file.key.name, file.client_name);
 
     bool may_sign = (file.rights & RIGHT_SIGN) != 0;
-    const uint8_t *der = file.key.spki.data;
-    EVP_PKEY *public_key =
-        d2i_PUBKEY_ex(NULL, &der, (long)file.key.spki.len, crypto_context(), NULL);
+    EVP_PKEY *public_key = key_entry_to_openssl(&file.key);
     bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
               check_activation(err) && (node == NULL || fetch_roster(&file, node, err)) &&
               check_nodes(&file, err) && check_provider(path, may_sign, public_key, err) &&

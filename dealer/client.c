@@ -4,13 +4,12 @@
 #include "hermes/dealer/change.h"
 #include "hermes/dealer/output.h"
 
-#include <openssl/x509.h>
+#include <openssl/evp.h>
 #include <stdio.h>
 
 static enum key_file_type type_of(const struct key_entry *key)
 {
-    const uint8_t *der = key->spki.data;
-    EVP_PKEY *public_key = d2i_PUBKEY_ex(NULL, &der, (long)key->spki.len, crypto_context(), NULL);
+    EVP_PKEY *public_key = key_entry_to_openssl(key);
     bool restricted = public_key != NULL && EVP_PKEY_is_a(public_key, "RSA-PSS");
     EVP_PKEY_free(public_key);
     if (key->scheme->family != FAMILY_RSA)

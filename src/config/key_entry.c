@@ -1,5 +1,9 @@
 #include "hermes/config/key_entry.h"
 
+#include "hermes/crypto/context.h"
+
+#include <openssl/x509.h>
+
 struct entry *key_entry_sign(const struct key_entry *key, const struct identity *admin,
                              struct error *err)
 {
@@ -33,6 +37,12 @@ bool key_entry_decode(struct key_entry *key, const struct entry *entry, struct e
                     mode);
     return key->public_key.data[0] == key->scheme->family ||
            FAIL(err, ERROR_MALFORMED, "key %s has a mode of another key family", key->name);
+}
+
+EVP_PKEY *key_entry_to_openssl(const struct key_entry *key)
+{
+    const uint8_t *der = key->spki.data;
+    return d2i_PUBKEY_ex(NULL, &der, (long)key->spki.len, crypto_context(), NULL);
 }
 
 struct entry *client_entry_sign(const struct client_entry *client, const struct identity *admin,

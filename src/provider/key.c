@@ -3,7 +3,6 @@
 #include "hermes/crypto/context.h"
 
 #include <openssl/evp.h>
-#include <openssl/x509.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,9 +17,9 @@ struct key *key_new(const struct provider *provider, const struct key_type *type
     return key;
 }
 
-static bool take_public_half(struct key *key, struct span spki, struct error *err)
+static bool take_public_half(struct key *key, const struct key_entry *entry, struct error *err)
 {
-    key->public_half = d2i_PUBKEY_ex(NULL, &spki.data, (long)spki.len, crypto_context(), NULL);
+    key->public_half = key_entry_to_openssl(entry);
     return (key->public_half != NULL && EVP_PKEY_is_a(key->public_half, key->type->name)) ||
            FAIL(err, ERROR_MALFORMED,
                 "the key file is damaged: it holds no %s key; restore it from a good copy",
@@ -37,7 +36,7 @@ struct key *key_decode(const struct provider *provider, const struct key_type *t
     struct key_file file = {0};
     struct key *key = key_new(provider, type);
     if ((key != NULL || FAIL_MEMORY(err)) && key_file_decode(der, &file, err) &&
-        take_public_half(key, file.key.spki, err))
+        take_public_half(key, &file.key, err))
         key->combiner = combiner_new(&file, &provider->options, err);
     else
         key_file_free(&file);

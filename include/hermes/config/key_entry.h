@@ -41,6 +41,8 @@ struct client_entry {
 struct entry *key_entry_sign(const struct key_entry *key, const struct identity *admin,
                              struct error *err);
 MUST_USE bool key_entry_decode(struct key_entry *key, const struct entry *entry, struct error *err);
+/* The public key, in Hermes's library context, or NULL. The caller frees it. */
+EVP_PKEY *key_entry_to_openssl(const struct key_entry *key);
 
 struct entry *client_entry_sign(const struct client_entry *client, const struct identity *admin,
                                 struct error *err);
