@@ -11,7 +11,7 @@
 
 unsigned change_majority(const struct cluster *cluster, const struct arguments *arguments)
 {
-    return has_flag(arguments, FLAG_UNSAFE) ? 1 : set_size(cluster_roster(cluster)->nodes) / 2 + 1;
+    return has_flag(arguments, FLAG_UNSAFE) ? 1 : cluster_majority(cluster);
 }
 
 static bool take_lock_reply(void *context, unsigned node, struct message *reply, struct error *err)

@@ -20,6 +20,11 @@ node_set cluster_up(const struct cluster *cluster)
     return calls_linked(&cluster->calls);
 }
 
+unsigned cluster_majority(const struct cluster *cluster)
+{
+    return set_size(cluster_roster(cluster)->nodes) / 2 + 1;
+}
+
 struct key_health cluster_key_health(const struct cluster *cluster, const struct survey_item *key)
 {
     return key_health_of(&cluster->survey, key, cluster_roster(cluster), cluster_up(cluster));
@@ -226,6 +231,14 @@ bool cluster_require_any(const struct cluster *cluster, struct error *err)
     error_append(err, denied ? "; ask the admin for a new one"
                              : "; start hermes-auxd, or name a running node with --node");
     return false;
+}
+
+bool cluster_survey(struct cluster *cluster, const struct arguments *arguments, struct error *err)
+{
+    if (!cluster_connect(cluster, arguments->value[FLAG_NODE], err))
+        return false;
+    cluster_poll(cluster);
+    return cluster_require_any(cluster, err);
 }
 
 bool cluster_pause(millis started, millis patience)

@@ -49,9 +49,9 @@ static bool choose_keys(const struct cluster *cluster, const struct arguments *a
             return false;
     }
     /* A few empty nodes must not pass for a cluster with nothing to do. */
-    return errands->count > 0 || cluster_require(cluster, cluster_up(cluster),
-                                                 set_size(cluster_roster(cluster)->nodes) / 2 + 1,
-                                                 "listing the keys", err);
+    return errands->count > 0 ||
+           cluster_require(cluster, cluster_up(cluster), cluster_majority(cluster),
+                           "listing the keys", err);
 }
 
 static bool prepare(struct cluster *cluster, const struct arguments *arguments,
@@ -59,10 +59,7 @@ static bool prepare(struct cluster *cluster, const struct arguments *arguments,
 {
     bool unsafe = has_flag(arguments, FLAG_UNSAFE);
     if (!cluster_load(cluster, arguments, unsafe ? NEEDS_ADMIN : NEEDS_ADMIN_OR_CRON, err) ||
-        !cluster_connect(cluster, arguments->value[FLAG_NODE], err))
-        return false;
-    cluster_poll(cluster);
-    if (!cluster_require_any(cluster, err) || !choose_keys(cluster, arguments, errands, err))
+        !cluster_survey(cluster, arguments, err) || !choose_keys(cluster, arguments, errands, err))
         return false;
     if (cluster->credentials.role == ROLE_ADMIN)
         leaders_permit(cluster, errands, unsafe);

@@ -48,10 +48,7 @@ int command_revoke(const struct arguments *arguments, struct error *err)
         return EX_USAGE;
     struct cluster cluster = {0};
     bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN, err) &&
-              cluster_connect(&cluster, arguments->value[FLAG_NODE], err);
-    if (ok)
-        cluster_poll(&cluster);
-    ok = ok && cluster_require_any(&cluster, err) && bury_clients(&cluster, arguments, err);
+              cluster_survey(&cluster, arguments, err) && bury_clients(&cluster, arguments, err);
     if (ok) {
         char names[NAME_LIST_SIZE];
         printf("Revoked client %s of key %s on %s.\n", arguments->value[FLAG_CLIENT],

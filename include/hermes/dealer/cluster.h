@@ -1,5 +1,4 @@
-/* A command's connection to the cluster: the newest roster, a pinned link to each node, a survey.
- */
+/* A command's view of the cluster: the newest roster, a pinned link to each node, a survey. */
 #ifndef HERMES_DEALER_CLUSTER_H
 #define HERMES_DEALER_CLUSTER_H
 
@@ -37,11 +36,15 @@ MUST_USE bool cluster_connect(struct cluster *cluster, const char *extra_address
 void cluster_reconnect(struct cluster *cluster);
 /* Brings the survey up to date, and follows any newer roster in it. */
 void cluster_poll(struct cluster *cluster);
+/* Connects and polls, for a command that takes no lock. Fails if no node is up. */
+MUST_USE bool cluster_survey(struct cluster *cluster, const struct arguments *arguments,
+                             struct error *err);
 void cluster_free(struct cluster *cluster);
 
 const struct roster *cluster_roster(const struct cluster *cluster);
 /* The nodes that are reachable, have the right key, and accept this identity. */
 node_set cluster_up(const struct cluster *cluster);
+unsigned cluster_majority(const struct cluster *cluster);
 struct key_health cluster_key_health(const struct cluster *cluster, const struct survey_item *key);
 /* NULL, with an error, if the survey has no such key. */
 const struct survey_item *cluster_find_key(const struct cluster *cluster, const char *name,
