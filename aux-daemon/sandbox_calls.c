@@ -6,7 +6,6 @@
 #include "hermes/aux-daemon/sandbox_calls.h"
 
 #include "hermes/aux-daemon/sandbox.h"
-#include "hermes/base/buffer.h"
 
 #include <errno.h>
 #include <linux/netlink.h>

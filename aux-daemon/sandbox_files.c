@@ -1,13 +1,13 @@
 #include "hermes/aux-daemon/sandbox_files.h"
 
 #include "hermes/aux-daemon/sandbox.h"
-#include "hermes/base/buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <linux/landlock.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -5,8 +5,6 @@
 #ifdef __x86_64__
 #include "hermes/crypto/kernel_avx2.h"
 
-#include <string.h>
-
 /* Rows of the product for each pass over memory. The number of digits is a multiple of it. */
 #define ROWS 5
 

@@ -5,7 +5,7 @@
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
-#include <openssl/x509.h>
+#include <openssl/objects.h>
 #include <string.h>
 
 /* As wide as the number needs, or `len` bytes if that is not 0. */

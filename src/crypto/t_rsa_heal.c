@@ -7,8 +7,6 @@
 #include "hermes/crypto/random.h"
 #include "hermes/crypto/t_rsa.h"
 
-#include <openssl/crypto.h>
-
 static size_t sum_bits(const struct rsa_key *key)
 {
     return t_rsa_share_bits(key) + 64;

@@ -228,7 +228,7 @@ bool link_next(struct link *link, struct span *message)
     return true;
 }
 
-void link_queue(struct link *link, struct span message)
+static void link_queue(struct link *link, struct span message)
 {
     put_blob(&link->out, message);
     if (link->out.failed)

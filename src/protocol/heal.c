@@ -1,7 +1,6 @@
 #include "hermes/protocol/heal.h"
 
 #include "hermes/crypto/context.h"
-#include "hermes/crypto/random.h"
 #include "hermes/protocol/choice.h"
 #include "hermes/protocol/settle.h"
 

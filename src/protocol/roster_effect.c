@@ -1,6 +1,7 @@
 #include "hermes/protocol/roster_effect.h"
 
-node_set roster_leavers(const struct roster *before, const struct roster *after)
+/* The nodes of `before` that `after` drops or gives another pin. */
+static node_set roster_leavers(const struct roster *before, const struct roster *after)
 {
     node_set leavers = before->nodes & ~after->nodes;
     FOR_EACH_NODE (i, before->nodes & after->nodes) {

@@ -17,7 +17,7 @@ void stock_init(struct stock *stock)
     TAILQ_INIT(&stock->batches);
 }
 
-void batch_free(struct batch *batch)
+static void batch_free(struct batch *batch)
 {
     buffer_free(&batch->tags);
     buffer_free(&batch->presignatures);

@@ -51,10 +51,11 @@ short link_events(const struct link *link);
 void link_pump(struct link *link);
 /* The message lasts until the next link_pump or link_next. A broken link may still have some. */
 MUST_USE bool link_next(struct link *link, struct span *message);
-/* The caller must first have compared `peer` with a pin, unless the message is public. */
-void link_queue(struct link *link, struct span message);
 void link_flush(struct link *link);
-/* Queues, flushes and frees the message. */
+/*
+ * Queues, flushes and frees the message. Unless that is public, the caller must first have compared
+ * `peer` with a pin.
+ */
 void link_send(struct link *link, struct buffer *message);
 /* Like link_send, but a link that link_break has just broken still gets one try. */
 void link_send_last(struct link *link, struct buffer *message);

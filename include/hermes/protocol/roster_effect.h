@@ -21,9 +21,6 @@ struct roster_effect {
     node_set needs_old_state; /* replaced nodes whose share cannot be healed */
 };
 
-/* The nodes of `before` that `after` drops or gives another pin. */
-node_set roster_leavers(const struct roster *before, const struct roster *after);
-
 /*
  * For a key's current epoch and its reachable holders. `origin` is the roster in the epoch's
  * record: whoever has left since then still has a share. If it is NULL, anyone may have.

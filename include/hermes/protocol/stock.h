@@ -53,7 +53,6 @@ void stock_init(struct stock *stock);
 /* Wipes the batch and frees it. */
 void stock_remove(struct stock *stock, struct batch *batch);
 void stock_clear(struct stock *stock);
-void batch_free(struct batch *batch);
 
 void stock_note_demand(struct stock *stock, millis now);
 /* A ticket of the highest epoch whose signers include none of `avoid`, or a void one. */

@@ -45,7 +45,6 @@ int call_end_at(struct call *call, bool ok, const char *file, int line, const ch
 
 /* Queues an error outside a call. It is 0, for `return REFUSE(provider, code, ...);`. */
 #define REFUSE(provider, ...) (report_at(provider, __FILE__, __LINE__, __func__, __VA_ARGS__), 0)
-#define REFUSE_MEMORY(provider) REFUSE(provider, ERROR_INTERNAL, "out of memory")
 void report_at(const struct provider *provider, const char *file, int line, const char *function,
                enum error_code code, const char *format, ...) PRINTF_LIKE(6, 7);
 
