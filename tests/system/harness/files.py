@@ -69,7 +69,16 @@ def without_known_addresses(key_file: Path) -> bytes:
     return _resealed(key_file, bytearray(contents))
 
 
+def with_byte(file: Path, position: int, value: int) -> bytes:
+    """A copy of any Hermes file, with one byte of its envelope changed and the checksum right."""
+    stored = file.read_bytes()
+    contents = bytearray(decode(stored) or stored)
+    contents[contents.index(MAGIC) + position] = value
+    return _resealed(file, contents)
+
+
 def _resealed(file: Path, contents: bytearray) -> bytes:
     covered = contents[contents.index(MAGIC) : -CHECKSUM_LEN]
     contents[-CHECKSUM_LEN:] = hashlib.sha256(CHECKSUM_DOMAIN + covered).digest()
-    return _with_contents(file.read_bytes(), bytes(contents))
+    stored = file.read_bytes()
+    return bytes(contents) if stored.startswith(MAGIC) else _with_contents(stored, bytes(contents))

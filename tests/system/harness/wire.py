@@ -46,7 +46,7 @@ def _tls_as(lab: Lab, role_file: Path, server: bool) -> ssl.SSLContext:
     return context
 
 
-def _read(stream: BinaryIO) -> bytes:
+def read_blob(stream: BinaryIO) -> bytes:
     """The next message, or nothing once the link has closed."""
     return stream.read(int.from_bytes(stream.read(4), "big"))
 
@@ -82,8 +82,13 @@ class Caller(ExitStack):
         self.send(request, body)
         return self.receive()
 
+    def exchange(self, message: bytes) -> bytes:
+        """Like `call`, with whole messages."""
+        self.link.sendall(blob(message))
+        return read_blob(self._stream)
+
     def receive(self) -> Reply:
-        reply = _read(self._stream)
+        reply = read_blob(self._stream)
         return Reply(HEADER.unpack_from(reply)[2] == KIND_REPLY, reply[HEADER.size :])
 
 
@@ -127,7 +132,7 @@ class Listener:
             self._tls.wrap_socket(plain, server_side=True) as link,
             link.makefile("rb") as stream,
         ):
-            while message := _read(stream):
+            while message := read_blob(stream):
                 _, request, _, tag = HEADER.unpack_from(message)
                 self.heard.append(Type(request))
                 if not self.answer(link, Type(request), tag, message[HEADER.size :]):
