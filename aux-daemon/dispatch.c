@@ -24,8 +24,9 @@ static void refuse(struct dispatch *dispatch, struct task *task, const struct me
     struct buffer refusal = {0};
     struct error why;
     char name[PEER_NAME_SIZE];
-    error_set(&why, ERROR_BUSY, "more than %d requests of this peer are waiting",
-              QUEUED_PER_PEER_MAX);
+    error_set(&why, ERROR_BUSY,
+              "more than %d requests of this peer are waiting, or %zu MiB of them",
+              QUEUED_PER_PEER_MAX, QUEUED_BYTES_PER_PEER_MAX >> 20);
     keyring_lock(ring);
     keyring_describe(ring, &task->peer, name);
     keyring_unlock(ring);

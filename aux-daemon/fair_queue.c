@@ -8,6 +8,7 @@ struct line {
     TAILQ_ENTRY(line) in_turn;
     struct task_list tasks;
     unsigned count;
+    size_t bytes;
 };
 
 void fair_queue_init(struct fair_queue *queue, struct queue *target, unsigned depth)
@@ -45,10 +46,12 @@ bool fair_queue_push(struct fair_queue *queue, const struct id *peer, struct tas
         return true;
     }
     struct line *line = line_of(queue, peer);
-    if (line == NULL || line->count >= QUEUED_PER_PEER_MAX)
+    if (line == NULL || line->count >= QUEUED_PER_PEER_MAX ||
+        line->bytes >= QUEUED_BYTES_PER_PEER_MAX)
         return false;
     STAILQ_INSERT_TAIL(&line->tasks, task, in_queue);
     line->count++;
+    line->bytes += task->bytes.len;
     queue->waiting++;
     return true;
 }
@@ -73,6 +76,7 @@ void fair_queue_done(struct task *task)
     if (line == NULL)
         return;
     line->count--;
+    line->bytes -= STAILQ_FIRST(&line->tasks)->bytes.len;
     queue->waiting--;
     hand_on(queue, task_list_pop(&line->tasks));
     TAILQ_REMOVE(&queue->turns, line, in_turn);
@@ -84,6 +88,9 @@ void fair_queue_cancel(struct fair_queue *queue, link_id link)
 {
     for (struct line *line = TAILQ_FIRST(&queue->turns), *next = NULL; line != NULL; line = next) {
         next = TAILQ_NEXT(line, in_turn);
+        const struct task *task = NULL;
+        STAILQ_FOREACH (task, &line->tasks, in_queue)
+            line->bytes -= task->link == link ? task->bytes.len : 0;
         unsigned dropped = task_list_drop(&line->tasks, link);
         line->count -= dropped;
         queue->waiting -= dropped;

@@ -1,3 +1,4 @@
+#include "hermes/aux-daemon/fair_queue.h"
 #include "hermes/aux-daemon/queue.h"
 #include "support/unit.h"
 
@@ -20,9 +21,36 @@ TEST(cancelling_takes_only_that_link_and_keeps_the_order)
     queue_destroy(&queue);
 }
 
+static bool push_large(struct fair_queue *fair, uint8_t peer, link_id link)
+{
+    const struct id pin = id_of(peer);
+    struct task *task = task_new(TASK_MESSAGE, link);
+    assert_non_null(buffer_extend(&task->bytes, QUEUED_BYTES_PER_PEER_MAX / 2));
+    if (fair_queue_push(fair, &pin, task))
+        return true;
+    task_free(task);
+    return false;
+}
+
+TEST(a_peer_may_have_only_so_many_bytes_waiting)
+{
+    struct queue target;
+    struct fair_queue fair;
+    queue_init(&target, -1);
+    fair_queue_init(&fair, &target, 0);
+    assert_true(push_large(&fair, 1, 10) && push_large(&fair, 1, 11));
+    assert_false(push_large(&fair, 1, 12));
+    assert_true(push_large(&fair, 2, 20));
+    fair_queue_cancel(&fair, 10);
+    assert_true(push_large(&fair, 1, 12));
+    fair_queue_destroy(&fair);
+    queue_destroy(&target);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_peer_may_have_only_so_many_bytes_waiting),
         cmocka_unit_test(cancelling_takes_only_that_link_and_keeps_the_order),
     };
     return RUN_TESTS(tests);

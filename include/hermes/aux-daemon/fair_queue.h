@@ -9,6 +9,7 @@
 #include "hermes/base/table.h"
 
 #define QUEUED_PER_PEER_MAX 2048
+#define QUEUED_BYTES_PER_PEER_MAX ((size_t)16 << 20)
 
 struct line;
 
