@@ -98,6 +98,12 @@ set(module_directory ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
 target_compile_definitions(hermes_dealer PRIVATE HERMES_MODULE_DIRECTORY="${module_directory}")
 install(TARGETS hermes-auxd hermes-dealer RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(TARGETS hermes LIBRARY DESTINATION ${module_directory})
+install(FILES monitoring/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/hermes)
+foreach(program hermes-auxd hermes-dealer)
+    install(FILES completion/hermes.bash RENAME ${program}
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endforeach()
+add_subdirectory(man)
 
 if(HERMES_TESTS)
     enable_testing()

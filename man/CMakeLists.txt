@@ -1,0 +1,15 @@
+find_program(SCDOC scdoc)
+if(NOT SCDOC)
+    message(STATUS "scdoc is missing, so no man pages will be installed")
+    return()
+endif()
+
+set(pages hermes-dealer.1 hermes-provider.7 hermes-auxd.8)
+foreach(page ${pages})
+    set(source ${CMAKE_CURRENT_SOURCE_DIR}/${page}.scd)
+    add_custom_command(OUTPUT ${page} COMMAND ${SCDOC} < ${source} > ${page} DEPENDS ${source})
+    string(REGEX MATCH "[0-9]$" section ${page})
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${page}
+            DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+endforeach()
+add_custom_target(man-pages ALL DEPENDS ${pages})

@@ -1,0 +1,62 @@
+hermes-auxd(8) "Hermes"
+
+# NAME
+
+hermes-auxd - hold shares of TLS private keys, and sign with them
+
+# SYNOPSIS
+
+*hermes-auxd* *--identity* _FILE_ *--state-dir* _DIR_ [_OPTION_...]
+
+# DESCRIPTION
+
+Runs one Hermes node in the foreground and logs to standard error. SIGTERM stops
+it, and SIGHUP reopens the audit log. It tells systemd when it is ready.
+
+# OPTIONS
+
+*--identity* _FILE_
+	The node's role file. The default is $HERMES_IDENTITY.
+
+*--state-dir* _DIR_
+	Where it keeps its shares. Leave it out of backups and snapshots.
+
+*--listen* _HOST:PORT_
+	Listen here and not on the roster's address, as behind NAT.
+
+*--threads* _N_
+	Threads for signing. The default is one for each processor.
+
+*--metrics* _HOST:PORT_
+	Serve Prometheus metrics at /metrics, without authentication.
+
+*--audit-log* _FILE_
+	Append a JSON line for each change, refusal and use.
+
+*--help*, *--version*
+	Print that, and exit.
+
+# FILES
+
+The Debian package's *hermes-auxd.service* uses these. Removing or purging the
+package leaves them.
+
+_/etc/hermes/node.pem_
+	The role file, owned by the user \_hermes.
+
+_/etc/hermes/auxd.env_
+	Optional. Sets OPTIONS to further flags.
+
+_/var/lib/hermes_
+	The shares.
+
+_/var/log/hermes/audit.log_
+	The audit log.
+
+# EXIT STATUS
+
+0 after SIGTERM, 1 on failure, 64 for wrong usage.
+
+# SEE ALSO
+
+*hermes-dealer*(1), *hermes-provider*(7)

@@ -1,0 +1,27 @@
+hermes-provider(7) "Hermes"
+
+# NAME
+
+hermes-provider - OpenSSL provider for private keys that are split over nodes
+
+# DESCRIPTION
+
+With _hermes.so_ active, a program that uses OpenSSL 3 or later loads a Hermes
+key file in place of a private key, and asks the nodes for each signature.
+Ordinary keys work as before.
+
+Installing it activates nothing. Write a configuration, start the server with
+OPENSSL_CONF naming it, and test the whole path:
+
+```
+hermes-dealer openssl-conf > /etc/hermes/openssl.cnf
+export OPENSSL_CONF=/etc/hermes/openssl.cnf
+hermes-dealer check www.key --cert www.crt
+```
+
+A running server needs a restart, not a reload, to activate a provider.
+
+# SEE ALSO
+
+*hermes-dealer*(1), *hermes-auxd*(8), *config*(5ssl), and provider.md in the
+manual, which the Debian package hermes-dealer puts in _/usr/share/doc_.
