@@ -18,7 +18,11 @@ class Cluster:
     """Nodes a, b, c and so on, after `hermes-dealer init`. None runs until `start`."""
 
     def __init__(
-        self, lab: Lab, size: int = 3, ports: Sequence[int] = (), host: str = HOST
+        self,
+        lab: Lab,
+        size: int = 3,
+        ports: Sequence[int] = (),
+        host: Union[str, Sequence[str]] = HOST,  # of all nodes, or of each
     ) -> None:
         self.lab = lab
         self.directory = lab.path("cluster")
@@ -28,7 +32,8 @@ class Cluster:
             name: Node(lab, name, self.directory / f"node-{name}.pem", port)
             for name, port in zip(string.ascii_lowercase, ports or [None] * size, strict=False)
         }
-        roster = [f"{node.name}={host}:{node.port}" for node in self]
+        hosts = [host] * len(self.nodes) if isinstance(host, str) else host
+        roster = [f"{node.name}={hosts[index]}:{node.port}" for index, node in enumerate(self)]
         run(build.DEALER, "init", "--out", self.directory, *roster)
 
     def __getitem__(self, name: str) -> Node:
