@@ -95,6 +95,20 @@ void mesh_renew(struct node *node, struct key *key, node_set peers)
     }
 }
 
+bool mesh_redial(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (peer->state != DIAL_OPEN)
+        return false;
+    close_resting_link(node, peer);
+    /* Otherwise a run may still need the link, and it is replaced within a second anyway. */
+    if (!peer->carried_secrets) {
+        hang_up(node, index);
+        (void)mesh_connect(node, index);
+    }
+    return true;
+}
+
 static void carry_secret(struct node *node, struct peer *peer, struct span message)
 {
     node->network.send(node->network.context, peer->link, message);

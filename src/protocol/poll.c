@@ -190,7 +190,8 @@ static void start_round(struct node *node)
     struct polling *polling = &node->polling;
     polling->round++;
     polling->round_started_at = node->now;
-    polling->wanted = false;
+    polling->round_ends_at = node->now + ROUND_PATIENCE;
+    polling->has_redialled = polling->wanted = false;
     polling->fresh = 0;
     FOR_EACH_NODE (i, node_peers(node)) {
         if (mesh_connect(node, i) && !set_has(polling->silent, i))
@@ -200,11 +201,25 @@ static void start_round(struct node *node)
     }
 }
 
+/* A firewall may have forgotten the link of a peer that is well, and then a new link gets through.
+ */
+static void redial_overdue_peers(struct node *node)
+{
+    struct polling *polling = &node->polling;
+    if (polling->has_redialled || node->now < polling->round_ends_at)
+        return;
+    polling->has_redialled = true;
+    FOR_EACH_NODE (i, polling->waiting) {
+        if (mesh_redial(node, i))
+            polling->round_ends_at = node->now + ROUND_PATIENCE;
+    }
+}
+
 static void finish_round_if_over(struct node *node)
 {
     struct polling *polling = &node->polling;
     if (polling->finished_round == polling->round ||
-        (polling->waiting != 0 && !node_is_due(node, polling->round_started_at + ROUND_PATIENCE)))
+        (polling->waiting != 0 && !node_is_due(node, polling->round_ends_at)))
         return;
     polling->silent |= polling->waiting;
     polling->waiting = 0;
@@ -230,6 +245,7 @@ void poll_tick(struct node *node)
             node_is_due(node, polling->peer[i].asked_at + ANSWER_TIMEOUT))
             mesh_fail(node, i, "no answer in time");
     }
+    redial_overdue_peers(node);
     finish_round_if_over(node);
     if (polling->finished_round == polling->round &&
         node_is_due(node,

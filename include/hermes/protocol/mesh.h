@@ -62,6 +62,8 @@ bool mesh_is_vouched(const struct node *node, unsigned index, link_id inbound);
  * pass shares its links among all keys. They are closed as soon as they fall idle.
  */
 void mesh_renew(struct node *node, struct key *key, node_set peers);
+/* Replaces the links to a peer that has fallen silent. False if none was open. */
+bool mesh_redial(struct node *node, unsigned index);
 /* Dials if it must, and holds the message until the peer has vouched for the link. */
 void mesh_send_secret(struct node *node, unsigned index, struct span message);
 /* The peer that this link was dialled to, or 0. */

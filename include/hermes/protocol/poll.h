@@ -18,6 +18,8 @@ struct polling {
     uint64_t round;
     uint64_t finished_round;
     millis round_started_at;
+    millis round_ends_at;
+    bool has_redialled; /* this round has given its silent peers a second chance */
     bool wanted;        /* start another round as soon as this one ends */
     node_set waiting;   /* the round ends when these have answered, or are taken to be silent */
     node_set silent;    /* they missed a round, so later rounds do not wait for them */
