@@ -10,7 +10,7 @@ from harness.load import Load
 from harness.nginx import Nginx
 
 # The combiner's defaults, in seconds.
-HEDGE = 0.1
+HEDGE = 2  # seconds; far longer than a handshake, even on a loaded machine
 TIMEOUT = 5
 
 LIES = ["wrong", "zero", "huge", "short", "empty", "long", "refuse"]
@@ -83,7 +83,8 @@ def test_an_honest_build_of_the_liar_can_be_relied_on(lab, cluster, key):
 
 def test_a_frozen_node_is_avoided_until_it_thaws(lab, key):
     cluster = Cluster(lab, 3).start(lie="none")
-    nginx = Nginx(lab, cluster.split(key), key.cert, workers=1).start()
+    patient = lab.provider_env_with(hedge_ms=1000 * HEDGE, timeout_ms=60000)
+    nginx = Nginx(lab, cluster.split(key), key.cert, workers=1, env=patient).start()
     node = cluster["b"]
 
     def is_in_use():
@@ -94,9 +95,9 @@ def test_a_frozen_node_is_avoided_until_it_thaws(lab, key):
 
     wait.until(is_in_use, "node b to take its part of the load")
     node.freeze()
-    # Unless it is avoided, two handshakes in three wait for it. A loaded machine may add a few.
-    durations = [seconds(nginx.handshake) for _ in range(90)]
-    assert sum(duration >= HEDGE for duration in durations) < len(durations) / 6, durations
+    # Unless it is avoided, two handshakes in three wait for it. The first that meets it must.
+    durations = [seconds(nginx.handshake) for _ in range(60)]
+    assert sum(duration >= 0.99 * HEDGE for duration in durations) == 1, durations
 
     node.thaw()
     wait.until(is_in_use, "node b to be used again")
