@@ -29,7 +29,7 @@ foreach(path ${system_tests})
     set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600
                                             ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
-# .ci/run makes these many times longer.
+# scripts/test-long makes these many times longer.
 set_tests_properties(system.flat_resources system.ecdsa_tickets system.memory
                      PROPERTIES TIMEOUT 3600)
 
