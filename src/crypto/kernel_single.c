@@ -69,6 +69,7 @@ AVX2_INLINE void add_rows(vector *columns, shifted *copies, size_t count,
 }
 
 /* The four digits that clear one vector of columns. Returns the carry out of it. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the asm below claims to write the columns */
 static inline uint64_t find_quotient(digit quotient[static ROWS], digit *columns,
                                      const digit *modulus, uint64_t carry, unsigned bits)
 {
