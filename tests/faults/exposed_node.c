@@ -74,9 +74,11 @@ WRAP(void *, secret_pages_map, size_t size, bool keyed)
     return remember(real_secret_pages_map(size, keyed), keyed);
 }
 
+/* A page that is pried into must be committed. */
 WRAP(void *, secret_pages_reserve, size_t size, bool keyed)
 {
-    return remember(real_secret_pages_reserve(size, keyed), keyed);
+    return has_flaw("prying") ? remember(real_secret_pages_map(size, keyed), keyed)
+                              : real_secret_pages_reserve(size, keyed);
 }
 
 __attribute__((no_sanitize("address"))) static bool can_read(const volatile uint8_t *byte)

@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import select
+import termios
 import textwrap
 
 import pytest
@@ -214,6 +215,7 @@ def test_a_terminal_is_asked_without_echo(importer, key):
 
     try:
         wait.until(lambda: shows(b"Passphrase of"), "the prompt")
+        wait.until(lambda: not termios.tcgetattr(terminal)[3] & termios.ECHO, "echo to be off")
         os.write(terminal, f"{PASSPHRASE}\n".encode())
         wait.until(lambda: shows(b"Wrote"), "the summary")
         assert os.waitpid(child, 0)[1] == 0
