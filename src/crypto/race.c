@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 /* Each runner goes this often at first, and then now and again, in case its luck was bad. */
-#define HEATS 3
-#define REMATCH_PERIOD 512
+#define HEATS 6
+#define REMATCH_PERIOD 64
 
 struct standing {
     _Atomic uint64_t best[RUNNER_COUNT];
