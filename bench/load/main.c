@@ -89,12 +89,14 @@ static void sign(char **words)
     EVP_PKEY_free(key);
 }
 
+/* It offers what browsers do. A system that prefers P-384 would bury the signature's cost. */
 static void visit(char **words)
 {
     struct visitor visitor = {SSL_CTX_new(TLS_client_method()), (uint16_t)parse_number(words[1]),
                               strcmp(words[0], "http") == 0};
     REQUIRE(visitor.context != NULL &&
                 SSL_CTX_set_min_proto_version(visitor.context, TLS1_3_VERSION) == 1 &&
+                SSL_CTX_set1_groups_list(visitor.context, "X25519") == 1 &&
                 signal(SIGPIPE, SIG_IGN) != SIG_ERR,
             "cannot set TLS up");
     struct crowd crowd;
