@@ -58,15 +58,16 @@ endfunction()
 
 hermes_layer(base src/base OpenSSL::Crypto Threads::Threads)
 hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP)
+file(GLOB kernel_sources src/crypto/kernel_*.c)
 # Intel's cure for an erratum slows loops whose jumps cross 32 bytes, here by a sixth.
 check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries HAVE_ALIGNED_BRANCHES)
 if(HAVE_ALIGNED_BRANCHES AND CMAKE_C_COMPILER_ID STREQUAL GNU)
-    set_source_files_properties(src/crypto/kernel_single.c src/crypto/kernel_lanes.c PROPERTIES
+    set_source_files_properties(${kernel_sources} PROPERTIES
                                 COMPILE_OPTIONS -Wa,-mbranches-within-32B-boundaries)
 endif()
 # Instrumented, the unrolled loops take minutes to compile. The valgrind test checks their accesses.
 if(HERMES_SANITIZE)
-    set_property(SOURCE src/crypto/kernel_single.c src/crypto/kernel_lanes.c APPEND
+    set_property(SOURCE ${kernel_sources} APPEND
                  PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
 endif()
 hermes_layer(config src/config hermes_crypto)

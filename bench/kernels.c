@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* Enough for rsa_raise_all to have tried each kernel and chosen one. */
-#define WARM_UP 4
+#define WARM_UP 8
 
 struct problem {
     struct rsa_key *key;
@@ -54,6 +54,14 @@ static unsigned with_single(const struct problem *problem, struct buffer *answer
     return 1;
 }
 
+static unsigned with_single_512(const struct problem *problem, struct buffer *answer)
+{
+    struct power power = power_of(problem);
+    kernel_single_512(&power);
+    put_wide(answer, &power.result, problem->key->len);
+    return 1;
+}
+
 static unsigned with_lanes(const struct problem *problem, struct buffer *answer)
 {
     struct power powers[KERNEL_LANES];
@@ -79,13 +87,14 @@ static unsigned as_a_node(const struct problem *problem, struct buffer *answer)
 static struct way {
     const char *name;
     unsigned (*raise)(const struct problem *, struct buffer *);
-    bool needs_kernel;
+    bool (*is_supported)(size_t width); /* NULL if always */
     struct samples times;
 } ways[] = {
-    {"openssl", with_openssl, false, {0}},
-    {"single", with_single, true, {0}},
-    {"lanes", with_lanes, true, {0}},
-    {"node", as_a_node, false, {0}},
+    {"openssl", with_openssl, NULL, {0}},
+    {"single", with_single, kernel_supports, {0}},
+    {"single-512", with_single_512, kernel_supports_512, {0}},
+    {"lanes", with_lanes, kernel_supports, {0}},
+    {"node", as_a_node, NULL, {0}},
 };
 
 /* Odd, and exactly that long. */
@@ -138,7 +147,7 @@ static void compare(const struct problem *problem, double seconds, const char *o
     do {
         for (struct way *way = ways; way < ways + COUNT_OF(ways); way++) {
             if ((only == NULL || strcmp(only, way->name) == 0) &&
-                (!way->needs_kernel || kernel_supports(problem->key->width)))
+                (way->is_supported == NULL || way->is_supported(problem->key->width)))
                 samples_add(&way->times, time_one(way, problem, &expected));
         }
     } while (wall_seconds() < ends);
@@ -149,7 +158,7 @@ int main(int argc, char **argv)
 {
     struct error err;
     struct problem problem = {0};
-    REQUIRE(argc == 3 || argc == 4, "usage: BITS SECONDS [openssl|single|lanes|node]");
+    REQUIRE(argc == 3 || argc == 4, "usage: BITS SECONDS [openssl|single|single-512|lanes|node]");
     REQUIRE(crypto_init(&err), err.text);
     pose(&problem, (size_t)parse_number(argv[1]));
     compare(&problem, parse_number(argv[2]), argv[3]);

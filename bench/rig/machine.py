@@ -14,7 +14,7 @@ from . import clusters
 from .results import Outcome
 
 # Those that change the cost of RSA, for OpenSSL or for Hermes.
-EXTENSIONS = {"adx": "ADX", "avx2": "AVX2", "avx512ifma": "AVX-512 IFMA"}
+EXTENSIONS = {"adx": "ADX", "avx2": "AVX2", "avx512f": "AVX-512F", "avx512ifma": "AVX-512 IFMA"}
 
 
 def _find(path: str, pattern: str) -> str:

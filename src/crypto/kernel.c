@@ -7,13 +7,19 @@
 #include <string.h>
 
 #define LIMBS_MAX (4096 / 64)
-/* A value times R, which is a little wider than the modulus. */
-#define LONG_LIMBS (2 * LIMBS_MAX + 4)
+/* R, and the scaled modulus, are up to this much wider than the modulus. */
+#define EXTRA_LIMBS 4
+#define LONG_LIMBS (2 * LIMBS_MAX + EXTRA_LIMBS)
 #define DIVISION_SCRATCH_LIMBS (LONG_LIMBS + 2 * LIMBS_MAX + 2)
 
 bool kernel_supports(size_t width)
 {
     return (width == 2048 || width == 3072 || width == 4096) && __builtin_cpu_supports("avx2");
+}
+
+bool kernel_supports_512(size_t width)
+{
+    return kernel_supports(width) && __builtin_cpu_supports("avx512f");
 }
 
 static void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count)
@@ -29,12 +35,16 @@ static void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t c
 
 void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus, unsigned zeros)
 {
-    mp_limb_t scaled[LIMBS_MAX + 1];
-    mp_limb_t factor =
-        -wide_invert_limb(modulus->limb[0]) & (((mp_limb_t)1 << zeros * digits.bits) - 1);
-    scaled[modulus->limbs] = mpn_mul_1(scaled, modulus->limb, modulus->limbs, factor);
-    (void)mpn_add_1(scaled, scaled, modulus->limbs + 1, 1);
-    digits_set(digits, scaled, modulus->limbs + 1);
+    const mp_size_t limbs = modulus->limbs;
+    const mp_limb_t minus_inverse = -wide_invert_limb(modulus->limb[0]);
+    const size_t bits = (size_t)zeros * digits.bits;
+    mp_limb_t scaled[LIMBS_MAX + EXTRA_LIMBS] = {1};
+    for (size_t at = 0; at < bits; at += 64) {
+        mp_limb_t *low = scaled + at / 64;
+        mp_limb_t mask = bits - at < 64 ? ((mp_limb_t)1 << (bits - at)) - 1 : GMP_NUMB_MAX;
+        low[limbs] = mpn_addmul_1(low, modulus->limb, limbs, *low * minus_inverse & mask);
+    }
+    digits_set(digits, scaled, limbs + EXTRA_LIMBS);
 }
 
 void digits_set_montgomery(struct digits digits, struct span value, const struct wide *modulus)
@@ -53,7 +63,7 @@ void digits_set_montgomery(struct digits digits, struct span value, const struct
 
 void digits_reduce(struct digits digits, const struct wide *modulus, struct wide *result)
 {
-    mp_limb_t limbs[LIMBS_MAX + 4] = {0};
+    mp_limb_t limbs[LIMBS_MAX + EXTRA_LIMBS + 1] = {0};
     mp_limb_t scratch[DIVISION_SCRATCH_LIMBS];
     uint64_t carry = 0;
     for (size_t i = 0; i < digits.count; i++) {
@@ -64,7 +74,7 @@ void digits_reduce(struct digits digits, const struct wide *modulus, struct wide
         limbs[i * digits.bits / 64] |= kept << shift;
         limbs[i * digits.bits / 64 + 1] |= kept >> 1 >> (63 - shift);
     }
-    mpn_sec_div_r(limbs, modulus->limbs + 2, modulus->limb, modulus->limbs, scratch);
+    mpn_sec_div_r(limbs, modulus->limbs + EXTRA_LIMBS, modulus->limb, modulus->limbs, scratch);
     result->limbs = modulus->limbs;
     mpn_copyi(result->limb, limbs, modulus->limbs);
     wipe(limbs, sizeof(limbs));
@@ -146,6 +156,17 @@ bool kernel_supports(size_t width)
 }
 
 void kernel_single(struct power *power)
+{
+    (void)power;
+}
+
+bool kernel_supports_512(size_t width)
+{
+    (void)width;
+    return false;
+}
+
+void kernel_single_512(struct power *power)
 {
     (void)power;
 }

@@ -1,18 +1,31 @@
+/*
+ * A VM's speed can halve from one second to the next, so a run is compared only with the run just
+ * before it. Each such duel moves the costs of its two runners a step towards what it showed, which
+ * makes their ratio follow the median.
+ */
 #include "hermes/crypto/race.h"
 
 #include "hermes/crypto/kernel.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
+#include <time.h>
 
-/* Each runner goes this often at first, and then now and again, in case its luck was bad. */
+/* Each runner goes this often at first, and once in each period after that. */
 #define HEATS 6
 #define REMATCH_PERIOD 64
+/* A runner's steps shrink with each run, from the first of these parts to the second. */
+#define COARSEST_STEP 8
+#define FINEST_STEP 64
 
 struct standing {
-    _Atomic uint64_t best[RUNNER_COUNT];
-    _Atomic unsigned runs[RUNNER_COUNT];
-    _Atomic unsigned choices;
+    double cost[RUNNER_COUNT]; /* of one run; only their ratios mean anything */
+    unsigned runs[RUNNER_COUNT];
+    unsigned choices;
+    enum runner last;
+    uint64_t last_time;
 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct standing *standing_of(size_t width)
 {
@@ -20,39 +33,79 @@ static struct standing *standing_of(size_t width)
     return &standings[width / 1024 - 2];
 }
 
+/* Lanes cost as much for one power as for four, so a trial waits until they can be filled. */
+static bool may_try(enum runner runner, size_t width, unsigned count)
+{
+    if (runner == RUNNER_SINGLE_512)
+        return kernel_supports_512(width);
+    return runner != RUNNER_LANES || count == KERNEL_LANES;
+}
+
+static enum runner choose(struct standing *standing, size_t width, unsigned count)
+{
+    unsigned turn = ++standing->choices % REMATCH_PERIOD;
+    enum runner newest = RUNNER_OPENSSL;
+    enum runner best = RUNNER_OPENSSL;
+    for (enum runner runner = 0; runner < RUNNER_COUNT; runner++) {
+        double powers = runner == RUNNER_LANES ? count : 1;
+        if (standing->runs[runner] > 0 && standing->cost[runner] < powers * standing->cost[best])
+            best = runner;
+        if (!may_try(runner, width, count))
+            continue;
+        if (turn == runner * (REMATCH_PERIOD / RUNNER_COUNT))
+            return runner;
+        if (standing->runs[runner] < standing->runs[newest])
+            newest = runner;
+    }
+    return standing->runs[newest] < HEATS ? newest : best;
+}
+
 enum runner race_choose(size_t width, unsigned count)
 {
     if (!kernel_supports(width))
         return RUNNER_OPENSSL;
-    struct standing *standing = standing_of(width);
-    unsigned turn = ++standing->choices % REMATCH_PERIOD;
-    enum runner entrants = count == KERNEL_LANES ? RUNNER_COUNT : RUNNER_LANES;
-    for (enum runner runner = entrants; runner-- > 0;) {
-        if (standing->runs[runner] < HEATS || turn == runner)
-            return runner;
-    }
-    enum runner alone = standing->best[RUNNER_SINGLE] < standing->best[RUNNER_OPENSSL]
-                            ? RUNNER_SINGLE
-                            : RUNNER_OPENSSL;
-    uint64_t together = standing->best[RUNNER_LANES];
-    return together != 0 && together < count * standing->best[alone] ? RUNNER_LANES : alone;
+    (void)pthread_mutex_lock(&lock);
+    enum runner runner = choose(standing_of(width), width, count);
+    (void)pthread_mutex_unlock(&lock);
+    return runner;
 }
 
 uint64_t race_clock(void)
 {
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    return 0;
-#endif
+    struct timespec time = {0};
+    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-void race_note(size_t width, enum runner runner, uint64_t started)
+static void nudge(struct standing *standing, enum runner runner, bool up)
 {
-    if (!kernel_supports(width))
+    double factor = 1 + 1.0 / (COARSEST_STEP + standing->runs[runner]);
+    standing->cost[runner] *= up ? factor : 1 / factor;
+}
+
+static void note(struct standing *standing, enum runner runner, uint64_t time)
+{
+    enum runner last = standing->last;
+    double seen = standing->last_time > 0
+                      ? standing->cost[last] * (double)time / (double)standing->last_time
+                      : 1;
+    if (standing->runs[runner] == 0) {
+        standing->cost[runner] = seen;
+    } else if (runner != last) {
+        bool slower = seen > standing->cost[runner];
+        nudge(standing, runner, slower);
+        nudge(standing, last, !slower);
+    }
+    standing->runs[runner] += standing->runs[runner] < FINEST_STEP - COARSEST_STEP;
+    standing->last = runner;
+    standing->last_time = time;
+}
+
+void race_note(size_t width, enum runner runner, uint64_t time)
+{
+    if (!kernel_supports(width) || time == 0)
         return;
-    struct standing *standing = standing_of(width);
-    uint64_t time = race_clock() - started;
-    if (standing->runs[runner]++ == 0 || time < standing->best[runner])
-        standing->best[runner] = time;
+    (void)pthread_mutex_lock(&lock);
+    note(standing_of(width), runner, time);
+    (void)pthread_mutex_unlock(&lock);
 }

@@ -39,6 +39,8 @@ static void raise_with_kernel(enum runner runner, const struct partial *partials
     }
     if (ok && runner == RUNNER_LANES)
         kernel_lanes(powers, count);
+    else if (ok && runner == RUNNER_SINGLE_512)
+        kernel_single_512(powers);
     else if (ok)
         kernel_single(powers);
     for (unsigned i = 0; i < count; i++) {
@@ -76,7 +78,7 @@ void rsa_raise_all(struct partial *partials, size_t count)
         else
             raise_with_kernel(runner, partials + done, taken);
         if (!partials[done].answer->failed)
-            race_note(width, runner, started);
+            race_note(width, runner, race_clock() - started);
         done += taken;
     }
     if (count > 0)

@@ -1,4 +1,4 @@
-/* The AVX2 kernels against OpenSSL, on random inputs and on those that fill every digit. */
+/* The kernels against OpenSSL, on random inputs and on those that fill every digit. */
 #include "support/unit.h"
 
 #include "hermes/crypto/kernel.h"
@@ -85,6 +85,11 @@ static void compare(size_t width, unsigned first_patterns, unsigned step, size_t
         together[i] = examples[i].power;
         kernel_single(&examples[i].power);
         assert_like_openssl(&examples[i], &examples[i].power);
+        struct power again = together[i];
+        if (kernel_supports_512(width)) {
+            kernel_single_512(&again);
+            assert_like_openssl(&examples[i], &again);
+        }
     }
     kernel_lanes(together, count);
     for (unsigned i = 0; i < count; i++)
@@ -108,21 +113,35 @@ TEST(every_mix_of_extreme_modulus_base_and_exponent)
     }
 }
 
+/* The machine's speed swings by more than the runners differ. Returns the commonest choice. */
+static enum runner race(const uint64_t times[static RUNNER_COUNT], unsigned count, unsigned runs)
+{
+    unsigned chosen[RUNNER_COUNT] = {0};
+    enum runner commonest = RUNNER_OPENSSL;
+    for (unsigned run = 0; run < runs; run++) {
+        enum runner runner = race_choose(3072, count);
+        race_note(3072, runner, times[runner] * (1 + run / 25 % 3));
+        if (++chosen[runner] > chosen[commonest])
+            commonest = runner;
+    }
+    return commonest;
+}
+
 TEST(the_fastest_runner_is_chosen_and_other_widths_stay_with_openssl)
 {
-    static const uint64_t times[RUNNER_COUNT] = {1200000000, 1000000000, 2500000000};
+    uint64_t times[RUNNER_COUNT] = {[RUNNER_OPENSSL] = 1200,
+                                    [RUNNER_SINGLE] = 1000,
+                                    [RUNNER_SINGLE_512] = 1300,
+                                    [RUNNER_LANES] = 2500};
     assert_int_equal(race_choose(2560, KERNEL_LANES), RUNNER_OPENSSL);
     if (!kernel_supports(3072))
         skip();
-    for (int heat = 0; heat < 20; heat++) {
-        enum runner runner = race_choose(3072, KERNEL_LANES);
-        race_note(3072, runner, race_clock() - 100 * times[runner]);
-    }
-    assert_int_equal(race_choose(3072, 1), RUNNER_SINGLE);
-    assert_int_equal(race_choose(3072, 2), RUNNER_SINGLE);
-    assert_int_equal(race_choose(3072, 3), RUNNER_LANES);
-    race_note(3072, RUNNER_OPENSSL, race_clock() - times[RUNNER_OPENSSL]);
-    assert_int_equal(race_choose(3072, KERNEL_LANES), RUNNER_OPENSSL);
+    assert_int_equal(race(times, KERNEL_LANES, 100), RUNNER_LANES);
+    assert_int_equal(race(times, 1, 100), RUNNER_SINGLE);
+    assert_int_equal(race(times, 2, 100), RUNNER_SINGLE);
+    assert_int_equal(race(times, 3, 100), RUNNER_LANES);
+    times[RUNNER_OPENSSL] = 400;
+    assert_int_equal(race(times, KERNEL_LANES, 4000), RUNNER_OPENSSL);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /*
- * Constant-time modular powers with AVX2, for moduli that are 2048, 3072 or 4096 bits wide. No
+ * Constant-time modular powers in vectors, for moduli that are 2048, 3072 or 4096 bits wide. No
  * branch or address depends on an exponent, and all scratch space is on the caller's stack.
  */
 #ifndef HERMES_CRYPTO_KERNEL_H
@@ -16,10 +16,13 @@ struct power {
     struct wide result;
 };
 
-/* Whether this processor has kernels for moduli of this width. */
+/* Whether this processor can run the AVX2 kernels, and they take moduli of this width. */
 bool kernel_supports(size_t width);
 /* One power, as soon as possible. */
 void kernel_single(struct power *power);
+/* The same with AVX-512. */
+bool kernel_supports_512(size_t width);
+void kernel_single_512(struct power *power);
 /* Up to four of one width, with any moduli. It takes as long for one as for four. */
 void kernel_lanes(struct power *powers, unsigned count);
 

@@ -1,5 +1,5 @@
 /*
- * What the two AVX2 kernels share. A number is a row of digits of w = 28 or 27 bits, each in a
+ * What the kernels share. A number is a row of digits of w = 28 or 27 bits, each in a
  * 64-bit element, so that vpmuludq multiplies four pairs at once and carries can wait. Numbers are
  * in Montgomery form with R = 2^(w digits). R is at least 4 times the modulus, so products of
  * values below twice the modulus stay below that, and nothing is ever subtracted.
@@ -17,7 +17,7 @@
 
 #define AVX2 __attribute__((target("avx2")))
 #define AVX2_INLINE static inline __attribute__((target("avx2"), always_inline))
-#define DIGITS_MAX 156
+#define DIGITS_MAX 160
 #define WINDOW_BITS 5
 #define WINDOW_ENTRIES (1 << WINDOW_BITS)
 
@@ -57,7 +57,7 @@ struct digits {
     unsigned bits;
 };
 
-/* Sets them to M + 1, for the multiple M of the modulus that makes the lowest 1 or 2 of them zero.
+/* Sets them to M + 1, for the multiple M of the modulus that makes the lowest 1 to 6 of them zero.
  */
 void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus, unsigned zeros);
 /* Sets them to value R mod modulus. */

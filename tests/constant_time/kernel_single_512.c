@@ -1,0 +1,44 @@
+/*
+ * Valgrind has no AVX-512, so it checks the same body with these three steps spelt out.
+ * unit.kernel_trace checks the branches of the real build.
+ */
+#include "hermes/crypto/kernel.h"
+
+#ifdef __x86_64__
+#include "hermes/crypto/kernel_avx2.h"
+
+#define ROWS 8
+#define ZEROS 6
+#define TARGET AVX2
+
+typedef uint64_t pack __attribute__((vector_size(64), may_alias));
+
+__attribute__((noinline)) static pack multiply_add_packs(pack sum, pack a, pack b)
+{
+    return sum + (a & UINT32_MAX) * (b & UINT32_MAX);
+}
+
+__attribute__((noinline)) static pack shift_bits(pack x, pack counts)
+{
+    for (int e = 0; e < ROWS; e++)
+        x[e] = counts[e] < 64 ? x[e] >> counts[e] : 0;
+    return x;
+}
+
+__attribute__((noinline)) static pack shift_digits(pack below, pack x, int places)
+{
+    pack moved = {0};
+    for (int e = 0; e < ROWS; e++)
+        moved[e] = e < places ? below[ROWS + e - places] : x[e - places];
+    return moved;
+}
+#define SHIFT_DIGITS shift_digits
+
+#include "hermes/crypto/kernel_single.h"
+
+TARGET void kernel_single_512(struct power *power)
+{
+    raise_single(power);
+}
+
+#endif

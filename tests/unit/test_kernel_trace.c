@@ -1,0 +1,82 @@
+/* Single steps show that the AVX-512 kernel, which valgrind cannot run, branches on no value. */
+#include "support/unit.h"
+
+#include "hermes/crypto/kernel.h"
+#include "hermes/crypto/random.h"
+
+#include <signal.h>
+#include <ucontext.h>
+#include <x86intrin.h>
+
+#define TRAP_FLAG 0x100
+#define WIDTH 2048
+
+static volatile uint64_t path;
+static volatile size_t steps;
+
+static void note_step(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    (void)info;
+    path = path * 0x100000001b3 + (uint64_t)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    steps++;
+}
+
+/* A hash of the address of every instruction that runs. */
+__attribute__((noinline)) static uint64_t trace(void (*kernel)(struct power *), struct power *power)
+{
+    const struct sigaction action = {.sa_sigaction = note_step, .sa_flags = SA_SIGINFO};
+    assert_int_equal(sigaction(SIGTRAP, &action, NULL), 0);
+    path = steps = 0;
+    __writeeflags(__readeflags() | TRAP_FLAG);
+    kernel(power);
+    __writeeflags(__readeflags() & ~(unsigned long long)TRAP_FLAG);
+    return path;
+}
+
+/* With other bases and exponents, every digit of every product differs. */
+static bool takes_one_path(void (*kernel)(struct power *))
+{
+    uint8_t bytes[WIDTH / 8];
+    struct wide modulus;
+    uint64_t paths[2];
+    memset(bytes, 0xc5, sizeof(bytes));
+    wide_from_bytes(&modulus, WIDTH, SPAN_OF(bytes));
+    memset(bytes, 0, sizeof(bytes));
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        const uint8_t exponent[] = {i == 0 ? 0 : 0xb7};
+        struct power power = {&modulus, SPAN_OF(bytes), SPAN_OF(exponent), {0}};
+        kernel(&power); /* the first call of a process also fills in GMP's table of functions */
+        paths[i] = trace(kernel, &power);
+        assert_true(random_bytes(bytes, sizeof(bytes)));
+    }
+    return paths[0] == paths[1];
+}
+
+TEST(the_kernel_takes_one_path)
+{
+    if (!kernel_supports_512(WIDTH))
+        skip();
+    assert_true(takes_one_path(kernel_single_512));
+    assert_true(steps > 100000);
+}
+
+static void skip_a_zero(struct power *power)
+{
+    if (power->exponent.data[0] != 0)
+        wipe(power->result.limb, sizeof(mp_limb_t));
+}
+
+TEST(a_branch_on_the_exponent_is_caught)
+{
+    assert_false(takes_one_path(skip_a_zero));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_kernel_takes_one_path),
+        cmocka_unit_test(a_branch_on_the_exponent_is_caught),
+    };
+    return RUN_TESTS(tests);
+}
