@@ -24,6 +24,8 @@ static const struct timeval grace = {.tv_sec = 5};
 #define UNPINNED_MESSAGES_MAX 16
 /* A handshake costs as much as a hundred requests, and anyone can start one. */
 #define HANDSHAKES_PER_TURN 4
+/* Messages that follow each other to one link share a TLS record, up to this size. */
+#define BURST_MAX 4096
 
 struct connection {
     LIST_ENTRY(connection) in_bucket;
@@ -62,7 +64,7 @@ static void tell_keeper_closed(struct connections *all, link_id id, const char *
 {
     struct task *task = task_new(TASK_CLOSED, id);
     (void)snprintf(task->text, sizeof(task->text), "%s", why);
-    queue_push(&all->threads->to_keeper, task);
+    queue_add(&all->threads->to_keeper, task);
 }
 
 static void cancel_work(const struct connection *connection)
@@ -293,7 +295,7 @@ static void note_opening(struct connection *connection)
         return;
     struct task *task = task_new(TASK_OPENED, connection->id);
     task->peer = connection->link->peer;
-    queue_push(&connection->all->threads->to_keeper, task);
+    queue_add(&connection->all->threads->to_keeper, task);
 }
 
 static void watch(struct connection *connection)
@@ -392,7 +394,13 @@ static void start_closing(struct connection *connection)
         destroy(connection, "closed");
 }
 
-static void perform(struct connection *connection, struct task *task)
+static bool continues(const struct task *task, const struct task *next)
+{
+    return next != NULL && next->link == task->link &&
+           (next->kind == TASK_SEND || next->kind == TASK_HANDLED);
+}
+
+static void perform(struct connection *connection, struct task *task, const struct task *next)
 {
     if (task->kind == TASK_RESOLVED) {
         finish_dialling(connection, task);
@@ -401,12 +409,15 @@ static void perform(struct connection *connection, struct task *task)
     } else if (connection->link != NULL) {
         connection->in_flight -= task->kind == TASK_HANDLED;
         if (task->bytes.len > 0 && !connection->closing)
-            link_send(connection->link, &task->bytes);
+            link_queue(connection->link, &task->bytes);
+        if (continues(task, next) && connection->link->out.len < BURST_MAX)
+            return;
+        link_flush(connection->link);
         advance(connection);
     }
 }
 
-void connections_perform(struct connections *all, struct task *task)
+void connections_perform(struct connections *all, struct task *task, const struct task *next)
 {
     fair_queue_done(task);
     if (task->kind == TASK_DIAL && start_dialling(all, task))
@@ -418,7 +429,7 @@ void connections_perform(struct connections *all, struct task *task)
     }
     serve_from_its_heap(connection);
     if (connection != NULL)
-        perform(connection, task);
+        perform(connection, task, next);
     serve_from_its_heap(NULL);
     task_free(task);
 }

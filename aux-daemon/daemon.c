@@ -42,7 +42,7 @@ static void on_tasks(evutil_socket_t fd, short what, void *context)
         if (task->kind == TASK_SCRAPE)
             metrics_answer(&daemon->metrics, task);
         else
-            connections_perform(&daemon->connections, task);
+            connections_perform(&daemon->connections, task, STAILQ_FIRST(&batch));
     }
 }
 
@@ -184,6 +184,7 @@ static bool serve(struct daemon *daemon, struct error *err)
         connections_begin_turn(&daemon->connections);
         if (event_base_loop(daemon->connections.base, EVLOOP_ONCE) != 0)
             return FAIL(err, ERROR_INTERNAL, "the event loop failed");
+        queue_signal(&daemon->threads.to_keeper);
     }
     return true;
 }

@@ -52,7 +52,7 @@ void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role,
                   task->kind != TASK_DEFERRED;
     task->kind = TASK_MESSAGE;
     if (!is_use && (dialled || role == ROLE_NODE || role == ROLE_ADMIN))
-        queue_push(&dispatch->threads->to_keeper, task);
+        queue_add(&dispatch->threads->to_keeper, task);
     else if (!fair_queue_push(is_use ? &dispatch->for_workers : &dispatch->for_keeper,
                               role != ROLE_UNKNOWN ? &task->peer : &strangers, task))
         refuse(dispatch, task, &message, role);

@@ -60,23 +60,44 @@ void queue_init(struct queue *queue, int signal_fd)
     (void)pthread_condattr_destroy(&attributes);
 }
 
-void queue_push_all(struct queue *queue, struct task_list *tasks)
+static void add(struct queue *queue, struct task_list *tasks)
 {
     (void)pthread_mutex_lock(&queue->lock);
-    bool was_empty = STAILQ_EMPTY(&queue->tasks);
+    /* Each task may need a thread of its own, but one thread reads an eventfd's whole queue. */
+    queue->owes_signal |= queue->signal_fd < 0 || STAILQ_EMPTY(&queue->tasks);
     STAILQ_CONCAT(&queue->tasks, tasks);
     (void)pthread_mutex_unlock(&queue->lock);
-    if (queue->signal_fd < 0)
+}
+
+void queue_add(struct queue *queue, struct task *task)
+{
+    struct task_list one = STAILQ_HEAD_INITIALIZER(one);
+    STAILQ_INSERT_TAIL(&one, task, in_queue);
+    add(queue, &one);
+}
+
+void queue_signal(struct queue *queue)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    bool is_due = queue->owes_signal && !STAILQ_EMPTY(&queue->tasks);
+    queue->owes_signal = false;
+    (void)pthread_mutex_unlock(&queue->lock);
+    if (is_due && queue->signal_fd < 0)
         (void)pthread_cond_signal(&queue->filled);
-    else if (was_empty)
+    else if (is_due)
         (void)eventfd_write(queue->signal_fd, 1);
 }
 
 void queue_push(struct queue *queue, struct task *task)
 {
-    struct task_list one = STAILQ_HEAD_INITIALIZER(one);
-    STAILQ_INSERT_TAIL(&one, task, in_queue);
-    queue_push_all(queue, &one);
+    queue_add(queue, task);
+    queue_signal(queue);
+}
+
+void queue_push_all(struct queue *queue, struct task_list *tasks)
+{
+    add(queue, tasks);
+    queue_signal(queue);
 }
 
 static bool has_more_than(const struct task_list *tasks, unsigned count)

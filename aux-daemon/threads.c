@@ -14,6 +14,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+/*
+ * The keeper's messages go out together when it pauses. Longer ones do not wait, since they start
+ * a peer's arithmetic and take up secret memory.
+ */
+#define CHATTER_MAX 1024
+
 static void *run_worker(void *context)
 {
     struct threads *threads = context;
@@ -30,7 +36,7 @@ static void keep(struct threads *threads, struct task *task)
         observer_attend(NULL);
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;
-        queue_push(&threads->to_network, task);
+        queue_add(&threads->to_network, task);
         return;
     }
     if (task->kind == TASK_SCRAPE) {
@@ -50,6 +56,7 @@ static millis tick(struct threads *threads)
 {
     node_set_protection(threads->node, vault_watch_protection());
     millis wake_at = node_tick(threads->node, clock_monotonic());
+    queue_signal(&threads->to_network);
     wipe_stack();
     if (node_keyring(threads->node)->serving)
         notify_ready();
@@ -63,6 +70,7 @@ static void keep_all(void *context)
     while (queue_drain(&threads->to_keeper, &batch, tick(threads))) {
         for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
             keep(threads, task);
+        queue_signal(&threads->to_network);
     }
 }
 
@@ -104,7 +112,9 @@ static void ask_to_send(void *context, link_id link, struct span message)
     struct heap *own = heap_enter(threads->vault.transit);
     put_span(&task->bytes, message);
     (void)heap_enter(own);
-    queue_push(&threads->to_network, task);
+    queue_add(&threads->to_network, task);
+    if (message.len > CHATTER_MAX)
+        queue_signal(&threads->to_network);
 }
 
 static void ask_to_close(void *context, link_id link)

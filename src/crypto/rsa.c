@@ -4,6 +4,7 @@
 
 #include <openssl/evp.h>
 #include <stdlib.h>
+#include <string.h>
 
 BN_CTX *scratch_open(void)
 {
@@ -48,6 +49,11 @@ static bool is_minimal_and_odd(struct span number)
            (number.data[number.len - 1] & 1) != 0;
 }
 
+static size_t teeth_size(const struct rsa_key *key)
+{
+    return sizeof(struct comb_teeth) + COMB_TEETH * key->width / 8;
+}
+
 struct rsa_key *rsa_key_new(struct span n, struct span e)
 {
     if (!is_minimal_and_odd(n) || !is_minimal_and_odd(e))
@@ -61,11 +67,13 @@ struct rsa_key *rsa_key_new(struct span n, struct span e)
     key->montgomery = BN_MONT_CTX_new();
     key->len = n.len;
     key->width = (n.len + 7) / 8 * 64;
+    key->teeth = calloc(1, teeth_size(key));
 
     BN_CTX *scratch = scratch_open();
     bool ok = scratch != NULL && key->n != NULL && key->e != NULL && key->g != NULL &&
-              key->montgomery != NULL && !BN_is_one(key->e) && BN_cmp(key->e, key->n) < 0 &&
-              BN_MONT_CTX_set(key->montgomery, key->n, scratch) && derive_base(key, n, e, scratch);
+              key->teeth != NULL && key->montgomery != NULL && !BN_is_one(key->e) &&
+              BN_cmp(key->e, key->n) < 0 && BN_MONT_CTX_set(key->montgomery, key->n, scratch) &&
+              derive_base(key, n, e, scratch);
     scratch_close(scratch);
     if (!ok) {
         rsa_key_free(key);
@@ -83,7 +91,14 @@ void rsa_key_free(struct rsa_key *key)
     BN_free(key->e);
     BN_free(key->g);
     BN_MONT_CTX_free(key->montgomery);
+    free(key->teeth);
     free(key);
+}
+
+void rsa_key_inherit(const struct rsa_key *key, const struct rsa_key *from)
+{
+    if (BN_cmp(key->n, from->n) == 0 && BN_cmp(key->g, from->g) == 0)
+        memcpy(key->teeth, from->teeth, teeth_size(key));
 }
 
 BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratch)

@@ -1,14 +1,13 @@
 /*
- * Powers of g by Lim and Lee's comb. An exponent is cut into TEETH pieces of `gap` bits, and
- * table[teeth] is the product of g^(2^(j gap)) over the bits j of `teeth`. The table is public and
- * takes five sixths of the squarings, so all the commitments of a polynomial share that work.
+ * Powers of g by Lim and Lee's comb. An exponent is cut into COMB_TEETH pieces of `gap` bits. Tooth
+ * j is g^(2^(j gap)), and table[teeth] is the product of the teeth whose bits are set in `teeth`.
  */
 #include "hermes/base/heap.h"
 #include "hermes/crypto/mask.h"
 #include "hermes/crypto/rsa_secret.h"
+#include "hermes/crypto/t_rsa.h"
 
-#define TEETH 6
-#define ROWS (1 << TEETH)
+#define ROWS (1 << COMB_TEETH)
 
 /* Residues are in Montgomery form with R = 2^(64 limbs), and below R but not always below n. */
 struct comb {
@@ -65,21 +64,37 @@ static void set_factor_to_one(struct comb *comb)
     comb->factor.limb[0] = 1;
 }
 
+static mp_limb_t *tooth_of(const struct rsa_key *key, unsigned tooth)
+{
+    return key->teeth->limb + tooth * key->width / 64;
+}
+
+static bool grow_teeth(struct comb *comb, const struct rsa_key *key)
+{
+    if (!rsa_to_wide(key, key->g, key->width, &comb->factor))
+        return false;
+    to_montgomery(comb, tooth_of(key, 0), &comb->factor);
+    for (unsigned tooth = 1; tooth < COMB_TEETH; tooth++) {
+        mpn_copyi(tooth_of(key, tooth), tooth_of(key, tooth - 1), comb->limbs);
+        for (size_t i = 0; i < comb->gap; i++)
+            square(comb, tooth_of(key, tooth));
+    }
+    key->teeth->known = true;
+    return true;
+}
+
 static bool fill_table(struct comb *comb, const struct rsa_key *key)
 {
-    if (!rsa_to_wide(key, key->n, key->width, &comb->n) ||
-        !rsa_to_wide(key, key->g, key->width, &comb->factor))
+    if (!rsa_to_wide(key, key->n, key->width, &comb->n))
         return false;
     comb->minus_inverse = -wide_invert_limb(comb->n.limb[0]);
-    to_montgomery(comb, row(comb, 1), &comb->factor);
+    if (!key->teeth->known && !grow_teeth(comb, key))
+        return false;
     set_factor_to_one(comb);
     to_montgomery(comb, row(comb, 0), &comb->factor);
-    for (unsigned tooth = 2; tooth < ROWS; tooth *= 2) {
-        mpn_copyi(row(comb, tooth), row(comb, tooth / 2), comb->limbs);
-        for (size_t i = 0; i < comb->gap; i++)
-            square(comb, row(comb, tooth));
-        for (unsigned lower = 1; lower < tooth; lower++)
-            multiply(comb, row(comb, tooth + lower), row(comb, tooth), row(comb, lower));
+    for (unsigned tooth = 0; tooth < COMB_TEETH; tooth++) {
+        for (unsigned lower = 0; lower < 1U << tooth; lower++)
+            multiply(comb, row(comb, 1U << tooth | lower), tooth_of(key, tooth), row(comb, lower));
     }
     return true;
 }
@@ -121,7 +136,7 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct
     if (comb == NULL)
         return false;
     comb->limbs = limbs;
-    comb->gap = (bits + TEETH - 1) / TEETH;
+    comb->gap = (t_rsa_share_bits(key) + COMB_TEETH - 1) / COMB_TEETH;
     comb->scratch = row(comb, ROWS);
     bool ok = fill_table(comb, key);
     for (unsigned i = 0; ok && i < count; i++) {
@@ -132,4 +147,21 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct
     wipe(comb, size);
     heap_release(comb);
     return ok && !out->failed;
+}
+
+bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span share)
+{
+    if (key->teeth->known) {
+        struct wide exponent;
+        wide_from_bytes(&exponent, t_rsa_share_bits(key), share);
+        bool ok = put_commitments(out, key, &exponent, 1, t_rsa_share_bits(key));
+        wide_wipe(&exponent);
+        return ok;
+    }
+    struct buffer g = {0};
+    if (put_residue(&g, key, key->g))
+        rsa_raise_all(&(struct partial){key, share, buffer_span(&g), out}, 1);
+    bool ok = g.len > 0 && !out->failed;
+    buffer_free(&g);
+    return ok;
 }

@@ -138,7 +138,8 @@ static BIGNUM *weighted_product(const struct rsa_key *key, const struct lagrange
             continue;
         BIGNUM *answer = rsa_residue(key, answers[i], scratch);
         if (answer == NULL || !rsa_power_small(key, answer, answer, (uint64_t)weight, scratch) ||
-            !rsa_multiply(key, product, product, answer, scratch))
+            !(BN_is_one(product) ? BN_copy(product, answer) != NULL
+                                 : rsa_multiply(key, product, product, answer, scratch)))
             return NULL;
     }
     return product;
@@ -156,7 +157,10 @@ static bool bezout(const struct rsa_key *key, int64_t denominator, BIGNUM *a, BI
            BN_div(b, NULL, multiple, key->e, scratch);
 }
 
-/* P / M = y^E, so y = P^a / (M^a x^b). */
+/*
+ * P / M = y^E, so y = (P / M)^a (1 / x)^b, whose two powers share their squarings. The inverse of
+ * M x gives both 1 / M and 1 / x.
+ */
 static BIGNUM *interpolate(const struct rsa_key *key, const BIGNUM *x, node_set set,
                            const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
 {
@@ -166,12 +170,15 @@ static BIGNUM *interpolate(const struct rsa_key *key, const BIGNUM *x, node_set 
     BIGNUM *minus = weighted_product(key, &weights, -1, answers, scratch);
     BIGNUM *a = BN_CTX_get(scratch);
     BIGNUM *b = BN_CTX_get(scratch);
+    BIGNUM *inverse = BN_CTX_get(scratch);
     BIGNUM *y = BN_CTX_get(scratch);
     bool ok = plus != NULL && minus != NULL && y != NULL &&
               bezout(key, weights.denominator, a, b, scratch) &&
-              BN_mod_exp2_mont(y, minus, a, x, b, key->n, scratch, key->montgomery) &&
-              rsa_invert(key, y, y) && rsa_power(key, plus, plus, a, scratch) &&
-              rsa_multiply(key, y, y, plus, scratch);
+              rsa_multiply(key, inverse, minus, x, scratch) && rsa_invert(key, inverse, inverse) &&
+              rsa_multiply(key, plus, plus, x, scratch) &&
+              rsa_multiply(key, plus, plus, inverse, scratch) &&
+              rsa_multiply(key, inverse, inverse, minus, scratch) &&
+              BN_mod_exp2_mont(y, plus, a, inverse, b, key->n, scratch, key->montgomery);
     return ok ? y : NULL;
 }
 

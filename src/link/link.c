@@ -172,8 +172,10 @@ void link_flush(struct link *link)
     shed_if_empty(link, &link->out);
 }
 
-/* Leaves nothing whole inside OpenSSL, where poll would not see it. */
-/* Straight into the buffer, so that no secret passes through this thread's stack. */
+/*
+ * Leaves nothing whole inside OpenSSL, where poll would not see it. It reads straight into the
+ * buffer, so that no secret passes through this thread's stack.
+ */
 static void read_records(struct link *link)
 {
     buffer_drop_front(&link->in, link->taken);
@@ -228,20 +230,18 @@ bool link_next(struct link *link, struct span *message)
     return true;
 }
 
-static void link_queue(struct link *link, struct span message)
+void link_queue(struct link *link, struct buffer *message)
 {
-    put_blob(&link->out, message);
-    if (link->out.failed)
+    if (!message->failed)
+        put_blob(&link->out, buffer_span(message));
+    if (message->failed || link->out.failed)
         link_break(link, "out of memory");
+    buffer_free(message);
 }
 
 void link_send(struct link *link, struct buffer *message)
 {
-    if (message->failed)
-        link_break(link, "out of memory");
-    else
-        link_queue(link, buffer_span(message));
-    buffer_free(message);
+    link_queue(link, message);
     link_flush(link);
 }
 

@@ -94,6 +94,8 @@ static bool stage(struct node *node, struct key *key, struct run *run, struct sp
     };
     struct span share = buffer_span(&run->share);
     struct record *record = record_build(&fields, err);
+    if (record != NULL && record->public_key.rsa != NULL)
+        rsa_key_inherit(record->public_key.rsa, parent->public_key.rsa);
     run->done =
         record != NULL &&
         (!parent->epoch.scheme->needs_all || record_accepts_share(record, node->self, share) ||

@@ -43,6 +43,7 @@ struct queue {
     struct task_list tasks;
     int signal_fd; /* an eventfd that is written to when the queue stops being empty, or -1 */
     unsigned idle; /* threads in queue_pop_share */
+    bool owes_signal;
     bool closed;
 };
 
@@ -56,6 +57,10 @@ struct task *task_list_pop(struct task_list *list);
 unsigned task_list_drop(struct task_list *list, link_id link);
 
 void queue_init(struct queue *queue, int signal_fd);
+/* Wakes nobody, so that a burst of tasks costs one queue_signal, which must follow it. */
+void queue_add(struct queue *queue, struct task *task);
+void queue_signal(struct queue *queue);
+/* Both at once. */
 void queue_push(struct queue *queue, struct task *task);
 void queue_push_all(struct queue *queue, struct task_list *tasks);
 /* Waits for one task, and takes up to `most` if no idle thread is there for them. False once

@@ -11,11 +11,22 @@
 #define RSA_MAX_BITS 8192
 #define RSA_MAX_BYTES (RSA_MAX_BITS / 8)
 
-/* Immutable, so threads may share it. Residues travel as `len` big-endian bytes. */
+/* Public powers of g, which put_commitments keeps because they are most of its work. */
+#define COMB_TEETH 6
+struct comb_teeth {
+    bool known;
+    mp_limb_t limb[]; /* COMB_TEETH residues */
+};
+
+/*
+ * Threads may share it, but only one may raise g to secrets. Residues travel as `len` big-endian
+ * bytes.
+ */
 struct rsa_key {
     BIGNUM *n;
     BIGNUM *e;
     BIGNUM *g; /* the commitment base, a square that only n and e determine */
+    struct comb_teeth *teeth;
     BN_MONT_CTX *montgomery;
     size_t bits;
     size_t len;
@@ -25,6 +36,8 @@ struct rsa_key {
 /* Any size up to RSA_MAX_BITS. RSA_MIN_BITS is a policy, which the dealer applies on import. */
 struct rsa_key *rsa_key_new(struct span n, struct span e);
 void rsa_key_free(struct rsa_key *key);
+/* Takes over the teeth that another copy of the same key has computed. */
+void rsa_key_inherit(const struct rsa_key *key, const struct rsa_key *from);
 
 /* A BN_CTX with an open frame, so that BN_CTX_get works at once. NULL on failure. */
 BN_CTX *scratch_open(void);

@@ -19,8 +19,8 @@ struct partial {
 void rsa_raise_all(struct partial *partials, size_t count);
 MUST_USE bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span share);
 /*
- * Appends g^exponent for each exponent below 2^bits, and hides leading zeros too. Each after the
- * first takes about a third of the time.
+ * Appends g^exponent for each exponent below 2^bits, and hides leading zeros too. `bits` is at most
+ * that of a T-RSA share. Each after a key's first takes about a third of the time.
  */
 MUST_USE bool put_commitments(struct buffer *out, const struct rsa_key *key,
                               const struct wide *exponents, unsigned count, size_t bits);
