@@ -41,7 +41,7 @@ def rsa(plan: Plan, out: Outcome) -> None:
             efficiencies.append(2 * arithmetic.bare_kernel(plan.seconds / 2) / rounds[-1].node_cpu)
     busy = sorted(rounds, key=lambda it: it.node_cpu / it.native)[len(rounds) // 2]
     _tabulate(out, "rsa", "RSA-2048", {1: idle, BUSY: busy})
-    out.target("RSA-2048 latency, idle", idle.median / idle.native, "x", 3.8, floor=3.3)
+    out.target("RSA-2048 latency, idle", idle.multiple, "x", 3.8, floor=3.3)
     name = f"RSA-2048 CPU of all nodes per signature, {BUSY} clients"
     out.target(name, busy.node_cpu / busy.native, "x", 5.5, floor=4.4)
     out.target("RSA-2048 CPU in the server's process", idle.cpu / idle.native, "x", 0.3, floor=0.16)
@@ -55,7 +55,7 @@ def p256(plan: Plan, out: Outcome) -> None:
         key_file = cluster.split(key)
         loads = {n: load.sign(cluster, key_file, key, 2 * plan.seconds, n) for n in (1, BUSY)}
     _tabulate(out, "p256", "P-256", loads)
-    out.target("P-256 latency", loads[1].median / loads[1].native, "x", 7, floor=4.7)
+    out.target("P-256 latency", loads[1].multiple, "x", 7, floor=4.7)
     for clients, it in zip(("one client", f"{BUSY} clients"), loads.values()):
         name = f"P-256 CPU of all nodes per signature, with presigning, {clients}"
         out.target(name, it.node_cpu / it.native, "x", 9, floor=5.5)

@@ -46,25 +46,33 @@ static double time_native(struct signer *native, double seconds)
     return (thread_seconds() - cpu) / count;
 }
 
+/* A VM's speed drifts, so each latency is also divided by the native time of its own round. */
 static void measure_signing(struct crowd *crowd, EVP_PKEY *whole, unsigned rounds, double seconds,
                             char **pids)
 {
     struct signer *native = signer_new(whole);
-    struct samples natives = {0};
+    struct samples multiples = {0};
+    double natives = 0;
     crowd_gather(crowd);
     crowd_round(crowd, seconds / 5); /* opens the links and fills the stocks */
     size_t cold_failures = crowd_forget(crowd);
     double watched = cpu_of(pids);
     for (unsigned round = 0; round < rounds; round++) {
-        samples_add(&natives, time_native(native, NATIVE_PART * seconds / rounds));
+        const struct samples *latencies = &crowd->clients[0].latencies;
+        size_t before = latencies->count;
+        double one = time_native(native, NATIVE_PART * seconds / rounds);
         crowd_round(crowd, (1 - NATIVE_PART) * seconds / rounds);
+        natives += one;
+        for (size_t i = before; i < latencies->count; i++)
+            samples_add(&multiples, latencies->values[i] / one);
     }
     watched = cpu_of(pids) - watched;
-    printf("{\"native\": %.9f, \"total_node_cpu\": %.9f, \"cold_failures\": %zu, ",
-           samples_quantile(&natives, 0.5), watched, cold_failures);
+    printf("{\"native\": %.9f, \"multiple\": %.4f, \"total_node_cpu\": %.9f, "
+           "\"cold_failures\": %zu, ",
+           natives / rounds, samples_quantile(&multiples, 0.5), watched, cold_failures);
     crowd_print(crowd);
     puts("}");
-    samples_free(&natives);
+    samples_free(&multiples);
     signer_free(native);
 }
 

@@ -27,6 +27,7 @@ class Load:
     median: float
     percentile_99: float
     native: float = 0.0  # the CPU time of one signature with the whole key
+    multiple: float = 0.0  # the first client's median latency, in native signatures
     total_node_cpu: float = 0.0
     cold_failures: int = 0  # during the warm-up, when the clients dial
 

@@ -37,6 +37,11 @@ const EVP_MD *hash_md(enum hash hash)
 
 enum hash hash_by_name(const char *name)
 {
+    /* Looking for an alias takes a lock, and most callers use the first name. */
+    for (size_t i = HASH_NONE + 1; i < HASH_COUNT; i++) {
+        if (fetched[i] != NULL && strcmp(names[i], name) == 0)
+            return (enum hash)i;
+    }
     for (size_t i = HASH_NONE + 1; i < HASH_COUNT; i++) {
         if (fetched[i] != NULL && EVP_MD_is_a(fetched[i], name))
             return (enum hash)i;

@@ -2,6 +2,7 @@
  * For each certificate that it receives, OpenSSL 3.0 matches every decoder against every key type,
  * which costs more than the handshake's arithmetic. A reshare dials all links anew, so links get a
  * provider that forwards to the default one and lists only the key types that they use.
+ * It lists only their ciphers too, since a new process would otherwise set up every one.
  */
 #include "hermes/link/narrow_context.h"
 
@@ -20,6 +21,7 @@ static OSSL_LIB_CTX *context;
 static OSSL_PROVIDER *whole;
 static OSSL_ALGORITHM *key_types;
 static OSSL_ALGORITHM *decoders;
+static OSSL_ALGORITHM *ciphers;
 
 /* Aliases are separated by colons, in an order that OpenSSL does not promise. */
 static bool has_alias(const char *names, const char *alias)
@@ -32,10 +34,17 @@ static bool has_alias(const char *names, const char *alias)
     return false;
 }
 
-/* "DER" names the decoders that unwrap a key of any type. */
+/* "DER" names the decoders that unwrap a key of any type, and the random generator uses CTR. */
 static bool is_needed(const char *names)
 {
-    return has_alias(names, "ED25519") || has_alias(names, "X25519") || has_alias(names, "DER");
+    static const char *const needed[] = {
+        "ED25519",           "X25519",      "DER",        "AES-256-GCM",
+        "ChaCha20-Poly1305", "AES-256-CTR", "AES-256-ECB"};
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        if (has_alias(names, needed[i]))
+            return true;
+    }
+    return false;
 }
 
 static OSSL_ALGORITHM *select_needed(int operation)
@@ -61,6 +70,8 @@ static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int 
         return key_types;
     if (operation == OSSL_OP_DECODER)
         return decoders;
+    if (operation == OSSL_OP_CIPHER)
+        return ciphers;
     return OSSL_PROVIDER_query_operation(whole, operation, no_cache);
 }
 
@@ -93,7 +104,9 @@ static void create_context(void)
         return;
     key_types = select_needed(OSSL_OP_KEYMGMT);
     decoders = select_needed(OSSL_OP_DECODER);
-    OSSL_LIB_CTX *made = key_types != NULL && decoders != NULL ? OSSL_LIB_CTX_new() : NULL;
+    ciphers = select_needed(OSSL_OP_CIPHER);
+    OSSL_LIB_CTX *made =
+        key_types != NULL && decoders != NULL && ciphers != NULL ? OSSL_LIB_CTX_new() : NULL;
     if (made != NULL && OSSL_PROVIDER_add_builtin(made, PROVIDER_NAME, start_provider) &&
         OSSL_PROVIDER_load(made, PROVIDER_NAME) != NULL)
         context = made;
