@@ -37,6 +37,8 @@ static void make_way_for_new_link(struct node *node, unsigned index)
     if (!peer->carried_secrets && peer->resting == 0) {
         peer->resting = peer->link;
         peer->resting_since = node->now;
+        peer->resting_cookie = peer->cookie;
+        peer->resting_welcomed = peer->welcomed;
         peer->link = 0;
     }
     hang_up(node, index);
@@ -325,7 +327,15 @@ static void replace_if_spent(struct node *node, unsigned index)
     }
     peer->link = peer->resting;
     peer->resting = 0;
-    take_into_use(node, index);
+    if (!peer->resting_welcomed) {
+        take_into_use(node, index);
+        return;
+    }
+    peer->state = DIAL_OPEN;
+    peer->cookie = peer->resting_cookie;
+    peer->welcomed = true;
+    if (node->polling.peer[index].awaited)
+        poll_peer_connected(node, index);
 }
 
 static void tend(struct node *node, unsigned index)

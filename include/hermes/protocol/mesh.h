@@ -38,6 +38,8 @@ struct peer {
     bool carried_secrets;
     link_id resting; /* the link before this one, if it carried no secret; else 0 */
     millis resting_since;
+    struct id resting_cookie;
+    bool resting_welcomed; /* then it goes on where it stopped, without a greeting */
     bool hint_due;
     node_set lost_signers; /* for the next hint: batches shared with the peer died with these */
     bool known_down;       /* so that an outage is logged once */
