@@ -42,8 +42,9 @@ static unsigned with_openssl(const struct problem *problem, struct buffer *answe
 
 static struct power power_of(const struct problem *problem)
 {
-    return (struct power){
-        &problem->modulus, buffer_span(&problem->base), buffer_span(&problem->share), {0}};
+    return (struct power){.modulus = &problem->modulus,
+                          .base = buffer_span(&problem->base),
+                          .exponent = buffer_span(&problem->share)};
 }
 
 static unsigned with_single(const struct problem *problem, struct buffer *answer)

@@ -81,13 +81,20 @@ void digits_reduce(struct digits digits, const struct wide *modulus, struct wide
     wipe(scratch, sizeof(scratch));
 }
 
-/* Bits [at, at + WINDOW_BITS) of a big-endian number. */
-static long long window_at(struct span exponent, size_t at)
+/* WINDOW_BITS bits of a big-endian number, from bit `at` and `gap` apart. */
+static long long window_at(struct span exponent, size_t at, size_t gap)
 {
-    size_t byte = at / 8;
-    unsigned low = byte < exponent.len ? exponent.data[exponent.len - 1 - byte] : 0;
-    unsigned high = byte + 1 < exponent.len ? exponent.data[exponent.len - 2 - byte] : 0;
-    return (low | high << 8) >> at % 8 & (WINDOW_ENTRIES - 1);
+    long long window = 0;
+    for (int bit = 0; bit < WINDOW_BITS && at / 8 < exponent.len; bit++, at += gap)
+        window |= (exponent.data[exponent.len - 1 - at / 8] >> at % 8 & 1) << bit;
+    return window;
+}
+
+AVX2 static vector windows_at(const struct ladder *ladder, size_t at, size_t gap)
+{
+    const struct span *exponents = ladder->exponents;
+    return _mm256_setr_epi64x(window_at(exponents[0], at, gap), window_at(exponents[1], at, gap),
+                              window_at(exponents[2], at, gap), window_at(exponents[3], at, gap));
 }
 
 /* Two digits share an element of the table, which halves the cost of reading all of it. */
@@ -101,12 +108,8 @@ AVX2 static void store_entry(const struct ladder *ladder, size_t entry, const ve
 }
 
 /* The windows are secret, so this reads every entry and keeps one by masks. */
-AVX2 static void load_entry(const struct ladder *ladder, size_t at, vector *x)
+AVX2 static void load_entry(const struct ladder *ladder, vector windows, vector *x)
 {
-    const struct span *exponents = ladder->exponents;
-    const vector windows =
-        _mm256_setr_epi64x(window_at(exponents[0], at), window_at(exponents[1], at),
-                           window_at(exponents[2], at), window_at(exponents[3], at));
     vector masks[WINDOW_ENTRIES];
     for (int entry = 0; entry < WINDOW_ENTRIES; entry++)
         masks[entry] = _mm256_cmpeq_epi64(windows, _mm256_set1_epi64x(entry));
@@ -123,6 +126,14 @@ AVX2 static void load_entry(const struct ladder *ladder, size_t at, vector *x)
     wipe(masks, sizeof(masks));
 }
 
+/* It overwrites `spare`, which held the last secret entry. */
+AVX2 static void leave_montgomery_form(const struct ladder *ladder, vector *x, vector *spare)
+{
+    memset(spare, 0, ladder->vectors * sizeof(*spare));
+    spare[0] = ladder->plain_one;
+    ladder->multiply(ladder->context, x, spare);
+}
+
 AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base)
 {
     size_t bits = 1;
@@ -134,17 +145,35 @@ AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base)
         store_entry(ladder, entry, x);
     }
     size_t at = (bits - 1) / WINDOW_BITS * WINDOW_BITS;
-    load_entry(ladder, at, x);
+    load_entry(ladder, windows_at(ladder, at, 1), x);
     while (at > 0) {
         at -= WINDOW_BITS;
         for (int i = 0; i < WINDOW_BITS; i++)
             ladder->square(ladder->context, x);
-        load_entry(ladder, at, base);
+        load_entry(ladder, windows_at(ladder, at, 1), base);
         ladder->multiply(ladder->context, x, base);
     }
-    memset(base, 0, ladder->vectors * sizeof(*base));
-    base[0] = ladder->plain_one;
-    ladder->multiply(ladder->context, x, base);
+    leave_montgomery_form(ladder, x, base);
+}
+
+AVX2 void ladder_comb(const struct ladder *ladder, vector *x, vector *teeth, size_t gap)
+{
+    store_entry(ladder, 0, x);
+    for (size_t tooth = 0; tooth < KERNEL_TEETH; tooth++) {
+        for (long long lower = 0; lower < 1 << tooth; lower++) {
+            load_entry(ladder, _mm256_set1_epi64x(lower), x);
+            ladder->multiply(ladder->context, x, teeth + tooth * ladder->vectors);
+            store_entry(ladder, (size_t)(1 << tooth | lower), x);
+        }
+    }
+    vector *factor = teeth;
+    load_entry(ladder, _mm256_setzero_si256(), x);
+    for (size_t at = gap; at-- > 0;) {
+        ladder->square(ladder->context, x);
+        load_entry(ladder, windows_at(ladder, at, gap), factor);
+        ladder->multiply(ladder->context, x, factor);
+    }
+    leave_montgomery_form(ladder, x, factor);
 }
 
 #else

@@ -51,7 +51,7 @@ static bool is_minimal_and_odd(struct span number)
 
 static size_t teeth_size(const struct rsa_key *key)
 {
-    return sizeof(struct comb_teeth) + COMB_TEETH * key->width / 8;
+    return sizeof(struct comb_teeth) + COMB_TEETH * key->len;
 }
 
 struct rsa_key *rsa_key_new(struct span n, struct span e)

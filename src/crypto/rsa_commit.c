@@ -1,6 +1,7 @@
 /*
  * Powers of g by Lim and Lee's comb. An exponent is cut into COMB_TEETH pieces of `gap` bits. Tooth
  * j is g^(2^(j gap)), and table[teeth] is the product of the teeth whose bits are set in `teeth`.
+ * The kernels have such a comb too; this one is for the other sizes and processors.
  */
 #include "hermes/base/heap.h"
 #include "hermes/crypto/mask.h"
@@ -64,39 +65,41 @@ static void set_factor_to_one(struct comb *comb)
     comb->factor.limb[0] = 1;
 }
 
-static mp_limb_t *tooth_of(const struct rsa_key *key, unsigned tooth)
+static size_t gap_of(const struct rsa_key *key)
 {
-    return key->teeth->limb + tooth * key->width / 64;
+    return (t_rsa_share_bits(key) + COMB_TEETH - 1) / COMB_TEETH;
 }
 
-static bool grow_teeth(struct comb *comb, const struct rsa_key *key)
+static struct span tooth_of(const struct rsa_key *key, unsigned tooth)
 {
-    if (!rsa_to_wide(key, key->g, key->width, &comb->factor))
-        return false;
-    to_montgomery(comb, tooth_of(key, 0), &comb->factor);
-    for (unsigned tooth = 1; tooth < COMB_TEETH; tooth++) {
-        mpn_copyi(tooth_of(key, tooth), tooth_of(key, tooth - 1), comb->limbs);
-        for (size_t i = 0; i < comb->gap; i++)
-            square(comb, tooth_of(key, tooth));
-    }
-    key->teeth->known = true;
-    return true;
+    return (struct span){key->teeth->residues + tooth * key->len, key->len};
 }
 
-static bool fill_table(struct comb *comb, const struct rsa_key *key)
+static bool grow_teeth(const struct rsa_key *key)
 {
-    if (!rsa_to_wide(key, key->n, key->width, &comb->n))
-        return false;
-    comb->minus_inverse = -wide_invert_limb(comb->n.limb[0]);
-    if (!key->teeth->known && !grow_teeth(comb, key))
-        return false;
+    BN_CTX *scratch = scratch_open();
+    BIGNUM *step = scratch != NULL ? BN_CTX_get(scratch) : NULL;
+    BIGNUM *power = step != NULL ? BN_CTX_get(scratch) : NULL;
+    bool ok = power != NULL && BN_set_bit(step, (int)gap_of(key)) && BN_copy(power, key->g) != NULL;
+    for (unsigned tooth = 0; ok && tooth < COMB_TEETH; tooth++)
+        ok = (tooth == 0 || rsa_power(key, power, power, step, scratch)) &&
+             BN_bn2binpad(power, key->teeth->residues + tooth * key->len, (int)key->len) >= 0;
+    scratch_close(scratch);
+    key->teeth->known = ok;
+    return ok;
+}
+
+static void fill_table(struct comb *comb, const struct rsa_key *key)
+{
     set_factor_to_one(comb);
     to_montgomery(comb, row(comb, 0), &comb->factor);
     for (unsigned tooth = 0; tooth < COMB_TEETH; tooth++) {
-        for (unsigned lower = 0; lower < 1U << tooth; lower++)
-            multiply(comb, row(comb, 1U << tooth | lower), tooth_of(key, tooth), row(comb, lower));
+        wide_from_bytes(&comb->factor, key->width, tooth_of(key, tooth));
+        to_montgomery(comb, row(comb, 1U << tooth), &comb->factor);
+        for (unsigned lower = 1; lower < 1U << tooth; lower++)
+            multiply(comb, row(comb, 1U << tooth | lower), row(comb, 1U << tooth),
+                     row(comb, lower));
     }
-    return true;
 }
 
 static mp_size_t teeth_at(const struct comb *comb, const struct wide *exponent, size_t bits,
@@ -125,10 +128,10 @@ static void raise_base(struct comb *comb, const struct wide *exponent, size_t bi
     multiply(comb, power, power, comb->factor.limb);
 }
 
-bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct wide *exponents,
-                     unsigned count, size_t bits)
+static bool comb_with_gmp(const struct rsa_key *key, const struct wide *n,
+                          const struct wide *exponent, size_t bits, struct wide *result)
 {
-    mp_size_t limbs = (mp_size_t)(key->width / 64);
+    mp_size_t limbs = n->limbs;
     mp_size_t scratch_limbs = mpn_sec_mul_itch(limbs, limbs) + mpn_sec_sqr_itch(limbs) +
                               mpn_sec_div_r_itch(2 * limbs, limbs);
     size_t size = sizeof(struct comb) + (size_t)(ROWS * limbs + scratch_limbs) * sizeof(mp_limb_t);
@@ -136,17 +139,52 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct
     if (comb == NULL)
         return false;
     comb->limbs = limbs;
-    comb->gap = (t_rsa_share_bits(key) + COMB_TEETH - 1) / COMB_TEETH;
+    comb->gap = gap_of(key);
+    comb->n = *n;
+    comb->minus_inverse = -wide_invert_limb(n->limb[0]);
     comb->scratch = row(comb, ROWS);
-    bool ok = fill_table(comb, key);
-    for (unsigned i = 0; ok && i < count; i++) {
-        raise_base(comb, &exponents[i], bits);
-        DECLASSIFY(&comb->power, sizeof(comb->power));
-        put_wide(out, &comb->power, key->len);
-    }
+    fill_table(comb, key);
+    raise_base(comb, exponent, bits);
+    *result = comb->power;
     wipe(comb, size);
     heap_release(comb);
-    return ok && !out->failed;
+    return true;
+}
+
+static bool comb_with_kernel(const struct rsa_key *key, const struct wide *n,
+                             const struct wide *exponent, size_t bits, struct wide *result)
+{
+    struct span teeth[COMB_TEETH];
+    struct buffer bytes = {0};
+    for (unsigned tooth = 0; tooth < COMB_TEETH; tooth++)
+        teeth[tooth] = tooth_of(key, tooth);
+    put_wide(&bytes, exponent, (bits + 7) / 8);
+    if (bytes.failed)
+        return false;
+    struct power power = {
+        .modulus = n, .exponent = buffer_span(&bytes), .teeth = teeth, .gap = gap_of(key)};
+    (kernel_supports_512(key->width) ? kernel_single_512 : kernel_single)(&power);
+    *result = power.result;
+    buffer_free(&bytes);
+    wipe_stack();
+    return true;
+}
+
+bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct wide *exponents,
+                     unsigned count, size_t bits)
+{
+    struct wide n;
+    struct wide power;
+    if (!rsa_to_wide(key, key->n, key->width, &n) || (!key->teeth->known && !grow_teeth(key)))
+        return false;
+    for (unsigned i = 0; i < count; i++) {
+        if (!(kernel_supports(key->width) ? comb_with_kernel
+                                          : comb_with_gmp)(key, &n, &exponents[i], bits, &power))
+            return false;
+        DECLASSIFY(&power, sizeof(power));
+        put_wide(out, &power, key->len);
+    }
+    return !out->failed;
 }
 
 bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span share)

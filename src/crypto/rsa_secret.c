@@ -35,7 +35,8 @@ static void raise_with_kernel(enum runner runner, const struct partial *partials
     for (unsigned i = 0; i < count; i++) {
         const struct partial *partial = &partials[i];
         ok = rsa_to_wide(partial->key, partial->key->n, partial->key->width, &moduli[i]) && ok;
-        powers[i] = (struct power){&moduli[i], partial->x, partial->share, {0}};
+        powers[i] =
+            (struct power){.modulus = &moduli[i], .base = partial->x, .exponent = partial->share};
     }
     if (ok && runner == RUNNER_LANES)
         kernel_lanes(powers, count);

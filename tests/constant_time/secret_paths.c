@@ -127,6 +127,18 @@ TEST(rsa_partials_with_openssl_and_each_kernel)
     runner = RUNNER_OPENSSL;
 }
 
+TEST(a_commitment_with_a_kernel)
+{
+    struct wide exponent;
+    struct buffer power = {0};
+    struct rsa_key *key = key_of_width(2048);
+    randomness_is_secret = true;
+    assert_true(wide_random(&exponent, 2304, 2304) &&
+                put_commitments(&power, key, &exponent, 1, 2304));
+    buffer_free(&power);
+    rsa_key_free(key);
+}
+
 TEST(rsa_reshares_commitments_and_heals)
 {
     const struct scheme *schemes[] = {&scheme_t_rsa, &scheme_d_rsa};
@@ -245,6 +257,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rsa_partials_with_openssl_and_each_kernel),
+        cmocka_unit_test(a_commitment_with_a_kernel),
         cmocka_unit_test(rsa_reshares_commitments_and_heals),
         cmocka_unit_test(unblinding_and_unpadding),
         cmocka_unit_test(ec_presigning_answers_reshares_and_heals),

@@ -45,7 +45,8 @@ static bool takes_one_path(void (*kernel)(struct power *))
     memset(bytes, 0, sizeof(bytes));
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         const uint8_t exponent[] = {i == 0 ? 0 : 0xb7};
-        struct power power = {&modulus, SPAN_OF(bytes), SPAN_OF(exponent), {0}};
+        struct power power = {
+            .modulus = &modulus, .base = SPAN_OF(bytes), .exponent = SPAN_OF(exponent)};
         kernel(&power); /* the first call of a process also fills in GMP's table of functions */
         paths[i] = trace(kernel, &power);
         assert_true(random_bytes(bytes, sizeof(bytes)));

@@ -76,11 +76,44 @@ TEST(powers_equal_openssls_however_full_the_top_limb_is)
     check_powers(RSA_MAX_BYTES, 0xff, 100);
 }
 
+TEST(powers_equal_openssls_at_the_widths_of_the_kernels)
+{
+    for (size_t bits = 2048; bits <= 4096; bits += 1024) {
+        check_powers(bits / 8, 0xff, bits + 256);
+        check_powers(bits / 8 - 7, 0x01, 13);
+    }
+}
+
+TEST(teeth_pass_only_to_the_same_key)
+{
+    uint8_t n[64];
+    struct wide exponent;
+    struct buffer powers[2] = {0};
+    memset(n, 0xc5, sizeof(n));
+    struct rsa_key *first = rsa_key_new(SPAN_OF(n), BYTES("\1\0\1"));
+    struct rsa_key *same = rsa_key_new(SPAN_OF(n), BYTES("\1\0\1"));
+    struct rsa_key *other = rsa_key_new(SPAN_OF(n), BYTES("\3"));
+    assert_true(wide_random(&exponent, 768, 768) &&
+                put_commitments(&powers[0], first, &exponent, 1, 768));
+    rsa_key_inherit(same, first);
+    rsa_key_inherit(other, first);
+    assert_true(same->teeth->known && !other->teeth->known);
+    assert_true(put_commitments(&powers[1], same, &exponent, 1, 768));
+    assert_span_equal(buffer_span(&powers[0]), buffer_span(&powers[1]));
+    buffer_free(&powers[0]);
+    buffer_free(&powers[1]);
+    rsa_key_free(first);
+    rsa_key_free(same);
+    rsa_key_free(other);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(powers_equal_openssls_for_every_length_of_exponent),
         cmocka_unit_test(powers_equal_openssls_however_full_the_top_limb_is),
+        cmocka_unit_test(powers_equal_openssls_at_the_widths_of_the_kernels),
+        cmocka_unit_test(teeth_pass_only_to_the_same_key),
     };
     return RUN_TESTS(tests);
 }

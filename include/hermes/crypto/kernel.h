@@ -8,12 +8,19 @@
 #include "hermes/crypto/wide.h"
 
 #define KERNEL_LANES 4
+#define KERNEL_TEETH 5
 
 struct power {
     const struct wide *modulus; /* odd, with a top limb that is not zero */
     struct span base;           /* big-endian, no longer than the modulus, and public */
     struct span exponent;       /* big-endian and secret; only its length shows */
     struct wide result;
+    /*
+     * Optional, and not for lanes: base^(2^(j gap)) for j below KERNEL_TEETH, with an exponent of
+     * at most KERNEL_TEETH gap bits. It saves four fifths of the squarings, and `base` is not read.
+     */
+    const struct span *teeth;
+    size_t gap;
 };
 
 /* Whether this processor can run the AVX2 kernels, and they take moduli of this width. */

@@ -18,7 +18,7 @@
 #define AVX2 __attribute__((target("avx2")))
 #define AVX2_INLINE static inline __attribute__((target("avx2"), always_inline))
 #define DIGITS_MAX 160
-#define WINDOW_BITS 5
+#define WINDOW_BITS KERNEL_TEETH
 #define WINDOW_ENTRIES (1 << WINDOW_BITS)
 
 typedef __m256i vector;
@@ -48,6 +48,8 @@ struct ladder {
 
 /* Raises `base` to the exponents, by fixed windows. `x` starts as 1 and ends in plain form. */
 AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base);
+/* The same by a comb, from KERNEL_TEETH numbers in a row. */
+AVX2 void ladder_comb(const struct ladder *ladder, vector *x, vector *teeth, size_t gap);
 
 /* Digits that lie `stride` elements apart. */
 struct digits {

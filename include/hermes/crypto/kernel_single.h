@@ -215,7 +215,7 @@ STEP void raise_single(struct power *power)
     struct single single = {0};
     vector table[LADDER_TABLE_VECTORS(DIGITS_MAX / 4)];
     pack x[PACKS_MAX];
-    pack base[PACKS_MAX];
+    pack bases[KERNEL_TEETH * PACKS_MAX];
     const struct ladder ladder = {
         shape->packs * ROWS / 4,
         &single,
@@ -228,8 +228,15 @@ STEP void raise_single(struct power *power)
     shift_copies(single.modulus, x, shape->packs, 0);
     digits_set_montgomery(digits_of(x, shape), (struct span){(const uint8_t[]){1}, 1},
                           power->modulus);
-    digits_set_montgomery(digits_of(base, shape), power->base, power->modulus);
-    ladder_climb(&ladder, (vector *)x, (vector *)base);
+    if (power->teeth != NULL) {
+        for (size_t tooth = 0; tooth < KERNEL_TEETH; tooth++)
+            digits_set_montgomery(digits_of(bases + tooth * shape->packs, shape),
+                                  power->teeth[tooth], power->modulus);
+        ladder_comb(&ladder, (vector *)x, (vector *)bases, power->gap);
+    } else {
+        digits_set_montgomery(digits_of(bases, shape), power->base, power->modulus);
+        ladder_climb(&ladder, (vector *)x, (vector *)bases);
+    }
     digits_reduce(digits_of(x, shape), power->modulus, &power->result);
     wipe(x, sizeof(x));
     wipe(single.operand, sizeof(single.operand));

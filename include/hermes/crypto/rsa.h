@@ -3,7 +3,7 @@
 #define HERMES_CRYPTO_RSA_H
 
 #include "hermes/base/reader.h"
-#include "hermes/crypto/wide.h"
+#include "hermes/crypto/kernel.h"
 
 #include <openssl/bn.h>
 
@@ -12,10 +12,10 @@
 #define RSA_MAX_BYTES (RSA_MAX_BITS / 8)
 
 /* Public powers of g, which put_commitments keeps because they are most of its work. */
-#define COMB_TEETH 6
+#define COMB_TEETH KERNEL_TEETH
 struct comb_teeth {
     bool known;
-    mp_limb_t limb[]; /* COMB_TEETH residues */
+    uint8_t residues[];
 };
 
 /*
