@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define BUFFER_MAX ((size_t)1 << 28)
-/* The deepest calls, those of a reshare, take about 30 KiB. */
+/* The deepest calls, those of kernel_lanes, take about 110 KiB. */
 #define STACK_USE_MAX ((size_t)136 * 1024)
 #define STACK_TOP ((size_t)16 * 1024)
 

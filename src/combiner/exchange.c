@@ -155,8 +155,7 @@ static bool handle_answer(struct exchange *exchange, unsigned node, struct messa
            exchange->listener(exchange->context, node, &use, err);
 }
 
-/* The node says why it hangs up. That is a break like any other, so a kept link is dialled again.
- */
+/* The node says why it hangs up. As after any break, a kept link is dialled again. */
 static void handle_farewell(struct link *link, struct message *refusal)
 {
     struct error why;

@@ -1,5 +1,4 @@
-/* An ECDSA signature: get a ticket, send it to all of its signers, and on any failure try another.
- */
+/* An ECDSA signature: get a ticket, send it to all its signers, and on failure try another. */
 #include "hermes/combiner/attempts.h"
 #include "hermes/combiner/gather.h"
 #include "hermes/combiner/outcome.h"

@@ -108,8 +108,7 @@ static bool decode_payload(struct span payload, struct key_file *file, struct er
            FAIL(err, ERROR_MALFORMED, "the key file is damaged: its OID does not fit its key");
 }
 
-/* OpenSSL ignores the version and forgives some wrong tags, so the wrapping is rebuilt to compare.
- */
+/* OpenSSL ignores the version and forgives some wrong tags, so this rewraps and compares. */
 static bool unwrap_pkcs8(enum key_file_type type, struct span der, struct buffer *payload)
 {
     const uint8_t *cursor = der.data;

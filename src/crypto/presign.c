@@ -223,8 +223,7 @@ static void reveal_rho(struct round *round)
     }
 }
 
-/* Opens the next rho, and reveals e product + sacrificed - rho factor. A false rho would reveal the
- * factor. */
+/* Opens rho, and reveals e product + sacrificed - rho factor. A false rho would leak `factor`. */
 static void reveal_residue(struct round *round, const struct scalar *product,
                            const struct scalar *sacrificed, const struct scalar *factor)
 {

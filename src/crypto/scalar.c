@@ -162,8 +162,7 @@ bool scalar_is_zero(const struct curve *curve, const struct scalar *x)
     return zero != 0;
 }
 
-/* Not mpz_invert, which would abort a host if memory ran out. It finds s with (x + q) s = 1 mod q.
- */
+/* Not mpz_invert, which aborts a host if memory runs out. It finds s with (x + q) s = 1 mod q. */
 void scalar_invert(const struct curve *curve, struct scalar *inverse, const struct scalar *x)
 {
     mp_limb_t larger[SCALAR_MAX_LIMBS + 2] = {0};

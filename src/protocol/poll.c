@@ -201,8 +201,7 @@ static void start_round(struct node *node)
     }
 }
 
-/* A firewall may have forgotten the link of a peer that is well, and then a new link gets through.
- */
+/* A firewall may have forgotten the link of a peer that is well, and a new link gets through. */
 static void redial_overdue_peers(struct node *node)
 {
     struct polling *polling = &node->polling;

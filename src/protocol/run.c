@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-/* Far above an honest leader's 8 reshares and 16 heals. */
+/* Far above an honest leader's 8 reshares, 16 heals and 16 batches. */
 #define RUNS_PER_OPENER_MAX 128
 
 static const struct run_protocol *const protocols[RUN_KIND_COUNT] = {
@@ -264,7 +264,10 @@ static bool has_room_for(const struct node *node, unsigned opener, struct error 
     return count < RUNS_PER_OPENER_MAX || FAIL(err, ERROR_BUSY, "it has started too many runs");
 }
 
-/* Once secret memory is half full, each peer's waiting messages get an equal part of a quarter. */
+/*
+ * Once secret memory is half full, each peer's waiting messages get an equal part of an eighth,
+ * which the heap's rounding may double.
+ */
 static bool has_memory_for(const struct node *node, unsigned sender, size_t len, struct error *err)
 {
     const struct run *run = NULL;

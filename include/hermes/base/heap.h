@@ -14,9 +14,8 @@ struct heap;
 #define ORDINARY_HEAP ((struct heap *)NULL)
 
 enum heap_kind {
-    HEAP_KEYED, /* for threads that have opened the secret pages; when it is full, allocation fails
-                 */
-    HEAP_SPILLING, /* for any thread; when it is full, malloc takes over */
+    HEAP_KEYED,    /* for threads that have opened the secret pages; when full, it fails */
+    HEAP_SPILLING, /* for any thread; when full, malloc takes over */
 };
 
 /* It grows to `size`, a multiple of 64 KiB, and lasts as long as the process. NULL on failure. */

@@ -1,5 +1,4 @@
-/* Pages for secrets, as well protected as this kernel and processor allow. They are never unmapped.
- */
+/* Pages for secrets, as well protected as the kernel and processor allow, and never unmapped. */
 #ifndef HERMES_BASE_SECRET_PAGES_H
 #define HERMES_BASE_SECRET_PAGES_H
 
@@ -22,8 +21,7 @@ void secret_pages_forbid_dumps(void);
 /* How many bytes this process may lock, after raising its limit as far as it may. */
 size_t secret_pages_allowance(void);
 
-/* Call it from one thread. Only a thread that has called secret_pages_open can touch `keyed` pages.
- */
+/* Call it from one thread. A thread can touch `keyed` pages only after secret_pages_open. */
 void *secret_pages_map(size_t size, bool keyed);
 /* The same, but a part may only be touched once a thread with access has committed it. */
 void *secret_pages_reserve(size_t size, bool keyed);

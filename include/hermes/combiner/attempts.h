@@ -38,8 +38,7 @@ struct attempts {
 
 /* Uses up the ticket held from this leader. False if too many attempts are open. */
 bool attempts_start(struct attempts *attempts, unsigned leader);
-/* Asks the signers that are ready. Returns when the newest attempt will be late, or NEVER if all
- * are. */
+/* Asks the signers that are ready. Returns when an attempt will next be late, or NEVER. */
 millis attempts_advance(struct attempts *attempts);
 /* The signers for whom an attempt is waiting. */
 node_set attempts_waiting_for(const struct attempts *attempts);

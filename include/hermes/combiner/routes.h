@@ -27,11 +27,10 @@ struct routes {
     struct roster roster;
     struct route route[NODE_SLOTS];
     node_set avoided;
-    unsigned threshold;  /* of the last epoch that gave a result */
-    millis timed_out_at; /* when the last operation ended, if it timed out; else NEVER */
-    double answer_time;  /* a moving average of each operation's quickest answer, in milliseconds */
-    node_set
-        unexplained; /* the signers of the last bad ECDSA signature, and of no good one since */
+    unsigned threshold;   /* of the last epoch that gave a result */
+    millis timed_out_at;  /* when the last operation ended, if it timed out; else NEVER */
+    double answer_time;   /* a moving average of each operation's quickest answer, in ms */
+    node_set unexplained; /* signers of the last bad ECDSA signature, and of no good one since */
     node_set accused;
     unsigned accusations_left; /* operations that are still to tell the nodes */
 };

@@ -1,4 +1,4 @@
-/* The answers to one request, sorted by epoch, and the search for k of them that verify. */
+/* The answers to one RSA request, sorted by epoch, and the search for k of them that verify. */
 #ifndef HERMES_COMBINER_TALLY_H
 #define HERMES_COMBINER_TALLY_H
 

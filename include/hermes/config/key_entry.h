@@ -6,8 +6,7 @@
 #include "hermes/config/names.h"
 #include "hermes/crypto/scheme.h"
 
-/* In one cluster. The dealer enforces these, since nodes must take whatever the admin has signed.
- */
+/* The dealer enforces these, since nodes must take whatever the admin has signed. */
 #define CLUSTER_KEYS_MAX 4096
 #define CLUSTER_CLIENTS_MAX 16384
 

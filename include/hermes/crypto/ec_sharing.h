@@ -11,16 +11,14 @@
 /* 2k - 1 nodes must fit in a cluster. */
 #define EC_THRESHOLD_MAX 8
 
-/* Generating a key with no dealer. Every member contributes a polynomial, and the key is their sum.
- */
+/* Generating a key with no dealer, as the sum of one polynomial from each member. */
 struct ec_generation {
     const struct curve *curve;
     unsigned threshold;
     node_set members;
 };
 
-/* For each member: the commitments, which are the first threshold * point_len bytes, and its value.
- */
+/* For each member: threshold * point_len bytes of commitments, and then its value. */
 MUST_USE bool ec_draw_contribution(const struct ec_generation *generation,
                                    struct buffer parts[static NODE_SLOTS]);
 /* Checks every member's part, and sums them. */

@@ -6,8 +6,7 @@
 
 #include <stdint.h>
 
-/* denominator * f(at) = sum of numerator[i] * f(i) over the set, if f's degree is below its size.
- */
+/* denominator f(at) = sum of numerator[i] f(i) over the set, if f's degree is below its size. */
 struct lagrange {
     int64_t denominator;
     int64_t numerator[NODE_SLOTS];

@@ -58,8 +58,7 @@ node_set presign_receivers(const struct batch_plan *plan, unsigned round);
 MUST_USE bool presign_begin(struct presigning *state, const struct batch_plan *plan, unsigned self,
                             struct span share, struct buffer out[static NODE_SLOTS],
                             struct error *err);
-/* Checks one of rounds 1 to 5 and writes the next. After a failure, send nothing and wipe it all.
- */
+/* Checks one of rounds 1 to 5 and writes the next. On failure, send nothing and wipe it all. */
 MUST_USE bool presign_step(struct presigning *state, unsigned round,
                            const struct span in[static NODE_SLOTS],
                            struct buffer out[static NODE_SLOTS], struct error *err);

@@ -1,5 +1,4 @@
-/* A key type is one table of operations. Epochs, the store and the dealer see nothing else of it.
- */
+/* A key type is one table of operations. Epochs, the store and the dealer see only that. */
 #ifndef HERMES_CRYPTO_SCHEME_H
 #define HERMES_CRYPTO_SCHEME_H
 
@@ -46,8 +45,10 @@ struct scheme {
     const char *name;
     /* Every member's share is needed, so the epoch belongs to those members for good. */
     bool needs_all;
-    /* Shares are integers with a range, so a heal of a share that liars have pushed to the edge of
-     * that range leaks a bit each time it fails. */
+    /*
+     * Shares are integers with a range, so a heal of a share that liars have pushed to the edge of
+     * that range leaks a bit each time it fails.
+     */
     bool heal_can_leak;
     /* It signs with presignatures, which take 2k - 1 nodes to make. It has no `combine`. */
     bool presigns;

@@ -52,8 +52,7 @@ void link_pump(struct link *link);
 /* The message lasts until the next link_pump or link_next. A broken link may still have some. */
 MUST_USE bool link_next(struct link *link, struct span *message);
 void link_flush(struct link *link);
-/* Frees the message. Unless that is public, the caller must first have compared `peer` with a pin.
- */
+/* Frees the message. Unless that is public, first compare `peer` with a pin. */
 void link_queue(struct link *link, struct buffer *message);
 /* Queues and flushes. */
 void link_send(struct link *link, struct buffer *message);

@@ -61,7 +61,7 @@ MUST_USE bool node_start(struct node *node, millis now, struct error *err);
 /* A dialled link has finished its handshake with this key. */
 void node_link_opened(struct node *node, link_id link, const struct id *peer, millis now);
 void node_link_closed(struct node *node, link_id link, const char *why, millis now);
-/* Any message but a MESSAGE_USE request, which goes to service_answer first. */
+/* Any message, but a MESSAGE_USE request only if service_end has left it unanswered. */
 void node_receive(struct node *node, link_id link, const struct id *peer, struct span bytes,
                   millis now);
 /* Call it after every batch of events, and at the time that it returns. */

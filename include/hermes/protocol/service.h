@@ -1,5 +1,4 @@
-/* Answers MESSAGE_USE. Any number of threads may call it, and it never waits for an epoch change.
- */
+/* Answers MESSAGE_USE, on any number of threads. It never waits for an epoch change. */
 #ifndef HERMES_PROTOCOL_SERVICE_H
 #define HERMES_PROTOCOL_SERVICE_H
 
@@ -25,8 +24,7 @@ struct serving {
     bool is_stranger;
 };
 
-/* Checks the request and takes what it needs from the keyring. `use` is NULL unless it is parsed
- * already. */
+/* Checks the request and takes its needs from the keyring. `use` is NULL if not yet parsed. */
 void service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
                    const struct message *request, const struct use_request *use, millis now);
 void service_compute(struct serving *servings, size_t count);

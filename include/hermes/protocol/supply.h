@@ -32,8 +32,7 @@ struct record;
 MUST_USE bool supply_is_possible(struct node *node, const struct key *key, struct error *err);
 /* A client waits for a ticket without these signers. */
 void supply_note_shortage(struct node *node, struct key *key, node_set avoid);
-/* Clients use the key through another leader, so this one keeps a small stock for when that fails.
- */
+/* Clients use the key through another leader, so this one keeps a small stock in reserve. */
 void supply_note_peer_demand(struct node *node, struct key *key);
 /* Adopting an epoch ends the old stock, so for a key in use it waits briefly for a new one. */
 bool supply_delays_adoption(struct node *node, const struct key *key, const struct record *record);

@@ -1,5 +1,4 @@
-/* How a node sees its peers and its keys, for its host's metrics. Call these from the node's
- * thread. */
+/* How a node sees its peers and keys, for its host's metrics. Call these on the node's thread. */
 #ifndef HERMES_PROTOCOL_VITALS_H
 #define HERMES_PROTOCOL_VITALS_H
 

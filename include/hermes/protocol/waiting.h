@@ -14,7 +14,7 @@ struct waiting {
     unsigned count;
 };
 
-/* For a MESSAGE_USE request that service_answer has left unanswered. */
+/* For a MESSAGE_USE request that service_end has left unanswered. */
 MUST_USE bool waiting_serve(struct node *node, struct call *call, struct error *err);
 bool waiting_has_key(const struct node *node, const struct id *key_id);
 void waiting_tick(struct node *node);

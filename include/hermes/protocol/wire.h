@@ -6,7 +6,7 @@
 
 #define WIRE_FORMAT 1
 
-/* Only append. */
+/* These numbers travel. Only append. */
 enum message_type {
     MESSAGE_ROSTER = 1,    /* offer a roster, and get a newer one back */
     MESSAGE_USE = 2,       /* sign or decrypt */
