@@ -1,31 +1,9 @@
 #include "hermes/base/buffer.h"
 #include "hermes/base/heap.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define BUFFER_MAX ((size_t)1 << 28)
-/* The deepest calls, those of kernel_lanes, take about 110 KiB. */
-#define STACK_USE_MAX ((size_t)136 * 1024)
-#define STACK_TOP ((size_t)16 * 1024)
-
-void wipe(void *memory, size_t len)
-{
-    if (len > 0)
-        explicit_bzero(memory, len);
-}
-
-__attribute__((noinline)) void wipe_stack(void)
-{
-    uint8_t below[STACK_USE_MAX];
-    wipe(below, sizeof(below));
-}
-
-__attribute__((noinline)) void wipe_stack_top(void)
-{
-    uint8_t below[STACK_TOP];
-    wipe(below, sizeof(below));
-}
 
 bool span_equal(struct span a, struct span b)
 {

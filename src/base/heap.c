@@ -1,12 +1,13 @@
 /* A buddy allocator: OpenSSL's secure heap maps its own pages, and cannot be given ours. */
 #include "hermes/base/heap.h"
 
-#include "hermes/base/buffer.h"
 #include "hermes/base/secret_pages.h"
+#include "hermes/base/wipe.h"
 
 #include <malloc.h>
 #include <openssl/crypto.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>

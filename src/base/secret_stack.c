@@ -1,6 +1,6 @@
 #include "hermes/base/secret_stack.h"
 
-#include "hermes/base/buffer.h"
+#include "hermes/base/wipe.h"
 
 #include <ucontext.h>
 

@@ -2,6 +2,8 @@
 #ifndef HERMES_BASE_BUFFER_H
 #define HERMES_BASE_BUFFER_H
 
+#include "hermes/base/wipe.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,14 +31,6 @@ struct buffer {
 
 struct heap;
 
-void wipe(void *memory, size_t len);
-/*
- * Wipes what functions that have returned left on this thread's stack. No variable names those
- * copies: the dynamic linker, for one, saves every vector register when it binds a symbol.
- */
-void wipe_stack(void);
-/* The same but quicker, after calls that are known to be shallow. */
-void wipe_stack_top(void);
 /* Variable time. */
 bool span_equal(struct span a, struct span b);
 
