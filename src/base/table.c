@@ -41,6 +41,21 @@ bool table_insert(struct table *table, void *row)
     return true;
 }
 
+void *table_find_or_add(struct table *table, const struct id *id, size_t row_size)
+{
+    struct id *row = table_find(table, id);
+    if (row != NULL)
+        return row;
+    row = calloc(1, row_size);
+    if (row == NULL)
+        return NULL;
+    *row = *id;
+    if (table_insert(table, row))
+        return row;
+    free(row);
+    return NULL;
+}
+
 void table_remove(struct table *table, const struct id *id)
 {
     if (table_find(table, id) == NULL)

@@ -130,25 +130,10 @@ static bool take_body(struct keyring *ring, struct item *item, const struct entr
     return entry->kind == ENTRY_KEY ? take_key(item, entry, err) : take_client(item, entry, err);
 }
 
-static struct item *find_or_add(struct keyring *ring, const struct id *subject)
-{
-    struct item *item = table_find(&ring->items, subject);
-    if (item != NULL)
-        return item;
-    item = calloc(1, sizeof(*item));
-    if (item == NULL)
-        return NULL;
-    item->subject = *subject;
-    if (table_insert(&ring->items, item))
-        return item;
-    free(item);
-    return NULL;
-}
-
 struct item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err)
 {
     keyring_lock(ring);
-    struct item *item = find_or_add(ring, &entry->subject);
+    struct item *item = table_find_or_add(&ring->items, &entry->subject, sizeof(*item));
     bool ok = item != NULL ? take_body(ring, item, entry, err) : FAIL_MEMORY(err);
     if (ok) {
         free(item->entry);

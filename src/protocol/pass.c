@@ -25,17 +25,7 @@ struct job {
 
 static struct job *add_job(struct pass *pass, const struct id *key_id)
 {
-    struct job *job = table_find(&pass->jobs, key_id);
-    if (job != NULL)
-        return job;
-    job = calloc(1, sizeof(*job));
-    if (job == NULL)
-        return NULL;
-    job->key_id = *key_id;
-    if (table_insert(&pass->jobs, job))
-        return job;
-    free(job);
-    return NULL;
+    return table_find_or_add(&pass->jobs, key_id, sizeof(struct job));
 }
 
 bool pass_serve(struct node *node, struct call *call, struct error *err)

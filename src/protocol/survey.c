@@ -3,21 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct survey_item *add_item(struct survey *survey, const struct id *subject)
-{
-    struct survey_item *item = calloc(1, sizeof(*item));
-    if (item == NULL)
-        return NULL;
-    item->subject = *subject;
-    if (table_insert(&survey->items, item))
-        return item;
-    free(item);
-    return NULL;
-}
-
 /* Takes over the entry on success. */
-static struct survey_item *install(struct survey *survey, struct survey_item *item,
-                                   struct entry *entry, struct error *err)
+static struct survey_item *install(struct survey *survey, struct entry *entry, struct error *err)
 {
     struct key_entry key = {0};
     struct client_entry client = {0};
@@ -25,7 +12,7 @@ static struct survey_item *install(struct survey *survey, struct survey_item *it
         (entry->kind == ENTRY_KEY && !key_entry_decode(&key, entry, err)) ||
         (entry->kind == ENTRY_CLIENT && !client_entry_decode(&client, entry, err)))
         return NULL;
-    item = item != NULL ? item : add_item(survey, &entry->subject);
+    struct survey_item *item = table_find_or_add(&survey->items, &entry->subject, sizeof(*item));
     if (item == NULL) {
         (void)FAIL_MEMORY(err);
         return NULL;
@@ -47,7 +34,7 @@ static bool take_item(struct survey *survey, unsigned node, struct reader *page,
         return false;
     struct survey_item *item = table_find(&survey->items, &entry->subject);
     if (item == NULL || entry_beats(entry, item->entry))
-        item = install(survey, item, entry, err);
+        item = install(survey, entry, err);
     if (item == NULL || item->entry != entry)
         free(entry);
     if (item == NULL)

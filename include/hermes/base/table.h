@@ -14,6 +14,8 @@ struct table {
 void *table_find(const struct table *table, const struct id *id);
 /* The row's id must be new to the table. */
 MUST_USE bool table_insert(struct table *table, void *row);
+/* The row with this id, or else a new one from calloc, zero but for its id. NULL on failure. */
+void *table_find_or_add(struct table *table, const struct id *id, size_t row_size);
 void table_remove(struct table *table, const struct id *id);
 void table_free(struct table *table);
 
