@@ -216,6 +216,16 @@ struct key *keyring_key(const struct keyring *ring, const struct id *key_id)
     return item != NULL ? item->key : NULL;
 }
 
+struct key *keyring_next_key(const struct keyring *ring, size_t *at)
+{
+    while (*at < ring->items.count) {
+        const struct item *item = ring->items.rows[(*at)++];
+        if (item->key != NULL)
+            return item->key;
+    }
+    return NULL;
+}
+
 struct holding *key_holding(const struct key *key, const struct id *epoch_id)
 {
     struct holding *holding = key->held;

@@ -45,10 +45,10 @@ static void follow_roster(struct node *node, const struct roster *before)
     FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster))
         mesh_forget(node, i);
     /* A key that was full under the old roster has room again. */
-    for (size_t i = 0; i < node->ring.items.count; i++) {
-        struct item *item = node->ring.items.rows[i];
-        if (item->key != NULL && item->key->held != NULL && item->key->held->lower != NULL)
-            keyring_touch(&node->ring, item);
+    const struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+        if (key->held != NULL && key->held->lower != NULL)
+            keyring_touch(&node->ring, key->item);
     }
     poll_soon(node);
 }

@@ -217,10 +217,11 @@ static void queue_keys_with_old_roster(struct node *node)
         if (node->polling.peer[i].can_write)
             return;
     }
-    for (size_t i = 0; node->ring.serving && !node->write_failed && i < node->ring.items.count;
-         i++) {
-        const struct key *key = ((struct item *)node->ring.items.rows[i])->key;
-        if (key != NULL && key->adopted != NULL &&
+    if (!node->ring.serving || node->write_failed)
+        return;
+    const struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+        if (key->adopted != NULL &&
             key->adopted->epoch.roster_generation < node->ring.roster.generation &&
             table_find(&passes->current.jobs, &key->entry.id) == NULL)
             (void)add_job(&passes->next, &key->entry.id);

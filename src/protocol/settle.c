@@ -255,9 +255,9 @@ static void settle_key(struct node *node, struct key *key)
 
 void settle_tick(struct node *node)
 {
-    for (size_t i = 0; i < node->ring.items.count; i++) {
-        struct key *key = ((struct item *)node->ring.items.rows[i])->key;
-        if (key != NULL && key->unsettled)
+    struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+        if (key->unsettled)
             settle_key(node, key);
     }
 }

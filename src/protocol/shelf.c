@@ -8,11 +8,6 @@
 #define BATCHES_PER_KEY_MAX 32
 #define BYTES_MAX ((size_t)1 << 20)
 
-static struct key *key_at(const struct node *node, size_t row)
-{
-    return ((struct item *)node->ring.items.rows[row])->key;
-}
-
 /* One leader's batches here. */
 struct census {
     unsigned of_key;
@@ -56,10 +51,9 @@ static size_t bytes_allowed(const struct node *node)
 static bool evict_one(struct node *node, struct key *key, const struct batch *newcomer)
 {
     struct census census = {0};
-    for (size_t row = 0; row < node->ring.items.count; row++) {
-        if (key_at(node, row) != NULL)
-            count(&census, key_at(node, row), key_at(node, row) == key, newcomer->leader);
-    }
+    struct key *each = NULL;
+    for (size_t at = 0; (each = keyring_next_key(&node->ring, &at)) != NULL;)
+        count(&census, each, each == key, newcomer->leader);
     if (census.of_key >= BATCHES_PER_KEY_MAX)
         stock_remove(&key->stock, census.oldest_of_key);
     else if (census.oldest != NULL &&
@@ -83,7 +77,7 @@ void shelf_add(struct node *node, struct key *key, struct batch *batch)
 static node_set remove_dead(struct node *node, struct key *key, unsigned witness, node_set lost)
 {
     node_set bereft = 0;
-    if (key == NULL || TAILQ_EMPTY(&key->stock.batches))
+    if (TAILQ_EMPTY(&key->stock.batches))
         return 0;
     keyring_lock(&node->ring);
     for (struct batch *batch = TAILQ_FIRST(&key->stock.batches), *next = NULL; batch != NULL;
@@ -102,16 +96,18 @@ static node_set remove_dead(struct node *node, struct key *key, unsigned witness
 void shelf_signer_lost(struct node *node, unsigned signer)
 {
     node_set bereft = 0;
-    for (size_t row = 0; row < node->ring.items.count; row++)
-        bereft |= remove_dead(node, key_at(node, row), node->self, node_bit(signer));
+    struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;)
+        bereft |= remove_dead(node, key, node->self, node_bit(signer));
     FOR_EACH_NODE (i, bereft & node_peers(node))
         node->mesh.peer[i].lost_signers |= node_bit(signer);
 }
 
 void shelf_peer_lost_signers(struct node *node, unsigned peer, node_set lost)
 {
-    for (size_t row = 0; row < node->ring.items.count; row++)
-        (void)remove_dead(node, key_at(node, row), peer, lost);
+    struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;)
+        (void)remove_dead(node, key, peer, lost);
 }
 
 void shelf_tidy(struct node *node, struct key *key)

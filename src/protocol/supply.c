@@ -368,9 +368,9 @@ static void tend(struct node *node, struct key *key)
 
 void supply_tick(struct node *node)
 {
-    for (size_t i = 0; i < node->ring.items.count; i++) {
-        struct key *key = ((struct item *)node->ring.items.rows[i])->key;
-        if (key != NULL && key->entry.scheme->presigns)
+    struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+        if (key->entry.scheme->presigns)
             tend(node, key);
     }
 }

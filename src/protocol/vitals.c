@@ -49,9 +49,7 @@ static void describe_epochs(const struct node *node, const struct key *key,
 
 bool vitals_of_next_key(struct node *node, size_t *at, struct key_vitals *vitals)
 {
-    const struct key *key = NULL;
-    while (key == NULL && *at < node->ring.items.count)
-        key = ((const struct item *)node->ring.items.rows[(*at)++])->key;
+    const struct key *key = keyring_next_key(&node->ring, at);
     if (key == NULL)
         return false;
     int needed = (int)scheme_nodes_to_use(key->entry.scheme, key->entry.threshold);

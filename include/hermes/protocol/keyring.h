@@ -115,6 +115,8 @@ void keyring_report(const struct keyring *ring, const struct node_event *event);
 void keyring_touch(struct keyring *ring, struct item *item);
 
 struct key *keyring_key(const struct keyring *ring, const struct id *key_id);
+/* The next key after position *at, which starts at 0. NULL at the end. */
+struct key *keyring_next_key(const struct keyring *ring, size_t *at);
 struct holding *key_holding(const struct key *key, const struct id *epoch_id);
 /* False for an epoch below the adopted one, which is only waiting to be erased. */
 bool key_may_use(const struct key *key, const struct epoch *epoch);
