@@ -102,14 +102,6 @@ struct key *merge_record(struct node *node, const struct record *record, struct 
     return item != NULL ? item->key : NULL;
 }
 
-bool node_restore_entry(struct node *node, struct span entry, struct error *err)
-{
-    struct item *item = merge_entry(node, entry, err);
-    if (item != NULL && span_equal(item->entry->encoded, entry))
-        item->unsaved = false;
-    return item != NULL;
-}
-
 static bool merge_roster(struct node *node, struct span encoded, struct error *err)
 {
     struct entry *entry = entry_parse(encoded, err);

@@ -1,5 +1,13 @@
-/* Taking back the shares and adoptions that a node stored before it stopped. */
+/* Taking back the entries, shares and adoptions that a node stored before it stopped. */
 #include "hermes/protocol/merge.h"
+
+bool node_restore_entry(struct node *node, struct span entry, struct error *err)
+{
+    struct item *item = merge_entry(node, entry, err);
+    if (item != NULL && span_equal(item->entry->encoded, entry))
+        item->unsaved = false;
+    return item != NULL;
+}
 
 bool node_restore_share(struct node *node, struct span encoded, struct span share, millis date,
                         struct error *err)
