@@ -5,7 +5,7 @@
 
 node_set attempts_well_nodes(const struct attempts *attempts)
 {
-    return exchange_nodes(attempts->exchange) & ~attempts->exchange->failed & ~attempts->shunned;
+    return exchange_alive(attempts->exchange) & ~attempts->shunned;
 }
 
 node_set attempts_tickets_within(const struct attempts *attempts, node_set signers)
@@ -112,7 +112,7 @@ millis attempts_advance(struct attempts *attempts)
          attempt++) {
         node_set missing = attempt->ticket.signers & ~attempt->answered;
         millis due = attempt->started + exchange->hedge;
-        if (!set_within(missing, exchange_nodes(exchange) & ~exchange->failed))
+        if (!set_within(missing, exchange_alive(exchange)))
             close_attempt(attempts, attempt);
         if (attempt->ticket.signers == 0)
             continue;

@@ -27,6 +27,11 @@ node_set exchange_nodes(const struct exchange *exchange)
     return exchange->links->roster.nodes;
 }
 
+node_set exchange_alive(const struct exchange *exchange)
+{
+    return exchange_nodes(exchange) & ~exchange->failed;
+}
+
 static struct channel *channel_of(const struct exchange *exchange, unsigned node)
 {
     return &exchange->links->channel[node];
@@ -246,7 +251,7 @@ static void drop_stalled(struct exchange *exchange)
 
 static millis next_timer(const struct exchange *exchange, millis until)
 {
-    FOR_EACH_NODE (i, exchange_nodes(exchange) & ~exchange->failed) {
+    FOR_EACH_NODE (i, exchange_alive(exchange)) {
         until = earliest(until, stall_time(exchange, i));
         if (exchange->not_before[i] > exchange->now)
             until = earliest(until, exchange->not_before[i]);
@@ -302,7 +307,7 @@ static void dial(struct exchange *exchange, unsigned node)
 void exchange_connect(struct exchange *exchange, node_set wanted)
 {
     node_set to_probe = exchange->advice.to_probe;
-    FOR_EACH_NODE (i, exchange_nodes(exchange) & ~exchange->failed) {
+    FOR_EACH_NODE (i, exchange_alive(exchange)) {
         const struct channel *channel = channel_of(exchange, i);
         if (channel->link == NULL && set_has(wanted | to_probe, i))
             dial(exchange, i);
@@ -315,7 +320,7 @@ void exchange_connect(struct exchange *exchange, node_set wanted)
 node_set exchange_ready(const struct exchange *exchange)
 {
     node_set ready = 0;
-    FOR_EACH_NODE (i, exchange_nodes(exchange) & ~exchange->failed) {
+    FOR_EACH_NODE (i, exchange_alive(exchange)) {
         if (channel_is_idle(channel_of(exchange, i)) && is_pinned(exchange, i) &&
             exchange->now >= exchange->not_before[i])
             ready |= node_bit(i);

@@ -40,8 +40,7 @@ static bool take_reply(void *context, unsigned node, const struct use_reply *rep
 /* An examination goes on until every node has signed well, failed, or had its own ticket tried. */
 static node_set leaders_of_interest(const struct signing *signing)
 {
-    const struct exchange *exchange = signing->attempts.exchange;
-    node_set alive = exchange_nodes(exchange) & ~exchange->failed;
+    node_set alive = exchange_alive(signing->attempts.exchange);
     return signing->attempts.right == 0 ? alive
            : signing->thorough          ? alive & ~signing->attempts.right & ~signing->led
                                         : 0;
@@ -56,8 +55,7 @@ static bool is_waiting_for_ticket(const struct signing *signing)
 
 static node_set usable_signers(const struct attempts *attempts)
 {
-    const struct exchange *exchange = attempts->exchange;
-    return exchange_nodes(exchange) & ~exchange->failed & ~attempts_waiting_for(attempts);
+    return exchange_alive(attempts->exchange) & ~attempts_waiting_for(attempts);
 }
 
 /* A ticket with a shunned signer is a last resort, for when every well node has been asked. */
@@ -127,7 +125,7 @@ static void solicit(struct signing *signing)
 
 static bool are_too_few(const struct exchange *exchange)
 {
-    return set_size(exchange_nodes(exchange) & ~exchange->failed) < exchange->advice.threshold;
+    return set_size(exchange_alive(exchange)) < exchange->advice.threshold;
 }
 
 /* A node with no stock refuses to give a ticket, and a refusal carries no roster. */
@@ -170,7 +168,7 @@ static bool is_hopeless(const struct signing *signing)
 {
     const struct exchange *exchange = signing->attempts.exchange;
     return are_too_few(exchange) &&
-           set_within(exchange_nodes(exchange) & ~exchange->failed,
+           set_within(exchange_alive(exchange),
                       exchange->replied | (signing->asked_for_roster & exchange_ready(exchange)));
 }
 
@@ -202,7 +200,7 @@ static bool collect(struct signing *signing)
 static void explain_failure(const struct attempts *attempts, bool timed_out, struct error *err)
 {
     struct exchange *exchange = attempts->exchange;
-    node_set alive = exchange_nodes(exchange) & ~exchange->failed;
+    node_set alive = exchange_alive(exchange);
     FOR_EACH_NODE (i, alive & exchange->replied & ~attempts_waiting_for(attempts)) {
         if (exchange->why[i].code == ERROR_NONE)
             error_set(&exchange->why[i], ERROR_NO_STOCK, "%s",

@@ -2,7 +2,7 @@
 
 static node_set silent_nodes(const struct exchange *exchange)
 {
-    return exchange_nodes(exchange) & ~exchange->replied & ~exchange->failed;
+    return exchange_alive(exchange) & ~exchange->replied;
 }
 
 static void explain_silence(struct exchange *exchange)

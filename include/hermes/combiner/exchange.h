@@ -53,6 +53,8 @@ void exchange_end(struct exchange *exchange);
 
 /* The nodes of the newest roster. */
 node_set exchange_nodes(const struct exchange *exchange);
+/* Those that it has not given up on. */
+node_set exchange_alive(const struct exchange *exchange);
 /* Dials those of these nodes that have no link, and probes avoided ones whose time has come. */
 void exchange_connect(struct exchange *exchange, node_set wanted);
 /* The nodes that can be asked now. */

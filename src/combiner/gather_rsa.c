@@ -1,3 +1,4 @@
+/* An RSA root: ask k nodes, and the rest if one of them fails, lies or is slow. */
 #include "hermes/combiner/gather.h"
 
 #include "hermes/combiner/outcome.h"
@@ -26,7 +27,7 @@ static node_set heard_from(const struct exchange *exchange)
 
 static node_set well_nodes(const struct exchange *exchange)
 {
-    return exchange_nodes(exchange) & ~exchange->advice.avoided & ~exchange->failed;
+    return exchange_alive(exchange) & ~exchange->advice.avoided;
 }
 
 static millis deadline(const struct gathering *gathering)
@@ -96,7 +97,7 @@ static millis advance(struct gathering *gathering)
     gathering->widened_at = earliest(gathering->widened_at, exchange->now);
     ask_remaining_nodes(gathering);
 
-    node_set unheard = exchange_nodes(exchange) & ~exchange->replied & ~exchange->failed;
+    node_set unheard = exchange_alive(exchange) & ~exchange->replied;
     if ((unheard & well_nodes(exchange)) != 0 && exchange->now < gathering->widened_at + hedge)
         return gathering->widened_at + hedge;
     if (gathering->tally.winner == NULL)
