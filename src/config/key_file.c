@@ -17,9 +17,6 @@ static const char *const oids[] = {
     [KEY_FILE_RSA_PSS] = KEY_FILE_OID_RSA_PSS,
 };
 
-/* The OID follows two SEQUENCE headers and a version, so it ends within this many bytes. */
-#define OID_SEARCH_LEN 48
-
 static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)
 {
     static const struct id no_secret;
@@ -74,7 +71,7 @@ bool key_file_encode(const struct key_file *file, struct buffer *pem, struct err
 
 enum key_file_type key_file_type_of(struct span der)
 {
-    size_t len = der.len < OID_SEARCH_LEN ? der.len : OID_SEARCH_LEN;
+    size_t len = der.len < KEY_FILE_HEAD_LEN ? der.len : KEY_FILE_HEAD_LEN;
     for (size_t type = KEY_FILE_RSA; len > 0 && type < COUNT_OF(oids); type++) {
         ASN1_OBJECT *oid = OBJ_txt2obj(oids[type], 1);
         bool found =

@@ -6,8 +6,6 @@
 #include <openssl/objects.h>
 #include <string.h>
 
-#define PKCS1_MIN_PADDING 11
-
 static bool check_digest(enum hash hash, struct span digest, struct error *err)
 {
     const EVP_MD *md = hash_md(hash);
@@ -48,7 +46,7 @@ static bool encode_pkcs1(const struct rsa_key *key, const struct request *reques
     put_span(&tail, request->input);
 
     bool ok = (!tail.failed || FAIL_MEMORY(err)) &&
-              (tail.len - 1 + PKCS1_MIN_PADDING <= key->len ||
+              (tail.len - 1 + PKCS1_OVERHEAD <= key->len ||
                FAIL(err, ERROR_ARGUMENT, "the digest is too long for this key"));
     if (ok) {
         memset(x, 0xff, key->len);

@@ -9,8 +9,6 @@
 #include <openssl/evp.h>
 #include <string.h>
 
-/* 00 02, eight bytes that are not zero, 00. */
-#define PKCS1_OVERHEAD 11
 #define LENGTH_CANDIDATES 128
 
 /* The start and the verdict are public from here on. */

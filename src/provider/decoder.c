@@ -7,8 +7,6 @@
 #include <openssl/params.h>
 #include <stdlib.h>
 
-/* Enough to show the OID. Every key that the host loads comes by, and the rest is not ours. */
-#define HEAD_LEN 48
 #define KEY_FILE_MAX (1024 * 1024)
 
 struct decoder {
@@ -70,7 +68,8 @@ static bool read_key(const struct decoder *decoder, OSSL_CORE_BIO *in, struct ke
 {
     const struct provider *provider = decoder->provider;
     struct buffer der = {0};
-    bool ok = read_up_to(provider, in, HEAD_LEN, &der, err);
+    /* Every key that the host loads comes by, and the rest of a foreign one is not ours. */
+    bool ok = read_up_to(provider, in, KEY_FILE_HEAD_LEN, &der, err);
     if (ok && key_file_type_of(buffer_span(&der)) == decoder->type->file_type) {
         if (read_up_to(provider, in, declared_len(buffer_span(&der)), &der, err))
             *key = key_decode(provider, decoder->type, buffer_span(&der), err);

@@ -38,6 +38,8 @@ struct key_file {
 };
 
 MUST_USE bool key_file_encode(const struct key_file *file, struct buffer *pem, struct error *err);
+/* The OID follows two SEQUENCE headers and a version, so it ends within this many bytes. */
+#define KEY_FILE_HEAD_LEN 48
 /* Looks only at the OID, so a damaged key file still has its type. */
 enum key_file_type key_file_type_of(struct span der);
 MUST_USE bool key_file_decode(struct span der, struct key_file *file, struct error *err);

@@ -10,6 +10,8 @@
 #define RSA_MIN_BITS 2048
 #define RSA_MAX_BITS 8192
 #define RSA_MAX_BYTES (RSA_MAX_BITS / 8)
+/* PKCS#1 v1.5 padding is at least 00, the block type, eight bytes that are not zero, and 00. */
+#define PKCS1_OVERHEAD 11
 
 /* Public powers of g, which put_commitments keeps because they are most of its work. */
 #define COMB_TEETH KERNEL_TEETH
