@@ -51,7 +51,7 @@ const struct curve *curve_of(enum curve_id id)
         return first;
     if (atomic_compare_exchange_strong(&made[id - CURVE_P256], &first, own))
         return own;
-    EC_GROUP_free((EC_GROUP *)own->group);
+    EC_GROUP_free(own->group);
     free(own);
     return first;
 }

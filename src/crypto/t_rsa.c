@@ -1,6 +1,5 @@
 #include "hermes/crypto/t_rsa.h"
 
-#include "hermes/crypto/context.h"
 #include "hermes/crypto/lagrange.h"
 #include "hermes/crypto/rsa_private.h"
 #include "hermes/crypto/rsa_secret.h"

@@ -2,7 +2,6 @@
 #ifndef HERMES_PROTOCOL_VITALS_H
 #define HERMES_PROTOCOL_VITALS_H
 
-#include "hermes/protocol/keyring.h"
 #include "hermes/protocol/node.h"
 
 struct node_vitals {
