@@ -24,7 +24,10 @@ struct serving {
     bool is_stranger;
 };
 
-/* Checks the request and takes its needs from the keyring. `use` is NULL if not yet parsed. */
+/*
+ * Checks the request and takes what it needs from the keyring. `use` is the parsed body of the
+ * request, or NULL if it is still to be parsed.
+ */
 void service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
                    const struct message *request, const struct use_request *use, millis now);
 void service_compute(struct serving *servings, size_t count);
