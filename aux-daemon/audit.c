@@ -1,7 +1,6 @@
 #include "hermes/aux-daemon/audit.h"
 
 #include "hermes/aux-daemon/log.h"
-
 #include "hermes/protocol/rate.h"
 
 #include <errno.h>

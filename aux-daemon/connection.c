@@ -18,8 +18,7 @@
 
 /* What a link gets to finish its handshake and match a pin, or to finish closing. */
 static const struct timeval grace = {.tv_sec = 5};
-/* When many peers dial at once, cutting off those that the node kept waiting would only repeat it.
- */
+/* Cutting off peers that the node itself kept waiting would only make them all dial again. */
 #define GRACES_MAX 6
 #define UNPINNED_MESSAGES_MAX 16
 /* A handshake costs as much as a hundred requests, and anyone can start one. */
@@ -160,8 +159,7 @@ static bool check_pin(struct connection *connection)
     return true;
 }
 
-/* Every request is checked on its own. This only frees the links of peers that are no longer known.
- */
+/* Every request is checked on its own. This only frees the links of peers no longer known. */
 static void review_pins(evutil_socket_t fd, short what, void *context)
 {
     struct connections *all = context;

@@ -10,8 +10,7 @@
 #include <string.h>
 
 #define LABELS_SIZE 200
-/* A client can name any key in a request that is refused. Past this, such refusals lose their
- * labels. */
+/* A client can name any key in a refused request. Past this, new labels get no series. */
 #define SERIES_MAX 50000
 
 static const double bounds[] = {0.0001, 0.0005, 0.002, 0.005, 0.02, 0.1, 0.5, 2};

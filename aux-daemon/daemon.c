@@ -10,12 +10,10 @@
 #include "hermes/aux-daemon/observer.h"
 #include "hermes/aux-daemon/sandbox.h"
 #include "hermes/aux-daemon/store.h"
-
 #include "hermes/config/file.h"
 
 #include <openssl/ssl.h>
 #include <signal.h>
-#include <stdlib.h>
 
 struct daemon {
     struct credentials credentials;

@@ -78,7 +78,6 @@ bool metrics_open(struct metrics *metrics, struct connections *connections, cons
             return FAIL_MEMORY(err);
         *socket = NULL; /* the HTTP server owns it now */
     }
-
     return true;
 }
 

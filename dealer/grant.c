@@ -5,7 +5,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sysexits.h>
 
 static bool check_name(const struct cluster *cluster, const struct survey_item *key,
                        const char *name, struct error *err)

@@ -5,7 +5,6 @@
 #include "hermes/dealer/output.h"
 
 #include <stdio.h>
-#include <sysexits.h>
 
 #define GENERATION_PATIENCE 15000
 
@@ -56,10 +55,11 @@ static bool generate(struct generation *generation, struct error *err)
 {
     struct cluster *cluster = generation->cluster;
     node_set nodes = cluster_roster(cluster)->nodes;
-    if (!scheme_check_ecdsa(set_size(nodes), generation->threshold, err) ||
-        (!random_bytes(&generation->key_id, sizeof(generation->key_id)) &&
-         !FAIL_OPENSSL(err, "draw a key id")) ||
-        !ask_all(generation, 0, err))
+    if (!scheme_check_ecdsa(set_size(nodes), generation->threshold, err))
+        return false;
+    if (!random_bytes(&generation->key_id, sizeof(generation->key_id)))
+        return FAIL_OPENSSL(err, "draw a key id");
+    if (!ask_all(generation, 0, err))
         return false;
     millis started = clock_monotonic();
     do {

@@ -90,7 +90,7 @@ static size_t count_in(const struct table *errands, enum errand_state state)
 
 static void show_progress(struct meter *meter, const struct table *errands)
 {
-    if (!meter->is_shown)
+    if (!meter->is_shown) /* counting after every reply is quadratic in the keys */
         return;
     size_t waiting = count_in(errands, ERRAND_OPEN) + count_in(errands, ERRAND_ASKED);
     meter_show(meter, "Resharing keys", errands->count - waiting, errands->count);

@@ -20,7 +20,7 @@ static const struct command {
     const char *name;
     const char *synopsis;
     const char *summary;
-    int (*run)(const struct arguments *arguments, struct error *err);
+    command_function *run;
     size_t min_operands;
     size_t max_operands;
     uint64_t required;
@@ -176,7 +176,7 @@ static int run(const struct command *command, struct arguments *arguments, struc
         arguments->value[FLAG_IDENTITY] = identity;
     if (!check_usage(command, arguments, err))
         return EX_USAGE;
-    if ((!heap_hook_openssl() && !FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
+    if (!(heap_hook_openssl() || FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
         return EXIT_FAILURE;
     bool has_whole_key = command->run == command_split || has_flag(arguments, FLAG_FROM_KEY);
     return has_whole_key ? shelter_run(command->run, arguments, err) : command->run(arguments, err);

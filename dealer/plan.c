@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <sysexits.h>
 
 #define SET_UPS_SHOWN 5
 /* So that a budget of exactly 3 times 0.10 buys three nodes. */

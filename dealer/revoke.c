@@ -3,7 +3,6 @@
 #include "hermes/dealer/commands.h"
 
 #include <stdio.h>
-#include <sysexits.h>
 
 /* So many that fewer than k are left to serve the client. */
 static unsigned nodes_needed(const struct cluster *cluster, const struct survey_item *key)

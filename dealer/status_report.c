@@ -1,4 +1,5 @@
 #include "hermes/dealer/status_report.h"
+
 #include "hermes/base/secret_pages.h"
 
 #include <stdarg.h>

@@ -1,5 +1,4 @@
-/* Serves /metrics, on the network thread. The keeper writes the text, so a stuck one fails the
- * scrape. */
+/* Serves /metrics on the network thread. The keeper writes the text, so a stuck one fails it. */
 #ifndef HERMES_AUX_DAEMON_METRICS_H
 #define HERMES_AUX_DAEMON_METRICS_H
 

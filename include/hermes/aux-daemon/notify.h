@@ -1,5 +1,4 @@
-/* Tells a service manager such as systemd when the node is ready, if $NOTIFY_SOCKET asks for that.
- */
+/* Tells the service manager at $NOTIFY_SOCKET, if there is one, when the node is ready. */
 #ifndef HERMES_AUX_DAEMON_NOTIFY_H
 #define HERMES_AUX_DAEMON_NOTIFY_H
 

@@ -1,4 +1,4 @@
-/* The daemon's threads share nothing but the keyring. They pass tasks through queues. */
+/* The tasks that the daemon's threads pass to each other, and the queues that carry them. */
 #ifndef HERMES_AUX_DAEMON_QUEUE_H
 #define HERMES_AUX_DAEMON_QUEUE_H
 
@@ -52,7 +52,6 @@ struct task *task_new(enum task_kind kind, link_id link);
 void task_free(struct task *task);
 /* NULL if the list is empty. */
 struct task *task_list_pop(struct task_list *list);
-
 /* Frees the tasks of this link, or all if it is 0. Returns how many. */
 unsigned task_list_drop(struct task_list *list, link_id link);
 
@@ -63,8 +62,7 @@ void queue_signal(struct queue *queue);
 /* Both at once. */
 void queue_push(struct queue *queue, struct task *task);
 void queue_push_all(struct queue *queue, struct task_list *tasks);
-/* Waits for one task, and takes up to `most` if no idle thread is there for them. False once
- * closed. */
+/* Waits for a task, and takes up to `most` that no idle thread is there for. False once closed. */
 bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most);
 /* Waits until there are tasks or the time comes, and moves all of them. False once closed. */
 bool queue_drain(struct queue *queue, struct task_list *into, millis until);

@@ -22,7 +22,7 @@ struct armoured {
 void armour_tidy(struct span file, struct buffer *text);
 /* Takes the next block off the front of tidied text. False if there is none. */
 MUST_USE bool armour_next(struct span *text, struct armoured *block);
-/* Appends what tidied text decodes to, if it is base64 and nothing else. */
+/* Appends what tidied text decodes to, if it is only base64. Otherwise frees `out`. */
 MUST_USE bool armour_decode_base64(struct span text, struct buffer *out);
 
 #endif

@@ -13,7 +13,7 @@ MUST_USE bool client_file_make(struct key_file *file, const struct cluster *clus
 struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
                            const struct entry *key_entry, const char *name,
                            const struct arguments *arguments, struct error *err);
-/* Prepares it at --out, with what the roster's host names resolve to here and now. */
+/* Prepares a file at --out, with what the roster's host names resolve to here and now. */
 MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
                                   struct error *err);
 /* Asks every node for one operation that the file allows. Takes over the file's contents. */

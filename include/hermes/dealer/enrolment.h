@@ -1,5 +1,4 @@
-/* What `split` and `keygen` share: a new key goes to the nodes, gets its first client, and is
- * tested. */
+/* What `split` and `keygen` share: delivering a new key, making its first client, and a test. */
 #ifndef HERMES_DEALER_ENROLMENT_H
 #define HERMES_DEALER_ENROLMENT_H
 
