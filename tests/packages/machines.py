@@ -98,13 +98,8 @@ class Machine:
         return run(*enter, *shell, status=status, env=ENVIRONMENT)
 
     def unpack(self, tree):
-        run(
-            "bash",
-            "-c",
-            'tar -C "$0" -c . | tar -C "$1" -x --keep-directory-symlink',
-            tree,
-            self.root,
-        )
+        script = 'tar -C "$0" -c . | tar -C "$1" -x --keep-directory-symlink'
+        run("bash", "-c", script, tree, self.root)
 
     def reach(self, network):
         """Gives it an scp that copies to and from the other machines."""

@@ -7,9 +7,10 @@ import signal
 import time
 
 import pytest
-from harness import build, errors, files, keys, leaks, openssl, shares, uses, wait, wire
+from harness import errors, files, keys, leaks, openssl, shares, uses, wait, wire
 from harness.cluster import Cluster
 from harness.disk import Disk
+from harness.node import start_together
 from harness.process import run
 from harness.wire import Type
 
@@ -24,10 +25,8 @@ class Audited:
         self.node = self.cluster["a"]
         self.path = path or lab.folder("log") / "audit"
         self.node.launch("--audit-log", self.path, env=env)
-        for name in "bc":
-            self.cluster[name].launch()
-        for node in self.cluster:
-            node.wait_until_ready()
+        start_together([self.cluster["b"], self.cluster["c"]])
+        self.node.wait_until_ready()
 
     def lines(self, **fields):
         lines = map(json.loads, self.path.read_text("ascii").split("\n")[:-1])
@@ -115,18 +114,17 @@ def test_it_counts_ecdsa_signatures_and_says_when_there_is_no_ticket(lab, audit)
 
     audit.cluster["b"].stop()
     audit.node.restart("--audit-log", audit.path)
-    assert audit.use(key_file, uses.TICKET) == uses.ERROR_NO_STOCK
+    assert audit.use(key_file, uses.TICKET) == wire.ERROR_NO_STOCK
     audit.expect("refusal", key="www", client="www", operation="ticket")
 
 
 def test_what_a_peer_sends_cannot_forge_a_line(audit, key):
     key_file = audit.cluster.split(key)
     forgery = b'"}\n{"event":"forged"}\x1b\xff\\'
-    blob = len(forgery).to_bytes(4, "big") + forgery
     before = len(audit.lines(event="refusal"))
     with wire.Caller(audit.node, key_file) as caller:
         for request in (Type.ROSTER, Type.USE, Type.STORE):
-            assert not caller.call(request, blob).granted
+            assert not caller.call(request, wire.blob(forgery)).granted
     assert len(audit.lines(event="refusal")) == before + 3
     assert b"forged" not in audit.path.read_bytes()
 
@@ -201,5 +199,5 @@ def test_a_full_disk_loses_lines_but_no_signature(lab, key, interlude):
 
 def test_a_log_that_cannot_be_opened_stops_the_start(lab):
     node = Cluster(lab, 2)["a"]
-    flags = ("--state-dir", node.state, "--audit-log", lab.path("missing") / "audit")
-    errors.assert_explains(run(build.AUXD, "--identity", node.identity, *flags, status=1), "audit")
+    command = node.command("--audit-log", lab.path("missing") / "audit")
+    errors.assert_explains(run(*command, status=1), "cannot open the audit log")

@@ -5,7 +5,7 @@ import shutil
 import ssl
 import sys
 
-from harness import needs, openssl, ports, tls, wait
+from harness import keys, needs, openssl, ports, tls, wait
 from harness.nginx import Nginx
 from harness.process import run
 
@@ -75,8 +75,9 @@ def test_issue_and_renewal(lab, cluster, key, any_key):
     authority = Authority(lab, key)
     key_file = cluster.split(any_key)
     request, cert = lab.path("www.csr"), lab.path("www.crt")
-    names = ("-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost")
-    openssl.with_provider(lab, "req", "-new", "-key", key_file, *names, "-out", request)
+    openssl.with_provider(
+        lab, "req", "-new", "-key", key_file, *keys.FOR_LOCALHOST, "-out", request
+    )
 
     shutil.copy(authority.issue(request), cert)
     nginx = Nginx(lab, key_file, cert, workers=1).start()

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 import pytest
 from harness import build, openssl, shares, wait
 from harness.cluster import Cluster
+from harness.node import start_together
 from harness.process import CRASH_REPORT, Process
 
 ROUNDS = int(os.environ.get("HERMES_CRASH_ROUNDS", "6"))
@@ -45,19 +46,12 @@ def strike(cluster, victims, chance, pass_seconds):
         kill_together([node.process for node in victims] + doomed)
         interrupted = not shares.are_settled(cluster)
 
-        for node in victims:
-            node.launch()
-        for node in victims:
-            node.wait_until_ready()
+        start_together(victims)
         wait.until(lambda: not any(run.running for run in runs), "the surviving cron runs to end")
     for run in runs:
         assert run in doomed or run.stop() in (0, 1), run.log
         assert not CRASH_REPORT.search(run.log), run.log
     return interrupted
-
-
-def epochs(cluster):
-    return {name: key["epoch"] for name, key in cluster.keys().items()}
 
 
 @pytest.mark.parametrize(("size", "thresholds"), [(3, (2, 2, 3)), (4, (2, 3, 4))])
@@ -81,9 +75,9 @@ def test_the_cluster_comes_back_signing_and_resharing(lab, key, chance, size, th
             interruptions += strike(cluster, chance.sample(nodes, count), chance, pass_seconds)
         for key_file in key_files:
             openssl.assert_signs_like(lab, key_file, key)
-        before = epochs(cluster)
+        before = cluster.epochs()
         cluster.reshare()
-        assert all(epoch > before[name] for name, epoch in epochs(cluster).items())
+        assert all(epoch > before[name] for name, epoch in cluster.epochs().items())
         rounds += 1
 
     cluster.reshare()  # an interrupted attempt may outrank its sibling, but not the epoch after

@@ -4,6 +4,7 @@ import pytest
 from harness import admin, build, errors, keys, openssl, ports, shares, tls
 from harness.cluster import Cluster
 from harness.nginx import Nginx
+from harness.node import start_together
 from harness.process import run
 
 STOCK_WARNING = "only as long as the stock"
@@ -26,8 +27,7 @@ def make(cluster, how, *flags, threshold=2, status=0):
 
 def certify(lab, key_file):
     cert = lab.path("www.crt")
-    names = ("-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost")
-    openssl.with_provider(lab, "req", "-x509", "-key", key_file, *names, "-out", cert)
+    openssl.with_provider(lab, "req", "-x509", "-key", key_file, *keys.FOR_LOCALHOST, "-out", cert)
     return cert
 
 
@@ -147,10 +147,7 @@ def test_from_key_recovers_and_changes_the_threshold(lab, key):
     key_file = cluster.split(key)
     for name in "bcde":
         cluster[name].wipe()
-    for name in "bcde":
-        cluster[name].launch()
-    for name in "bcde":
-        cluster[name].wait_until_ready()
+    start_together([cluster[name] for name in "bcde"])
     assert not cluster.keys()["www"]["can_sign"]
 
     def from_key(source, threshold, status):

@@ -9,11 +9,6 @@ from harness.cluster import Cluster
 MODES = pytest.mark.parametrize(("mode", "threshold"), [("t-rsa", 2), ("d-rsa", 3)])
 
 
-def random_part(number):
-    """The top of a share is a public offset, which every epoch has in common."""
-    return number % 2**2048
-
-
 def in_memory(cluster, numbers):
     return leaks.find_words(numbers, exposure.dump(cluster))
 
@@ -54,7 +49,7 @@ def test_old_shares_leave_the_disk(cluster, key, mode, threshold):
     assert cluster.keys()["www"]["mode"] == mode
     for node in cluster:
         numbers = {"old": old[node.name].value, "new": new[node.name].value}
-        numbers = {name: random_part(number) for name, number in numbers.items()}
+        numbers = {name: shares.random_part(number) for name, number in numbers.items()}
         assert leaks.find(numbers, errors.snapshot(node.state).values()) == {"new"}
 
 
@@ -75,7 +70,7 @@ def test_no_share_stays_in_memory(lab, kind, threshold):
         cluster.reshare()
         for name, after in shares.current(cluster).items():
             change = abs(after.value - before[name].value)
-            numbers[f"{name}'s change in epoch {after.epoch}"] = random_part(change)
+            numbers[f"{name}'s change in epoch {after.epoch}"] = shares.random_part(change)
 
     def heal():
         cluster["c"].wipe()

@@ -8,10 +8,10 @@ from harness import openssl, tls, wait
 from harness.cluster import Cluster
 from harness.load import Load
 from harness.nginx import Nginx
+from harness.node import start_together
 
-# The combiner's defaults, in seconds.
 HEDGE = 2  # seconds; far longer than a handshake, even on a loaded machine
-TIMEOUT = 5
+TIMEOUT = 5  # seconds; the combiner's default
 
 LIES = ["wrong", "zero", "huge", "short", "empty", "long", "refuse"]
 
@@ -113,10 +113,7 @@ def test_too_few_nodes_fail_with_a_reason_until_they_return(lab, cluster, key, t
         cluster[name].kill()
     assert_fails_with_reason(nginx, rf"\b{lost[0]}\b.*(refused|closed|reset)")
 
-    for name in lost:
-        cluster[name].launch()
-    for name in lost:
-        cluster[name].wait_until_ready()
+    start_together([cluster[name] for name in lost])
     nginx.handshake_with_every_worker()
     assert nginx.workers == workers
 

@@ -12,8 +12,9 @@ import textwrap
 import pytest
 from cryptography.hazmat.primitives import serialization
 from harness import build, keys, needs, wait
+from harness.admin import unchanged
 from harness.cluster import Cluster
-from harness.errors import assert_explains, untouched
+from harness.errors import assert_explains
 from harness.lab import Lab
 from harness.openssl import assert_signs_like
 from harness.process import run
@@ -41,7 +42,7 @@ class Importer:
         assert_signs_like(self.lab, self.out, key)
 
     def refuses(self, contents, cause, *flags):
-        with untouched(*(node.state for node in self.cluster)):
+        with unchanged(self.cluster):
             assert_explains(self.split(contents, *flags, status=1), cause)
         assert not list(self.out.parent.iterdir())
 

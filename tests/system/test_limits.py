@@ -3,11 +3,10 @@
 import json
 import random
 import socket
-import struct
 from contextlib import suppress
 
 import pytest
-from harness import admin, build, errors, openssl, ports, shares, wait, wire
+from harness import admin, build, errors, openssl, ports, shares, uses, wait, wire
 from harness.process import run
 
 FRAME_MAX = 1 << 20
@@ -16,7 +15,6 @@ LINKS_PER_ROLE_MAX = 64
 IN_FLIGHT_MAX = 64
 QUEUED_PER_PEER_MAX = 2048
 EMPTY_OFFER = wire.frame(wire.Type.ROSTER, wire.EMPTY_BLOB)
-ERROR_MALFORMED = 2
 
 
 @pytest.fixture
@@ -39,7 +37,7 @@ def assert_refusal(reply, code, text):
 
 def answers_empty_offer(reply):
     """The node got as far as reading the roster, and found none."""
-    return reply.body[0] == ERROR_MALFORMED and b"empty" in reply.body
+    return reply.body[0] == wire.ERROR_MALFORMED and b"empty" in reply.body
 
 
 def is_heard(caller):
@@ -57,12 +55,6 @@ def connect(node, first_bytes=b""):
     with suppress(OSError):
         link.sendall(first_bytes)
     return node.lab.enter_context(link)
-
-
-def grant(cluster, client):
-    out = cluster.lab.path(f"{client}.key")
-    cluster.dealer("grant", "www", "--client", client, "--out", out)
-    return out
 
 
 def test_an_oversized_frame_is_refused_from_its_length_alone(cluster, key_file, key):
@@ -93,7 +85,7 @@ def test_one_link_too_many_costs_that_peer_its_quietest(lab, cluster, key_file):
 
 def test_a_client_that_hoards_links_loses_only_its_own(lab, cluster, key_file, key):
     node = cluster["a"]
-    hoarder = grant(cluster, "hoarder")
+    hoarder = cluster.grant("hoarder")
     restart_with_descriptors(node, 64)
     bystander = lab.enter_context(wire.Caller(node, key_file))
     hoard = []
@@ -115,9 +107,8 @@ def test_a_server_dials_an_evicted_link_again(lab, cluster, key_file, key):
     while len(rivals) < 40:
         assert is_heard(rivals[-1])
         rivals.append(lab.enter_context(wire.Caller(node, key_file)))
-    assert_refusal(
-        rivals[0].receive(), wire.ERROR_BUSY, "too many links"
-    )  # the server's went first
+    # The server's link was quieter still, so it went before this one.
+    assert_refusal(rivals[0].receive(), wire.ERROR_BUSY, "too many links")
     run(*handshake)
 
 
@@ -168,15 +159,9 @@ def test_a_client_that_never_reads_is_held_back(cluster, key_file, key):
         assert all(answers_empty_offer(deaf.receive()) for _ in range(1000))
 
 
-def signature_request(node):
-    key_id = bytes.fromhex(node.files("adopted-*")[0].name.split("-")[1])
-    pkcs1_without_hash = struct.pack(">BBB", 1, 0, 0) + wire.EMPTY_BLOB + wire.blob(b"digest")
-    return wire.frame(wire.Type.USE, bytes(8) + key_id + bytes(32) + pkcs1_without_hash + bytes(2))
-
-
 def test_a_busy_client_is_refused_and_a_quiet_one_overtakes_it(lab, cluster, key_file):
     node = cluster["a"]
-    quiet_file = grant(cluster, "quiet")
+    quiet_file = cluster.grant("quiet")
     shares.settle(cluster)
     audit_log = lab.path("audit.log")
     node.restart("--threads", 1, "--audit-log", audit_log)
@@ -185,7 +170,7 @@ def test_a_busy_client_is_refused_and_a_quiet_one_overtakes_it(lab, cluster, key
     quiet = lab.enter_context(wire.Caller(node, quiet_file))
     assert all(is_heard(caller) for caller in [*busy, quiet])
 
-    request = signature_request(node)
+    request = wire.frame(wire.Type.USE, uses.body(uses.only_key(node)))
     node.freeze()
     for caller in busy:
         caller.link.sendall(request * IN_FLIGHT_MAX)

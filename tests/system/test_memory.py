@@ -244,8 +244,7 @@ def test_neither_program_dumps_core(lab, cluster, key):
 
     node = cluster["a"]
     node.stop()
-    daemon = (build.AUXD, "--identity", node.identity, "--state-dir", node.state)
-    assert not dumps_core(lab, *daemon, once=lambda pid: procfs.thread_count(pid) > 2)
+    assert not dumps_core(lab, *node.command(), once=lambda pid: procfs.thread_count(pid) > 2)
     cluster["b"].freeze()  # the dealer waits for it, with the key in hand
     assert not dumps_core(lab, *splitting(lab, cluster, key), once=procfs.connections)
 

@@ -53,8 +53,7 @@ def scraped(lab):
 
 def test_uses_and_refusals_are_counted_by_key_and_client(lab, scraped, key):
     scraped.split(key, threshold=3)
-    key_file = lab.path("edge.key")
-    scraped.dealer("grant", "www", "--client", "edge", "--out", key_file)
+    key_file = scraped.grant("edge")
     labels = '{key="www",client="edge",operation="sign"'
     before = scraped.total(f"operations_total{labels}}}")
     for _ in range(4):
@@ -65,8 +64,7 @@ def test_uses_and_refusals_are_counted_by_key_and_client(lab, scraped, key):
     assert scraped.total(f'operation_duration_seconds_bucket{labels},le="0.0001"}}') < uses
     assert scraped.total(f"operation_duration_seconds_sum{labels}}}") > 0
 
-    limited = lab.path("slow.key")
-    scraped.dealer("grant", "www", "--client", "slow", "--rate", 1, "--out", limited)
+    limited = scraped.grant("slow", "--rate", 1)
     wait.until(lambda: openssl.sign(lab, limited, status=None).status != 0, "the rate limit")
     series = 'operation_errors_total{key="www",client="slow",operation="sign",reason="rate_limit"}'
     assert scraped.total(series) == scraped.total('refusals_total{reason="rate_limit"}') > 0
@@ -128,8 +126,7 @@ def test_idle_links_to_the_metrics_port_are_closed_in_turn(scraped):
 
 def test_a_metrics_port_in_use_is_named(lab):
     node = Cluster(lab, 2)["a"]
-    command = (build.AUXD, "--identity", node.identity, "--state-dir", node.state)
-    result = run(*command, "--metrics", node.address, status=1)
+    result = run(*node.command("--metrics", node.address), status=1)
     assert_explains(result, "already in use", "--metrics")
 
 

@@ -6,7 +6,6 @@ from harness.nginx import Nginx
 from harness.process import run
 
 NEWER = 200
-ERROR_VERSION = 3
 OF_ENVELOPE = len(files.MAGIC) + 1
 OF_FIRST_BLOB = OF_ENVELOPE + 1 + 4
 OF_ROSTER = files.SEED_OFFSET + files.SEED_LEN + files.PIN_LEN + 4
@@ -46,9 +45,7 @@ def test_each_file_of_a_state_directory(lab, cluster, key):
         original = path.read_bytes()
         path.write_bytes(files.with_byte(path, position, NEWER))
         with errors.untouched(node.state):
-            refused = run(
-                build.AUXD, "--identity", node.identity, "--state-dir", node.state, status=1
-            )
+            refused = run(*node.command(), status=1)
         assert_names(refused.stderr, name)
         path.write_bytes(original)
     node.start()
@@ -95,7 +92,7 @@ def test_a_request(cluster):
     assert offer_roster(wire.FORMAT)[0] == wire.KIND_REPLY
     with admin.unchanged(cluster):
         kind, error = offer_roster(NEWER)
-    assert (kind, error[0]) == (wire.KIND_REFUSAL, ERROR_VERSION)
+    assert (kind, error[0]) == (wire.KIND_REFUSAL, wire.ERROR_VERSION)
     assert_names(error.decode(errors="replace"), "wire")
 
 

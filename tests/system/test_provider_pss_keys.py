@@ -18,18 +18,13 @@ TLS_RESTRICTIONS = (
 )
 
 
-def assert_verifies(lab, key, signature, *options):
-    arguments = ("-prverify", key.path, "-signature", lab.file("signature", signature), *options)
-    run("openssl", "dgst", *arguments, stdin=openssl.MESSAGE)
-
-
 @pytest.mark.parametrize("restrictions", [(), RESTRICTIONS], ids=["free", "restricted"])
 def test_signs_and_certifies_as_an_rsa_pss_key(lab, cluster, restrictions):
     key = keys.rsa_pss(*restrictions)
     key_file = cluster.split(key)
     public = openssl.with_provider(lab, "pkey", "-in", key_file, "-pubout").output
     assert public == run("openssl", "pkey", "-in", key.path, "-pubout").output
-    assert_verifies(lab, key, openssl.sign(lab, key_file).output)
+    openssl.assert_verifies(lab, key, openssl.sign(lab, key_file).output)
 
     cert = lab.path("self-signed.crt")
     openssl.with_provider(lab, "req", "-x509", "-subj", "/CN=a", "-key", key_file, "-out", cert)
@@ -41,7 +36,7 @@ def test_restrictions_hold(lab, cluster):
     key_file = cluster.split(key)
     for salt in ("40", "41", "digest", "max"):
         options = ("-sha384", "-sigopt", f"rsa_pss_saltlen:{salt}")
-        assert_verifies(lab, key, openssl.sign(lab, key_file, *options).output, *options)
+        openssl.assert_verifies(lab, key, openssl.sign(lab, key_file, *options).output, *options)
 
     for options in (
         ("-sha256",),

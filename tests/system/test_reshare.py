@@ -14,10 +14,6 @@ from harness.cluster import Cluster
 from harness.disk import Disk
 
 
-def epochs(cluster):
-    return {name: key["epoch"] for name, key in cluster.keys().items()}
-
-
 def from_key(cluster, key, *flags, **options):
     return cluster.dealer("reshare", "www", "--from-key", key.path, *flags, **options)
 
@@ -60,9 +56,9 @@ def test_it_renews_all_keys_or_the_named_ones(lab, cluster, key):
     ]
     quiet = cluster.reshare("www", "www", "--quiet")
     assert quiet.stdout + quiet.stderr == ""
-    assert epochs(cluster) == {"all": 2, "www": 3}
+    assert cluster.epochs() == {"all": 2, "www": 3}
     cluster.dealer("reshare", "all")
-    assert epochs(cluster) == {"all": 3, "www": 3}
+    assert cluster.epochs() == {"all": 3, "www": 3}
     cluster.status(status=0)
     for key_file in key_files:
         openssl.assert_signs_like(lab, key_file, key)
@@ -72,7 +68,7 @@ def test_overlapping_calls_all_succeed(cluster, key):
     cluster.split(key)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: cluster.reshare(), range(4)))
-    assert 2 <= epochs(cluster)["www"] <= 5
+    assert 2 <= cluster.epochs()["www"] <= 5
 
 
 def test_a_wrong_name_or_role_changes_nothing(cluster, key):
@@ -113,7 +109,7 @@ def test_the_next_node_leads_when_the_first_cannot(lab, key):
     cluster.split(key)
     disk.set("full")
     assert "on nodes b, c, d." in cluster.reshare().stdout
-    assert epochs(cluster)["www"] <= 3  # one from each leader
+    assert cluster.epochs()["www"] <= 3  # one from each leader
     assert "on nodes b, c, d." in cluster.reshare().stdout
     assert "refused cron: it cannot write" in cluster["a"].log
 

@@ -105,7 +105,7 @@ def test_each_node_enforces_the_rate_of_each_client(cluster, any_key):
             started = time.monotonic()
             outcomes = [uses.use(link, key_id, request) for link in (one, other) * (count // 2)]
             allowance = rate * (1.01 + time.monotonic() - started)
-            assert set(outcomes) == {uses.DONE, uses.ERROR_RATE}
+            assert set(outcomes) == {uses.DONE, wire.ERROR_RATE}
             assert rate - 1 <= outcomes.count(uses.DONE) <= allowance
             with wire.Caller(node, free) as control:
                 assert {uses.use(control, key_id, request) for _ in range(count)} == {uses.DONE}
@@ -139,8 +139,8 @@ def test_a_ticket_is_worthless_once_its_client_is_revoked(cluster):
         first, second = client.take(), client.take()
         assert client.redeem(first)
         cluster.dealer("revoke", "www", "--client", "www")
-        request = uses.ecdsa(tickets.TICKET.pack(*second))
-        assert uses.use(client, uses.only_key(node), request) == uses.ERROR_REVOKED
+        request = uses.ecdsa(second.encode())
+        assert uses.use(client, uses.only_key(node), request) == wire.ERROR_REVOKED
 
 
 def test_a_revocation_reaches_a_node_that_was_down_and_lasts(lab, cluster, key):
@@ -152,7 +152,7 @@ def test_a_revocation_reaches_a_node_that_was_down_and_lasts(lab, cluster, key):
     new = cluster.grant("www")
     for _ in range(2):
         node.start()
-        for key_file, outcome in ((old, uses.ERROR_REVOKED), (new, uses.DONE)):
+        for key_file, outcome in ((old, wire.ERROR_REVOKED), (new, uses.DONE)):
             with wire.Caller(node, key_file) as caller:
                 assert uses.use(caller, key_id, uses.SIGN) == outcome
         for each in cluster:  # the second time it has only its own disk to go by
@@ -177,7 +177,7 @@ def admits(node, caller, request, body):
     """An empty body is malformed, but a node checks the role first."""
     if request not in NOTICES:
         reply = caller.call(request, body)
-        return reply.granted or reply.body[0] not in (wire.ERROR_DENIED, uses.ERROR_REVOKED)
+        return reply.granted or reply.body[0] not in (wire.ERROR_DENIED, wire.ERROR_REVOKED)
     before = node.log.count(NOTICES[request])
     caller.send(request, body)
     caller.call(Type.ROSTER, b"")  # answered only after the notice has been dealt with

@@ -28,10 +28,6 @@ def node(lab):
     return Cluster(lab, 2)["a"]
 
 
-def command(node, *flags):
-    return [build.AUXD, "--identity", node.identity, "--state-dir", node.state, *flags]
-
-
 def confine(node, *flags, env=None):
     """Starts it, without the wait for its absent peer that comes before "ready"."""
     node.launch(*flags, env=env)
@@ -100,7 +96,7 @@ def test_without_landlock_the_rest_holds_and_the_log_says_so(lab, node):
 def test_an_intruders_call_ends_the_node(lab, node, call):
     if call == "ptrace" and build.sanitizer_runtimes():
         call = "execve"  # LeakSanitizer needs ptrace
-    process = Process(command(node), lab.path("log"), overreach(lab, HERMES_FAULT_CALL=call))
+    process = Process(node.command(), lab.path("log"), overreach(lab, HERMES_FAULT_CALL=call))
     lab.callback(process.kill)
     process.wait_for_log("sandbox: ")
     assert call in outcomes(process.log, "before")
@@ -151,7 +147,7 @@ def test_a_replaced_resolver_file_takes_effect(lab, source):
 
     point_to("127.0.0.2")
     with_own_etc = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc && exec "$@"', etc]
-    lab.spawn("node", [*with_own_etc, *command(node, "--listen", node.address)])
+    lab.spawn("node", [*with_own_etc, *node.command("--listen", node.address)])
     with stale_socket, stale_socket.accept()[0]:
         point_to("127.0.0.1")
     peer_socket.accept()[0].close()
@@ -164,7 +160,7 @@ def test_root_says_why_it_cannot_keep_another_users_state(node, foreign):
     node.stop()
     os.chown(node.state / foreign, OTHER_USER, OTHER_USER)
     with errors.untouched(node.state):
-        errors.assert_explains(run(*command(node), status=1), "capabilities", "chown")
+        errors.assert_explains(run(*node.command(), status=1), "capabilities", "chown")
     os.chown(node.state / foreign, 0, 0)
     confine(node)
 

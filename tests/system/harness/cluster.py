@@ -9,7 +9,7 @@ from typing import Any, Optional, Union
 from . import build
 from .keys import Key
 from .lab import Lab
-from .node import Node
+from .node import Node, start_together
 from .ports import HOST
 from .process import Environment, Result, run
 
@@ -43,10 +43,7 @@ class Cluster:
         return iter(self.nodes.values())
 
     def start(self, lie: Optional[str] = None) -> "Cluster":
-        for node in self:
-            node.launch(lie=lie)
-        for node in self:
-            node.wait_until_ready()
+        start_together(self.nodes.values(), lie)
         return self
 
     def dealer(
@@ -99,3 +96,6 @@ class Cluster:
     def keys(self) -> dict[str, dict[str, Any]]:
         """The status of each key, by name."""
         return {key["name"]: key for key in self.status()["keys"]}
+
+    def epochs(self) -> dict[str, int]:
+        return {name: key["epoch"] for name, key in self.keys().items()}

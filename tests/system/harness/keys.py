@@ -12,6 +12,7 @@ from .process import run
 
 CACHE = build.BUILD / "tests/keys"
 CURVES = ("P-256", "P-384", "P-521")
+FOR_LOCALHOST = ("-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost")
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ def _cached(name: str, algorithm: str, *options: str) -> Key:
         if not key.cert.exists():
             flags = [word for option in options for word in ("-pkeyopt", option)]
             run("openssl", "genpkey", "-algorithm", algorithm, *flags, "-out", key.path)
-            subject = ("-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost")
-            cert = run("openssl", "req", "-x509", "-key", key.path, "-days", 3650, *subject)
+            cert = run("openssl", "req", "-x509", "-key", key.path, "-days", 3650, *FOR_LOCALHOST)
             key.cert.write_bytes(cert.output)
     return key
 

@@ -31,7 +31,7 @@ def _pieces(number: int) -> list[bytes]:
 def find(numbers: dict[str, int], haystacks: Iterable[bytes]) -> set[str]:
     """The names of the numbers of which some haystack holds a piece."""
     pieces = {name: _pieces(number) for name, number in numbers.items()}
-    blank = bytes(4096)  # most of a process's memory, and slow to search
+    blank = bytes(PAGE_LEN)  # most of a process's memory, and slow to search
     return {
         name
         for haystack in (whole.replace(blank, b"\0" * PIECE_LEN) for whole in haystacks)

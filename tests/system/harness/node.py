@@ -1,6 +1,7 @@
 """One hermes-auxd, across its restarts."""
 
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Optional
 
@@ -22,15 +23,17 @@ class Node:
         self.program: list[object] = [build.AUXD]  # or another build, or a wrapper and then one
         self.env: dict[str, str] = {}  # for every run
 
+    def command(self, *flags: object, lie: Optional[str] = None) -> list[object]:
+        program = [build.LYING_AUXD] if lie else self.program
+        return [*program, "--identity", self.identity, "--state-dir", self.state, *flags]
+
     def launch(self, *flags: object, lie: Optional[str] = None, env: Environment = None) -> None:
         """Starts the node without waiting. `lie` is one from tests/faults/lying_*.c.
 
         The lie "none" gives an honest node that counts its answers.
         """
-        program = [build.LYING_AUXD] if lie else self.program
-        command = [*program, "--identity", self.identity, "--state-dir", self.state, *flags]
         env = {**self.env, **(env or {}), **({"HERMES_FAULT_LIE": lie} if lie else {})}
-        self.process = self.lab.spawn(f"node-{self.name}", command, env)
+        self.process = self.lab.spawn(f"node-{self.name}", self.command(*flags, lie=lie), env)
 
     def wait_until_ready(self) -> None:
         self.process.wait_for_log(r"\bready\b")
@@ -67,7 +70,7 @@ class Node:
     @property
     def answers(self) -> int:
         """How often this run used a share. Only a node started with a `lie` counts."""
-        return self.log.count("tally: answer")
+        return self.tally("answer")
 
     def tally(self, event: str) -> int:
         """Likewise for "request" and, in ECDSA, "lie"."""
@@ -75,3 +78,11 @@ class Node:
 
     def files(self, pattern: str = "*") -> list[Path]:
         return sorted(self.state.glob(pattern))
+
+
+def start_together(nodes: Collection[Node], lie: Optional[str] = None) -> None:
+    """A node waits for its peers before it is ready, so all are launched first."""
+    for node in nodes:
+        node.launch(lie=lie)
+    for node in nodes:
+        node.wait_until_ready()

@@ -24,6 +24,14 @@ def sign(
     return with_provider(lab, "dgst", "-sign", key_file, *options, stdin=message, status=status)
 
 
+def assert_verifies(
+    lab: Lab, key: Key, signature: bytes, *options: str, message: bytes = MESSAGE
+) -> None:
+    """With the whole key, and without the provider."""
+    verify = ("-prverify", key.path, "-signature", lab.file("signature", signature))
+    run("openssl", "dgst", *verify, *options, stdin=message)
+
+
 def assert_signs_like(
     lab: Lab, key_file: Path, key: Key, *options: str, message: bytes = MESSAGE
 ) -> bytes:
@@ -33,8 +41,7 @@ def assert_signs_like(
     """
     if key.is_ec:
         made = sign(lab, key_file, *options, message=message).output
-        verify = ("-prverify", key.path, "-signature", lab.file("signature", made))
-        run("openssl", "dgst", *verify, *options, stdin=message)
+        assert_verifies(lab, key, made, *options, message=message)
         return made
     expected = run("openssl", "dgst", "-sign", key.path, *options, stdin=message).output
     assert expected

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from . import files, wait
+from . import files, wait, wire
 from .keys import Key
 from .node import Node
 
@@ -23,20 +23,17 @@ class Share:
     value: int
 
 
-def _blob(stream: io.BytesIO) -> bytes:
-    return stream.read(int.from_bytes(stream.read(4), "big"))
-
-
 def _parse(path: Path, index: int) -> Share:
     file = io.BytesIO(path.read_bytes())
     file.read(len(files.MAGIC) + 2)  # kind and format
-    record = io.BytesIO(_blob(file))
+    record = io.BytesIO(wire.read_blob(file))
     file.read(8)  # date
     record.read(1)  # format
-    _blob(record)  # key entry
-    _blob(record)  # roster
+    wire.read_blob(record)  # key entry
+    wire.read_blob(record)  # roster
     record.read(32)  # parent
-    return Share(index, int.from_bytes(record.read(8), "big"), int.from_bytes(_blob(file), "big"))
+    epoch = int.from_bytes(record.read(8), "big")
+    return Share(index, epoch, int.from_bytes(wire.read_blob(file), "big"))
 
 
 def are_settled(nodes: Iterable[Node]) -> bool:
@@ -66,11 +63,16 @@ def current(nodes: Iterable[Node]) -> dict[str, Share]:
     }
 
 
+def random_part(number: int) -> int:
+    """The top of an RSA share is a public offset, which every epoch has in common."""
+    return number % 2**2048
+
+
 def secret_parts(nodes: Iterable[Node]) -> dict[str, int]:
-    """Every share of every key, less the public offset at the top of an RSA share."""
+    """The random part of every share of every key."""
     settle(nodes)
     return {
-        f"{node.name}/{path.name}": _parse(path, 0).value % 2**2048
+        f"{node.name}/{path.name}": random_part(_parse(path, 0).value)
         for node in nodes
         for path in node.files("share-*")
     }

@@ -5,12 +5,12 @@ import struct
 
 from . import wire
 from .node import Node
-from .tickets import NO_NODES, OPERATION_SIGN_ECDSA
-from .tickets import TICKET as TICKET_LAYOUT
 
-DONE, ERROR_REVOKED, ERROR_NO_STOCK, ERROR_RATE = 0, 8, 19, 20
-OPERATION_SIGN_PKCS1, OPERATION_DECRYPT = 1, 3
+DONE = 0
+OPERATION_SIGN_PKCS1, OPERATION_DECRYPT, OPERATION_SIGN_ECDSA = 1, 3, 4
 HASH_SHA256 = 3
+NO_NODES = bytes(2)
+TICKET_LAYOUT = struct.Struct(">H32sH16s")
 DIGEST = hashlib.sha256(b"to be signed").digest()
 
 
@@ -18,8 +18,8 @@ def _request(operation: int, hash_number: int, data: bytes) -> bytes:
     return struct.pack(">BBBII", operation, hash_number, 0, 0, len(data)) + data + NO_NODES
 
 
-def ecdsa(ticket: bytes, wants_ticket: bool = False) -> bytes:
-    return _request(OPERATION_SIGN_ECDSA, 0, DIGEST) + ticket + bytes([wants_ticket]) + NO_NODES
+def ecdsa(ticket: bytes, wants_ticket: bool = False, digest: bytes = DIGEST) -> bytes:
+    return _request(OPERATION_SIGN_ECDSA, 0, digest) + ticket + bytes([wants_ticket]) + NO_NODES
 
 
 SIGN = _request(OPERATION_SIGN_PKCS1, HASH_SHA256, DIGEST)

@@ -22,8 +22,13 @@ from .node import Node
 HEADER = struct.Struct(">BBBI")  # format, type, kind, tag
 FORMAT = 1
 KIND_REQUEST, KIND_REPLY, KIND_REFUSAL = range(3)
+ERROR_MALFORMED = 2
+ERROR_VERSION = 3
 ERROR_DENIED = 7
+ERROR_REVOKED = 8
 ERROR_BUSY = 11
+ERROR_NO_STOCK = 19
+ERROR_RATE = 20
 EMPTY_BLOB = bytes(4)
 
 Type = enum.IntEnum(
@@ -47,7 +52,7 @@ def _tls_as(lab: Lab, role_file: Path, server: bool) -> ssl.SSLContext:
 
 
 def read_blob(stream: BinaryIO) -> bytes:
-    """The next message, or nothing once the link has closed."""
+    """The next blob or message, or nothing at the end of the stream."""
     return stream.read(int.from_bytes(stream.read(4), "big"))
 
 
