@@ -129,7 +129,8 @@ def test_a_state_directory_belongs_to_one_node_of_one_cluster(lab, cluster, key)
 
 def test_a_state_directory_that_is_a_file(lab):
     path = lab.file("state", b"precious")
-    errors.assert_explains(refused_start(Cluster(lab)["a"].identity, path), str(path), "directory")
+    refusal = refused_start(Cluster(lab)["a"].identity, path)
+    errors.assert_explains(refusal, str(path), "Not a directory")
     assert path.read_bytes() == b"precious"
 
 
@@ -139,11 +140,11 @@ def test_a_wrong_or_damaged_identity(lab, cluster, key):
         lab.file("empty.pem", b""): "not a Hermes role file",
         key.cert: "not a Hermes role file",
         cluster.split(key): "key file",
-        cluster.admin: "admin",
-        cluster.cron: "cron",
+        cluster.admin: "admin identity",
+        cluster.cron: "cron identity",
     }
     for damage in files.DAMAGE.values():
-        causes[lab.file("bad.pem", damage(cluster["a"].identity.read_bytes()))] = "damaged"
+        causes[lab.file("bad.pem", damage(cluster["a"].identity.read_bytes()))] = "is damaged"
     state = lab.path("state")
     for identity, cause in causes.items():
         errors.assert_explains(refused_start(identity, state), str(identity), cause)

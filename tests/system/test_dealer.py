@@ -12,6 +12,7 @@ from harness.process import run
 
 COMMANDS = ["init", "split", "reshare", "status", "delete", "update", "check", "openssl-conf"]
 COMMANDS += ["node add", "node replace", "node remove", "cron replace"]
+COMMANDS += ["keygen", "grant", "revoke", "plan"]
 TWO_NODES = ["a=127.0.0.1:1", "b=127.0.0.1:2"]  # init dials nothing
 
 
@@ -126,10 +127,10 @@ def test_a_wrong_or_damaged_identity(lab, key):
     causes = {
         lab.path("absent.pem"): "No such file",
         key.path: "not a Hermes role file",
-        cluster["a"].identity: "node",
+        cluster["a"].identity: "node identity",
     }
     for damage in files.DAMAGE.values():
-        causes[lab.file("bad.pem", damage(cluster.admin.read_bytes()))] = "damaged"
+        causes[lab.file("bad.pem", damage(cluster.admin.read_bytes()))] = "is damaged"
     for identity, cause in causes.items():
         refusal = cluster.dealer("status", identity=identity, status=None)
         errors.assert_explains(refusal, str(identity), cause)

@@ -23,7 +23,8 @@ def test_refusals_erase_nothing(cluster, key):
         assert "--yes" in cluster.dealer("delete", "www", status=64).stderr
         errors.assert_explains(cluster.dealer("delete", "wwx", "--yes", status=1), "no key named")
         command = ("delete", "www", "--yes")
-        errors.assert_explains(cluster.dealer(*command, identity=cluster.cron, status=1), "cron")
+        as_cron = cluster.dealer(*command, identity=cluster.cron, status=1)
+        errors.assert_explains(as_cron, "cron identity")
         cluster["b"].stop()
         cluster["c"].stop()
         errors.assert_explains(cluster.dealer(*command, status=1), "needs 2 of the 3")

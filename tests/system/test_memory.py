@@ -133,14 +133,14 @@ def test_control_dumps_catch_a_node_that_computes_in_ordinary_memory(lab, any_ke
 
 @pytest.mark.parametrize("order", ["big", "little"])
 def test_control_the_search_finds_any_8_bytes_anywhere(order):
-    secret = b"\1" + os.urandom(31)
+    secret = os.urandom(32).replace(b"\0", b"\1")  # a zero byte would match the padding
     numbers = {"secret": int.from_bytes(secret, "big")}
     form = numbers["secret"].to_bytes(32, order)
     for skip in range(25):
         for length, expected in ((8, {"secret"}), (7, set())):
             piece = form[skip : skip + length].rjust(leaks.PAGE_LEN - 3 + skip, b"\0")
             found = leaks.find_words(numbers, leaks.pages_of([piece.ljust(8192, b"\0")]))
-            assert found == expected or 0 in secret
+            assert found == expected
 
 
 def test_the_log_and_status_name_the_level(lab, key):

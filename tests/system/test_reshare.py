@@ -76,7 +76,8 @@ def test_a_wrong_name_or_role_changes_nothing(cluster, key):
     with admin.unchanged(cluster):
         errors.assert_explains(cluster.reshare("www", "wwx", status=1), "no key named wwx")
         errors.assert_explains(cluster.reshare("--unsafe", status=1), "cron identity")
-        errors.assert_explains(from_key(cluster, key, identity=cluster.cron, status=1), "cron")
+        as_cron = from_key(cluster, key, identity=cluster.cron, status=1)
+        errors.assert_explains(as_cron, "cron identity")
         errors.assert_explains(from_key(cluster, keys.rsa(serial=1), status=1), "not the original")
         errors.assert_explains(from_key(cluster, key, "--threshold", 4, status=1), "threshold 4")
 

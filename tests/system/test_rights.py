@@ -59,9 +59,8 @@ def test_refused_commands_change_nothing(lab, cluster, key):
         for command in (*misuses, (*grant, "--allow", "all")):
             cluster.dealer(*command, status=64)
         for command in (grant, ("revoke", "www", "--client", "www")):
-            errors.assert_explains(
-                cluster.dealer(*command, identity=cluster.cron, status=1), "cron"
-            )
+            as_cron = cluster.dealer(*command, identity=cluster.cron, status=1)
+            errors.assert_explains(as_cron, "cron identity")
         cluster["b"].stop()
         cluster["c"].stop()
         errors.assert_explains(cluster.dealer(*grant, status=1), "needs 2 of the 3")

@@ -87,9 +87,9 @@ def test_not_even_force_overwrites_the_original(lab, cluster, key):
 
 def test_a_wrong_or_damaged_source(lab, cluster, key):
     causes = {
-        lab.file("empty.pem", b""): "empty|no (private )?key",
-        lab.file("cut.pem", files.DAMAGE["cut short"](key.path.read_bytes())): "damaged|cut",
-        lab.file("flipped.pem", files.DAMAGE["flipped bit"](key.path.read_bytes())): "damaged",
+        lab.file("empty.pem", b""): "it is empty",
+        lab.file("cut.pem", files.DAMAGE["cut short"](key.path.read_bytes())): "cut off",
+        lab.file("flipped.pem", files.DAMAGE["flipped bit"](key.path.read_bytes())): "do not fit",
         key.cert: "certificate",
         cluster.split(key, name="earlier"): "Hermes key file",
         keys.rsa(1024).path: "2048",
