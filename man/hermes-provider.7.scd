@@ -14,12 +14,14 @@ Installing it activates nothing. Write a configuration, start the server with
 OPENSSL_CONF naming it, and test the whole path:
 
 ```
+mkdir -p /etc/hermes
 hermes-dealer openssl-conf > /etc/hermes/openssl.cnf
 export OPENSSL_CONF=/etc/hermes/openssl.cnf
 hermes-dealer check www.key --cert www.crt
 ```
 
-A running server needs a restart, not a reload, to activate a provider.
+Most servers need a restart, not a reload, to activate a provider. Postfix and
+Dovecot clear their environment, and take the file's name from a setting.
 
 # SEE ALSO
 
