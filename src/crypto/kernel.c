@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define LIMBS_MAX (4096 / 64)
-/* R, and the scaled modulus, are up to this much wider than the modulus. */
+/* Room above the widest modulus, for R and for the scaled modulus. */
 #define EXTRA_LIMBS 4
 #define LONG_LIMBS (2 * LIMBS_MAX + EXTRA_LIMBS)
 #define DIVISION_SCRATCH_LIMBS (LONG_LIMBS + 2 * LIMBS_MAX + 2)

@@ -1,5 +1,4 @@
-/* Four powers at once: vector i holds digit i of four numbers, so the code reads like scalar code.
- */
+/* Four powers at once: vector i holds digit i of four numbers, so this reads like scalar code. */
 #include "hermes/crypto/kernel.h"
 
 #ifdef __x86_64__

@@ -12,7 +12,7 @@
 
 /* Each runner goes this often at first, and once in each period after that. */
 #define HEATS 6
-#define REMATCH_PERIOD 64
+#define REMATCH_PERIOD 67 /* odd, or full batches could always pass over the turn of the lanes */
 /* A runner's steps shrink with each run, from the first of these parts to the second. */
 #define COARSEST_STEP 8
 #define FINEST_STEP 64

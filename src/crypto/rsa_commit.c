@@ -1,7 +1,7 @@
 /*
  * Powers of g by Lim and Lee's comb. An exponent is cut into COMB_TEETH pieces of `gap` bits. Tooth
  * j is g^(2^(j gap)), and table[teeth] is the product of the teeth whose bits are set in `teeth`.
- * The kernels have such a comb too; this one is for the other sizes and processors.
+ * A kernel does the combing where there is one, and otherwise GMP.
  */
 #include "hermes/base/heap.h"
 #include "hermes/crypto/mask.h"

@@ -24,8 +24,7 @@
 typedef __m256i vector;
 typedef uint64_t digit __attribute__((may_alias));
 
-/* sum + a b, in each element. The empty asm keeps the compiler from reordering and spilling sums.
- */
+/* sum + a b, in each element. The empty asm keeps the compiler from spilling sums. */
 AVX2_INLINE vector multiply_add(vector sum, vector a, vector b)
 {
     sum = _mm256_add_epi64(sum, _mm256_mul_epu32(a, b));
@@ -59,8 +58,7 @@ struct digits {
     unsigned bits;
 };
 
-/* Sets them to M + 1, for the multiple M of the modulus that makes the lowest 1 to 6 of them zero.
- */
+/* Sets them to M + 1, for the multiple M of the modulus that makes the lowest 1 to 6 zero. */
 void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus, unsigned zeros);
 /* Sets them to value R mod modulus. */
 void digits_set_montgomery(struct digits digits, struct span value, const struct wide *modulus);
