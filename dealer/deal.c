@@ -78,7 +78,7 @@ static bool describe_key(struct key_entry *key, const struct key_parts *parts, c
         .sealed_rejection_secret = buffer_span(&parts->sealed),
     };
     (void)snprintf(key->name, sizeof(key->name), "%s", name);
-    return random_bytes(&key->id, sizeof(key->id)) || FAIL_OPENSSL(err, "draw a key id");
+    return random_bytes(&key->id, sizeof(key->id)) || FAIL_RANDOM(err);
 }
 
 static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct key_entry *key,

@@ -1,4 +1,3 @@
-#include "hermes/crypto/context.h"
 #include "hermes/crypto/random.h"
 #include "hermes/dealer/commands.h"
 #include "hermes/dealer/enrolment.h"
@@ -58,7 +57,7 @@ static bool generate(struct generation *generation, struct error *err)
     if (!scheme_check_ecdsa(set_size(nodes), generation->threshold, err))
         return false;
     if (!random_bytes(&generation->key_id, sizeof(generation->key_id)))
-        return FAIL_OPENSSL(err, "draw a key id");
+        return FAIL_RANDOM(err);
     if (!ask_all(generation, 0, err))
         return false;
     millis started = clock_monotonic();

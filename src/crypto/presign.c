@@ -1,10 +1,10 @@
 #include "hermes/crypto/presign.h"
 
-#include "hermes/crypto/context.h"
 #include "hermes/crypto/ec_sharing.h"
 #include "hermes/crypto/lagrange.h"
 #include "hermes/crypto/mask.h"
 #include "hermes/crypto/point.h"
+#include "hermes/crypto/random.h"
 
 #include <string.h>
 
@@ -305,7 +305,7 @@ static bool judge(const struct round *round, bool had_input, struct error *err)
         if (round->out[i].failed)
             return FAIL_MEMORY(err);
     }
-    return !round->source.failed || FAIL_OPENSSL(err, "draw random numbers");
+    return !round->source.failed || FAIL_RANDOM(err);
 }
 
 static bool perform(void (*work)(struct round *), struct presigning *state, const struct span *in,

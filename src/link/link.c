@@ -189,9 +189,10 @@ static void read_records(struct link *link)
             got = 0;
         buffer_truncate(&link->in, link->in.len - (READ_STEP - got));
     }
-    check_stall(link);
     if (link->in.failed)
         link_break(link, "out of memory");
+    else
+        check_stall(link);
 }
 
 void link_pump(struct link *link)

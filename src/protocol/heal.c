@@ -1,6 +1,6 @@
 #include "hermes/protocol/heal.h"
 
-#include "hermes/crypto/context.h"
+#include "hermes/crypto/random.h"
 #include "hermes/protocol/choice.h"
 #include "hermes/protocol/settle.h"
 
@@ -48,7 +48,7 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
         return false;
     FOR_EACH_NODE (i, run->descriptor.members & ~node_bit(node->self)) {
         if (!run->record->epoch.scheme->draw_pad(&run->record->public_key, &run->kept[i]))
-            return FAIL_OPENSSL(err, "draw a pad");
+            return FAIL_RANDOM(err);
         run_send(node, run, node_bit(i), 1, buffer_span(&run->kept[i]));
     }
     return true;

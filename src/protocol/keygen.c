@@ -2,6 +2,7 @@
 
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/hash.h"
+#include "hermes/crypto/random.h"
 #include "hermes/protocol/node_state.h"
 
 #define KEYGEN_LIFE 60000
@@ -61,7 +62,7 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
     keygen->started = true;
     if (!ec_draw_contribution(&keygen->plan, run->kept) ||
         !hash_commitments(node, run, node->self, buffer_span(&run->kept[node->self]), &hash))
-        return FAIL_OPENSSL(err, "draw a polynomial");
+        return FAIL_RANDOM(err);
     run_send(node, run, keygen->plan.members, 1, SPAN_OF(hash.bytes));
     return true;
 }
@@ -98,6 +99,8 @@ static bool take_contributions(struct node *node, struct run *run, struct error 
     }
     buffer_free(&sum.share);
     buffer_free(&sum.commitments);
+    if (sum.cheats == 0)
+        return FAIL_MEMORY(err);
     suspects_add(node, sum.cheats, "it sent a bad contribution to a new key");
     return FAIL(err, ERROR_WRONG_ANSWER, "a bad contribution came from %s",
                 roster_names(&node->ring.roster, sum.cheats, names));

@@ -1,6 +1,5 @@
 #include "hermes/protocol/node_state.h"
 
-#include "hermes/crypto/context.h"
 #include "hermes/crypto/random.h"
 #include "hermes/protocol/merge.h"
 #include "hermes/protocol/settle.h"
@@ -110,7 +109,7 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
     node->date_offset = date - now;
     keyring_init(&node->ring, &credentials->admin);
     TAILQ_INIT(&node->waiting.waiters);
-    if ((random_bytes(&node->boot, sizeof(node->boot)) || FAIL_OPENSSL(err, "draw a boot id")) &&
+    if ((random_bytes(&node->boot, sizeof(node->boot)) || FAIL_RANDOM(err)) &&
         merge_entry(node, credentials->roster_entry->encoded, err) != NULL)
         return node;
     node_free(node);

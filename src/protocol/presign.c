@@ -1,7 +1,6 @@
 #include "hermes/protocol/presign.h"
 
 #include "hermes/base/heap.h"
-#include "hermes/crypto/context.h"
 #include "hermes/crypto/presign.h"
 #include "hermes/crypto/random.h"
 #include "hermes/protocol/node_state.h"
@@ -80,7 +79,7 @@ static bool draw_tags(const struct batch_plan *plan, struct buffer out[static NO
     uint8_t tags[BATCH_MAX * TICKET_TAG_LEN];
     size_t len = (size_t)plan->count * TICKET_TAG_LEN;
     if (!random_bytes(tags, len))
-        return FAIL_OPENSSL(err, "draw random numbers");
+        return FAIL_RANDOM(err);
     FOR_EACH_NODE (i, plan->signers)
         put_bytes(&out[i], tags, len);
     return true;

@@ -1,6 +1,6 @@
 #include "hermes/protocol/reshare.h"
 
-#include "hermes/crypto/context.h"
+#include "hermes/crypto/random.h"
 #include "hermes/protocol/settle.h"
 
 unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster)
@@ -55,7 +55,7 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
             run_send(node, run, node_bit(i), 1, buffer_span(&deltas[i]));
         buffer_free(&deltas[i]);
     }
-    return ok || FAIL_OPENSSL(err, "draw a polynomial");
+    return ok || FAIL_RANDOM(err);
 }
 
 static node_set senders(const struct node *node, const struct run *run, unsigned round)
@@ -119,7 +119,9 @@ static bool take_deltas(struct node *node, struct key *key, struct run *run, str
     buffer_free(&run->share);
     run->share = renewal.share;
     suspects_add(node, renewal.cheats, "it sent a bad delta in a reshare");
-    if (!ok)
+    if (!ok && renewal.cheats == 0)
+        error_set(err, ERROR_INTERNAL, "it ran out of memory, or its new share is not valid");
+    else if (!ok)
         error_set(err, ERROR_WRONG_ANSWER, "a bad delta came from %s",
                   roster_names(&node->ring.roster, renewal.cheats, names));
     else if (scheme->needs_all)

@@ -152,6 +152,16 @@ node_set run_missing_senders(const struct node *node, const struct run *run)
 }
 
 /* Takes every step that is possible. The run may be gone afterwards. */
+/* A message that this node had no memory for must not be blamed on its sender. */
+static bool kept_whole_round(const struct run *run, struct error *err)
+{
+    FOR_EACH_NODE (i, ALL_NODES) {
+        if (run->inbox[run->round][i].failed)
+            return FAIL_MEMORY(err);
+    }
+    return true;
+}
+
 static void advance(struct node *node, struct run *run)
 {
     struct error err;
@@ -159,7 +169,7 @@ static void advance(struct node *node, struct run *run)
     bool ok = check_context(node, run, &key, &err);
     while (ok && !run->done && run->resume_at == 0 && run->round <= ROUNDS_MAX &&
            run_missing_senders(node, run) == 0) {
-        ok = run->protocol->step(node, key, run, &err);
+        ok = kept_whole_round(run, &err) && run->protocol->step(node, key, run, &err);
         run->round++;
     }
     if (ok && run->resume_at != 0 && node_is_due(node, run->resume_at))
@@ -221,7 +231,7 @@ bool run_launch(struct node *node, struct key *key, struct descriptor *descripto
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
         descriptor->boots[i] = i == node->self ? node->boot : node->polling.peer[i].cursor.boot;
     if (!random_bytes(&descriptor->nonce, sizeof(descriptor->nonce)))
-        return FAIL_OPENSSL(err, "draw a nonce");
+        return FAIL_RANDOM(err);
     struct run *run = run_new(node, descriptor, node->self, err);
     if (run == NULL)
         return false;

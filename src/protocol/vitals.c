@@ -2,6 +2,7 @@
 
 #include "hermes/protocol/node_state.h"
 #include "hermes/protocol/reshare.h"
+#include "hermes/protocol/rules.h"
 #include "hermes/protocol/settle.h"
 
 struct node_vitals vitals_of_node(const struct node *node)
@@ -57,7 +58,8 @@ bool vitals_of_next_key(struct node *node, size_t *at, struct key_vitals *vitals
                                   .age = -1,
                                   .nodes = set_size(node->ring.roster.nodes),
                                   .signing_spare = -needed,
-                                  .resharing_spare = -needed,
+                                  .resharing_spare = -(int)rule_quorum(
+                                      set_size(node->ring.roster.nodes), key->entry.threshold),
                                   .presigns = key->entry.scheme->presigns,
                                   .tickets = count_tickets(node, key)};
     for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)

@@ -80,7 +80,7 @@ static bool draw_salt(const struct key *key, int rule, uint8_t salt[static RSA_M
                     "with this key and hash the salt must have %zu to %zu bytes, not %zu", shortest,
                     longest, len);
     request->salt = (struct span){salt, len};
-    return random_bytes(salt, len) || FAIL_OPENSSL(err, "draw a salt");
+    return random_bytes(salt, len) || FAIL_RANDOM(err);
 }
 
 static bool sign(const struct key *key, EVP_PKEY_CTX *mirror, struct span digest,

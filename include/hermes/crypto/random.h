@@ -8,4 +8,7 @@
 
 MUST_USE bool random_bytes(void *out, size_t len);
 
+/* For a failed draw, or for work that only a draw or an allocation can fail. */
+#define FAIL_RANDOM(err) FAIL(err, ERROR_INTERNAL, "getrandom failed, or memory ran out")
+
 #endif
