@@ -34,6 +34,15 @@ static void tell(const char *lie, struct buffer *answer, size_t len)
         abort();
 }
 
+static bool checks_own_share(const struct partial *partial)
+{
+    struct buffer g = {0};
+    bool is_g =
+        put_residue(&g, partial->key, partial->key->g) && span_equal(buffer_span(&g), partial->x);
+    buffer_free(&g);
+    return is_g;
+}
+
 void lying_raise(struct partial *partials, size_t count)
 {
     const char *lie = getenv("HERMES_FAULT_LIE");
@@ -41,6 +50,8 @@ void lying_raise(struct partial *partials, size_t count)
         abort();
     honest_raise(partials, count);
     for (size_t i = 0; i < count; i++) {
+        if (checks_own_share(&partials[i]))
+            continue;
         (void)fputs("tally: answer\n", stderr);
         tell(lie, partials[i].answer, partials[i].key->len);
     }

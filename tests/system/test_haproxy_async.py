@@ -114,17 +114,21 @@ def test_clients_that_leave_in_mid_wait_leave_no_descriptors(lab, cluster, key, 
 
 def test_a_worker_stops_pausing_once_it_has_lost_too_many_jobs(lab, cluster, key):
     key_file = cluster.split(key, threshold=3)
-    haproxy, worker = start(HaproxyAsync, lab, key_file, key, NO_TIMEOUT, max_lost_jobs=5)
+    haproxy, worker = start(
+        HaproxyAsync, lab, key_file, key, NO_TIMEOUT, max_lost_jobs=5, hedge_ms=NO_TIMEOUT // 2
+    )
     node = cluster["a"]
 
     def lose(count):
-        """Gets anywhere only while signatures are paused."""
-        node.freeze()
+        """Gets anywhere only while signatures are paused. No answer or timer may resume one."""
+        for each in cluster:
+            each.freeze()
         clients = [say_hello(haproxy, tls.TLS13) for _ in range(count)]
         wait.until(lambda: waits(worker) == count, "every client to be waiting")
         leave(clients, with_reset=True)
         haproxy.handshake(site=ORDINARY)
-        node.thaw()
+        for each in cluster:
+            each.thaw()
         wait.until(lambda: not waits(worker), "HAProxy to drop their jobs")
 
     lose(4)
