@@ -224,6 +224,19 @@ TEST(ec_presigning_answers_reshares_and_heals)
     }
 }
 
+TEST(ec_key_generation)
+{
+    randomness_is_secret = true;
+    FOR_EACH_CURVE (curve) {
+        struct test_key key;
+        struct shared_key shared =
+            ec_key_generate_shared(&(struct ec_generation){curve, 2, THREE_NODES}, &key);
+        assert_secret(&shared.shares[1]);
+        shared_key_free(&shared);
+        test_key_free(&key);
+    }
+}
+
 TEST(sealing)
 {
     struct id share = id_of(7);
@@ -261,6 +274,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(rsa_reshares_commitments_and_heals),
         cmocka_unit_test(unblinding_and_unpadding),
         cmocka_unit_test(ec_presigning_answers_reshares_and_heals),
+        cmocka_unit_test(ec_key_generation),
         cmocka_unit_test(sealing),
     };
     const struct CMUnitTest control[] = {cmocka_unit_test(leak)};

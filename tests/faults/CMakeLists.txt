@@ -27,7 +27,7 @@ target_link_libraries(old_machine PRIVATE ${CMAKE_DL_LIBS})
 add_executable(exposed-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c exposed_node.c)
 target_link_libraries(exposed-auxd PRIVATE hermes_auxd)
 foreach(symbol heap_enter secret_stack_call sealed_set secret_pages_map secret_pages_reserve
-               audit_reopen)
+               audit_reopen run_send presign_finish)
     target_link_options(exposed-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 

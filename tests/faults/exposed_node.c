@@ -4,13 +4,17 @@
  *     ordinary  it computes on ordinary stacks and heaps
  *     unwiped   it keeps a clear copy of every share
  *     prying    on SIGHUP the network thread reads each stack and heap of the other threads
+ *     telltale  it logs the last bytes of each delta, pad, donation and batch of presignatures
  */
 #include "hermes/aux-daemon/log.h"
 #include "hermes/base/heap.h"
+#include "hermes/crypto/presign.h"
 #include "hermes/crypto/sealed.h"
+#include "hermes/protocol/run.h"
 
 #include <setjmp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,6 +53,37 @@ WRAP(bool, sealed_set, struct sealed *sealed, struct span secret)
     if (has_flaw("unwiped"))
         put_span(&copies, secret);
     return real_sealed_set(sealed, secret);
+}
+
+#define TOLD_LEN 24
+
+/* Inverted and as text, so that the log's buffers hold nothing that a search would find. */
+static void tell(const char *what, struct span secret)
+{
+    char text[2 * TOLD_LEN + 1];
+    if (!has_flaw("telltale") || secret.len < TOLD_LEN)
+        return;
+    for (size_t i = 0; i < TOLD_LEN; i++)
+        (void)snprintf(text + 2 * i, 3, "%02x", secret.data[secret.len - TOLD_LEN + i] ^ 0xffU);
+    (void)fprintf(stderr, "told %s %s\n", what, text);
+}
+
+WRAP(void, run_send, struct node *node, struct run *run, node_set receivers, unsigned round,
+     struct span payload)
+{
+    if (run->descriptor.kind == RUN_HEAL)
+        tell("heal", payload);
+    else if (run->descriptor.kind == RUN_RESHARE && round == 1)
+        tell("delta", payload);
+    real_run_send(node, run, receivers, round, payload);
+}
+
+WRAP(bool, presign_finish, struct presigning *state, const struct span in[static NODE_SLOTS],
+     struct buffer *presignatures, struct error *err)
+{
+    bool ok = real_presign_finish(state, in, presignatures, err);
+    tell("presignature", buffer_span(presignatures));
+    return ok;
 }
 
 static void on_fault(int signal, siginfo_t *info, void *context)

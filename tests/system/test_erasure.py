@@ -88,6 +88,28 @@ def test_no_share_stays_in_memory(lab, kind, threshold):
         wait_until_clean(cluster, numbers, step.__name__)
 
 
+@pytest.mark.parametrize("kind", keys.KINDS)
+def test_no_delta_pad_or_old_presignature_stays_in_memory(lab, kind):
+    key = keys.KINDS[kind]()
+    cluster = exposure.start(lab, exposure.old_machine(), flaw="telltale")
+    openssl.assert_signs_like(lab, cluster.split(key), key)
+    stock = exposure.told(cluster, "presignature")
+    if key.is_ec:  # the control: at this level the stock can be read
+        assert in_memory(cluster, stock)
+
+    cluster.reshare()
+    deltas = exposure.told(cluster, "delta")
+    assert len(deltas) >= 6
+    wait_until_clean(cluster, stock | deltas, "the reshare")
+
+    cluster["c"].wipe()
+    cluster["c"].start()
+    shares.settle(cluster)
+    healing = exposure.told(cluster, "heal")
+    assert len(healing) >= 4  # a pad and a donation from each donor
+    wait_until_clean(cluster, healing, "the heal")
+
+
 def test_control_a_share_that_is_not_wiped_is_found(lab, any_key):
     cluster = exposure.start(lab, exposure.old_machine(), flaw="unwiped")
     cluster.split(any_key)

@@ -123,6 +123,23 @@ def test_dumps_of_busy_and_idle_nodes_hold_no_share(lab):
     assert leaks.find_words({**numbers, "n": modulus}, pages) == {"n"}
 
 
+def test_dumps_hold_no_presignature_or_delta(lab):
+    need_secret_pages()
+    cluster = of_separate_users(lab, 3)
+    for node in cluster:
+        node.program[-1] = build.EXPOSED_AUXD
+        node.env = {"HERMES_FAULT_FLAW": "telltale"}
+    key_file = cluster.start().split(keys.ec())
+    pages = set()
+    with repeating(cluster.reshare, signing(lab, key_file)) as have_run:
+        while not have_run(3):
+            pages.update(exposure.dump(cluster))
+    stock, deltas = (exposure.told(cluster, what) for what in ("presignature", "delta"))
+    assert stock
+    assert deltas
+    assert leaks.find_words(stock | deltas, pages) == set()
+
+
 def test_control_dumps_catch_a_node_that_computes_in_ordinary_memory(lab, any_key):
     cluster = exposure.start(lab, flaw="ordinary")
     key_file = cluster.split(any_key)

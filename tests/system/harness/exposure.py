@@ -1,5 +1,6 @@
 """Nodes with less protection than usual, and dumps of their memory."""
 
+import re
 from collections.abc import Iterable
 from typing import Optional
 
@@ -27,3 +28,9 @@ def start(lab: Lab, env: Optional[dict[str, str]] = None, flaw: Optional[str] = 
 
 def dump(nodes: Iterable[Node]) -> set[bytes]:
     return leaks.pages_of(part for node in nodes for part in procfs.memory(node.process.pid))
+
+
+def told(nodes: Iterable[Node], what: str) -> dict[str, int]:
+    """The secrets of one kind that nodes with the flaw "telltale" have logged."""
+    texts = [text for node in nodes for text in re.findall(rf"told {what} (\w+)\n", node.log)]
+    return {f"{what} {text}": int(text, 16) ^ (16 ** len(text) - 1) for text in texts}
