@@ -183,6 +183,10 @@ int command_check(const struct arguments *arguments, struct error *err)
               check_activation(err) && (node == NULL || fetch_roster(&file, node, err)) &&
               check_nodes(&file, err) && check_provider(path, may_sign, public_key, err) &&
               (certificate == NULL || check_certificate(certificate, public_key, err));
+    if (ok)
+        puts("note  the server must get this OPENSSL_CONF too: restart it once, since a reload is "
+             "not\n"
+             "      always enough; Postfix and Dovecot take it only from their own configuration");
     EVP_PKEY_free(public_key);
     key_file_free(&file);
     return exit_status(ok);

@@ -212,6 +212,12 @@ static void raw_values_at_the_edges(void **state)
         struct bytes again = encrypt_with(original, SETTINGS(PADDING("none")), &made);
         assert_true(same_bytes(&again, &value));
     }
+    BIGNUM *minus_one = NULL;
+    assert_true(EVP_PKEY_get_bn_param(original, OSSL_PKEY_PARAM_RSA_N, &minus_one) &&
+                BN_sub_word(minus_one, 1) && BN_bn2binpad(minus_one, value.data, MODULUS_LEN) > 0);
+    BN_free(minus_one);
+    struct bytes root = decrypt_with(hermes, SETTINGS(PADDING("none")), &value);
+    assert_true(same_bytes(&root, &value));
     memset(value.data, 0xff, MODULUS_LEN);
     assert_fails(NULL, &value, "not below the modulus");
     value.len++;

@@ -4,7 +4,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -107,6 +109,31 @@ static void a_child_that_frees_the_key_leaves_the_parents_links_open(void **stat
     assert_true(still_open(&parents) >= 2);
 }
 
+/* Returns one of them. */
+static int shut_every_socket(void)
+{
+    int shut = -1;
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_MAX; fd++)
+        shut = shutdown(fd, SHUT_WR) == 0 ? fd : shut;
+    return shut;
+}
+
+static void a_broken_link_raises_no_sigpipe(void **state)
+{
+    sigset_t pipe;
+    const struct timespec no_wait = {0};
+    (void)state;
+    assert_true(sigemptyset(&pipe) == 0 && sigaddset(&pipe, SIGPIPE) == 0 &&
+                pthread_sigmask(SIG_BLOCK, &pipe, NULL) == 0);
+    assert_true(signs_like_original(hermes));
+    assert_int_equal(write(shut_every_socket(), "x", 1), -1);
+    assert_int_equal(sigtimedwait(&pipe, NULL, &no_wait), SIGPIPE); /* the control */
+
+    assert_true(signs_like_original(hermes));
+    assert_int_equal(sigtimedwait(&pipe, NULL, &no_wait), -1);
+    assert_int_equal(pthread_sigmask(SIG_UNBLOCK, &pipe, NULL), 0);
+}
+
 static void success_leaves_no_error_and_keeps_errno(void **state)
 {
     struct bytes signature;
@@ -161,6 +188,7 @@ int main(int argc, char **argv)
         HOST_TEST(sockets_last_from_first_use_until_the_key_is_freed),
         HOST_TEST(parent_and_child_sign_on_their_own_sockets),
         HOST_TEST(a_child_that_frees_the_key_leaves_the_parents_links_open),
+        HOST_TEST(a_broken_link_raises_no_sigpipe),
         HOST_TEST(success_leaves_no_error_and_keeps_errno),
         HOST_TEST(a_host_may_use_a_library_context_of_its_own),
     };

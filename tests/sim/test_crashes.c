@@ -1,4 +1,4 @@
-/* One fault at each write and each message of a reshare, in turn. */
+/* One fault at each write and each message of a reshare or a heal, in turn. */
 #include "scene/scene.h"
 
 /* The owner, three entries, the adoption and one share. */
@@ -9,7 +9,12 @@
 static const struct shape {
     unsigned nodes;
     unsigned threshold;
-} shapes[] = {{3, 2}, {4, 2}, {3, 3}};
+    enum key_family family;
+    bool heals; /* node 3 comes back empty, in place of a reshare */
+} shapes[] = {
+    {3, 2, FAMILY_RSA, false}, {4, 2, FAMILY_RSA, false}, {3, 3, FAMILY_RSA, false},
+    {3, 2, FAMILY_EC, false},  {3, 2, FAMILY_RSA, true},
+};
 
 struct fault {
     node_set victims;
@@ -40,8 +45,11 @@ static void assert_recovers(struct sim *sim)
 static unsigned try_every_position(const struct shape *shape, striker *strike, struct fault fault)
 {
     for (fault.position = 1;; fault.position++) {
-        struct sim *sim = scene_open(shape->nodes, shape->threshold);
-        (void)scene_call_leader(sim, 1);
+        struct sim *sim = scene_open_family(shape->family, shape->nodes, shape->threshold);
+        if (shape->heals)
+            scene_wipe(sim, 3);
+        else
+            (void)scene_call_leader(sim, 1);
         bool struck = strike(sim, &fault);
         assert_recovers(sim);
         scene_close(sim);
@@ -57,7 +65,9 @@ static void try_every_victim(striker *strike, bool cuts_power, unsigned fewest_p
         const node_set victims[] = {node_bit(1), node_bit(3), set_lowest(ALL_NODES, shape->nodes)};
         for (size_t i = 0; i < COUNT_OF(victims); i++) {
             struct fault fault = {.victims = victims[i], .cuts_power = cuts_power};
-            assert_true(try_every_position(shape, strike, fault) >= fewest_positions);
+            unsigned positions = try_every_position(shape, strike, fault);
+            bool is_only_a_donor = shape->heals && !set_has(victims[i], 3);
+            assert_true(is_only_a_donor || positions >= (shape->heals ? 6 : fewest_positions));
         }
     }
 }
@@ -83,7 +93,9 @@ static bool fail_write(struct sim *sim, const struct fault *fault)
     FOR_EACH_NODE (i, fault->victims)
         sim->host[i].disk.fail_in = fault->position;
     sim_run(sim, 500);
-    bool struck = sim->host[set_next(fault->victims, 0)].disk.failures > 0;
+    bool struck = false;
+    FOR_EACH_NODE (i, fault->victims)
+        struck |= sim->host[i].disk.failures > 0;
     FOR_EACH_NODE (i, fault->cuts_power ? fault->victims : 0)
         sim_cut_power(sim, i);
     return struck;

@@ -31,6 +31,7 @@ def test_check_passes_a_working_set_up(lab, cluster, key):
     report = check(lab, cluster.split(key), "--cert", key.cert, status=0).stdout
     for node in cluster:
         assert node.address in report
+    assert "restart it once" in report
 
 
 def test_check_names_each_mistake_in_the_configuration(lab, cluster, key):

@@ -154,7 +154,7 @@ def test_from_key_recovers_and_changes_the_threshold(lab, key):
         flags = ("--from-key", source.path, "--threshold", threshold)
         return cluster.dealer("reshare", "www", *flags, status=status)
 
-    errors.assert_explains(from_key(keys.ec(serial=1), 2, 1))
+    errors.assert_explains(from_key(keys.ec(serial=1), 2, 1), "is not the original")
     errors.assert_explains(from_key(key, 4, 1), r"\b7\b")
     from_key(key, 3, 0)
     assert cluster.keys()["www"]["threshold"] == 3

@@ -1,9 +1,11 @@
 """What an operator meets in setting up each server, as its page in docs/ tells it."""
 
+import os
 import re
+import signal
 
 import pytest
-from harness import build, files, needs, tls, wait
+from harness import build, files, needs, procfs, tls, wait
 from harness.apache import Apache
 from harness.cluster import Cluster
 from harness.dovecot import Dovecot, DovecotLongLived
@@ -93,6 +95,51 @@ def test_a_reload_does_not_activate_the_provider_in_nginx(lab, cluster, key):
 
     nginx.process.stop()
     nginx.start().handshake()
+
+
+class PostfixImporting(Postfix):
+    def _write(self, text):
+        conf = re.findall(r"tls_config_file = (.*)\n", text)[0]
+        text = text.replace(f"tls_config_file = {conf}\n", "")
+        super()._write(text.replace("= MAIL_CONFIG", f"= MAIL_CONFIG OPENSSL_CONF={conf}"))
+
+
+class HaproxyLoading(Haproxy):
+    ACTIVATES_ITSELF = True
+    MODE = f"ssl-provider-path {build.BUILD}\nssl-provider default\nssl-provider hermes"
+
+
+@pytest.mark.parametrize("setup", [PostfixImporting, HaproxyLoading])
+def test_the_other_ways_to_activate_the_provider(lab, cluster, any_key, setup):
+    setup(lab, cluster.split(any_key), any_key.cert).start().handshake()
+
+
+@pytest.mark.parametrize("passes_it_on", [True, False], ids=["env", "control"])
+def test_a_binary_upgrade_of_nginx_needs_the_env_line(lab, cluster, key, passes_it_on):
+    """nginx ignores SIGUSR2 unless it is a daemon."""
+    nginx = Nginx(lab, cluster.split(key), key.cert, workers=1)
+    text = nginx.configuration.read_text().replace("daemon off;", "")
+    nginx.configuration.write_text(text if passes_it_on else text.replace("env OPENSSL_CONF;", ""))
+    pid_file, log = nginx.directory / "nginx.pid", lab.path("nginx.log")
+    lab.callback(wait.until, lambda: not any(nginx.directory.glob("*.pid*")), "nginx to end")
+
+    def new_master(besides):
+        def pid():
+            return int((pid_file.exists() and pid_file.read_text()) or besides)
+
+        wait.until(lambda: pid() != besides, "a master")
+        lab.callback(os.kill, master := pid(), signal.SIGTERM)
+        return master
+
+    run("sh", "-c", '"$@" >"$0" 2>&1', log, *nginx.command, env=nginx.env)
+    old = new_master(besides=0)
+    nginx.handshake()
+    os.kill(old, signal.SIGUSR2)
+    if passes_it_on:
+        new = new_master(besides=old)
+        wait.until(lambda: nginx.handshake() in procfs.children(new), "a new worker to serve")
+    else:
+        wait.until(lambda: NOT_ACTIVE[Nginx] in log.read_text(), "the new binary to fail")
 
 
 @pytest.mark.parametrize("setup", [Apache, Postfix, Dovecot, Haproxy])

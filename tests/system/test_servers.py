@@ -52,9 +52,8 @@ def assert_is_confined(server):
         wait.until(lambda: (pids := server.workers) and all(map(is_confined, pids)), "confinement")
 
 
-@pytest.mark.parametrize(
-    ("setup", "kind"), [*((each, "rsa") for each in SETUPS), *((each, "ec") for each in PROGRAMS)]
-)
+@pytest.mark.parametrize("kind", keys.KINDS)
+@pytest.mark.parametrize("setup", SETUPS)
 def test_it_serves_across_a_reload_a_reshare_and_a_restart_of_the_nodes(lab, setup, kind):
     key = keys.KINDS[kind]()
     cluster = Cluster(lab, 3, host="localhost").start()

@@ -104,7 +104,9 @@ def test_only_the_admin_splits(cluster, key):
     disguised = cluster.lab.file("fake.pem", files.with_identity_of(cluster.admin, cluster.cron))
     with unchanged(cluster):
         errors.assert_explains(refused_split(cluster, key.path, identity=cluster.cron), "admin")
-        errors.assert_explains(refused_split(cluster, key.path, identity=disguised))
+        errors.assert_explains(
+            refused_split(cluster, key.path, identity=disguised), "this role may not"
+        )
     cluster.split(key)
 
 
