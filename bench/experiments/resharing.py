@@ -42,7 +42,7 @@ def by_size(plan: Plan, out: Outcome) -> None:
         threshold = max(2, size // 2)
         paces = {"back to back": (1 + int(2 * plan.seconds), 0.0)}
         if size in CPU_TARGETS_MS:
-            paces["spaced"] = (1 + int(plan.seconds / 2), plan.reshare_pause)
+            paces["spaced"] = (1 + int(2 * plan.seconds), plan.reshare_pause)
         with clusters.running_cluster(size) as cluster:
             cluster.split(keys.rsa(), threshold=threshold)
             for pace, (count, pause) in paces.items():

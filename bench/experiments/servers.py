@@ -96,7 +96,7 @@ def while_resharing(plan: Plan, out: Outcome) -> None:
         nginx = Nginx(cluster.lab, cluster.split(key), key.cert, workers=1).start()
         load.visit(nginx, period / 10, CLIENTS)
         before = load.visit(nginx, period, CLIENTS).rate
-        for _ in range(max(1, round(1.5 * plan.seconds))):
+        for _ in range(max(1, round(2.5 * plan.seconds))):
             during = _rate_with_reshare(cluster, nginx, period)
             after = load.visit(nginx, period, CLIENTS).rate
             table.add(before, during, after, 200 * during / (before + after))

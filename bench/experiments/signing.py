@@ -34,7 +34,7 @@ def rsa(plan: Plan, out: Outcome) -> None:
     rounds, efficiencies = [], []
     with clusters.running_cluster() as cluster:
         key_file = cluster.split(key)
-        idle = load.sign(cluster, key_file, key, 2 * plan.seconds)
+        idle = load.sign(cluster, key_file, key, 4 * plan.seconds)
         for _ in range(plan.rounds):
             rounds.append(load.sign(cluster, key_file, key, 1.5 * plan.seconds, BUSY))
             # A signature takes two powers.
@@ -53,7 +53,7 @@ def p256(plan: Plan, out: Outcome) -> None:
     key = keys.ec()
     with clusters.running_cluster() as cluster:
         key_file = cluster.split(key)
-        loads = {n: load.sign(cluster, key_file, key, 2 * plan.seconds, n) for n in (1, BUSY)}
+        loads = {n: load.sign(cluster, key_file, key, 4 * plan.seconds, n) for n in (1, BUSY)}
     _tabulate(out, "p256", "P-256", loads)
     out.target("P-256 latency", loads[1].multiple, "x", 7, floor=4.7)
     for clients, it in zip(("one client", f"{BUSY} clients"), loads.values()):

@@ -29,7 +29,7 @@ class Plan:
 FULL = Plan(
     "full",
     seconds=2.0,
-    rounds=3,
+    rounds=5,
     sharings=[(n, k) for n in range(2, 11) for k in range(2, n + 1) if k in (2, n) or n == 10],
     clients=(1, 10, 100, 1000),
     keys=(100, 1000),
