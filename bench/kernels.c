@@ -15,7 +15,7 @@
 #include <string.h>
 
 /* Enough for rsa_raise_all to have tried each kernel and chosen one. */
-#define WARM_UP 8
+#define WARM_UP 12
 
 struct problem {
     struct rsa_key *key;
@@ -47,20 +47,28 @@ static struct power power_of(const struct problem *problem)
                           .exponent = buffer_span(&problem->share)};
 }
 
-static unsigned with_single(const struct problem *problem, struct buffer *answer)
+static unsigned with_kernel(void (*kernel)(struct power *), const struct problem *problem,
+                            struct buffer *answer)
 {
     struct power power = power_of(problem);
-    kernel_single(&power);
+    kernel(&power);
     put_wide(answer, &power.result, problem->key->len);
     return 1;
 }
 
+static unsigned with_single(const struct problem *problem, struct buffer *answer)
+{
+    return with_kernel(kernel_single, problem, answer);
+}
+
 static unsigned with_single_512(const struct problem *problem, struct buffer *answer)
 {
-    struct power power = power_of(problem);
-    kernel_single_512(&power);
-    put_wide(answer, &power.result, problem->key->len);
-    return 1;
+    return with_kernel(kernel_single_512, problem, answer);
+}
+
+static unsigned with_ifma(const struct problem *problem, struct buffer *answer)
+{
+    return with_kernel(kernel_ifma, problem, answer);
 }
 
 static unsigned with_lanes(const struct problem *problem, struct buffer *answer)
@@ -94,6 +102,7 @@ static struct way {
     {"openssl", with_openssl, NULL, {0}},
     {"single", with_single, kernel_supports, {0}},
     {"single-512", with_single_512, kernel_supports_512, {0}},
+    {"ifma", with_ifma, kernel_supports_ifma, {0}},
     {"lanes", with_lanes, kernel_supports, {0}},
     {"node", as_a_node, NULL, {0}},
 };
@@ -159,7 +168,7 @@ int main(int argc, char **argv)
 {
     struct error err;
     struct problem problem = {0};
-    REQUIRE(argc == 3 || argc == 4, "usage: BITS SECONDS [openssl|single|single-512|lanes|node]");
+    REQUIRE(argc == 3 || argc == 4, "usage: BITS SECONDS [openssl|single|single-512|ifma|lanes|node]");
     REQUIRE(crypto_init(&err), err.text);
     pose(&problem, (size_t)parse_number(argv[1]));
     compare(&problem, parse_number(argv[2]), argv[3]);

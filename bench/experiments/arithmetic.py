@@ -36,6 +36,8 @@ def kernels(plan: Plan, out: Outcome) -> None:
         single_speedup="Speed-up",
         single_512_ms="Single with AVX-512, ms",
         single_512_speedup="Speed-up",
+        ifma_ms="IFMA, ms",
+        ifma_speedup="Speed-up",
         lanes_ms="Four lanes, ms each",
         lanes_speedup="Speed-up",
         node_ms="A node's choice for four, ms each",
@@ -44,7 +46,7 @@ def kernels(plan: Plan, out: Outcome) -> None:
     for bits in plan.bits:
         times = _times(clusters.PROGRAMS / "bench-kernels", bits, plan.seconds * bits / 3072)
         cells: list[object] = []
-        for time in map(times.get, ("single", "single-512", "lanes", "node")):
+        for time in map(times.get, ("single", "single-512", "ifma", "lanes", "node")):
             cells += [MS * time, times["openssl"] / time] if time else [None, None]
         table.add(str(bits), MS * times["openssl"], *cells)
 

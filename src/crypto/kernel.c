@@ -22,7 +22,13 @@ bool kernel_supports_512(size_t width)
     return kernel_supports(width) && __builtin_cpu_supports("avx512f");
 }
 
-static void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count)
+bool kernel_supports_ifma(size_t width)
+{
+    return kernel_supports_512(width) && __builtin_cpu_supports("avx512ifma") &&
+           __builtin_cpu_supports("bmi2");
+}
+
+void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count)
 {
     for (size_t i = 0; i < digits.count; i++) {
         size_t limb = i * digits.bits / 64;
@@ -97,31 +103,34 @@ AVX2 static vector windows_at(const struct ladder *ladder, size_t at, size_t gap
                               window_at(exponents[2], at, gap), window_at(exponents[3], at, gap));
 }
 
-/* Two digits share an element of the table, which halves the cost of reading all of it. */
+/* Two short digits share an element of the table, which halves the cost of reading all of it. */
 AVX2 static void store_entry(const struct ladder *ladder, size_t entry, const vector *x)
 {
-    for (size_t i = 0; i < ladder->vectors; i += 2) {
-        vector second =
-            i + 1 < ladder->vectors ? _mm256_slli_epi64(x[i + 1], 32) : _mm256_setzero_si256();
-        ladder->table[i / 2 * WINDOW_ENTRIES + entry] = _mm256_or_si256(x[i], second);
+    vector *column = ladder->table;
+    for (size_t i = 0; i < ladder->vectors; i++, column += WINDOW_ENTRIES) {
+        column[entry] = x[i];
+        if (!ladder->long_digits && i + 1 < ladder->vectors)
+            column[entry] = _mm256_or_si256(column[entry], _mm256_slli_epi64(x[++i], 32));
     }
 }
 
 /* The windows are secret, so this reads every entry and keeps one by masks. */
 AVX2 static void load_entry(const struct ladder *ladder, vector windows, vector *x)
 {
+    const vector *column = ladder->table;
     vector masks[WINDOW_ENTRIES];
     for (int entry = 0; entry < WINDOW_ENTRIES; entry++)
         masks[entry] = _mm256_cmpeq_epi64(windows, _mm256_set1_epi64x(entry));
-    for (size_t i = 0; i < ladder->vectors; i += 2) {
-        const vector *column = ladder->table + i / 2 * WINDOW_ENTRIES;
-        vector pair = _mm256_setzero_si256();
+    for (size_t i = 0; i < ladder->vectors; i++, column += WINDOW_ENTRIES) {
+        vector kept = _mm256_setzero_si256();
 #pragma GCC unroll 32
         for (size_t entry = 0; entry < WINDOW_ENTRIES; entry++)
-            pair = _mm256_or_si256(pair, _mm256_and_si256(column[entry], masks[entry]));
-        x[i] = _mm256_and_si256(pair, _mm256_set1_epi64x(UINT32_MAX));
-        if (i + 1 < ladder->vectors)
-            x[i + 1] = _mm256_srli_epi64(pair, 32);
+            kept = _mm256_or_si256(kept, _mm256_and_si256(column[entry], masks[entry]));
+        x[i] = kept;
+        if (!ladder->long_digits && i + 1 < ladder->vectors) {
+            x[i] = _mm256_and_si256(kept, _mm256_set1_epi64x(UINT32_MAX));
+            x[++i] = _mm256_srli_epi64(kept, 32);
+        }
     }
     wipe(masks, sizeof(masks));
 }
@@ -156,7 +165,7 @@ AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base)
     leave_montgomery_form(ladder, x, base);
 }
 
-AVX2 void ladder_comb(const struct ladder *ladder, vector *x, vector *teeth, size_t gap)
+AVX2 static void ladder_comb(const struct ladder *ladder, vector *x, vector *teeth, size_t gap)
 {
     store_entry(ladder, 0, x);
     for (size_t tooth = 0; tooth < KERNEL_TEETH; tooth++) {
@@ -174,6 +183,27 @@ AVX2 void ladder_comb(const struct ladder *ladder, vector *x, vector *teeth, siz
         ladder->multiply(ladder->context, x, factor);
     }
     leave_montgomery_form(ladder, x, factor);
+}
+
+AVX2 void ladder_raise(struct ladder *ladder, struct power *power, struct digits x, vector *bases)
+{
+    struct digits base = x;
+    for (size_t lane = 0; lane < KERNEL_LANES; lane++)
+        ladder->exponents[lane] = power->exponent;
+    ladder->plain_one = _mm256_setr_epi64x(1, 0, 0, 0);
+    digits_set_montgomery(x, (struct span){(const uint8_t[]){1}, 1}, power->modulus);
+    if (power->teeth != NULL) {
+        for (size_t tooth = 0; tooth < KERNEL_TEETH; tooth++) {
+            base.at = (digit *)(bases + tooth * ladder->vectors);
+            digits_set_montgomery(base, power->teeth[tooth], power->modulus);
+        }
+        ladder_comb(ladder, (vector *)x.at, bases, power->gap);
+    } else {
+        base.at = (digit *)bases;
+        digits_set_montgomery(base, power->base, power->modulus);
+        ladder_climb(ladder, (vector *)x.at, bases);
+    }
+    digits_reduce(x, power->modulus, &power->result);
 }
 
 #else
@@ -196,6 +226,17 @@ bool kernel_supports_512(size_t width)
 }
 
 void kernel_single_512(struct power *power)
+{
+    (void)power;
+}
+
+bool kernel_supports_ifma(size_t width)
+{
+    (void)width;
+    return false;
+}
+
+void kernel_ifma(struct power *power)
 {
     (void)power;
 }

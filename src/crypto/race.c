@@ -13,6 +13,9 @@
 /* Each runner goes this often at first, and once in each period after that. */
 #define HEATS 6
 #define REMATCH_PERIOD 67 /* odd, or full batches could always pass over the turn of the lanes */
+/* A runner that costs this many times the best has the long period. */
+#define FAR_BEHIND 1.5
+#define LONG_PERIOD 1009
 /* A runner's steps shrink with each run, from the first of these parts to the second. */
 #define COARSEST_STEP 8
 #define FINEST_STEP 64
@@ -38,21 +41,37 @@ static bool may_try(enum runner runner, size_t width, unsigned count)
 {
     if (runner == RUNNER_SINGLE_512)
         return kernel_supports_512(width);
+    if (runner == RUNNER_IFMA)
+        return kernel_supports_ifma(width);
     return runner != RUNNER_LANES || count == KERNEL_LANES;
+}
+
+static double cost_of_each(const struct standing *standing, enum runner runner, unsigned count)
+{
+    return standing->cost[runner] / (runner == RUNNER_LANES ? count : 1);
+}
+
+static bool has_rematch(const struct standing *standing, enum runner runner, bool far_behind)
+{
+    unsigned period = far_behind ? LONG_PERIOD : REMATCH_PERIOD;
+    return standing->choices % period == runner * (period / RUNNER_COUNT);
 }
 
 static enum runner choose(struct standing *standing, size_t width, unsigned count)
 {
-    unsigned turn = ++standing->choices % REMATCH_PERIOD;
     enum runner newest = RUNNER_OPENSSL;
     enum runner best = RUNNER_OPENSSL;
     for (enum runner runner = 0; runner < RUNNER_COUNT; runner++) {
-        double powers = runner == RUNNER_LANES ? count : 1;
-        if (standing->runs[runner] > 0 && standing->cost[runner] < powers * standing->cost[best])
+        if (standing->runs[runner] > 0 &&
+            cost_of_each(standing, runner, count) < cost_of_each(standing, best, count))
             best = runner;
+    }
+    standing->choices++;
+    const double far = FAR_BEHIND * cost_of_each(standing, best, count);
+    for (enum runner runner = 0; runner < RUNNER_COUNT; runner++) {
         if (!may_try(runner, width, count))
             continue;
-        if (turn == runner * (REMATCH_PERIOD / RUNNER_COUNT))
+        if (has_rematch(standing, runner, cost_of_each(standing, runner, count) > far))
             return runner;
         if (standing->runs[runner] < standing->runs[newest])
             newest = runner;

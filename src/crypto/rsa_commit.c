@@ -163,7 +163,12 @@ static bool comb_with_kernel(const struct rsa_key *key, const struct wide *n,
         return false;
     struct power power = {
         .modulus = n, .exponent = buffer_span(&bytes), .teeth = teeth, .gap = gap_of(key)};
-    (kernel_supports_512(key->width) ? kernel_single_512 : kernel_single)(&power);
+    if (kernel_supports_ifma(key->width))
+        kernel_ifma(&power);
+    else if (kernel_supports_512(key->width))
+        kernel_single_512(&power);
+    else
+        kernel_single(&power);
     *result = power.result;
     buffer_free(&bytes);
     wipe_stack();

@@ -40,6 +40,8 @@ static void raise_with_kernel(enum runner runner, const struct partial *partials
     }
     if (ok && runner == RUNNER_LANES)
         kernel_lanes(powers, count);
+    else if (ok && runner == RUNNER_IFMA)
+        kernel_ifma(powers);
     else if (ok && runner == RUNNER_SINGLE_512)
         kernel_single_512(powers);
     else if (ok)

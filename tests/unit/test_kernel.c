@@ -73,6 +73,13 @@ static void assert_like_openssl(const struct example *example, const struct powe
     BN_CTX_free(scratch);
 }
 
+static void check(void (*kernel)(struct power *), const struct example *example)
+{
+    struct power power = example->power;
+    kernel(&power);
+    assert_like_openssl(example, &power);
+}
+
 static void compare(size_t width, unsigned first_patterns, unsigned step, size_t exponent_len,
                     unsigned count)
 {
@@ -83,13 +90,11 @@ static void compare(size_t width, unsigned first_patterns, unsigned step, size_t
     for (unsigned i = 0; i < count; i++) {
         make(&examples[i], width, first_patterns + i * step, exponent_len - i);
         together[i] = examples[i].power;
-        kernel_single(&examples[i].power);
-        assert_like_openssl(&examples[i], &examples[i].power);
-        struct power again = together[i];
-        if (kernel_supports_512(width)) {
-            kernel_single_512(&again);
-            assert_like_openssl(&examples[i], &again);
-        }
+        check(kernel_single, &examples[i]);
+        if (kernel_supports_512(width))
+            check(kernel_single_512, &examples[i]);
+        if (kernel_supports_ifma(width))
+            check(kernel_ifma, &examples[i]);
     }
     kernel_lanes(together, count);
     for (unsigned i = 0; i < count; i++)
@@ -132,6 +137,7 @@ TEST(the_fastest_runner_is_chosen_and_other_widths_stay_with_openssl)
     uint64_t times[RUNNER_COUNT] = {[RUNNER_OPENSSL] = 1200,
                                     [RUNNER_SINGLE] = 1000,
                                     [RUNNER_SINGLE_512] = 1300,
+                                    [RUNNER_IFMA] = 1400,
                                     [RUNNER_LANES] = 2500};
     assert_int_equal(race_choose(2560, KERNEL_LANES), RUNNER_OPENSSL);
     if (!kernel_supports(3072))
@@ -141,7 +147,20 @@ TEST(the_fastest_runner_is_chosen_and_other_widths_stay_with_openssl)
     assert_int_equal(race(times, 2, 100), RUNNER_SINGLE);
     assert_int_equal(race(times, 3, 100), RUNNER_LANES);
     times[RUNNER_OPENSSL] = 400;
-    assert_int_equal(race(times, KERNEL_LANES, 4000), RUNNER_OPENSSL);
+    assert_int_equal(race(times, KERNEL_LANES, 40000), RUNNER_OPENSSL);
+}
+
+TEST(runners_far_behind_are_seldom_tried)
+{
+    unsigned others = 0;
+    if (!kernel_supports(4096))
+        skip();
+    for (unsigned run = 0; run < 10000; run++) {
+        enum runner runner = race_choose(4096, 1);
+        race_note(4096, runner, runner == RUNNER_SINGLE ? 1000 : 2000);
+        others += runner != RUNNER_SINGLE;
+    }
+    assert_in_range(others, 10, 60);
 }
 
 int main(void)
@@ -150,6 +169,7 @@ int main(void)
         cmocka_unit_test(random_powers_as_long_as_a_share),
         cmocka_unit_test(every_mix_of_extreme_modulus_base_and_exponent),
         cmocka_unit_test(the_fastest_runner_is_chosen_and_other_widths_stay_with_openssl),
+        cmocka_unit_test(runners_far_behind_are_seldom_tried),
     };
     return RUN_TESTS(tests);
 }

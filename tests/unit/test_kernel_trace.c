@@ -1,4 +1,4 @@
-/* Single steps show that the AVX-512 kernel, which valgrind cannot run, branches on no value. */
+/* Single steps show that the AVX-512 kernels, which valgrind cannot run, branch on no value. */
 #include "support/unit.h"
 
 #include "hermes/crypto/kernel.h"
@@ -54,7 +54,15 @@ static bool takes_one_path(void (*kernel)(struct power *))
     return paths[0] == paths[1];
 }
 
-TEST(the_kernel_takes_one_path)
+TEST(the_ifma_kernel_takes_one_path)
+{
+    if (!kernel_supports_ifma(WIDTH))
+        skip();
+    assert_true(takes_one_path(kernel_ifma));
+    assert_true(steps > 50000);
+}
+
+TEST(the_single_kernel_takes_one_path)
 {
     if (!kernel_supports_512(WIDTH))
         skip();
@@ -76,7 +84,8 @@ TEST(a_branch_on_the_exponent_is_caught)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_kernel_takes_one_path),
+        cmocka_unit_test(the_ifma_kernel_takes_one_path),
+        cmocka_unit_test(the_single_kernel_takes_one_path),
         cmocka_unit_test(a_branch_on_the_exponent_is_caught),
     };
     return RUN_TESTS(tests);

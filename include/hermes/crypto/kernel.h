@@ -30,6 +30,9 @@ void kernel_single(struct power *power);
 /* The same with AVX-512. */
 bool kernel_supports_512(size_t width);
 void kernel_single_512(struct power *power);
+/* The same with AVX-512 IFMA. */
+bool kernel_supports_ifma(size_t width);
+void kernel_ifma(struct power *power);
 /* Up to four of one width, with any moduli. It takes as long for one as for four. */
 void kernel_lanes(struct power *powers, unsigned count);
 

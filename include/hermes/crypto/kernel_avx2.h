@@ -6,7 +6,7 @@
  *
  * Overflow: digits are at most 2^w + 2^10, and a column sums at most 2 products for each digit,
  * with a carry below 2^38. So it stays below 2^64 for up to 127 digits of 28 bits, and 511 of 27
- * bits.
+ * bits. kernel_ifma.h has digits of 52 bits, and its own bound.
  */
 #ifndef HERMES_CRYPTO_KERNEL_AVX2_H
 #define HERMES_CRYPTO_KERNEL_AVX2_H
@@ -40,6 +40,7 @@ struct ladder {
     void (*multiply)(void *context, vector *x, const vector *factor);
     struct span exponents[KERNEL_LANES]; /* for each 64-bit element of a vector */
     vector *table;                       /* room for LADDER_TABLE_VECTORS(vectors) */
+    bool long_digits; /* over 32 bits, so the table is twice as large */
     vector plain_one;                    /* the lowest vector of the number 1 */
 };
 
@@ -47,8 +48,6 @@ struct ladder {
 
 /* Raises `base` to the exponents, by fixed windows. `x` starts as 1 and ends in plain form. */
 AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base);
-/* The same by a comb, from KERNEL_TEETH numbers in a row. */
-AVX2 void ladder_comb(const struct ladder *ladder, vector *x, vector *teeth, size_t gap);
 
 /* Digits that lie `stride` elements apart. */
 struct digits {
@@ -58,6 +57,10 @@ struct digits {
     unsigned bits;
 };
 
+/* One whole power, by the ladder or a comb. `bases` has room for KERNEL_TEETH numbers. */
+AVX2 void ladder_raise(struct ladder *ladder, struct power *power, struct digits x, vector *bases);
+
+void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count);
 /* Sets them to M + 1, for the multiple M of the modulus that makes the lowest 1 to 6 zero. */
 void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus, unsigned zeros);
 /* Sets them to value R mod modulus. */

@@ -203,11 +203,6 @@ DEFINE_WIDTH(2048, 28);
 DEFINE_WIDTH(3072, 28);
 DEFINE_WIDTH(4096, 27);
 
-static struct digits digits_of(pack *number, const struct shape *shape)
-{
-    return (struct digits){(digit *)number, 1, ROWS * shape->packs, shape->bits};
-}
-
 STEP void raise_single(struct power *power)
 {
     mp_size_t limbs = power->modulus->limbs;
@@ -216,28 +211,12 @@ STEP void raise_single(struct power *power)
     vector table[LADDER_TABLE_VECTORS(DIGITS_MAX / 4)];
     pack x[PACKS_MAX];
     pack bases[KERNEL_TEETH * PACKS_MAX];
-    const struct ladder ladder = {
-        shape->packs * ROWS / 4,
-        &single,
-        shape->square,
-        shape->multiply,
-        {power->exponent, power->exponent, power->exponent, power->exponent},
-        table,
-        _mm256_setr_epi64x(1, 0, 0, 0)};
-    digits_set_scaled_modulus(digits_of(x, shape), power->modulus, ZEROS);
+    const struct digits digits = {(digit *)x, 1, ROWS * shape->packs, shape->bits};
+    struct ladder ladder = {digits.count / 4, &single, shape->square, shape->multiply,
+                            .table = table};
+    digits_set_scaled_modulus(digits, power->modulus, ZEROS);
     shift_copies(single.modulus, x, shape->packs, 0);
-    digits_set_montgomery(digits_of(x, shape), (struct span){(const uint8_t[]){1}, 1},
-                          power->modulus);
-    if (power->teeth != NULL) {
-        for (size_t tooth = 0; tooth < KERNEL_TEETH; tooth++)
-            digits_set_montgomery(digits_of(bases + tooth * shape->packs, shape),
-                                  power->teeth[tooth], power->modulus);
-        ladder_comb(&ladder, (vector *)x, (vector *)bases, power->gap);
-    } else {
-        digits_set_montgomery(digits_of(bases, shape), power->base, power->modulus);
-        ladder_climb(&ladder, (vector *)x, (vector *)bases);
-    }
-    digits_reduce(digits_of(x, shape), power->modulus, &power->result);
+    ladder_raise(&ladder, power, digits, (vector *)bases);
     wipe(x, sizeof(x));
     wipe(single.operand, sizeof(single.operand));
 }

@@ -13,6 +13,7 @@ enum runner {
     RUNNER_OPENSSL,
     RUNNER_SINGLE,
     RUNNER_SINGLE_512,
+    RUNNER_IFMA,
     RUNNER_LANES,
     RUNNER_COUNT
 };
