@@ -241,6 +241,15 @@ void kernel_ifma(struct power *power)
     (void)power;
 }
 
+void kernel_ifma_product(const struct wide *modulus, const struct factor *factors, size_t count,
+                         struct wide *result)
+{
+    (void)modulus;
+    (void)factors;
+    (void)count;
+    (void)result;
+}
+
 void kernel_lanes(struct power *powers, unsigned count)
 {
     (void)powers;

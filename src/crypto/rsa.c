@@ -153,6 +153,46 @@ bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const BIGNUM *ba
     return ok;
 }
 
+static bool to_span(const BIGNUM *value, uint8_t room[static RSA_MAX_BYTES], size_t limit,
+                    struct span *out)
+{
+    if ((size_t)BN_num_bytes(value) > limit)
+        return false;
+    *out = (struct span){room, (size_t)BN_bn2bin(value, room)};
+    return true;
+}
+
+static bool product_with_kernel(const struct rsa_key *key, BIGNUM *result,
+                                const BIGNUM *const operands[static 4], size_t count)
+{
+    uint8_t room[4][RSA_MAX_BYTES];
+    struct factor factors[2];
+    struct wide modulus;
+    struct wide product;
+    struct buffer bytes = {0};
+    bool ok = rsa_to_wide(key, key->n, key->width, &modulus);
+    for (size_t f = 0; f < count; f++)
+        ok = ok && to_span(operands[2 * f], room[2 * f], key->len, &factors[f].base) &&
+             to_span(operands[2 * f + 1], room[2 * f + 1], RSA_MAX_BYTES, &factors[f].exponent);
+    if (!ok)
+        return false;
+    kernel_ifma_product(&modulus, factors, count, &product);
+    put_wide(&bytes, &product, key->len);
+    ok = !bytes.failed && BN_bin2bn(bytes.data, (int)bytes.len, result) != NULL;
+    buffer_free(&bytes);
+    return ok;
+}
+
+bool rsa_power_product(const struct rsa_key *key, BIGNUM *result, const BIGNUM *x, const BIGNUM *a,
+                       const BIGNUM *y, const BIGNUM *b, BN_CTX *scratch)
+{
+    if (kernel_supports_ifma(key->width))
+        return product_with_kernel(key, result, (const BIGNUM *[]){x, a, y, b}, y != NULL ? 2 : 1);
+    if (y == NULL)
+        return rsa_power(key, result, x, a, scratch);
+    return BN_mod_exp2_mont(result, x, a, y, b, key->n, scratch, key->montgomery);
+}
+
 /*
  * GMP inverts 17 times faster than OpenSSL. At these sizes mpn_gcdext works on the stack, whereas
  * mpz_invert would abort the host if an allocation failed. It finds s with (value + n) s = gcd
@@ -190,8 +230,8 @@ bool rsa_is_root(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *va
 {
     BN_CTX_start(scratch);
     BIGNUM *power = BN_CTX_get(scratch);
-    bool ok =
-        power != NULL && rsa_power(key, power, root, key->e, scratch) && BN_cmp(power, value) == 0;
+    bool ok = power != NULL && rsa_power_product(key, power, root, key->e, NULL, NULL, scratch) &&
+              BN_cmp(power, value) == 0;
     BN_CTX_end(scratch);
     return ok;
 }

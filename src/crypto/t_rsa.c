@@ -177,7 +177,7 @@ static BIGNUM *interpolate(const struct rsa_key *key, const BIGNUM *x, node_set 
               rsa_multiply(key, plus, plus, x, scratch) &&
               rsa_multiply(key, plus, plus, inverse, scratch) &&
               rsa_multiply(key, inverse, inverse, minus, scratch) &&
-              BN_mod_exp2_mont(y, plus, a, inverse, b, key->n, scratch, key->montgomery);
+              rsa_power_product(key, y, plus, a, inverse, b, scratch);
     return ok ? y : NULL;
 }
 

@@ -20,7 +20,8 @@ __attribute__((noinline)) static pack add_low(pack sum, pack a, pack b)
 __attribute__((noinline)) static pack add_high(pack sum, pack a, pack b)
 {
     for (int e = 0; e < 8; e++)
-        sum[e] += (uint64_t)(__extension__(unsigned __int128)(a[e] & LOW_52) * (b[e] & LOW_52) >> 52);
+        sum[e] +=
+            (uint64_t)(__extension__(unsigned __int128)(a[e] & LOW_52) * (b[e] & LOW_52) >> 52);
     return sum;
 }
 
@@ -47,6 +48,12 @@ __attribute__((noinline)) static uint8_t overflows(pack x)
 TARGET void kernel_ifma(struct power *power)
 {
     raise_ifma(power);
+}
+
+TARGET void kernel_ifma_product(const struct wide *modulus, const struct factor *factors,
+                                size_t count, struct wide *result)
+{
+    multiply_powers(modulus, factors, count, result);
 }
 
 #endif

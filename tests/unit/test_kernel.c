@@ -118,6 +118,42 @@ TEST(every_mix_of_extreme_modulus_base_and_exponent)
     }
 }
 
+static void check_product(const struct example pair[static 2], size_t count)
+{
+    const struct power *first = &pair[0].power;
+    struct power each[2] = {pair[0].power, pair[1].power};
+    struct factor factors[2];
+    struct wide actual;
+    mp_limb_t product[2 * LEN_MAX / 8];
+    mp_limb_t quotient[LEN_MAX / 8 + 1];
+    const mp_size_t limbs = first->modulus->limbs;
+    for (size_t f = 0; f < 2; f++) {
+        factors[f] = (struct factor){each[f].base, each[f].exponent};
+        each[f].modulus = first->modulus;
+        each[f].exponent.len = f < count ? each[f].exponent.len : 0;
+        kernel_single(&each[f]);
+    }
+    mpn_mul_n(product, each[0].result.limb, each[1].result.limb, limbs);
+    mpn_tdiv_qr(quotient, product, 0, product, 2 * limbs, first->modulus->limb, limbs);
+    kernel_ifma_product(first->modulus, factors, count, &actual);
+    assert_memory_equal(actual.limb, product, (size_t)limbs * 8);
+}
+
+TEST(products_of_public_powers)
+{
+    static struct example pair[2];
+    if (!kernel_supports_ifma(2048))
+        skip();
+    for (size_t width = 2048; width <= 4096; width += 1024) {
+        for (unsigned patterns = 0; patterns < 256; patterns++) {
+            make(&pair[0], width, patterns, 1 + patterns % 7);
+            make(&pair[1], width, patterns / 3, 1 + patterns % 5);
+            check_product(pair, 1);
+            check_product(pair, 2);
+        }
+    }
+}
+
 /* The machine's speed swings by more than the runners differ. Returns the commonest choice. */
 static enum runner race(const uint64_t times[static RUNNER_COUNT], unsigned count, unsigned runs)
 {
@@ -168,6 +204,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_powers_as_long_as_a_share),
         cmocka_unit_test(every_mix_of_extreme_modulus_base_and_exponent),
+        cmocka_unit_test(products_of_public_powers),
         cmocka_unit_test(the_fastest_runner_is_chosen_and_other_widths_stay_with_openssl),
         cmocka_unit_test(runners_far_behind_are_seldom_tried),
     };

@@ -1,6 +1,6 @@
 /*
  * Constant-time modular powers in vectors, for moduli that are 2048, 3072 or 4096 bits wide. No
- * branch or address depends on an exponent, and all scratch space is on the caller's stack.
+ * branch or address depends on a secret exponent, and all scratch space is on the caller's stack.
  */
 #ifndef HERMES_CRYPTO_KERNEL_H
 #define HERMES_CRYPTO_KERNEL_H
@@ -23,6 +23,12 @@ struct power {
     size_t gap;
 };
 
+/* Big-endian and public. The base is no longer than the modulus. */
+struct factor {
+    struct span base;
+    struct span exponent;
+};
+
 /* Whether this processor can run the AVX2 kernels, and they take moduli of this width. */
 bool kernel_supports(size_t width);
 /* One power, as soon as possible. */
@@ -33,6 +39,9 @@ void kernel_single_512(struct power *power);
 /* The same with AVX-512 IFMA. */
 bool kernel_supports_ifma(size_t width);
 void kernel_ifma(struct power *power);
+/* The product of one or two public powers with short exponents, in variable time. */
+void kernel_ifma_product(const struct wide *modulus, const struct factor *factors, size_t count,
+                         struct wide *result);
 /* Up to four of one width, with any moduli. It takes as long for one as for four. */
 void kernel_lanes(struct power *powers, unsigned count);
 

@@ -125,6 +125,16 @@ DEFINE_WIDTH(2048);
 DEFINE_WIDTH(3072);
 DEFINE_WIDTH(4096);
 
+static const struct shape *shape_of(const struct wide *n)
+{
+    return n->limbs == 32 ? &shape_2048 : n->limbs == 48 ? &shape_3072 : &shape_4096;
+}
+
+static struct digits digits_of(pack *number, const struct shape *shape)
+{
+    return (struct digits){(digit *)number, 1, shape->digits, BITS};
+}
+
 STEP void set_modulus(struct modulus *modulus, const struct wide *n, size_t packs)
 {
     digits_set((struct digits){(digit *)modulus->from[0], 1, 8 * packs, BITS}, n->limb, n->limbs);
@@ -138,8 +148,7 @@ STEP void set_modulus(struct modulus *modulus, const struct wide *n, size_t pack
 
 STEP void raise_ifma(struct power *power)
 {
-    mp_size_t limbs = power->modulus->limbs;
-    const struct shape *shape = limbs == 32 ? &shape_2048 : limbs == 48 ? &shape_3072 : &shape_4096;
+    const struct shape *shape = shape_of(power->modulus);
     const size_t packs = PACKS_FOR(shape->digits);
     struct modulus modulus = {0};
     vector table[WINDOW_ENTRIES * 2 * PACKS_MAX];
@@ -148,9 +157,52 @@ STEP void raise_ifma(struct power *power)
     struct ladder ladder = {2 * packs,       &modulus,       shape->square,
                             shape->multiply, .table = table, .long_digits = true};
     set_modulus(&modulus, power->modulus, packs);
-    ladder_raise(&ladder, power, (struct digits){(digit *)x, 1, shape->digits, BITS},
-                 (vector *)bases);
+    ladder_raise(&ladder, power, digits_of(x, shape), (vector *)bases);
     wipe(x, sizeof(x));
+}
+
+/* Bit f says whether factor f's exponent has bit `at`. */
+static unsigned factors_at(const struct factor *factors, size_t count, size_t at)
+{
+    unsigned which = 0;
+    for (size_t f = 0; f < count; f++) {
+        struct span exponent = factors[f].exponent;
+        if (at / 8 < exponent.len)
+            which |= (unsigned)(exponent.data[exponent.len - 1 - at / 8] >> at % 8 & 1) << f;
+    }
+    return which;
+}
+
+/* The powers share their squarings. */
+STEP void multiply_powers(const struct wide *n, const struct factor *factors, size_t count,
+                          struct wide *result)
+{
+    const struct shape *shape = shape_of(n);
+    struct modulus modulus = {0};
+    pack products[4][PACKS_MAX] = {{{1}}}; /* a plain 1, each base, and their product */
+    pack x[PACKS_MAX] = {0};
+    size_t at = 0;
+    set_modulus(&modulus, n, PACKS_FOR(shape->digits));
+    for (size_t f = 0; f < count; f++) {
+        digits_set_montgomery(digits_of(products[1 + f], shape), factors[f].base, n);
+        at = 8 * factors[f].exponent.len > at ? 8 * factors[f].exponent.len : at;
+    }
+    __builtin_memcpy(products[3], products[1], sizeof(x));
+    shape->multiply(&modulus, (vector *)products[3], (const vector *)products[2]);
+    while (at > 0 && factors_at(factors, count, at - 1) == 0)
+        at--;
+    if (at == 0)
+        digits_set_montgomery(digits_of(x, shape), (struct span){(const uint8_t[]){1}, 1}, n);
+    else
+        __builtin_memcpy(x, products[factors_at(factors, count, --at)], sizeof(x));
+    while (at-- > 0) {
+        unsigned which = factors_at(factors, count, at);
+        shape->square(&modulus, (vector *)x);
+        if (which != 0)
+            shape->multiply(&modulus, (vector *)x, (const vector *)products[which]);
+    }
+    shape->multiply(&modulus, (vector *)x, (const vector *)products[0]);
+    digits_reduce(digits_of(x, shape), n, result);
 }
 
 #endif
