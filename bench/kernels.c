@@ -168,7 +168,8 @@ int main(int argc, char **argv)
 {
     struct error err;
     struct problem problem = {0};
-    REQUIRE(argc == 3 || argc == 4, "usage: BITS SECONDS [openssl|single|single-512|ifma|lanes|node]");
+    REQUIRE(argc == 3 || argc == 4,
+            "usage: BITS SECONDS [openssl|single|single-512|ifma|lanes|node]");
     REQUIRE(crypto_init(&err), err.text);
     pose(&problem, (size_t)parse_number(argv[1]));
     compare(&problem, parse_number(argv[2]), argv[3]);

@@ -13,8 +13,9 @@
 /* Each runner goes this often at first, and once in each period after that. */
 #define HEATS 6
 #define REMATCH_PERIOD 67 /* odd, or full batches could always pass over the turn of the lanes */
-/* A runner that costs this many times the best has the long period. */
+/* The long period is for a runner that costs this many times the best after this many runs. */
 #define FAR_BEHIND 1.5
+#define SURE_RUNS 24
 #define LONG_PERIOD 1009
 /* A runner's steps shrink with each run, from the first of these parts to the second. */
 #define COARSEST_STEP 8
@@ -53,7 +54,8 @@ static double cost_of_each(const struct standing *standing, enum runner runner, 
 
 static bool has_rematch(const struct standing *standing, enum runner runner, bool far_behind)
 {
-    unsigned period = far_behind ? LONG_PERIOD : REMATCH_PERIOD;
+    unsigned period =
+        far_behind && standing->runs[runner] >= SURE_RUNS ? LONG_PERIOD : REMATCH_PERIOD;
     return standing->choices % period == runner * (period / RUNNER_COUNT);
 }
 

@@ -80,6 +80,26 @@ static void check(void (*kernel)(struct power *), const struct example *example)
     assert_like_openssl(example, &power);
 }
 
+static void check_comb(void (*kernel)(struct power *), const struct example *example)
+{
+    const uint8_t two_to_the_gap[] = {0x10, 0, 0}; /* 2^20 */
+    struct buffer bytes[KERNEL_TEETH] = {0};
+    struct span teeth[KERNEL_TEETH] = {example->power.base};
+    struct power power = example->power;
+    for (size_t tooth = 1; tooth < KERNEL_TEETH; tooth++) {
+        struct power step = {power.modulus, teeth[tooth - 1], .exponent = SPAN_OF(two_to_the_gap)};
+        kernel(&step);
+        put_wide(&bytes[tooth], &step.result, power.base.len);
+        teeth[tooth] = buffer_span(&bytes[tooth]);
+    }
+    power.teeth = teeth;
+    power.gap = 20;
+    kernel(&power);
+    assert_like_openssl(example, &power);
+    for (size_t tooth = 1; tooth < KERNEL_TEETH; tooth++)
+        buffer_free(&bytes[tooth]);
+}
+
 static void compare(size_t width, unsigned first_patterns, unsigned step, size_t exponent_len,
                     unsigned count)
 {
@@ -115,6 +135,21 @@ TEST(every_mix_of_extreme_modulus_base_and_exponent)
         for (unsigned patterns = 0; patterns < PATTERN_COUNT * PATTERN_COUNT * PATTERN_COUNT;
              patterns += KERNEL_LANES)
             compare(width, patterns, 1, 4 + patterns % 13, KERNEL_LANES);
+    }
+}
+
+TEST(each_kernel_has_a_comb)
+{
+    static struct example example;
+    if (!kernel_supports(2048))
+        skip();
+    for (size_t width = 2048; width <= 4096; width += 1024) {
+        make(&example, width, RANDOM, 12);
+        check_comb(kernel_single, &example);
+        if (kernel_supports_512(width))
+            check_comb(kernel_single_512, &example);
+        if (kernel_supports_ifma(width))
+            check_comb(kernel_ifma, &example);
     }
 }
 
@@ -191,12 +226,12 @@ TEST(runners_far_behind_are_seldom_tried)
     unsigned others = 0;
     if (!kernel_supports(4096))
         skip();
-    for (unsigned run = 0; run < 10000; run++) {
+    for (unsigned run = 0; run < 12000; run++) {
         enum runner runner = race_choose(4096, 1);
         race_note(4096, runner, runner == RUNNER_SINGLE ? 1000 : 2000);
-        others += runner != RUNNER_SINGLE;
+        others += run >= 2000 && runner != RUNNER_SINGLE;
     }
-    assert_in_range(others, 10, 60);
+    assert_in_range(others, 5, 40);
 }
 
 int main(void)
@@ -204,6 +239,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_powers_as_long_as_a_share),
         cmocka_unit_test(every_mix_of_extreme_modulus_base_and_exponent),
+        cmocka_unit_test(each_kernel_has_a_comb),
         cmocka_unit_test(products_of_public_powers),
         cmocka_unit_test(the_fastest_runner_is_chosen_and_other_widths_stay_with_openssl),
         cmocka_unit_test(runners_far_behind_are_seldom_tried),

@@ -40,7 +40,7 @@ struct ladder {
     void (*multiply)(void *context, vector *x, const vector *factor);
     struct span exponents[KERNEL_LANES]; /* for each 64-bit element of a vector */
     vector *table;                       /* room for LADDER_TABLE_VECTORS(vectors) */
-    bool long_digits; /* over 32 bits, so the table is twice as large */
+    bool long_digits;                    /* over 32 bits, which doubles that room */
     vector plain_one;                    /* the lowest vector of the number 1 */
 };
 
