@@ -71,11 +71,17 @@ static bool map_locked(void *at, size_t size)
     return true;
 }
 
-/* New threads inherit the creator's rights, so all of them start shut out. */
+/*
+ * The first call comes before there are other threads, and is the only one to ask for a key. New
+ * threads inherit the creator's rights, so all of them start shut out.
+ */
 static void shut_out(void *at, size_t size)
 {
-    if (protection_key < 0)
+    static bool asked;
+    if (!asked) {
+        asked = true;
         protection_key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    }
     if (protection_key < 0 || pkey_mprotect(at, size, PROT_READ | PROT_WRITE, protection_key) != 0)
         missing |= PROTECTION_KEYED;
 }
