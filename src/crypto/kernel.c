@@ -241,13 +241,14 @@ void kernel_ifma(struct power *power)
     (void)power;
 }
 
-void kernel_ifma_product(const struct wide *modulus, const struct factor *factors, size_t count,
+bool kernel_ifma_product(const struct wide *modulus, const struct factor *factors, size_t count,
                          struct wide *result)
 {
     (void)modulus;
     (void)factors;
     (void)count;
     (void)result;
+    return false;
 }
 
 void kernel_lanes(struct power *powers, unsigned count)

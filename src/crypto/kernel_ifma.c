@@ -40,10 +40,10 @@ TARGET void kernel_ifma(struct power *power)
     raise_ifma(power);
 }
 
-TARGET void kernel_ifma_product(const struct wide *modulus, const struct factor *factors,
+TARGET bool kernel_ifma_product(const struct wide *modulus, const struct factor *factors,
                                 size_t count, struct wide *result)
 {
-    multiply_powers(modulus, factors, count, result);
+    return multiply_powers(modulus, factors, count, result);
 }
 
 #endif

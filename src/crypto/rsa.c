@@ -153,32 +153,28 @@ bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const BIGNUM *ba
     return ok;
 }
 
-static bool to_span(const BIGNUM *value, uint8_t room[static RSA_MAX_BYTES], size_t limit,
-                    struct span *out)
-{
-    if ((size_t)BN_num_bytes(value) > limit)
-        return false;
-    *out = (struct span){room, (size_t)BN_bn2bin(value, room)};
-    return true;
-}
-
 static bool product_with_kernel(const struct rsa_key *key, BIGNUM *result,
                                 const BIGNUM *const operands[static 4], size_t count)
 {
-    uint8_t room[4][RSA_MAX_BYTES];
     struct factor factors[2];
     struct wide modulus;
     struct wide product;
     struct buffer bytes = {0};
     bool ok = rsa_to_wide(key, key->n, key->width, &modulus);
-    for (size_t f = 0; f < count; f++)
-        ok = ok && to_span(operands[2 * f], room[2 * f], key->len, &factors[f].base) &&
-             to_span(operands[2 * f + 1], room[2 * f + 1], RSA_MAX_BYTES, &factors[f].exponent);
-    if (!ok)
-        return false;
-    kernel_ifma_product(&modulus, factors, count, &product);
-    put_wide(&bytes, &product, key->len);
-    ok = !bytes.failed && BN_bin2bn(bytes.data, (int)bytes.len, result) != NULL;
+    for (size_t i = 0; ok && i < 2 * count; i++)
+        ok = put_residue(&bytes, key, operands[i]);
+    struct reader in = reader_of(buffer_span(&bytes));
+    for (size_t f = 0; ok && f < count; f++) {
+        size_t zeros = key->len - (size_t)BN_num_bytes(operands[2 * f + 1]);
+        factors[f].base = get_span(&in, key->len);
+        (void)get_span(&in, zeros);
+        factors[f].exponent = get_span(&in, key->len - zeros);
+    }
+    ok = ok && kernel_ifma_product(&modulus, factors, count, &product);
+    if (ok)
+        put_wide(&bytes, &product, key->len);
+    ok = ok && !bytes.failed &&
+         BN_bin2bn(bytes.data + bytes.len - key->len, (int)key->len, result) != NULL;
     buffer_free(&bytes);
     return ok;
 }

@@ -170,7 +170,7 @@ static void check_product(const struct example pair[static 2], size_t count)
     }
     mpn_mul_n(product, each[0].result.limb, each[1].result.limb, limbs);
     mpn_tdiv_qr(quotient, product, 0, product, 2 * limbs, first->modulus->limb, limbs);
-    kernel_ifma_product(first->modulus, factors, count, &actual);
+    assert_true(kernel_ifma_product(first->modulus, factors, count, &actual));
     assert_memory_equal(actual.limb, product, (size_t)limbs * 8);
 }
 

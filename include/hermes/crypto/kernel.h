@@ -1,6 +1,6 @@
 /*
  * Constant-time modular powers in vectors, for moduli that are 2048, 3072 or 4096 bits wide. No
- * branch or address depends on a secret exponent, and all scratch space is on the caller's stack.
+ * branch or address depends on a secret exponent, and its scratch space is on the caller's stack.
  */
 #ifndef HERMES_CRYPTO_KERNEL_H
 #define HERMES_CRYPTO_KERNEL_H
@@ -39,9 +39,9 @@ void kernel_single_512(struct power *power);
 /* The same with AVX-512 IFMA. */
 bool kernel_supports_ifma(size_t width);
 void kernel_ifma(struct power *power);
-/* The product of one or two public powers with short exponents, in variable time. */
-void kernel_ifma_product(const struct wide *modulus, const struct factor *factors, size_t count,
-                         struct wide *result);
+/* The product of one or two public powers with short exponents, in variable time. Allocates. */
+MUST_USE bool kernel_ifma_product(const struct wide *modulus, const struct factor *factors,
+                                  size_t count, struct wide *result);
 /* Up to four of one width, with any moduli. It takes as long for one as for four. */
 void kernel_lanes(struct power *powers, unsigned count);
 

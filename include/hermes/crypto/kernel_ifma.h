@@ -16,6 +16,9 @@
 
 #include "hermes/crypto/kernel_avx2.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #define STEP static inline TARGET __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 10")
 #define BITS 52
@@ -173,36 +176,54 @@ static unsigned factors_at(const struct factor *factors, size_t count, size_t at
     return which;
 }
 
+/* On the heap, since the combiner may run on the 32 KiB stack of an OpenSSL job. */
+struct workspace {
+    struct modulus modulus;
+    pack table[4][PACKS_MAX]; /* a plain 1, each base, and their product */
+    pack x[PACKS_MAX];
+};
+
 /* The powers share their squarings. */
-STEP void multiply_powers(const struct wide *n, const struct factor *factors, size_t count,
-                          struct wide *result)
+STEP void multiply_powers_in(struct workspace *room, const struct wide *n,
+                             const struct factor *factors, size_t count)
 {
     const struct shape *shape = shape_of(n);
-    struct modulus modulus = {0};
-    pack products[4][PACKS_MAX] = {{{1}}}; /* a plain 1, each base, and their product */
-    pack x[PACKS_MAX] = {0};
+    vector *x = (vector *)room->x;
     size_t at = 0;
-    set_modulus(&modulus, n, PACKS_FOR(shape->digits));
+    set_modulus(&room->modulus, n, PACKS_FOR(shape->digits));
+    room->table[0][0] = (pack){1};
     for (size_t f = 0; f < count; f++) {
-        digits_set_montgomery(digits_of(products[1 + f], shape), factors[f].base, n);
+        digits_set_montgomery(digits_of(room->table[1 + f], shape), factors[f].base, n);
         at = 8 * factors[f].exponent.len > at ? 8 * factors[f].exponent.len : at;
     }
-    __builtin_memcpy(products[3], products[1], sizeof(x));
-    shape->multiply(&modulus, (vector *)products[3], (const vector *)products[2]);
+    memcpy(room->table[3], room->table[1], sizeof(room->x));
+    shape->multiply(&room->modulus, (vector *)room->table[3], (const vector *)room->table[2]);
     while (at > 0 && factors_at(factors, count, at - 1) == 0)
         at--;
     if (at == 0)
-        digits_set_montgomery(digits_of(x, shape), (struct span){(const uint8_t[]){1}, 1}, n);
+        digits_set_montgomery(digits_of(room->x, shape), (struct span){(const uint8_t[]){1}, 1}, n);
     else
-        __builtin_memcpy(x, products[factors_at(factors, count, --at)], sizeof(x));
+        memcpy(x, room->table[factors_at(factors, count, --at)], sizeof(room->x));
     while (at-- > 0) {
         unsigned which = factors_at(factors, count, at);
-        shape->square(&modulus, (vector *)x);
+        shape->square(&room->modulus, x);
         if (which != 0)
-            shape->multiply(&modulus, (vector *)x, (const vector *)products[which]);
+            shape->multiply(&room->modulus, x, (const vector *)room->table[which]);
     }
-    shape->multiply(&modulus, (vector *)x, (const vector *)products[0]);
-    digits_reduce(digits_of(x, shape), n, result);
+    shape->multiply(&room->modulus, x, (const vector *)room->table[0]);
+}
+
+STEP bool multiply_powers(const struct wide *n, const struct factor *factors, size_t count,
+                          struct wide *result)
+{
+    struct workspace *room = aligned_alloc(sizeof(pack), sizeof(*room));
+    if (room == NULL)
+        return false;
+    memset(room, 0, sizeof(*room));
+    multiply_powers_in(room, n, factors, count);
+    digits_reduce(digits_of(room->x, shape_of(n)), n, result);
+    free(room);
+    return true;
 }
 
 #endif

@@ -60,7 +60,7 @@ MUST_USE bool rsa_power(const struct rsa_key *key, BIGNUM *result, const BIGNUM 
                         const BIGNUM *exponent, BN_CTX *scratch);
 MUST_USE bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
                               uint64_t exponent, BN_CTX *scratch);
-/* x^a y^b. `y` and `b` may both be NULL. */
+/* x^a y^b, for operands no longer than n. `y` and `b` may both be NULL. */
 MUST_USE bool rsa_power_product(const struct rsa_key *key, BIGNUM *result, const BIGNUM *x,
                                 const BIGNUM *a, const BIGNUM *y, const BIGNUM *b, BN_CTX *scratch);
 /* False if the value is not a unit. */
