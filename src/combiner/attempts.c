@@ -3,6 +3,8 @@
 #include "hermes/crypto/ecdsa.h"
 #include "hermes/protocol/choice.h"
 
+#include <errno.h>
+
 node_set attempts_well_nodes(const struct attempts *attempts)
 {
     return exchange_alive(attempts->exchange) & ~attempts->shunned;
@@ -127,6 +129,7 @@ millis attempts_advance(struct attempts *attempts)
     return wake;
 }
 
+/* Only errno tells a failed allocation, ours or OpenSSL's, from answers that do not verify. */
 static void judge(struct attempts *attempts, const struct attempt *attempt)
 {
     struct ec_verifier *verifier = &attempts->exchange->combiner->verifier;
@@ -135,9 +138,12 @@ static void judge(struct attempts *attempts, const struct attempt *attempt)
     struct buffer surplus = {0};
     FOR_EACH_NODE (i, signers)
         answers[i] = buffer_span(&attempt->answers[i]);
+    errno = 0;
     if (ecdsa_combine(verifier, attempts->digest, signers, answers,
                       attempts->right == 0 ? attempts->signature : &surplus)) {
         attempts->right |= signers;
+    } else if (errno == ENOMEM) {
+        attempts->out_of_memory = true;
     } else {
         shun(attempts, signers, signers & attempts->last_wrong);
         attempts->wrong |= signers;
@@ -163,6 +169,8 @@ void attempts_take_reply(struct attempts *attempts, unsigned node, struct span r
     }
     put_span(&attempt->answers[node], redeemed);
     attempt->answered |= node_bit(node);
+    if (attempt->answers[node].failed)
+        attempts->out_of_memory = true;
     if (attempt->answered == attempt->ticket.signers) {
         judge(attempts, attempt);
         close_attempt(attempts, attempt);

@@ -175,6 +175,8 @@ static bool is_hopeless(const struct signing *signing)
 static bool is_over(const struct signing *signing)
 {
     const struct attempts *attempts = &signing->attempts;
+    if (attempts->out_of_memory)
+        return true;
     if (attempts->right != 0)
         return leaders_of_interest(signing) == 0 &&
                (!signing->thorough || attempts_waiting_for(attempts) == 0);
@@ -215,6 +217,8 @@ static bool conclude(const struct attempts *attempts, bool timed_out, struct err
 {
     struct exchange *exchange = attempts->exchange;
     struct routes *routes = &exchange->combiner->routes;
+    if (attempts->out_of_memory)
+        return FAIL_MEMORY(err);
     routes_note_signers(routes, attempts->last_wrong, attempts->right);
     if (attempts->right == 0) {
         explain_failure(attempts, timed_out, err);

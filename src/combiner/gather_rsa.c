@@ -109,7 +109,8 @@ static millis advance(struct gathering *gathering)
 static bool collect(struct gathering *gathering)
 {
     struct exchange *exchange = gathering->exchange;
-    while (gathering->tally.winner == NULL || gathering->thorough) {
+    const struct tally *tally = &gathering->tally;
+    while (!tally->out_of_memory && (tally->winner == NULL || gathering->thorough)) {
         millis wake = advance(gathering);
         if (wake == NEVER)
             return false;
@@ -123,14 +124,17 @@ static bool collect(struct gathering *gathering)
 static bool conclude(struct gathering *gathering, bool timed_out, struct buffer *result,
                      struct error *err)
 {
-    const struct tally *tally = &gathering->tally;
+    struct tally *tally = &gathering->tally;
+    node_set right = 0;
+    node_set wrong = 0;
+    if (tally->winner != NULL)
+        tally_judge(tally, &right, &wrong);
+    if (tally->out_of_memory)
+        return FAIL_MEMORY(err);
     if (tally->winner == NULL) {
         outcome_failure(gathering->exchange, tally->saw_wrong_answer, timed_out, err);
         return false;
     }
-    node_set right = 0;
-    node_set wrong = 0;
-    tally_judge(tally, &right, &wrong);
     if (wrong != 0)
         routes_accuse(&gathering->exchange->combiner->routes, wrong);
     outcome_success(gathering->exchange, right, wrong, set_size(tally->winning_set));

@@ -1,5 +1,6 @@
 #include "hermes/combiner/tally.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 /* These bound the memory and the questions that a lying node can cause. */
@@ -27,8 +28,10 @@ static struct tally_group *group_of(struct tally *tally, unsigned node, const st
         tally->groups_opened[node] == GROUPS_PER_NODE_MAX)
         return NULL;
     struct tally_group *group = calloc(1, sizeof(*group));
-    if (group == NULL)
+    if (group == NULL) {
+        tally->out_of_memory = true;
         return NULL;
+    }
     tally->groups_opened[node]++;
     group->epoch = *epoch;
     group->next = *place;
@@ -36,13 +39,18 @@ static struct tally_group *group_of(struct tally *tally, unsigned node, const st
     return group;
 }
 
-static bool combines(const struct tally *tally, const struct tally_group *group, node_set set,
+/* Only errno tells a failed allocation, ours or OpenSSL's, from answers that do not verify. */
+static bool combines(struct tally *tally, const struct tally_group *group, node_set set,
                      struct buffer *result)
 {
     struct span answers[NODE_SLOTS] = {0};
     FOR_EACH_NODE (i, set)
         answers[i] = buffer_span(&group->values[i]);
-    return group->epoch.scheme->combine(tally->key, tally->x, set, answers, result);
+    errno = 0;
+    bool ok = group->epoch.scheme->combine(tally->key, tally->x, set, answers, result);
+    if (!ok && errno == ENOMEM)
+        tally->out_of_memory = true;
+    return ok;
 }
 
 /* Every set without the newcomer has been tried before. */
@@ -91,6 +99,8 @@ bool tally_add(struct tally *tally, unsigned node, const struct use_reply *reply
             continue;
         put_span(&group->values[node], reply->answers[i].value);
         group->answered |= node_bit(node);
+        if (group->values[node].failed)
+            tally->out_of_memory = true;
         if (tally->winner == NULL)
             search(tally, group, node);
     }
@@ -123,7 +133,7 @@ bool tally_next_question(struct tally *tally, unsigned node, struct id *epoch_id
     return true;
 }
 
-void tally_judge(const struct tally *tally, node_set *right, node_set *wrong)
+void tally_judge(struct tally *tally, node_set *right, node_set *wrong)
 {
     node_set all_but_one = tally->winning_set & (tally->winning_set - 1);
     *right = tally->winning_set;

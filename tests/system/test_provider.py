@@ -69,6 +69,11 @@ def test_host_program_with_an_ec_key(lab, cluster, subject, curve):
     run_host(lab, subject, cluster.split(keys.ec(curve)), keys.ec(curve))
 
 
+def test_a_host_that_runs_out_of_memory_blames_no_node(lab, cluster, any_key):
+    run_host(lab, "scarcity", cluster.split(any_key), any_key)
+    assert not [node for node in cluster if "is suspect" in node.log]
+
+
 def test_threads_forks_and_jobs(lab, cluster, any_key):
     env = {
         **lab.provider_env_with(timeout_ms=60000),

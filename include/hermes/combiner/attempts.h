@@ -34,6 +34,7 @@ struct attempts {
     node_set last_wrong;
     node_set lost_once; /* said that a presignature was gone */
     unsigned wrong_count;
+    bool out_of_memory; /* then no verdict on an answer can be trusted */
 };
 
 /* Uses up the ticket held from this leader. False if too many attempts are open. */

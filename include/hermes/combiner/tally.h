@@ -17,6 +17,7 @@ struct tally {
     unsigned groups_opened[NODE_SLOTS];
     unsigned refreshes[NODE_SLOTS];
     bool saw_wrong_answer; /* k answers for one epoch did not verify */
+    bool out_of_memory;    /* then no verdict on an answer can be trusted */
 
     const struct tally_group *winner; /* NULL until there is a result */
     node_set winning_set;
@@ -29,7 +30,7 @@ MUST_USE bool tally_add(struct tally *tally, unsigned node, const struct use_rep
 /* Whether a node that has replied could help by being asked again, and for which epoch. */
 bool tally_next_question(struct tally *tally, unsigned node, struct id *epoch_id);
 /* Once there is a result: which nodes answered for its epoch rightly, and which wrongly. */
-void tally_judge(const struct tally *tally, node_set *right, node_set *wrong);
+void tally_judge(struct tally *tally, node_set *right, node_set *wrong);
 void tally_free(struct tally *tally);
 
 #endif
