@@ -1,7 +1,5 @@
 foreach(suite unit constant_time provider faults sim fuzz)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt)
-        add_subdirectory(${suite})
-    endif()
+    add_subdirectory(${suite})
 endforeach()
 
 # The distribution's Python comes first, because its packages are what scripts/test installs.

@@ -58,14 +58,16 @@ def circl(plan: Plan, out: Outcome) -> None:
         return
     run("go", "build", "-buildvcs=false", "-o", program, cwd=build.SOURCE / "bench/circl")
     turns: dict[str, list[dict[str, float]]] = {}
+    natives: list[float] = []
     with clusters.running_cluster() as cluster:
         key_file = cluster.split(key)
         for _ in range(plan.rounds):
             for name, clients in {"one client": 1, f"{BUSY} clients": BUSY}.items():
                 it = load.sign(cluster, key_file, key, plan.seconds / 2, clients)
-                times = {"signing": it.node_cpu, "combining": it.cpu, "native": it.native}
+                natives.append(it.native)
+                times = {"signing": it.node_cpu, "combining": it.cpu}
                 turns.setdefault(f"Hermes over TLS, {name}", []).append(times)
-            times = {**_times(program, key.path, plan.seconds / 2), "native": it.native}
+            times = _times(program, key.path, plan.seconds / 2)
             turns.setdefault("CIRCL tss/rsa, no network", []).append(times)
     table = out.table(
         "circl",
@@ -75,7 +77,7 @@ def circl(plan: Plan, out: Outcome) -> None:
         combining_ms="Combining, ms",
         multiple="Total, x",
     )
-    native = statistics.median(turn["native"] for side in turns.values() for turn in side)
+    native = statistics.median(natives)
     for name, side in turns.items():
         times = measure.medians(side)
         signing, combining = times["signing"], times["combining"]

@@ -21,7 +21,7 @@ GROWTH_TARGET = 1.5
 
 
 def _memory(cluster: Cluster) -> float:
-    return max(map(measure.peak_mebibytes, clusters.pids(cluster)))
+    return max(map(procfs.peak_mebibytes, clusters.pids(cluster)))
 
 
 def _idle_percent(cluster: Cluster, seconds: float) -> float:
@@ -54,7 +54,7 @@ def _handshakes_during_pass(cluster: Cluster, nginx: Nginx) -> list[float]:
 
 def _with_clients(plan: Plan, out: Outcome, crowded: Cluster, key_files: list[Path]) -> None:
     key, count = keys.rsa(), len(key_files)
-    command = (load.PROGRAM, "hold", *key_files)
+    command = (clusters.LOAD_PROGRAM, "hold", *key_files)
     holder = crowded.lab.spawn("clients", command, crowded.lab.provider_env)
     holder.wait_for_log("^holding")
     with clusters.running_cluster() as empty:

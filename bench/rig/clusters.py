@@ -1,4 +1,4 @@
-"""Clusters, keys and servers that last as long as one experiment."""
+"""Clusters and keys that last as long as one experiment."""
 
 import io
 import resource
@@ -14,6 +14,7 @@ from harness.lab import Lab
 from harness.process import run
 
 PROGRAMS = build.BUILD / "bench"
+LOAD_PROGRAM = PROGRAMS / "bench-load"
 KEYS: dict[str, Callable[[], Key]] = {"RSA-2048": keys.rsa, "P-256": keys.ec}
 
 # One command of a benchmark may have a thousand keys to get through.
@@ -21,7 +22,7 @@ wait.PATIENCE = 300.0
 
 
 def prepare() -> None:
-    if not (PROGRAMS / "bench-load").exists():
+    if not LOAD_PROGRAM.exists():
         raise ValueError(f"{PROGRAMS} lacks the programs; bench/run builds them")
     if build.sanitizer_runtimes():
         raise ValueError(f"{build.BUILD} has sanitizers; set HERMES_BUILD to an ordinary build")

@@ -13,7 +13,6 @@ from harness.server import Server
 
 from . import clusters
 
-PROGRAM = clusters.PROGRAMS / "bench-load"
 # With a thousand clients on a few cores, the queue alone outlasts the default.
 TIMEOUT_MS = 60_000
 
@@ -45,7 +44,7 @@ class Load:
 
 
 def _generate(*arguments: object, env: Environment = None, may_fail: bool = False) -> Load:
-    result = run(PROGRAM, *arguments, env=env)
+    result = run(clusters.LOAD_PROGRAM, *arguments, env=env)
     load = Load(**json.loads(result.stdout))
     if load.failures and not may_fail:
         raise RuntimeError(f"{load.failures} operations failed: {result!r}")
@@ -75,4 +74,4 @@ def visit(server: Server, seconds: float, clients: int) -> Load:
 
 
 def first(key_file: Path, env: Environment) -> dict[str, float]:
-    return dict(json.loads(run(PROGRAM, "first", key_file, env=env).stdout))
+    return dict(json.loads(run(clusters.LOAD_PROGRAM, "first", key_file, env=env).stdout))

@@ -37,7 +37,7 @@ def describe() -> dict[str, Any]:
         "extensions": ", ".join(name for it, name in EXTENSIONS.items() if it in flags)
         or "no AVX2",
         "system": _find("/etc/os-release", r'^PRETTY_NAME="(.*)"') or os.uname().sysname,
-        "openssl": run(clusters.PROGRAMS / "bench-load", "version").stdout.strip(),
+        "openssl": run(clusters.LOAD_PROGRAM, "version").stdout.strip(),
         "protection": protection,
     }
 

@@ -1,8 +1,7 @@
-"""Elapsed time and CPU time in seconds, and memory. Other work disturbs CPU time far less."""
+"""Elapsed time and CPU time in seconds. Other work disturbs CPU time far less."""
 
 import ctypes
 import os
-import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -48,11 +47,6 @@ def cpu_time(
     used: list[float] = []
     yield used
     used.extend(clock(pid) - start for pid, start in before.items())
-
-
-def peak_mebibytes(pid: int) -> float:
-    """The most that was ever resident, with shared libraries."""
-    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def medians(samples: Iterable[dict[str, float]]) -> dict[str, float]:

@@ -117,18 +117,29 @@ static void raise_to_secret(size_t width, size_t share_len)
     rsa_key_free(key);
 }
 
-/* A longer exponent only repeats the same step. */
-TEST(rsa_partials_with_openssl_and_each_kernel)
+TEST(rsa_partials_with_openssl)
 {
-    for (runner = 0; runner < RUNNER_COUNT; runner++) {
+    runner = RUNNER_OPENSSL;
+    for (size_t width = 2048; width <= 4096; width += 1024)
+        raise_to_secret(width, 128);
+}
+
+/* A longer exponent only repeats the same step. */
+TEST(rsa_partials_with_each_kernel)
+{
+    if (!kernel_supports(2048))
+        skip();
+    for (runner = RUNNER_OPENSSL + 1; runner < RUNNER_COUNT; runner++) {
         for (size_t width = 2048; width <= 4096; width += 1024)
-            raise_to_secret(width, runner == RUNNER_OPENSSL ? 128 : 16);
+            raise_to_secret(width, 16);
     }
     runner = RUNNER_OPENSSL;
 }
 
 TEST(a_commitment_with_a_kernel)
 {
+    if (!kernel_supports(2048))
+        skip();
     struct wide exponent;
     struct buffer power = {0};
     struct rsa_key *key = key_of_width(2048);
@@ -269,7 +280,8 @@ TEST(leak)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rsa_partials_with_openssl_and_each_kernel),
+        cmocka_unit_test(rsa_partials_with_openssl),
+        cmocka_unit_test(rsa_partials_with_each_kernel),
         cmocka_unit_test(a_commitment_with_a_kernel),
         cmocka_unit_test(rsa_reshares_commitments_and_heals),
         cmocka_unit_test(unblinding_and_unpadding),

@@ -1,27 +1,18 @@
-# Preloaded into the real programs to fill their disk or fail their fsync.
-add_library(bad_disk MODULE bad_disk.c)
-set_target_properties(bad_disk PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
-target_link_libraries(bad_disk PRIVATE ${CMAKE_DL_LIBS})
+# Preloaded into the real programs to fill their disk or fail their fsync, to give one host name two
+# addresses, and to take memfd_secret, protection keys or Landlock away.
+foreach(shim bad_disk two_addresses old_machine)
+    add_library(${shim} MODULE ${shim}.c)
+    set_target_properties(${shim} PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+    target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
 
 # The real daemon, with its answers passed through lying_node.c (RSA) and lying_signer.c (ECDSA).
-if(TARGET hermes_auxd)
-    add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c)
-    target_link_libraries(lying-auxd PRIVATE hermes_auxd)
-    foreach(symbol rsa_raise_all presign_begin presign_step ecdsa_answer stock_issue stock_redeem
-                   service_begin)
-        target_link_options(lying-auxd PRIVATE LINKER:--wrap=${symbol})
-    endforeach()
-endif()
-
-# Preloaded to give one host name two addresses.
-add_library(two_addresses MODULE two_addresses.c)
-set_target_properties(two_addresses PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
-target_link_libraries(two_addresses PRIVATE ${CMAKE_DL_LIBS})
-
-# Preloaded to take memfd_secret, protection keys or Landlock away.
-add_library(old_machine MODULE old_machine.c)
-set_target_properties(old_machine PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
-target_link_libraries(old_machine PRIVATE ${CMAKE_DL_LIBS})
+add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c)
+target_link_libraries(lying-auxd PRIVATE hermes_auxd)
+foreach(symbol rsa_raise_all presign_begin presign_step ecdsa_answer stock_issue stock_redeem
+               service_begin)
+    target_link_options(lying-auxd PRIVATE LINKER:--wrap=${symbol})
+endforeach()
 
 # The real daemon with a hole in its memory protection, which the tests must find.
 add_executable(exposed-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c exposed_node.c)

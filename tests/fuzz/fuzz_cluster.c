@@ -3,6 +3,7 @@
  * sends meanwhile. The simulator checks its safety rules after every step.
  */
 #include "fuzz.h"
+#include "host/keygen.h"
 
 #include "host/ec.h"
 

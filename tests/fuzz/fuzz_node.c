@@ -3,6 +3,7 @@
  * senders and messages. Config entries in them get the admin's signature.
  */
 #include "fuzz.h"
+#include "host/keygen.h"
 
 #include "host/ec.h"
 

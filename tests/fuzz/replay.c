@@ -25,10 +25,7 @@ static bool run_mutant(unsigned number)
     struct buffer input = {0};
     put_span(&input, buffer_span(&seeds[number % seed_count]));
     dice_seed(number);
-    if (dice_one_in(4))
-        buffer_truncate(&input, dice_below(input.len));
-    else
-        input.data[dice_below(input.len)] ^= (uint8_t)(1U << dice_below(8));
+    dice_garble(&input);
     bool accepted = fuzz_one(buffer_span(&input));
     buffer_free(&input);
     return accepted;

@@ -1,5 +1,5 @@
 # Hosts of hermes.so. They know only OpenSSL's public interface, and need running nodes, so
-# tests/system/test_provider.py starts them.
+# the system tests start them.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_library(provider_host STATIC host.c)

@@ -94,7 +94,7 @@ static void oaep_refuses_every_changed_byte_and_another_label(void **state)
     assert_fails(SETTINGS(PADDING("oaep"), label), &ciphertext, "not for this key");
 
     struct bytes block = decrypt_with(original, SETTINGS(PADDING("none")), &ciphertext);
-    for (size_t i = 0; i < MODULUS_LEN; i += 17) {
+    for (size_t i = 0; i < MODULUS_LEN; i++) {
         block.data[i] ^= 1;
         ciphertext = encrypt_with(original, SETTINGS(PADDING("none")), &block);
         assert_fails(SETTINGS(PADDING("oaep")), &ciphertext, "not for this key");

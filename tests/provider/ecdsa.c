@@ -79,7 +79,7 @@ static void a_digest_must_fit_its_hash_and_a_signature_its_buffer(void **state)
     EVP_PKEY_CTX *signer = raw_signer();
     (void)state;
     assert_true(EVP_PKEY_sign(signer, made.data, &made.len, MESSAGE, MESSAGE_LEN) <= 0);
-    assert_refused("");
+    assert_refused("the buffer has");
     made.len = sizeof(made.data);
     assert_int_equal(EVP_PKEY_CTX_set_signature_md(signer, EVP_sha256()), 1);
     assert_true(EVP_PKEY_sign(signer, made.data, &made.len, MESSAGE, MESSAGE_LEN) <= 0);

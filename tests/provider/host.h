@@ -1,4 +1,4 @@
-/* What the host programs share. Each is run as: PROGRAM KEY_FILE ORIGINAL_KEY OTHER_KEY. */
+/* What the host programs share. All but signer.c take KEY_FILE ORIGINAL_KEY OTHER_KEY. */
 #ifndef HERMES_TESTS_PROVIDER_HOST_H
 #define HERMES_TESTS_PROVIDER_HOST_H
 
@@ -19,7 +19,7 @@
 #define MESSAGE ((const uint8_t *)"a message to sign")
 #define MESSAGE_LEN 17
 
-/* Every test gets fresh keys, and must leave the error queue empty. */
+/* Such a test gets fresh keys, and must leave the error queue empty. */
 #define HOST_TEST(test) cmocka_unit_test_setup_teardown(test, host_setup, host_teardown)
 
 extern const char *key_file_path;

@@ -9,7 +9,7 @@ target_link_libraries(sim_host PUBLIC hermes_auxd)
 target_link_options(sim_host PUBLIC LINKER:--wrap=random_bytes,--wrap=identity_verify)
 
 # What the directed scenarios share.
-add_library(sim_scene STATIC scene/scene.c scene/stock.c)
+add_library(sim_scene STATIC scene/packet.c scene/scene.c scene/stock.c)
 target_link_libraries(sim_scene PUBLIC sim_host unit_support)
 
 # storm/ is the seeded run. Its wrappers call the real rules unless a run asks for a weakness.

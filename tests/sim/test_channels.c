@@ -1,5 +1,5 @@
 /* What each link may carry, and for how long. */
-#include "scene/scene.h"
+#include "scene/packet.h"
 
 #include "hermes/protocol/use.h"
 
@@ -107,20 +107,15 @@ TEST(all_keys_of_a_pass_share_its_links)
 {
     struct sim *sim = scene_open(3, 2);
     struct carriers carriers = {0};
-    struct buffer ids = {0};
     while (sim->key_count < PASS_WINDOW + 4)
         (void)sim_split(sim, FAMILY_RSA, 2 + sim->key_count % 2);
-    for (unsigned i = 0; i < sim->key_count; i++)
-        put_id(&ids, &sim->keys[i]->id);
     sim_run(sim, A_LONG_WHILE);
     scene_tamper(sim, note_carriers, &carriers);
-    const struct sim_call *call =
-        sim_call(sim, &sim->cron.pin, 1, MESSAGE_RESHARE, buffer_span(&ids));
+    const struct sim_call *call = sim_call_reshare(sim, NULL, 1);
     SIM_RUN_UNTIL(sim, call->reply_count == sim->key_count, A_LONG_WHILE);
     for (unsigned i = 0; i < sim->key_count; i++)
         assert_int_equal(ledger_adopted(sim, &sim->keys[i]->id)->record->epoch.number, 2);
     assert_int_equal(carriers.count, 6);
-    buffer_free(&ids);
     scene_close(sim);
 }
 
@@ -160,12 +155,8 @@ static bool answers(struct sim *sim, enum operation operation, size_t len, struc
     const struct use_request use = {.roster_generation = sim->roster.generation,
                                     .key_id = key->id,
                                     .request = {.operation = operation, .input = {value, len}}};
-    struct buffer body = {0};
     struct message reply;
-    put_use_request(&body, &use);
-    struct sim_call *call = sim_call(sim, &key->client, 1, MESSAGE_USE, buffer_span(&body));
-    buffer_free(&body);
-    return sim_await(sim, call, &reply, err);
+    return sim_await(sim, sim_call_use(sim, &key->client, 1, &use), &reply, err);
 }
 
 TEST(a_sign_only_client_cannot_submit_a_raw_value)

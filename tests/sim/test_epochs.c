@@ -1,5 +1,5 @@
 /* Changing epoch with rival leaders, dishonest members and wrong clocks. */
-#include "scene/scene.h"
+#include "scene/packet.h"
 
 #include "hermes/protocol/settle.h"
 
@@ -15,12 +15,8 @@ static unsigned epochs_ever_staged(const struct sim *sim)
 
 static void assert_granted(struct sim *sim, struct sim_call *call)
 {
-    struct message reply;
     struct error err;
-    assert_ok(sim_await(sim, call, &reply, &err), &err);
-    (void)get_id(&reply.body);
-    get_error(&reply.body, &err);
-    assert_ok(err.code == ERROR_NONE, &err);
+    assert_ok(sim_await_verdict(sim, call, &err), &err);
 }
 
 static void overlap_leaders(unsigned nodes, unsigned threshold)

@@ -1,4 +1,5 @@
 /* A liar opens batches in the honest leaders' names, to use up what each may have under way. */
+#include "scene/packet.h"
 #include "scene/stock.h"
 
 #include "hermes/protocol/presign.h"

@@ -1,5 +1,5 @@
 /* Who gets healed, who does not, and what a failed heal shows to the donors. */
-#include "scene/scene.h"
+#include "scene/packet.h"
 
 #include "hermes/crypto/lagrange.h"
 #include "hermes/crypto/t_rsa.h"

@@ -1,22 +1,9 @@
 /* The cluster host itself: its fault-free mode, its hook, its disks and its ledger. */
-#include "host/actors.h"
+#include "scene/scene.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-static void finish(struct sim *sim)
-{
-    assert_string_equal(sim->failure, "");
-    sim_free(sim);
-}
-
-static void a_cluster_without_faults_signs_and_reshares(void **state)
+TEST(a_cluster_without_faults_signs_and_reshares)
 {
     static const unsigned shapes[][2] = {{2, 2}, {3, 2}, {3, 3}, {5, 3}, {16, 11}};
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         struct error err;
         struct sim *sim = sim_new(&(struct sim_options){.seed = i, .nodes = shapes[i][0]});
@@ -27,7 +14,7 @@ static void a_cluster_without_faults_signs_and_reshares(void **state)
         assert_int_equal(ledger_adopted(sim, &key->id)->record->epoch.number, 2);
         assert_true(sim_signs(sim, key, set_lowest(ALL_NODES, shapes[i][1])));
         assert_false(sim_signs(sim, key, set_lowest(ALL_NODES, shapes[i][1] - 1)));
-        finish(sim);
+        scene_close(sim);
     }
 }
 
@@ -42,9 +29,8 @@ static bool spoil_runs_of_node_2(struct sim *sim, struct sim_packet *packet)
     return true;
 }
 
-static void the_hook_changes_messages(void **state)
+TEST(the_hook_changes_messages)
 {
-    (void)state;
     struct error err;
     struct sim *sim = sim_new(&(struct sim_options){.seed = 1, .nodes = 3});
     const struct sim_key *key = sim_split(sim, FAMILY_RSA, 2);
@@ -53,7 +39,7 @@ static void the_hook_changes_messages(void **state)
     assert_true(sim_logged(sim, 1, "a bad delta came from n2"));
     sim->network.tamper = NULL;
     assert_true(sim_reshare(sim, key, 1, &err));
-    finish(sim);
+    scene_close(sim);
 }
 
 static unsigned survivals_of_a_power_cut(bool syncs)
@@ -72,17 +58,15 @@ static unsigned survivals_of_a_power_cut(bool syncs)
     return survivals;
 }
 
-static void only_a_synced_name_is_sure_to_survive(void **state)
+TEST(only_a_synced_name_is_sure_to_survive)
 {
-    (void)state;
     dice_seed(1);
     assert_int_equal(survivals_of_a_power_cut(true), 100);
     assert_in_range(survivals_of_a_power_cut(false), 1, 99);
 }
 
-static void the_ledger_sees_shares_vanish(void **state)
+TEST(the_ledger_sees_shares_vanish)
 {
-    (void)state;
     struct sim *sim = sim_new(&(struct sim_options){.seed = 1, .nodes = 3});
     (void)sim_split(sim, FAMILY_RSA, 2);
     sim_disk_clear(&sim->host[1].disk);

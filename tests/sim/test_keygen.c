@@ -1,4 +1,6 @@
 /* Generating a key: all nodes or none, and only on the admin's word. */
+#include "host/keygen.h"
+#include "scene/packet.h"
 #include "scene/stock.h"
 
 #include "hermes/crypto/hash.h"
@@ -20,7 +22,7 @@ static void assert_generates(struct sim *sim)
     struct error err;
     const struct sim_key *key = sim_generate(sim, THRESHOLD, 1, &err);
     assert_ok(key != NULL, &err);
-    SIM_RUN_UNTIL(sim, sim_converged(sim, key, sim->roster.nodes), A_LONG_WHILE);
+    assert_true(sim_converges(sim, key, sim->roster.nodes));
     assert_true(sim_signs(sim, key, ALL_NODES));
 }
 
@@ -138,7 +140,7 @@ TEST(a_value_that_does_not_fit_the_commitments_stages_nothing)
 }
 
 struct absence {
-    unsigned from_round;
+    unsigned round;
     unsigned contributions; /* that honest nodes have sent */
 };
 
@@ -147,14 +149,14 @@ static bool fall_silent(struct sim *sim, struct sim_packet *packet)
     struct absence *absence = sim->network.tamper_context;
     struct run_message run;
     if (packet->from == CHEAT)
-        return !packet_read_run(packet, RUN_KEYGEN, absence->from_round, &run);
+        return !packet_read_run(packet, RUN_KEYGEN, absence->round, &run);
     absence->contributions += packet_read_run(packet, RUN_KEYGEN, 2, &run);
     return true;
 }
 
 static unsigned contributions_if_silent_in(unsigned round)
 {
-    struct absence absence = {.from_round = round};
+    struct absence absence = {.round = round};
     struct sim *sim = open_cluster();
     scene_tamper(sim, fall_silent, &absence);
     assert_fails_then_works(sim, ERROR_TIMEOUT, "nothing came from n3");

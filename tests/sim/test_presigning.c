@@ -1,4 +1,5 @@
 /* Making a batch: the order of its rounds, who may be in it, and getting past liars. */
+#include "scene/packet.h"
 #include "scene/stock.h"
 
 #include "hermes/crypto/presign.h"

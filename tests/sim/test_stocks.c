@@ -1,4 +1,5 @@
 /* When leaders presign, how much, and what their stocks are good for. */
+#include "scene/packet.h"
 #include "scene/stock.h"
 
 #define STOCK_MIN 16

@@ -1,10 +1,5 @@
 /* A share file that a failed write left behind is in no node's memory, and must still go. */
-#include "host/actors.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "scene/scene.h"
 
 static int break_at_sync(void *context)
 {
@@ -13,9 +8,8 @@ static int break_at_sync(void *context)
     return sim_disk_as_disk(disk).sync_names(disk);
 }
 
-static void it_is_erased_once_the_disk_works_again(void **state)
+TEST(it_is_erased_once_the_disk_works_again)
 {
-    (void)state;
     struct error err;
     struct sim *sim = sim_new(&(struct sim_options){.seed = 1, .nodes = 3});
     const struct sim_key *key = sim_split(sim, FAMILY_RSA, 2);
@@ -29,8 +23,7 @@ static void it_is_erased_once_the_disk_works_again(void **state)
     host->disk.failures_per_mille = 0;
     SIM_RUN_UNTIL(sim, sim_logged(sim, 3, "can be written again"), SIM_PATIENCE);
     assert_int_equal(sim_disk_count(&host->disk, STORE_SHARE), 1);
-    assert_string_equal(sim->failure, "");
-    sim_free(sim);
+    scene_close(sim);
 }
 
 int main(void)

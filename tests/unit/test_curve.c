@@ -1,7 +1,6 @@
 /* A curve is set up on first use, and a fork may come in the middle of that. */
 #include "support/unit.h"
 
-#include "hermes/crypto/context.h"
 #include "hermes/crypto/curve.h"
 
 #include <sys/wait.h>
@@ -35,9 +34,8 @@ static void fork_and_use_the_curve(void)
     assert_int_equal(waitpid(child, &child_status, 0), child);
 }
 
-static void a_child_forked_meanwhile_gets_the_curve(void **state)
+TEST(a_child_forked_meanwhile_gets_the_curve)
 {
-    (void)state;
     interruption = fork_and_use_the_curve;
     assert_non_null(curve_of(CURVE_P256));
     assert_int_equal(child_status, 0);
@@ -48,9 +46,8 @@ static void overtake(void)
     rival = curve_of(CURVE_P384);
 }
 
-static void callers_that_race_get_the_same_curve(void **state)
+TEST(callers_that_race_get_the_same_curve)
 {
-    (void)state;
     interruption = overtake;
     const struct curve *curve = curve_of(CURVE_P384);
     assert_non_null(curve);
@@ -59,10 +56,9 @@ static void callers_that_race_get_the_same_curve(void **state)
 
 int main(void)
 {
-    struct error err;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_child_forked_meanwhile_gets_the_curve),
         cmocka_unit_test(callers_that_race_get_the_same_curve),
     };
-    return crypto_init(&err) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+    return RUN_TESTS(tests);
 }

@@ -1,4 +1,5 @@
 /* With and without its table, the verifier agrees with OpenSSL. */
+#include "support/ec_key.h"
 #include "support/unit.h"
 
 #include "hermes/crypto/ec_verifier.h"
@@ -44,17 +45,11 @@ static bool passes(struct ec_verifier *verifier, const struct signed_digest *cla
 
 TEST(good_signatures_pass_and_any_change_fails)
 {
-    struct error err;
-    struct buffer encoded = {0};
-    struct public_key key;
+    struct test_key key = ec_key_generate(curve_of(CURVE_P256));
     struct ec_verifier verifier;
-    EVP_PKEY *secret = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
-    assert_ok(put_public_key(&encoded, secret, &err) &&
-                  public_key_decode(&key, buffer_span(&encoded), &err),
-              &err);
-    assert_true(ec_verifier_init(&verifier, &key));
+    assert_true(ec_verifier_init(&verifier, &key.public_key));
     for (size_t n = 0; n < 2 * sizeof(struct signed_digest); n++) {
-        const struct signed_digest good = sign(secret, n % 16 == 0);
+        const struct signed_digest good = sign(key.secret, n % 16 == 0);
         struct signed_digest bad[4] = {good, good, good, good};
         ((uint8_t *)&bad[0])[n % sizeof(good)] ^= (uint8_t)(1 << n % 8);
         memset(bad[1].r, n % 2 ? 0 : 0xff, LEN);
@@ -68,9 +63,7 @@ TEST(good_signatures_pass_and_any_change_fails)
     }
     assert_non_null(verifier.table);
     ec_verifier_free(&verifier);
-    public_key_free(&key);
-    buffer_free(&encoded);
-    EVP_PKEY_free(secret);
+    test_key_free(&key);
 }
 
 int main(void)

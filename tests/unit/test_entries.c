@@ -204,22 +204,6 @@ TEST(rosters_are_searched_and_compared_by_index)
     assert_string_equal(roster_names(&after, 0, names), "none");
 }
 
-TEST(only_the_sealer_unseals)
-{
-    struct identity admin = new_identity();
-    struct identity stranger = new_identity();
-    struct id secret = id_of(7);
-    struct id opened;
-    struct buffer sealed = {0};
-    assert_true(identity_seal(&admin, &secret, &sealed));
-    assert_false(identity_unseal(&stranger, buffer_span(&sealed), &opened));
-    assert_true(identity_unseal(&admin, buffer_span(&sealed), &opened));
-    assert_true(id_equal(&opened, &secret));
-    flip_bit(&sealed, 100);
-    assert_false(identity_unseal(&admin, buffer_span(&sealed), &opened));
-    buffer_free(&sealed);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -231,7 +215,6 @@ int main(void)
         cmocka_unit_test(a_roster_needs_two_distinct_nodes),
         cmocka_unit_test(only_the_admins_newer_roster_is_an_upgrade),
         cmocka_unit_test(rosters_are_searched_and_compared_by_index),
-        cmocka_unit_test(only_the_sealer_unseals),
     };
     return RUN_TESTS(tests);
 }

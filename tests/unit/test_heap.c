@@ -1,6 +1,5 @@
 #include "hermes/base/heap.h"
 #include "hermes/base/secret_pages.h"
-#include "hermes/base/secret_stack.h"
 #include "support/unit.h"
 
 #include <openssl/crypto.h>
@@ -137,21 +136,6 @@ TEST(openssl_borrows_only_when_lent_and_memory_stays_in_its_heap)
     assert_whole_again();
 }
 
-static void note_stack(void *is_secret)
-{
-    *(bool *)is_secret = secret_pages_contain(__builtin_frame_address(0));
-}
-
-TEST(a_call_runs_on_the_secret_stack)
-{
-    bool is_secret = true;
-    note_stack(&is_secret);
-    assert_false(is_secret);
-    assert_true(
-        secret_stack_call(secret_pages_map(SECRET_STACK_SIZE, false), note_stack, &is_secret));
-    assert_true(is_secret);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,7 +144,6 @@ int main(void)
         cmocka_unit_test(a_spilling_heap_falls_back_on_malloc),
         cmocka_unit_test(release_wipes),
         cmocka_unit_test(openssl_borrows_only_when_lent_and_memory_stays_in_its_heap),
-        cmocka_unit_test(a_call_runs_on_the_secret_stack),
     };
     return heap_hook_openssl() ? RUN_TESTS(tests) : EXIT_FAILURE;
 }

@@ -23,16 +23,6 @@ static int free_key(void **state)
     return 0;
 }
 
-static void assert_shares_keep_their_length(const struct shared_key *shared)
-{
-    bool additive = shared->scheme->needs_all;
-    FOR_EACH_NODE (i, shared->members) {
-        assert_int_equal(8 * shared->shares[i].len,
-                         key.public_key.rsa->width + (additive ? 192 : 256));
-        assert_true(shared->shares[i].data[0] >= (additive ? 0x40 : 0x04));
-    }
-}
-
 /* A different node misses each reshare, and takes part in the next with its healed share. */
 static void reshare_and_heal(node_set nodes, unsigned threshold, unsigned times)
 {
@@ -129,16 +119,13 @@ static bool takes_delta(const struct shared_key *shared, unsigned sender, unsign
 static void put_number(struct buffer *out, size_t width, int64_t factor, size_t exponent,
                        int64_t addend)
 {
-    struct wide value;
-    struct wide rest;
-    wide_init(&value, width);
-    wide_add_power_of_two(&value, exponent);
-    wide_scale(&value, factor);
-    wide_init(&rest, width);
-    wide_add_power_of_two(&rest, 0);
-    wide_scale(&rest, addend);
-    wide_add(&value, &rest);
-    put_wide(out, &value, width / 8);
+    struct buffer number = {0};
+    while (number.len < width / 8)
+        put_u8(&number, 0);
+    add_to(&number, factor, exponent);
+    add_to(&number, addend, 0);
+    put_span(out, buffer_span(&number));
+    buffer_free(&number);
 }
 
 /* A T-RSA delta, in which each number is `large` * 2^C + `small`. */

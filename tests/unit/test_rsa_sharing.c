@@ -1,5 +1,5 @@
 #include "hermes/crypto/rsa_secret.h"
-#include "support/keys.h"
+#include "support/shared_key.h"
 #include "support/unit.h"
 
 #include <openssl/core_names.h>
@@ -9,10 +9,7 @@ static const struct scheme *const schemes[] = {&scheme_d_rsa, &scheme_t_rsa};
 
 /* A dealt key, one value x, every member's answer to it and OpenSSL's root of it. */
 struct trial {
-    const struct scheme *scheme;
-    const struct test_key *key;
-    struct sharing sharing;
-    struct dealt dealt;
+    struct shared_key shared;
     struct buffer x;
     struct buffer root;
     struct buffer answers[NODE_SLOTS];
@@ -22,30 +19,26 @@ static void forget_question(struct trial *trial)
 {
     buffer_free(&trial->x);
     buffer_free(&trial->root);
-    FOR_EACH_NODE (i, ALL_NODES)
-        buffer_free(&trial->answers[i]);
+    free_each(trial->answers);
 }
 
 static void ask(struct trial *trial)
 {
     struct error err;
     struct span x = buffer_span(&trial->x);
-    put_openssl_root(&trial->root, trial->key, x);
-    FOR_EACH_NODE (i, trial->sharing.members) {
-        struct span share = buffer_span(&trial->dealt.shares[i]);
-        assert_ok(rsa_partial(trial->key->public_key.rsa, share, x, &trial->answers[i], &err),
-                  &err);
+    put_openssl_root(&trial->root, trial->shared.key, x);
+    FOR_EACH_NODE (i, trial->shared.members) {
+        struct span share = buffer_span(&trial->shared.shares[i]);
+        assert_ok(
+            rsa_partial(trial->shared.key->public_key.rsa, share, x, &trial->answers[i], &err),
+            &err);
     }
 }
 
 static struct trial trial_start(const struct scheme *scheme, const struct test_key *key,
                                 node_set members, unsigned threshold)
 {
-    struct error err;
-    struct trial trial = {
-        .scheme = scheme, .key = key, .sharing = {&key->public_key, threshold, members, NO_BYTES}};
-    assert_ok(scheme->deal(&trial.sharing, key->secret, &trial.dealt, &err), &err);
-    trial.sharing.commitments = buffer_span(&trial.dealt.commitments);
+    struct trial trial = {.shared = shared_key_deal(scheme, key, members, threshold)};
     put_random_residue(&trial.x, key);
     ask(&trial);
     return trial;
@@ -54,7 +47,7 @@ static struct trial trial_start(const struct scheme *scheme, const struct test_k
 static void trial_end(struct trial *trial)
 {
     forget_question(trial);
-    dealt_free(&trial->dealt);
+    shared_key_free(&trial->shared);
 }
 
 /* Whatever is released must be OpenSSL's result. */
@@ -64,8 +57,8 @@ static bool combines(const struct trial *trial, node_set set)
     struct buffer root = {0};
     FOR_EACH_NODE (i, set)
         answers[i] = buffer_span(&trial->answers[i]);
-    bool ok =
-        trial->scheme->combine(trial->sharing.key, buffer_span(&trial->x), set, answers, &root);
+    bool ok = trial->shared.scheme->combine(&trial->shared.key->public_key, buffer_span(&trial->x),
+                                            set, answers, &root);
     assert_span_equal(buffer_span(&root), ok ? buffer_span(&trial->root) : NO_BYTES);
     buffer_free(&root);
     return ok;
@@ -73,8 +66,7 @@ static bool combines(const struct trial *trial, node_set set)
 
 static bool is_valid(const struct trial *trial, unsigned owner, unsigned index)
 {
-    return trial->scheme->share_is_valid(&trial->sharing, index,
-                                         buffer_span(&trial->dealt.shares[owner]));
+    return shared_key_accepts(&trial->shared, index, &trial->shared.shares[owner]);
 }
 
 /* Every set of `threshold` members signs, and the lowest set of one fewer does not. */
@@ -82,14 +74,9 @@ static void check_sharing(const struct scheme *scheme, const struct test_key *ke
                           unsigned threshold)
 {
     struct trial trial = trial_start(scheme, key, members, threshold);
-    FOR_EACH_NODE (i, members) {
-        const struct buffer *share = &trial.dealt.shares[i];
+    assert_shares_keep_their_length(&trial.shared);
+    FOR_EACH_NODE (i, members)
         assert_true(is_valid(&trial, i, i));
-        /* The offset keeps the top byte non-zero, so no power's time shows a share's length. */
-        assert_int_equal(8 * share->len,
-                         key->public_key.rsa->width + (scheme->needs_all ? 192 : 256));
-        assert_true(share->data[0] >= (scheme->needs_all ? 0x40 : 0x04));
-    }
     for (node_set set = members; set != 0; set = (set - 1) & members) {
         if (set_size(set) == threshold && !combines(&trial, set))
             fail_msg("set %#x of %#x does not combine", set, members);
@@ -194,7 +181,7 @@ TEST(a_node_answers_only_between_1_and_n_minus_1)
     struct test_key key = test_key_generate(SMALL_BITS + 1, 2, 65537);
     const struct rsa_key *rsa = key.public_key.rsa;
     struct trial trial = trial_start(&scheme_t_rsa, &key, 7, 2);
-    struct span share = buffer_span(&trial.dealt.shares[1]);
+    struct span share = buffer_span(&trial.shared.shares[1]);
     struct buffer answer = {0};
     const struct {
         const BIGNUM *base;
@@ -268,42 +255,23 @@ TEST(a_share_is_valid_only_for_its_own_index_and_epoch)
         struct trial other = trial_start(schemes[s], &key, 7, 3);
         for (unsigned index = 0; index <= MAX_NODES + 1; index++)
             assert_int_equal(is_valid(&trial, 2, index), index == 2);
-        assert_every_byte_matters(&trial, &trial.dealt.shares[2]);
-        assert_every_byte_matters(&trial, &trial.dealt.commitments);
+        assert_every_byte_matters(&trial, &trial.shared.shares[2]);
+        assert_every_byte_matters(&trial, &trial.shared.commitments);
 
-        buffer_free(&trial.dealt.shares[2]);
-        put_span(&trial.dealt.shares[2], buffer_span(&other.dealt.shares[2]));
+        buffer_free(&trial.shared.shares[2]);
+        put_span(&trial.shared.shares[2], buffer_span(&other.shared.shares[2]));
         assert_false(is_valid(&trial, 2, 2));
         forget_question(&trial);
         put_random_residue(&trial.x, &key);
         ask(&trial);
         assert_false(combines(&trial, 7));
 
-        trial.sharing = (struct sharing){.key = &key.public_key};
-        assert_false(is_valid(&trial, 1, 1));
+        const struct shared_key empty = {.scheme = schemes[s], .key = &key};
+        assert_false(shared_key_accepts(&empty, 1, &trial.shared.shares[1]));
         trial_end(&trial);
         trial_end(&other);
     }
     test_key_free(&key);
-}
-
-TEST(a_public_key_has_one_encoding)
-{
-    const struct span refused[] = {
-        BYTES(""),
-        BYTES("\1\0\0\0\1\x4c\0\0\0\1\7"),   /* even n */
-        BYTES("\1\0\0\0\2\0\x4d\0\0\0\1\7"), /* a leading zero */
-        BYTES("\1\0\0\0\1\x4d\0\0\0\1\1"),   /* e = 1 */
-        BYTES("\1\0\0\0\1\x4d\0\0\0\1\x4d"), /* e = n */
-        BYTES("\1\0\0\0\1\x4d\0\0\0\1\7\0"), /* a byte too many */
-    };
-    struct error err;
-    struct public_key key;
-    for (size_t i = 0; i < COUNT_OF(refused); i++)
-        assert_refused(public_key_decode(&key, refused[i], &err), &err, ERROR_MALFORMED, "key");
-    assert_refused(public_key_decode(&key, BYTES("\xc8"), &err), &err, ERROR_VERSION, "newer");
-    assert_ok(public_key_decode(&key, BYTES("\1\0\0\0\1\x4d\0\0\0\1\7"), &err), &err);
-    public_key_free(&key);
 }
 
 int main(void)
@@ -317,7 +285,6 @@ int main(void)
         cmocka_unit_test(a_node_answers_only_between_1_and_n_minus_1),
         cmocka_unit_test(wrong_answers_and_non_units_release_nothing),
         cmocka_unit_test(a_share_is_valid_only_for_its_own_index_and_epoch),
-        cmocka_unit_test(a_public_key_has_one_encoding),
     };
     return RUN_TESTS(tests);
 }

@@ -40,9 +40,8 @@ static int clear(void **state)
     return 0;
 }
 
-static void a_party_past_its_own_limit_loses_its_quietest(void **state)
+TEST(a_party_past_its_own_limit_loses_its_quietest)
 {
-    (void)state;
     seating.most = LINKS_MAX;
     assert_null(arrive(&client, LINKS_PER_CLIENT_MAX));
     assert_null(arrive(&stranger, STRANGER_LINKS_MAX));
@@ -51,9 +50,8 @@ static void a_party_past_its_own_limit_loses_its_quietest(void **state)
     assert_ptr_equal(arrive(&stranger, 1), &seats[LINKS_PER_CLIENT_MAX]);
 }
 
-static void handshakes_on_a_full_node_displace_the_hoarder_and_not_each_other(void **state)
+TEST(handshakes_on_a_full_node_displace_the_hoarder_and_not_each_other)
 {
-    (void)state;
     seating.most = 32;
     assert_null(arrive(&other_client, 32));
     for (size_t i = 0; i < 4; i++)
@@ -62,9 +60,8 @@ static void handshakes_on_a_full_node_displace_the_hoarder_and_not_each_other(vo
         assert_ptr_equal(arrive(&client, 1), &seats[i]);
 }
 
-static void the_mesh_keeps_its_links_while_a_client_has_one(void **state)
+TEST(the_mesh_keeps_its_links_while_a_client_has_one)
 {
-    (void)state;
     seating.most = 8;
     assert_null(arrive(&node, 6));
     assert_null(arrive(&client, 2));

@@ -1,6 +1,5 @@
 #include "host/actors.h"
 
-#include <inttypes.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -175,8 +174,7 @@ struct sim_key *sim_split(struct sim *sim, enum key_family family, unsigned thre
     node_set members = sim_running(sim) & sim->roster.nodes;
     struct sim_key *key = sim_key_new(sim, family);
     sim_deal(sim, key, threshold, members);
-    SIM_RUN_UNTIL(sim, sim_converged(sim, key, members), SIM_PATIENCE);
-    if (!sim_converged(sim, key, members))
+    if (!sim_converges(sim, key, members))
         sim_fail(sim, "the nodes do not adopt the deal of %s", key->name);
     return key;
 }
@@ -201,19 +199,36 @@ void sim_permit(struct sim *sim, const struct sim_key *key, bool unsafe)
     tell(sim, sim->roster.nodes, MESSAGE_PERMIT, &body);
 }
 
-bool sim_reshare(struct sim *sim, const struct sim_key *key, unsigned leader, struct error *err)
+struct sim_call *sim_call_reshare(struct sim *sim, const struct sim_key *key, unsigned leader)
+{
+    struct buffer body = {0};
+    for (unsigned i = 0; i < sim->key_count; i++) {
+        if (key == NULL || key == sim->keys[i])
+            put_id(&body, &sim->keys[i]->id);
+    }
+    sim_trace(sim, "cron asks n%u to reshare %s", leader, key != NULL ? key->name : "every key");
+    struct sim_call *call =
+        sim_call(sim, &sim->cron.pin, leader, MESSAGE_RESHARE, buffer_span(&body));
+    buffer_free(&body);
+    return call;
+}
+
+bool sim_await_verdict(struct sim *sim, struct sim_call *call, struct error *err)
 {
     struct message reply;
-    sim_trace(sim, "cron asks n%u to reshare %s", leader, key->name);
-    struct sim_call *call =
-        sim_call(sim, &sim->cron.pin, leader, MESSAGE_RESHARE, SPAN_OF(key->id.bytes));
-    bool answered = sim_await(sim, call, &reply, err);
-    sim_hang_up(sim, call);
-    if (!answered)
+    if (!sim_await(sim, call, &reply, err))
         return false;
     (void)get_id(&reply.body);
     get_error(&reply.body, err);
     return !reply.body.failed && err->code == ERROR_NONE;
+}
+
+bool sim_reshare(struct sim *sim, const struct sim_key *key, unsigned leader, struct error *err)
+{
+    struct sim_call *call = sim_call_reshare(sim, key, leader);
+    bool granted = sim_await_verdict(sim, call, err);
+    sim_hang_up(sim, call);
+    return granted;
 }
 
 bool sim_signs(struct sim *sim, const struct sim_key *key, node_set nodes)
@@ -278,4 +293,10 @@ bool sim_converged(const struct sim *sim, const struct sim_key *key, node_set no
             return false;
     }
     return true;
+}
+
+bool sim_converges(struct sim *sim, const struct sim_key *key, node_set nodes)
+{
+    SIM_RUN_UNTIL(sim, sim_converged(sim, key, nodes), SIM_PATIENCE);
+    return sim_converged(sim, key, nodes);
 }

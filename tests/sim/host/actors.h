@@ -61,7 +61,10 @@ void sim_change_roster(struct sim *sim, node_set enrolled, node_set removed);
 /* Lifts the limit on staged epochs once, and perhaps the one on healing. Takes no step. */
 void sim_permit(struct sim *sim, const struct sim_key *key, bool unsafe);
 
-/* Cron asks the leader and waits for its verdict. */
+/* Cron asks the leader to reshare the key, or every key if it is NULL. Takes no step. */
+struct sim_call *sim_call_reshare(struct sim *sim, const struct sim_key *key, unsigned leader);
+bool sim_await_verdict(struct sim *sim, struct sim_call *call, struct error *err);
+/* Both, and hangs up. */
 bool sim_reshare(struct sim *sim, const struct sim_key *key, unsigned leader, struct error *err);
 bool sim_signs(struct sim *sim, const struct sim_key *key, node_set nodes);
 /* Takes no step. */
@@ -78,5 +81,7 @@ void sim_ask(struct sim *sim, const struct sim_key *key, const struct use_reques
 struct key *sim_node_key(const struct sim *sim, unsigned index, const struct sim_key *key);
 /* Whether all these nodes have adopted the highest adopted epoch, and hold it and no other. */
 bool sim_converged(const struct sim *sim, const struct sim_key *key, node_set nodes);
+/* The same after waiting for it. */
+bool sim_converges(struct sim *sim, const struct sim_key *key, node_set nodes);
 
 #endif

@@ -54,3 +54,11 @@ node_set dice_subset(node_set set)
 {
     return set & (node_set)next();
 }
+
+void dice_garble(struct buffer *bytes)
+{
+    if (dice_one_in(4))
+        buffer_truncate(bytes, dice_below(bytes->len));
+    else
+        bytes->data[dice_below(bytes->len)] ^= (uint8_t)(1U << dice_below(8));
+}

@@ -2,6 +2,7 @@
 #ifndef HERMES_SIM_DICE_H
 #define HERMES_SIM_DICE_H
 
+#include "hermes/base/buffer.h"
 #include "hermes/base/node_set.h"
 
 #include <stddef.h>
@@ -18,5 +19,7 @@ bool dice_one_in(unsigned count);
 /* A member, or 0 if there is none. */
 unsigned dice_node(node_set set);
 node_set dice_subset(node_set set);
+/* Cuts the bytes short, or flips one bit. There must be some. */
+void dice_garble(struct buffer *bytes);
 
 #endif

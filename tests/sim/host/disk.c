@@ -60,7 +60,6 @@ static bool count_down(unsigned *left)
 static int begin_write(struct sim_disk *disk)
 {
     disk->changed = true;
-    disk->writes++;
     disk->crashed |= count_down(&disk->crash_in);
     if (disk->crashed)
         return EIO;

@@ -34,7 +34,6 @@ struct sim_disk {
     unsigned crash_in;           /* the process dies at the nth next one; 0 is never */
     bool crashed;                /* nothing that the process does has any effect */
     bool skips_sync;             /* it only pretends to sync names */
-    unsigned writes;
     unsigned failures;
 };
 

@@ -85,17 +85,18 @@ void sim_race(struct sim *sim, const struct sim_key *key, const struct ticket *t
     struct sim_call *calls[RACERS_MAX][NODE_SLOTS] = {0};
     uint8_t digests[RACERS_MAX][DIGEST_LEN];
     node_set nodes = sim->roster.nodes;
+    racers = racers < RACERS_MAX ? racers : RACERS_MAX;
     dice_fill(digests, sizeof(digests));
     FOR_EACH_NODE (i, nodes) {
-        for (unsigned n = 0, first = dice_below(racers); n < racers && n < RACERS_MAX; n++) {
+        for (unsigned n = 0, first = dice_below(racers); n < racers; n++) {
             struct use_request use =
-                sim_ecdsa_request(sim, key, SPAN_OF(digests[(first + n) % RACERS_MAX]));
+                sim_ecdsa_request(sim, key, SPAN_OF(digests[(first + n) % racers]));
             use.ticket = *ticket;
             use.ticket.signers = nodes;
             calls[n][i] = sim_call_use(sim, &key->client, i, &use);
         }
     }
-    for (unsigned n = 0; n < racers && n < RACERS_MAX; n++) {
+    for (unsigned n = 0; n < racers; n++) {
         struct use_reply replies[NODE_SLOTS] = {0};
         sim_collect(sim, calls[n], nodes, replies);
         FOR_EACH_NODE (i, nodes)

@@ -1,5 +1,5 @@
 /* The admin's side of generating a key. */
-#include "host/ec.h"
+#include "host/keygen.h"
 
 #define ASKING_PATIENCE 15000
 #define ASKING_PERIOD 50
@@ -82,8 +82,7 @@ static void hang_up(struct sim *sim, const struct sim_keygen *keygen)
     }
 }
 
-bool sim_keygen_finish(struct sim *sim, struct sim_keygen *keygen, unsigned leader,
-                       struct error *err)
+static bool finish(struct sim *sim, struct sim_keygen *keygen, unsigned leader, struct error *err)
 {
     const struct curve *curve = curve_of(CURVE_P256);
     struct sim_key *key = keygen->key;
@@ -107,7 +106,7 @@ struct sim_key *sim_generate(struct sim *sim, unsigned threshold, unsigned leade
 {
     struct sim_keygen keygen = {.key = sim_key_blank(sim, FAMILY_EC), .threshold = threshold};
     if (sim_keygen_announce(sim, &keygen, sim->roster.nodes, err) &&
-        sim_keygen_finish(sim, &keygen, leader, err))
+        finish(sim, &keygen, leader, err))
         return keygen.key;
     sim_trace(sim, "%s is not generated: %s", keygen.key->name, err->text);
     hang_up(sim, &keygen);

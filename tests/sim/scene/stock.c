@@ -45,16 +45,3 @@ unsigned scene_stock(const struct sim *sim, unsigned leader)
         tickets += batch->unissued;
     return tickets;
 }
-
-bool packet_read_presigning(const struct sim_packet *packet, struct run_message *run)
-{
-    *run = (struct run_message){0};
-    (void)packet_read_run(packet, RUN_PRESIGN, 0, run);
-    return run->descriptor.kind == RUN_PRESIGN && run->round >= 1 && run->round <= ROUNDS_MAX;
-}
-
-void packet_flip_payload(struct sim_packet *packet, const struct run_message *run, size_t byte)
-{
-    assert_true(byte < run->payload.len);
-    packet->bytes.data[packet->bytes.len - run->payload.len + byte] ^= 1;
-}

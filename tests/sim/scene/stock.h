@@ -1,4 +1,4 @@
-/* For scenarios with one EC key: its stocks, and its presigning messages. */
+/* For scenarios with one EC key and its stocks. */
 #ifndef HERMES_SIM_SCENE_STOCK_H
 #define HERMES_SIM_SCENE_STOCK_H
 
@@ -10,7 +10,7 @@
 
 /* Like scene_open. Nobody has used the key. */
 struct sim *scene_open_ec(unsigned nodes, unsigned threshold);
-/* The same after one signature, when every node leads a stock. */
+/* The same after enough signatures that every node leads a stock. */
 struct sim *scene_open_stocked(unsigned nodes, unsigned threshold);
 /* The test fails unless the leader gives one. */
 struct ticket scene_ticket(struct sim *sim, unsigned leader);
@@ -21,10 +21,5 @@ bool scene_signs_at_once(struct sim *sim, unsigned leader);
 struct batch *scene_batch(const struct sim *sim, unsigned index, const struct id *batch_id);
 /* The tickets that a leader has yet to give out. */
 unsigned scene_stock(const struct sim *sim, unsigned leader);
-
-/* Like packet_read_run, for any round of presigning. */
-bool packet_read_presigning(const struct sim_packet *packet, struct run_message *run);
-/* Flips the lowest bit of this byte of the payload. */
-void packet_flip_payload(struct sim_packet *packet, const struct run_message *run, size_t byte);
 
 #endif

@@ -28,14 +28,7 @@ static millis draw_clock_error(void)
 
 static void reshare(struct storm *storm)
 {
-    struct sim *sim = storm->sim;
-    unsigned leader = any_node(sim);
-    struct buffer body = {0};
-    for (unsigned i = 0; i < sim->key_count; i++)
-        put_id(&body, &sim->keys[i]->id);
-    sim_trace(sim, "cron asks n%u for a pass", leader);
-    (void)sim_call(sim, &sim->cron.pin, leader, MESSAGE_RESHARE, buffer_span(&body));
-    buffer_free(&body);
+    (void)sim_call_reshare(storm->sim, NULL, any_node(storm->sim));
 }
 
 static void overlap_leaders(struct storm *storm)

@@ -76,14 +76,6 @@ static void equivocate(struct storm *storm, struct sim_packet *packet, struct re
         buffer_free(&deltas[i]);
 }
 
-static void garble(struct buffer *bytes)
-{
-    if (dice_one_in(4))
-        buffer_truncate(bytes, dice_below(bytes->len));
-    else
-        bytes->data[dice_below(bytes->len)] ^= (uint8_t)(1U << dice_below(8));
-}
-
 static bool tells(const struct storm *storm, enum lie lie, unsigned one_in)
 {
     return (storm->lies & lie) != 0 && dice_one_in(one_in);
@@ -103,7 +95,7 @@ static bool rewrite(struct sim *sim, struct sim_packet *packet)
     if (message.type == MESSAGE_RUN && tells(storm, LIE_EQUIVOCATE, 4))
         equivocate(storm, packet, &message.body);
     if (tells(storm, LIE_GARBLE, carries_value ? 6 : 50))
-        garble(&packet->bytes);
+        dice_garble(&packet->bytes);
     return !(carries_value && tells(storm, LIE_WITHHOLD, 6));
 }
 

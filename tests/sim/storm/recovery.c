@@ -41,7 +41,7 @@ static void repeat_config(struct sim *sim)
     }
 }
 
-/* The ledger has seen to it that this takes too many faults, or a removal on top of them. */
+/* False only after too many faults, or a removal on top of them: the ledger sees to that. */
 static bool has_enough_holders(const struct sim *sim, const struct ledger_epoch *adopted)
 {
     return adopted != NULL &&

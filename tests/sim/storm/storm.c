@@ -1,4 +1,5 @@
 #include "storm/storm.h"
+#include "host/keygen.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -77,8 +78,7 @@ static unsigned deal_first_key(struct storm *storm)
         key = sim_key_new(sim, allows_ec(storm) ? FAMILY_EC : FAMILY_RSA);
         sim_deal(sim, key, storm_draw_threshold(sim, key), sim->roster.nodes);
     }
-    SIM_RUN_UNTIL(sim, sim_converged(sim, key, sim->roster.nodes), SIM_PATIENCE);
-    if (!sim_converged(sim, key, sim->roster.nodes))
+    if (!sim_converges(sim, key, sim->roster.nodes))
         sim_fail(sim, "the nodes do not adopt the first deal");
     return ledger_tolerance(set_size(sim->roster.nodes), key->deal->epoch.threshold);
 }

@@ -108,7 +108,6 @@ def private_memory(pid: int) -> int:
     return 1024 * (int(_status(pid, "RssAnon")) + int(_status(pid, "VmSwap")))
 
 
-def cpu_seconds(pid: int) -> float:
-    """User and system time, of all threads."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def peak_mebibytes(pid: int) -> float:
+    """The most that was ever resident, with shared libraries."""
+    return int(_status(pid, "VmHWM")) / 1024

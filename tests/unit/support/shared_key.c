@@ -67,6 +67,16 @@ bool shared_key_accepts(const struct shared_key *shared, unsigned index, const s
     return shared->scheme->share_is_valid(&sharing, index, buffer_span(share));
 }
 
+void assert_shares_keep_their_length(const struct shared_key *shared)
+{
+    bool additive = shared->scheme->needs_all;
+    FOR_EACH_NODE (i, shared->members) {
+        assert_int_equal(8 * shared->shares[i].len,
+                         shared->key->public_key.rsa->width + (additive ? 192 : 256));
+        assert_true(shared->shares[i].data[0] >= (additive ? 0x40 : 0x04));
+    }
+}
+
 bool shared_key_signs(const struct shared_key *shared, const struct shared_key *other, node_set set,
                       node_set stale)
 {

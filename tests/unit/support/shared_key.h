@@ -21,6 +21,8 @@ void shared_key_free(struct shared_key *shared);
 struct sharing shared_key_sharing(const struct shared_key *shared);
 bool shared_key_accepts(const struct shared_key *shared, unsigned index,
                         const struct buffer *share);
+/* RSA's offset keeps the top byte non-zero, so no power's time shows a share's length. */
+void assert_shares_keep_their_length(const struct shared_key *shared);
 /* Whether `set` makes OpenSSL's result, when the nodes in `stale` use their shares of `other`. */
 bool shared_key_signs(const struct shared_key *shared, const struct shared_key *other, node_set set,
                       node_set stale);
