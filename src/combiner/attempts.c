@@ -144,6 +144,7 @@ static void judge(struct attempts *attempts, const struct attempt *attempt)
         attempts->right |= signers;
     } else if (errno == ENOMEM) {
         attempts->out_of_memory = true;
+        attempts->wrong_count++; /* which limits the tickets that are spent */
     } else {
         shun(attempts, signers, signers & attempts->last_wrong);
         attempts->wrong |= signers;

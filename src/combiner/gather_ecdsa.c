@@ -175,8 +175,6 @@ static bool is_hopeless(const struct signing *signing)
 static bool is_over(const struct signing *signing)
 {
     const struct attempts *attempts = &signing->attempts;
-    if (attempts->out_of_memory)
-        return true;
     if (attempts->right != 0)
         return leaders_of_interest(signing) == 0 &&
                (!signing->thorough || attempts_waiting_for(attempts) == 0);
@@ -213,12 +211,13 @@ static void explain_failure(const struct attempts *attempts, bool timed_out, str
     outcome_failure(exchange, attempts->wrong != 0, timed_out, err);
 }
 
-static bool conclude(const struct attempts *attempts, bool timed_out, struct error *err)
+static bool conclude(const struct signing *signing, bool timed_out, struct error *err)
 {
+    const struct attempts *attempts = &signing->attempts;
     struct exchange *exchange = attempts->exchange;
     struct routes *routes = &exchange->combiner->routes;
     if (attempts->out_of_memory)
-        return FAIL_MEMORY(err);
+        return (attempts->right != 0 && !signing->thorough) || FAIL_MEMORY(err);
     routes_note_signers(routes, attempts->last_wrong, attempts->right);
     if (attempts->right == 0) {
         explain_failure(attempts, timed_out, err);
@@ -251,7 +250,7 @@ bool gather_ecdsa(struct combiner *combiner, const struct request *request, stru
     if (exchange->links->turn % DRY_PERIOD == 0)
         exchange->links->dry = 0;
 
-    bool ok = conclude(&signing->attempts, collect(signing), err);
+    bool ok = conclude(signing, collect(signing), err);
     if (examination != NULL)
         outcome_report(exchange, examination);
     attempts_free(&signing->attempts);

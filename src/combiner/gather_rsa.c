@@ -109,8 +109,7 @@ static millis advance(struct gathering *gathering)
 static bool collect(struct gathering *gathering)
 {
     struct exchange *exchange = gathering->exchange;
-    const struct tally *tally = &gathering->tally;
-    while (!tally->out_of_memory && (tally->winner == NULL || gathering->thorough)) {
+    while (gathering->tally.winner == NULL || gathering->thorough) {
         millis wake = advance(gathering);
         if (wake == NEVER)
             return false;
@@ -121,23 +120,31 @@ static bool collect(struct gathering *gathering)
     return false;
 }
 
-static bool conclude(struct gathering *gathering, bool timed_out, struct buffer *result,
-                     struct error *err)
+static void judge_nodes(struct gathering *gathering)
 {
     struct tally *tally = &gathering->tally;
     node_set right = 0;
     node_set wrong = 0;
-    if (tally->winner != NULL)
-        tally_judge(tally, &right, &wrong);
+    tally_judge(tally, &right, &wrong);
     if (tally->out_of_memory)
+        return;
+    if (wrong != 0)
+        routes_accuse(&gathering->exchange->combiner->routes, wrong);
+    outcome_success(gathering->exchange, right, wrong, set_size(tally->winning_set));
+}
+
+static bool conclude(struct gathering *gathering, bool timed_out, struct buffer *result,
+                     struct error *err)
+{
+    const struct tally *tally = &gathering->tally;
+    if (tally->winner != NULL)
+        judge_nodes(gathering);
+    if (tally->out_of_memory && (tally->winner == NULL || gathering->thorough))
         return FAIL_MEMORY(err);
     if (tally->winner == NULL) {
         outcome_failure(gathering->exchange, tally->saw_wrong_answer, timed_out, err);
         return false;
     }
-    if (wrong != 0)
-        routes_accuse(&gathering->exchange->combiner->routes, wrong);
-    outcome_success(gathering->exchange, right, wrong, set_size(tally->winning_set));
     put_span(result, buffer_span(&tally->result));
     return !result->failed || FAIL_MEMORY(err);
 }

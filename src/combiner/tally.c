@@ -48,8 +48,10 @@ static bool combines(struct tally *tally, const struct tally_group *group, node_
         answers[i] = buffer_span(&group->values[i]);
     errno = 0;
     bool ok = group->epoch.scheme->combine(tally->key, tally->x, set, answers, result);
-    if (!ok && errno == ENOMEM)
+    if (!ok && errno == ENOMEM) {
         tally->out_of_memory = true;
+        buffer_free(result); /* a failed write would fail every later set too */
+    }
     return ok;
 }
 

@@ -2,48 +2,65 @@
 #include "host.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Allocations in OpenSSL's arithmetic to allow before one fails. Negative for no failure. */
-static int allowance = -1;
+/* Of the allocations in OpenSSL's arithmetic, so many succeed and then so many fail. */
+static int allowance;
+static int failures;
 
 static void *scarce_malloc(size_t size, const char *file, int line)
 {
     (void)line;
-    if (strstr(file, "crypto/bn/") != NULL && allowance >= 0 && allowance-- == 0) {
+    if (failures > 0 && strstr(file, "crypto/bn/") != NULL && allowance-- <= 0) {
+        failures--;
         errno = ENOMEM;
         return NULL;
     }
     return malloc(size);
 }
 
-static void each_failed_allocation_is_named_and_the_next_signature_works(void **state)
+/* Starts a shortage at each allocation in turn. Returns how many signatures were refused. */
+static int refusals_in_shortages_of(int length)
 {
     int refusals = 0;
-    bool struck = true;
-    (void)state;
     assert_true(signs_like_original(hermes));
-    for (int allowed = 0; struck; allowed++) {
+    for (int allowed = 0;; allowed++) {
         struct bytes made;
         allowance = allowed;
-        bool signed_it = sign_message(hermes, &made);
-        struck = allowance < 0;
-        allowance = -1;
-        if (signed_it)
+        failures = length;
+        bool was_signed = sign_message(hermes, &made);
+        bool was_short = failures < length;
+        failures = 0;
+        if (was_signed)
             assert_true(is_originals_signature(&made));
         else
             assert_refused("out of memory");
-        refusals += !signed_it;
+        refusals += !was_signed;
         assert_true(signs_like_original(hermes));
+        if (!was_short)
+            return refusals;
     }
-    assert_true(refusals > 0);
+}
+
+static void one_failed_allocation_costs_no_signature(void **state)
+{
+    (void)state;
+    assert_int_equal(refusals_in_shortages_of(1), 0);
+}
+
+static void a_lasting_shortage_is_named(void **state)
+{
+    (void)state;
+    assert_true(refusals_in_shortages_of(INT_MAX) > 0);
 }
 
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        HOST_TEST(each_failed_allocation_is_named_and_the_next_signature_works),
+        HOST_TEST(one_failed_allocation_costs_no_signature),
+        HOST_TEST(a_lasting_shortage_is_named),
     };
     if (CRYPTO_set_mem_functions(scarce_malloc, NULL, NULL) != 1)
         return 1;
