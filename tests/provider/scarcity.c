@@ -13,7 +13,7 @@ static int failures;
 static void *scarce_malloc(size_t size, const char *file, int line)
 {
     (void)line;
-    if (failures > 0 && strstr(file, "crypto/bn/") != NULL && allowance-- <= 0) {
+    if (failures > 0 && file != NULL && strstr(file, "crypto/bn/") != NULL && allowance-- <= 0) {
         failures--;
         errno = ENOMEM;
         return NULL;
