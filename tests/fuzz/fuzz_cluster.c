@@ -3,9 +3,9 @@
  * sends meanwhile. The simulator checks its safety rules after every step.
  */
 #include "fuzz.h"
-#include "host/keygen.h"
 
 #include "host/ec.h"
+#include "host/keygen.h"
 
 #define LIAR 2U
 #define ACTIONS 4

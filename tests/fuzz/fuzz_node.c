@@ -3,9 +3,9 @@
  * senders and messages. Config entries in them get the admin's signature.
  */
 #include "fuzz.h"
-#include "host/keygen.h"
 
 #include "host/ec.h"
+#include "host/keygen.h"
 
 #define MESSAGES_MAX 8
 #define PAUSE 10

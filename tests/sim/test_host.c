@@ -1,5 +1,5 @@
 /* The cluster host itself: its fault-free mode, its hook, its disks and its ledger. */
-#include "scene/scene.h"
+#include "scene/packet.h"
 
 TEST(a_cluster_without_faults_signs_and_reshares)
 {
@@ -20,11 +20,8 @@ TEST(a_cluster_without_faults_signs_and_reshares)
 
 static bool spoil_runs_of_node_2(struct sim *sim, struct sim_packet *packet)
 {
-    struct message message;
-    struct error err;
     (void)sim;
-    if (packet->from == 2 && message_parse(buffer_span(&packet->bytes), &message, &err) &&
-        message.type == MESSAGE_RUN)
+    if (packet->from == 2 && packet_is(packet, MESSAGE_RUN, KIND_REQUEST))
         packet->bytes.data[packet->bytes.len - 1] ^= 1;
     return true;
 }

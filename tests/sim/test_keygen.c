@@ -22,7 +22,8 @@ static void assert_generates(struct sim *sim)
     struct error err;
     const struct sim_key *key = sim_generate(sim, THRESHOLD, 1, &err);
     assert_ok(key != NULL, &err);
-    assert_true(sim_converges(sim, key, sim->roster.nodes));
+    SIM_RUN_UNTIL(sim, sim_converged(sim, key, sim->roster.nodes), A_LONG_WHILE);
+    assert_true(sim_converged(sim, key, sim->roster.nodes));
     assert_true(sim_signs(sim, key, ALL_NODES));
 }
 

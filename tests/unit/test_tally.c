@@ -1,6 +1,6 @@
 #include "hermes/combiner/tally.h"
 #include "hermes/crypto/rsa_secret.h"
-#include "support/keys.h"
+#include "support/shared_key.h"
 #include "support/unit.h"
 
 #define NODES 5
@@ -9,20 +9,18 @@
 /* One request to a key that was dealt twice, as epochs 1 and 2. */
 static struct {
     struct test_key key;
-    struct dealt dealt[3];
+    struct shared_key dealt[3];
     struct buffer x;
     struct tally tally;
 } trial;
 
 static int start_trial(void **state)
 {
-    struct error err;
     (void)state;
     trial.key = test_key_generate(SMALL_BITS, 2, 65537);
-    const struct sharing sharing = {&trial.key.public_key, THRESHOLD, set_lowest(ALL_NODES, NODES),
-                                    NO_BYTES};
     for (unsigned number = 1; number <= 2; number++)
-        assert_ok(scheme_t_rsa.deal(&sharing, trial.key.secret, &trial.dealt[number], &err), &err);
+        trial.dealt[number] =
+            shared_key_deal(&scheme_t_rsa, &trial.key, set_lowest(ALL_NODES, NODES), THRESHOLD);
     put_random_residue(&trial.x, &trial.key);
     trial.tally =
         (struct tally){.key = &trial.key.public_key, .x = buffer_span(&trial.x), .deadline = NEVER};
@@ -34,8 +32,8 @@ static int end_trial(void **state)
     (void)state;
     tally_free(&trial.tally);
     buffer_free(&trial.x);
-    dealt_free(&trial.dealt[1]);
-    dealt_free(&trial.dealt[2]);
+    shared_key_free(&trial.dealt[1]);
+    shared_key_free(&trial.dealt[2]);
     test_key_free(&trial.key);
     memset(&trial, 0, sizeof(trial));
     return 0;

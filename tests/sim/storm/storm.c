@@ -1,4 +1,5 @@
 #include "storm/storm.h"
+
 #include "host/keygen.h"
 
 #include <inttypes.h>
