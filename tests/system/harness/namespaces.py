@@ -73,8 +73,9 @@ def private_hosts_file(lab: Lab, text: str) -> Iterator[None]:
     """Covers /etc/hosts in a mount namespace. The machine's own file stays as it is."""
     hosts = lab.file("hosts", text.encode())
     hosts.chmod(0o644)
-    home, directory = _open_current("mnt"), os.getcwd()
+    home, root, directory = _open_current("mnt"), os.open("/", os.O_RDONLY), os.getcwd()
     lab.callback(os.close, home)
+    lab.callback(os.close, root)
     _unshare(CLONE_NEWNS)
     try:
         run("mount", "--make-rprivate", "/")
@@ -83,4 +84,6 @@ def private_hosts_file(lab: Lab, text: str) -> Iterator[None]:
     finally:
         _unshare(CLONE_FS)  # a thread cannot leave while others share its working directory
         _enter(home)
+        os.fchdir(root)  # entering a mount namespace ends any chroot
+        os.chroot(".")
         os.chdir(directory)
