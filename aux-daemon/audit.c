@@ -151,7 +151,8 @@ static json_t *describe(const struct node_event *event, const char *address)
         [EVENT_USE] = "use",       [EVENT_REFUSAL] = "refusal", [EVENT_ROSTER] = "roster",
         [EVENT_KEY] = "key",       [EVENT_DELETE] = "delete",   [EVENT_GRANT] = "grant",
         [EVENT_REVOKE] = "revoke", [EVENT_PERMIT] = "permit",   [EVENT_STAGE] = "stage",
-        [EVENT_ADOPT] = "adopt",   [EVENT_ERASE] = "erase",
+        [EVENT_ADOPT] = "adopt",   [EVENT_ERASE] = "erase",     [EVENT_DONATE] = "donate",
+        [EVENT_HEAL] = "heal",     [EVENT_SUSPECT] = "suspect",
     };
     json_t *line = json_object();
     add_number(line, "format", AUDIT_FORMAT);

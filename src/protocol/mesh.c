@@ -1,4 +1,5 @@
 #include "hermes/protocol/node_state.h"
+#include "hermes/protocol/shelf.h"
 
 #include "hermes/crypto/random.h"
 
@@ -296,6 +297,14 @@ bool mesh_serve_hello(struct node *node, struct call *call, struct error *err)
     if (mesh_connect(node, call->node))
         greet(node, call->node);
     return true;
+}
+
+bool mesh_serve_hint(struct node *node, struct call *call, struct error *err)
+{
+    if (reader_has_more(&call->message.body))
+        shelf_peer_lost_signers(node, call->node, get_u16(&call->message.body));
+    poll_soon(node);
+    return message_done(&call->message, err);
 }
 
 bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply, struct error *err)

@@ -22,7 +22,7 @@ static const struct {
     [MESSAGE_USE] = {"use a key", ROLE(CLIENT) | ROLE(ADMIN), waiting_serve, false},
     [MESSAGE_POLL] = {"poll", ROLE(NODE) | ROLE(CRON) | ROLE(ADMIN), poll_serve, false},
     [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE) | ROLE(ADMIN), settle_serve_fetch, false},
-    [MESSAGE_HINT] = {"hint", ROLE(NODE), poll_serve_hint, true},
+    [MESSAGE_HINT] = {"hint", ROLE(NODE), mesh_serve_hint, true},
     [MESSAGE_HELLO] = {"join the mesh", ROLE(NODE), mesh_serve_hello, false},
     [MESSAGE_LOCK] = {"lock", ROLE(ADMIN), admin_serve_lock, false},
     [MESSAGE_STORE] = {"change the config", ROLE(ADMIN), admin_serve_store, false},

@@ -1,6 +1,5 @@
 #include "hermes/protocol/merge.h"
 #include "hermes/protocol/settle.h"
-#include "hermes/protocol/shelf.h"
 
 #include <stdlib.h>
 
@@ -63,14 +62,6 @@ void poll_soon(struct node *node)
 {
     node->polling.wanted = true;
     node_wake_now(node);
-}
-
-bool poll_serve_hint(struct node *node, struct call *call, struct error *err)
-{
-    if (reader_has_more(&call->message.body))
-        shelf_peer_lost_signers(node, call->node, get_u16(&call->message.body));
-    poll_soon(node);
-    return message_done(&call->message, err);
 }
 
 static void ask(struct node *node, unsigned index)

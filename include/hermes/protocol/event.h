@@ -19,6 +19,9 @@ enum event_kind {
     EVENT_STAGE,
     EVENT_ADOPT,
     EVENT_ERASE,
+    EVENT_DONATE,  /* this node gave its part of a heal to `peer` */
+    EVENT_HEAL,    /* this node was healed */
+    EVENT_SUSPECT, /* `peer` was accused of cheating */
     EVENT_KIND_COUNT
 };
 

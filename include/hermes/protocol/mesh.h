@@ -82,6 +82,7 @@ void mesh_forget(struct node *node, unsigned index);
 void mesh_link_opened(struct node *node, link_id link, const struct id *pin);
 void mesh_link_closed(struct node *node, link_id link, const char *why);
 MUST_USE bool mesh_serve_hello(struct node *node, struct call *call, struct error *err);
+MUST_USE bool mesh_serve_hint(struct node *node, struct call *call, struct error *err);
 MUST_USE bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
                                 struct error *err);
 void mesh_tick(struct node *node);

@@ -39,7 +39,6 @@ void poll_peer_lost(struct node *node, unsigned peer);
 void poll_forget(struct node *node, unsigned peer);
 
 MUST_USE bool poll_serve(struct node *node, struct call *call, struct error *err);
-MUST_USE bool poll_serve_hint(struct node *node, struct call *call, struct error *err);
 MUST_USE bool poll_take_page(struct node *node, unsigned index, struct message *reply,
                              struct error *err);
 void poll_tick(struct node *node);
