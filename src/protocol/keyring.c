@@ -204,6 +204,12 @@ void keyring_start_serving(struct keyring *ring)
     keyring_unlock(ring);
 }
 
+void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused)
+{
+    if (accused != 0)
+        ring->accusation = (struct accusation){ring->accusation.accused | accused, *peer};
+}
+
 void keyring_report(const struct keyring *ring, const struct node_event *event)
 {
     if (ring->observe != NULL)

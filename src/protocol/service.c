@@ -80,8 +80,7 @@ static bool take(struct keyring *ring, const struct id *peer, struct usage *usag
     const struct use_request *use = usage->use;
     if (!authorise(ring, peer, use, err))
         return false;
-    if (use->accused != 0)
-        ring->accusation = (struct accusation){ring->accusation.accused | use->accused, *peer};
+    keyring_accuse(ring, peer, use->accused);
     if (use->roster_generation < ring->roster.generation)
         put_span(newer_roster, ring->roster_entry->encoded);
 

@@ -111,6 +111,8 @@ void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding
 void keyring_adopt(struct keyring *ring, struct key *key, struct record *record);
 void keyring_start_serving(struct keyring *ring);
 void keyring_report(const struct keyring *ring, const struct node_event *event);
+/* Notes that a peer got wrong answers from these nodes, if any. Call it with the keyring locked. */
+void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused);
 /* Makes pollers fetch the item again. */
 void keyring_touch(struct keyring *ring, struct item *item);
 
