@@ -17,14 +17,18 @@ from .process import Environment, Result, run
 class Cluster:
     """Nodes a, b, c and so on, after `hermes-dealer init`. None runs until `start`."""
 
+    dealer_program = build.DEALER
+
     def __init__(
         self,
         lab: Lab,
         size: int = 3,
         ports: Sequence[int] = (),
         host: Union[str, Sequence[str]] = HOST,  # of all nodes, or of each
+        dealer: Path = build.DEALER,
     ) -> None:
         self.lab = lab
+        self.dealer_program = dealer
         self.directory = lab.path("cluster")
         self.admin = self.directory / "admin.pem"
         self.cron = self.directory / "cron.pem"
@@ -34,7 +38,7 @@ class Cluster:
         }
         hosts = [host] * len(self.nodes) if isinstance(host, str) else host
         roster = [f"{node.name}={hosts[index]}:{node.port}" for index, node in enumerate(self)]
-        run(build.DEALER, "init", "--out", self.directory, *roster)
+        run(dealer, "init", "--out", self.directory, *roster)
 
     def __getitem__(self, name: str) -> Node:
         return self.nodes[name]
@@ -54,7 +58,7 @@ class Cluster:
         env: Environment = None,
     ) -> Result:
         """Runs hermes-dealer, as the admin unless `identity` says otherwise."""
-        command = (build.DEALER, "--identity", identity or self.admin, *arguments)
+        command = (self.dealer_program, "--identity", identity or self.admin, *arguments)
         return run(*command, status=status, env=env)
 
     def split(
