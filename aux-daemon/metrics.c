@@ -3,6 +3,7 @@
 #include "hermes/aux-daemon/counters.h"
 #include "hermes/aux-daemon/exposition.h"
 #include "hermes/aux-daemon/gauges.h"
+#include "hermes/aux-daemon/heal_metrics.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -85,6 +86,7 @@ void metrics_write(struct task *task, struct node *node)
 {
     struct heap *own = heap_enter(ORDINARY_HEAP);
     put_gauges(&task->bytes, node);
+    put_heal_metrics(&task->bytes, node);
     put_counters(&task->bytes);
     (void)heap_enter(own);
 }

@@ -2,6 +2,7 @@
 #include "hermes/dealer/status_report.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Nodes are polled one after another, so a reshare that is under way can look like a fault. */
 #define SETTLING_PATIENCE 300
@@ -10,13 +11,18 @@ static json_t *observe(struct cluster *cluster, millis max_age, enum condition *
 {
     json_t *report = NULL;
     millis started = clock_monotonic();
+    struct histories *histories = calloc(1, sizeof(*histories));
+    if (histories == NULL)
+        return NULL;
     do {
         json_decref(report);
         cluster_poll(cluster);
-        report = status_report(cluster, max_age, condition);
+        histories_fetch(histories, cluster);
+        report = status_report(cluster, histories, max_age, condition);
     } while (*condition != CONDITION_HEALTHY &&
              cluster_up(cluster) == cluster_roster(cluster)->nodes &&
              cluster_pause(started, SETTLING_PATIENCE));
+    free(histories);
     return report;
 }
 

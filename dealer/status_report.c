@@ -8,6 +8,7 @@
 
 struct reporting {
     const struct cluster *cluster;
+    const struct histories *histories;
     millis max_age;
     enum condition condition;
     json_t *problems;
@@ -95,10 +96,12 @@ static json_t *report_node(struct reporting *reporting, unsigned index)
                      "node %s is suspect, according to %s; read their logs, and if it was broken "
                      "into, rebuild it and run 'hermes-dealer node replace'",
                      node->name, roster_names(cluster_roster(cluster), accusers, names));
-    return json_pack("{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up",
-                     up, "error", error, "protection",
-                     up ? protection_name(cluster->survey.node[index].protection) : NULL, "suspect",
-                     accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
+    json_t *row = json_pack(
+        "{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up", up, "error",
+        error, "protection", up ? protection_name(cluster->survey.node[index].protection) : NULL,
+        "suspect", accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
+    histories_describe(reporting->histories, cluster_roster(cluster), index, row);
+    return row;
 }
 
 static json_t *report_clients(const struct survey *survey, const struct id *key_id)
@@ -191,10 +194,11 @@ static json_t *report_key(struct reporting *reporting, const struct survey_item 
     /* clang-format on */
 }
 
-json_t *status_report(const struct cluster *cluster, millis max_age, enum condition *condition)
+json_t *status_report(const struct cluster *cluster, const struct histories *histories,
+                      millis max_age, enum condition *condition)
 {
     static const char *const conditions[] = {"healthy", "degraded", "critical"};
-    struct reporting reporting = {cluster, max_age, CONDITION_HEALTHY, json_array()};
+    struct reporting reporting = {cluster, histories, max_age, CONDITION_HEALTHY, json_array()};
     json_t *nodes = json_array();
     json_t *keys = json_array();
     if (cluster_up(cluster) == 0)

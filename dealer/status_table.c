@@ -34,7 +34,7 @@ static void format_names(const json_t *row, const json_t *value, char cell[stati
     size_t used = 0;
     (void)row;
     (void)snprintf(cell, CELL_SIZE, "-");
-    for (size_t i = 0; i < json_array_size(value); i++)
+    for (size_t i = 0; i < json_array_size(value) && used < CELL_SIZE; i++)
         used += (size_t)snprintf(cell + used, CELL_SIZE - used, "%s%s", i > 0 ? "," : "",
                                  json_string_value(json_array_get(value, i)));
 }
@@ -60,6 +60,21 @@ static void format_age(const json_t *row, const json_t *value, char cell[static 
                        units[unit].letter);
     else
         format_plain(row, value, cell);
+}
+
+static void format_heal(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
+{
+    const json_t *known_for = json_object_get(row, "heals_known_for");
+    char age[CELL_SIZE];
+    char donors[CELL_SIZE];
+    format_age(row, json_is_object(value) ? json_object_get(value, "age") : known_for, age);
+    format_names(row, json_object_get(value, "donors"), donors);
+    if (json_is_object(value))
+        (void)snprintf(cell, CELL_SIZE, "%.24s ago, from %.*s", age, CELL_SIZE - 40, donors);
+    else if (json_is_integer(known_for))
+        (void)snprintf(cell, CELL_SIZE, "none in %.24s", age);
+    else
+        (void)snprintf(cell, CELL_SIZE, "unknown");
 }
 
 static void format_spare(const json_t *can, const json_t *spare, char cell[static CELL_SIZE])
@@ -112,6 +127,28 @@ static void print_rows(const json_t *rows, const struct column *columns, size_t 
     putchar('\n');
 }
 
+static void print_accusations(const json_t *nodes)
+{
+    static const struct column columns[] = {
+        {"ACCUSED", "name", format_plain},  {"BY", "accuser", format_plain},
+        {"AGE", "age", format_age},         {"REPORTED BY", "reported_by", format_names},
+        {"REASON", "reason", format_plain},
+    };
+    json_t *rows = json_array();
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        const json_t *accusations = json_object_get(node, "accusations");
+        for (size_t n = 0; n < json_array_size(accusations); n++) {
+            json_t *row = json_copy(json_array_get(accusations, n));
+            (void)json_object_set(row, "name", json_object_get(node, "name"));
+            (void)json_array_append_new(rows, row);
+        }
+    }
+    if (json_array_size(rows) > 0)
+        print_rows(rows, columns, COUNT_OF(columns));
+    json_decref(rows);
+}
+
 void status_print_table(const json_t *report)
 {
     static const struct column node_columns[] = {
@@ -119,6 +156,7 @@ void status_print_table(const json_t *report)
         {"ADDRESS", "address", format_plain},
         {"STATE", "up", format_up},
         {"MEMORY", "protection", format_plain},
+        {"LAST HEAL", "last_heal", format_heal},
     };
     static const struct column key_columns[] = {
         {"KEY", "name", format_plain},
@@ -141,4 +179,5 @@ void status_print_table(const json_t *report)
     print_rows(json_object_get(report, "nodes"), node_columns, COUNT_OF(node_columns));
     if (json_array_size(keys) > 0)
         print_rows(keys, key_columns, COUNT_OF(key_columns));
+    print_accusations(json_object_get(report, "nodes"));
 }

@@ -43,6 +43,17 @@ groups:
         annotations:
           summary: Node {{ $labels.peer }} seems to have cheated.
 
+      # The age catches what the counter cannot: a heal before the first scrape of its series.
+      - alert: HermesNodeHealed
+        expr: >-
+          max by (job, peer) (
+            increase(hermes_donations_total[15m]) > 0 or hermes_donation_age_seconds < 900
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: Node {{ $labels.peer }} was given shares by a heal. Make sure that you know why.
+
       - alert: HermesStateNotWritable
         expr: hermes_state_writable == 0
         for: 5m

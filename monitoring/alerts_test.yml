@@ -74,3 +74,36 @@ tests:
         exp_alerts:
           - exp_labels: {job: hermes, instance: a, severity: warning}
             exp_annotations: {summary: The node at a cannot write its state directory.}
+
+  - name: one heal is one alert, which outlasts a restart of its donors and then ends
+    interval: 1m
+    input_series:
+      - {series: 'hermes_donations_total{job="hermes",instance="a",peer="c"}', values: 0x4 1 0x30}
+      - {series: 'hermes_donations_total{job="hermes",instance="b",peer="c"}', values: 0x4 1 0x30}
+      - {series: 'hermes_donations_total{job="hermes",instance="a",peer="fine"}', values: 7x4 0x30}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: HermesNodeHealed, exp_alerts: []}
+      - eval_time: 12m
+        alertname: HermesNodeHealed
+        exp_alerts:
+          - exp_labels: {job: hermes, peer: c, severity: warning}
+            exp_annotations:
+              summary: Node c was given shares by a heal. Make sure that you know why.
+      - {eval_time: 25m, alertname: HermesNodeHealed, exp_alerts: []}
+
+  - name: a heal before the first scrape, but not an old one
+    interval: 1m
+    input_series:
+      - {series: 'hermes_donations_total{job="hermes",instance="a",peer="d"}', values: 1x20}
+      - {series: 'hermes_donation_age_seconds{job="hermes",instance="a",peer="d"}', values: 5+60x20}
+      - {series: 'hermes_donations_total{job="hermes",instance="a",peer="fine"}', values: 1x20}
+      - series: 'hermes_donation_age_seconds{job="hermes",instance="a",peer="fine"}'
+        values: 3600+60x20
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: HermesNodeHealed
+        exp_alerts:
+          - exp_labels: {job: hermes, peer: d, severity: warning}
+            exp_annotations:
+              summary: Node d was given shares by a heal. Make sure that you know why.
+      - {eval_time: 16m, alertname: HermesNodeHealed, exp_alerts: []}

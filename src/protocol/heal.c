@@ -44,7 +44,8 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
         run->round = 2;
         return true;
     }
-    if (!run_take_share(key, run, err) || !admit_as_donor(run, err))
+    if (!run_take_share(key, run, err) || !admit_as_donor(run, err) ||
+        !donations_allow(node, key, run, err))
         return false;
     FOR_EACH_NODE (i, run->descriptor.members & ~node_bit(node->self)) {
         if (!run->record->epoch.scheme->draw_pad(&run->record->public_key, &run->kept[i]))
@@ -60,8 +61,11 @@ static node_set senders(const struct node *node, const struct run *run, unsigned
                                                    : 0;
 }
 
-static bool donate(struct node *node, struct run *run, struct error *err)
+static bool donate(struct node *node, struct key *key, struct run *run, struct error *err)
 {
+    /* Other runs may have used up the ration since this one began. */
+    if (!donations_allow(node, key, run, err))
+        return false;
     struct healing healing = healing_of(run);
     struct span sent[NODE_SLOTS];
     struct span received[NODE_SLOTS];
@@ -70,17 +74,18 @@ static bool donate(struct node *node, struct run *run, struct error *err)
     run_spans(run->inbox[1], received);
     run->done = run->record->epoch.scheme->donate(&healing, node->self, buffer_span(&run->share),
                                                   sent, received, &donation);
-    if (run->done)
+    if (run->done) {
+        donations_record(node, key, run);
         run_send(node, run, node_bit(healing.target), 2, buffer_span(&donation));
+    }
     buffer_free(&donation);
     return run->done || FAIL(err, ERROR_MALFORMED, "a donor's pad is malformed");
 }
 
 static bool step(struct node *node, struct key *key, struct run *run, struct error *err)
 {
-    (void)key;
     if (!is_target(node, run))
-        return donate(node, run, err);
+        return donate(node, key, run, err);
     struct healing healing = healing_of(run);
     struct span donations[NODE_SLOTS];
     run_spans(run->inbox[2], donations);
@@ -111,6 +116,9 @@ static bool resume(struct node *node, struct key *key, struct run *run, struct e
         key->heal = (struct heal_history){0};
         node_log(node, LOG_LEVEL_EVENT, "key %s: healed epoch %" PRIu64 " from %s", key->entry.name,
                  run->record->epoch.number, names);
+        keyring_report(&node->ring,
+                       &(struct node_event){EVENT_HEAL, .key = key->entry.name,
+                                            .epoch = run->record->epoch.number, .detail = names});
     }
     return run->done;
 }

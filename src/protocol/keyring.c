@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void keyring_init(struct keyring *ring, const struct id *admin)
 {
@@ -194,6 +195,7 @@ void keyring_adopt(struct keyring *ring, struct key *key, struct record *record)
     key->adopted = record_retain(record);
     keyring_unlock(ring);
     record_release(before);
+    memset(key->donated, 0, sizeof(key->donated));
     keyring_touch(ring, key->item);
 }
 
@@ -206,8 +208,33 @@ void keyring_start_serving(struct keyring *ring)
 
 void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused)
 {
-    if (accused != 0)
-        ring->accusation = (struct accusation){ring->accusation.accused | accused, *peer};
+    ring->accused |= accused;
+    FOR_EACH_NODE (i, accused) {
+        struct new_accusers *accusers = &ring->accusers[i];
+        unsigned n = 0;
+        while (n < accusers->count && id_compare(&accusers->pins[n], peer) != 0)
+            n++;
+        if (n == accusers->count && n < ACCUSERS_MAX)
+            accusers->pins[accusers->count++] = *peer;
+    }
+}
+
+node_set keyring_accused(struct keyring *ring)
+{
+    keyring_lock(ring);
+    node_set accused = ring->accused;
+    keyring_unlock(ring);
+    return accused;
+}
+
+struct new_accusers keyring_take_accusers(struct keyring *ring, unsigned index)
+{
+    keyring_lock(ring);
+    struct new_accusers accusers = ring->accusers[index];
+    ring->accusers[index].count = 0;
+    ring->accused &= ~node_bit(index);
+    keyring_unlock(ring);
+    return accusers;
 }
 
 void keyring_report(const struct keyring *ring, const struct node_event *event)

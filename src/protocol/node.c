@@ -1,6 +1,7 @@
 #include "hermes/protocol/node_state.h"
 
 #include "hermes/crypto/random.h"
+#include "hermes/protocol/history.h"
 #include "hermes/protocol/merge.h"
 #include "hermes/protocol/settle.h"
 #include "hermes/protocol/shelf.h"
@@ -31,6 +32,7 @@ static const struct {
     [MESSAGE_RESHARE] = {"ask for a reshare", ROLE(CRON) | ROLE(ADMIN), pass_serve, false},
     [MESSAGE_RUN] = {"take part in a run", ROLE(NODE), run_serve, true},
     [MESSAGE_GENERATE] = {"generate a key", ROLE(ADMIN), keygen_serve, false},
+    [MESSAGE_HISTORY] = {"read the history", ROLE(CRON) | ROLE(ADMIN), history_serve, false},
 };
 
 void node_log(struct node *node, enum log_level level, const char *format, ...)

@@ -33,7 +33,8 @@ bool poll_serve(struct node *node, struct call *call, struct error *err)
     struct page_header header = {.can_write = !node->write_failed,
                                  .date = node->now + node->date_offset,
                                  .suspects = suspects_now(node),
-                                 .protection = node->protection};
+                                 .protection = node->protection,
+                                 .keeps_history = true};
     get_cursor(&call->message.body, &header.cursor);
     if (!message_done(&call->message, err))
         return false;

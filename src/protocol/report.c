@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+/* It shares a byte with the protection, where every reader ignores the bits that it does not know.
+ */
+#define KEEPS_HISTORY 0x80U
+
 /* Dates come from peers, and differences of them must not overflow. */
 static millis get_date(struct reader *in)
 {
@@ -27,7 +31,7 @@ void put_page_header(struct buffer *out, const struct page_header *header)
     put_u8(out, header->can_write);
     put_u64(out, (uint64_t)header->date);
     put_u16(out, header->suspects);
-    put_u8(out, header->protection);
+    put_u8(out, header->protection | (header->keeps_history ? KEEPS_HISTORY : 0));
 }
 
 void get_page_header(struct reader *in, struct page_header *header)
@@ -37,7 +41,9 @@ void get_page_header(struct reader *in, struct page_header *header)
     header->can_write = get_bool(in);
     header->date = get_date(in);
     header->suspects = get_u16(in);
-    header->protection = get_u8(in);
+    unsigned bits = get_u8(in);
+    header->protection = bits & ~KEEPS_HISTORY;
+    header->keeps_history = (bits & KEEPS_HISTORY) != 0;
 }
 
 void put_holdings_header(struct buffer *out, const struct epoch *adopted, millis adopted_date,

@@ -109,6 +109,7 @@ static void record_a_life(enum fuzz_key kind)
     recording.outsider = ADMIN;
     (void)sim_call(sim, &sim->admin.pin, 1, MESSAGE_LOCK, NO_BYTES);
     (void)sim_call(sim, &sim->admin.pin, 1, MESSAGE_FETCH, SPAN_OF(key->id.bytes));
+    (void)sim_call(sim, &sim->admin.pin, 1, MESSAGE_HISTORY, NO_BYTES);
     sim_permit(sim, key, true);
     sim_delete(sim, key, node_bit(1));
     sim_deal(sim, sim_key_new(sim, key->public_key.family), 2, sim->roster.nodes);

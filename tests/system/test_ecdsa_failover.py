@@ -8,6 +8,8 @@ from harness.nginx import Nginx
 from harness.node import Node
 
 PROVABLE_LIES = [*(f"round-{number}" for number in range(1, 7)), "masks", "shares", "everything"]
+# Only the server sees these, and the word of one key file makes no suspect.
+LIES_TO_THE_SERVER = ["masks", "shares"]
 # An honest node says the same after a restart or a reshare.
 DENIABLE_LIES = ["tickets", "gone"]
 
@@ -24,6 +26,10 @@ def four(lab):
 
 def suspects(cluster):
     return [node["name"] for node in cluster.status()["nodes"] if node["suspect"]]
+
+
+def accused(cluster):
+    return [node["name"] for node in cluster.status()["nodes"] if node["accusations"]]
 
 
 def test_a_rolling_restart_with_reshares_in_between(lab, four, key):
@@ -58,6 +64,7 @@ def test_a_lying_node(lab, four, key, name, lie):
     key_file = four.split(key)
     liar = four[name]
     honest = [node for node in four if node is not liar]
+    is_suspect = lie in PROVABLE_LIES and lie not in LIES_TO_THE_SERVER
     # All restart, since leaders that did without the liar for a moment may go on doing so.
     for node in four:
         node.stop()
@@ -71,11 +78,13 @@ def test_a_lying_node(lab, four, key, name, lie):
         load.advance(60)
         four.reshare()
         if lie in PROVABLE_LIES:
-            wait.until(lambda: load.failures or suspects(four), "a suspect")
-    assert suspects(four) == ([name] if lie in PROVABLE_LIES else [])
+            named = suspects if is_suspect else accused
+            wait.until(lambda: load.failures or named(four), "the liar to be named")
+    assert accused(four) == ([name] if lie in PROVABLE_LIES else [])
+    assert suspects(four) == ([name] if is_suspect else [])
     logs = "".join(node.log for node in honest)
     for node in four:
-        assert (f"node {node.name} is suspect" in logs) == (node is liar and lie in PROVABLE_LIES)
+        assert (f"node {node.name} is suspect" in logs) == (node is liar and is_suspect)
 
 
 @pytest.mark.parametrize("lie", ["none", "round-5", "masks", "shares", "gone"])

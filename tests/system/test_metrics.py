@@ -7,7 +7,7 @@ import urllib.request
 from contextlib import ExitStack
 
 import pytest
-from harness import build, keys, needs, openssl, ports, wait
+from harness import build, keys, needs, openssl, ports, shares, uses, wait, wire
 from harness.cluster import Cluster
 from harness.errors import assert_explains
 from harness.process import run
@@ -58,10 +58,10 @@ def test_uses_and_refusals_are_counted_by_key_and_client(lab, scraped, key):
     before = scraped.total(f"operations_total{labels}}}")
     for _ in range(4):
         openssl.sign(lab, key_file)
-    uses = scraped.total(f"operations_total{labels}}}")
-    assert uses == before + 4 * 3
-    assert scraped.total(f'operation_duration_seconds_bucket{labels},le="+Inf"}}') == uses
-    assert scraped.total(f'operation_duration_seconds_bucket{labels},le="0.0001"}}') < uses
+    used = scraped.total(f"operations_total{labels}}}")
+    assert used == before + 4 * 3
+    assert scraped.total(f'operation_duration_seconds_bucket{labels},le="+Inf"}}') == used
+    assert scraped.total(f'operation_duration_seconds_bucket{labels},le="0.0001"}}') < used
     assert scraped.total(f"operation_duration_seconds_sum{labels}}}") > 0
 
     limited = scraped.grant("slow", "--rate", 1)
@@ -92,7 +92,7 @@ def test_gauges_follow_the_cluster_and_promtool_accepts_them(lab, scraped, key):
     promtool("check", "metrics", stdin=text.encode())
     assert promtool("check", "metrics", stdin=b"hermes_x{ 1\n", status=None).status != 0
     for metric in re.findall(r"hermes_\w+", (RULES / "alerts.yml").read_text()):
-        assert re.search(rf"^{metric}\b", text, re.MULTILINE)
+        assert f"# TYPE {metric} " in text
     manual = (build.SOURCE / "docs/monitoring.md").read_text()
     for metric in re.findall(r"^# TYPE hermes_(\w+)", text, re.MULTILINE):
         assert f"`{metric}`" in manual
@@ -106,6 +106,30 @@ def test_gauges_follow_the_cluster_and_promtool_accepts_them(lab, scraped, key):
             'key_signing_spare{key="ec"}': -1,
         }
     )
+
+
+def test_donations_are_counted_from_zero(scraped, key):
+    count, age = 'donations_total{peer="c"}', 'donation_age_seconds{peer="c"}'
+    scraped.split(key)
+    shares.settle(scraped)
+    assert scraped.samples()[count] == 0
+    assert age not in scraped.samples()
+    scraped["c"].wipe()
+    scraped["c"].start()
+    shares.settle(scraped)
+    for donor in "ab":
+        samples = scraped.samples(donor)
+        assert samples[count] == scraped[donor].log.count("donating to a heal of node c") > 0
+        assert samples[age] >= 0
+    assert scraped.samples()['donations_total{peer="b"}'] == 0
+
+
+def test_it_takes_two_key_files_to_raise_the_suspect_gauge(scraped, key):
+    node = scraped["a"]
+    for expected, key_file in enumerate([scraped.split(key), scraped.grant("second")]):
+        with wire.Caller(node, key_file) as caller:
+            uses.use(caller, uses.only_key(node), uses.SIGN[:-2] + bytes([0, 0b100]))
+        assert scraped.samples()['peer_suspect{peer="c"}'] == expected
 
 
 def test_the_alert_rules_pass_their_tests():

@@ -12,7 +12,7 @@ from harness.wire import Type
 NOTICES = {Type.HINT: "may not hint", Type.RUN: "may not take part in a run"}
 ALLOWED = {
     "admin": set(Type) - {Type.HELLO, *NOTICES},
-    "cron": {Type.ROSTER, Type.POLL, Type.RESHARE},
+    "cron": {Type.ROSTER, Type.POLL, Type.RESHARE, Type.HISTORY},
     "node": {Type.ROSTER, Type.POLL, Type.FETCH, Type.HELLO, *NOTICES},
     "client": {Type.ROSTER, Type.USE},
     "revoked": set(),

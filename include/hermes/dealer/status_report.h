@@ -2,7 +2,7 @@
 #ifndef HERMES_DEALER_STATUS_REPORT_H
 #define HERMES_DEALER_STATUS_REPORT_H
 
-#include "hermes/dealer/cluster.h"
+#include "hermes/dealer/status_history.h"
 
 #include <jansson.h>
 
@@ -14,7 +14,8 @@ enum condition {
 };
 
 /* `max_age` is NEVER for no limit. NULL when memory runs out. */
-json_t *status_report(const struct cluster *cluster, millis max_age, enum condition *condition);
+json_t *status_report(const struct cluster *cluster, const struct histories *histories,
+                      millis max_age, enum condition *condition);
 void status_print_table(const json_t *report);
 
 #endif

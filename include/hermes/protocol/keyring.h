@@ -41,6 +41,13 @@ struct heal_history {
     millis waived_until; /* the admin allows one attempt with too few witnesses */
 };
 
+/* Another donor can open a heal too, and must not use up what the target itself may ask for. */
+enum heal_opener {
+    HEAL_OPENED_BY_TARGET,
+    HEAL_OPENED_BY_DONOR,
+    HEAL_OPENER_COUNT
+};
+
 struct key {
     struct item *item;
     struct key_entry entry; /* the newest */
@@ -56,6 +63,7 @@ struct key {
     millis erase_again_at;
     bool may_exceed_staging; /* by one epoch, on the admin's word */
     struct heal_history heal;
+    uint8_t donated[NODE_SLOTS][HEAL_OPENER_COUNT]; /* unrationed, since the last adoption */
     struct supply supply;
     uint64_t last_run_links[NODE_SLOTS];
 };
@@ -74,9 +82,12 @@ struct item {
     TAILQ_ENTRY(item) in_order;
 };
 
-struct accusation {
-    node_set accused;
-    struct id accuser; /* the last one */
+#define ACCUSERS_MAX 4
+
+/* The different peers that have accused one node since the last tick. */
+struct new_accusers {
+    unsigned count;
+    struct id pins[ACCUSERS_MAX];
 };
 
 struct keyring {
@@ -91,7 +102,8 @@ struct keyring {
 
     /* From the other threads, and so only under the lock. */
     struct ticket_debt admin_debt;
-    struct accusation accusation;
+    node_set accused;
+    struct new_accusers accusers[NODE_SLOTS];
     /* The host may set these, and any thread calls them, without the lock. */
     void (*wake)(void *host); /* asks for an early node_tick */
     void (*observe)(void *host, const struct node_event *event);
@@ -113,6 +125,9 @@ void keyring_start_serving(struct keyring *ring);
 void keyring_report(const struct keyring *ring, const struct node_event *event);
 /* Notes that a peer got wrong answers from these nodes, if any. Call it with the keyring locked. */
 void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused);
+/* The nodes for which keyring_take_accusers has something. Both take the lock. */
+node_set keyring_accused(struct keyring *ring);
+struct new_accusers keyring_take_accusers(struct keyring *ring, unsigned index);
 /* Makes pollers fetch the item again. */
 void keyring_touch(struct keyring *ring, struct item *item);
 

@@ -3,6 +3,7 @@
 #define HERMES_PROTOCOL_NODE_STATE_H
 
 #include "hermes/protocol/admin.h"
+#include "hermes/protocol/donations.h"
 #include "hermes/protocol/keygen.h"
 #include "hermes/protocol/mesh.h"
 #include "hermes/protocol/pass.h"
@@ -37,6 +38,7 @@ struct node {
     struct keygen keygen;
     struct waiting waiting;
     struct suspects suspects;
+    struct donation_tally donations[NODE_SLOTS];
 };
 
 /* A request from a peer whose role allows it. */

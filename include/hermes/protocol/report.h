@@ -25,6 +25,7 @@ struct page_header {
     millis date; /* the node's own, to which the dates of its holdings are relative */
     node_set suspects;
     unsigned protection; /* of secrets in its memory */
+    bool keeps_history;  /* it knows MESSAGE_HISTORY */
 };
 
 /* What one node says of one key. It is one allocation: release it with free(). */

@@ -21,6 +21,7 @@ enum message_type {
     MESSAGE_PERMIT = 11,   /* the admin lifts a limit, once, for these keys */
     MESSAGE_RUN = 12,      /* one round of a run; not answered */
     MESSAGE_GENERATE = 13, /* make an EC key together */
+    MESSAGE_HISTORY = 14,  /* whom has this node healed, and who is accused? */
     MESSAGE_TYPE_COUNT
 };
 
