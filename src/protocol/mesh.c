@@ -1,5 +1,4 @@
 #include "hermes/protocol/node_state.h"
-#include "hermes/protocol/shelf.h"
 
 #include "hermes/crypto/random.h"
 
@@ -9,6 +8,8 @@
 #define LINK_SHARING_PERIOD 1000
 /* A firewall may have dropped a link that has been silent for longer. */
 #define REST_MAX 30000
+/* The sender gives such a link up after LINK_SHARING_PERIOD, but its close may never arrive. */
+#define SPENT_INBOUND_MAX 3000
 
 static void close_link(struct node *node, link_id link)
 {
@@ -37,7 +38,8 @@ static void make_way_for_new_link(struct node *node, unsigned index)
     struct peer *peer = &node->mesh.peer[index];
     if (!peer->carried_secrets && peer->resting == 0) {
         peer->resting = peer->link;
-        peer->resting_since = node->now;
+        peer->resting_opened_at = peer->opened_at;
+        peer->resting_sent_at = peer->sent_at;
         peer->resting_cookie = peer->cookie;
         peer->resting_welcomed = peer->welcomed;
         peer->link = 0;
@@ -73,20 +75,23 @@ bool mesh_has_link(const struct node *node, unsigned index)
     return node->mesh.peer[index].state != DIAL_NONE;
 }
 
-bool mesh_is_vouched(const struct node *node, unsigned index, link_id inbound)
+bool mesh_has_fresh_cookie(const struct node *node, unsigned index)
 {
-    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
-        if (node->mesh.peer[index].inbound[i].link == inbound)
-            return node->mesh.peer[index].inbound[i].vouched;
-    }
-    return false;
+    return mesh_is_open(node, index) && node->now - node->mesh.peer[index].opened_at < COOKIE_LIFE;
+}
+
+void mesh_challenge(struct node *node, unsigned index)
+{
+    if (mesh_is_open(node, index) && !mesh_has_fresh_cookie(node, index))
+        make_way_for_new_link(node, index);
+    (void)mesh_connect(node, index);
 }
 
 void mesh_renew(struct node *node, struct key *key, node_set peers)
 {
     FOR_EACH_NODE (i, peers & node_peers(node)) {
         struct peer *peer = &node->mesh.peer[i];
-        /* A link that is not vouched for yet has carried no secret. */
+        /* A link that is not welcomed yet has carried no secret. */
         bool was_used = key != NULL ? key->last_run_links[i] == peer->link : peer->carried_secrets;
         if ((peer->welcomed && was_used) || is_too_old_for_secrets(node, peer))
             make_way_for_new_link(node, i);
@@ -151,8 +156,11 @@ unsigned mesh_dialled_node(const struct node *node, link_id link)
 
 void mesh_send(struct node *node, unsigned index, struct buffer *message)
 {
-    if (mesh_is_open(node, index))
-        node_send(node, node->mesh.peer[index].link, message);
+    struct peer *peer = &node->mesh.peer[index];
+    if (mesh_is_open(node, index)) {
+        node_send(node, peer->link, message);
+        peer->sent_at = node->now;
+    }
     buffer_free(message);
 }
 
@@ -193,8 +201,7 @@ void mesh_forget(struct node *node, unsigned index)
     node->suspects.until[index] = 0;
 }
 
-/* Sends our cookie, and echoes every cookie that came from someone with this peer's key. */
-static void greet(struct node *node, unsigned index)
+void mesh_greet(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
     struct buffer hello = {0};
@@ -206,6 +213,7 @@ static void greet(struct node *node, unsigned index)
     }
     mesh_send(node, index, &hello);
     peer->greeted_at = node->now;
+    peer->owes_echoes = false;
 }
 
 static void take_into_use(struct node *node, unsigned index)
@@ -216,7 +224,7 @@ static void take_into_use(struct node *node, unsigned index)
         return;
     }
     peer->state = DIAL_OPEN;
-    greet(node, index);
+    mesh_greet(node, index);
     poll_peer_connected(node, index);
 }
 
@@ -226,6 +234,8 @@ void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
     struct peer *peer = &node->mesh.peer[index];
     if (index == 0 || peer->state != DIAL_PENDING)
         return;
+    peer->opened_at = node->now;
+
     /* Either side's roster may be too old to know the other. */
     struct buffer offer = {0};
     put_request_header(&offer, MESSAGE_ROSTER, 0);
@@ -236,75 +246,6 @@ void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
         take_into_use(node, index);
     else
         peer->state = DIAL_WRONG_KEY;
-}
-
-void mesh_link_closed(struct node *node, link_id link, const char *why)
-{
-    FOR_EACH_NODE (index, ALL_NODES) {
-        struct peer *peer = &node->mesh.peer[index];
-        if (peer->link == link)
-            mesh_fail(node, index, why);
-        if (peer->resting == link)
-            peer->resting = 0;
-        for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
-            if (peer->inbound[i].link == link)
-                peer->inbound[i] = (struct inbound_link){0};
-        }
-    }
-}
-
-static bool is_better_to_evict(const struct inbound_link *a, const struct inbound_link *b)
-{
-    if ((a->link == 0) != (b->link == 0))
-        return a->link == 0;
-    return a->vouched != b->vouched ? !a->vouched : a->since < b->since;
-}
-
-static struct inbound_link *slot_for(struct node *node, struct peer *peer, link_id link)
-{
-    struct inbound_link *slot = &peer->inbound[0];
-    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
-        if (peer->inbound[i].link == link)
-            return &peer->inbound[i];
-        if (is_better_to_evict(&peer->inbound[i], slot))
-            slot = &peer->inbound[i];
-    }
-    close_link(node, slot->link);
-    *slot = (struct inbound_link){.link = link, .since = node->now};
-    return slot;
-}
-
-bool mesh_serve_hello(struct node *node, struct call *call, struct error *err)
-{
-    struct peer *peer = &node->mesh.peer[call->node];
-    struct reader *in = &call->message.body;
-    struct id cookie = get_id(in);
-    bool echoed = false;
-    for (size_t i = 0; i < INBOUND_LINKS_MAX && reader_has_more(in); i++) {
-        struct id echo = get_id(in);
-        echoed |= peer->state == DIAL_OPEN && id_equal(&echo, &peer->cookie);
-    }
-    if (!message_done(&call->message, err))
-        return false;
-
-    struct inbound_link *slot = slot_for(node, peer, call->link);
-    slot->vouched |= echoed;
-    put_u8(&call->reply, slot->vouched);
-    if (id_equal(&slot->cookie, &cookie))
-        return true;
-    slot->cookie = cookie;
-    peer->redial_at = 0;
-    if (mesh_connect(node, call->node))
-        greet(node, call->node);
-    return true;
-}
-
-bool mesh_serve_hint(struct node *node, struct call *call, struct error *err)
-{
-    if (reader_has_more(&call->message.body))
-        shelf_peer_lost_signers(node, call->node, get_u16(&call->message.body));
-    poll_soon(node);
-    return message_done(&call->message, err);
 }
 
 bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply, struct error *err)
@@ -329,22 +270,71 @@ static void replace_if_spent(struct node *node, unsigned index)
     if (!peer->carried_secrets || !node_is_due(node, peer->used_at + LINK_SHARING_PERIOD))
         return;
     hang_up(node, index);
-    if (peer->resting == 0 || node->now - peer->resting_since > REST_MAX) {
+    if (peer->resting == 0 || node->now - peer->resting_sent_at > REST_MAX) {
         close_resting_link(node, peer);
         (void)mesh_connect(node, index);
         return;
     }
     peer->link = peer->resting;
     peer->resting = 0;
+    peer->opened_at = peer->resting_opened_at;
+    peer->sent_at = peer->resting_sent_at;
     if (!peer->resting_welcomed) {
         take_into_use(node, index);
         return;
     }
     peer->state = DIAL_OPEN;
     peer->cookie = peer->resting_cookie;
-    peer->welcomed = true;
+    peer->welcomed = peer->owes_echoes = true;
     if (node->polling.peer[index].awaited)
         poll_peer_connected(node, index);
+}
+
+void mesh_link_closed(struct node *node, link_id link, const char *why)
+{
+    FOR_EACH_NODE (index, ALL_NODES) {
+        struct peer *peer = &node->mesh.peer[index];
+        if (peer->resting == link)
+            peer->resting = 0;
+        /* The receiver closes a spent link too, and that is no outage. */
+        if (peer->link == link)
+            replace_if_spent(node, index);
+        if (peer->link == link)
+            mesh_fail(node, index, why);
+        for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
+            if (peer->inbound[i].link == link)
+                peer->inbound[i] = (struct inbound_link){0};
+        }
+    }
+}
+
+/* Whoever had the address before a restart must prove it again. */
+static void void_proofs_after_restart(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    const struct id *boot = &node->polling.peer[index].cursor.boot;
+    if (id_compare(&peer->boot, boot) == 0)
+        return;
+    for (size_t i = 0; i < INBOUND_LINKS_MAX && !id_is_zero(&peer->boot); i++) {
+        if (peer->inbound[i].proven_until < peer->opened_at + PROOF_LIFE)
+            peer->inbound[i].proven_until = 0;
+    }
+    peer->boot = *boot;
+}
+
+/* A run may await a message that is only late. The link's proof bounds that wait. */
+static void close_spent_inbound_links(struct node *node, unsigned index)
+{
+    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
+        struct inbound_link *slot = &node->mesh.peer[index].inbound[i];
+        millis idle_at =
+            set_has(node->mesh.awaited, index) ? NEVER : slot->secret_heard_at + SPENT_INBOUND_MAX;
+        if (slot->secret_heard_at != 0 &&
+            node_is_due(node, earliest(idle_at, slot->proven_until))) {
+            close_link(node, slot->link);
+            *slot = (struct inbound_link){0};
+        }
+    }
 }
 
 static void tend(struct node *node, unsigned index)
@@ -362,9 +352,11 @@ static void tend(struct node *node, unsigned index)
         return;
     }
     if (!peer->welcomed && node_is_due(node, peer->greeted_at + GREETING_PERIOD))
-        greet(node, index);
+        mesh_greet(node, index);
     if (peer->hint_due || peer->lost_signers != 0) {
         struct buffer hint = {0};
+        if (peer->owes_echoes)
+            mesh_greet(node, index);
         put_request_header(&hint, MESSAGE_HINT, 0);
         if (peer->lost_signers != 0)
             put_u16(&hint, peer->lost_signers);
@@ -377,6 +369,8 @@ static void tend(struct node *node, unsigned index)
 void mesh_tick(struct node *node)
 {
     FOR_EACH_NODE (i, node_peers(node)) {
+        void_proofs_after_restart(node, i);
+        close_spent_inbound_links(node, i);
         replace_if_spent(node, i);
         tend(node, i);
     }

@@ -1,4 +1,5 @@
 #include "hermes/protocol/parent.h"
+#include "hermes/protocol/reshare.h"
 
 #include <stdlib.h>
 
@@ -20,6 +21,9 @@ struct job {
     struct epoch first_parent;
     struct id run_id;
     node_set members;
+    node_set gave_up; /* in the last attempt, by their own word */
+    struct disputes hearsay;
+    bool is_disputed; /* it gets one more attempt, since finding the cheat may take two */
     size_t cost;
 };
 
@@ -109,10 +113,44 @@ static void fail_attempt(struct node *node, struct job *job, const struct error 
     leave_window(&node->passes, job);
     if (has_succeeded(keyring_key(&node->ring, &job->key_id), job))
         finish(node, job, NULL);
-    else if (job->attempts < ATTEMPTS_MAX && !node->write_failed)
+    else if (job->attempts < ATTEMPTS_MAX + (unsigned)job->is_disputed && !node->write_failed)
         await_fresh_poll(node, job);
     else
         finish(node, job, why);
+}
+
+void pass_note_blame(struct node *node, const struct descriptor *descriptor,
+                     const struct id *run_id, struct blame blame)
+{
+    struct pass *pass = &node->passes.current;
+    struct job *job = table_find(&pass->jobs, &descriptor->key_id);
+    node_set blamed = blame.blamed & descriptor->members;
+    if (job == NULL || !id_equal(&job->run_id, run_id))
+        return;
+    job->is_disputed |= blamed != 0 || job->attempts > 1;
+    if (blame.is_hearsay && blamed != 0) {
+        job->hearsay.blamed_by[blame.witness] |= blamed;
+        return;
+    }
+    job->gave_up |= node_bit(blame.witness);
+    if (blame.witness == node->self) {
+        FOR_EACH_NODE (i, blamed)
+            pass->disputes.blamed_by[i] |= node_bit(i);
+    } else if (blamed != 0) {
+        pass->disputes.blamed_by[blame.witness] |= blamed;
+    } else if (job->attempts > 1) {
+        /* Not the first time, since an honest member gives up too if its config is behind. */
+        pass->disputes.blamed_by[blame.witness] |= node_bit(blame.witness);
+    }
+}
+
+/* That a member gave up counts against it only if it kept that from the leader. */
+static void weigh_hearsay(struct pass *pass, struct job *job)
+{
+    FOR_EACH_NODE (i, ALL_NODES)
+        pass->disputes.blamed_by[i] |= job->hearsay.blamed_by[i] & ~job->gave_up;
+    job->hearsay = (struct disputes){0};
+    job->gave_up = 0;
 }
 
 void pass_run_failed(struct node *node, const struct descriptor *descriptor,
@@ -164,15 +202,32 @@ static size_t cost_of(const struct record *record)
     return size * size * size * (record->epoch.scheme->needs_all ? 2 : record->epoch.threshold);
 }
 
+/* Whoever is left out stays in the roster, and heals afterwards like any node that was away. */
+static node_set members_without_cheats(struct node *node, const struct key *key,
+                                       const struct parent_choice *choice)
+{
+    char names[NAME_LIST_SIZE];
+    unsigned quorum = reshare_quorum(&choice->parent->epoch, &node->ring.roster);
+    node_set left_out = disputes_cover(&node->passes.current.disputes, choice->members,
+                                       set_size(choice->members) - quorum);
+    if (left_out != 0)
+        node_log(node, LOG_LEVEL_REFUSAL,
+                 "key %s: resharing without %s, after a run failed with it", key->entry.name,
+                 roster_names(&node->ring.roster, left_out, names));
+    return choice->members & ~left_out;
+}
+
 static void launch(struct node *node, struct key *key, struct job *job,
                    const struct parent_choice *choice, struct job **slot)
 {
     struct error why;
-    struct descriptor descriptor = {
-        .kind = RUN_RESHARE, .epoch_id = choice->parent->epoch.id, .members = choice->members};
+    weigh_hearsay(&node->passes.current, job);
+    struct descriptor descriptor = {.kind = RUN_RESHARE,
+                                    .epoch_id = choice->parent->epoch.id,
+                                    .members = members_without_cheats(node, key, choice)};
     if (job->attempts++ == 0)
         job->first_parent = choice->parent->epoch;
-    job->members = choice->members;
+    job->members = descriptor.members;
     job->cost = cost_of(choice->parent);
     job->deadline = node->now + RUN_PATIENCE;
     job->running = true;

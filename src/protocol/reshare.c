@@ -118,6 +118,7 @@ static bool take_deltas(struct node *node, struct key *key, struct run *run, str
     bool ok = scheme->apply_deltas(&parent, node->self, buffer_span(&run->share), deltas, &renewal);
     buffer_free(&run->share);
     run->share = renewal.share;
+    run->blamed = renewal.cheats;
     suspects_add(node, renewal.cheats, "it sent a bad delta in a reshare");
     if (!ok && renewal.cheats == 0)
         error_set(err, ERROR_INTERNAL, "it ran out of memory, or its new share is not valid");
@@ -158,5 +159,6 @@ const struct run_protocol reshare_protocol = {
     .begin = begin,
     .senders = senders,
     .step = step,
+    .blame = pass_note_blame,
     .failed = pass_run_failed,
 };

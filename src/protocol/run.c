@@ -86,6 +86,19 @@ void run_send(struct node *node, struct run *run, node_set receivers, unsigned r
     buffer_free(&message);
 }
 
+static void send_notice(struct node *node, struct run *run, node_set receivers,
+                        const struct error *why, struct blame blame)
+{
+    struct buffer payload = {0};
+    put_error(&payload, why);
+    if (blame.blamed != 0) {
+        put_u16(&payload, blame.blamed);
+        put_u8(&payload, blame.is_hearsay);
+    }
+    run_send(node, run, receivers, ROUND_GIVEN_UP, buffer_span(&payload));
+    buffer_free(&payload);
+}
+
 /* A heal's target says nothing: whether it accepted shows only when it reports the epoch. */
 static void abort_run(struct node *node, struct run *run, const struct error *why, bool tell_others)
 {
@@ -95,12 +108,11 @@ static void abort_run(struct node *node, struct run *run, const struct error *wh
         node_log(node, LOG_LEVEL_REFUSAL, "key %s: a %s for node %s is aborted: %s",
                  key != NULL ? key->entry.name : "?", run->protocol->name,
                  node_name(node, descriptor->initiator), why->text);
-    if (tell_others && set_has(descriptor->members, node->self)) {
-        struct buffer payload = {0};
-        put_error(&payload, why);
-        run_send(node, run, descriptor_parties(descriptor), ROUND_GIVEN_UP, buffer_span(&payload));
-        buffer_free(&payload);
-    }
+    const struct blame blame = {node->self, run->blamed, false};
+    if (tell_others && set_has(descriptor->members, node->self))
+        send_notice(node, run, descriptor_parties(descriptor), why, blame);
+    if (descriptor->initiator == node->self && run->blamed != 0 && run->protocol->blame != NULL)
+        run->protocol->blame(node, descriptor, &run->id, blame);
     if (descriptor->initiator == node->self)
         run->protocol->failed(node, descriptor, &run->id, why);
     end(node, run);
@@ -151,7 +163,6 @@ node_set run_missing_senders(const struct node *node, const struct run *run)
     return run->protocol->senders(node, run, run->round) & ~run->arrived[run->round];
 }
 
-/* Takes every step that is possible. The run may be gone afterwards. */
 /* A message that this node had no memory for must not be blamed on its sender. */
 static bool kept_whole_round(const struct run *run, struct error *err)
 {
@@ -162,6 +173,7 @@ static bool kept_whole_round(const struct run *run, struct error *err)
     return true;
 }
 
+/* Takes every step that is possible. The run may be gone afterwards. */
 static void advance(struct node *node, struct run *run)
 {
     struct error err;
@@ -310,6 +322,7 @@ static void take_payload(struct node *node, struct run *run, unsigned sender, un
         error_set(&why, ERROR_MALFORMED,
                   "node %s sent a duplicate, oversized or unexpected message",
                   node_name(node, sender));
+        run->blamed = node_bit(sender);
         abort_run(node, run, &why, true);
         return;
     }
@@ -319,14 +332,33 @@ static void take_payload(struct node *node, struct run *run, unsigned sender, un
     advance(node, run);
 }
 
-static struct error reason_given(const struct node *node, unsigned sender, struct span payload)
+/*
+ * The initiator hears of it even after its own part is over, when `run` is NULL. Members pass it
+ * on, since a cheat may have told only them.
+ */
+static void take_notice(struct node *node, struct run *run, const struct descriptor *descriptor,
+                        const struct id *id, unsigned sender, struct span payload)
 {
+    const struct run_protocol *protocol = protocols[descriptor->kind];
     struct error why;
     struct reader in = reader_of(payload);
     get_error(&in, &why);
     why.code = why.code != ERROR_NONE ? why.code : ERROR_MALFORMED;
     error_prefix(&why, "node %s", node_name(node, sender));
-    return why;
+    struct blame blame = {.witness = sender, .blamed = get_u16(&in)};
+    blame.is_hearsay = get_bool(&in);
+
+    if (protocol->blame != NULL && descriptor->initiator == node->self)
+        protocol->blame(node, descriptor, id, blame);
+    else if (protocol->blame != NULL && sender != descriptor->initiator)
+        send_notice(node, run, node_bit(descriptor->initiator), &why,
+                    (struct blame){node->self, node_bit(sender), true});
+    if (run == NULL)
+        protocol->failed(node, descriptor, id, &why);
+    else if (run->begun)
+        abort_run(node, run, &why, false);
+    else
+        end(node, run);
 }
 
 /* Any party's message opens the run, since the leader's need not be the first to arrive. */
@@ -339,7 +371,7 @@ static bool take_first_message(struct node *node, const struct descriptor *descr
     if (run == NULL)
         return false;
     if (round == ROUND_GIVEN_UP)
-        end(node, run);
+        take_notice(node, run, descriptor, &run->id, sender, payload);
     else
         take_payload(node, run, sender, round, payload);
     return true;
@@ -352,8 +384,8 @@ bool run_serve(struct node *node, struct call *call, struct error *err)
     struct span encoded = get_blob(&call->message.body);
     unsigned round = get_u8(&call->message.body);
     struct span payload = get_rest(&call->message.body);
-    if (!mesh_is_vouched(node, call->node, call->link))
-        return FAIL(err, ERROR_DENIED, "its link has not echoed the cookie sent to its address");
+    if (!mesh_admit_secret(node, call, err))
+        return false;
     if (!message_done(&call->message, err) || !descriptor_decode(&descriptor, encoded, err) ||
         !hash_descriptor(encoded, &id, err))
         return false;
@@ -363,11 +395,7 @@ bool run_serve(struct node *node, struct call *call, struct error *err)
     struct run *run = run_find(node, &id);
     bool is_initiator = descriptor.initiator == node->self;
     if (round == ROUND_GIVEN_UP && (run != NULL || is_initiator)) {
-        struct error why = reason_given(node, call->node, payload);
-        if (run != NULL)
-            abort_run(node, run, &why, false);
-        else
-            protocols[descriptor.kind]->failed(node, &descriptor, &id, &why);
+        take_notice(node, run, &descriptor, &id, call->node, payload);
     } else if (run != NULL) {
         take_payload(node, run, call->node, round, payload);
     } else if (!is_initiator && !has_ended(&node->runs, &id)) {
@@ -383,7 +411,7 @@ void run_peer_broke(struct node *node, unsigned index)
         run->broken |= node_bit(index);
 }
 
-static bool is_alive(struct node *node, const struct run *run, struct error *err)
+static bool is_alive(struct node *node, struct run *run, struct error *err)
 {
     char names[NAME_LIST_SIZE];
     node_set missing = run_missing_senders(node, run);
@@ -391,8 +419,10 @@ static bool is_alive(struct node *node, const struct run *run, struct error *err
         if (!mesh_has_link(node, i))
             return FAIL(err, ERROR_UNREACHABLE, "node %s is unreachable", node_name(node, i));
     }
-    return missing == 0 || !node_is_due(node, run->heard_at + RUN_SILENCE_MAX) ||
-           FAIL(err, ERROR_TIMEOUT, "nothing came from %s",
+    if (missing == 0 || !node_is_due(node, run->heard_at + RUN_SILENCE_MAX))
+        return true;
+    run->blamed = missing;
+    return FAIL(err, ERROR_TIMEOUT, "nothing came from %s",
                 roster_names(&node->ring.roster, missing, names));
 }
 
@@ -406,4 +436,8 @@ void run_tick(struct node *node)
         else
             abort_run(node, run, &err, true);
     }
+    const struct run *run = NULL;
+    node->mesh.awaited = 0;
+    LIST_FOREACH (run, &node->runs.active, in_node)
+        node->mesh.awaited |= run_missing_senders(node, run);
 }

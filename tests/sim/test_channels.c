@@ -32,26 +32,42 @@ static bool note_carriers(struct sim *sim, struct sim_packet *packet)
     return true;
 }
 
-/* A thief has node 3's key but not its address, and asks nodes 1 and 2 to heal node 3. */
-static bool thief_starts_a_heal(struct sim *sim, const struct id *echo)
+/* A thief has node 3's key but not its address, and greets node 1. */
+static struct sim_call *thief_greets(struct sim *sim, const struct id *echo)
 {
-    struct carriers carriers = {0};
     struct buffer hello = {0};
-    struct buffer bytes = {0};
-    struct run_message invitation = scene_invitation(sim, RUN_HEAL, 3, node_bit(1) | node_bit(2));
     struct id own_cookie = id_of(7);
-    put_run_message(&bytes, &invitation);
     put_id(&hello, &own_cookie);
     if (echo != NULL)
         put_id(&hello, echo);
-    scene_tamper(sim, note_carriers, &carriers);
     struct sim_call *call =
         sim_call(sim, &sim->roster.node[3].pin, 1, MESSAGE_HELLO, buffer_span(&hello));
-    sim_inject(sim, call->link, buffer_span(&bytes));
-    sim_run(sim, 3000);
-    scene_tamper(sim, NULL, NULL);
-    assert_int_equal(call->reply_count, 1); /* to its hello: the donations go to the address */
+    SIM_RUN_UNTIL(sim, call->reply_count == 1, A_LONG_WHILE);
     buffer_free(&hello);
+    return call;
+}
+
+/* What an intruder on node 3 reads, after it has made node 1 send a new one. */
+static struct id fresh_cookie(struct sim *sim)
+{
+    sim_run(sim, COOKIE_LIFE);
+    sim_hang_up(sim, thief_greets(sim, NULL));
+    SIM_RUN_UNTIL(sim, mesh_has_fresh_cookie(sim->host[1].node, 3), A_LONG_WHILE);
+    return sim->host[1].node->mesh.peer[3].cookie;
+}
+
+/* It asks nodes 1 and 2 to heal node 3. */
+static bool starts_a_heal(struct sim *sim, const struct sim_call *thief)
+{
+    struct carriers carriers = {0};
+    struct buffer bytes = {0};
+    struct run_message invitation = scene_invitation(sim, RUN_HEAL, 3, node_bit(1) | node_bit(2));
+    put_run_message(&bytes, &invitation);
+    scene_tamper(sim, note_carriers, &carriers);
+    sim_inject(sim, thief->link, buffer_span(&bytes));
+    sim_run(sim, 200);
+    scene_tamper(sim, NULL, NULL);
+    assert_int_equal(thief->reply_count, 1); /* to its hello: the donations go to the address */
     buffer_free(&bytes);
     return carriers.count > 0;
 }
@@ -60,15 +76,129 @@ TEST(a_run_message_is_refused_on_a_link_without_the_cookie)
 {
     struct sim *sim = scene_open(3, 2);
     const struct mesh *mesh = &sim->host[1].node->mesh;
-    const struct id stale = mesh->peer[3].cookie;
-    sim_break_link(sim, sim_dialled_link(sim, 1, 3));
-    sim_run(sim, A_LONG_WHILE);
-    assert_false(thief_starts_a_heal(sim, NULL));
+    const struct id former = mesh->peer[3].cookie;
+    const struct id cookie = fresh_cookie(sim);
+    assert_false(starts_a_heal(sim, thief_greets(sim, NULL)));
     assert_true(sim_logged(sim, 1, "has not echoed the cookie"));
-    assert_false(thief_starts_a_heal(sim, &(struct id){0}));
-    assert_false(thief_starts_a_heal(sim, &stale));
-    assert_false(thief_starts_a_heal(sim, &mesh->peer[2].cookie));
-    assert_true(thief_starts_a_heal(sim, &mesh->peer[3].cookie));
+    assert_false(starts_a_heal(sim, thief_greets(sim, &(struct id){0})));
+    assert_false(starts_a_heal(sim, thief_greets(sim, &former)));
+    assert_false(starts_a_heal(sim, thief_greets(sim, &mesh->peer[2].cookie)));
+    assert_true(starts_a_heal(sim, thief_greets(sim, &cookie)));
+    scene_close(sim);
+}
+
+TEST(a_proof_of_address_lasts_ten_seconds)
+{
+    for (millis wait = 9000; wait <= 10000; wait += 1000) {
+        struct sim *sim = scene_open(3, 2);
+        const struct id cookie = fresh_cookie(sim);
+        const struct sim_call *thief = thief_greets(sim, &cookie);
+        sim_run(sim, wait);
+        assert_int_equal(starts_a_heal(sim, thief), wait == 9000);
+        scene_close(sim);
+    }
+}
+
+TEST(a_proof_of_address_ends_when_the_node_restarts)
+{
+    for (int restarts = 0; restarts <= 1; restarts++) {
+        struct sim *sim = scene_open(3, 2);
+        const struct id cookie = fresh_cookie(sim);
+        const struct sim_call *thief = thief_greets(sim, &cookie);
+        if (restarts)
+            sim_kill(sim, 3);
+        assert_true(sim_start(sim, 3));
+        sim_run(sim, 1000);
+        assert_int_equal(starts_a_heal(sim, thief), !restarts);
+        scene_close(sim);
+    }
+}
+
+/* An intruder who once read that link's keys may have read everything on it since. */
+TEST(the_cookie_of_a_long_lived_link_proves_nothing)
+{
+    struct sim *sim = scene_open(3, 2);
+    sim_run(sim, A_LONG_WHILE);
+    const struct id cookie = sim->host[1].node->mesh.peer[3].cookie;
+    assert_false(starts_a_heal(sim, thief_greets(sim, &cookie)));
+    scene_close(sim);
+}
+
+static unsigned batches_shared_with_3(const struct sim *sim)
+{
+    unsigned count = 0;
+    const struct batch *batch = NULL;
+    TAILQ_FOREACH (batch, &sim_node_key(sim, 1, sim->keys[0])->stock.batches, in_stock)
+        count += set_has(batch->signers, 3) && batch->made_at < sim_host_now(&sim->host[1]) - 1000;
+    return count;
+}
+
+TEST(a_hint_ends_batches_only_with_a_proof_of_address)
+{
+    for (int proves = 0; proves <= 1; proves++) {
+        struct sim *sim = scene_open_family(FAMILY_EC, 3, 2);
+        struct buffer hint = {0};
+        assert_true(sim_signs(sim, sim->keys[0], ALL_NODES));
+        const struct id cookie = fresh_cookie(sim);
+        assert_true(batches_shared_with_3(sim) > 0);
+        put_request_header(&hint, MESSAGE_HINT, 0);
+        put_u16(&hint, ALL_NODES);
+        sim_inject(sim, thief_greets(sim, proves ? &cookie : NULL)->link, buffer_span(&hint));
+        sim_run(sim, 500);
+        assert_int_equal(batches_shared_with_3(sim) == 0, proves);
+        buffer_free(&hint);
+        scene_close(sim);
+    }
+}
+
+TEST(a_real_hint_is_followed_once_its_link_is_proven_again)
+{
+    struct sim *sim = scene_open(3, 2);
+    const struct polling *polling = &sim->host[1].node->polling;
+    sim_run(sim, A_LONG_WHILE);
+    uint64_t round = polling->round;
+    SIM_RUN_UNTIL(sim, polling->round > round, A_LONG_WHILE);
+    mesh_hint(sim->host[3].node);
+    sim->host[3].wake_at = sim->now;
+    sim_run(sim, 100);
+    assert_int_equal(polling->round, round + 2);
+    scene_close(sim);
+}
+
+TEST(the_receiver_closes_a_link_that_carried_a_run_message)
+{
+    struct sim *sim = scene_open(3, 2);
+    const struct id cookie = fresh_cookie(sim);
+    const struct sim_call *silent = thief_greets(sim, &cookie);
+    const struct sim_call *carrier = thief_greets(sim, &cookie);
+    assert_true(starts_a_heal(sim, carrier));
+    sim_run(sim, 3000);
+    assert_true(carrier->closed);
+    assert_false(silent->closed);
+    scene_close(sim);
+}
+
+static bool delay_all(struct sim *sim, struct sim_packet *packet)
+{
+    (void)sim;
+    packet->delay = 150;
+    return true;
+}
+
+/* The proofs are renewed under way, and no link is closed that its sender still uses. */
+TEST(reshares_go_on_for_many_lives_of_a_proof_between_distant_nodes)
+{
+    struct sim *sim = scene_open(3, 2);
+    struct error err;
+    scene_tamper(sim, delay_all, NULL);
+    for (millis until = sim->now + 6 * (millis)PROOF_LIFE; sim->now < until;) {
+        assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
+        sim_run(sim, dice_below(6000));
+    }
+    FOR_EACH_NODE (i, sim->roster.nodes) {
+        assert_false(sim_logged(sim, i, "has not echoed"));
+        assert_false(sim_logged(sim, i, "unreachable"));
+    }
     scene_close(sim);
 }
 
@@ -186,6 +316,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_message_is_refused_on_a_link_without_the_cookie),
+        cmocka_unit_test(a_proof_of_address_lasts_ten_seconds),
+        cmocka_unit_test(a_proof_of_address_ends_when_the_node_restarts),
+        cmocka_unit_test(the_cookie_of_a_long_lived_link_proves_nothing),
+        cmocka_unit_test(a_hint_ends_batches_only_with_a_proof_of_address),
+        cmocka_unit_test(a_real_hint_is_followed_once_its_link_is_proven_again),
+        cmocka_unit_test(the_receiver_closes_a_link_that_carried_a_run_message),
+        cmocka_unit_test(reshares_go_on_for_many_lives_of_a_proof_between_distant_nodes),
         cmocka_unit_test(the_wrong_key_at_the_right_address_gets_no_secret),
         cmocka_unit_test(no_link_carries_two_reshares_of_a_key),
         cmocka_unit_test(all_keys_of_a_pass_share_its_links),

@@ -60,3 +60,25 @@ def test_the_right_key_at_a_wrong_address_gets_no_share(lab, key):
     copy.restart()  # at the roster's address
     admin.await_key(cluster, holders=["a", "b", "c", "d"])
     assert copy.files("share-*")
+
+
+def test_a_proof_of_address_ends_when_the_address_is_lost(cluster):
+    """An intruder on node b reads node a's cookie there, and later has only b's file."""
+    node, cookies = cluster["b"], []
+    node.stop()
+
+    def note_cookie(hello):
+        cookies.append(hello[:32])
+        return b"\0"
+
+    with wire.Caller(cluster["a"], node.identity) as intruder:
+
+        def is_welcome():
+            return intruder.call(Type.HELLO, bytes(32) + b"".join(cookies[-8:])).body == b"\1"
+
+        empty_page = bytes(32 + 8 + 1 + 1 + 8 + 2 + 1)
+        with wire.Listener(
+            node, node.identity, {Type.HELLO: note_cookie, Type.POLL: lambda _: empty_page}
+        ):
+            wait.until(is_welcome, "the echo to be accepted")
+        wait.until(lambda: not is_welcome(), "the proof to end", 30)

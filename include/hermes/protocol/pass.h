@@ -10,7 +10,9 @@
 #define HERMES_PROTOCOL_PASS_H
 
 #include "hermes/protocol/descriptor.h"
+#include "hermes/protocol/disputes.h"
 #include "hermes/protocol/node.h"
+#include "hermes/protocol/run.h"
 
 #define PASS_KEYS_MAX 4096
 #define PASS_CALLERS_MAX 64
@@ -25,6 +27,7 @@ struct pass {
         uint32_t tag;
     } callers[PASS_CALLERS_MAX];
     unsigned caller_count;
+    struct disputes disputes; /* so that one cheat costs a pass one failure, not one for each key */
 };
 
 struct passes {
@@ -37,6 +40,8 @@ struct passes {
 struct call;
 
 MUST_USE bool pass_serve(struct node *node, struct call *call, struct error *err);
+void pass_note_blame(struct node *node, const struct descriptor *descriptor,
+                     const struct id *run_id, struct blame blame);
 void pass_run_failed(struct node *node, const struct descriptor *descriptor,
                      const struct id *run_id, const struct error *why);
 void pass_tick(struct node *node);

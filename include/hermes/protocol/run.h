@@ -12,7 +12,7 @@
 #include "hermes/protocol/node.h"
 
 #define ROUND_INVITE 0     /* from an initiator who has no message of round 1 to send */
-#define ROUND_GIVEN_UP 255 /* with put_error; it only spares the others the wait */
+#define ROUND_GIVEN_UP 255 /* a notice: an error, and who is to blame if anyone is */
 #define ROUNDS_MAX 7
 #define RUN_SILENCE_MAX 10000
 /* About twice the largest message of a reshare or heal: 15 commitments and a delta of RSA-8192. */
@@ -29,6 +29,7 @@ struct run {
     bool begun;
     millis started_at;
     millis heard_at;
+    node_set blamed; /* on failure: peers whose messages were bad or never came */
     node_set broken; /* peers that have restarted, or lost their link, since it began */
 
     unsigned round; /* the one whose messages it is waiting for, from 1 */
@@ -42,6 +43,13 @@ struct run {
     bool accepted;
     millis resume_at; /* if not 0, `resume` is called then */
     bool done;
+};
+
+/* Why one party gave a run up. */
+struct blame {
+    unsigned witness;
+    node_set blamed;
+    bool is_hearsay; /* all that it holds against them is that they gave up first */
 };
 
 struct run_protocol {
@@ -60,6 +68,9 @@ struct run_protocol {
     /* All of run->round has arrived. Sets run->done or run->resume_at after the last. */
     bool (*step)(struct node *node, struct key *key, struct run *run, struct error *err);
     bool (*resume)(struct node *node, struct key *key, struct run *run, struct error *err);
+    /* Optional. Tells the initiator who is blamed, before `failed`. */
+    void (*blame)(struct node *node, const struct descriptor *descriptor, const struct id *run_id,
+                  struct blame blame);
     /* Tells the initiator that its run failed, here or elsewhere. */
     void (*failed)(struct node *node, const struct descriptor *descriptor, const struct id *run_id,
                    const struct error *why);
