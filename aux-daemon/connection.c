@@ -2,6 +2,7 @@
 
 #include "hermes/aux-daemon/log.h"
 #include "hermes/aux-daemon/observer.h"
+#include "hermes/base/wipe.h"
 #include "hermes/protocol/wire.h"
 
 #include <openssl/err.h>
@@ -20,6 +21,11 @@
 static const struct timeval grace = {.tv_sec = 5};
 /* Cutting off peers that the node itself kept waiting would only make them all dial again. */
 #define GRACES_MAX 6
+/*
+ * The network may hold back a secret and the close that follows it, and the link's keys would open
+ * the recording for as long as they last. Nodes use or close their links well within this time.
+ */
+#define IDLE_MAX 60000
 #define UNPINNED_MESSAGES_MAX 16
 /* A handshake costs as much as a hundred requests, and anyone can start one. */
 #define HANDSHAKES_PER_TURN 4
@@ -42,7 +48,7 @@ struct connection {
     bool kept_waiting; /* in this period of grace */
     unsigned graces;
     bool closing;
-    bool half_closed;
+    millis active_at; /* when a message last came or went */
     unsigned in_flight;
     unsigned unpinned_messages;
 };
@@ -74,6 +80,18 @@ static void cancel_work(const struct connection *connection)
         dispatch_cancel(&connection->all->dispatch, connection->id);
 }
 
+static bool carries_secrets(const struct connection *connection)
+{
+    return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN;
+}
+
+/* OpenSSL's key schedule leaves copies below the frames that ran it. */
+static void wipe_traffic_keys(const struct connection *connection)
+{
+    if (carries_secrets(connection))
+        wipe_stack();
+}
+
 static void destroy(struct connection *connection, const char *why)
 {
     cancel_work(connection);
@@ -88,13 +106,9 @@ static void destroy(struct connection *connection, const char *why)
     if (connection->timer != NULL)
         event_free(connection->timer);
     link_free(connection->link);
+    wipe_traffic_keys(connection);
     free(connection);
     ERR_clear_error();
-}
-
-static bool carries_secrets(const struct connection *connection)
-{
-    return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN;
 }
 
 /* The peer gets a refusal of no type and no tag, if its socket has room for one. */
@@ -159,8 +173,14 @@ static bool check_pin(struct connection *connection)
     return true;
 }
 
-/* Every request is checked on its own. This only frees the links of peers no longer known. */
-static void review_pins(evutil_socket_t fd, short what, void *context)
+static bool is_idle(const struct connection *connection)
+{
+    return carries_secrets(connection) && !connection->dialled &&
+           clock_monotonic() - connection->active_at >= IDLE_MAX;
+}
+
+/* Every request is checked on its own, so closing a former peer's link only frees it. */
+static void review_links(evutil_socket_t fd, short what, void *context)
 {
     struct connections *all = context;
     (void)fd;
@@ -169,9 +189,12 @@ static void review_pins(evutil_socket_t fd, short what, void *context)
         for (struct connection *each = LIST_FIRST(&all->buckets[i]), *next = NULL; each != NULL;
              each = next) {
             next = LIST_NEXT(each, in_bucket);
-            if (each->role != ROLE_UNKNOWN && each->in_flight == 0 &&
-                role_now(each) == ROLE_UNKNOWN)
+            if (each->role == ROLE_UNKNOWN || each->in_flight > 0)
+                continue;
+            if (role_now(each) == ROLE_UNKNOWN)
                 destroy(each, "it is no longer in the cluster");
+            else if (is_idle(each))
+                destroy(each, "it was idle");
         }
     }
 }
@@ -181,7 +204,7 @@ bool connections_init(struct connections *all, struct threads *threads)
     all->threads = threads;
     dispatch_init(&all->dispatch, threads);
     seating_init(&all->seating);
-    all->review = event_new(all->base, -1, EV_PERSIST, review_pins, all);
+    all->review = event_new(all->base, -1, EV_PERSIST, review_links, all);
     return all->review != NULL && event_add(all->review, &grace) == 0;
 }
 
@@ -288,6 +311,7 @@ static void note_opening(struct connection *connection)
     if (connection->opened || id_is_zero(&connection->link->peer))
         return;
     connection->opened = true;
+    connection->active_at = clock_monotonic();
     (void)check_pin(connection);
     if (!connection->dialled)
         return;
@@ -317,9 +341,10 @@ static void advance(struct connection *connection)
     take_messages(connection);
     if (connection->dialled && link->out.len > DIALLED_UNSENT_MAX)
         link_break(link, "it does not read what it is sent");
-    /* Closing outright with replies unread would reset the link and lose what was last sent. */
-    if (connection->closing && !connection->half_closed && link->out.len == 0)
-        connection->half_closed = shutdown(link->socket.fd, SHUT_WR) == 0;
+    if (connection->closing && link->state == LINK_OPEN && link->out.len == 0) {
+        link_finish(link);
+        wipe_traffic_keys(connection);
+    }
     if (link->state != LINK_BROKEN)
         watch(connection);
     if (link->state != LINK_BROKEN)
@@ -406,6 +431,8 @@ static void perform(struct connection *connection, struct task *task, const stru
         start_closing(connection);
     } else if (connection->link != NULL) {
         connection->in_flight -= task->kind == TASK_HANDLED;
+        if (carries_secrets(connection))
+            connection->active_at = clock_monotonic();
         if (task->bytes.len > 0 && !connection->closing)
             link_queue(connection->link, &task->bytes);
         if (continues(task, next) && connection->link->out.len < BURST_MAX)

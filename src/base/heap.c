@@ -208,12 +208,12 @@ static void *openssl_malloc(size_t size, const char *file, int line)
     return size == 0 ? NULL : lent ? heap_take(size) : malloc(size);
 }
 
-/* What spilled may be secret too. */
+/* OpenSSL frees a link's traffic secrets without wiping them, and nothing marks them as such. */
 static void openssl_free(void *memory, const char *file, int line)
 {
     (void)file;
     (void)line;
-    if (lent && memory != NULL && !secret_pages_contain(memory))
+    if (memory != NULL && !secret_pages_contain(memory))
         wipe(memory, len_of(memory));
     heap_release(memory);
 }

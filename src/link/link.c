@@ -48,6 +48,17 @@ void link_break(struct link *link, const char *why)
     link->state = LINK_BROKEN;
 }
 
+void link_finish(struct link *link)
+{
+    (void)shutdown(link->socket.fd, SHUT_WR);
+    SSL_free(link->ssl);
+    link->ssl = NULL;
+    buffer_free(&link->in);
+    link->taken = 0;
+    link->socket.write_blocked = false;
+    link->state = LINK_DRAINING;
+}
+
 static void break_with_errno(struct link *link, int cause)
 {
     char text[sizeof(link->failure)];
@@ -195,6 +206,13 @@ static void read_records(struct link *link)
         check_stall(link);
 }
 
+static void drain(struct link *link)
+{
+    ssize_t got = recv(link->socket.fd, NULL, FRAME_MAX, MSG_TRUNC);
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        link_break(link, "the connection was closed");
+}
+
 void link_pump(struct link *link)
 {
     link->socket.reads_left = 1;
@@ -204,6 +222,8 @@ void link_pump(struct link *link)
         shake_hands(link);
     if (link->state == LINK_OPEN)
         read_records(link);
+    if (link->state == LINK_DRAINING)
+        drain(link);
     link_flush(link);
 }
 
@@ -249,7 +269,7 @@ void link_send(struct link *link, struct buffer *message)
 void link_send_last(struct link *link, struct buffer *message)
 {
     struct link before = *link;
-    if (!id_is_zero(&link->peer) && !link->socket.ended)
+    if (!id_is_zero(&link->peer) && !link->socket.ended && link->ssl != NULL)
         link->state = LINK_OPEN;
     link_send(link, message);
     link->state = before.state;

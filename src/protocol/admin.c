@@ -5,17 +5,65 @@
 
 #define LOCK_IDLE_MAX 60000
 #define WAIVER_PERIOD 10000
+/* Longer than a dealer waits for another node, during which it says nothing to this one. */
+#define DEAL_LINK_IDLE_MAX 20000
+/* Once the dealt share is erased. A running dealer polls several times a second. */
+#define ERASED_DEAL_LINK_IDLE_MAX 1000
+
+static struct deal_link *find_deal_link(struct node *node, link_id link)
+{
+    for (size_t i = 0; i < DEAL_LINKS_MAX; i++) {
+        if (node->deal_links[i].link == link)
+            return &node->deal_links[i];
+    }
+    return NULL;
+}
 
 void admin_note_activity(struct node *node, link_id link)
 {
+    struct deal_link *dealt = find_deal_link(node, link);
+    if (dealt != NULL)
+        dealt->heard_at = node->now;
     if (node->admin_lock.holder == link)
         node->admin_lock.used_at = node->now;
 }
 
-void admin_link_closed(struct node *node, link_id link)
+static void unlock(struct node *node, link_id link)
 {
     if (node->admin_lock.holder == link)
         node->admin_lock.holder = 0;
+}
+
+void admin_link_closed(struct node *node, link_id link)
+{
+    struct deal_link *dealt = find_deal_link(node, link);
+    if (dealt != NULL)
+        dealt->link = 0;
+    unlock(node, link);
+}
+
+void admin_tick(struct node *node)
+{
+    for (size_t i = 0; i < DEAL_LINKS_MAX; i++) {
+        const struct deal_link *dealt = &node->deal_links[i];
+        if (dealt->link == 0)
+            continue;
+        const struct key *key = keyring_key(&node->ring, &dealt->key_id);
+        bool is_held = key != NULL && key_holding(key, &dealt->epoch_id) != NULL;
+        if (node_is_due(node, dealt->heard_at +
+                                  (is_held ? DEAL_LINK_IDLE_MAX : ERASED_DEAL_LINK_IDLE_MAX))) {
+            node->network.close(node->network.context, dealt->link);
+            admin_link_closed(node, dealt->link);
+        }
+    }
+}
+
+/* A link's first deal is the first to be erased. */
+static void note_deal_link(struct node *node, link_id link, const struct record *record)
+{
+    struct deal_link *slot = find_deal_link(node, link) == NULL ? find_deal_link(node, 0) : NULL;
+    if (slot != NULL)
+        *slot = (struct deal_link){link, node->now, record->key.id, record->epoch.id};
 }
 
 /* The reply says whether the caller now holds the lock. */
@@ -26,7 +74,7 @@ bool admin_serve_lock(struct node *node, struct call *call, struct error *err)
     if (!message_done(&call->message, err))
         return false;
     if (!acquire)
-        admin_link_closed(node, call->link);
+        unlock(node, call->link);
     else if (lock->holder == 0 || node->now - lock->used_at >= LOCK_IDLE_MAX)
         *lock = (struct admin_lock){.holder = call->link, .used_at = node->now};
     put_u8(&call->reply, lock->holder == call->link);
@@ -72,7 +120,9 @@ bool admin_serve_deal(struct node *node, struct call *call, struct error *err)
     struct span share = get_blob(&call->message.body);
     struct record *record =
         message_done(&call->message, err) ? record_verify(encoded, &node->ring.admin, err) : NULL;
-    if (record != NULL && share.len == 0)
+    if (record != NULL && share.len > 0)
+        note_deal_link(node, call->link, record);
+    else if (record != NULL)
         share = keygen_share(&node->keygen, &record->key.id);
     bool ok = record != NULL && check_deal(node, record, share, err) &&
               stage_deal(node, record, share, err);

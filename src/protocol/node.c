@@ -248,6 +248,7 @@ millis node_tick(struct node *node, millis now)
     poll_tick(node);
     pass_tick(node);
     keygen_tick(node);
+    admin_tick(node);
     suspects_tick(node);
     waiting_tick(node);
     supply_tick(node);

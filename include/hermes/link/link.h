@@ -16,6 +16,7 @@ enum link_state {
     LINK_CONNECTING,
     LINK_HANDSHAKING,
     LINK_OPEN,
+    LINK_DRAINING, /* after link_finish */
     LINK_BROKEN,
 };
 
@@ -40,6 +41,11 @@ struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints);
 struct link *link_accept(SSL_CTX *tls, int fd);
 /* Closes without a goodbye, so it is safe on a link inherited through fork. */
 void link_free(struct link *link);
+/*
+ * Once all is sent: tells the peer so and frees the TLS keys. The link then discards what arrives,
+ * and breaks when the peer closes. Closing outright would reset it, and lose what was last sent.
+ */
+void link_finish(struct link *link);
 void link_break(struct link *link, const char *why);
 
 /* From now on every message gets its buffers, and OpenSSL's, from the heap that is current then. */

@@ -33,6 +33,7 @@ struct node {
     struct mesh mesh;
     struct polling polling;
     struct admin_lock admin_lock;
+    struct deal_link deal_links[DEAL_LINKS_MAX];
     struct runs runs;
     struct passes passes;
     struct keygen keygen;
