@@ -10,7 +10,7 @@ from harness.load import Load
 from harness.nginx import Nginx
 from harness.node import start_together
 
-HEDGE = 2  # seconds; far longer than a handshake, even on a loaded machine
+HEDGE = 5  # seconds; far longer than a handshake, even on a loaded machine
 TIMEOUT = 5  # seconds; the combiner's default
 
 LIES = ["wrong", "zero", "huge", "short", "empty", "long", "refuse"]

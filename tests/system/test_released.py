@@ -18,7 +18,7 @@ ONE_OLD, ONE_NEW = "old-new-new", "new-old-old"
 MODES = {"t-rsa": "t-rsa", "d-rsa": "d-rsa", "split-ec": "ecdsa", "made-ec": "ecdsa"}
 SECRET = b"secret"
 BEYOND_A_PROOF = 12.5  # seconds; a proof of address lasts 10
-BEYOND_A_STOCK = 100
+BEYOND_A_STOCK = 200
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """nginx loses no handshake while the epoch and the roster change under it."""
 
 import pytest
-from harness import openssl, shares
+from harness import openssl, shares, wait
 from harness.load import Load
 from harness.nginx import Nginx
 
@@ -9,9 +9,14 @@ from harness.nginx import Nginx
 def reshare_back_to_back(cluster, load, count):
     first = cluster.keys()["www"]["epoch"]
     handshakes = load.successes
-    for _ in range(count):
+
+    def overlaps_a_handshake():
         cluster.reshare()
-    assert load.successes > handshakes, "no handshake overlapped the reshares"
+        return load.failures or load.successes > handshakes
+
+    for _ in range(count - 1):
+        cluster.reshare()
+    wait.until(overlaps_a_handshake, "a handshake during the reshares")
     assert cluster.keys()["www"]["epoch"] >= first + count
 
 

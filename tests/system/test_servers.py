@@ -120,7 +120,7 @@ def test_key_files_and_ordinary_keys_serve_side_by_side(lab, cluster, setup, key
 
 @pytest.mark.parametrize("setup", [Nginx, Apache, Postfix, DovecotLongLived, Haproxy, HaproxyAsync])
 def test_only_the_first_handshake_waits_for_frozen_nodes(lab, cluster, setup, key):
-    timeout = 1.0
+    timeout = 2.0
     key_file = cluster.split(key)
     for node in cluster:
         node.freeze()

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 HOST = "127.0.0.1"
 
-# Below the range from which the kernel picks the ports of outgoing connections.
-CANDIDATES = range(15000, 32000)
+# Below the ports of scripts/demo, which knows no claims, and those of outgoing connections.
+CANDIDATES = range(10000, 20000)
 
 
 def reserve(cleanup: ExitStack) -> int:
@@ -16,6 +16,7 @@ def reserve(cleanup: ExitStack) -> int:
     The claim is an abstract Unix socket named after the port: every test process of every checkout
     sees it, and it cannot outlive its owner.
     """
+    # Not from the seed, which the tests that run side by side may share.
     for port in random.SystemRandom().sample(CANDIDATES, 200):
         claim = socket.socket(socket.AF_UNIX)
         try:

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
@@ -121,7 +122,8 @@ class Process:
         if self.running:
             self._ended_by_test = True
             for worker in procfs.children(self.pid):
-                os.kill(worker, signal.SIGKILL)
+                with suppress(ProcessLookupError):  # it has just left by itself
+                    os.kill(worker, signal.SIGKILL)
             self._child.kill()
             self._child.wait()
 

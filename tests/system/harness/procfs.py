@@ -23,7 +23,12 @@ def _status(pid: int, field: str) -> str:
 
 
 def is_stopped(pid: int) -> bool:
-    return _status(pid, "State") == "T"
+    """Each thread stops only when it next gets a processor."""
+    try:
+        threads = [int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
+        return all(_status(thread, "State") == "T" for thread in threads)
+    except (FileNotFoundError, ProcessLookupError):  # a thread has just ended
+        return False
 
 
 def user_id(pid: int) -> int:
