@@ -2,7 +2,7 @@ add_executable(deal-keys deal_keys.c)
 target_link_libraries(deal-keys PRIVATE hermes_dealer)
 
 add_executable(bench-kernels kernels.c load/timing.c)
-target_link_libraries(bench-kernels PRIVATE hermes_crypto)
+target_link_libraries(bench-kernels PRIVATE hermes_crypto test_seed)
 
 # It links nothing of Hermes, and reaches hermes.so as any other host does.
 add_executable(bench-load load/main.c load/crowd.c load/signer.c load/visitor.c load/timing.c)

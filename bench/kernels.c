@@ -9,6 +9,7 @@
 #include "hermes/crypto/rsa_secret.h"
 #include "hermes/crypto/t_rsa.h"
 #include "load/timing.h"
+#include "seed.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,8 +113,10 @@ static void put_random(struct buffer *out, size_t bits)
 {
     uint8_t bytes[2 * RSA_MAX_BYTES];
     BIGNUM *number = BN_new();
+    seed_openssl(true);
     REQUIRE(number != NULL && BN_rand(number, (int)bits, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ODD),
             "cannot draw a number");
+    seed_openssl(false);
     put_span(out, (struct span){bytes, (size_t)BN_bn2bin(number, bytes)});
     BN_free(number);
 }

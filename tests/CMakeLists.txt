@@ -1,5 +1,18 @@
-foreach(suite unit constant_time provider faults sim fuzz)
+foreach(suite seed unit constant_time provider faults sim fuzz)
     add_subdirectory(${suite})
+endforeach()
+if("$ENV{CI}" STREQUAL "true" AND NOT HERMES_SANITIZE AND NOT TARGET constant-time)
+    message(FATAL_ERROR "CI must test for constant time. Install valgrind.")
+endif()
+
+# In a unit test random_bytes follows the seed, unless the name says that it tests the real one.
+target_link_libraries(unit_support PUBLIC test_seed)
+get_directory_property(unit_programs DIRECTORY unit BUILDSYSTEM_TARGETS)
+list(FILTER unit_programs INCLUDE REGEX "^test_")
+list(FILTER unit_programs EXCLUDE REGEX "random")
+foreach(program IN LISTS unit_programs)
+    target_link_options(${program} PRIVATE
+                        LINKER:--wrap=random_bytes,--undefined=__wrap_random_bytes)
 endforeach()
 
 # The distribution's Python comes first, because its packages are what scripts/test installs.

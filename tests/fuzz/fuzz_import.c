@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "hermes/dealer/import.h"
+#include "seed.h"
 
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
@@ -78,7 +79,9 @@ void fuzz_make_seeds(void)
     EVP_PKEY *ec = sim_family_ec.generate();
     seed_plain(out, rsa);
     seed_plain(out, ec);
+    seed_openssl(true); /* for the salts */
     seed_encrypted(out, ec);
+    seed_openssl(false);
     EVP_PKEY_free(rsa);
     EVP_PKEY_free(ec);
     BIO_free(out);

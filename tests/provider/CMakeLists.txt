@@ -11,3 +11,4 @@ foreach(subject concurrency decryption ecdsa guest keys lifetime scarcity signat
     target_link_libraries(provider-${subject} PRIVATE provider_host)
     add_dependencies(provider-hosts provider-${subject})
 endforeach()
+target_link_libraries(provider-decryption PRIVATE test_seed)

@@ -161,9 +161,6 @@ static void a_host_may_free_the_key_before_a_job_that_it_gave_up(void **state)
 {
     int status = -1;
     (void)state;
-#ifdef __SANITIZE_THREAD__
-    skip(); /* TSan cannot see that a child starts with a new fork gate, and thinks it locked */
-#endif
     signal_nodes(SIGSTOP);
     pid_t child = fork();
     if (child == 0)
@@ -181,5 +178,9 @@ int main(int argc, char **argv)
         HOST_TEST(jobs_pause_while_they_wait_and_fit_their_stack),
         HOST_TEST(a_host_may_free_the_key_before_a_job_that_it_gave_up),
     };
+#ifdef __SANITIZE_THREAD__
+    /* TSan cannot see that a child starts with a new fork gate, and thinks it locked. */
+    cmocka_set_skip_filter("a_host_may_free_the_key_*");
+#endif
     return host_take_arguments(argc, argv) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }

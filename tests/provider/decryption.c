@@ -1,7 +1,8 @@
 /* RSA decryption gives what OpenSSL gives with the whole key. */
 #include "host.h"
 
-#include <openssl/rand.h>
+#include "seed.h"
+
 #include <string.h>
 
 #define MODULUS_LEN 256
@@ -14,7 +15,7 @@
 static struct bytes random_message(size_t len)
 {
     struct bytes message = {.len = len};
-    assert_int_equal(RAND_bytes(message.data, (int)len), 1);
+    seed_fill(message.data, len);
     return message;
 }
 
@@ -156,11 +157,11 @@ static void bad_pkcs1_gives_a_steady_substitute_unless_the_host_opts_out(void **
     }
 }
 
+/* Older versions have no substitute to compare with. */
+#if OPENSSL_VERSION_PREREQ(3, 2)
 static void the_substitute_is_the_one_that_openssl_gives(void **state)
 {
     (void)state;
-    if (OpenSSL_version_num() < 0x30200000)
-        skip();
     for (unsigned i = 0; i < 100; i++) {
         struct bytes ciphertext =
             i < FLAW_COUNT ? flawed_ciphertext(i) : random_message(MODULUS_LEN - 1 - i % 2);
@@ -169,6 +170,7 @@ static void the_substitute_is_the_one_that_openssl_gives(void **state)
         assert_true(same_bytes(&made, &expected));
     }
 }
+#endif
 
 /* True if the secret is the one that was sent. Otherwise it must be fresh each time. */
 static bool takes_premaster(const struct bytes *ciphertext, unsigned version)
@@ -231,7 +233,9 @@ int main(int argc, char **argv)
         HOST_TEST(oaep_refuses_every_changed_byte_and_another_label),
         HOST_TEST(pkcs1_of_every_extreme_length),
         HOST_TEST(bad_pkcs1_gives_a_steady_substitute_unless_the_host_opts_out),
+#if OPENSSL_VERSION_PREREQ(3, 2)
         HOST_TEST(the_substitute_is_the_one_that_openssl_gives),
+#endif
         HOST_TEST(a_bad_premaster_secret_becomes_random_bytes),
         HOST_TEST(raw_values_at_the_edges),
     };

@@ -1,5 +1,6 @@
 """Fixtures shared by the whole-system tests."""
 
+import random
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,9 +8,41 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import keys  # noqa: E402
+from harness import keys, needs, seed  # noqa: E402
 from harness.cluster import Cluster  # noqa: E402
 from harness.lab import Lab  # noqa: E402
+
+
+def pytest_report_header() -> str:
+    return seed.REPEAT
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus: int) -> None:
+    if exitstatus != pytest.ExitCode.OK:
+        terminalreporter.write_line(f"Repeat this run's random choices with {seed.REPEAT}")
+
+
+def forbid_skip(report) -> None:
+    """In CI a skip would hide the test for ever."""
+    if needs.IN_CI and report.skipped and needs.EXCUSED not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"A test may not skip in CI: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport() -> Iterator[None]:
+    forbid_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Iterator[None]:
+    forbid_skip((yield).get_result())
+
+
+@pytest.fixture(autouse=True)
+def _seeded() -> None:
+    """Each test starts from the seed, so that it repeats when run alone."""
+    random.seed(seed.SEED)
 
 
 @pytest.fixture

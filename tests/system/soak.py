@@ -11,7 +11,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median_low
 
-from harness import procfs, shares, wait
+from harness import procfs, seed, shares, wait
 from harness.cluster import Cluster
 from harness.lab import Lab
 from harness.traffic import Chore, Traffic, all_hold_both_keys, nginx_with_both_keys
@@ -113,7 +113,8 @@ class Soak:
 def main(minutes):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     directory = Path(tempfile.mkdtemp(prefix="hermes-soak-"))
-    print(f"The logs are in {directory}", file=sys.stderr)
+    print(f"{seed.REPEAT}. The logs are in {directory}", file=sys.stderr)
+    random.seed(seed.SEED)
     soak = None
     try:
         with redirect_stdout(io.StringIO()), Lab(directory) as lab:  # it prints every log's end
@@ -121,7 +122,8 @@ def main(minutes):
             soak.run(minutes)
     except (AssertionError, OSError, KeyboardInterrupt) as failure:
         print(soak or "The set-up did not finish.")
-        sys.exit(f"FAILED: {str(failure) or 'interrupted'}\nThe logs stay in {directory}")
+        cause = str(failure) or "interrupted"
+        sys.exit(f"FAILED with {seed.REPEAT}: {cause}\nThe logs stay in {directory}")
     shutil.rmtree(directory)
     print(f"{soak}\nPassed after {minutes} min.")
 

@@ -18,13 +18,6 @@ from harness.process import CRASH_REPORT, Process
 ROUNDS = int(os.environ.get("HERMES_CRASH_ROUNDS", "6"))
 
 
-@pytest.fixture
-def chance():
-    seed = int(os.environ.get("HERMES_SEED", random.randrange(2**32)))
-    yield random.Random(seed)
-    print(f"HERMES_SEED={seed}")
-
-
 def kill_together(processes):
     """None gets the time to notice that another has died."""
     for process in processes:
@@ -33,16 +26,22 @@ def kill_together(processes):
         process.kill()
 
 
-def strike(cluster, victims, chance, pass_seconds):
+def time_a_reshare(cluster):
+    started = time.monotonic()
+    cluster.reshare()
+    return time.monotonic() - started
+
+
+def strike(cluster, victims, pass_seconds):
     """Returns whether the kill caught the nodes between two epochs."""
     command = [build.DEALER, "--identity", cluster.cron, "reshare", "--quiet"]
     with ExitStack() as cleanup:
         runs = []
-        for _ in range(chance.randint(1, 3)):
+        for _ in range(random.randint(1, 3)):
             runs.append(Process(command, cluster.lab.path("cron.log")))
             cleanup.callback(runs[-1].kill)
-            time.sleep(chance.uniform(0, pass_seconds))
-        doomed = [run for run in runs if chance.random() < 0.5]
+            time.sleep(random.uniform(0, pass_seconds))
+        doomed = [run for run in runs if random.random() < 0.5]
         kill_together([node.process for node in victims] + doomed)
         interrupted = not shares.are_settled(cluster)
 
@@ -55,28 +54,26 @@ def strike(cluster, victims, chance, pass_seconds):
 
 
 @pytest.mark.parametrize(("size", "thresholds"), [(3, (2, 2, 3)), (4, (2, 3, 4))])
-def test_the_cluster_comes_back_signing_and_resharing(lab, key, chance, size, thresholds):
+def test_the_cluster_comes_back_signing_and_resharing(lab, key, size, thresholds):
     cluster = Cluster(lab, size).start()
     nodes = list(cluster)
     key_files = [
         cluster.split(key, threshold=threshold, name=f"key{number}")
         for number, threshold in enumerate(thresholds)
     ]
-    started = time.monotonic()
-    cluster.reshare()
-    pass_seconds = time.monotonic() - started
+    pass_seconds = time_a_reshare(cluster)
 
     rounds = interruptions = 0
     while rounds < ROUNDS or interruptions < ROUNDS // 4:
         assert rounds < 10 * ROUNDS, "the kills keep missing the reshares"
         # Strikes come in bursts, so that some hit the recovery from the one before.
-        for _ in range(chance.randint(1, 3)):
-            count = size if rounds % 3 == 0 else chance.randint(0, size)
-            interruptions += strike(cluster, chance.sample(nodes, count), chance, pass_seconds)
+        for _ in range(random.randint(1, 3)):
+            count = size if rounds % 3 == 0 else random.randint(0, size)
+            interruptions += strike(cluster, random.sample(nodes, count), pass_seconds)
         for key_file in key_files:
             openssl.assert_signs_like(lab, key_file, key)
         before = cluster.epochs()
-        cluster.reshare()
+        pass_seconds = time_a_reshare(cluster)  # the machine's load changes
         assert all(epoch > before[name] for name, epoch in cluster.epochs().items())
         rounds += 1
 

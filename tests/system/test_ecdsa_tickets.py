@@ -5,6 +5,7 @@ HERMES_SIGNATURES makes the search for a repeated r longer.
 
 import itertools
 import os
+import random
 import statistics
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -130,7 +131,7 @@ def test_a_hoarder_starves_nobody_and_grows_no_node(lab, cluster, key):
             for _ in range(rounds):
                 taken = client.ask()
                 (hoard if taken else refusals).append(taken)
-                assert not client.redeem(ticket._replace(tag=os.urandom(16)), bytes(500))
+                assert not client.redeem(ticket._replace(tag=random.randbytes(16)), bytes(500))
 
     def sign_beside_hoarders():
         with ThreadPoolExecutor() as pool:

@@ -122,7 +122,7 @@ def test_junk_idle_and_slow_links_beyond_its_descriptors(lab, cluster, key_file,
     assert is_heard(bystander)
 
     unfinished_hello = b"\x16\x03\x01\x02\x00\x01"
-    junk = [b"GET / HTTP/1.0\r\n\r\n", random.Random(1).randbytes(4096), unfinished_hello, b""]
+    junk = [b"GET / HTTP/1.0\r\n\r\n", random.randbytes(4096), unfinished_hello, b""]
     strangers = [connect(node, first_bytes) for first_bytes in junk * 75]
     assert_serves(cluster, key_file, key)
     assert is_heard(bystander)

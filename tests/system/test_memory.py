@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import os
+import random
 import re
 import signal
 import subprocess
@@ -24,7 +25,7 @@ UNUSED_USERS = itertools.count((1 << 30) + 128 * os.getpid())
 def need_secret_pages():
     descriptor = ctypes.CDLL(None).syscall(SYS_MEMFD_SECRET, 0)
     if descriptor < 0:
-        pytest.skip("this kernel has no memfd_secret")
+        needs.unavailable("the kernel's memfd_secret")
     os.close(descriptor)
 
 
@@ -150,7 +151,7 @@ def test_control_dumps_catch_a_node_that_computes_in_ordinary_memory(lab, any_ke
 
 @pytest.mark.parametrize("order", ["big", "little"])
 def test_control_the_search_finds_any_8_bytes_anywhere(order):
-    secret = os.urandom(32).replace(b"\0", b"\1")  # a zero byte would match the padding
+    secret = random.randbytes(32).replace(b"\0", b"\1")  # a zero would match the padding
     numbers = {"secret": int.from_bytes(secret, "big")}
     form = numbers["secret"].to_bytes(32, order)
     for skip in range(25):
@@ -217,7 +218,7 @@ def test_many_keys_fit_in_8_mib_of_locked_memory(lab, key, monkeypatch):
 @pytest.mark.parametrize("keyed", [True, False], ids=["keyed", "control"])
 def test_the_network_thread_cannot_read_the_other_threads_memory(lab, keyed):
     if not has_protection_keys():
-        pytest.skip("this processor has no protection keys")
+        needs.unavailable("the processor's protection keys")
     node = exposure.start(lab, {} if keyed else exposure.old_machine("pkey_alloc"), "prying")["a"]
     node.process.signal(signal.SIGHUP)
     node.process.wait_for_log(r"pried into \d+ of \d+\n")
@@ -256,7 +257,7 @@ def test_neither_program_dumps_core(lab, cluster, key):
         return Path(f"/proc/{pid}/comm").read_text() == "sleep\n"
 
     if Path("/proc/sys/kernel/core_pattern").read_text()[0] in "|@/":
-        pytest.skip("the control's core would land outside the test's directory")
+        needs.missing("the control's core would land outside the test's directory")
     assert dumps_core(lab, "sleep", 60, once=is_sleep)
 
     node = cluster["a"]

@@ -33,7 +33,8 @@ def run_host(lab, subject, key_file, key, env=None):
     result = run(program, key_file, key.path, other.path, env=env)
     assert "PASSED" in result.stdout + result.stderr
     lines = ASAN_ON_A_JOBS_STACK.sub("", result.stdout + result.stderr).splitlines()
-    assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] |$| 1 SKIPPED", line)] == []
+    assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] |$|HERMES_SEED=", line)] == []
+    assert not [line for line in lines if "SKIPPED" in line]
 
 
 def test_exports_one_symbol():

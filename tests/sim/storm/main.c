@@ -66,7 +66,8 @@ static bool parse(int argc, char **argv, struct arguments *arguments)
                                             {"weaken", required_argument, NULL, 'w'},
                                             {"trace", no_argument, NULL, 't'},
                                             {0}};
-    bool ok = true;
+    const char *seed = getenv("HERMES_SEED");
+    bool ok = seed == NULL || parse_number(seed, &arguments->seed);
     for (int option = 0; ok && (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         arguments->trace |= option == 't';
         ok = option == 't' || (option == 's' && parse_number(optarg, &arguments->seed)) ||
@@ -80,7 +81,7 @@ static int print_usage(const char *program)
 {
     (void)fprintf(stderr, "Usage: %s [--seed FIRST] [--count SEEDS] [--trace] [--weaken RULE]\n",
                   program);
-    (void)fputs("RULE is one of:", stderr);
+    (void)fputs("FIRST is by default $HERMES_SEED, or 0. RULE is one of:", stderr);
     for (size_t i = 0; i < WEAKNESS_COUNT; i++)
         (void)fprintf(stderr, " %s", weakness_names[i]);
     (void)fputs("\n", stderr);
@@ -110,6 +111,7 @@ int main(int argc, char **argv)
         return print_usage(argv[0]);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     catch_crashes();
+    printf("%" PRIu64 " seeds from HERMES_SEED=%" PRIu64 "\n", arguments.count, arguments.seed);
 
     uint64_t tally[TALLY_COUNT] = {0};
     uint64_t failures = 0;

@@ -7,12 +7,20 @@ from typing import NoReturn
 
 import pytest
 
+IN_CI = os.environ.get("CI") == "true"
+EXCUSED = "not available here"
+
 
 def missing(reason: str) -> NoReturn:
     """Skips the test, except in CI, where a skip would hide it for ever."""
-    if os.environ.get("CI") == "true":
+    if IN_CI:
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def unavailable(what: str) -> NoReturn:
+    """The one skip that CI allows: for hardware, a kernel feature or the released commit."""
+    pytest.skip(f"{EXCUSED}: {what}")
 
 
 def root(why: str) -> None:
@@ -32,5 +40,5 @@ def public_data(name: str) -> Path:
     """A public test file that is not part of the repository."""
     directory = os.environ.get("HERMES_TESTDATA")
     if not directory or not Path(directory, name).exists():
-        pytest.skip(f"set HERMES_TESTDATA to a directory that holds {name}")
+        missing(f"set HERMES_TESTDATA to a directory that holds {name}")
     return Path(directory, name)

@@ -46,6 +46,6 @@ def programs() -> Programs:
         if named:
             pytest.fail(f"HERMES_RELEASED is {named}, which lacks the released programs")
         if not _is_in_checkout():
-            pytest.skip(f"this checkout lacks the released commit {COMMIT}")
+            needs.unavailable(f"the released commit {COMMIT}, which this checkout lacks")
         needs.missing(f"the released programs are not in {directory}; scripts/test builds them")
     return found

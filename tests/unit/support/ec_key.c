@@ -1,13 +1,17 @@
 #include "support/ec_key.h"
 
 #include "hermes/crypto/point.h"
+#include "seed.h"
 #include "support/unit.h"
 
 #include <openssl/evp.h>
 
 struct test_key ec_key_generate(const struct curve *curve)
 {
-    return test_key_of(EVP_PKEY_Q_keygen(NULL, NULL, "EC", curve->name));
+    seed_openssl(true);
+    EVP_PKEY *secret = EVP_PKEY_Q_keygen(NULL, NULL, "EC", curve->name);
+    seed_openssl(false);
+    return test_key_of(secret);
 }
 
 struct shared_key ec_key_generate_shared(const struct ec_generation *generation,

@@ -2,6 +2,7 @@
 
 #include "hermes/crypto/rsa_encode.h"
 #include "hermes/crypto/rsa_secret.h"
+#include "seed.h"
 #include "support/unit.h"
 
 #include <openssl/core_names.h>
@@ -20,7 +21,9 @@ struct test_key test_key_generate(unsigned bits, unsigned primes, unsigned expon
     EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(NULL, "RSA", NULL);
     assert_int_equal(EVP_PKEY_keygen_init(context), 1);
     assert_int_equal(EVP_PKEY_CTX_set_params(context, params), 1);
+    seed_openssl(true);
     assert_int_equal(EVP_PKEY_generate(context, &secret), 1);
+    seed_openssl(false);
     assert_int_equal(EVP_PKEY_get_bits(secret), bits);
     EVP_PKEY_CTX_free(context);
     return test_key_of(secret);
@@ -45,7 +48,9 @@ void test_key_free(struct test_key *key)
 void put_random_residue(struct buffer *out, const struct test_key *key)
 {
     BIGNUM *value = BN_new();
+    seed_openssl(true);
     assert_true(BN_rand_range(value, key->public_key.rsa->n));
+    seed_openssl(false);
     assert_true(put_residue(out, key->public_key.rsa, value));
     BN_free(value);
 }
