@@ -4,12 +4,16 @@
 
 /* For a handshake, while the node has another address to try. */
 #define ADDRESS_PATIENCE 1500
+/* A node closes an idle link after 60 s, or after 20 s if it has carried a share. */
+#define KEEP_ALIVE_PERIOD 5000
+#define KEEP_ALIVE_TAG 1
 
 void calls_hang_up(struct calls *calls, unsigned node)
 {
     link_free(calls->node[node].link);
     calls->node[node].link = NULL;
     calls->node[node].outstanding = 0;
+    calls->node[node].keep_alives = 0;
 }
 
 void calls_dial(struct calls *calls, unsigned node, const char *address)
@@ -35,16 +39,41 @@ node_set calls_linked(const struct calls *calls)
     return linked;
 }
 
+static void send_request(struct callee *callee, enum message_type type, uint32_t tag,
+                         const struct buffer *body)
+{
+    struct buffer message = {.failed = body->failed};
+    put_request_header(&message, type, tag);
+    put_span(&message, buffer_span(body));
+    link_send(callee->link, &message);
+    callee->sent_at = clock_monotonic();
+}
+
 void calls_send(struct calls *calls, node_set nodes, enum message_type type,
                 const struct buffer *body)
 {
     FOR_EACH_NODE (i, nodes & calls_linked(calls)) {
-        struct buffer message = {.failed = body->failed};
-        put_request_header(&message, type, 0);
-        put_span(&message, buffer_span(body));
-        link_send(calls->node[i].link, &message);
+        send_request(&calls->node[i], type, 0, body);
         calls->node[i].outstanding++;
     }
+}
+
+/* Any role may offer a roster, to any peer. Returns when the next offer is due. */
+static millis keep_alive(struct calls *calls, node_set nodes)
+{
+    millis next = NEVER;
+    FOR_EACH_NODE (i, nodes) {
+        struct callee *callee = &calls->node[i];
+        if (clock_monotonic() - callee->sent_at >= KEEP_ALIVE_PERIOD) {
+            struct buffer body = {0};
+            put_blob(&body, (*calls->roster_entry)->encoded);
+            send_request(callee, MESSAGE_ROSTER, KEEP_ALIVE_TAG, &body);
+            buffer_free(&body);
+            callee->keep_alives++;
+        }
+        next = earliest(next, callee->sent_at + KEEP_ALIVE_PERIOD);
+    }
+    return next;
 }
 
 void calls_expect_another(struct calls *calls, unsigned node)
@@ -95,11 +124,10 @@ static void skip_silent_address(SSL_CTX *tls, struct callee *callee)
     link_free(silent);
 }
 
-static void wait_for_any(const struct calls *calls, node_set nodes, millis patience)
+static void wait_for_any(const struct calls *calls, node_set nodes, millis patience, millis until)
 {
     struct pollfd fds[MAX_NODES];
     nfds_t count = 0;
-    millis until = NEVER;
     FOR_EACH_NODE (i, nodes) {
         const struct link *link = calls->node[i].link;
         fds[count++] = (struct pollfd){.fd = link->socket.fd, .events = link_events(link)};
@@ -119,8 +147,13 @@ static bool take_replies(struct calls *calls, unsigned node, reply_handler *hand
     while (callee->outstanding > 0 && link_next(callee->link, &bytes)) {
         struct message reply;
         struct error err;
+        bool parsed = message_parse(bytes, &reply, &err);
+        if (parsed && reply.tag == KEEP_ALIVE_TAG && callee->keep_alives > 0) {
+            callee->keep_alives--;
+            continue;
+        }
         callee->outstanding--;
-        if (!message_parse(bytes, &reply, &err) || !message_is_granted(&reply, &err) ||
+        if (!parsed || !message_is_granted(&reply, &err) ||
             !(handler != NULL ? handler(context, node, &reply, &err)
                               : message_done(&reply, &err))) {
             callee->why = err;
@@ -150,7 +183,7 @@ node_set calls_collect(struct calls *calls, reply_handler *handler, void *contex
     FOR_EACH_NODE (i, granted)
         calls->node[i].heard_at = clock_monotonic();
     for (node_set awaited = granted; awaited != 0; awaited = awaited_nodes(calls)) {
-        wait_for_any(calls, awaited, patience);
+        wait_for_any(calls, awaited, patience, keep_alive(calls, calls_linked(calls) & ~awaited));
         FOR_EACH_NODE (i, awaited) {
             if (!take_replies(calls, i, handler, context))
                 granted &= ~node_bit(i);

@@ -2,6 +2,7 @@
 
 #include "hermes/config/file.h"
 #include "hermes/dealer/output.h"
+#include "hermes/dealer/records.h"
 
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -27,7 +28,8 @@ unsigned cluster_majority(const struct cluster *cluster)
 
 struct key_health cluster_key_health(const struct cluster *cluster, const struct survey_item *key)
 {
-    return key_health_of(&cluster->survey, key, cluster_roster(cluster), cluster_up(cluster));
+    return key_health_of(&cluster->survey, key, cluster_roster(cluster), cluster_up(cluster),
+                         &cluster->records);
 }
 
 const struct survey_item *cluster_find_key(const struct cluster *cluster, const char *name,
@@ -124,6 +126,7 @@ void cluster_reconnect(struct cluster *cluster)
 bool cluster_connect(struct cluster *cluster, const char *extra_address, struct error *err)
 {
     cluster->survey.admin = cluster->credentials.admin;
+    cluster->calls.roster_entry = &cluster->credentials.roster_entry;
     cluster->calls.tls = tls_context_new(&cluster->credentials.identity, err);
     if (cluster->calls.tls == NULL)
         return false;
@@ -166,7 +169,7 @@ static bool take_page(void *context, unsigned node, struct message *reply, struc
     return true;
 }
 
-void cluster_poll(struct cluster *cluster)
+static void poll_nodes(struct cluster *cluster)
 {
     static const struct id roster_subject;
     struct polling_state state = {cluster, clock_monotonic() + POLL_TIME_MAX};
@@ -187,10 +190,36 @@ void cluster_poll(struct cluster *cluster)
     }
 }
 
-void cluster_free(struct cluster *cluster)
+/* Until its last deal is adopted, a key signs under an entry that only a record shows. */
+static void fetch_entries_in_use(struct cluster *cluster)
+{
+    millis deadline = clock_monotonic() + POLL_TIME_MAX;
+    const struct survey_item *key = NULL;
+    for (size_t at = 0; clock_monotonic() < deadline &&
+                        (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;) {
+        const struct epoch last_deal = {.key_generation = key->key.generation};
+        if (key_adopters(key, cluster_up(cluster), &last_deal) == 0)
+            records_fetch_earlier_deals(cluster, key);
+    }
+}
+
+void cluster_poll(struct cluster *cluster)
+{
+    poll_nodes(cluster);
+    if (cluster->credentials.role == ROLE_ADMIN)
+        fetch_entries_in_use(cluster);
+}
+
+void cluster_hang_up(struct cluster *cluster)
 {
     FOR_EACH_NODE (i, ALL_NODES)
         calls_hang_up(&cluster->calls, i);
+}
+
+void cluster_free(struct cluster *cluster)
+{
+    cluster_hang_up(cluster);
+    records_free(&cluster->records);
     SSL_CTX_free(cluster->calls.tls);
     survey_free(&cluster->survey);
     credentials_free(&cluster->credentials);

@@ -165,6 +165,16 @@ static void ask(struct cluster *cluster, const struct table *errands, unsigned l
     }
 }
 
+/* The nodes may have passed an epoch that the leader made up, so theirs is the one to report. */
+static void finish(const struct cluster *cluster, const struct survey_item *key,
+                   struct errand *errand)
+{
+    struct key_health health = cluster_key_health(cluster, key);
+    if (health.confirmed && errand->epoch.number > health.highest_number)
+        errand->epoch = *health.current;
+    errand->state = ERRAND_DONE;
+}
+
 /*
  * Settles a claim if the survey, or the time that has passed, decides it. An honest leader has seen
  * a quorum hold the epoch before it answers, so a claim without one is not worth waiting for.
@@ -179,7 +189,7 @@ static void judge(const struct cluster *cluster, struct errand *errand, millis w
     errand->adopters = progress.adopters;
     if (set_size(progress.adopters) >= progress.quorum) {
         if (set_within(progress.able, progress.adopters) || waited >= STRAGGLER_PATIENCE)
-            errand->state = ERRAND_DONE;
+            finish(cluster, key, errand);
     } else if (waited >= ADOPTION_PATIENCE || set_size(progress.possible) < progress.quorum ||
                set_size(progress.able | progress.adopters) < progress.quorum) {
         error_set(

@@ -1,6 +1,6 @@
 #include "hermes/dealer/roster_review.h"
 
-#include "hermes/protocol/record.h"
+#include "hermes/dealer/records.h"
 #include "hermes/protocol/roster_effect.h"
 
 #include <stdarg.h>
@@ -12,42 +12,8 @@ struct review {
     struct roster_change change;
     bool unsafe;
     struct buffer *advice;
-    const struct epoch *epoch; /* of the key at hand */
-    struct roster origin;      /* the last one fetched, which most keys share */
+    struct epoch epoch; /* of the key at hand */
 };
-
-static bool take_record(void *context, unsigned node, struct message *reply, struct error *err)
-{
-    struct review *review = context;
-    struct span encoded = get_blob(&reply->body);
-    struct record *record = message_done(reply, err)
-                                ? record_verify(encoded, &review->cluster->credentials.admin, err)
-                                : NULL;
-    (void)node;
-    bool ok = record != NULL &&
-              (epoch_equal(&record->epoch, review->epoch) ||
-               FAIL(err, ERROR_WRONG_ANSWER, "it sent the record of another epoch")) &&
-              roster_decode(&review->origin, record->fields.roster_entry, err);
-    record_release(record);
-    return ok;
-}
-
-/* The roster that the epoch was made under, or NULL if no node shows it. */
-static const struct roster *find_origin(struct review *review, const struct id *key_id)
-{
-    uint64_t generation = review->epoch->roster_generation;
-    if (generation == review->change.before->generation)
-        return review->change.before;
-    if (generation != review->origin.generation) {
-        struct buffer body = {0};
-        put_id(&body, key_id);
-        put_id(&body, &review->epoch->id);
-        calls_send(&review->cluster->calls, ALL_NODES, MESSAGE_FETCH, &body);
-        buffer_free(&body);
-        (void)calls_collect(&review->cluster->calls, take_record, review, REPLY_PATIENCE);
-    }
-    return generation == review->origin.generation ? &review->origin : NULL;
-}
 
 static void advise(struct review *review, const char *format, ...) PRINTF_LIKE(2, 3);
 
@@ -96,20 +62,20 @@ static bool check_safe(const struct review *review, const char *name,
                     "key %s needs %u nodes to sign, and this would leave it with %s; first give it "
                     "more holders or a lower threshold ('hermes-dealer reshare %s --from-key "
                     "FILE'), or override this with --unsafe",
-                    name, scheme_nodes_to_use(review->epoch->scheme, review->epoch->threshold),
+                    name, scheme_nodes_to_use(review->epoch.scheme, review->epoch.threshold),
                     roster_names(before, effect->keepers, names), name);
     return !effect->exposes ||
            FAIL(err, ERROR_CONFLICT,
                 "nodes %s would be removed, replaced or unreachable, and %u of their shares make "
                 "key %s; first start the nodes that are down and run 'hermes-dealer reshare', or "
                 "override this with --unsafe",
-                roster_names(before, effect->strays, names), review->epoch->threshold, name);
+                roster_names(before, effect->strays, names), review->epoch.threshold, name);
 }
 
 static bool review_key(struct review *review, const struct survey_item *key, struct error *err)
 {
-    struct key_health health =
-        key_health_of(&review->cluster->survey, key, review->change.before, review->change.up);
+    struct key_health health = key_health_of(&review->cluster->survey, key, review->change.before,
+                                             review->change.up, &review->cluster->records);
     if (health.current == NULL) {
         advise(review,
                "Key %s has no epoch on the reachable nodes, and may need "
@@ -117,9 +83,13 @@ static bool review_key(struct review *review, const struct survey_item *key, str
                key->key.name, key->key.name);
         return true;
     }
-    review->epoch = health.current;
-    struct roster_effect effect = roster_effect_of(
-        &review->change, health.current, find_origin(review, &key->subject), health.holders);
+    review->epoch = *health.current;
+    review->epoch.mask = health.mask;
+    review->epoch.nodes |= health.confirmed ? 0 : health.expected;
+    struct roster origin;
+    bool has_origin = records_find_roster(review->cluster, key, health.oldest, &origin);
+    struct roster_effect effect = roster_effect_of(&review->change, &review->epoch,
+                                                   has_origin ? &origin : NULL, health.holders);
     advise_on_key(review, key->key.name, &effect);
     return review->unsafe || check_safe(review, key->key.name, &effect, err);
 }

@@ -1,17 +1,10 @@
 #include "hermes/protocol/health.h"
 
-#include "hermes/protocol/reshare.h"
-#include "hermes/protocol/rules.h"
+#include "hermes/protocol/claims.h"
 
 node_set key_holders(const struct survey_item *key, node_set up, const struct epoch *epoch)
 {
-    node_set holders = 0;
-    FOR_EACH_NODE (i, up) {
-        /* By every field, since one node could claim another threshold or number for a real id. */
-        for (unsigned n = 0; key->reports[i] != NULL && n < key->reports[i]->count; n++)
-            holders |= epoch_equal(&key->reports[i]->held[n], epoch) ? node_bit(i) : 0;
-    }
-    return holders;
+    return claim_holders(&(struct claims){.reports = key->reports, .up = up}, epoch);
 }
 
 node_set key_adopters(const struct survey_item *key, node_set up, const struct epoch *epoch)
@@ -25,16 +18,16 @@ node_set key_adopters(const struct survey_item *key, node_set up, const struct e
     return adopters;
 }
 
-/* The highest adopted epoch, but one node's word does not outweigh an epoch that can sign. */
-static const struct epoch *current_epoch(const struct survey_item *key, node_set up)
+/* The highest adopted epoch, but the word of a few does not outweigh an epoch that can sign. */
+static const struct epoch *current_epoch(const struct claims *claims)
 {
     const struct epoch *best = NULL;
     bool best_signs = false;
-    FOR_EACH_NODE (i, up) {
-        if (key->reports[i] == NULL || !key->reports[i]->has_adopted)
+    FOR_EACH_NODE (i, claims->up) {
+        const struct epoch *epoch = claim_adopted_by(claims, i);
+        if (epoch == NULL)
             continue;
-        const struct epoch *epoch = &key->reports[i]->adopted;
-        bool signs = set_size(key_holders(key, up, epoch)) >= epoch->threshold;
+        bool signs = set_size(claim_holders(claims, epoch)) >= epoch->threshold;
         if (best == NULL || (signs != best_signs ? signs : epoch_compare(epoch, best) > 0)) {
             best = epoch;
             best_signs = signs;
@@ -43,81 +36,74 @@ static const struct epoch *current_epoch(const struct survey_item *key, node_set
     return best;
 }
 
-static int higher(int a, int b)
+static const struct epoch *epoch_of_oldest_roster(const struct claims *claims,
+                                                  const struct epoch *oldest)
 {
-    return a > b ? a : b;
-}
-
-static void weigh_epoch(struct key_health *health, const struct survey_item *key,
-                        const struct roster *roster, node_set up, node_set willing,
-                        const struct epoch *epoch)
-{
-    node_set holders = key_holders(key, up, epoch);
-    health->signing_spare =
-        higher(health->signing_spare,
-               (int)set_size(holders) - (int)scheme_nodes_to_use(epoch->scheme, epoch->threshold));
-    if (epoch->key_generation != key->key.generation)
-        return;
-    unsigned quorum = reshare_quorum(epoch, roster);
-    health->resharing_spare =
-        higher(health->resharing_spare, (int)set_size(holders & willing) - (int)quorum);
-}
-
-static node_set willing_nodes(const struct survey *survey, const struct survey_item *key,
-                              node_set up)
-{
-    node_set willing = 0;
-    FOR_EACH_NODE (i, up) {
-        if (survey->node[i].can_write && key->reports[i] != NULL && !key->reports[i]->full)
-            willing |= node_bit(i);
+    FOR_EACH_NODE (i, claims->up) {
+        const struct epoch *epoch = claim_adopted_by(claims, i);
+        if (epoch != NULL && epoch->roster_generation < oldest->roster_generation)
+            oldest = epoch;
     }
-    return willing;
+    return oldest;
 }
 
-static void note_epoch(struct key_health *health, unsigned node, const struct epoch *epoch)
+static void raise_number(struct key_health *health, const struct epoch *epoch)
 {
-    int order = health->current != NULL ? epoch_compare(epoch, health->current) : 1;
-    if (order != 0)
-        *(order < 0 ? &health->stale : &health->staged) |= node_bit(node);
     if (epoch->number > health->highest_number)
         health->highest_number = epoch->number;
 }
 
+static void note_epoch(struct key_health *health, const struct claims *claims, unsigned node,
+                       const struct epoch *epoch)
+{
+    int order = health->current != NULL ? epoch_compare(epoch, health->current) : 1;
+    if (order != 0)
+        *(order < 0 ? &health->stale : &health->staged) |= node_bit(node);
+    if (epoch->number > health->highest_number &&
+        (health->confirmed ? claim_is_confirmed(claims, epoch) : claim_is_signed(claims, epoch)))
+        raise_number(health, epoch);
+}
+
 /* A healed node staged the epoch late, so the oldest claim is the epoch's age. */
 static void describe_current(struct key_health *health, const struct survey *survey,
-                             const struct survey_item *key, node_set up)
+                             const struct claims *claims)
 {
-    health->holders = key_holders(key, up, health->current);
-    health->expected &= health->current->mask;
-    if (health->current->number > health->highest_number)
-        health->highest_number = health->current->number;
+    const struct epoch *current = health->current;
+    health->confirmed = claim_is_confirmed(claims, current);
+    health->oldest = health->confirmed ? current : epoch_of_oldest_roster(claims, current);
+    health->holders = claim_holders(claims, current);
+    health->mask = claim_mask(claims, current);
+    raise_number(health, current);
     FOR_EACH_NODE (i, health->holders) {
-        const struct holdings *report = key->reports[i];
-        if (holdings_adopted(report, &health->current->id))
+        const struct holdings *report = claims->reports[i];
+        if (holdings_adopted(report, &current->id))
             health->age =
                 latest(health->age, latest(survey->node[i].date - report->adopted_date, 0));
     }
 }
 
 struct key_health key_health_of(const struct survey *survey, const struct survey_item *key,
-                                const struct roster *roster, node_set up)
+                                const struct roster *roster, node_set up,
+                                const struct table *records)
 {
+    struct claims claims = {&key->key, roster, key->reports, up, .records = records};
+    FOR_EACH_NODE (i, up)
+        claims.writable |= survey->node[i].can_write ? node_bit(i) : 0;
+    struct spares spares = claims_spares(&claims);
     struct key_health health = {
-        .current = current_epoch(key, up),
+        .current = current_epoch(&claims),
         .age = -1,
-        .expected = roster->nodes,
-        .signing_spare = -(int)scheme_nodes_to_use(key->key.scheme, key->key.threshold),
-        .resharing_spare = -(int)rule_quorum(set_size(roster->nodes), key->key.threshold),
+        .mask = ALL_NODES,
+        .signing_spare = spares.signing,
+        .resharing_spare = spares.resharing,
     };
-    node_set willing = willing_nodes(survey, key, up);
-    FOR_EACH_NODE (i, up) {
-        for (unsigned n = 0; key->reports[i] != NULL && n < key->reports[i]->count; n++) {
-            note_epoch(&health, i, &key->reports[i]->held[n]);
-            weigh_epoch(&health, key, roster, up, willing, &key->reports[i]->held[n]);
-        }
-    }
     if (health.current != NULL)
-        describe_current(&health, survey, key, up);
+        describe_current(&health, survey, &claims);
+    health.expected = roster->nodes & health.mask;
+    FOR_EACH_NODE (i, up) {
+        for (unsigned n = 0; key->reports[i] != NULL && n < key->reports[i]->count; n++)
+            note_epoch(&health, &claims, i, &key->reports[i]->held[n]);
+    }
     health.deal_unfinished =
         health.current == NULL || health.current->key_generation != key->key.generation;
     return health;

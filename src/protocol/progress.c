@@ -6,7 +6,7 @@
 struct progress progress_of(const struct survey *survey, const struct survey_item *key,
                             const struct roster *roster, node_set up, const struct epoch *goal)
 {
-    struct key_health health = key_health_of(survey, key, roster, up);
+    struct key_health health = key_health_of(survey, key, roster, up, NULL);
     node_set eligible = health.deal_unfinished ? roster->nodes : health.expected;
     struct progress progress = {
         .quorum = rule_quorum(set_size(eligible), key->key.threshold),

@@ -1,7 +1,6 @@
 #include "hermes/protocol/roster_effect.h"
 
-/* The nodes of `before` that `after` drops or gives another pin. */
-static node_set roster_leavers(const struct roster *before, const struct roster *after)
+node_set roster_leavers(const struct roster *before, const struct roster *after)
 {
     node_set leavers = before->nodes & ~after->nodes;
     FOR_EACH_NODE (i, before->nodes & after->nodes) {
@@ -28,11 +27,10 @@ struct roster_effect roster_effect_of(const struct roster_change *change, const 
     if (leavers == 0)
         return effect;
     /* Without healing, moving the state directory is the only way to replace a node at all. */
-    node_set signers =
-        epoch->scheme->needs_all ? change->after->nodes & epoch->mask : effect.keepers;
-    effect.strands = set_size(signers) < epoch->threshold ||
-                     set_size(change->after->nodes & epoch->mask) <
-                         scheme_nodes_to_use(epoch->scheme, epoch->threshold);
+    bool keeps_signers = epoch->scheme->needs_all ? set_within(leavers, change->after->nodes)
+                                                  : set_size(effect.keepers) >= epoch->threshold;
+    effect.strands = !keeps_signers || set_size(change->after->nodes & epoch->mask) <
+                                           scheme_nodes_to_use(epoch->scheme, epoch->threshold);
     effect.exposes = set_size(effect.strays) >= epoch->threshold;
     return effect;
 }

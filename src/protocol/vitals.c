@@ -1,9 +1,11 @@
 #include "hermes/protocol/vitals.h"
 
+#include "hermes/protocol/claims.h"
 #include "hermes/protocol/node_state.h"
-#include "hermes/protocol/reshare.h"
-#include "hermes/protocol/rules.h"
 #include "hermes/protocol/settle.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 struct node_vitals vitals_of_node(const struct node *node)
 {
@@ -43,9 +45,41 @@ static void describe_epochs(const struct node *node, const struct key *key,
         if (key_may_use(key, &holding->record->epoch) && holders > vitals->holders)
             vitals->holders = holders;
     }
-    vitals->signing_spare =
-        (int)vitals->holders - (int)scheme_nodes_to_use(epoch->scheme, epoch->threshold);
-    vitals->resharing_spare = (int)vitals->holders - (int)reshare_quorum(epoch, &node->ring.roster);
+}
+
+/* What this node would answer to a poll. */
+static struct holdings *own_report(const struct node *node, const struct key *key)
+{
+    struct error ignored;
+    struct buffer encoded = {0};
+    put_holdings_header(&encoded, key->adopted != NULL ? &key->adopted->epoch : NULL, 0,
+                        settle_is_full(node, key));
+    put_held_epochs(&encoded, key);
+    struct holdings *report = holdings_decode(buffer_span(&encoded), &ignored);
+    buffer_free(&encoded);
+    return report;
+}
+
+static struct spares spares_of(const struct node *node, const struct key *key)
+{
+    struct holdings *reports[NODE_SLOTS];
+    memcpy(reports, key->reports, sizeof(reports));
+    reports[node->self] = own_report(node, key);
+    void *adopted = key->adopted;
+    const struct table records = {.rows = &adopted, .count = adopted != NULL};
+    struct claims claims = {
+        .key = &key->entry,
+        .roster = &node->ring.roster,
+        .reports = reports,
+        .up = (node->polling.reachable & node_peers(node)) | node_bit(node->self),
+        .writable = node->write_failed ? 0 : node_bit(node->self),
+        .records = &records,
+    };
+    FOR_EACH_NODE (i, node_peers(node))
+        claims.writable |= node->polling.peer[i].can_write ? node_bit(i) : 0;
+    struct spares spares = claims_spares(&claims);
+    free(reports[node->self]);
+    return spares;
 }
 
 bool vitals_of_next_key(struct node *node, size_t *at, struct key_vitals *vitals)
@@ -53,13 +87,12 @@ bool vitals_of_next_key(struct node *node, size_t *at, struct key_vitals *vitals
     const struct key *key = keyring_next_key(&node->ring, at);
     if (key == NULL)
         return false;
-    int needed = (int)scheme_nodes_to_use(key->entry.scheme, key->entry.threshold);
+    struct spares spares = spares_of(node, key);
     *vitals = (struct key_vitals){.name = key->entry.name,
                                   .age = -1,
                                   .nodes = set_size(node->ring.roster.nodes),
-                                  .signing_spare = -needed,
-                                  .resharing_spare = -(int)rule_quorum(
-                                      set_size(node->ring.roster.nodes), key->entry.threshold),
+                                  .signing_spare = spares.signing,
+                                  .resharing_spare = spares.resharing,
                                   .presigns = key->entry.scheme->presigns,
                                   .tickets = count_tickets(node, key)};
     for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)

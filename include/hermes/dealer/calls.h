@@ -4,6 +4,7 @@
 
 #include "hermes/base/clock.h"
 #include "hermes/base/node_set.h"
+#include "hermes/config/entry.h"
 #include "hermes/link/link.h"
 #include "hermes/protocol/wire.h"
 
@@ -11,13 +12,16 @@ struct callee {
     struct link *link;
     unsigned addresses_left; /* not yet given up on, when this link was dialled */
     unsigned outstanding;
+    unsigned keep_alives; /* sent, and their replies not yet read */
     millis heard_at;
+    millis sent_at;
     struct error why; /* its last refusal, or why its link was dropped */
 };
 
-/* Set `tls` and leave the rest zero. */
+/* Set the first two and leave the rest zero. */
 struct calls {
     SSL_CTX *tls;
+    struct entry *const *roster_entry; /* the newest, which is offered to keep a link open */
     struct callee node[NODE_SLOTS];
 };
 
@@ -35,6 +39,7 @@ void calls_expect_another(struct calls *calls, unsigned node);
 /*
  * Returns the nodes that granted all that they were asked. One that is silent for `patience` loses
  * its link, unless it has another address to try. Without a handler, replies must be empty.
+ * Meanwhile it keeps the other links from going idle, so that they keep their locks.
  */
 node_set calls_collect(struct calls *calls, reply_handler *handler, void *context, millis patience);
 

@@ -18,7 +18,8 @@ struct cluster {
     struct credentials credentials; /* its roster is kept the newest */
     struct calls calls;
     struct survey survey;
-    node_set stored; /* the nodes that stored the last change */
+    struct table records; /* those that were fetched and verified */
+    node_set stored;      /* the nodes that stored the last change */
 };
 
 enum needed_role {
@@ -39,6 +40,8 @@ void cluster_poll(struct cluster *cluster);
 /* Connects and polls, for a command that takes no lock. Fails if no node is up. */
 MUST_USE bool cluster_survey(struct cluster *cluster, const struct arguments *arguments,
                              struct error *err);
+/* Closes every link, which frees the lock and ends the secrets of the links. */
+void cluster_hang_up(struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 
 const struct roster *cluster_roster(const struct cluster *cluster);

@@ -21,9 +21,12 @@ struct roster_effect {
     node_set needs_old_state; /* replaced nodes whose share cannot be healed */
 };
 
+/* The nodes of `before` that `after` drops or gives another pin. */
+node_set roster_leavers(const struct roster *before, const struct roster *after);
 /*
  * For a key's current epoch and its reachable holders. `origin` is the roster in the epoch's
  * record: whoever has left since then still has a share. If it is NULL, anyone may have.
+ * A mask that is wider than the true one errs on the safe side.
  */
 struct roster_effect roster_effect_of(const struct roster_change *change, const struct epoch *epoch,
                                       const struct roster *origin, node_set holders);
