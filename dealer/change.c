@@ -83,14 +83,19 @@ uint64_t change_generation(struct cluster *cluster)
     return *highest;
 }
 
-bool change_store(struct cluster *cluster, const struct entry *entry, unsigned needed,
-                  struct error *err)
+node_set change_offer(struct cluster *cluster, const struct entry *entry)
 {
     struct buffer body = {0};
     put_blob(&body, entry->encoded);
     calls_send(&cluster->calls, ALL_NODES, MESSAGE_STORE, &body);
     buffer_free(&body);
-    cluster->stored = calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
+    return calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
+}
+
+bool change_store(struct cluster *cluster, const struct entry *entry, unsigned needed,
+                  struct error *err)
+{
+    cluster->stored = change_offer(cluster, entry);
     return cluster_require(cluster, cluster->stored, needed, "storing the change", err);
 }
 

@@ -10,9 +10,10 @@ int command_cron_replace(const struct arguments *arguments, struct error *err)
               roster_edit_enrol(&edit, ROLE_CRON, &edit.after.cron, err) &&
               roster_edit_commit(&edit, err);
     if (ok) {
+        char names[NAME_LIST_SIZE];
         printf("Replaced the cron identity. Move %s to the cron host: the old file no longer "
-               "works.\n",
-               arguments->value[FLAG_OUT]);
+               "works on %s.\n",
+               arguments->value[FLAG_OUT], roster_names(&edit.after, edit.cluster.stored, names));
         roster_edit_print_advice(&edit);
     }
     roster_edit_free(&edit);

@@ -3,9 +3,11 @@
 #include "hermes/dealer/change.h"
 #include "hermes/dealer/client.h"
 #include "hermes/dealer/output.h"
+#include "hermes/dealer/removal.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 bool enrolment_begin(struct enrolment *enrolment, struct error *err)
 {
@@ -22,6 +24,32 @@ bool enrolment_begin(struct enrolment *enrolment, struct error *err)
                  name, name));
 }
 
+/* Adds to `err` what the withdrawal left behind. */
+static void withdraw(struct cluster *cluster, const struct record *record, struct error *err)
+{
+    struct error ignored;
+    char names[NAME_LIST_SIZE];
+    node_set members = record->fields.members;
+    bool buried = change_bury(cluster, &record->key.id, 1, &ignored);
+    if (!set_within(members, cluster_up(cluster))) {
+        cluster_reconnect(cluster);
+        buried = change_bury(cluster, &record->key.id, 1, &ignored) || buried;
+    }
+    node_set remaining = members & ~cluster->stored;
+    if (set_size(remaining) >= record->key.threshold) {
+        struct removal removal = {record->key.id, record->key.id,
+                                  .threshold = record->key.threshold};
+        memcpy(removal.name, record->key.name, sizeof(removal.name));
+        removal_mark_unfinished(cluster, &removal);
+        error_prefix(err,
+                     "nodes %s may keep shares that make the key until 'hermes-dealer delete %s "
+                     "--yes' succeeds",
+                     roster_names(cluster_roster(cluster), remaining, names), record->key.name);
+    }
+    if (!buried)
+        error_append(err, "; if the name is then taken, free it with 'hermes-dealer delete'");
+}
+
 /* A failure withdraws the key, whose id is new and in no key file, so that the name is free. */
 static bool commit(struct enrolment *enrolment, struct error *err)
 {
@@ -31,9 +59,7 @@ static bool commit(struct enrolment *enrolment, struct error *err)
                      err) &&
         client_confirm(&enrolment->file, err) && output_publish(err))
         return true;
-    struct error withdrawal;
-    if (!change_bury(cluster, &enrolment->deal.record->key.id, 1, &withdrawal))
-        error_append(err, "; if the name is then taken, free it with 'hermes-dealer delete'");
+    withdraw(cluster, enrolment->deal.record, err);
     return false;
 }
 
@@ -46,6 +72,7 @@ bool enrolment_finish(struct enrolment *enrolment, const char *verb, struct erro
                      record->key.name, enrolment->arguments, err);
     if (enrolment->client == NULL || !commit(enrolment, err))
         return false;
+    cluster_hang_up(&enrolment->cluster);
     printf("%s key %s (%s, threshold %u) over nodes %s, and tested it.\n", verb, record->key.name,
            record->epoch.scheme->name, record->epoch.threshold,
            roster_names(cluster_roster(&enrolment->cluster), record->fields.members, names));

@@ -3,6 +3,8 @@
 #include "hermes/dealer/commands.h"
 #include "hermes/dealer/deal.h"
 #include "hermes/dealer/import.h"
+#include "hermes/dealer/output.h"
+#include "hermes/dealer/records.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -14,7 +16,25 @@ struct redeal {
     EVP_PKEY *secret;
     struct deal deal;
     struct key_file trial; /* the admin as a client, in memory only */
+    unsigned old_threshold;
+    node_set old_nodes; /* that may hold a share of an earlier deal */
 };
+
+/* The quorum of a higher threshold can leave out enough nodes to go on under the lower one. */
+static bool check_left_behind(const struct redeal *redeal, node_set reached, const char *cure,
+                              struct error *err)
+{
+    char names[NAME_LIST_SIZE];
+    node_set behind = redeal->old_nodes & ~reached;
+    if (set_size(behind) < redeal->old_threshold)
+        return true;
+    error_set(err, ERROR_UNREACHABLE,
+              "nodes %s can still sign with their old shares, of threshold %u, and 'delete' and "
+              "'revoke' would not count them; %s",
+              roster_names(cluster_roster(&redeal->cluster), behind, names), redeal->old_threshold,
+              cure);
+    return false;
+}
 
 /* Everything that can fail without the cluster having changed. */
 static bool prepare(struct redeal *redeal, struct error *err)
@@ -39,15 +59,37 @@ static bool prepare(struct redeal *redeal, struct error *err)
     unsigned threshold = has_flag(arguments, FLAG_THRESHOLD)
                              ? (unsigned)arguments->number[FLAG_THRESHOLD]
                              : key->key.threshold;
+    redeal->old_threshold = records_lowest_threshold(cluster, key);
+    redeal->old_nodes = cluster_key_health(cluster, key).expected;
     return deal_prepare(&redeal->deal, cluster, redeal->secret, name, threshold, key, err) &&
+           (has_flag(arguments, FLAG_UNSAFE) ||
+            check_left_behind(redeal, cluster_up(cluster),
+                              "start them first, or override this with --unsafe", err)) &&
            client_file_make(&redeal->trial, cluster, redeal->deal.record->fields.key_entry,
                             &cluster->credentials.identity, "admin", RIGHT_SIGN, err);
+}
+
+static bool check_adopted(const struct redeal *redeal, struct error *err)
+{
+    const struct cluster *cluster = &redeal->cluster;
+    const struct record *record = redeal->deal.record;
+    const struct survey_item *key = survey_key_by_id(&cluster->survey, &record->key.id);
+    node_set adopters = key != NULL ? key_adopters(key, cluster_up(cluster), &record->epoch) : 0;
+    if (check_left_behind(redeal, adopters,
+                          "the new shares work, so bring those nodes back until 'hermes-dealer "
+                          "status' is healthy",
+                          err))
+        return true;
+    if (!has_flag(redeal->arguments, FLAG_UNSAFE))
+        return false;
+    output_note("warning: %s", err->text);
+    return true;
 }
 
 static bool commit(struct redeal *redeal, struct error *err)
 {
     if (deal_deliver(&redeal->deal, &redeal->cluster, err))
-        return client_confirm(&redeal->trial, err);
+        return client_confirm(&redeal->trial, err) && check_adopted(redeal, err);
     error_append(err, "; until this command succeeds, the key may not be able to reshare");
     return false;
 }
@@ -70,6 +112,7 @@ int command_reshare_from_key(const struct arguments *arguments, struct error *er
     bool ok = prepare(&redeal, err);
     EVP_PKEY_free(redeal.secret);
     ok = ok && commit(&redeal, err);
+    cluster_hang_up(&redeal.cluster);
     if (ok && !has_flag(arguments, FLAG_QUIET))
         print_summary(&redeal);
     key_file_free(&redeal.trial);

@@ -3,6 +3,7 @@
 #include "hermes/dealer/change.h"
 #include "hermes/dealer/output.h"
 #include "hermes/dealer/roster_review.h"
+#include "hermes/protocol/roster_effect.h"
 
 #include <stdio.h>
 
@@ -73,6 +74,13 @@ void roster_edit_print_advice(const struct roster_edit *edit)
 {
     const struct roster *before = cluster_roster(&edit->cluster);
     change_print_absent(&edit->cluster, ~roster_difference(before, &edit->after));
+    node_set absent =
+        before->nodes & ~roster_difference(before, &edit->after) & ~edit->cluster.stored;
+    char names[NAME_LIST_SIZE];
+    if (absent != 0 &&
+        (roster_leavers(before, &edit->after) != 0 || !id_equal(&before->cron, &edit->after.cron)))
+        printf("Until then, the old file still works on %s.\n",
+               roster_names(before, absent, names));
     if (edit->advice.len > 0)
         (void)fwrite(edit->advice.data, 1, edit->advice.len, stdout);
 }

@@ -30,10 +30,12 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	Write one more key file, for another host. Takes *--allow*.
 
 *revoke* _NAME_ *--client* _CLIENT_
-	Make a key file stop working.
+	Make a key file stop working. If enough nodes to sign have not heard of it,
+	it fails and names them. Repeat it until it succeeds.
 
 *delete* _NAME_ *--yes*
-	Erase a key on every node.
+	Erase a key on every node. It fails as *revoke* does, and also needs a
+	majority.
 
 *node add* _NAME=HOST:PORT_ *--out* _FILE_
 	Add a node, and write its role file.

@@ -144,7 +144,10 @@ def test_a_replaced_cron_identity_is_refused_even_by_a_node_that_was_down(lab, c
     cluster.reshare()
     old, cluster.cron = cluster.cron, lab.path("cron.pem")
     cluster["c"].stop()
-    assert "Node c will take" in cluster.dealer("cron", "replace", "--out", cluster.cron).stdout
+    summary = cluster.dealer("cron", "replace", "--out", cluster.cron).stdout
+    assert "Node c will take" in summary
+    assert "no longer works on a, b." in summary
+    assert "still works on c." in summary
     cluster["c"].start()
     cluster["c"].process.wait_for_log(r"roster \d+")
 

@@ -11,7 +11,9 @@ MUST_USE bool change_begin(struct cluster *cluster, const struct arguments *argu
 unsigned change_majority(const struct cluster *cluster, const struct arguments *arguments);
 /* Higher than any that the survey has, or that this command has used. */
 uint64_t change_generation(struct cluster *cluster);
-/* Sends the entry to every reachable node, and fails unless `needed` of them store it. */
+/* Sends the entry to every reachable node, and returns those that stored it. */
+node_set change_offer(struct cluster *cluster, const struct entry *entry);
+/* The same, but it fails unless `needed` of them store it. */
 MUST_USE bool change_store(struct cluster *cluster, const struct entry *entry, unsigned needed,
                            struct error *err);
 /* change_store with a tombstone. */
