@@ -90,6 +90,7 @@ static void print_summary(const char *directory, const struct roster *roster)
     FOR_EACH_NODE (i, roster->nodes)
         printf("  %s/node-%s.pem: move it to %s\n", directory, roster->node[i].name,
                roster->node[i].address);
+    puts("Keep no copy of a node file: with that node's address, it gets the node's shares.");
 }
 
 int command_init(const struct arguments *arguments, struct error *err)

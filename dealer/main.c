@@ -33,7 +33,7 @@ static const struct command {
      1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
      CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(PASSIN)},
     {"keygen", "--name NAME --curve CURVE --threshold K --out FILE",
-     "Generate an EC key that never exists whole, and write its key file", command_keygen, 0, 0,
+     "Have the nodes generate an EC key in shares, and write its key file", command_keygen, 0, 0,
      FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(CURVE)},
     {"reshare", "[NAME...]", "Start a new epoch for the named keys, or for all", command_reshare, 0,
      MANY, 0, CHANGE | FLAG(QUIET) | FLAG(FROM_KEY) | FLAG(THRESHOLD) | FLAG(PASSIN)},

@@ -29,7 +29,8 @@ int command_node_replace(const struct arguments *arguments, struct error *err)
     if (ok) {
         printf("Replaced node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes, and they reshare by themselves.\n"
-               "Stop the old node, and wipe it once 'hermes-dealer status' is healthy.\n",
+               "Stop the old node, and wipe it once 'hermes-dealer status' is healthy.\n"
+               "Its disk holds shares, which no reshare erases.\n",
                node.name, arguments->value[FLAG_OUT], node.address);
         roster_edit_print_advice(&edit);
     }

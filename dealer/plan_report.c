@@ -8,7 +8,8 @@
 
 #define ASSUMPTION                                                                                 \
     "The model assumes independent attacks. Nodes that share an image, a hypervisor or an "        \
-    "administrator can fall together."
+    "administrator can fall together. It counts only break-ins that end with their epoch, so "     \
+    "the true risk is higher: docs/security.md lists the other ways to get a key."
 
 struct survival {
     int signing;

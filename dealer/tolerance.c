@@ -15,7 +15,9 @@ void deal_print_tolerance(const struct epoch *epoch)
     unsigned quorum = rule_quorum(nodes, epoch->threshold);
     /* An epoch may be on no more than a quorum of the nodes. */
     unsigned disks = quorum - epoch->threshold;
-    printf("Stealing it takes %u of the %u nodes within one epoch.\n", epoch->threshold, nodes);
+    printf("Stealing it takes %u of the %u nodes within one epoch, or one of the other ways in "
+           "docs/security.md, such as admin.pem or backups of the nodes.\n",
+           epoch->threshold, nodes);
     printf("Signing survives %u %s down, and resharing survives %u %s down.\n", nodes - to_use,
            nodes_word(nodes - to_use), nodes - quorum, nodes_word(nodes - quorum));
     if (epoch->scheme->presigns && nodes == to_use)

@@ -80,6 +80,7 @@ def test_the_table_names_the_best_and_the_assumption():
     table = search(3600, 7280, 150, *MODEL).stdout
     assert "8 nodes with threshold 5" in table
     assert "independent attacks" in table
+    assert "docs/security.md" in table
 
 
 def test_it_says_when_nothing_fits():

@@ -27,6 +27,7 @@ def test_split_keeps_the_original_and_says_what_survives(lab, cluster, key):
     result = cluster.dealer("split", source, "--name", "www", "--threshold", 2, "--out", out)
 
     assert "surviv" in result.stdout
+    assert "2 of the 3 nodes within one epoch, or one of the other ways" in result.stdout
     assert source.read_bytes() == key.path.read_bytes()
     assert set(folder.iterdir()) == {source, out}
     assert "-----BEGIN PRIVATE KEY-----" in out.read_text()
