@@ -1,6 +1,7 @@
 #include "hermes/dealer/client.h"
 
 #include "hermes/crypto/context.h"
+#include "hermes/crypto/rsa_restrictions.h"
 #include "hermes/dealer/change.h"
 #include "hermes/dealer/output.h"
 
@@ -93,13 +94,12 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
 /* Neither input is anything that a peer of the key's owner would ever be asked to trust. */
 static struct request trial_request(const struct combiner *combiner)
 {
-    static const uint8_t digest[32] = "hermes-dealer test operation";
     static const uint8_t two[RSA_MAX_BYTES] = {[RSA_MAX_BYTES - 1] = 2};
     if (combiner_public_key(combiner)->family == FAMILY_EC)
-        return (struct request){.operation = OPERATION_SIGN_ECDSA, .input = SPAN_OF(digest)};
+        return (struct request){.operation = OPERATION_SIGN_ECDSA,
+                                .input = rsa_trial_signature().input};
     if ((combiner_key_file(combiner)->rights & RIGHT_SIGN) != 0)
-        return (struct request){
-            .operation = OPERATION_SIGN_PKCS1, .hash = HASH_SHA256, .input = SPAN_OF(digest)};
+        return rsa_trial_signature();
     size_t len = combiner_public_key(combiner)->rsa->len;
     return (struct request){.operation = OPERATION_DECRYPT,
                             .input = {two + sizeof(two) - len, len}};

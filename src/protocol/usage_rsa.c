@@ -1,6 +1,7 @@
 #include "hermes/protocol/usage.h"
 
 #include "hermes/crypto/rsa_encode.h"
+#include "hermes/crypto/rsa_restrictions.h"
 #include "hermes/crypto/rsa_secret.h"
 
 /* For this long a staged epoch is answered for unasked, since other nodes may have adopted it. */
@@ -44,7 +45,8 @@ static bool compute(struct usage *usage, struct partial powers[static ANSWERS_MA
 {
     const struct rsa_key *key = usage->records[0]->public_key.rsa;
     const struct span x = {usage->x, key->len};
-    if (!rsa_encode(key, &usage->use->request, usage->x, err) || !rsa_check_question(key, x, err))
+    if (!rsa_restrictions_allow(usage->records[0]->key.spki, &usage->use->request, err) ||
+        !rsa_encode(key, &usage->use->request, usage->x, err) || !rsa_check_question(key, x, err))
         return false;
     if (usage->secrets[0].failed || usage->secrets[1].failed)
         return FAIL_MEMORY(err);
