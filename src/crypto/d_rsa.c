@@ -21,12 +21,11 @@ static size_t random_bits(const struct rsa_key *key)
 static bool target_sum(const struct sharing *sharing, const EVP_PKEY *secret, struct wide *sum)
 {
     const struct rsa_key *key = sharing->key->rsa;
-    BIGNUM *offsets = BN_new();
-    bool ok = offsets != NULL && BN_set_word(offsets, set_size(sharing->members)) &&
-              BN_lshift(offsets, offsets, (int)share_bits(key) - 1) &&
-              rsa_shifted_exponent(key, secret, offsets, share_bits(key), sum);
-    BN_free(offsets);
-    return ok;
+    struct wide offsets;
+    wide_init(&offsets, share_bits(key) + 64);
+    wide_add_power_of_two(&offsets, share_bits(key) - 1);
+    wide_scale(&offsets, set_size(sharing->members));
+    return rsa_shifted_exponent(key, secret, &offsets, share_bits(key), sum);
 }
 
 static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,

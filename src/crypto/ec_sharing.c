@@ -3,9 +3,9 @@
 
 #include "hermes/crypto/context.h"
 #include "hermes/crypto/point.h"
+#include "hermes/crypto/private_number.h"
 
 #include <openssl/core_names.h>
-#include <openssl/evp.h>
 
 /* A reshare's polynomials have no constant term, and so no commitment to it. */
 enum lowest_term {
@@ -195,11 +195,8 @@ static bool read_private_key(const struct curve *curve, const EVP_PKEY *secret, 
 {
     uint8_t bytes[SCALAR_MAX_LEN];
     struct reader in = reader_of((struct span){bytes, curve->len});
-    BIGNUM *number = NULL;
-    reader_require(&in, EVP_PKEY_get_bn_param(secret, OSSL_PKEY_PARAM_PRIV_KEY, &number) &&
-                            BN_bn2binpad(number, bytes, (int)curve->len) >= 0);
+    reader_require(&in, private_number(secret, OSSL_PKEY_PARAM_PRIV_KEY, bytes, curve->len));
     get_scalar(&in, curve, x);
-    BN_clear_free(number);
     wipe(bytes, sizeof(bytes));
     return reader_done(&in);
 }

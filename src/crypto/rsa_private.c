@@ -1,71 +1,73 @@
 #include "hermes/crypto/rsa_private.h"
 
 #include "hermes/crypto/hash.h"
+#include "hermes/crypto/private_number.h"
+#include "hermes/crypto/wide_division.h"
 
 #include <openssl/core_names.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 
 #define MAX_PRIMES 10
 
-/* The caller frees it with BN_clear_free. */
-static BIGNUM *secret_number(const EVP_PKEY *secret, const char *name)
+static bool read_wide(const struct rsa_key *key, const EVP_PKEY *secret, const char *name,
+                      size_t width, struct wide *out)
 {
-    BIGNUM *number = NULL;
-    if (!EVP_PKEY_get_bn_param(secret, name, &number))
-        return NULL;
-    BN_set_flags(number, BN_FLG_CONSTTIME);
-    return number;
+    uint8_t bytes[RSA_MAX_BYTES];
+    bool ok = private_number(secret, name, bytes, key->len);
+    wide_from_bytes(out, width, (struct span){bytes, key->len});
+    wipe(bytes, sizeof(bytes));
+    return ok;
 }
 
 bool rsa_private_exponent(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
                           struct wide *d)
 {
-    BIGNUM *number = secret_number(secret, OSSL_PKEY_PARAM_RSA_D);
-    bool ok = number != NULL && !BN_is_zero(number) && BN_cmp(number, key->n) < 0 &&
-              rsa_to_wide(key, number, width, d);
-    BN_clear_free(number);
-    return ok;
+    struct wide zero;
+    struct wide n;
+    wide_init(&zero, width);
+    return read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, width, d) &&
+           rsa_to_wide(key, key->n, width, &n) && wide_less(&zero, d) && wide_less(d, &n);
 }
 
-/* lambda(n) is the least common multiple of every p - 1. */
-static bool carmichael(const EVP_PKEY *secret, BIGNUM *lambda, BN_CTX *scratch)
+/* lambda(n) is the least common multiple of every p - 1. The number of primes is not hidden. */
+static bool carmichael(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
+                       struct wide *lambda)
 {
-    BIGNUM *common = BN_CTX_get(scratch);
-    BIGNUM *product = BN_CTX_get(scratch);
-    if (product == NULL || !BN_one(lambda))
-        return false;
-    BN_set_flags(common, BN_FLG_CONSTTIME);
-    BN_set_flags(product, BN_FLG_CONSTTIME);
-    for (int i = 1; i <= MAX_PRIMES; i++) {
+    struct wide prime;
+    int count = 0;
+    for (; count < MAX_PRIMES; count++) {
         char name[32];
-        (void)snprintf(name, sizeof(name), OSSL_PKEY_PARAM_RSA_FACTOR "%d", i);
-        BIGNUM *prime = secret_number(secret, name);
-        if (prime == NULL)
-            return i > 2;
-        bool ok = BN_sub_word(prime, 1) && BN_gcd(common, lambda, prime, scratch) &&
-                  BN_mul(product, lambda, prime, scratch) &&
-                  BN_div(lambda, NULL, product, common, scratch);
-        BN_clear_free(prime);
-        if (!ok)
-            return false;
+        (void)snprintf(name, sizeof(name), OSSL_PKEY_PARAM_RSA_FACTOR "%d", count + 1);
+        if (!read_wide(key, secret, name, width, &prime))
+            break;
+        prime.limb[0] &= ~(mp_limb_t)1;
+        if (count == 0)
+            *lambda = prime;
+        else
+            wide_lcm(lambda, &prime);
     }
-    return true;
+    wide_wipe(&prime);
+    return count >= 2;
 }
 
-bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret, const BIGNUM *shift,
-                          size_t width, struct wide *shifted)
+/* d + lambda - (shift mod lambda) is positive, and congruent to the result. */
+bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret,
+                          const struct wide *shift, size_t width, struct wide *shifted)
 {
-    BIGNUM *d = secret_number(secret, OSSL_PKEY_PARAM_RSA_D);
-    BN_CTX *scratch = scratch_open();
-    BIGNUM *lambda = scratch != NULL ? BN_CTX_get(scratch) : NULL;
-    bool ok = d != NULL && lambda != NULL;
-    if (ok)
-        BN_set_flags(lambda, BN_FLG_CONSTTIME);
-    ok = ok && carmichael(secret, lambda, scratch) && BN_mod_sub(d, d, shift, lambda, scratch) &&
-         rsa_to_wide(key, d, width, shifted);
-    scratch_close(scratch);
-    BN_clear_free(d);
+    size_t working_width = (size_t)shift->limbs * 64;
+    struct wide lambda;
+    struct wide reduced = *shift;
+    bool ok = read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, working_width, shifted) &&
+              carmichael(key, secret, working_width, &lambda);
+    if (ok) {
+        wide_remainder(&reduced, &lambda);
+        wide_add(shifted, &lambda);
+        wide_subtract(shifted, &reduced);
+        wide_remainder(shifted, &lambda);
+        shifted->limbs = (mp_size_t)(width / 64);
+    }
+    wide_wipe(&lambda);
+    wide_wipe(&reduced);
     return ok;
 }
 
@@ -73,10 +75,8 @@ bool rsa_rejection_secret(const struct rsa_key *key, const EVP_PKEY *secret, str
 {
     uint8_t bytes[RSA_MAX_BYTES];
     const struct span padded = {bytes, key->len};
-    BIGNUM *d = secret_number(secret, OSSL_PKEY_PARAM_RSA_D);
-    bool ok = d != NULL && BN_bn2binpad(d, bytes, (int)key->len) >= 0 &&
+    bool ok = private_number(secret, OSSL_PKEY_PARAM_RSA_D, bytes, key->len) &&
               hash_parts(hash_md(HASH_SHA256), &padded, 1, out->bytes);
     wipe(bytes, sizeof(bytes));
-    BN_clear_free(d);
     return ok;
 }

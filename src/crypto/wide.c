@@ -86,6 +86,19 @@ bool wide_multiply_mod(struct wide *x, const struct wide *y, const struct wide *
     return true;
 }
 
+bool wide_random_mod(struct wide *x, const struct wide *m)
+{
+    mp_limb_t scratch[4 * WIDE_MAX_LIMBS + 2];
+    mp_size_t limbs = m->limbs + 2;
+    if (limbs > WIDE_MAX_LIMBS || (size_t)mpn_sec_div_r_itch(limbs, m->limbs) > COUNT_OF(scratch) ||
+        !wide_random(x, (size_t)limbs * 64, (size_t)limbs * 64))
+        return false;
+    mpn_sec_div_r(x->limb, limbs, m->limb, m->limbs, scratch);
+    x->limbs = m->limbs;
+    wipe(scratch, sizeof(scratch));
+    return true;
+}
+
 bool wide_less(const struct wide *x, const struct wide *y)
 {
     struct wide difference;

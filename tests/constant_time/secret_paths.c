@@ -1,11 +1,13 @@
 /*
  * Runs under valgrind, which reports any branch or address that depends on undefined memory. Here
- * every share and every random byte counts as undefined, until a DECLASSIFY makes it public.
+ * every share, every random byte and every number of a private key counts as undefined, until a
+ * DECLASSIFY makes it public.
  */
 #include "hermes/crypto/hash.h"
 #include "hermes/crypto/kernel.h"
 #include "hermes/crypto/race.h"
 #include "hermes/crypto/rsa_blind.h"
+#include "hermes/crypto/rsa_private.h"
 #include "hermes/crypto/rsa_secret.h"
 #include "hermes/crypto/rsa_unpad.h"
 #include "hermes/crypto/sealed.h"
@@ -21,6 +23,9 @@
 bool real_random_bytes(void *out, size_t len) __asm__("__real_random_bytes");
 bool secret_random_bytes(void *out, size_t len) __asm__("__wrap_random_bytes");
 enum runner chosen_runner(size_t width, unsigned count) __asm__("__wrap_race_choose");
+int real_get_params(const EVP_PKEY *key, OSSL_PARAM *params) __asm__("__real_EVP_PKEY_get_params");
+int secret_get_params(const EVP_PKEY *key,
+                      OSSL_PARAM *params) __asm__("__wrap_EVP_PKEY_get_params");
 
 static bool randomness_is_secret;
 static enum runner runner;
@@ -38,6 +43,14 @@ bool secret_random_bytes(void *out, size_t len)
     return ok;
 }
 
+/* Hermes calls it only for private numbers. */
+int secret_get_params(const EVP_PKEY *key, OSSL_PARAM *params)
+{
+    int status = real_get_params(key, params);
+    classify(params->data, params->data_size);
+    return status;
+}
+
 enum runner chosen_runner(size_t width, unsigned count)
 {
     (void)count;
@@ -52,13 +65,25 @@ static void assert_secret(const struct buffer *buffer)
     assert_int_not_equal(undefined_bits, 0);
 }
 
+static struct shared_key deal(const struct scheme *scheme, const struct test_key *key)
+{
+    return shared_key_deal(scheme, key, THREE_NODES, scheme->needs_all ? 3 : 2);
+}
+
+/* With public randomness, only the key can mark the last share. That shows the key to be marked. */
 static struct shared_key deal_secretly(const struct scheme *scheme, const struct test_key *key)
 {
     randomness_is_secret = false;
-    struct shared_key shared = shared_key_deal(scheme, key, THREE_NODES, scheme->needs_all ? 3 : 2);
-    FOR_EACH_NODE (i, THREE_NODES)
-        classify(shared.shares[i].data, shared.shares[i].len);
+    struct shared_key shared = deal(scheme, key);
+    assert_secret(&shared.shares[3]);
+    shared_key_free(&shared);
+
     randomness_is_secret = true;
+    shared = deal(scheme, key);
+    FOR_EACH_NODE (i, THREE_NODES) {
+        assert_secret(&shared.shares[i]);
+        classify(shared.shares[i].data, shared.shares[i].len);
+    }
     return shared;
 }
 
@@ -150,7 +175,7 @@ TEST(a_commitment_with_a_kernel)
     rsa_key_free(key);
 }
 
-TEST(rsa_reshares_commitments_and_heals)
+TEST(rsa_deals_reshares_commitments_and_heals)
 {
     const struct scheme *schemes[] = {&scheme_t_rsa, &scheme_d_rsa};
     struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
@@ -159,6 +184,36 @@ TEST(rsa_reshares_commitments_and_heals)
         renew(&shared);
         shared_key_free(&shared);
     }
+    test_key_free(&key);
+}
+
+TEST(the_rest_of_an_rsa_deal_with_three_primes)
+{
+    struct id rejection_secret;
+    struct test_key key = test_key_generate(1024, 3, 3);
+    struct shared_key shared = deal_secretly(&scheme_d_rsa, &key);
+    assert_true(rsa_rejection_secret(key.public_key.rsa, key.secret, &rejection_secret));
+    assert_secret(&(struct buffer){.data = rejection_secret.bytes, .len = ID_LEN});
+    shared_key_free(&shared);
+    test_key_free(&key);
+}
+
+/* It needs a real modulus, since a random value must have an inverse. */
+TEST(blinding)
+{
+    struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
+    struct wide unblinder;
+    struct buffer x = {0};
+    struct buffer blinded = {0};
+    struct buffer block = {0};
+    put_random_residue(&x, &key);
+    randomness_is_secret = true;
+    assert_true(rsa_blind(key.public_key.rsa, buffer_span(&x), &blinded, &unblinder));
+    assert_true(rsa_unblind(key.public_key.rsa, buffer_span(&blinded), &unblinder, &block));
+    assert_secret(&block);
+    buffer_free(&x);
+    buffer_free(&blinded);
+    buffer_free(&block);
     test_key_free(&key);
 }
 
@@ -223,7 +278,7 @@ static void presign_and_answer(const struct shared_key *shared)
 }
 
 /* Between them these use all of the scalar arithmetic. */
-TEST(ec_presigning_answers_reshares_and_heals)
+TEST(ec_deals_presigning_answers_reshares_and_heals)
 {
     FOR_EACH_CURVE (curve) {
         struct test_key key = ec_key_generate(curve);
@@ -283,9 +338,11 @@ int main(int argc, char **argv)
         cmocka_unit_test(rsa_partials_with_openssl),
         cmocka_unit_test(rsa_partials_with_each_kernel),
         cmocka_unit_test(a_commitment_with_a_kernel),
-        cmocka_unit_test(rsa_reshares_commitments_and_heals),
+        cmocka_unit_test(rsa_deals_reshares_commitments_and_heals),
+        cmocka_unit_test(the_rest_of_an_rsa_deal_with_three_primes),
+        cmocka_unit_test(blinding),
         cmocka_unit_test(unblinding_and_unpadding),
-        cmocka_unit_test(ec_presigning_answers_reshares_and_heals),
+        cmocka_unit_test(ec_deals_presigning_answers_reshares_and_heals),
         cmocka_unit_test(ec_key_generation),
         cmocka_unit_test(sealing),
     };

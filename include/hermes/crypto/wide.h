@@ -37,6 +37,8 @@ void wide_add_power_of_two(struct wide *x, size_t exponent);
 void wide_scale(struct wide *x, int64_t factor);
 /* x = x y mod m, where m is public and its top limb is not zero. It allocates nothing. */
 MUST_USE bool wide_multiply_mod(struct wide *x, const struct wide *y, const struct wide *m);
+/* Uniform in [0, m) to within 2^-128, for such an m. */
+MUST_USE bool wide_random_mod(struct wide *x, const struct wide *m);
 bool wide_less(const struct wide *x, const struct wide *y);
 
 /* Modulo 2^64. */

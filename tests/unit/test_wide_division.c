@@ -1,0 +1,65 @@
+#include "support/unit.h"
+
+#include "hermes/crypto/wide_division.h"
+
+#define WIDTH 512
+#define SEED 11
+
+static struct wide wide_of(const mpz_t value)
+{
+    struct wide x;
+    wide_init(&x, WIDTH);
+    (void)mpz_export(x.limb, NULL, -1, sizeof(mp_limb_t), 0, 0, value);
+    return x;
+}
+
+static void assert_agrees_with_gmp(const mpz_t a, const mpz_t b)
+{
+    mpz_t result;
+    mpz_init(result);
+    const struct wide other = wide_of(b);
+    struct wide x = wide_of(a);
+    wide_remainder(&x, &other);
+    mpz_mod(result, a, b);
+    struct wide expected = wide_of(result);
+    assert_memory_equal(x.limb, expected.limb, WIDTH / 8);
+
+    mpz_lcm(result, a, b);
+    if (mpz_sizeinbase(result, 2) <= WIDTH) {
+        x = wide_of(a);
+        wide_lcm(&x, &other);
+        expected = wide_of(result);
+        assert_memory_equal(x.limb, expected.limb, WIDTH / 8);
+    }
+    mpz_clear(result);
+}
+
+/* Long runs of ones and zeros, with a common factor, at every length up to the widest allowed. */
+TEST(remainders_and_multiples_agree_with_gmp)
+{
+    gmp_randstate_t dice;
+    mpz_t a;
+    mpz_t b;
+    mpz_t common;
+    print_message("seed %d\n", SEED);
+    gmp_randinit_default(dice);
+    gmp_randseed_ui(dice, SEED);
+    mpz_inits(a, b, common, NULL);
+    for (unsigned round = 0; round < 2000; round++) {
+        unsigned long shared = 1 + round % (WIDTH - 2);
+        mpz_rrandomb(common, dice, shared);
+        mpz_rrandomb(a, dice, 1 + gmp_urandomm_ui(dice, WIDTH - 1 - shared));
+        mpz_rrandomb(b, dice, 1 + gmp_urandomm_ui(dice, WIDTH - 1 - shared));
+        mpz_mul(a, a, common);
+        mpz_mul(b, b, common);
+        assert_agrees_with_gmp(a, b);
+    }
+    mpz_clears(a, b, common, NULL);
+    gmp_randclear(dice);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(remainders_and_multiples_agree_with_gmp)};
+    return RUN_TESTS(tests);
+}
