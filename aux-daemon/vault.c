@@ -81,8 +81,8 @@ bool vault_open(struct vault *vault, unsigned workers, struct error *err)
 void cell_enter(const struct cell *cell, void (*function)(void *), void *argument)
 {
     /*
-     * OpenSSL makes a thread's state, and its generator's locks, on first use. All threads touch
-     * them, so make them outside. It draws random numbers to blind a multiplication on P-384.
+     * OpenSSL makes a thread's state, and its handle on the generator, on first use. All threads
+     * touch them, so make them outside. It draws random numbers to blind a multiplication on P-384.
      */
     uint8_t unused = 0;
     ERR_clear_error();

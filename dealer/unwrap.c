@@ -1,6 +1,7 @@
 #include "hermes/dealer/unwrap.h"
 
 #include "hermes/crypto/context.h"
+#include "hermes/crypto/openssl_random.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -17,9 +18,11 @@ bool unwrapper_open(struct unwrapper *unwrapper, struct error *err)
         return FAIL_MEMORY(err);
     unwrapper->providers[0] = OSSL_PROVIDER_load(unwrapper->library, "default");
     unwrapper->providers[1] = OSSL_PROVIDER_load(unwrapper->library, "legacy"); /* may be absent */
+    unwrapper->providers[2] = openssl_random_attach(unwrapper->library);
     unwrapper->previous_default = OSSL_LIB_CTX_set0_default(unwrapper->library);
     ERR_clear_error();
-    return unwrapper->providers[0] != NULL || FAIL_OPENSSL(err, "load its default provider");
+    return (unwrapper->providers[0] != NULL && unwrapper->providers[2] != NULL) ||
+           FAIL_OPENSSL(err, "load its default provider");
 }
 
 void unwrapper_close(struct unwrapper *unwrapper)

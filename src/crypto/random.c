@@ -2,16 +2,25 @@
 
 #include <errno.h>
 #include <stdint.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-/* From the kernel, so that no generator's state sits in memory that an intruder could read. */
-bool random_bytes(void *out, size_t len)
+/*
+ * Not getrandom(). From glibc 2.41 that runs in the vDSO, on a state in the process's memory, and
+ * whoever reads the state once can predict what follows.
+ */
+bool random_from_kernel(void *out, size_t len)
 {
     for (size_t done = 0; done < len;) {
-        ssize_t got = getrandom((uint8_t *)out + done, len - done, 0);
+        long got = syscall(SYS_getrandom, (uint8_t *)out + done, len - done, 0);
         if (got < 0 && errno != EINTR)
             return false;
         done += got > 0 ? (size_t)got : 0;
     }
     return true;
+}
+
+bool random_bytes(void *out, size_t len)
+{
+    return random_from_kernel(out, len);
 }

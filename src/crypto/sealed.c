@@ -2,11 +2,11 @@
 
 #include "hermes/base/heap.h"
 #include "hermes/crypto/context.h"
+#include "hermes/crypto/random.h"
 
 #include <openssl/evp.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/random.h>
 
 #define KEY_LEN 32
 
@@ -17,7 +17,7 @@ static EVP_CIPHER *cipher;
 static void make_key(void)
 {
     key = heap_take(KEY_LEN);
-    if (key != NULL && getentropy(key, KEY_LEN) == 0)
+    if (key != NULL && random_from_kernel(key, KEY_LEN))
         cipher = EVP_CIPHER_fetch(crypto_context(), "AES-256-CTR", NULL);
 }
 

@@ -7,6 +7,7 @@
 #include "hermes/link/narrow_context.h"
 
 #include "hermes/crypto/context.h"
+#include "hermes/crypto/openssl_random.h"
 
 #include <openssl/core_dispatch.h>
 #include <openssl/crypto.h>
@@ -34,12 +35,11 @@ static bool has_alias(const char *names, const char *alias)
     return false;
 }
 
-/* "DER" names the decoders that unwrap a key of any type, and the random generator uses CTR. */
+/* "DER" names the decoders that unwrap a key of any type. */
 static bool is_needed(const char *names)
 {
-    static const char *const needed[] = {
-        "ED25519",           "X25519",      "DER",        "AES-256-GCM",
-        "ChaCha20-Poly1305", "AES-256-CTR", "AES-256-ECB"};
+    static const char *const needed[] = {"ED25519", "X25519", "DER", "AES-256-GCM",
+                                         "ChaCha20-Poly1305"};
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
         if (has_alias(names, needed[i]))
             return true;
@@ -108,7 +108,7 @@ static void create_context(void)
     OSSL_LIB_CTX *made =
         key_types != NULL && decoders != NULL && ciphers != NULL ? OSSL_LIB_CTX_new() : NULL;
     if (made != NULL && OSSL_PROVIDER_add_builtin(made, PROVIDER_NAME, start_provider) &&
-        OSSL_PROVIDER_load(made, PROVIDER_NAME) != NULL)
+        OSSL_PROVIDER_load(made, PROVIDER_NAME) != NULL && openssl_random_attach(made) != NULL)
         context = made;
     else
         OSSL_LIB_CTX_free(made);

@@ -146,7 +146,7 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
         /* Now, because some hosts first see a key after they have entered a chroot. */
         struct call call;
         call_begin(&call, provider);
-        ok = call_end(&call, crypto_init(&call.err));
+        ok = call_end(&call, crypto_init_in_host(&call.err));
     }
     if (!ok) {
         free(provider);

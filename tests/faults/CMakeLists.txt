@@ -6,6 +6,10 @@ foreach(shim bad_disk two_addresses old_machine)
     target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
 
+add_library(fixed_engine MODULE fixed_engine.c)
+set_target_properties(fixed_engine PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
+target_link_libraries(fixed_engine PRIVATE OpenSSL::Crypto)
+
 # The real daemon, with its answers passed through lying_node.c (RSA) and lying_signer.c (ECDSA).
 add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c)
 target_link_libraries(lying-auxd PRIVATE hermes_auxd)

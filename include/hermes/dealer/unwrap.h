@@ -15,7 +15,7 @@ struct unwrapper {
 
     OSSL_LIB_CTX *library;
     OSSL_LIB_CTX *previous_default;
-    OSSL_PROVIDER *providers[2];
+    OSSL_PROVIDER *providers[3];
 };
 
 /* Between these two calls, this thread's default library context has the legacy ciphers. */
