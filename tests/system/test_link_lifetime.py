@@ -2,6 +2,7 @@
 
 import io
 import os
+import random
 import socket
 import threading
 import time
@@ -131,7 +132,7 @@ def test_the_link_of_a_deal_does_not_outlive_the_dealt_share(readable, monkeypat
 
 def test_a_link_that_carried_a_run_message_is_closed_and_wiped(readable, monkeypatch):
     with Recorded(readable["a"], readable["b"].identity, monkeypatch) as link:
-        link.call(Type.HELLO, os.urandom(32))
+        link.call(Type.HELLO, random.randbytes(32))
         assert "CLIENT_TRAFFIC_SECRET_0" in link.secrets_in_node()
         link.send(Type.RUN, b"")
         link.await_close(15)
