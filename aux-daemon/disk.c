@@ -74,31 +74,44 @@ static int rename_file(void *context, const char *from, const char *to)
     return renameat(fd_of(context), from, fd_of(context), to) == 0 ? 0 : errno;
 }
 
-/* A file with another name is someone's backup, and zeroing it would destroy that. */
-static void overwrite(int fd)
+static bool write_zeros(int fd, off_t from, off_t to)
 {
     static const uint8_t zeros[4096];
-    struct stat status;
-    if (fstat(fd, &status) != 0 || status.st_nlink > 0)
-        return;
-    for (off_t left = status.st_size; left > 0; left -= (off_t)sizeof(zeros)) {
-        size_t len = left < (off_t)sizeof(zeros) ? (size_t)left : sizeof(zeros);
-        if (!file_write_all(fd, (struct span){zeros, len}))
-            return;
+    while (from < to) {
+        size_t len = to - from < (off_t)sizeof(zeros) ? (size_t)(to - from) : sizeof(zeros);
+        ssize_t written = pwrite(fd, zeros, len, from);
+        if (written == 0)
+            errno = EIO;
+        if (written <= 0 && errno != EINTR)
+            return false;
+        from += written > 0 ? written : 0;
     }
-    (void)fdatasync(fd);
+    return true;
 }
 
-/* The name goes first, so that a crash cannot leave a zeroed file that looks like damage. */
-static int shred_file(void *context, const char *name)
+/* A file with another name is someone's backup, and zeroing it would destroy that. */
+static bool overwrite(int fd, off_t secret_at)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    if (status.st_nlink > 1 || status.st_size <= secret_at)
+        return true;
+    if (!write_zeros(fd, secret_at, status.st_size) || fdatasync(fd) != 0)
+        return false;
+    (void)write_zeros(fd, 0, secret_at);
+    return true;
+}
+
+static int shred_file(void *context, const char *name, size_t secret_at)
 {
     int fd = openat(fd_of(context), name, O_WRONLY | OPEN_FLAGS);
-    int status = unlinkat(fd_of(context), name, 0) == 0 || errno == ENOENT ? 0 : errno;
-    if (fd >= 0) {
-        overwrite(fd);
-        (void)close(fd);
-    }
-    return status;
+    if (fd < 0 && errno != ELOOP) /* a symbolic link has nothing to overwrite */
+        return errno == ENOENT ? 0 : errno;
+    int status = fd < 0 ? 0 : close_with(fd, overwrite(fd, (off_t)secret_at));
+    if (status != 0)
+        return status;
+    return unlinkat(fd_of(context), name, 0) == 0 || errno == ENOENT ? 0 : errno;
 }
 
 static int sync_names(void *context)

@@ -29,11 +29,12 @@ static const char allowed[] =
     "clock_nanosleep_time64 getrandom getpid gettid getuid geteuid getgid getegid getuid32 "
     "geteuid32 getgid32 getegid32 getrlimit ugetrlimit getrusage uname sysinfo "
     /* Descriptors */
-    "read readv pread64 write writev lseek _llseek close fcntl fcntl64 poll ppoll ppoll_time64 "
+    "read readv pread64 pwrite64 write writev lseek _llseek close fcntl fcntl64 poll ppoll "
+    "ppoll_time64 "
     "epoll_ctl epoll_wait epoll_pwait epoll_pwait2 "
     /* Files */
     "open openat stat stat64 fstat fstat64 newfstatat fstatat64 statx access faccessat faccessat2 "
-    "getdents64 fsync fdatasync renameat renameat2 unlinkat "
+    "getdents64 fstatfs fstatfs64 fsync fdatasync renameat renameat2 unlinkat "
     /* Sockets. The resolver binds one, to ask the kernel for this host's addresses. */
     "accept accept4 bind connect shutdown getsockname getpeername getsockopt setsockopt send "
     "sendto sendmsg sendmmsg recv recvfrom recvmsg";

@@ -36,6 +36,60 @@ static void name_file(char name[static FILE_NAME_SIZE], const char *prefix, cons
                    second);
 }
 
+static int shred_unfinished(struct store *store)
+{
+    int status = store->disk->shred(store->disk->context, STORE_UNFINISHED, 0);
+    store->has_unfinished_file = status != 0;
+    return status;
+}
+
+int store_set_aside(const struct store *store, const char *name, const char *prefix)
+{
+    char aside[2 * FILE_NAME_SIZE];
+    (void)snprintf(aside, sizeof(aside), "%s%s", prefix, name);
+    int status = store->disk->rename(store->disk->context, name, aside);
+    return status == ENOENT ? 0 : status;
+}
+
+/* The new names are synced first, or a power cut could leave zeros under a share's own name. */
+static int shred_discarded(const struct disk *disk)
+{
+    struct buffer names = {0};
+    int status = disk->sync_names(disk->context);
+    if (status == 0)
+        status = disk->list(disk->context, &names);
+    bool listed = status == 0;
+    const char *name = NULL;
+    while (listed && (name = store_next_name(&names, name, STORE_DISCARDED)) != NULL) {
+        int own = disk->shred(disk->context, name, 0);
+        status = status != 0 ? status : own;
+    }
+    buffer_free(&names);
+    return status;
+}
+
+static int discard(struct store *store, const char *name)
+{
+    store->has_discarded_files = true;
+    return store_set_aside(store, name, STORE_DISCARDED);
+}
+
+int store_shred_leftovers(struct store *store)
+{
+    int status = store->stray_share[0] != '\0' ? discard(store, store->stray_share) : 0;
+    if (status != 0)
+        return status;
+    store->stray_share[0] = '\0';
+    status = store->has_discarded_files ? shred_discarded(store->disk) : 0;
+    store->has_discarded_files = status != 0;
+    return status == 0 && store->has_unfinished_file ? shred_unfinished(store) : status;
+}
+
+static bool shred_leftovers(struct store *store, struct error *err)
+{
+    return store_check(store, store_shred_leftovers(store), "erase a share from", err);
+}
+
 /* Every durable write: contents, sync, rename, sync the name. It ends and frees the envelope. */
 bool store_write(struct store *store, const char *name, struct buffer *file, struct error *err)
 {
@@ -44,14 +98,17 @@ bool store_write(struct store *store, const char *name, struct buffer *file, str
         buffer_free(file);
         return false;
     }
-    int status = disk->create(disk->context, STORE_UNFINISHED, buffer_span(file));
+    /* Creating the file anew would free the blocks of the last one as they are. */
+    int status = store->has_unfinished_file ? shred_unfinished(store) : 0;
+    if (status == 0)
+        status = disk->create(disk->context, STORE_UNFINISHED, buffer_span(file));
     buffer_free(file);
     if (status == 0)
         status = disk->rename(disk->context, STORE_UNFINISHED, name);
     if (status == 0)
         status = disk->sync_names(disk->context);
     else
-        (void)disk->shred(disk->context, STORE_UNFINISHED);
+        (void)shred_unfinished(store);
     return store_check(store, status, "write to", err);
 }
 
@@ -65,22 +122,13 @@ static bool save_entry(void *store, const struct entry *entry, struct error *err
     return store_write(store, name, &file, err);
 }
 
-static bool shred_stray_share(struct store *store, struct error *err)
-{
-    const struct disk *disk = store->disk;
-    int status = store->stray_share[0] != '\0' ? disk->shred(disk->context, store->stray_share) : 0;
-    if (status == 0)
-        store->stray_share[0] = '\0';
-    return store_check(store, status, "erase a share from", err);
-}
-
 static bool save_share(void *context, const struct record *record, struct span share, millis date,
                        struct error *err)
 {
     struct store *store = context;
     char name[FILE_NAME_SIZE];
     struct buffer file = {0};
-    if (!shred_stray_share(store, err))
+    if (!shred_leftovers(store, err))
         return false;
     name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
     envelope_begin(&file, FILE_STATE_SHARE);
@@ -90,8 +138,8 @@ static bool save_share(void *context, const struct record *record, struct span s
     if (store_write(store, name, &file, err))
         return true;
     /* The node will not hold this epoch, so nothing else would ever erase the file. */
-    if (store->disk->shred(store->disk->context, name) != 0)
-        memcpy(store->stray_share, name, sizeof(name));
+    memcpy(store->stray_share, name, sizeof(name));
+    (void)store_shred_leftovers(store);
     return false;
 }
 
@@ -106,10 +154,10 @@ static int shred_matching(struct store *store, const char *const *prefixes, size
         name_file(prefix, prefixes[i], key_id, NULL);
         for (const char *name = store_next_name(&names, NULL, prefix); status == 0 && name != NULL;
              name = store_next_name(&names, name, prefix))
-            status = disk->shred(disk->context, name);
+            status = discard(store, name);
     }
     buffer_free(&names);
-    return status == 0 ? disk->sync_names(disk->context) : status;
+    return status == 0 ? store_shred_leftovers(store) : status;
 }
 
 static bool save_adopted(void *store, const struct record *record, struct error *err)
@@ -122,26 +170,35 @@ static bool save_adopted(void *store, const struct record *record, struct error 
     return store_write(store, name, &file, err);
 }
 
+/* The record outlasts a failed overwrite, so that start-up can tell which epoch is not erased. */
+static int shred_share(const struct store *store, const struct record *record)
+{
+    const struct disk *disk = store->disk;
+    char name[FILE_NAME_SIZE];
+    name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
+    int status = store_set_aside(store, name, STORE_ERASING);
+    if (status == 0)
+        status = disk->sync_names(disk->context);
+    name_file(name, STORE_ERASING STORE_SHARE, &record->key.id, &record->epoch.id);
+    size_t record_end = STORE_HEADER_LEN + sizeof(uint32_t) + record->encoded.len;
+    return status == 0 ? disk->shred(disk->context, name, record_end) : status;
+}
+
 /* A share that was set aside may be nearly whole, so it goes when the key's epoch moves on. */
 static bool erase_share(void *context, const struct record *record, struct error *err)
 {
     static const char *const damaged[] = {STORE_DAMAGED STORE_SHARE, STORE_DAMAGED STORE_ADOPTED};
     struct store *store = context;
-    const struct disk *disk = store->disk;
-    char name[FILE_NAME_SIZE];
-    name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
-    int status = disk->shred(disk->context, name);
-    if (status == 0)
-        status = store->has_damaged_files
-                     ? shred_matching(store, damaged, COUNT_OF(damaged), &record->key.id)
-                     : disk->sync_names(disk->context);
+    int status = shred_share(store, record);
+    if (status == 0 && store->has_damaged_files)
+        status = shred_matching(store, damaged, COUNT_OF(damaged), &record->key.id);
     return store_check(store, status, "erase a share from", err);
 }
 
 static bool erase_key(void *store, const struct id *key_id, struct error *err)
 {
-    static const char *const prefixes[] = {STORE_SHARE, STORE_ADOPTED, STORE_DAMAGED STORE_SHARE,
-                                           STORE_DAMAGED STORE_ADOPTED};
+    static const char *const prefixes[] = {STORE_SHARE, STORE_ADOPTED, STORE_ERASING STORE_SHARE,
+                                           STORE_DAMAGED STORE_SHARE, STORE_DAMAGED STORE_ADOPTED};
     return store_check(store, shred_matching(store, prefixes, COUNT_OF(prefixes), key_id),
                        "erase a key from", err);
 }
@@ -151,10 +208,10 @@ static bool try_write(void *context, struct error *err)
     static const uint8_t filler[8192];
     struct store *store = context;
     const struct disk *disk = store->disk;
-    if (!shred_stray_share(store, err))
+    if (!shred_leftovers(store, err))
         return false;
     int status = disk->create(disk->context, STORE_UNFINISHED, SPAN_OF(filler));
-    (void)disk->shred(disk->context, STORE_UNFINISHED);
+    (void)disk->shred(disk->context, STORE_UNFINISHED, sizeof(filler)); /* it holds no secret */
     return store_check(store, status == 0 ? disk->sync_names(disk->context) : status, "write to",
                        err);
 }

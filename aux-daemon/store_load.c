@@ -2,6 +2,7 @@
 #include "hermes/aux-daemon/store.h"
 
 #include "hermes/config/envelope.h"
+#include "hermes/protocol/unerased.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@ struct loading {
     struct node *node;
     struct buffer names;
     struct buffer damaged;
-    struct buffer deleted;
+    struct buffer deleted; /* and those that were being erased, if the node does not list them */
 };
 
 static bool check_done(const struct reader *in, struct error *err)
@@ -93,23 +94,58 @@ static bool load_files(struct loading *loading, struct error *err)
     return true;
 }
 
-/* The last sync matters: a process that died after a rename may have left it in the cache only. */
-static bool tidy(struct loading *loading, struct error *err)
+/* The share may be partly zeros, so the checksum says nothing. The node verifies the record. */
+static void load_unerased_shares(struct loading *loading)
 {
     const struct disk *disk = loading->store->disk;
-    int status = disk->shred(disk->context, STORE_UNFINISHED);
     const char *name = NULL;
-    while (status == 0 && (name = store_next_name(&loading->deleted, name, "")) != NULL)
-        status = disk->shred(disk->context, name);
-    while (status == 0 && (name = store_next_name(&loading->damaged, name, "")) != NULL) {
-        char aside[sizeof(STORE_DAMAGED) + FILE_NAME_SIZE];
-        (void)snprintf(aside, sizeof(aside), STORE_DAMAGED "%s", name);
-        status = disk->rename(disk->context, name, aside);
+    while ((name = store_next_name(&loading->names, name, STORE_ERASING)) != NULL) {
+        struct buffer file = {0};
+        int status = disk->read(disk->context, name, &file);
+        struct reader in = reader_of(buffer_span(&file));
+        (void)get_span(&in, STORE_HEADER_LEN);
+        if (status != 0 || !unerased_restore_epoch(loading->node, get_blob(&in)))
+            put_bytes(&loading->deleted, name, strlen(name) + 1);
+        buffer_free(&file);
     }
-    loading->store->has_damaged_files =
+}
+
+/* An earlier file of that name would otherwise be replaced without being overwritten. */
+static int set_aside_damaged(const struct store *store, const char *name)
+{
+    char aside[sizeof(STORE_DAMAGED) + FILE_NAME_SIZE];
+    (void)snprintf(aside, sizeof(aside), STORE_DAMAGED "%s", name);
+    int status = store_set_aside(store, aside, STORE_DISCARDED);
+    return status == 0 ? store_set_aside(store, name, STORE_DAMAGED) : status;
+}
+
+/*
+ * The sync matters: a process that died after a rename may have left it in the cache only. What
+ * cannot be overwritten does not keep the node from signing. It shows in status, and is retried.
+ */
+static bool tidy(struct loading *loading, struct error *err)
+{
+    struct store *store = loading->store;
+    int status = 0;
+    const char *name = NULL;
+    load_unerased_shares(loading);
+    while (status == 0 && (name = store_next_name(&loading->deleted, name, "")) != NULL)
+        status = store_set_aside(store, name, STORE_DISCARDED);
+    while (status == 0 && (name = store_next_name(&loading->damaged, name, "")) != NULL)
+        status = set_aside_damaged(store, name);
+    if (status == 0)
+        status = store->disk->sync_names(store->disk->context);
+    if (!store_check(store, status, "write to", err))
+        return false;
+
+    struct error why;
+    store->has_damaged_files =
         loading->damaged.len > 0 || store_next_name(&loading->names, NULL, STORE_DAMAGED) != NULL;
-    return store_check(loading->store, status == 0 ? disk->sync_names(disk->context) : status,
-                       "write to", err);
+    store->has_discarded_files = loading->damaged.len > 0 || loading->deleted.len > 0 ||
+                                 store_next_name(&loading->names, NULL, STORE_DISCARDED) != NULL;
+    if (!store_check(store, store_shred_leftovers(store), "erase a share from", &why))
+        unerased_note_failure(loading->node, &why);
+    return true;
 }
 
 static bool compare_owner(struct span file, const struct credentials *credentials, unsigned index,
@@ -174,6 +210,7 @@ bool store_load(struct store *store, const struct credentials *credentials, stru
     struct loading loading = {.store = store, .node = node};
     unsigned index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
     bool unclaimed = false;
+    store->has_unfinished_file = true;
     bool ok =
         check_owner(store, credentials, index, &unclaimed, err) &&
         store_check(store, store->disk->list(store->disk->context, &loading.names), "read", err) &&

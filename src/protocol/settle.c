@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define ERASE_RETRY_PERIOD 1000
+
 static bool is_above_adopted(const struct key *key, const struct epoch *epoch)
 {
     return key->adopted == NULL || epoch_compare(epoch, &key->adopted->epoch) > 0;
@@ -201,10 +203,14 @@ static void adopt_highest(struct node *node, struct key *key)
              best->epoch.number);
 }
 
-/* An epoch stays listed until its file is gone, so that status shows who has not erased. */
+/*
+ * An epoch stays listed until its file is overwritten, so that status shows who has not erased.
+ * Only the first failure casts doubt on the disk: one bad block must not hold up every reshare.
+ */
 static void erase_lower(struct node *node, struct key *key)
 {
     struct error err;
+    bool failed = false;
     if (!node_is_due(node, key->erase_again_at))
         return;
     for (struct holding *holding = key->held, *next = NULL; holding != NULL; holding = next) {
@@ -215,10 +221,14 @@ static void erase_lower(struct node *node, struct key *key)
             report_epoch(node, EVENT_ERASE, holding->record);
             keyring_drop(&node->ring, key, holding);
         } else {
-            merge_note_write_failure(node, &err);
-            key->erase_again_at = node->retry_writes_at;
+            failed = true;
         }
     }
+    if (failed && key->erase_again_at == 0)
+        merge_note_write_failure(node, &err);
+    key->erase_again_at = failed ? node->now + ERASE_RETRY_PERIOD : 0;
+    if (failed)
+        (void)node_is_due(node, key->erase_again_at);
 }
 
 static void prune_sightings(const struct node *node, struct key *key)

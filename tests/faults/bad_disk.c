@@ -14,7 +14,9 @@
 enum fault {
     FAULT_FULL = 'w',
     FAULT_FSYNC = 's',
-    FAULT_DIRECTORY_FSYNC = 'd'
+    FAULT_DIRECTORY_FSYNC = 'd',
+    FAULT_OVERWRITE = 'o',     /* zeros cannot be written */
+    FAULT_OVERWRITE_SYNC = 'z' /* they reach only the cache */
 };
 
 /* A disk fills in the middle of a file, so that there is a half-written one to clean up. */
@@ -22,12 +24,16 @@ enum fault {
 
 static const volatile char *fault;
 static ssize_t (*real_write)(int, const void *, size_t);
+static ssize_t (*real_pwrite)(int, const void *, size_t, off64_t);
 static int (*real_fsync)(int);
+static int (*real_fdatasync)(int);
 
 __attribute__((constructor)) static void set_up(void)
 {
     *(void **)&real_write = dlsym(RTLD_NEXT, "write");
     *(void **)&real_fsync = dlsym(RTLD_NEXT, "fsync");
+    *(void **)&real_pwrite = dlsym(RTLD_NEXT, "pwrite64");
+    *(void **)&real_fdatasync = dlsym(RTLD_NEXT, "fdatasync");
     const char *path = getenv("HERMES_FAULT_DISK");
     int fd = path != NULL ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
@@ -44,9 +50,41 @@ static bool is_on_disk(int fd, struct stat *status)
     return fd > STDERR_FILENO && fstat(fd, status) == 0 && S_ISREG(status->st_mode);
 }
 
+static bool refuses_zeros(int fd, const char *data, size_t len)
+{
+    struct stat status;
+    if (*fault != FAULT_OVERWRITE || len == 0 || data[0] != 0 || !is_on_disk(fd, &status) ||
+        status.st_size == 0)
+        return false;
+    errno = EIO;
+    return true;
+}
+
+ssize_t pwrite64(int fd, const void *data, size_t len, off64_t at)
+{
+    return refuses_zeros(fd, data, len) ? -1 : real_pwrite(fd, data, len, at);
+}
+
+#if !defined(_FILE_OFFSET_BITS) || _FILE_OFFSET_BITS != 64
+ssize_t pwrite(int fd, const void *data, size_t len, off_t at)
+{
+    return pwrite64(fd, data, len, at);
+}
+#endif
+
+int fdatasync(int fd)
+{
+    if (*fault != FAULT_OVERWRITE_SYNC)
+        return real_fdatasync(fd);
+    errno = EIO;
+    return -1;
+}
+
 ssize_t write(int fd, const void *data, size_t len)
 {
     struct stat status;
+    if (refuses_zeros(fd, data, len))
+        return -1;
     if (*fault != FAULT_FULL || !is_on_disk(fd, &status))
         return real_write(fd, data, len);
     if (status.st_size >= ROOM_PER_FILE) {

@@ -3,8 +3,9 @@
 
 /* The owner, three entries, the adoption and one share. */
 #define FILES_AT_REST 6
-/* Create, rename and sync for the share and for the adoption, then shred and sync. */
-#define WRITES_OF_A_RESHARE 8
+/* Create, rename and sync for the share and for the adoption, then rename, sync, zero and remove.
+ */
+#define WRITES_OF_A_RESHARE 10
 
 static const struct shape {
     unsigned nodes;
@@ -30,6 +31,7 @@ static void assert_recovers(struct sim *sim)
     FOR_EACH_NODE (i, sim->roster.nodes) {
         sim->host[i].disk.crash_in = sim->host[i].disk.fail_in = 0;
         assert_true(sim_start(sim, i));
+        assert_false(sim->host[i].store.has_damaged_files);
     }
     sim_run(sim, 2100);
     assert_true(sim_signs(sim, sim->keys[0], ALL_NODES));

@@ -5,6 +5,7 @@ import itertools
 import pytest
 from harness import errors, exposure, keys, leaks, openssl, shares, wait
 from harness.cluster import Cluster
+from harness.disk import Disk
 
 MODES = pytest.mark.parametrize(("mode", "threshold"), [("t-rsa", 2), ("d-rsa", 3)])
 
@@ -51,6 +52,57 @@ def test_old_shares_leave_the_disk(cluster, key, mode, threshold):
         numbers = {"old": old[node.name].value, "new": new[node.name].value}
         numbers = {name: shares.random_part(number) for name, number in numbers.items()}
         assert leaks.find(numbers, errors.snapshot(node.state).values()) == {"new"}
+
+
+OVERWRITE_FAULTS = pytest.mark.parametrize("fault", ["overwrite", "overwrite sync"])
+
+
+def status_text(cluster):
+    return cluster.dealer("status", status=None).stdout
+
+
+@OVERWRITE_FAULTS
+def test_a_failed_overwrite_is_no_erasure_and_is_tried_again(lab, cluster, key, fault):
+    disk, node, log = Disk(lab), cluster["a"], lab.folder("log") / "audit"
+    node.restart("--audit-log", log, env=disk.env)
+    key_file = cluster.split(key)
+    shares.settle(cluster)
+    with node.files("share-*")[0].open("rb", buffering=0) as blocks:
+        disk.set(fault)
+        cluster.reshare()
+        for _ in range(2):
+            node.process.wait_for_log("cannot erase a share")
+            assert "an older epoch is not yet erased on a" in status_text(cluster)
+            assert '"event":"erase"' not in log.read_text()
+            openssl.assert_signs_like(lab, key_file, key)
+            node.restart("--audit-log", log, env=disk.env)
+        node.process.wait_for_log("can be written again")
+        cluster.reshare()  # which the old share must not hold up
+        disk.set("healthy")
+        wait.until(lambda: log.read_text().count('"event":"erase"') == 2, "both erasures")
+        assert not any(blocks.read())
+    wait.until(lambda: "not yet erased" not in status_text(cluster), "status to clear")
+    shares.settle(cluster)
+    assert not node.files("damaged-*")
+
+
+@OVERWRITE_FAULTS
+def test_a_deleted_key_is_overwritten_in_the_end(lab, cluster, key, fault):
+    disk, node = Disk(lab), cluster["a"]
+    node.restart(env=disk.env)
+    cluster.split(key)
+    shares.settle(cluster)
+    with node.files("share-*")[0].open("rb", buffering=0) as blocks:
+        disk.set(fault)
+        cluster.dealer("delete", "www", "--yes", status=None)
+        for _ in range(2):
+            node.process.wait_for_log("cannot erase a (key|share)")
+            assert "node a cannot write" in status_text(cluster)
+            node.restart(env=disk.env)
+        disk.set("healthy")
+        node.process.wait_for_log("can be written again")
+        assert not any(blocks.read())
+    assert not node.files("*share-*")
 
 
 @pytest.mark.parametrize(("kind", "threshold"), [("rsa", 2), ("rsa", 3), ("ec", 2)])

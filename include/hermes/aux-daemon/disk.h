@@ -17,8 +17,12 @@ struct disk {
     /* Makes a new file and syncs its contents, but not its name. */
     int (*create)(void *context, const char *name, struct span contents);
     int (*rename)(void *context, const char *from, const char *to);
-    /* Removes the name and overwrites the contents. A missing file is no error. */
-    int (*shred)(void *context, const char *name);
+    /*
+     * Zeroes the file from byte `secret_at` on, syncs that, and only then removes the name. So
+     * after a failure the name and the bytes before `secret_at` are still there. A missing file is
+     * no error.
+     */
+    int (*shred)(void *context, const char *name, size_t secret_at);
     int (*sync_names)(void *context);
 };
 

@@ -15,12 +15,20 @@
 #define STORE_UNFINISHED "unfinished"
 /* Before the name of a file that was set aside. */
 #define STORE_DAMAGED "damaged-"
+/* Before the name of an old epoch's share, which the node lists until it is overwritten. */
+#define STORE_ERASING "erasing-"
+/* Before the name of any other file that is still to be overwritten. */
+#define STORE_DISCARDED "discarded-"
+/* What envelope_begin writes. */
+#define STORE_HEADER_LEN 8
 
 struct store {
     struct disk *disk;
     void (*warn)(void *context, enum log_level level, const char *line);
     void *warn_context;
     bool has_damaged_files;
+    bool has_unfinished_file;         /* that could not be shredded */
+    bool has_discarded_files;         /* likewise */
     char stray_share[FILE_NAME_SIZE]; /* a failed write may have left it; empty if there is none */
 };
 
@@ -37,6 +45,10 @@ MUST_USE bool store_write(struct store *store, const char *name, struct buffer *
                           struct error *err);
 MUST_USE bool store_check(const struct store *store, int status, const char *action,
                           struct error *err);
+/* Puts the prefix before the file's name. These two return 0 or an errno value. */
+int store_set_aside(const struct store *store, const char *name, const char *prefix);
+/* Shreds every file that was meant to go and that the node does not list. */
+int store_shred_leftovers(struct store *store);
 /* Steps through the result of disk.list. */
 const char *store_next_name(const struct buffer *names, const char *previous, const char *prefix);
 

@@ -131,21 +131,35 @@ static unsigned links_to(const struct sim_disk *disk, const struct sim_file *fil
     return count;
 }
 
-/* The zeros reach the disk at once, so a power cut may bring the name back without its contents. */
-static int shred_file(void *disk, const char *text)
+static void zero_from(struct sim_file *file, size_t from)
+{
+    if (from < file->contents.len)
+        memset(file->contents.data + from, 0, file->contents.len - from);
+    file->examined = false;
+}
+
+/*
+ * Two writes: the zeros, of which a failure may leave some, and the removal. The zeros reach the
+ * disk at once, so a power cut may bring any unsynced name back without its contents.
+ */
+static int shred_file(void *disk, const char *text, size_t secret_at)
 {
     struct sim_name *name = find(disk, text);
     if (name == NULL || name->live == NULL)
         return 0;
-    int status = begin_write(disk);
-    if (status != 0)
-        return status;
-    if (links_to(disk, name->live) == 1 && name->live->contents.len > 0) {
-        memset(name->live->contents.data, 0, name->live->contents.len);
-        name->live->examined = false;
+    if (((struct sim_disk *)disk)->crashed)
+        return EIO;
+    if (links_to(disk, name->live) == 1 && name->live->contents.len > secret_at) {
+        int status = begin_write(disk);
+        zero_from(name->live,
+                  status == 0 ? 0 : secret_at + dice_below(name->live->contents.len + 1));
+        if (status != 0)
+            return status;
     }
-    assign(&name->live, NULL);
-    return 0;
+    int status = begin_write(disk);
+    if (status == 0)
+        assign(&name->live, NULL);
+    return status;
 }
 
 static int sync_names(void *context)

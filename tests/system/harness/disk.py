@@ -4,6 +4,7 @@ from . import build
 from .lab import Lab
 
 FAULTS = {"healthy": b"-", "full": b"w", "fsync": b"s", "directory fsync": b"d"}
+FAULTS |= {"overwrite": b"o", "overwrite sync": b"z"}
 MESSAGES = {"full": "No space left on device", "fsync": "Input/output error"}
 
 

@@ -38,15 +38,16 @@ def _parse(path: Path, index: int) -> Share:
 
 def are_settled(nodes: Iterable[Node]) -> bool:
     """The nodes hold the same epochs, one for each key, and are writing nothing."""
+    patterns = ("adopted-*", "share-*", "unfinished", "erasing-*", "discarded-*")
     listings = [
-        [path.name for pattern in ("adopted-*", "share-*", "unfinished") for path in found(pattern)]
+        [path.name for pattern in patterns for path in found(pattern)]
         for found in (node.files for node in nodes)
     ]
     kinds = [name.partition("-")[0] for name in listings[0]]
     return (
         all(listing == listings[0] for listing in listings)
         and 0 < kinds.count("share") == kinds.count("adopted")
-        and "unfinished" not in kinds
+        and set(kinds) == {"adopted", "share"}
     )
 
 
