@@ -106,6 +106,23 @@ node_set attempts_waiting_for(const struct attempts *attempts)
     return waiting;
 }
 
+/* The signers that have refused for the rate, unless the first signer has too. */
+static node_set lenders_to(const struct exchange *exchange, const struct attempt *attempt)
+{
+    node_set signers = attempt->ticket.signers;
+    return (set_lowest(signers, 1) & exchange->failed) == 0
+               ? signers & ~attempt->answered & exchange->over_rate
+               : 0;
+}
+
+bool attempts_may_borrow(const struct attempts *attempts)
+{
+    node_set lenders = 0;
+    for (size_t n = 0; n < ATTEMPTS_MAX; n++)
+        lenders |= lenders_to(attempts->exchange, &attempts->slot[n]);
+    return lenders != 0;
+}
+
 millis attempts_advance(struct attempts *attempts)
 {
     struct exchange *exchange = attempts->exchange;
@@ -114,10 +131,13 @@ millis attempts_advance(struct attempts *attempts)
          attempt++) {
         node_set missing = attempt->ticket.signers & ~attempt->answered;
         millis due = attempt->started + exchange->hedge;
-        if (!set_within(missing, exchange_alive(exchange)))
+        node_set lenders = lenders_to(exchange, attempt);
+        if (!set_within(missing, exchange_alive(exchange) | lenders))
             close_attempt(attempts, attempt);
         if (attempt->ticket.signers == 0)
             continue;
+        if ((set_lowest(attempt->ticket.signers, 1) & attempt->answered) != 0)
+            exchange_borrow(exchange, lenders);
         FOR_EACH_NODE (i, missing & exchange_ready(exchange))
             redeem(attempts, attempt, i);
         if (!attempt->late && exchange->now >= due) {

@@ -1,6 +1,7 @@
 #include "hermes/combiner/exchange.h"
 
 #include "hermes/combiner/fork_gate.h"
+#include "hermes/protocol/rate.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,6 +51,7 @@ static void follow_roster(struct exchange *exchange)
     FOR_EACH_NODE (i, changed)
         hang_up(exchange, i);
     exchange->failed &= ~changed;
+    exchange->over_rate &= ~changed;
     exchange->replied &= ~changed;
 }
 
@@ -60,6 +62,11 @@ static void give_up(struct exchange *exchange, unsigned node)
     exchange->failed |= node_bit(node);
     exchange->asked &= ~node_bit(node);
     exchange->troubled |= !set_has(exchange->advice.avoided, node);
+    exchange->over_rate &= ~node_bit(node);
+    if (code == ERROR_RATE) { /* which is no fault of the node's if the others refuse too */
+        exchange->over_rate |= node_bit(node) & ~exchange->borrowing;
+        return;
+    }
     routes_note_failure(&exchange->combiner->routes, node,
                         code == ERROR_UNREACHABLE || code == ERROR_WRONG_PEER, exchange->now);
 }
@@ -115,11 +122,23 @@ void exchange_ask(struct exchange *exchange, unsigned node, struct use_request *
     use->roster_generation = exchange->links->roster.generation;
     use->key_id = exchange->combiner->file.key.id;
     use->accused = exchange->advice.accused;
+    rate_set_claim(use, set_has(exchange->borrowing, node) ? RATE_BORROW : RATE_IN_TURN);
     struct buffer out = {0};
     begin_request(exchange, node, MESSAGE_USE, &out);
     put_use_request(&out, use);
     link_send(channel_of(exchange, node)->link, &out);
     exchange->asked |= node_bit(node);
+}
+
+void exchange_borrow(struct exchange *exchange, node_set nodes)
+{
+    exchange->over_rate &= ~nodes;
+    exchange->failed &= ~nodes;
+    exchange->borrowing |= nodes;
+    FOR_EACH_NODE (i, nodes) {
+        exchange->not_before[i] = 0;
+        exchange->why[i].code = ERROR_NONE;
+    }
 }
 
 static bool handle_roster(struct exchange *exchange, unsigned node, struct message *reply,

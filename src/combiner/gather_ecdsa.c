@@ -167,9 +167,18 @@ static millis advance(struct signing *signing)
 static bool is_hopeless(const struct signing *signing)
 {
     const struct exchange *exchange = signing->attempts.exchange;
-    return are_too_few(exchange) &&
+    return are_too_few(exchange) && !attempts_may_borrow(&signing->attempts) &&
            set_within(exchange_alive(exchange),
                       exchange->replied | (signing->asked_for_roster & exchange_ready(exchange)));
+}
+
+/* So many nodes cannot all be lying, and another ticket might mean waiting for a silent signer. */
+static bool is_over_rate(const struct signing *signing)
+{
+    const struct attempts *attempts = &signing->attempts;
+    const struct exchange *exchange = attempts->exchange;
+    return !signing->thorough && set_size(exchange->over_rate) >= exchange->advice.threshold &&
+           !attempts_may_borrow(attempts);
 }
 
 static bool is_over(const struct signing *signing)
@@ -178,7 +187,8 @@ static bool is_over(const struct signing *signing)
     if (attempts->right != 0)
         return leaders_of_interest(signing) == 0 &&
                (!signing->thorough || attempts_waiting_for(attempts) == 0);
-    return is_hopeless(signing) || attempts->wrong_count >= WRONG_SIGNATURES_MAX;
+    return is_hopeless(signing) || is_over_rate(signing) ||
+           attempts->wrong_count >= WRONG_SIGNATURES_MAX;
 }
 
 /* Returns true if it stopped for lack of time. */

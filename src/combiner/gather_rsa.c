@@ -85,6 +85,22 @@ static void ask_for_other_epochs(struct gathering *gathering)
     }
 }
 
+/* Call it once the well nodes have had their say. Returns true if it took any node back. */
+static bool borrow_what_is_missing(struct gathering *gathering)
+{
+    struct exchange *exchange = gathering->exchange;
+    unsigned threshold = exchange->advice.threshold;
+    node_set answered = exchange->replied & ~exchange->failed;
+    node_set lenders = exchange->over_rate & ~exchange->replied;
+    if (gathering->tally.winner != NULL || lenders == 0 ||
+        (set_lowest(answered | lenders, 1) & answered) == 0 ||
+        set_size(exchange_alive(exchange) | lenders) < threshold)
+        return false;
+    unsigned missing = set_size(answered) < threshold ? threshold - set_size(answered) : 1;
+    exchange_borrow(exchange, set_lowest(lenders, missing));
+    return true;
+}
+
 /* Sends what should be sent now. Returns when to look again, or NEVER if nothing more can come. */
 static millis advance(struct gathering *gathering)
 {
@@ -100,6 +116,14 @@ static millis advance(struct gathering *gathering)
     node_set unheard = exchange_alive(exchange) & ~exchange->replied;
     if ((unheard & well_nodes(exchange)) != 0 && exchange->now < gathering->widened_at + hedge)
         return gathering->widened_at + hedge;
+    if (borrow_what_is_missing(gathering)) {
+        ask_remaining_nodes(gathering);
+        gathering->widened_at = exchange->now;
+        return exchange->now + hedge;
+    }
+    if (exchange->over_rate != 0 && !gathering->thorough &&
+        set_size(exchange_alive(exchange)) < exchange->advice.threshold)
+        return NEVER;
     if (gathering->tally.winner == NULL)
         ask_for_other_epochs(gathering);
     return (unheard | exchange->asked) != 0 ? gathering->tally.deadline : NEVER;

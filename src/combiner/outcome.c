@@ -30,7 +30,10 @@ void outcome_success(struct exchange *exchange, node_set right, node_set wrong, 
 {
     struct routes *routes = &exchange->combiner->routes;
     node_set useless = exchange->replied & ~exchange->failed & ~right;
-    FOR_EACH_NODE (i, useless | laggards(exchange))
+    /* A node that refuses for the rate while enough others have uses to spare is asked later. */
+    node_set refusing =
+        exchange->borrowing == 0 ? exchange->over_rate : exchange->borrowing & exchange->failed;
+    FOR_EACH_NODE (i, useless | refusing | laggards(exchange))
         routes_note_failure(routes, i, false, exchange->now);
     routes_note_result(routes, right, threshold);
 
@@ -46,6 +49,8 @@ static enum error_code commonest_cause(const struct exchange *exchange, node_set
 {
     unsigned counts[ERROR_CODE_COUNT] = {0};
     enum error_code commonest = ERROR_NO_SHARE;
+    if (set_size(exchange->over_rate) >= exchange->advice.threshold)
+        return ERROR_RATE; /* the rest were not waited for */
     FOR_EACH_NODE (i, nodes) {
         enum error_code code = exchange->why[i].code;
         if (++counts[code] > counts[commonest])

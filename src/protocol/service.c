@@ -45,6 +45,7 @@ static void copy_names(const struct keyring *ring, const struct id *peer, const 
     const struct item *item = table_find(&ring->items, peer);
     const struct key *key = keyring_key(ring, key_id);
     enum role role = keyring_role(ring, peer);
+    serving->peer = *peer;
     keyring_describe(ring, peer, serving->peer_name);
     (void)snprintf(serving->client_name, NAME_SIZE, "%s",
                    role == ROLE_CLIENT  ? item->client->name
@@ -68,6 +69,7 @@ static void report(const struct keyring *ring, const struct serving *serving)
                                     : uses_share(use)              ? "sign"
                                                                    : "ticket",
                        .peer = refusal != NULL ? serving->peer_name : NULL,
+                       .peer_pin = &serving->peer,
                        .from_stranger = serving->is_stranger,
                        .error = refusal,
                    });
@@ -91,7 +93,7 @@ static bool take(struct keyring *ring, const struct id *peer, struct usage *usag
     if (key->held->record->epoch.scheme->presigns != (family_of(&use->request) == &usage_ecdsa))
         return FAIL(err, ERROR_UNSUPPORTED, "the operation is not for this type of key");
     if (uses_share(use) && client != NULL && client->client != NULL &&
-        !rate_allows(&client->rate, client->client->rate, usage->now))
+        !rate_allows_use(&client->rate, client->client->rate, use, usage->now))
         return FAIL(err, ERROR_RATE, "this key file is over its limit of %u uses a second",
                     (unsigned)client->client->rate);
     usage->debt = client != NULL ? &client->debt : &ring->admin_debt;

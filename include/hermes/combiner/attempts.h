@@ -41,6 +41,8 @@ struct attempts {
 bool attempts_start(struct attempts *attempts, unsigned leader);
 /* Asks the signers that are ready. Returns when an attempt will next be late, or NEVER. */
 millis attempts_advance(struct attempts *attempts);
+/* True while signers that have refused for the rate may yet be asked to lend a use. */
+bool attempts_may_borrow(const struct attempts *attempts);
 /* The signers for whom an attempt is waiting. */
 node_set attempts_waiting_for(const struct attempts *attempts);
 void attempts_take_reply(struct attempts *attempts, unsigned node, struct span redeemed);

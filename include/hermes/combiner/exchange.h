@@ -40,6 +40,8 @@ struct exchange {
     node_set asked;         /* a reply is due */
     node_set replied;       /* at least once */
     node_set failed;        /* given up on, for this operation */
+    node_set over_rate;     /* those of them that refused for the rate, and may yet lend a use */
+    node_set borrowing;     /* are asked to lend one */
     node_set kept; /* the link is older than the operation, so it may be dead without notice */
     bool troubled; /* a node that was thought well has failed or is not ready */
     millis not_before[NODE_SLOTS];
@@ -61,6 +63,12 @@ void exchange_connect(struct exchange *exchange, node_set wanted);
 node_set exchange_ready(const struct exchange *exchange);
 /* Fills in what every request has in common. */
 void exchange_ask(struct exchange *exchange, unsigned node, struct use_request *use);
+/*
+ * Takes back nodes in `over_rate`, to ask them for a use that they have not earned yet. Only the
+ * operation that the first of its nodes has answered may do so. That node then picks the winners
+ * for all processes with this key file, and the others lend no faster than they earn.
+ */
+void exchange_borrow(struct exchange *exchange, node_set nodes);
 /* Asks a ready node for a newer roster. It is ready again once it has answered. */
 void exchange_offer_roster(struct exchange *exchange, unsigned node);
 /* When to give up. `promising` says that the nodes seem to be back after an outage. */

@@ -33,6 +33,7 @@ struct node_event {
     const struct id *pin; /* the client's, which is all that is known of it once it is revoked */
     const char *operation;
     const char *peer;          /* who was refused */
+    const struct id *peer_pin; /* its key; NULL stands for the sender of the message in hand */
     bool from_stranger;        /* anyone could cause any number of these */
     const struct error *error; /* why */
     uint64_t epoch;

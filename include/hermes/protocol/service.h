@@ -18,6 +18,7 @@ struct serving {
     struct error err;
 
     /* For the audit log, copied while the keyring is locked. */
+    struct id peer;
     char peer_name[PEER_NAME_SIZE];
     char client_name[NAME_SIZE];
     char key_name[NAME_SIZE];

@@ -1,0 +1,57 @@
+"""A client over its rate still gets its rate."""
+
+import json
+import time
+
+import pytest
+from harness import build, keys, openssl, uses, wire
+from harness.cluster import Cluster
+from harness.process import run
+
+INSISTENT = build.BUILD / "tests/provider/provider-insistent"
+BORROWED_USES = 2
+SHAPES = [("rsa", 3, 2), ("rsa", 3, 3), ("rsa", 5, 3), ("ec", 3, 2), ("ec", 5, 3)]
+
+
+def spend_all(node, key_file, request):
+    with wire.Caller(node, key_file) as caller:
+        while uses.use(caller, uses.only_key(node), request) != wire.ERROR_RATE:
+            pass
+
+
+@pytest.mark.parametrize(("size", "threshold"), [(3, 2), (3, 3)])
+def test_the_first_nodes_answer_is_not_wasted(lab, key, size, threshold):
+    cluster = Cluster(lab, size).start()
+    cluster.split(key, threshold=threshold)
+    limited = cluster.grant("limited", "--rate", 1)
+    first, *others = cluster
+    time.sleep(1)  # the time in which the first node earns the use that the grant's test took
+    for node in others:
+        spend_all(node, limited, uses.SIGN)
+    openssl.assert_signs_like(lab, limited, key)
+    assert "over its limit" not in first.log
+
+
+@pytest.mark.parametrize("processes", [1, 4])
+@pytest.mark.parametrize(("kind", "size", "threshold"), SHAPES)
+def test_what_the_nodes_allow_becomes_signatures(lab, kind, size, threshold, processes):
+    """It compares with what the nodes gave, not with the time, so load cannot make it fail."""
+    rate, cluster = 10, Cluster(lab, size)
+    logs = {node: lab.folder(f"log-{node.name}") / "audit" for node in cluster}
+    for node, log in logs.items():
+        node.launch("--audit-log", log)
+    for node in cluster:
+        node.wait_until_ready()
+    cluster.split(keys.KINDS[kind](), threshold=threshold)
+    started = time.monotonic()
+    limited = cluster.grant("limited", "--rate", rate)
+    printed = run(INSISTENT, limited, processes, 2000, "same", env=lab.provider_env).stdout
+    allowance = rate * (1.25 + time.monotonic() - started) + BORROWED_USES
+
+    signatures = 1 + sum(map(int, printed.split()[::2]))  # the grant made one
+    given = [
+        sum(line["event"] == "use" and line["client"] == "limited" for line in lines)
+        for lines in (map(json.loads, log.read_text().splitlines()) for log in logs.values())
+    ]
+    assert max(given) <= allowance
+    assert signatures >= 0.8 * max(given), (signatures, given)
