@@ -1,6 +1,7 @@
 #include "hermes/aux-daemon/audit.h"
 
 #include "hermes/aux-daemon/log.h"
+#include "hermes/aux-daemon/ration.h"
 #include "hermes/protocol/rate.h"
 
 #include <errno.h>
@@ -10,12 +11,19 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #define AUDIT_FORMAT 1
 #define STRANGERS_LINES_PER_SECOND 2
 #define LINE_MAX_LEN 8192
+/* Left free on the log's filesystem, which may be the state directory's too. */
+#define RESERVE_MAX ((uint64_t)256 << 20)
+#define RESERVE_SHARE_OF_DISK 4
+/* Others write to the disk too, so its free space is looked up again after so many bytes. */
+#define ROOM_TRUSTED 16384
+#define WARNING_PAUSE 60000
 
 static struct {
     pthread_mutex_t lock;
@@ -25,9 +33,17 @@ static struct {
 
     bool line_is_cut;
     unsigned long lost;
+    uint64_t room; /* bytes that may be written without looking at the disk */
+    millis warn_again_at;
     struct rate_meter strangers;
     unsigned long strangers_left_out;
-} audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+    millis written_at;
+    struct ration refusals;
+} audit = {
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+    .fd = -1,
+    .refusals = {.each = {.burst = 100, .interval = 1000}, .all = {.burst = 200, .interval = 100}},
+};
 
 /* A pipe that nobody empties must lose lines, like a full disk, and not stall the node. */
 static int open_file(const char *path)
@@ -95,16 +111,10 @@ void audit_reopen(void)
     (void)pthread_mutex_lock(&audit.lock);
     (void)close(audit.fd);
     audit.fd = fd;
+    audit.room = 0;
     audit.line_is_cut = audit.line_is_cut && size_of(fd) > 0;
     (void)pthread_mutex_unlock(&audit.lock);
     log_line(LOG_LEVEL_EVENT, "reopened the audit log");
-}
-
-void audit_close(void)
-{
-    if (audit.path != NULL)
-        (void)close(audit.fd);
-    audit.path = NULL;
 }
 
 /* JSON holds only UTF-8, and a path in an error message need not be. */
@@ -145,6 +155,16 @@ static void add_time(json_t *line)
     add_text(line, "time", text);
 }
 
+static json_t *begin_line(const char *event)
+{
+    json_t *line = json_object();
+    add_number(line, "format", AUDIT_FORMAT);
+    add_time(line);
+    add_text(line, "node", audit.node_name);
+    add_text(line, "event", event);
+    return line;
+}
+
 static json_t *describe(const struct node_event *event, const char *address)
 {
     static const char *const kinds[EVENT_KIND_COUNT] = {
@@ -154,11 +174,7 @@ static json_t *describe(const struct node_event *event, const char *address)
         [EVENT_ADOPT] = "adopt",   [EVENT_ERASE] = "erase",     [EVENT_DONATE] = "donate",
         [EVENT_HEAL] = "heal",     [EVENT_SUSPECT] = "suspect",
     };
-    json_t *line = json_object();
-    add_number(line, "format", AUDIT_FORMAT);
-    add_time(line);
-    add_text(line, "node", audit.node_name);
-    add_text(line, "event", kinds[event->kind]);
+    json_t *line = begin_line(kinds[event->kind]);
     add_text(line, "key", event->key);
     add_text(line, "client", event->client);
     add_pin(line, event->pin);
@@ -172,42 +188,146 @@ static json_t *describe(const struct node_event *event, const char *address)
     return line;
 }
 
+/* Changes are few and matter most, so they may use half of the reserve. */
+static bool take_room(size_t len, bool is_change)
+{
+    struct statfs disk;
+    struct stat status;
+    if (audit.room < len) {
+        audit.room = ROOM_TRUSTED;
+        if (fstat(audit.fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+            fstatfs(audit.fd, &disk) != 0 || disk.f_blocks == 0)
+            return true;
+        uint64_t block = (uint64_t)(disk.f_frsize != 0 ? disk.f_frsize : disk.f_bsize);
+        uint64_t reserve = disk.f_blocks * block / RESERVE_SHARE_OF_DISK;
+        uint64_t unused = disk.f_bavail * block;
+        reserve = reserve < RESERVE_MAX ? reserve : RESERVE_MAX;
+        if (unused < reserve + ROOM_TRUSTED) {
+            audit.room = 0;
+            return unused >= (is_change ? reserve / 2 : reserve) + len;
+        }
+    }
+    audit.room -= len;
+    return true;
+}
+
+/* A disk that is nearly full may take every other line. */
+static void warn_of_loss(const char *why)
+{
+    millis now = clock_monotonic();
+    if (audit.lost != 0 || now < audit.warn_again_at)
+        return;
+    audit.warn_again_at = now + WARNING_PAUSE;
+    log_line(LOG_LEVEL_WARNING, "cannot write the audit log %s: %s", audit.path, why);
+}
+
+static bool write_text(const char *text, size_t len, bool is_change)
+{
+    if (!take_room(len, is_change)) {
+        warn_of_loss("the rest of its disk is kept for the shares; free some space");
+        return false;
+    }
+    ssize_t written = write(audit.fd, text, len);
+    bool ok = written == (ssize_t)len;
+    if (!ok)
+        warn_of_loss(strerror(written < 0 ? errno : ENOSPC));
+    audit.line_is_cut = written > 0 ? !ok : audit.line_is_cut;
+    return ok;
+}
+
 /* A full disk does not stop signing. The next line that fits says how many were lost. */
-static void append(json_t *line)
+static bool append(json_t *line, bool is_change)
 {
     char text[LINE_MAX_LEN] = "\n";
     size_t start = audit.line_is_cut;
+    add_number(line, "strangers_left_out", audit.strangers_left_out);
     add_number(line, "lines_lost", audit.lost);
     size_t len = json_dumpb(line, text + start, sizeof(text) - 2, JSON_COMPACT | JSON_ENSURE_ASCII);
-    ssize_t written = -1;
-    if (len > 0 && len <= sizeof(text) - 2) {
-        len += start;
-        text[len++] = '\n';
-        written = write(audit.fd, text, len);
+    if (len == 0 || len > sizeof(text) - 2)
+        return false;
+    len += start;
+    text[len++] = '\n';
+    if (!write_text(text, len, is_change))
+        return false;
+    audit.lost = 0;
+    audit.strangers_left_out = 0;
+    audit.written_at = clock_monotonic();
+    return true;
+}
+
+/* False if the refusal is only counted. A known peer's account is for the count on its line. */
+static bool admit_refusal(const struct node_event *event, struct ration_account **account)
+{
+    millis now = clock_monotonic();
+    if (event->from_stranger) {
+        bool admitted = rate_allows(&audit.strangers, STRANGERS_LINES_PER_SECOND, now);
+        audit.strangers_left_out += !admitted;
+        return admitted;
     }
-    bool ok = written == (ssize_t)len;
-    if (!ok && audit.lost == 0)
-        log_line(LOG_LEVEL_WARNING, "cannot write the audit log %s: %s", audit.path,
-                 strerror(written < 0 ? errno : ENOSPC));
-    audit.line_is_cut = written > 0 ? !ok : audit.line_is_cut;
-    audit.lost = ok ? 0 : audit.lost + 1;
+    const struct ration_line line = {event->peer_pin, event->peer,
+                                     event->error != NULL ? event->error->text : NULL};
+    *account = ration_admit(&audit.refusals, &line, now);
+    return *account != NULL;
 }
 
 void audit_write(const struct node_event *event, const char *address)
 {
     if (audit.path == NULL)
         return;
+    bool is_refusal = event->kind == EVENT_REFUSAL;
     json_t *line = describe(event, address);
+    struct ration_account *account = NULL;
     (void)pthread_mutex_lock(&audit.lock);
-    if (event->from_stranger &&
-        !rate_allows(&audit.strangers, STRANGERS_LINES_PER_SECOND, clock_monotonic())) {
-        audit.strangers_left_out++;
-    } else {
-        add_number(line, "strangers_left_out", audit.strangers_left_out);
-        append(line);
-        if (audit.lost == 0)
-            audit.strangers_left_out = 0;
+    if (!(is_refusal || event->from_stranger) || admit_refusal(event, &account)) {
+        add_number(line, "left_out", account != NULL ? account->left_out : 0);
+        if (!append(line, !is_refusal && event->kind != EVENT_USE))
+            audit.lost++;
+        else if (account != NULL)
+            account->left_out = 0;
     }
     (void)pthread_mutex_unlock(&audit.lock);
     json_decref(line);
+}
+
+/* With an empty account, the line has only the count of the strangers' refusals. */
+static bool write_count(const struct ration_account *account)
+{
+    bool is_named = account->name[0] != '\0';
+    json_t *line = begin_line("left_out");
+    add_text(line, "peer", is_named ? account->name : NULL);
+    add_pin(line, is_named ? &account->pin : NULL);
+    add_text(line, "reason", account->text[0] != '\0' ? account->text : NULL);
+    add_number(line, "left_out", account->left_out);
+    bool ok = append(line, false);
+    json_decref(line);
+    return ok;
+}
+
+static void write_strangers_count(void)
+{
+    static const struct ration_account nobody;
+    if (audit.strangers_left_out != 0)
+        (void)write_count(&nobody);
+}
+
+void audit_tick(void)
+{
+    if (audit.path == NULL)
+        return;
+    millis now = clock_monotonic();
+    (void)pthread_mutex_lock(&audit.lock);
+    ration_tick(&audit.refusals, write_count, now);
+    if (now >= audit.written_at + RATION_COUNT_DELAY)
+        write_strangers_count();
+    (void)pthread_mutex_unlock(&audit.lock);
+}
+
+void audit_close(void)
+{
+    if (audit.path == NULL)
+        return;
+    ration_end(&audit.refusals, write_count);
+    write_strangers_count();
+    (void)close(audit.fd);
+    audit.path = NULL;
 }

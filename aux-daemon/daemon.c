@@ -26,6 +26,7 @@ struct daemon {
     struct listener listener;
     struct metrics metrics;
     struct event *events[4];
+    struct event *each_second;
     bool stopping;
 };
 
@@ -58,6 +59,15 @@ static void on_hang_up(evutil_socket_t signal, short what, void *context)
     (void)what;
     (void)context;
     audit_reopen();
+}
+
+static void on_second(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    (void)what;
+    (void)context;
+    audit_tick();
+    log_tick();
 }
 
 static void on_accept(void *connections, int fd, const union endpoint *remote)
@@ -127,6 +137,10 @@ static bool set_up_loop(struct daemon *daemon, struct error *err)
         if (daemon->events[i] == NULL || event_add(daemon->events[i], NULL) != 0)
             return FAIL(err, ERROR_INTERNAL, "cannot set up the event loop");
     }
+    daemon->each_second = event_new(base, -1, EV_PERSIST, on_second, NULL);
+    if (daemon->each_second == NULL ||
+        event_add(daemon->each_second, &(struct timeval){.tv_sec = 1}) != 0)
+        return FAIL(err, ERROR_INTERNAL, "cannot set up the event loop");
     return connections_init(&daemon->connections, &daemon->threads) || FAIL_MEMORY(err);
 }
 
@@ -196,6 +210,8 @@ static void take_apart(struct daemon *daemon)
         if (daemon->events[i] != NULL)
             event_free(daemon->events[i]);
     }
+    if (daemon->each_second != NULL)
+        event_free(daemon->each_second);
     threads_destroy(&daemon->threads);
     if (daemon->connections.base != NULL)
         event_base_free(daemon->connections.base);
@@ -206,6 +222,7 @@ static void take_apart(struct daemon *daemon)
         log_line(LOG_LEVEL_WARNING, "%s", err.text);
     disk_close(&daemon->disk);
     audit_close();
+    log_end();
     counters_free();
     credentials_free(&daemon->credentials);
 }

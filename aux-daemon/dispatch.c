@@ -30,8 +30,10 @@ static void refuse(struct dispatch *dispatch, struct task *task, const struct me
     keyring_lock(ring);
     keyring_describe(ring, &task->peer, name);
     keyring_unlock(ring);
+    log_attend(&task->peer, role == ROLE_UNKNOWN);
     log_line(LOG_LEVEL_REFUSAL, "refused %s at %s: %s", name, task->text, why.text);
-    observer_note(&(struct node_event){EVENT_REFUSAL, .peer = name,
+    log_attend(NULL, false);
+    observer_note(&(struct node_event){EVENT_REFUSAL, .peer = name, .peer_pin = &task->peer,
                                        .from_stranger = role == ROLE_UNKNOWN, .error = &why},
                   task->text);
 

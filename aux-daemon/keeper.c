@@ -1,5 +1,6 @@
 #include "hermes/aux-daemon/keeper.h"
 
+#include "hermes/aux-daemon/log.h"
 #include "hermes/aux-daemon/metrics.h"
 #include "hermes/aux-daemon/notify.h"
 #include "hermes/aux-daemon/observer.h"
@@ -10,7 +11,10 @@ static void keep(struct threads *threads, struct task *task)
     millis now = clock_monotonic();
     if (task->kind == TASK_MESSAGE) {
         observer_attend(task);
+        log_attend(&task->peer,
+                   keyring_role(node_keyring(threads->node), &task->peer) == ROLE_UNKNOWN);
         node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
+        log_attend(NULL, false);
         observer_attend(NULL);
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;

@@ -1,5 +1,6 @@
 #include "hermes/aux-daemon/log.h"
 
+#include "hermes/aux-daemon/ration.h"
 #include "hermes/config/file.h"
 
 #include <stdarg.h>
@@ -7,32 +8,55 @@
 #include <string.h>
 #include <unistd.h>
 
-#define REFUSAL_BURST 50
-#define REFUSAL_INTERVAL 200
+#define TEXT_SIZE (2 * ERROR_TEXT_MAX)
 
-/* Returns false if the line must be dropped. Otherwise says how many were before it. */
-static bool ration_refusal(unsigned long *dropped_before)
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ration refusals = {.each = {.burst = 50, .interval = 200},
+                                 .all = {.burst = 200, .interval = 100}};
+static _Thread_local const struct id *attended;
+
+void log_attend(const struct id *pin, bool is_stranger)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static millis paid_until;
-    static unsigned long dropped;
-    millis now = clock_monotonic();
+    static const struct id strangers;
+    attended = pin != NULL && is_stranger ? &strangers : pin;
+}
+
+static void write_line(const char *prefix, const char *text, unsigned long left_out)
+{
+    char note[64] = "";
+    char line[TEXT_SIZE + sizeof(note) + 32];
+    if (left_out > 0)
+        (void)snprintf(note, sizeof(note), " (and %lu more refusals not shown)", left_out);
+    (void)snprintf(line, sizeof(line), "hermes-auxd: %s%s%s\n", prefix, text, note);
+    /* One write, so that lines from different threads never mix. A lost line stops nothing. */
+    bool written = file_write_all(STDERR_FILENO, (struct span){(uint8_t *)line, strlen(line)});
+    (void)written;
+}
+
+/* The last line that was left out, which names the peer, stands for the rest. */
+static bool write_count(const struct ration_account *account)
+{
+    write_line("", account->text, account->left_out - 1);
+    return true;
+}
+
+/* Returns false if the line must be left out. Otherwise says how many of its peer's were. */
+static bool admit(const char *text, unsigned long *left_out)
+{
     (void)pthread_mutex_lock(&lock);
-    bool allowed = paid_until <= now + (millis)REFUSAL_BURST * REFUSAL_INTERVAL;
-    if (allowed)
-        paid_until = latest(paid_until, now) + REFUSAL_INTERVAL;
-    *dropped_before = dropped;
-    dropped = allowed ? 0 : dropped + 1;
+    struct ration_account *account = ration_admit(
+        &refusals, &(struct ration_line){.pin = attended, .text = text}, clock_monotonic());
+    if (account != NULL) {
+        *left_out = account->left_out;
+        account->left_out = 0;
+    }
     (void)pthread_mutex_unlock(&lock);
-    return allowed;
+    return account != NULL;
 }
 
 void log_line(enum log_level level, const char *format, ...)
 {
-    unsigned long dropped = 0;
-    if (level == LOG_LEVEL_REFUSAL && !ration_refusal(&dropped))
-        return;
-    char text[2 * ERROR_TEXT_MAX];
+    char text[TEXT_SIZE];
     va_list args;
     va_start(args, format);
     (void)vsnprintf(text, sizeof(text), format, args);
@@ -41,14 +65,21 @@ void log_line(enum log_level level, const char *format, ...)
         if ((unsigned char)*c < ' ' || *c == '\x7f')
             *c = '?';
     }
+    unsigned long left_out = 0;
+    if (level != LOG_LEVEL_REFUSAL || admit(text, &left_out))
+        write_line(level == LOG_LEVEL_WARNING ? "warning: " : "", text, left_out);
+}
 
-    char note[64] = "";
-    char line[sizeof(text) + sizeof(note) + 32];
-    if (dropped > 0)
-        (void)snprintf(note, sizeof(note), " (and %lu more refusals not shown)", dropped);
-    (void)snprintf(line, sizeof(line), "hermes-auxd: %s%s%s\n",
-                   level == LOG_LEVEL_WARNING ? "warning: " : "", text, note);
-    /* One write, so that lines from different threads never mix. A lost line stops nothing. */
-    bool written = file_write_all(STDERR_FILENO, (struct span){(uint8_t *)line, strlen(line)});
-    (void)written;
+void log_tick(void)
+{
+    (void)pthread_mutex_lock(&lock);
+    ration_tick(&refusals, write_count, clock_monotonic());
+    (void)pthread_mutex_unlock(&lock);
+}
+
+void log_end(void)
+{
+    (void)pthread_mutex_lock(&lock);
+    ration_end(&refusals, write_count);
+    (void)pthread_mutex_unlock(&lock);
 }

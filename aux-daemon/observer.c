@@ -28,7 +28,10 @@ void observer_attend(const struct task *task)
 
 void observer_note(const struct node_event *event, const char *address)
 {
-    audit_write(event, address == NULL && attended != NULL ? attended->text : address);
+    struct node_event whole = *event;
+    if (whole.peer_pin == NULL && attended != NULL)
+        whole.peer_pin = &attended->peer;
+    audit_write(&whole, address == NULL && attended != NULL ? attended->text : address);
     if (counting)
         counters_note(event, attended != NULL ? observer_clock() - attended->received_at : 0);
 }

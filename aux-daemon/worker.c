@@ -9,8 +9,10 @@ static void log_refusal(struct keyring *ring, const struct task *task, const str
     char name[PEER_NAME_SIZE];
     keyring_lock(ring);
     keyring_describe(ring, &task->peer, name);
+    log_attend(&task->peer, keyring_role(ring, &task->peer) == ROLE_UNKNOWN);
     keyring_unlock(ring);
     log_line(LOG_LEVEL_REFUSAL, "refused %s at %s: %s", name, task->text, why->text);
+    log_attend(NULL, false);
 }
 
 static void finish(struct keyring *ring, struct serving *serving, struct task *task)

@@ -31,7 +31,9 @@ it, and SIGHUP reopens the audit log. It tells systemd when it is ready.
 	Serve Prometheus metrics at /metrics, without authentication.
 
 *--audit-log* _FILE_
-	Append a JSON line for each change, refusal and use.
+	Append a JSON line for each change, refusal and use. A peer's refusals are
+	rationed, and the rest counted. The log leaves a quarter of its filesystem
+	free, or 256 MiB if that is less, so that shares can still be written.
 
 *--help*, *--version*
 	Print that, and exit.
@@ -51,7 +53,8 @@ _/var/lib/hermes_
 	The shares.
 
 _/var/log/hermes/audit.log_
-	The audit log.
+	The audit log. It is rotated daily, and by *hermes-audit-rotate.timer* when
+	it passes 100 MiB.
 
 # EXIT STATUS
 

@@ -78,6 +78,7 @@ static void refuse(struct node *node, const struct waiter *waiter, const struct 
                        .client = item != NULL && item->client != NULL ? item->client->name : NULL,
                        .operation = "ticket",
                        .peer = peer,
+                       .peer_pin = &waiter->pin,
                        .error = why,
                    });
     put_refusal(reply, &waiter->request, why);

@@ -103,6 +103,18 @@ def test_the_audit_log_goes_on_after_rotation(site):
     assert '"event":"key"' in log.with_name("audit.log.1").read_text()
 
 
+def test_a_large_audit_log_is_rotated_without_waiting_for_the_night(site):
+    node = site.nodes[1]
+    log = node.path("/var/log/hermes/audit.log")
+    assert "hermes-audit-rotate.timer" in node.sh("cat /lib/systemd/system/hermes-auxd.service")
+    assert "hermes" not in node.sh("systemd-analyze verify --man=no hermes-audit-rotate.timer")
+    node.sh("systemctl start hermes-audit-rotate")
+    assert not log.with_name("audit.log.1").exists()
+    node.sh("truncate --size 101M /var/log/hermes/audit.log; systemctl start hermes-audit-rotate")
+    until(log.exists, "the node to reopen its log")
+    assert log.stat().st_size < 1 << 20 < log.with_name("audit.log.1").stat().st_size
+
+
 def test_installing_enables_nothing_and_leaves_openssl_alone(site):
     admin = site.admin
     admin.sh("dpkg -i hermes-auxd_*.deb hermes-provider_*.deb")

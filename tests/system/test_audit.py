@@ -3,11 +3,12 @@
 import datetime
 import json
 import os
+import re
 import signal
 import time
 
 import pytest
-from harness import errors, files, keys, leaks, openssl, shares, uses, wait, wire
+from harness import errors, files, keys, leaks, namespaces, openssl, shares, uses, wait, wire
 from harness.cluster import Cluster
 from harness.disk import Disk
 from harness.node import start_together
@@ -15,6 +16,7 @@ from harness.process import run
 from harness.wire import Type
 
 STRANGERS_LINES_PER_SECOND = 2
+LINES_AT_ONCE = 100
 
 
 class Audited:
@@ -157,6 +159,69 @@ def test_strangers_cannot_flood_it_or_crowd_out_a_client(lab, audit, key):
     assert 0 < len(shown) <= allowance
     left_out = sum(line.get("strangers_left_out", 0) for line in audit.lines())
     assert len(shown) + left_out == links * each
+
+
+def shown_and_counted(audit, peer):
+    """In the audit log, and on standard error."""
+    lines = audit.lines(peer=peer)
+    texts = re.findall(rf"refused {peer}\b.*?(?:\(and (\d+) more .*)?$", audit.node.log, re.M)
+    return (
+        sum((line["event"] == "refusal") + line.get("left_out", 0) for line in lines),
+        sum(1 + int(more or 0) for more in texts),
+    )
+
+
+@pytest.mark.parametrize("request_type", [Type.USE, Type.POLL])
+@pytest.mark.parametrize("ending", ["silence", "stop"])
+def test_a_flood_is_rationed_and_counted_and_hides_nobody(audit, key, request_type, ending):
+    count, node = 2000, audit.node
+    loud, quiet = audit.cluster.split(key), audit.cluster.grant("quiet")
+    body = uses.body(uses.only_key(node), uses.DECRYPT)
+    started = time.monotonic()
+    with wire.Caller(node, loud) as caller, wire.Caller(node, quiet) as other:
+        assert not any(caller.call(request_type, body).granted for _ in range(count))
+        assert not any(other.call(request_type, body).granted for _ in range(3))
+    allowance = LINES_AT_ONCE + 1 + time.monotonic() - started
+    assert len(audit.lines(event="refusal", peer="client www")) <= allowance
+    assert len(audit.lines(event="refusal", peer="client quiet")) == 3
+    assert node.log.count("refused client quiet") == 3
+    if ending == "stop":
+        node.stop()
+    wait.until(lambda: shown_and_counted(audit, "client www") == (count, count), "the counts")
+
+
+def test_the_strangers_count_comes_without_another_line(lab, audit):
+    with wire.Caller(audit.node, Cluster(lab, 2).admin) as caller:
+        assert not any(caller.call(Type.POLL, b"").granted for _ in range(10))
+
+    def total():
+        lines = audit.lines()
+        shown = sum(line.get("peer", "").startswith("unknown") for line in lines)
+        return shown + sum(line.get("strangers_left_out", 0) for line in lines)
+
+    wait.until(lambda: total() == 10, "the count")
+
+
+def test_uses_leave_room_for_the_shares_on_a_small_disk(lab):
+    key, cluster = keys.ec(), Cluster(lab, 3)
+    with namespaces.small_disk(lab, kilobytes=256) as disk:
+        node, log, ballast = cluster["a"], disk / "audit", disk / "ballast"
+        node.state = disk / "state"
+        ballast.write_bytes(bytes(128 << 10))
+        node.launch("--audit-log", log)
+        start_together([cluster["b"], cluster["c"]])
+        node.wait_until_ready()
+        key_file = cluster.split(key)
+        openssl.sign_many(key_file, lab.provider_env, count=2000)
+        assert "cannot write the audit log" in node.log
+        cluster.reshare()
+        wait.until(lambda: re.search('"adopt".*"epoch":2', log.read_text()), "its line")
+        assert '"lines_lost"' in log.read_text()
+
+        ballast.unlink()
+        before = log.read_text().count('"event":"use"')
+        openssl.sign_many(key_file, lab.provider_env, count=20)
+        assert log.read_text().count('"event":"use"') > before
 
 
 def test_sighup_reopens_it(audit, key):

@@ -11,6 +11,8 @@ void audit_reopen(void);
 void audit_check_reopening(void);
 /* Does nothing unless the log is open. `address` is the peer's, or NULL. */
 void audit_write(const struct node_event *event, const char *address);
+/* Call it every second, for the counts of refusals that were left out. */
+void audit_tick(void);
 void audit_close(void);
 
 #endif

@@ -8,6 +8,7 @@ import ctypes
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from . import needs
 from .lab import Lab
@@ -69,17 +70,13 @@ class Namespace:
 
 
 @contextmanager
-def private_hosts_file(lab: Lab, text: str) -> Iterator[None]:
-    """Covers /etc/hosts in a mount namespace. The machine's own file stays as it is."""
-    hosts = lab.file("hosts", text.encode())
-    hosts.chmod(0o644)
+def _private_mounts(lab: Lab) -> Iterator[None]:
     home, root, directory = _open_current("mnt"), os.open("/", os.O_RDONLY), os.getcwd()
     lab.callback(os.close, home)
     lab.callback(os.close, root)
     _unshare(CLONE_NEWNS)
     try:
         run("mount", "--make-rprivate", "/")
-        run("mount", "--bind", hosts, "/etc/hosts")
         yield
     finally:
         _unshare(CLONE_FS)  # a thread cannot leave while others share its working directory
@@ -87,3 +84,22 @@ def private_hosts_file(lab: Lab, text: str) -> Iterator[None]:
         os.fchdir(root)  # entering a mount namespace ends any chroot
         os.chroot(".")
         os.chdir(directory)
+
+
+@contextmanager
+def private_hosts_file(lab: Lab, text: str) -> Iterator[None]:
+    """Covers /etc/hosts in a mount namespace. The machine's own file stays as it is."""
+    hosts = lab.file("hosts", text.encode())
+    hosts.chmod(0o644)
+    with _private_mounts(lab):
+        run("mount", "--bind", hosts, "/etc/hosts")
+        yield
+
+
+@contextmanager
+def small_disk(lab: Lab, kilobytes: int) -> Iterator[Path]:
+    """A filesystem that only this thread and the processes that it starts can see."""
+    directory = lab.folder("small-disk")
+    with _private_mounts(lab):
+        run("mount", "-t", "tmpfs", "-o", f"size={kilobytes}k", "small", directory)
+        yield directory
