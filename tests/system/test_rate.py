@@ -32,6 +32,16 @@ def test_the_first_nodes_answer_is_not_wasted(lab, key, size, threshold):
     assert "over its limit" not in first.log
 
 
+def test_the_first_signers_answer_is_not_wasted(lab, cluster):
+    key = keys.ec()
+    cluster.split(key)
+    limited = cluster.grant("limited", "--rate", 1)
+    time.sleep(1)  # as above
+    cluster["c"].stop()
+    spend_all(cluster["b"], limited, uses.SIGN_WITH_LOST_TICKET)
+    openssl.assert_signs_like(lab, limited, key)
+
+
 @pytest.mark.parametrize("processes", [1, 4])
 @pytest.mark.parametrize(("kind", "size", "threshold"), SHAPES)
 def test_what_the_nodes_allow_becomes_signatures(lab, kind, size, threshold, processes):
