@@ -45,6 +45,7 @@ struct connection {
     enum role role; /* ROLE_UNKNOWN until its key matches a pin */
     struct seat seat;
 
+    bool is_favoured;
     bool kept_waiting; /* in this period of grace */
     unsigned graces;
     bool closing;
@@ -135,8 +136,10 @@ static void take_seat(struct connection *connection)
                   : connection->role == ROLE_CLIENT ? LINKS_PER_CLIENT_MAX
                                                     : LINKS_PER_ROLE_MAX;
     connection->seat.owner = connection;
-    if (!seating_place(seating, &connection->seat, known ? &connection->link->peer : &strangers,
-                       most)) {
+    /* Favoured links are counted apart, so that a thief with only a node's file displaces none. */
+    struct id party = known ? connection->link->peer : strangers;
+    party.bytes[0] ^= connection->is_favoured;
+    if (!seating_place(seating, &connection->seat, &party, most)) {
         link_break(connection->link, "out of memory");
         return;
     }
@@ -429,6 +432,9 @@ static void perform(struct connection *connection, struct task *task, const stru
         finish_dialling(connection, task);
     } else if (task->kind == TASK_CLOSE) {
         start_closing(connection);
+    } else if (task->kind == TASK_FAVOUR) {
+        connection->is_favoured = true;
+        take_seat(connection);
     } else if (connection->link != NULL) {
         connection->in_flight -= task->kind == TASK_HANDLED;
         if (carries_secrets(connection))

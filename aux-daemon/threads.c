@@ -74,6 +74,11 @@ static void ask_to_close(void *context, link_id link)
     queue_push(&((struct threads *)context)->to_network, task_new(TASK_CLOSE, link));
 }
 
+static void ask_to_favour(void *context, link_id link)
+{
+    queue_add(&((struct threads *)context)->to_network, task_new(TASK_FAVOUR, link));
+}
+
 static void wake_keeper(void *context)
 {
     queue_push(&((struct threads *)context)->to_keeper, task_new(TASK_WAKE, 0));
@@ -93,7 +98,8 @@ static void write_log(void *context, enum log_level level, const char *line)
 
 struct node_network threads_as_network(struct threads *threads)
 {
-    return (struct node_network){threads, ask_to_dial, ask_to_send, ask_to_close, write_log};
+    return (struct node_network){threads,      ask_to_dial, ask_to_send,
+                                 ask_to_close, write_log,   ask_to_favour};
 }
 
 bool threads_init(struct threads *threads, unsigned workers, struct error *err)

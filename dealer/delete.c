@@ -11,7 +11,7 @@ static bool store(struct cluster *cluster, const struct arguments *arguments,
                          has_flag(arguments, FLAG_UNSAFE), err);
 }
 
-/* Repeating a deletion must not erase a newer key of the same name, unless the admin insists. */
+/* Repeating a deletion must not erase a newer key of the same name. */
 static bool erase(struct cluster *cluster, const struct arguments *arguments,
                   struct removal *removal, struct error *err)
 {
@@ -24,7 +24,7 @@ static bool erase(struct cluster *cluster, const struct arguments *arguments,
     }
     if (is_repeated && survey_key_by_name(&cluster->survey, name) == NULL)
         return true;
-    if (is_repeated && !has_flag(arguments, FLAG_UNSAFE))
+    if (is_repeated)
         return FAIL(err, ERROR_CONFLICT,
                     "this finished the deletion of an earlier key %s, and left the newer key of "
                     "that name alone; to erase that one too, repeat this command",

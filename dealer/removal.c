@@ -106,17 +106,20 @@ bool removal_store(struct cluster *cluster, const struct removal *removal, unsig
     if (enough)
         explain_departed(cluster, removal, err);
     /* A node that could not erase or write still has the tombstone in memory, and passes it on. */
-    removal_mark_unfinished(cluster, removal);
+    bool is_accepted = unsafe && cluster->stored != 0;
+    if (!is_accepted)
+        removal_mark_unfinished(cluster, removal);
 
     char names[NAME_LIST_SIZE];
     if (can_sign)
-        error_prefix(err,
-                     "nodes %s can still sign %s %s, so repeat this command until it is confirmed",
+        error_prefix(err, "nodes %s can still sign %s %s%s",
                      roster_names(cluster_roster(cluster), remaining, names),
-                     is_of_key(removal) ? "with key" : "for client", removal->name);
+                     is_of_key(removal) ? "with key" : "for client", removal->name,
+                     is_accepted ? "" : ", so repeat this command until it is confirmed");
     else
-        error_prefix(err, "the nodes that heard of this keep it, but repeat it to confirm it");
-    if (!unsafe || cluster->stored == 0)
+        error_prefix(err, "the nodes that heard of this keep it%s",
+                     is_accepted ? "" : ", but repeat it to confirm it");
+    if (!is_accepted)
         return false;
     output_note("warning: %s", err->text);
     return true;

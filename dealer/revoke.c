@@ -4,6 +4,16 @@
 
 #include <stdio.h>
 
+/* Repeating a revocation must not stop the key file that was granted in its place. */
+static bool spare_replacement(const char *name, bool is_finished, struct error *err)
+{
+    if (is_finished)
+        error_set(err, ERROR_CONFLICT, "this finished an earlier revocation of client %s", name);
+    error_append(err, "; the newer key file of that name still works; to revoke it too, %s",
+                 is_finished ? "repeat this command" : "run this with --unsafe, twice");
+    return false;
+}
+
 static bool bury_clients(struct cluster *cluster, const struct arguments *arguments,
                          const struct survey_item *key, struct removal *removal, struct error *err)
 {
@@ -22,6 +32,8 @@ static bool bury_clients(struct cluster *cluster, const struct arguments *argume
         ok = removal_store(cluster, removal, 1, unsafe, err) && ok;
         found = true;
     }
+    if (found && survey_next_client(&cluster->survey, &key->subject, name, &(size_t){0}) != NULL)
+        return spare_replacement(name, ok, err);
     /* A grant that failed may have left a second client with this name. */
     const struct survey_item *client = NULL;
     for (size_t at = 0;

@@ -114,6 +114,7 @@ static bool resume(struct node *node, struct key *key, struct run *run, struct e
     run->done = settle_stage(node, key, run->record, buffer_span(&run->share), err);
     if (run->done) {
         key->heal = (struct heal_history){0};
+        node->last_donors = run->descriptor.members;
         node_log(node, LOG_LEVEL_EVENT, "key %s: healed epoch %" PRIu64 " from %s", key->entry.name,
                  run->record->epoch.number, names);
         keyring_report(&node->ring,
@@ -167,11 +168,19 @@ static struct record *higher_healable(const struct node *node, const struct key 
     return rule_heals(&record->epoch, support_of_others(node, key, record), waived) ? record : best;
 }
 
-/* A retry takes every holder that was not in the failed attempt before any that was. */
-static node_set choose_donors(const struct key *key, node_set holders, unsigned count)
+/*
+ * Donors that healed another key come first, so that a liar spoils few of a thousand heals. Else a
+ * retry takes every holder that was not in the failed attempt before any that was.
+ */
+static node_set choose_donors(const struct node *node, const struct key *key, node_set holders,
+                              unsigned count)
 {
-    return choose_at_random(choose_at_random(0, holders & ~key->heal.failed_donors, count), holders,
-                            count);
+    node_set proven = node->last_donors & holders;
+    node_set first = set_within(key->heal.failed_donors, proven) && key->heal.failed_donors != 0
+                         ? 0
+                         : choose_at_random(0, proven, count);
+    return choose_at_random(choose_at_random(first, holders & ~key->heal.failed_donors, count),
+                            holders, count);
 }
 
 void heal_if_needed(struct node *node, struct key *key)
@@ -193,7 +202,7 @@ void heal_if_needed(struct node *node, struct key *key)
     struct descriptor descriptor = {
         .kind = RUN_HEAL,
         .epoch_id = best->epoch.id,
-        .members = choose_donors(key, support.holders, best->epoch.threshold),
+        .members = choose_donors(node, key, support.holders, best->epoch.threshold),
     };
     key->heal.waived_until = 0;
     if (!run_launch(node, key, &descriptor, &key->heal.run_id, &err))

@@ -79,6 +79,8 @@ bool mesh_serve_hello(struct node *node, struct call *call, struct error *err)
     if (is_new_cookie)
         peer->redial_at = 0;
     if (echoed) {
+        if (slot->proven_until == 0 && node->network.favour != NULL)
+            node->network.favour(node->network.context, call->link);
         slot->proven_until = latest(slot->proven_until, peer->opened_at + PROOF_LIFE);
         follow_hint(node, call->node, slot);
     }

@@ -416,8 +416,10 @@ static bool is_alive(struct node *node, struct run *run, struct error *err)
     char names[NAME_LIST_SIZE];
     node_set missing = run_missing_senders(node, run);
     FOR_EACH_NODE (i, missing & node_peers(node)) {
-        if (!mesh_has_link(node, i))
-            return FAIL(err, ERROR_UNREACHABLE, "node %s is unreachable", node_name(node, i));
+        if (mesh_has_link(node, i))
+            continue;
+        run->blamed = node_bit(i);
+        return FAIL(err, ERROR_UNREACHABLE, "node %s is unreachable", node_name(node, i));
     }
     if (missing == 0 || !node_is_due(node, run->heard_at + RUN_SILENCE_MAX))
         return true;

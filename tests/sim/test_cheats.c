@@ -6,6 +6,7 @@
 enum trick {
     BAD_DELTA,
     NO_DELTA,
+    HANGS_UP,
     GIVES_UP,
     BLAMES_ANOTHER,
     TRICK_COUNT
@@ -46,9 +47,11 @@ static bool spoil(struct sim *sim, struct sim_packet *packet)
     cheat->spoilt++;
     if (cheat->trick == BAD_DELTA)
         packet_flip_payload(packet, &run, run.payload.len - 1);
-    else if (cheat->trick != NO_DELTA)
+    else if (cheat->trick == HANGS_UP && sim_dialled_link(sim, packet->to, packet->from) != 0)
+        sim_break_link(sim, sim_dialled_link(sim, packet->to, packet->from));
+    else if (cheat->trick > HANGS_UP)
         give_up(packet, &run, cheat->trick == BLAMES_ANOTHER);
-    return cheat->trick != NO_DELTA;
+    return cheat->trick != NO_DELTA && cheat->trick != HANGS_UP;
 }
 
 static bool reshares_despite(struct cheat cheat, unsigned nodes, unsigned threshold)

@@ -82,3 +82,13 @@ def test_a_proof_of_address_ends_when_the_address_is_lost(cluster):
         ):
             wait.until(is_welcome, "the echo to be accepted")
         wait.until(lambda: not is_welcome(), "the proof to end", 30)
+
+
+def test_a_stolen_node_file_displaces_no_link_of_the_real_node(lab, cluster, key):
+    cluster.split(key)
+    logged = len(cluster["b"].log)
+    links = [lab.enter_context(wire.Caller(cluster["a"], cluster["b"].identity)) for _ in range(70)]
+    assert links[-1].call(Type.ROSTER, files.roster_of(cluster.cron)).granted
+    cluster["a"].process.wait_for_log("too many links")  # the control: the thief's own were dropped
+    cluster.reshare()
+    assert "node a at" not in cluster["b"].log[logged:]

@@ -150,3 +150,34 @@ def test_a_failed_split_names_the_nodes_that_keep_shares(lab, cluster, key):
     errors.assert_explains(failure, "nodes b, c may keep shares")
     start(cluster, "bc")
     assert "on a, b, c." in cluster.dealer("delete", "www", "--yes").stdout
+
+
+def test_repeating_a_revocation_spares_the_replacement(lab, key):
+    cluster = Cluster(lab, 5).start()
+    cluster.split(key)
+    cluster.grant("web1")
+    command = ("revoke", "www", "--client", "web1")
+    stop(cluster, "de")
+    cluster.dealer(*command, status=1)
+    replacement = cluster.grant("web1")
+    assert "still works" in cluster.dealer(*command, status=1).stderr
+    start(cluster, "de")
+    assert "still works" in cluster.dealer(*command, status=1).stderr
+    openssl.assert_signs_like(lab, replacement, key)
+    cluster.dealer(*command)
+    openssl.sign(lab, replacement, status=1)
+
+
+def test_unsafe_finishes_an_earlier_deletion_and_spares_a_newer_key(cluster, key):
+    cluster.split(key)
+    stop(cluster, "c")
+    successor = cluster.replace("c")
+    stop(cluster, "b")
+    successor.start()
+    cluster.dealer("delete", "www", "--yes", status=1)
+    start(cluster, "b")
+    cluster.split(key)
+    assert "alone" in cluster.dealer("delete", "www", "--yes", "--unsafe", status=1).stderr
+    assert list(cluster.keys()) == ["www"]
+    cluster.dealer("delete", "www", "--yes")
+    assert not cluster.keys()

@@ -19,6 +19,7 @@ enum task_kind {
     TASK_DEFERRED, /* a worker gives a message back, for the keeper */
     TASK_SEND,
     TASK_CLOSE,
+    TASK_FAVOUR,
     TASK_DIAL,     /* `text` is the address */
     TASK_RESOLVED, /* `endpoints`, or none and `text` is why */
 };

@@ -26,7 +26,7 @@ MUST_USE bool removal_next_unfinished(const struct cluster *cluster, const struc
                                       const char *name, size_t *at, struct removal *removal);
 /*
  * Stores the tombstone on every reachable node. Fails unless that finishes the removal and `least`
- * nodes stored it. With `unsafe`, one node is enough, and the rest is a warning.
+ * nodes stored it. With `unsafe`, one node finishes it, and the rest is a warning.
  */
 MUST_USE bool removal_store(struct cluster *cluster, const struct removal *removal, unsigned least,
                             bool unsafe, struct error *err);

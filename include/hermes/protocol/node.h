@@ -26,6 +26,8 @@ struct node_network {
     /* Still delivers what was sent. */
     void (*close)(void *context, link_id link);
     void (*log)(void *context, enum log_level level, const char *line);
+    /* Optional. The link has proved its peer's address, so no link that has not may displace it. */
+    void (*favour)(void *context, link_id link);
 };
 
 /* Each returns true only once its change would survive a power cut. */

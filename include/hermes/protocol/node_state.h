@@ -35,6 +35,7 @@ struct node {
     struct admin_lock admin_lock;
     struct deal_link deal_links[DEAL_LINKS_MAX];
     struct runs runs;
+    node_set last_donors; /* of the last heal that worked */
     struct passes passes;
     struct keygen keygen;
     struct waiting waiting;
