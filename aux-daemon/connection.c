@@ -120,9 +120,12 @@ static void note_drop(const struct connection *connection, enum error_code code,
     error_set(&error, code, "dropped the link: %s", why);
     put_refusal(&refusal, &(struct message){0}, &error);
     link_send_last(connection->link, &refusal);
+    const struct id *pin = &connection->link->peer;
+    bool is_stranger = connection->role == ROLE_UNKNOWN;
+    log_attend(pin, is_stranger);
     log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
-    observer_note(&(struct node_event){EVENT_REFUSAL,
-                                       .from_stranger = connection->role == ROLE_UNKNOWN,
+    log_attend(NULL, false);
+    observer_note(&(struct node_event){EVENT_REFUSAL, .peer_pin = pin, .from_stranger = is_stranger,
                                        .error = &error},
                   connection->remote);
 }

@@ -13,7 +13,7 @@ def test_cron_can_only_reshare_and_read_status(cluster, key):
     def allowed(role_file):
         return {request for request in answered if not wire.is_denied(node, role_file, request)}
 
-    assert allowed(cluster.cron) == {Type.ROSTER, Type.POLL, Type.RESHARE}
+    assert allowed(cluster.cron) == {Type.ROSTER, Type.POLL, Type.HISTORY, Type.RESHARE}
     assert allowed(key_file) == {Type.ROSTER}
     assert allowed(cluster.admin) == answered - {Type.HELLO}
 

@@ -71,7 +71,6 @@ def test_it_fails_until_too_few_nodes_are_left_to_sign(lab, key, command):
         failure = cluster.dealer(*command, status=1)
         errors.assert_explains(failure, "nodes d, e can still sign", "needs 4 of the 5")
         assert failure.stdout == ""
-    assert "d, e can still sign" in cluster.dealer(*command, "--unsafe").stderr
 
     stop(cluster, "abc")
     start(cluster, "de")
@@ -116,6 +115,14 @@ def test_a_replaced_node_counts_until_the_next_epoch(cluster, key):
     errors.assert_explains(cluster.dealer("delete", "www", "--yes", status=1), "nodes b, c can")
     start(cluster, "b")
     assert "until you wipe them" in cluster.dealer("delete", "www", "--yes").stdout
+
+
+def test_unsafe_accepts_that_absent_nodes_can_still_sign(lab, key):
+    cluster = Cluster(lab, 5).start()
+    cluster.split(key)
+    stop(cluster, "de")
+    for command in (("revoke", "www", "--client", "www"), ("delete", "www", "--yes")):
+        assert "d, e can still sign" in cluster.dealer(*command, "--unsafe").stderr
 
 
 def test_a_higher_threshold_leaves_no_signers_behind_unnoticed(lab, key):
