@@ -47,18 +47,19 @@ elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug" AND NOT CMAKE_C_FLAGS MATCHES "_FOR
     add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
-# A layer is a static library of one folder. It links only what it may use.
+# A layer is a static library of one folder and those below it. It links only what it may use.
 function(hermes_layer name folder)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
     list(FILTER sources EXCLUDE REGEX "/main\\.c$")
     add_library(hermes_${name} STATIC ${sources})
-    target_include_directories(hermes_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+    target_include_directories(hermes_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
+                               ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
     target_link_libraries(hermes_${name} PUBLIC ${ARGN})
 endfunction()
 
 hermes_layer(base src/base OpenSSL::Crypto Threads::Threads)
 hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP)
-file(GLOB kernel_sources src/crypto/kernel_*.c)
+file(GLOB kernel_sources src/crypto/modexp/avx*.c)
 # Intel's cure for an erratum slows loops whose jumps cross 32 bytes, here by a sixth.
 check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries HAVE_ALIGNED_BRANCHES)
 if(HAVE_ALIGNED_BRANCHES AND CMAKE_C_COMPILER_ID STREQUAL GNU)
@@ -72,15 +73,17 @@ if(HERMES_SANITIZE)
 endif()
 hermes_layer(config src/config hermes_crypto)
 hermes_layer(protocol src/protocol hermes_config)
+hermes_layer(node src/node hermes_protocol)
+hermes_layer(survey src/survey hermes_protocol)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)
 hermes_layer(combiner src/combiner hermes_protocol hermes_link)
 
-hermes_layer(auxd aux-daemon hermes_protocol hermes_link PkgConfig::EVENT PkgConfig::JANSSON
+hermes_layer(auxd aux-daemon hermes_node hermes_link PkgConfig::EVENT PkgConfig::JANSSON
              PkgConfig::SECCOMP)
 if(HERMES_SANITIZE)
     target_compile_definitions(hermes_auxd PRIVATE HERMES_SANITIZED)
 endif()
-hermes_layer(dealer dealer hermes_combiner PkgConfig::JANSSON m)
+hermes_layer(dealer dealer hermes_survey hermes_combiner PkgConfig::JANSSON m)
 
 add_executable(hermes-auxd aux-daemon/main.c)
 target_link_libraries(hermes-auxd PRIVATE hermes_auxd)

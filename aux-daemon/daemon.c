@@ -1,16 +1,16 @@
-#include "hermes/aux-daemon/daemon.h"
+#include "aux-daemon/daemon.h"
 
-#include "hermes/aux-daemon/audit.h"
-#include "hermes/aux-daemon/connection.h"
-#include "hermes/aux-daemon/counters.h"
-#include "hermes/aux-daemon/listener.h"
-#include "hermes/aux-daemon/log.h"
-#include "hermes/aux-daemon/metrics.h"
-#include "hermes/aux-daemon/notify.h"
-#include "hermes/aux-daemon/observer.h"
-#include "hermes/aux-daemon/sandbox.h"
-#include "hermes/aux-daemon/store.h"
-#include "hermes/config/file.h"
+#include "aux-daemon/log.h"
+#include "aux-daemon/net/connection.h"
+#include "aux-daemon/net/listener.h"
+#include "aux-daemon/sandbox/sandbox.h"
+#include "aux-daemon/sd_notify.h"
+#include "aux-daemon/store/store.h"
+#include "aux-daemon/telemetry/audit.h"
+#include "aux-daemon/telemetry/counters.h"
+#include "aux-daemon/telemetry/events.h"
+#include "aux-daemon/telemetry/http.h"
+#include "config/file.h"
 
 #include <openssl/ssl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
-#include "hermes/aux-daemon/log.h"
+#include "aux-daemon/log.h"
 
-#include "hermes/aux-daemon/ration.h"
-#include "hermes/config/file.h"
+#include "aux-daemon/telemetry/ration.h"
+#include "config/file.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "hermes/aux-daemon/daemon.h"
-#include "hermes/aux-daemon/log.h"
-#include "hermes/aux-daemon/threads.h"
-#include "hermes/base/heap.h"
-#include "hermes/base/secret_pages.h"
-#include "hermes/crypto/context.h"
+#include "aux-daemon/daemon.h"
+#include "aux-daemon/log.h"
+#include "aux-daemon/threads/pool.h"
+#include "base/secret/heap.h"
+#include "base/secret/pages.h"
+#include "crypto/context.h"
 
 #include <getopt.h>
 #include <sched.h>

@@ -3,12 +3,12 @@
  * that directory. `hermes-dealer split` reads the whole config every time, so filling a cluster
  * with it takes quadratic time; this keeps one session.
  */
-#include "hermes/crypto/context.h"
-#include "hermes/dealer/change.h"
-#include "hermes/dealer/client.h"
-#include "hermes/dealer/deal.h"
-#include "hermes/dealer/import.h"
-#include "hermes/dealer/output.h"
+#include "crypto/context.h"
+#include "dealer/cli/output_files.h"
+#include "dealer/cluster/config_change.h"
+#include "dealer/cluster/deal.h"
+#include "dealer/cluster/new_key_file.h"
+#include "dealer/import/import.h"
 
 #include <limits.h>
 #include <openssl/evp.h>

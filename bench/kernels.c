@@ -4,10 +4,10 @@
  * The ways to raise a number to a T-RSA share take turns, and must agree. It prints, as JSON, each
  * one's median CPU time for one result, in seconds.
  */
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/kernel.h"
-#include "hermes/crypto/rsa_secret.h"
-#include "hermes/crypto/t_rsa.h"
+#include "crypto/context.h"
+#include "crypto/modexp/modexp.h"
+#include "crypto/rsa/partial.h"
+#include "crypto/rsa/t_rsa.h"
 #include "load/timing.h"
 #include "seed.h"
 

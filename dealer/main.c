@@ -1,9 +1,9 @@
-#include "hermes/base/heap.h"
-#include "hermes/base/secret_pages.h"
-#include "hermes/crypto/context.h"
-#include "hermes/dealer/commands.h"
-#include "hermes/dealer/output.h"
-#include "hermes/dealer/shelter.h"
+#include "base/secret/heap.h"
+#include "base/secret/pages.h"
+#include "crypto/context.h"
+#include "dealer/cli/output_files.h"
+#include "dealer/cli/secret_memory.h"
+#include "dealer/commands/commands.h"
 
 #include <errno.h>
 #include <signal.h>

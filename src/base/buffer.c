@@ -1,5 +1,5 @@
-#include "hermes/base/buffer.h"
-#include "hermes/base/heap.h"
+#include "base/buffer.h"
+#include "base/secret/heap.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "hermes/base/clock.h"
+#include "base/clock.h"
 
 #include <time.h>
 

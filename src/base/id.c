@@ -1,4 +1,4 @@
-#include "hermes/base/id.h"
+#include "base/id.h"
 
 #include <openssl/crypto.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "hermes/base/reader.h"
+#include "base/reader.h"
 
 #include <string.h>
 

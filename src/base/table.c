@@ -1,4 +1,4 @@
-#include "hermes/base/table.h"
+#include "base/table.h"
 
 #include <stdlib.h>
 #include <string.h>

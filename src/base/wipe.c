@@ -1,4 +1,4 @@
-#include "hermes/base/wipe.h"
+#include "base/wipe.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,8 +1,8 @@
-#include "hermes/combiner/combiner.h"
+#include "hermes/combiner.h"
 
-#include "hermes/combiner/fork_gate.h"
-#include "hermes/combiner/gather.h"
-#include "hermes/crypto/context.h"
+#include "combiner/fork_gate.h"
+#include "combiner/gather.h"
+#include "crypto/context.h"
 
 #include <openssl/ssl.h>
 #include <stdlib.h>

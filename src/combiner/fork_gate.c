@@ -1,4 +1,4 @@
-#include "hermes/combiner/fork_gate.h"
+#include "combiner/fork_gate.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
-#include "hermes/config/entry.h"
+#include "config/entry.h"
 
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/hash.h"
+#include "crypto/context.h"
+#include "crypto/hash.h"
 
 #include <stdlib.h>
 #include <string.h>

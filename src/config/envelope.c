@@ -1,7 +1,7 @@
-#include "hermes/config/envelope.h"
+#include "config/envelope.h"
 
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/hash.h"
+#include "crypto/context.h"
+#include "crypto/hash.h"
 
 static const uint8_t magic[] = {'H', 'E', 'R', 'M', 'E', 'S'};
 static const char domain[] = "hermes file checksum";

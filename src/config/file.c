@@ -1,4 +1,4 @@
-#include "hermes/config/file.h"
+#include "config/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

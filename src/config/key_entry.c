@@ -1,6 +1,6 @@
-#include "hermes/config/key_entry.h"
+#include "config/key_entry.h"
 
-#include "hermes/crypto/context.h"
+#include "crypto/context.h"
 
 #include <openssl/x509.h>
 

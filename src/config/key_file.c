@@ -1,9 +1,9 @@
-#include "hermes/config/key_file.h"
+#include "config/key_file.h"
 
-#include "hermes/config/envelope.h"
-#include "hermes/config/file.h"
-#include "hermes/config/pem.h"
-#include "hermes/crypto/context.h"
+#include "config/envelope.h"
+#include "config/file.h"
+#include "config/pem.h"
+#include "crypto/context.h"
 
 #include <openssl/err.h>
 #include <openssl/x509.h>

@@ -1,4 +1,4 @@
-#include "hermes/config/names.h"
+#include "config/names.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>

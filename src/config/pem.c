@@ -1,6 +1,6 @@
-#include "hermes/config/pem.h"
+#include "config/pem.h"
 
-#include "hermes/crypto/context.h"
+#include "crypto/context.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>

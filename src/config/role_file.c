@@ -1,8 +1,8 @@
-#include "hermes/config/role_file.h"
+#include "config/role_file.h"
 
-#include "hermes/config/envelope.h"
-#include "hermes/config/file.h"
-#include "hermes/config/pem.h"
+#include "config/envelope.h"
+#include "config/file.h"
+#include "config/pem.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "hermes/config/roster.h"
+#include "config/roster.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "hermes/crypto/context.h"
+#include "crypto/context.h"
 
-#include "hermes/crypto/hash.h"
-#include "hermes/crypto/openssl_random.h"
+#include "crypto/hash.h"
+#include "crypto/openssl_random.h"
 
 #include <openssl/crypto.h>
 #include <openssl/provider.h>

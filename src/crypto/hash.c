@@ -1,7 +1,7 @@
-#include "hermes/crypto/hash.h"
+#include "crypto/hash.h"
 
-#include "hermes/base/heap.h"
-#include "hermes/crypto/context.h"
+#include "base/secret/heap.h"
+#include "crypto/context.h"
 
 #include <openssl/evp.h>
 #include <string.h>

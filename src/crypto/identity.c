@@ -1,8 +1,8 @@
-#include "hermes/crypto/identity.h"
+#include "crypto/identity.h"
 
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/hash.h"
-#include "hermes/crypto/random.h"
+#include "crypto/context.h"
+#include "crypto/hash.h"
+#include "crypto/random.h"
 
 #include <openssl/err.h>
 #include <openssl/evp.h>

@@ -1,4 +1,4 @@
-#include "hermes/crypto/lagrange.h"
+#include "crypto/lagrange.h"
 
 #include <stdlib.h>
 

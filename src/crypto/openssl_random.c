@@ -2,9 +2,9 @@
 #undef OPENSSL_NO_DEPRECATED
 #define OPENSSL_SUPPRESS_DEPRECATED
 
-#include "hermes/crypto/openssl_random.h"
+#include "crypto/openssl_random.h"
 
-#include "hermes/crypto/random.h"
+#include "crypto/random.h"
 
 #include <openssl/core_dispatch.h>
 #include <openssl/core_names.h>

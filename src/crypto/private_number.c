@@ -1,4 +1,4 @@
-#include "hermes/crypto/private_number.h"
+#include "crypto/private_number.h"
 
 #include <endian.h>
 #include <openssl/evp.h>

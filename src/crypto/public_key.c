@@ -1,7 +1,7 @@
-#include "hermes/crypto/public_key.h"
+#include "crypto/public_key.h"
 
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/point.h"
+#include "crypto/context.h"
+#include "crypto/ecdsa/point.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>

@@ -1,4 +1,4 @@
-#include "hermes/crypto/random.h"
+#include "crypto/random.h"
 
 #include <errno.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "hermes/crypto/request.h"
+#include "crypto/request.h"
 
 void put_request(struct buffer *out, const struct request *request)
 {

@@ -1,6 +1,6 @@
-#include "hermes/crypto/scheme.h"
+#include "crypto/scheme.h"
 
-#include "hermes/crypto/t_rsa.h"
+#include "crypto/rsa/t_rsa.h"
 
 const struct scheme *scheme_of(enum mode mode)
 {

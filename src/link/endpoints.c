@@ -1,4 +1,4 @@
-#include "hermes/link/endpoints.h"
+#include "link/endpoints.h"
 
 #include <netdb.h>
 #include <stdio.h>

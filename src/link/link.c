@@ -1,4 +1,4 @@
-#include "hermes/link/link.h"
+#include "link/link.h"
 
 #include <errno.h>
 #include <openssl/err.h>

@@ -4,10 +4,10 @@
  * provider that forwards to the default one and lists only the key types that they use.
  * It lists only their ciphers too, since a new process would otherwise set up every one.
  */
-#include "hermes/link/narrow_context.h"
+#include "link/narrow_context.h"
 
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/openssl_random.h"
+#include "crypto/context.h"
+#include "crypto/openssl_random.h"
 
 #include <openssl/core_dispatch.h>
 #include <openssl/crypto.h>

@@ -1,4 +1,4 @@
-#include "hermes/link/socket.h"
+#include "link/socket.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>

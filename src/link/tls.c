@@ -1,7 +1,7 @@
-#include "hermes/link/tls.h"
+#include "link/tls.h"
 
-#include "hermes/crypto/context.h"
-#include "hermes/link/narrow_context.h"
+#include "crypto/context.h"
+#include "link/narrow_context.h"
 
 #include <openssl/ssl.h>
 

@@ -1,4 +1,4 @@
-#include "hermes/protocol/epoch.h"
+#include "protocol/epoch.h"
 
 int epoch_compare(const struct epoch *a, const struct epoch *b)
 {

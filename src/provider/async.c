@@ -1,4 +1,4 @@
-#include "hermes/provider/async.h"
+#include "provider/async.h"
 
 #include <openssl/async.h>
 #include <stdatomic.h>

@@ -2,9 +2,9 @@
  * RSA decryption and encryption. As with signatures, a mirror on the public key parses the settings
  * exactly as for an ordinary key. It also encrypts.
  */
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/rsa_unpad.h"
-#include "hermes/provider/algorithms.h"
+#include "crypto/context.h"
+#include "crypto/rsa/unpad.h"
+#include "provider/algorithms.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>

@@ -1,5 +1,5 @@
 /* Turns the DER of a key file into a key. OpenSSL's own decoder has removed any PEM armour. */
-#include "hermes/provider/algorithms.h"
+#include "provider/algorithms.h"
 
 #include <openssl/asn1.h>
 #include <openssl/core_names.h>

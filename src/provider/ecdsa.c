@@ -1,6 +1,6 @@
 /* The EC key type: from OpenSSL's signature settings to a request for the nodes. */
-#include "hermes/crypto/context.h"
-#include "hermes/provider/algorithms.h"
+#include "crypto/context.h"
+#include "provider/algorithms.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>

@@ -1,6 +1,6 @@
-#include "hermes/provider/key.h"
+#include "provider/key.h"
 
-#include "hermes/crypto/context.h"
+#include "crypto/context.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Answers OpenSSL's questions about a key, mostly by passing them to its public half. */
-#include "hermes/crypto/context.h"
-#include "hermes/provider/algorithms.h"
+#include "crypto/context.h"
+#include "provider/algorithms.h"
 
 #include <openssl/evp.h>
 #include <openssl/params.h>

@@ -1,6 +1,6 @@
 /* The entry point of hermes.so, and the list of what it offers. */
-#include "hermes/crypto/context.h"
-#include "hermes/provider/algorithms.h"
+#include "crypto/context.h"
+#include "provider/algorithms.h"
 
 #include <openssl/core_names.h>
 #include <openssl/opensslv.h>

@@ -1,8 +1,8 @@
 /* The RSA key types: from OpenSSL's signature settings to a request for the nodes. */
-#include "hermes/crypto/context.h"
-#include "hermes/crypto/random.h"
-#include "hermes/crypto/rsa_encode.h"
-#include "hermes/provider/algorithms.h"
+#include "crypto/context.h"
+#include "crypto/random.h"
+#include "crypto/rsa/pad.h"
+#include "provider/algorithms.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>

@@ -1,6 +1,6 @@
 /* The provider's section of openssl.cnf. */
-#include "hermes/provider/async.h"
-#include "hermes/provider/provider.h"
+#include "provider/async.h"
+#include "provider/provider.h"
 
 #include <openssl/params.h>
 

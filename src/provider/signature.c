@@ -4,8 +4,8 @@
  * AlgorithmIdentifier and verifies, all exactly as for an ordinary key and with the same errors.
  * Only the signature itself comes from the nodes.
  */
-#include "hermes/crypto/context.h"
-#include "hermes/provider/algorithms.h"
+#include "crypto/context.h"
+#include "provider/algorithms.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>

@@ -2,10 +2,10 @@
  * Valgrind has no AVX-512 IFMA, so it checks the same body with these five steps spelt out.
  * unit.kernel_trace checks the branches of the real build.
  */
-#include "hermes/crypto/kernel.h"
+#include "crypto/modexp/modexp.h"
 
 #ifdef __x86_64__
-#include "hermes/crypto/kernel_avx2.h"
+#include "crypto/modexp/ladder.h"
 
 #define TARGET AVX2
 #define LOW_52 ((UINT64_C(1) << 52) - 1)
@@ -43,7 +43,7 @@ __attribute__((noinline)) static uint8_t overflows(pack x)
     return (uint8_t)bits;
 }
 
-#include "hermes/crypto/kernel_ifma.h"
+#include "crypto/modexp/ifma_impl.h"
 
 TARGET void kernel_ifma(struct power *power)
 {

@@ -2,10 +2,10 @@
  * Valgrind has no AVX-512, so it checks the same body with these three steps spelt out.
  * unit.kernel_trace checks the branches of the real build.
  */
-#include "hermes/crypto/kernel.h"
+#include "crypto/modexp/modexp.h"
 
 #ifdef __x86_64__
-#include "hermes/crypto/kernel_avx2.h"
+#include "crypto/modexp/ladder.h"
 
 #define ROWS 8
 #define ZEROS 6
@@ -34,7 +34,7 @@ __attribute__((noinline)) static pack shift_digits(pack below, pack x, int place
 }
 #define SHIFT_DIGITS shift_digits
 
-#include "hermes/crypto/kernel_single.h"
+#include "crypto/modexp/single_impl.h"
 
 TARGET void kernel_single_512(struct power *power)
 {

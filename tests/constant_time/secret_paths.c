@@ -3,14 +3,14 @@
  * every share, every random byte and every number of a private key counts as undefined, until a
  * DECLASSIFY makes it public.
  */
-#include "hermes/crypto/hash.h"
-#include "hermes/crypto/kernel.h"
-#include "hermes/crypto/race.h"
-#include "hermes/crypto/rsa_blind.h"
-#include "hermes/crypto/rsa_private.h"
-#include "hermes/crypto/rsa_secret.h"
-#include "hermes/crypto/rsa_unpad.h"
-#include "hermes/crypto/sealed.h"
+#include "crypto/hash.h"
+#include "crypto/idle_secret.h"
+#include "crypto/modexp/modexp.h"
+#include "crypto/modexp/race.h"
+#include "crypto/rsa/blind.h"
+#include "crypto/rsa/import.h"
+#include "crypto/rsa/partial.h"
+#include "crypto/rsa/unpad.h"
 #include "support/test_batch.h"
 #include "support/unit.h"
 

@@ -1,5 +1,5 @@
 /* Leaves room for two keys and three clients. Really filling a cluster would take minutes. */
-#include "hermes/protocol/survey.h"
+#include "survey/survey.h"
 
 size_t __wrap_survey_count(const struct survey *survey, enum entry_kind kind);
 size_t __real_survey_count(const struct survey *survey, enum entry_kind kind);

@@ -6,11 +6,11 @@
  *     prying    on SIGHUP the network thread reads each stack and heap of the other threads
  *     telltale  it logs the last bytes of each delta, pad, donation and batch of presignatures
  */
-#include "hermes/aux-daemon/log.h"
-#include "hermes/base/heap.h"
-#include "hermes/crypto/presign.h"
-#include "hermes/crypto/sealed.h"
-#include "hermes/protocol/run.h"
+#include "aux-daemon/log.h"
+#include "base/secret/heap.h"
+#include "crypto/ecdsa/presign.h"
+#include "crypto/idle_secret.h"
+#include "node/runs/run.h"
 
 #include <setjmp.h>
 #include <signal.h>

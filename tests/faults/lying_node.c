@@ -2,7 +2,7 @@
  * Wraps a node's RSA answer. HERMES_FAULT_LIE chooses what becomes of it. Every answer is also
  * tallied on standard error, so that a test can tell which nodes were asked.
  */
-#include "hermes/crypto/rsa_secret.h"
+#include "crypto/rsa/partial.h"
 
 #include <stdio.h>
 #include <stdlib.h>

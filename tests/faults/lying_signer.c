@@ -9,9 +9,9 @@
  *     gone                "the presignature is gone"
  *     reuse               one presignature answers for its whole batch
  */
-#include "hermes/crypto/ecdsa.h"
-#include "hermes/crypto/presign.h"
-#include "hermes/protocol/service.h"
+#include "crypto/ecdsa/presign.h"
+#include "crypto/ecdsa/sign.h"
+#include "node/signing/request.h"
 
 #include <stdio.h>
 #include <stdlib.h>

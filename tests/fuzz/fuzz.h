@@ -2,7 +2,7 @@
 #ifndef HERMES_FUZZ_FUZZ_H
 #define HERMES_FUZZ_FUZZ_H
 
-#include "host/actors.h"
+#include "world/actors.h"
 
 /* True if the product accepted the input. The same input always takes the same course. */
 bool fuzz_one(struct span input);

@@ -4,8 +4,8 @@
  */
 #include "fuzz.h"
 
-#include "host/ec.h"
-#include "host/keygen.h"
+#include "world/ec.h"
+#include "world/keygen.h"
 
 #define LIAR 2U
 #define ACTIONS 4

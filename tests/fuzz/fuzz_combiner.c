@@ -5,8 +5,8 @@
  */
 #include "fuzz.h"
 
-#include "hermes/combiner/combiner.h"
-#include "hermes/link/link.h"
+#include "hermes/combiner.h"
+#include "link/link.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>

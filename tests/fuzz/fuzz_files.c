@@ -1,10 +1,10 @@
 /* Role files and key files. The first byte picks which, and whether the rest is sealed first. */
 #include "fuzz.h"
 
-#include "hermes/config/envelope.h"
-#include "hermes/config/key_file.h"
-#include "hermes/config/pem.h"
-#include "hermes/link/endpoints.h"
+#include "config/envelope.h"
+#include "config/key_file.h"
+#include "config/pem.h"
+#include "link/endpoints.h"
 
 #include <openssl/x509.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The file that an operator gives to 'hermes-dealer split'. */
 #include "fuzz.h"
 
-#include "hermes/dealer/import.h"
+#include "dealer/import/import.h"
 #include "seed.h"
 
 #include <openssl/pem.h>

@@ -1,7 +1,7 @@
 /* The driver for libFuzzer. It first writes the seeds to the folder $HERMES_FUZZ_SEEDS, if set. */
 #include "fuzz.h"
 
-#include "hermes/crypto/context.h"
+#include "crypto/context.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* The driver for any compiler. It runs the seeds, a few mutants of them, and the files named. */
 #include "fuzz.h"
 
-#include "hermes/config/file.h"
-#include "hermes/crypto/context.h"
+#include "config/file.h"
+#include "crypto/context.h"
 
 #include <stdlib.h>
 

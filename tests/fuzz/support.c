@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "hermes/config/envelope.h"
+#include "config/envelope.h"
 
 #include <stdlib.h>
 

@@ -1,25 +1,25 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# host/ runs a whole cluster from a seed. Its objects are linked in directly, because the layers
+# world/ runs a whole cluster from a seed. Its objects are linked in directly, because the layers
 # below it call its wrappers.
-file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
+file(GLOB host_sources CONFIGURE_DEPENDS world/*.c)
 add_library(sim_host OBJECT ${host_sources})
 target_include_directories(sim_host PUBLIC .)
 target_link_libraries(sim_host PUBLIC hermes_auxd)
 target_link_options(sim_host PUBLIC LINKER:--wrap=random_bytes,--wrap=identity_verify)
 
 # What the directed scenarios share.
-add_library(sim_scene STATIC scene/packet.c scene/scene.c scene/stock.c)
+add_library(sim_scene STATIC helpers/packet.c helpers/scene.c helpers/stock.c)
 target_link_libraries(sim_scene PUBLIC sim_host unit_support)
 
-# storm/ is the seeded run. Its wrappers call the real rules unless a run asks for a weakness.
-file(GLOB storm_sources CONFIGURE_DEPENDS storm/*.c)
+# random_runs/ is the seeded run. Its wrappers call the real rules unless a run asks for a weakness.
+file(GLOB storm_sources CONFIGURE_DEPENDS random_runs/*.c)
 list(FILTER storm_sources EXCLUDE REGEX "/main\\.c$")
 add_library(sim_storm OBJECT ${storm_sources})
 target_link_libraries(sim_storm PUBLIC sim_host)
 target_link_options(sim_storm PUBLIC LINKER:--wrap=rule_quorum,--wrap=rule_adopts)
 
-add_executable(sim storm/main.c)
+add_executable(sim random_runs/main.c)
 target_link_libraries(sim PRIVATE sim_storm sim_host)
 add_test(NAME sim.seeds COMMAND sim --count 300)
 set_tests_properties(sim.seeds PROPERTIES LABELS sim TIMEOUT 600

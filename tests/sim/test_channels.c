@@ -1,7 +1,7 @@
 /* What each link may carry, and for how long. */
-#include "scene/packet.h"
+#include "helpers/packet.h"
 
-#include "hermes/protocol/use.h"
+#include "protocol/use_message.h"
 
 #define LINKS_MAX 32
 

@@ -1,7 +1,7 @@
 /* A reshare goes on without a member that spoils it, if the quorum can spare one. */
-#include "scene/packet.h"
+#include "helpers/packet.h"
 
-#include "hermes/protocol/use.h"
+#include "protocol/use_message.h"
 
 enum trick {
     BAD_DELTA,

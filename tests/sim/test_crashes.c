@@ -1,5 +1,5 @@
 /* One fault at each write and each message of a reshare or a heal, in turn. */
-#include "scene/scene.h"
+#include "helpers/scene.h"
 
 /* The owner, three entries, the adoption and one share. */
 #define FILES_AT_REST 6

@@ -1,7 +1,7 @@
 /* Changing epoch with rival leaders, dishonest members and wrong clocks. */
-#include "scene/packet.h"
+#include "helpers/packet.h"
 
-#include "hermes/protocol/settle.h"
+#include "node/epochs/lifecycle.h"
 
 #define A_DECADE INT64_C(315576000000)
 

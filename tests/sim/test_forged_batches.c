@@ -1,8 +1,8 @@
 /* A liar opens batches in the honest leaders' names, to use up what each may have under way. */
-#include "scene/packet.h"
-#include "scene/stock.h"
+#include "helpers/packet.h"
+#include "helpers/stock.h"
 
-#include "hermes/protocol/presign.h"
+#include "node/presign/batch_run.h"
 
 #define LIAR 4
 #define HONEST 0x7U

@@ -1,8 +1,8 @@
 /* Who gets healed, who does not, and what a failed heal shows to the donors. */
-#include "scene/packet.h"
+#include "helpers/packet.h"
 
-#include "hermes/crypto/lagrange.h"
-#include "hermes/crypto/t_rsa.h"
+#include "crypto/lagrange.h"
+#include "crypto/rsa/t_rsa.h"
 
 /* With k = 2, a signature from this node and one other needs its share. */
 static void assert_heals(struct sim *sim, unsigned index)

@@ -1,7 +1,7 @@
 /* What donors record of heals, how they ration them, and whose word makes a suspect. */
-#include "scene/packet.h"
+#include "helpers/packet.h"
 
-#include "hermes/protocol/history.h"
+#include "protocol/history_message.h"
 
 #include <string.h>
 

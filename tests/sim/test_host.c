@@ -1,5 +1,5 @@
 /* The cluster host itself: its fault-free mode, its hook, its disks and its ledger. */
-#include "scene/packet.h"
+#include "helpers/packet.h"
 
 TEST(a_cluster_without_faults_signs_and_reshares)
 {

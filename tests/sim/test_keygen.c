@@ -1,9 +1,9 @@
 /* Generating a key: all nodes or none, and only on the admin's word. */
-#include "host/keygen.h"
-#include "scene/packet.h"
-#include "scene/stock.h"
+#include "helpers/packet.h"
+#include "helpers/stock.h"
+#include "world/keygen.h"
 
-#include "hermes/crypto/hash.h"
+#include "crypto/hash.h"
 
 #define NODES 3
 #define THRESHOLD 2

@@ -4,10 +4,10 @@
  * it arrives. Liars hold nothing and claim everything. They and the nodes that lose their disks
  * number at most Q - k. Epochs are their ranks, and a set of them is a bit mask.
  */
-#include "host/sim.h"
-#include "storm/weakness.h"
+#include "random_runs/weakness.h"
+#include "world/sim.h"
 
-#include "hermes/protocol/rules.h"
+#include "protocol/epoch_rules.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

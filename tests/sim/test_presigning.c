@@ -1,8 +1,8 @@
 /* Making a batch: the order of its rounds, who may be in it, and getting past liars. */
-#include "scene/packet.h"
-#include "scene/stock.h"
+#include "helpers/packet.h"
+#include "helpers/stock.h"
 
-#include "hermes/crypto/presign.h"
+#include "crypto/ecdsa/presign.h"
 
 #define ROUND_OF_E 4
 #define LEN 32 /* of a scalar */

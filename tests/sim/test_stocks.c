@@ -1,6 +1,6 @@
 /* When leaders presign, how much, and what their stocks are good for. */
-#include "scene/packet.h"
-#include "scene/stock.h"
+#include "helpers/packet.h"
+#include "helpers/stock.h"
 
 #define STOCK_MIN 16
 #define STOCK_MAX 1024

@@ -1,5 +1,5 @@
 /* The seeded run itself: that it repeats, reaches every kind of fault and notices a lost key. */
-#include "storm/storm.h"
+#include "random_runs/storm.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 /* A share file that a failed write left behind is in no node's memory, and must still go. */
-#include "scene/scene.h"
+#include "helpers/scene.h"
 
 static int break_at_sync(void *context)
 {

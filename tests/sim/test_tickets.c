@@ -1,7 +1,7 @@
 /* Who answers a ticket, how often and for how long, and clients that misuse them. */
-#include "scene/stock.h"
+#include "helpers/stock.h"
 
-#include "hermes/crypto/ecdsa.h"
+#include "crypto/ecdsa/sign.h"
 
 #define BATCH_LIFE 600000
 

@@ -4,7 +4,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB helpers CONFIGURE_DEPENDS support/*.c)
 add_library(unit_support STATIC ${helpers})
 target_include_directories(unit_support PUBLIC .)
-target_link_libraries(unit_support PUBLIC hermes_combiner PkgConfig::CMOCKA)
+target_link_libraries(unit_support PUBLIC hermes_node hermes_survey hermes_combiner PkgConfig::CMOCKA)
 
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 # Single steps need x86's trap flag, and a signal handler without a sanitizer in it.

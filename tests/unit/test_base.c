@@ -1,5 +1,5 @@
-#include "hermes/base/node_set.h"
-#include "hermes/base/table.h"
+#include "base/node_set.h"
+#include "base/table.h"
 #include "support/unit.h"
 
 static const char sample[] = "\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0a\x0b\x0c\x0d\x0e\x0f"

@@ -1,6 +1,6 @@
 /* A combiner whose nodes never answer. Every host name leads to the same two loopback ports. */
-#include "hermes/combiner/exchange.h"
-#include "hermes/combiner/fork_gate.h"
+#include "combiner/fork_gate.h"
+#include "combiner/operation.h"
 #include "support/cluster.h"
 #include "support/keys.h"
 #include "support/unit.h"

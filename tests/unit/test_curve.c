@@ -1,7 +1,7 @@
 /* A curve is set up on first use, and a fork may come in the middle of that. */
 #include "support/unit.h"
 
-#include "hermes/crypto/curve.h"
+#include "crypto/ecdsa/curve.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include "support/ec_key.h"
 #include "support/unit.h"
 
-#include "hermes/crypto/ec_verifier.h"
-#include "hermes/crypto/random.h"
+#include "crypto/ecdsa/verify.h"
+#include "crypto/random.h"
 
 #include <openssl/evp.h>
 

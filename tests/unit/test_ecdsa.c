@@ -1,6 +1,6 @@
 /* Signatures from generated, imported, reshared and healed keys, and what a combiner can learn. */
-#include "hermes/crypto/point.h"
-#include "hermes/crypto/random.h"
+#include "crypto/ecdsa/point.h"
+#include "crypto/random.h"
 #include "support/test_batch.h"
 #include "support/unit.h"
 

@@ -1,4 +1,4 @@
-#include "hermes/config/key_entry.h"
+#include "config/key_entry.h"
 #include "support/cluster.h"
 #include "support/unit.h"
 

@@ -2,10 +2,10 @@
 #include "support/cluster.h"
 #include "support/unit.h"
 
-#include "hermes/protocol/health.h"
-#include "hermes/protocol/progress.h"
-#include "hermes/protocol/record.h"
-#include "hermes/protocol/roster_effect.h"
+#include "protocol/epoch_record.h"
+#include "survey/key_health.h"
+#include "survey/reshare_progress.h"
+#include "survey/roster_safety.h"
 
 #define GENERATION 10
 #define FIVE 0x1fU

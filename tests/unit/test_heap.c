@@ -1,5 +1,5 @@
-#include "hermes/base/heap.h"
-#include "hermes/base/secret_pages.h"
+#include "base/secret/heap.h"
+#include "base/secret/pages.h"
 #include "support/unit.h"
 
 #include <openssl/crypto.h>

@@ -1,8 +1,8 @@
 /* The kernels against OpenSSL, on random inputs and on those that fill every digit. */
 #include "support/unit.h"
 
-#include "hermes/crypto/kernel.h"
-#include "hermes/crypto/random.h"
+#include "crypto/modexp/modexp.h"
+#include "crypto/random.h"
 
 #include <openssl/bn.h>
 

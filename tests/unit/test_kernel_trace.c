@@ -1,8 +1,8 @@
 /* Single steps show that the AVX-512 kernels, which valgrind cannot run, branch on no value. */
 #include "support/unit.h"
 
-#include "hermes/crypto/kernel.h"
-#include "hermes/crypto/random.h"
+#include "crypto/modexp/modexp.h"
+#include "crypto/random.h"
 
 #include <signal.h>
 #include <ucontext.h>

@@ -1,4 +1,4 @@
-#include "hermes/config/names.h"
+#include "config/names.h"
 #include "support/unit.h"
 
 TEST(names_have_1_to_64_plain_characters)

@@ -1,4 +1,4 @@
-#include "hermes/config/file.h"
+#include "config/file.h"
 #include "support/unit.h"
 
 #include <signal.h>

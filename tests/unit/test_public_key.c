@@ -1,4 +1,4 @@
-#include "hermes/crypto/public_key.h"
+#include "crypto/public_key.h"
 #include "support/unit.h"
 
 TEST(a_public_key_has_one_encoding)

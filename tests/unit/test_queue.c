@@ -1,5 +1,5 @@
-#include "hermes/aux-daemon/fair_queue.h"
-#include "hermes/aux-daemon/queue.h"
+#include "aux-daemon/net/fair_queue.h"
+#include "aux-daemon/threads/task_queue.h"
 #include "support/unit.h"
 
 TEST(cancelling_takes_only_that_link_and_keeps_the_order)

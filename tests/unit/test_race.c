@@ -1,8 +1,8 @@
 /* The choice between OpenSSL and the kernels, from invented times. */
 #include "support/unit.h"
 
-#include "hermes/crypto/kernel.h"
-#include "hermes/crypto/race.h"
+#include "crypto/modexp/modexp.h"
+#include "crypto/modexp/race.h"
 
 /* The machine's speed swings by more than the runners differ. Returns the commonest choice. */
 static enum runner race(const uint64_t times[static RUNNER_COUNT], unsigned count, unsigned runs)

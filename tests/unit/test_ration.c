@@ -1,4 +1,4 @@
-#include "hermes/aux-daemon/ration.h"
+#include "aux-daemon/telemetry/ration.h"
 #include "support/unit.h"
 
 #define START 100000

@@ -1,6 +1,6 @@
-#include "hermes/config/envelope.h"
-#include "hermes/config/key_file.h"
-#include "hermes/config/pem.h"
+#include "config/envelope.h"
+#include "config/key_file.h"
+#include "config/pem.h"
 #include "support/cluster.h"
 #include "support/unit.h"
 

@@ -1,7 +1,7 @@
 #include "support/keys.h"
 #include "support/unit.h"
 
-#include "hermes/crypto/rsa_blind.h"
+#include "crypto/rsa/blind.h"
 
 TEST(the_nodes_see_a_fresh_value_whose_root_gives_the_message)
 {

@@ -1,5 +1,5 @@
-#include "hermes/crypto/random.h"
-#include "hermes/crypto/rsa_secret.h"
+#include "crypto/random.h"
+#include "crypto/rsa/partial.h"
 #include "support/unit.h"
 
 enum {

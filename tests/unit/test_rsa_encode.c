@@ -1,5 +1,5 @@
-#include "hermes/crypto/random.h"
-#include "hermes/crypto/rsa_encode.h"
+#include "crypto/random.h"
+#include "crypto/rsa/pad.h"
 #include "support/keys.h"
 #include "support/unit.h"
 

@@ -1,7 +1,7 @@
 /* The arithmetic of resharing and healing, with honest members and with ones that cheat. */
-#include "hermes/crypto/lagrange.h"
-#include "hermes/crypto/rsa_secret.h"
-#include "hermes/crypto/t_rsa.h"
+#include "crypto/lagrange.h"
+#include "crypto/rsa/partial.h"
+#include "crypto/rsa/t_rsa.h"
 #include "support/shared_key.h"
 #include "support/unit.h"
 

@@ -1,4 +1,4 @@
-#include "hermes/crypto/rsa_secret.h"
+#include "crypto/rsa/partial.h"
 #include "support/shared_key.h"
 #include "support/unit.h"
 

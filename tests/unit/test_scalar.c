@@ -1,5 +1,5 @@
 /* Arithmetic modulo q, against GMP's mpz. */
-#include "hermes/crypto/random.h"
+#include "crypto/random.h"
 #include "support/ec_key.h"
 #include "support/unit.h"
 

@@ -1,7 +1,7 @@
 /* Which link has to go when there is one too many. A seat is its own owner here. */
 #include "support/unit.h"
 
-#include "hermes/aux-daemon/seating.h"
+#include "aux-daemon/net/link_limits.h"
 
 static const struct id stranger;
 static const struct id client = {{1}};

@@ -1,5 +1,5 @@
-#include "hermes/base/secret_pages.h"
-#include "hermes/base/secret_stack.h"
+#include "base/secret/pages.h"
+#include "base/secret/stack.h"
 #include "support/unit.h"
 
 static void note_stack(void *is_secret)

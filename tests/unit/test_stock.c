@@ -1,8 +1,8 @@
 /* Tickets, and what a node keeps of its batches. Presignature n is filled with the byte n + 1. */
-#include "hermes/crypto/ecdsa.h"
-#include "hermes/crypto/random.h"
-#include "hermes/protocol/node_state.h"
-#include "hermes/protocol/shelf.h"
+#include "crypto/ecdsa/sign.h"
+#include "crypto/random.h"
+#include "node/host.h"
+#include "node/presign/batch_lifetime.h"
 #include "support/unit.h"
 
 #define SELF 1

@@ -1,5 +1,5 @@
-#include "hermes/combiner/tally.h"
-#include "hermes/crypto/rsa_secret.h"
+#include "combiner/rsa_answers.h"
+#include "crypto/rsa/partial.h"
 #include "support/shared_key.h"
 #include "support/unit.h"
 

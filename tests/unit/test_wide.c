@@ -1,4 +1,4 @@
-#include "hermes/crypto/wide.h"
+#include "crypto/fixed_int.h"
 #include "support/unit.h"
 
 static void to_mpz(mpz_t out, const struct wide *x)

@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "hermes/crypto/wide_division.h"
+#include "crypto/fixed_int_division.h"
 
 #define WIDTH 512
 #define SEED 11

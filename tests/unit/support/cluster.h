@@ -2,7 +2,7 @@
 #ifndef HERMES_TESTS_CLUSTER_H
 #define HERMES_TESTS_CLUSTER_H
 
-#include "hermes/config/roster.h"
+#include "config/roster.h"
 
 struct identity new_identity(void);
 /* Node i is "n<i>" at "vm<i>.example:7411", with the pin id_of(i). */

@@ -1,6 +1,6 @@
 #include "support/ec_key.h"
 
-#include "hermes/crypto/point.h"
+#include "crypto/ecdsa/point.h"
 #include "seed.h"
 #include "support/unit.h"
 

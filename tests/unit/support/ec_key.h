@@ -2,8 +2,8 @@
 #ifndef HERMES_TESTS_EC_KEY_H
 #define HERMES_TESTS_EC_KEY_H
 
-#include "hermes/crypto/ec_sharing.h"
-#include "hermes/crypto/scalar.h"
+#include "crypto/ecdsa/scalar.h"
+#include "crypto/ecdsa/sharing.h"
 #include "support/shared_key.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `curve` is being declared */

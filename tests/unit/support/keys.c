@@ -1,7 +1,7 @@
 #include "support/keys.h"
 
-#include "hermes/crypto/rsa_encode.h"
-#include "hermes/crypto/rsa_secret.h"
+#include "crypto/rsa/pad.h"
+#include "crypto/rsa/partial.h"
 #include "seed.h"
 #include "support/unit.h"
 

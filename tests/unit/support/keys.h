@@ -2,7 +2,7 @@
 #ifndef HERMES_TESTS_KEYS_H
 #define HERMES_TESTS_KEYS_H
 
-#include "hermes/crypto/scheme.h"
+#include "crypto/scheme.h"
 
 /* The smallest size that OpenSSL generates. It keeps exhaustive tests quick. */
 #define SMALL_BITS 512

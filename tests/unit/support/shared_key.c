@@ -1,6 +1,6 @@
 #include "support/shared_key.h"
 
-#include "hermes/crypto/rsa_secret.h"
+#include "crypto/rsa/partial.h"
 #include "support/unit.h"
 
 void free_each(struct buffer buffers[static NODE_SLOTS])

@@ -1,6 +1,6 @@
 #include "support/test_batch.h"
 
-#include "hermes/crypto/ecdsa.h"
+#include "crypto/ecdsa/sign.h"
 #include "support/unit.h"
 
 #include <openssl/evp.h>

@@ -2,7 +2,7 @@
 #ifndef HERMES_TESTS_TEST_BATCH_H
 #define HERMES_TESTS_TEST_BATCH_H
 
-#include "hermes/crypto/presign.h"
+#include "crypto/ecdsa/presign.h"
 #include "support/ec_key.h"
 
 struct test_batch {

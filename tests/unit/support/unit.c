@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "hermes/crypto/context.h"
+#include "crypto/context.h"
 
 void check_ok(bool ok, const struct error *err, const char *file, int line)
 {

@@ -2,7 +2,7 @@
 #ifndef HERMES_TESTS_UNIT_H
 #define HERMES_TESTS_UNIT_H
 
-#include "hermes/base/id.h"
+#include "base/id.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

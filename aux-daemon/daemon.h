@@ -1,0 +1,18 @@
+/* Puts a node together, runs it until SIGTERM or SIGINT, and takes it apart. */
+#ifndef HERMES_AUX_DAEMON_DAEMON_H
+#define HERMES_AUX_DAEMON_DAEMON_H
+
+#include "base/error.h"
+
+struct daemon_options {
+    const char *identity;
+    const char *state_directory;
+    const char *listen;    /* NULL for the roster's address */
+    const char *audit_log; /* may be NULL */
+    const char *metrics;   /* likewise */
+    unsigned workers;
+};
+
+MUST_USE bool daemon_run(const struct daemon_options *options, struct error *err);
+
+#endif

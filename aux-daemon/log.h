@@ -1,0 +1,16 @@
+/* One line on standard error for each event. Any thread may call these. */
+#ifndef HERMES_AUX_DAEMON_LOG_H
+#define HERMES_AUX_DAEMON_LOG_H
+
+#include "node/node.h"
+
+/* Lines of LOG_LEVEL_REFUSAL are rationed for each peer, so that none can flood the log. */
+void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+/* This thread's lines count against this peer until it passes NULL. Strangers count as one. */
+void log_attend(const struct id *pin, bool is_stranger);
+/* Call it every second, for the counts of lines that were left out. */
+void log_tick(void);
+/* Writes the last counts. */
+void log_end(void);
+
+#endif

@@ -1,0 +1,485 @@
+#include "aux-daemon/net/connection.h"
+
+#include "aux-daemon/log.h"
+#include "aux-daemon/telemetry/events.h"
+#include "base/wipe.h"
+#include "protocol/message.h"
+
+#include <openssl/err.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Past either of these the node stops reading from the link, and TCP holds the sender back. */
+#define IN_FLIGHT_MAX 64
+#define UNSENT_MAX(link) ((link)->frame_max)
+/* Nothing holds back what a node sends on a link that it dialled, so past this it hangs up. */
+#define DIALLED_UNSENT_MAX (32 * FRAME_MAX)
+
+/* What a link gets to finish its handshake and match a pin, or to finish closing. */
+static const struct timeval grace = {.tv_sec = 5};
+/* Cutting off peers that the node itself kept waiting would only make them all dial again. */
+#define GRACES_MAX 6
+/*
+ * The network may hold back a secret and the close that follows it, and the link's keys would open
+ * the recording for as long as they last. Nodes use or close their links well within this time.
+ */
+#define IDLE_MAX 60000
+#define UNPINNED_MESSAGES_MAX 16
+/* A handshake costs as much as a hundred requests, and anyone can start one. */
+#define HANDSHAKES_PER_TURN 4
+/* Messages that follow each other to one link share a TLS record, up to this size. */
+#define BURST_MAX 4096
+
+struct connection {
+    LIST_ENTRY(connection) in_bucket;
+    struct connections *all;
+    link_id id;
+    struct link *link; /* NULL while a host name is being resolved */
+    char remote[ADDRESS_SIZE];
+    struct event *io;
+    struct event *timer;
+    bool dialled;
+    bool opened;
+    enum role role; /* ROLE_UNKNOWN until its key matches a pin */
+    struct seat seat;
+
+    bool is_favoured;
+    bool kept_waiting; /* in this period of grace */
+    unsigned graces;
+    bool closing;
+    millis active_at; /* when a message last came or went */
+    unsigned in_flight;
+    unsigned unpinned_messages;
+};
+
+static void advance(struct connection *connection);
+
+static struct connection *find(struct connections *all, link_id id)
+{
+    struct connection *connection = NULL;
+    LIST_FOREACH (connection, &all->buckets[id % CONNECTION_BUCKETS], in_bucket) {
+        if (connection->id == id)
+            break;
+    }
+    return connection;
+}
+
+static void tell_keeper_closed(struct connections *all, link_id id, const char *why)
+{
+    struct task *task = task_new(TASK_CLOSED, id);
+    (void)snprintf(task->text, sizeof(task->text), "%s", why);
+    queue_add(&all->threads->to_keeper, task);
+}
+
+static void cancel_work(const struct connection *connection)
+{
+    if (connection->dialled && connection->link == NULL)
+        queue_cancel(&connection->all->threads->to_resolvers, connection->id);
+    else if (connection->in_flight > 0)
+        dispatch_cancel(&connection->all->dispatch, connection->id);
+}
+
+static bool carries_secrets(const struct connection *connection)
+{
+    return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN;
+}
+
+/* OpenSSL's key schedule leaves copies below the frames that ran it. */
+static void wipe_traffic_keys(const struct connection *connection)
+{
+    if (carries_secrets(connection))
+        wipe_stack();
+}
+
+static void destroy(struct connection *connection, const char *why)
+{
+    cancel_work(connection);
+    bool keeper_knows_it =
+        connection->dialled || (connection->opened && connection->role != ROLE_CLIENT);
+    if (keeper_knows_it && !connection->closing)
+        tell_keeper_closed(connection->all, connection->id, why);
+    LIST_REMOVE(connection, in_bucket);
+    seating_leave(&connection->all->seating, &connection->seat);
+    if (connection->io != NULL)
+        event_free(connection->io);
+    if (connection->timer != NULL)
+        event_free(connection->timer);
+    link_free(connection->link);
+    wipe_traffic_keys(connection);
+    free(connection);
+    ERR_clear_error();
+}
+
+/* The peer gets a refusal of no type and no tag, if its socket has room for one. */
+static void note_drop(const struct connection *connection, enum error_code code, const char *why)
+{
+    struct error error;
+    struct buffer refusal = {0};
+    error_set(&error, code, "dropped the link: %s", why);
+    put_refusal(&refusal, &(struct message){0}, &error);
+    link_send_last(connection->link, &refusal);
+    const struct id *pin = &connection->link->peer;
+    bool is_stranger = connection->role == ROLE_UNKNOWN;
+    log_attend(pin, is_stranger);
+    log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
+    log_attend(NULL, false);
+    observer_note(&(struct node_event){EVENT_REFUSAL, .peer_pin = pin, .from_stranger = is_stranger,
+                                       .error = &error},
+                  connection->remote);
+}
+
+static void take_seat(struct connection *connection)
+{
+    static const struct id strangers;
+    struct seating *seating = &connection->all->seating;
+    bool known = connection->role != ROLE_UNKNOWN;
+    size_t most = !known                            ? STRANGER_LINKS_MAX
+                  : connection->role == ROLE_CLIENT ? LINKS_PER_CLIENT_MAX
+                                                    : LINKS_PER_ROLE_MAX;
+    connection->seat.owner = connection;
+    /* Favoured links are counted apart, so that a thief with only a node's file displaces none. */
+    struct id party = known ? connection->link->peer : strangers;
+    party.bytes[0] ^= connection->is_favoured;
+    if (!seating_place(seating, &connection->seat, &party, most)) {
+        link_break(connection->link, "out of memory");
+        return;
+    }
+    struct connection *surplus = seating_surplus(seating, &connection->seat);
+    if (surplus != NULL) {
+        note_drop(surplus, ERROR_BUSY, "there are too many links, and it was the quietest");
+        destroy(surplus, "too many links");
+    }
+}
+
+static enum role role_now(const struct connection *connection)
+{
+    struct keyring *ring = node_keyring(connection->all->threads->node);
+    keyring_lock(ring);
+    enum role role = keyring_role(ring, &connection->link->peer);
+    keyring_unlock(ring);
+    return role;
+}
+
+/* A pin may become known while the link is open, through a roster that the peer itself brings. */
+static bool check_pin(struct connection *connection)
+{
+    if (connection->role != ROLE_UNKNOWN || !connection->opened)
+        return connection->role != ROLE_UNKNOWN;
+    connection->role = role_now(connection);
+    if (connection->role == ROLE_UNKNOWN)
+        return false;
+    if (connection->role != ROLE_CLIENT)
+        connection->link->frame_max = FRAME_MAX;
+    if (carries_secrets(connection))
+        link_keep_no_buffers(connection->link);
+    if (!connection->dialled)
+        take_seat(connection);
+    return true;
+}
+
+static bool is_idle(const struct connection *connection)
+{
+    return carries_secrets(connection) && !connection->dialled &&
+           clock_monotonic() - connection->active_at >= IDLE_MAX;
+}
+
+/* Every request is checked on its own, so closing a former peer's link only frees it. */
+static void review_links(evutil_socket_t fd, short what, void *context)
+{
+    struct connections *all = context;
+    (void)fd;
+    (void)what;
+    for (size_t i = 0; i < CONNECTION_BUCKETS; i++) {
+        for (struct connection *each = LIST_FIRST(&all->buckets[i]), *next = NULL; each != NULL;
+             each = next) {
+            next = LIST_NEXT(each, in_bucket);
+            if (each->role == ROLE_UNKNOWN || each->in_flight > 0)
+                continue;
+            if (role_now(each) == ROLE_UNKNOWN)
+                destroy(each, "it is no longer in the cluster");
+            else if (is_idle(each))
+                destroy(each, "it was idle");
+        }
+    }
+}
+
+bool connections_init(struct connections *all, struct threads *threads)
+{
+    all->threads = threads;
+    dispatch_init(&all->dispatch, threads);
+    seating_init(&all->seating);
+    all->review = event_new(all->base, -1, EV_PERSIST, review_links, all);
+    return all->review != NULL && event_add(all->review, &grace) == 0;
+}
+
+void connections_begin_turn(struct connections *all)
+{
+    all->handshakes_left = HANDSHAKES_PER_TURN;
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    struct connection *connection = context;
+    (void)fd;
+    (void)what;
+    bool was_kept_waiting = connection->kept_waiting;
+    connection->kept_waiting = false;
+    if (!connection->closing && check_pin(connection))
+        return;
+    if (connection->closing || !was_kept_waiting || ++connection->graces >= GRACES_MAX ||
+        evtimer_add(connection->timer, &grace) != 0)
+        destroy(connection, "no answer in time");
+}
+
+/* While a link that carries secrets is served, its buffers and OpenSSL's are in secret memory. */
+static void serve_from_its_heap(const struct connection *connection)
+{
+    bool secret = connection != NULL && carries_secrets(connection);
+    (void)heap_enter(secret ? connection->all->threads->vault.transit : ORDINARY_HEAP);
+    (void)heap_lend_to_openssl(secret);
+}
+
+static void on_io(evutil_socket_t fd, short what, void *context)
+{
+    struct connection *connection = context;
+    (void)fd;
+    /* The event stays ready, so it comes again in the next turn. */
+    if (!connection->opened && !connection->dialled) {
+        connection->kept_waiting |= connection->all->handshakes_left == 0;
+        if (connection->all->handshakes_left == 0)
+            return;
+        connection->all->handshakes_left--;
+        seat_note_activity(&connection->seat);
+    }
+    serve_from_its_heap(connection);
+    if ((what & EV_READ) != 0 || connection->link->state != LINK_OPEN)
+        link_pump(connection->link);
+    else
+        link_flush(connection->link);
+    advance(connection);
+    serve_from_its_heap(NULL);
+}
+
+static struct connection *connection_new(struct connections *all, link_id id)
+{
+    struct connection *connection = calloc(1, sizeof(*connection));
+    if (connection == NULL)
+        return NULL;
+    connection->all = all;
+    connection->id = id;
+    LIST_INSERT_HEAD(&all->buckets[id % CONNECTION_BUCKETS], connection, in_bucket);
+    connection->io = event_new(all->base, -1, 0, on_io, connection);
+    connection->timer = evtimer_new(all->base, on_timer, connection);
+    if (connection->io != NULL && connection->timer != NULL &&
+        evtimer_add(connection->timer, &grace) == 0)
+        return connection;
+    destroy(connection, "out of memory");
+    return NULL;
+}
+
+static void hand_over(struct connection *connection, struct span bytes)
+{
+    struct task *task = task_new(TASK_MESSAGE, connection->id);
+    task->peer = connection->link->peer;
+    memcpy(task->text, connection->remote, sizeof(task->text));
+    put_span(&task->bytes, bytes);
+    task->received_at = observer_clock();
+    connection->in_flight++;
+    seat_note_activity(&connection->seat);
+    dispatch_task(&connection->all->dispatch, task, connection->role, connection->dialled);
+}
+
+/* A node never stops reading replies because of its own unsent requests: both ends could stall. */
+static bool is_throttled(const struct connection *connection)
+{
+    return connection->link->state == LINK_OPEN && !connection->closing &&
+           (connection->in_flight >= IN_FLIGHT_MAX ||
+            (!connection->dialled && connection->link->out.len >= UNSENT_MAX(connection->link)));
+}
+
+static void take_messages(struct connection *connection)
+{
+    struct span bytes;
+    while (!is_throttled(connection) && link_next(connection->link, &bytes)) {
+        if (!check_pin(connection) && ++connection->unpinned_messages > UNPINNED_MESSAGES_MAX) {
+            link_break(connection->link, "an unknown peer sent too many messages");
+            return;
+        }
+        if (!connection->closing)
+            hand_over(connection, bytes);
+    }
+}
+
+static void note_opening(struct connection *connection)
+{
+    if (connection->opened || id_is_zero(&connection->link->peer))
+        return;
+    connection->opened = true;
+    connection->active_at = clock_monotonic();
+    (void)check_pin(connection);
+    if (!connection->dialled)
+        return;
+    struct task *task = task_new(TASK_OPENED, connection->id);
+    task->peer = connection->link->peer;
+    queue_add(&connection->all->threads->to_keeper, task);
+}
+
+static void watch(struct connection *connection)
+{
+    short wanted = link_events(connection->link);
+    short events = (short)(EV_PERSIST | ((wanted & POLLOUT) != 0 ? EV_WRITE : 0) |
+                           ((wanted & POLLIN) != 0 && !is_throttled(connection) ? EV_READ : 0));
+    int fd = connection->link->socket.fd;
+    if (event_get_fd(connection->io) == fd && event_get_events(connection->io) == events)
+        return;
+    (void)event_del(connection->io);
+    if (event_assign(connection->io, connection->all->base, fd, events, on_io, connection) != 0 ||
+        event_add(connection->io, NULL) != 0)
+        link_break(connection->link, "cannot watch the socket");
+}
+
+static void advance(struct connection *connection)
+{
+    struct link *link = connection->link;
+    note_opening(connection);
+    take_messages(connection);
+    if (connection->dialled && link->out.len > DIALLED_UNSENT_MAX)
+        link_break(link, "it does not read what it is sent");
+    if (connection->closing && link->state == LINK_OPEN && link->out.len == 0) {
+        link_finish(link);
+        wipe_traffic_keys(connection);
+    }
+    if (link->state != LINK_BROKEN)
+        watch(connection);
+    if (link->state != LINK_BROKEN)
+        return;
+    /* A peer that merely leaves, like a port check or a combiner's spare link, is no event. */
+    if (!connection->dialled && !link->socket.ended && !connection->closing)
+        note_drop(connection, ERROR_DENIED, link->failure);
+    destroy(connection, link->failure);
+}
+
+static void attach(struct connection *connection, struct link *link)
+{
+    connection->link = link;
+    if (link == NULL) {
+        destroy(connection, "out of memory");
+        return;
+    }
+    if (!connection->dialled)
+        take_seat(connection);
+    advance(connection);
+}
+
+void connections_accept(struct connections *all, int fd, const union endpoint *remote)
+{
+    struct connection *connection = connection_new(all, ++all->threads->last_link);
+    if (connection == NULL) {
+        (void)evutil_closesocket(fd);
+        return;
+    }
+    endpoint_format(remote, connection->remote);
+    attach(connection, link_accept(all->tls, fd));
+}
+
+/* Each dial starts at another address, so that one which drops packets does not hide the rest. */
+static void finish_dialling(struct connection *connection, struct task *task)
+{
+    if (task->endpoints.count == 0) {
+        destroy(connection, task->text);
+        return;
+    }
+    for (uint32_t turns = ((uint32_t)connection->id * 2654435761U) >> 30; turns > 0; turns--)
+        endpoints_rotate(&task->endpoints);
+    attach(connection, link_dial(connection->all->tls, &task->endpoints));
+}
+
+/* Returns true if the task went on to a resolver. */
+static bool start_dialling(struct connections *all, struct task *task)
+{
+    struct connection *connection = connection_new(all, task->link);
+    if (connection == NULL) {
+        tell_keeper_closed(all, task->link, "out of memory");
+        return false;
+    }
+    connection->dialled = true;
+    memcpy(connection->remote, task->text, sizeof(connection->remote));
+    if (endpoints_parse(task->text, &task->endpoints)) {
+        finish_dialling(connection, task);
+        return false;
+    }
+    queue_push(&all->threads->to_resolvers, task);
+    return true;
+}
+
+static void start_closing(struct connection *connection)
+{
+    connection->closing = true;
+    if (connection->opened && evtimer_add(connection->timer, &grace) == 0)
+        advance(connection);
+    else
+        destroy(connection, "closed");
+}
+
+static bool continues(const struct task *task, const struct task *next)
+{
+    return next != NULL && next->link == task->link &&
+           (next->kind == TASK_SEND || next->kind == TASK_HANDLED);
+}
+
+static void perform(struct connection *connection, struct task *task, const struct task *next)
+{
+    if (task->kind == TASK_RESOLVED) {
+        finish_dialling(connection, task);
+    } else if (task->kind == TASK_CLOSE) {
+        start_closing(connection);
+    } else if (task->kind == TASK_FAVOUR) {
+        connection->is_favoured = true;
+        take_seat(connection);
+    } else if (connection->link != NULL) {
+        connection->in_flight -= task->kind == TASK_HANDLED;
+        if (carries_secrets(connection))
+            connection->active_at = clock_monotonic();
+        if (task->bytes.len > 0 && !connection->closing)
+            link_queue(connection->link, &task->bytes);
+        if (continues(task, next) && connection->link->out.len < BURST_MAX)
+            return;
+        link_flush(connection->link);
+        advance(connection);
+    }
+}
+
+void connections_perform(struct connections *all, struct task *task, const struct task *next)
+{
+    fair_queue_done(task);
+    if (task->kind == TASK_DIAL && start_dialling(all, task))
+        return;
+    struct connection *connection = task->kind != TASK_DIAL ? find(all, task->link) : NULL;
+    if (connection != NULL && task->kind == TASK_DEFERRED) {
+        dispatch_task(&all->dispatch, task, connection->role, false);
+        return;
+    }
+    serve_from_its_heap(connection);
+    if (connection != NULL)
+        perform(connection, task, next);
+    serve_from_its_heap(NULL);
+    task_free(task);
+}
+
+void connections_destroy(struct connections *all)
+{
+    for (size_t i = 0; i < CONNECTION_BUCKETS; i++) {
+        for (struct connection *each = LIST_FIRST(&all->buckets[i]), *next = NULL; each != NULL;
+             each = next) {
+            next = LIST_NEXT(each, in_bucket);
+            each->closing = true;
+            destroy(each, "stopping");
+        }
+    }
+    if (all->review != NULL)
+        event_free(all->review);
+    dispatch_destroy(&all->dispatch);
+    seating_destroy(&all->seating);
+}

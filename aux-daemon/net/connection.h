@@ -1,0 +1,36 @@
+/* The network thread's links: it moves their bytes, and hands their messages to other threads. */
+#ifndef HERMES_AUX_DAEMON_NET_CONNECTION_H
+#define HERMES_AUX_DAEMON_NET_CONNECTION_H
+
+#include "aux-daemon/net/dispatch.h"
+#include "aux-daemon/net/link_limits.h"
+#include "aux-daemon/threads/pool.h"
+#include "link/link.h"
+
+#include <event2/event.h>
+
+#define CONNECTION_BUCKETS 1024
+
+struct connection;
+
+/* Set the first two fields and leave the rest zero. */
+struct connections {
+    struct event_base *base;
+    SSL_CTX *tls;
+    struct threads *threads;
+    struct dispatch dispatch;
+    struct seating seating;
+    struct event *review;
+    unsigned handshakes_left; /* in this turn of the loop */
+    LIST_HEAD(, connection) buckets[CONNECTION_BUCKETS];
+};
+
+MUST_USE bool connections_init(struct connections *all, struct threads *threads);
+/* Before each turn of the event loop. */
+void connections_begin_turn(struct connections *all);
+void connections_accept(struct connections *all, int fd, const union endpoint *remote);
+/* Carries out a task from another thread, and takes it over. `next`, or NULL, must follow. */
+void connections_perform(struct connections *all, struct task *task, const struct task *next);
+void connections_destroy(struct connections *all);
+
+#endif

@@ -1,0 +1,24 @@
+/* Where a message goes from the network thread: to the workers or the keeper, and in whose turn. */
+#ifndef HERMES_AUX_DAEMON_NET_DISPATCH_H
+#define HERMES_AUX_DAEMON_NET_DISPATCH_H
+
+#include "aux-daemon/net/fair_queue.h"
+#include "aux-daemon/threads/pool.h"
+
+struct dispatch {
+    struct threads *threads;
+    struct fair_queue for_workers;
+    struct fair_queue for_keeper; /* the mesh and the admin go round it */
+};
+
+void dispatch_init(struct dispatch *dispatch, struct threads *threads);
+/*
+ * Takes over a TASK_MESSAGE, or a TASK_DEFERRED from a worker. Each comes back as TASK_HANDLED,
+ * with a refusal if the peer has too many waiting. `dialled` links carry replies.
+ */
+void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role, bool dialled);
+/* Peers that give up and dial again would otherwise leave work behind that nobody wants. */
+void dispatch_cancel(struct dispatch *dispatch, link_id link);
+void dispatch_destroy(struct dispatch *dispatch);
+
+#endif

@@ -1,0 +1,110 @@
+#include "aux-daemon/net/fair_queue.h"
+
+#include <stdlib.h>
+
+/* One peer's waiting tasks. It exists only while there are some. */
+struct line {
+    struct id peer;
+    TAILQ_ENTRY(line) in_turn;
+    struct task_list tasks;
+    unsigned count;
+    size_t bytes;
+};
+
+void fair_queue_init(struct fair_queue *queue, struct queue *target, unsigned depth)
+{
+    *queue = (struct fair_queue){.target = target, .depth = depth, .room = depth};
+    TAILQ_INIT(&queue->turns);
+}
+
+static void hand_on(struct fair_queue *queue, struct task *task)
+{
+    queue->room--;
+    task->came_through = queue;
+    queue_push(queue->target, task);
+}
+
+static struct line *line_of(struct fair_queue *queue, const struct id *peer)
+{
+    struct line *line = table_find(&queue->lines, peer);
+    if (line != NULL || (line = calloc(1, sizeof(*line))) == NULL)
+        return line;
+    line->peer = *peer;
+    STAILQ_INIT(&line->tasks);
+    if (!table_insert(&queue->lines, line)) {
+        free(line);
+        return NULL;
+    }
+    TAILQ_INSERT_TAIL(&queue->turns, line, in_turn);
+    return line;
+}
+
+bool fair_queue_push(struct fair_queue *queue, const struct id *peer, struct task *task)
+{
+    if (queue->room > 0) {
+        hand_on(queue, task);
+        return true;
+    }
+    struct line *line = line_of(queue, peer);
+    if (line == NULL || line->count >= QUEUED_PER_PEER_MAX ||
+        line->bytes >= QUEUED_BYTES_PER_PEER_MAX)
+        return false;
+    STAILQ_INSERT_TAIL(&line->tasks, task, in_queue);
+    line->count++;
+    line->bytes += task->bytes.len;
+    queue->waiting++;
+    return true;
+}
+
+static void close_if_empty(struct fair_queue *queue, struct line *line)
+{
+    if (line->count > 0)
+        return;
+    TAILQ_REMOVE(&queue->turns, line, in_turn);
+    table_remove(&queue->lines, &line->peer);
+    free(line);
+}
+
+void fair_queue_done(struct task *task)
+{
+    struct fair_queue *queue = task->came_through;
+    if (queue == NULL)
+        return;
+    task->came_through = NULL;
+    queue->room++;
+    struct line *line = TAILQ_FIRST(&queue->turns);
+    if (line == NULL)
+        return;
+    line->count--;
+    line->bytes -= STAILQ_FIRST(&line->tasks)->bytes.len;
+    queue->waiting--;
+    hand_on(queue, task_list_pop(&line->tasks));
+    TAILQ_REMOVE(&queue->turns, line, in_turn);
+    TAILQ_INSERT_TAIL(&queue->turns, line, in_turn);
+    close_if_empty(queue, line);
+}
+
+void fair_queue_cancel(struct fair_queue *queue, link_id link)
+{
+    for (struct line *line = TAILQ_FIRST(&queue->turns), *next = NULL; line != NULL; line = next) {
+        next = TAILQ_NEXT(line, in_turn);
+        const struct task *task = NULL;
+        STAILQ_FOREACH (task, &line->tasks, in_queue)
+            line->bytes -= task->link == link ? task->bytes.len : 0;
+        unsigned dropped = task_list_drop(&line->tasks, link);
+        line->count -= dropped;
+        queue->waiting -= dropped;
+        close_if_empty(queue, line);
+    }
+}
+
+size_t fair_queue_length(const struct fair_queue *queue)
+{
+    return queue->waiting + queue->depth - queue->room;
+}
+
+void fair_queue_destroy(struct fair_queue *queue)
+{
+    fair_queue_cancel(queue, 0);
+    table_free(&queue->lines);
+}

@@ -1,0 +1,23 @@
+/* Listening on every address that a HOST:PORT stands for. */
+#ifndef HERMES_AUX_DAEMON_NET_LISTENER_H
+#define HERMES_AUX_DAEMON_NET_LISTENER_H
+
+#include "link/endpoints.h"
+
+#include <event2/listener.h>
+
+/* Starts as {0}. */
+struct listener {
+    void (*accept)(void *context, int fd, const union endpoint *remote);
+    void *context;
+    struct evconnlistener *sockets[ENDPOINTS_MAX];
+    struct endpoints bound;
+    struct event *resume;
+};
+
+/* Set `accept` and `context` first. `flag` is the option that a message names as the cure. */
+MUST_USE bool listener_open(struct listener *listener, struct event_base *base, const char *address,
+                            const char *flag, struct error *err);
+void listener_close(struct listener *listener);
+
+#endif

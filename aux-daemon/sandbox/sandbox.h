@@ -1,0 +1,27 @@
+/* Takes from a node that has started whatever it no longer needs. */
+#ifndef HERMES_AUX_DAEMON_SANDBOX_SANDBOX_H
+#define HERMES_AUX_DAEMON_SANDBOX_SANDBOX_H
+
+#include "base/error.h"
+
+/* A sanitizer reads /proc and traces its own process, so such a build has a wider sandbox. */
+#ifdef HERMES_SANITIZED
+#define SANDBOX_ADMITS_SANITIZERS true
+#else
+#define SANDBOX_ADMITS_SANITIZERS false
+#endif
+
+/*
+ * Fails if only a capability lets this process use the directory. Call it before writing there,
+ * so that root leaves no file of its own in another user's directory.
+ */
+MUST_USE bool sandbox_check_state(const char *state_directory, struct error *err);
+
+/*
+ * Call it once every listener is open, and before any thread starts: capabilities and Landlock
+ * belong to a thread and its descendants. What the kernel lacks is logged, and is no failure.
+ * Afterwards the node can still accept, connect and send datagrams. `audit_log` may be NULL.
+ */
+MUST_USE bool sandbox_enter(const char *state_directory, const char *audit_log, struct error *err);
+
+#endif

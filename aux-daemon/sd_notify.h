@@ -1,0 +1,10 @@
+/* Tells the service manager at $NOTIFY_SOCKET, if there is one, when the node is ready. */
+#ifndef HERMES_AUX_DAEMON_SD_NOTIFY_H
+#define HERMES_AUX_DAEMON_SD_NOTIFY_H
+
+/* Before the sandbox, and before any thread starts. */
+void notify_open(void);
+/* Only the first call counts. For the keeper. */
+void notify_ready(void);
+
+#endif

@@ -1,0 +1,223 @@
+#include "aux-daemon/store/store.h"
+
+#include "config/envelope.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+bool store_check(const struct store *store, int status, const char *action, struct error *err)
+{
+    bool full = status == ENOSPC || status == EDQUOT || status == EFBIG;
+    return status == 0 ||
+           FAIL(err, ERROR_STORAGE, "cannot %s state directory %s: %s; %s", action,
+                store->disk->path, strerror(status),
+                full ? "free some space on that disk" : "check that disk and its permissions");
+}
+
+const char *store_next_name(const struct buffer *names, const char *previous, const char *prefix)
+{
+    const char *first = (const char *)names->data;
+    size_t at = previous == NULL ? 0 : (size_t)(previous - first) + strlen(previous) + 1;
+    while (at < names->len && strncmp(first + at, prefix, strlen(prefix)) != 0)
+        at += strlen(first + at) + 1;
+    return at < names->len ? first + at : NULL;
+}
+
+static void name_file(char name[static FILE_NAME_SIZE], const char *prefix, const struct id *id,
+                      const struct id *epoch_id)
+{
+    char first[ID_HEX_SIZE];
+    char second[ID_HEX_SIZE] = "";
+    id_to_hex(id, first);
+    if (epoch_id != NULL)
+        id_to_hex(epoch_id, second);
+    (void)snprintf(name, FILE_NAME_SIZE, "%s%s%s%s", prefix, first, epoch_id != NULL ? "-" : "",
+                   second);
+}
+
+static int shred_unfinished(struct store *store)
+{
+    int status = store->disk->shred(store->disk->context, STORE_UNFINISHED, 0);
+    store->has_unfinished_file = status != 0;
+    return status;
+}
+
+int store_set_aside(const struct store *store, const char *name, const char *prefix)
+{
+    char aside[2 * FILE_NAME_SIZE];
+    (void)snprintf(aside, sizeof(aside), "%s%s", prefix, name);
+    int status = store->disk->rename(store->disk->context, name, aside);
+    return status == ENOENT ? 0 : status;
+}
+
+/* The new names are synced first, or a power cut could leave zeros under a share's own name. */
+static int shred_discarded(const struct disk *disk)
+{
+    struct buffer names = {0};
+    int status = disk->sync_names(disk->context);
+    if (status == 0)
+        status = disk->list(disk->context, &names);
+    bool listed = status == 0;
+    const char *name = NULL;
+    while (listed && (name = store_next_name(&names, name, STORE_DISCARDED)) != NULL) {
+        int own = disk->shred(disk->context, name, 0);
+        status = status != 0 ? status : own;
+    }
+    buffer_free(&names);
+    return status;
+}
+
+static int discard(struct store *store, const char *name)
+{
+    store->has_discarded_files = true;
+    return store_set_aside(store, name, STORE_DISCARDED);
+}
+
+int store_shred_leftovers(struct store *store)
+{
+    int status = store->stray_share[0] != '\0' ? discard(store, store->stray_share) : 0;
+    if (status != 0)
+        return status;
+    store->stray_share[0] = '\0';
+    status = store->has_discarded_files ? shred_discarded(store->disk) : 0;
+    store->has_discarded_files = status != 0;
+    return status == 0 && store->has_unfinished_file ? shred_unfinished(store) : status;
+}
+
+static bool shred_leftovers(struct store *store, struct error *err)
+{
+    return store_check(store, store_shred_leftovers(store), "erase a share from", err);
+}
+
+/* Every durable write: contents, sync, rename, sync the name. It ends and frees the envelope. */
+bool store_write(struct store *store, const char *name, struct buffer *file, struct error *err)
+{
+    const struct disk *disk = store->disk;
+    if (!envelope_end(file, err)) {
+        buffer_free(file);
+        return false;
+    }
+    /* Creating the file anew would free the blocks of the last one as they are. */
+    int status = store->has_unfinished_file ? shred_unfinished(store) : 0;
+    if (status == 0)
+        status = disk->create(disk->context, STORE_UNFINISHED, buffer_span(file));
+    buffer_free(file);
+    if (status == 0)
+        status = disk->rename(disk->context, STORE_UNFINISHED, name);
+    if (status == 0)
+        status = disk->sync_names(disk->context);
+    else
+        (void)shred_unfinished(store);
+    return store_check(store, status, "write to", err);
+}
+
+static bool save_entry(void *store, const struct entry *entry, struct error *err)
+{
+    char name[FILE_NAME_SIZE];
+    struct buffer file = {0};
+    name_file(name, STORE_ENTRY, &entry->subject, NULL);
+    envelope_begin(&file, FILE_STATE_ENTRY);
+    put_blob(&file, entry->encoded);
+    return store_write(store, name, &file, err);
+}
+
+static bool save_share(void *context, const struct record *record, struct span share, millis date,
+                       struct error *err)
+{
+    struct store *store = context;
+    char name[FILE_NAME_SIZE];
+    struct buffer file = {0};
+    if (!shred_leftovers(store, err))
+        return false;
+    name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
+    envelope_begin(&file, FILE_STATE_SHARE);
+    put_blob(&file, buffer_span(&record->encoded));
+    put_u64(&file, (uint64_t)date);
+    put_blob(&file, share);
+    if (store_write(store, name, &file, err))
+        return true;
+    /* The node will not hold this epoch, so nothing else would ever erase the file. */
+    memcpy(store->stray_share, name, sizeof(name));
+    (void)store_shred_leftovers(store);
+    return false;
+}
+
+static int shred_matching(struct store *store, const char *const *prefixes, size_t count,
+                          const struct id *key_id)
+{
+    const struct disk *disk = store->disk;
+    struct buffer names = {0};
+    int status = disk->list(disk->context, &names);
+    for (size_t i = 0; i < count; i++) {
+        char prefix[FILE_NAME_SIZE];
+        name_file(prefix, prefixes[i], key_id, NULL);
+        for (const char *name = store_next_name(&names, NULL, prefix); status == 0 && name != NULL;
+             name = store_next_name(&names, name, prefix))
+            status = discard(store, name);
+    }
+    buffer_free(&names);
+    return status == 0 ? store_shred_leftovers(store) : status;
+}
+
+static bool save_adopted(void *store, const struct record *record, struct error *err)
+{
+    char name[FILE_NAME_SIZE];
+    struct buffer file = {0};
+    name_file(name, STORE_ADOPTED, &record->key.id, NULL);
+    envelope_begin(&file, FILE_STATE_ADOPTED);
+    put_blob(&file, buffer_span(&record->encoded));
+    return store_write(store, name, &file, err);
+}
+
+/* The record outlasts a failed overwrite, so that start-up can tell which epoch is not erased. */
+static int shred_share(const struct store *store, const struct record *record)
+{
+    const struct disk *disk = store->disk;
+    char name[FILE_NAME_SIZE];
+    name_file(name, STORE_SHARE, &record->key.id, &record->epoch.id);
+    int status = store_set_aside(store, name, STORE_ERASING);
+    if (status == 0)
+        status = disk->sync_names(disk->context);
+    name_file(name, STORE_ERASING STORE_SHARE, &record->key.id, &record->epoch.id);
+    size_t record_end = STORE_HEADER_LEN + sizeof(uint32_t) + record->encoded.len;
+    return status == 0 ? disk->shred(disk->context, name, record_end) : status;
+}
+
+/* A share that was set aside may be nearly whole, so it goes when the key's epoch moves on. */
+static bool erase_share(void *context, const struct record *record, struct error *err)
+{
+    static const char *const damaged[] = {STORE_DAMAGED STORE_SHARE, STORE_DAMAGED STORE_ADOPTED};
+    struct store *store = context;
+    int status = shred_share(store, record);
+    if (status == 0 && store->has_damaged_files)
+        status = shred_matching(store, damaged, COUNT_OF(damaged), &record->key.id);
+    return store_check(store, status, "erase a share from", err);
+}
+
+static bool erase_key(void *store, const struct id *key_id, struct error *err)
+{
+    static const char *const prefixes[] = {STORE_SHARE, STORE_ADOPTED, STORE_ERASING STORE_SHARE,
+                                           STORE_DAMAGED STORE_SHARE, STORE_DAMAGED STORE_ADOPTED};
+    return store_check(store, shred_matching(store, prefixes, COUNT_OF(prefixes), key_id),
+                       "erase a key from", err);
+}
+
+static bool try_write(void *context, struct error *err)
+{
+    static const uint8_t filler[8192];
+    struct store *store = context;
+    const struct disk *disk = store->disk;
+    if (!shred_leftovers(store, err))
+        return false;
+    int status = disk->create(disk->context, STORE_UNFINISHED, SPAN_OF(filler));
+    (void)disk->shred(disk->context, STORE_UNFINISHED, sizeof(filler)); /* it holds no secret */
+    return store_check(store, status == 0 ? disk->sync_names(disk->context) : status, "write to",
+                       err);
+}
+
+struct node_storage store_as_storage(struct store *store)
+{
+    return (struct node_storage){store,       save_entry, save_share, save_adopted,
+                                 erase_share, erase_key,  try_write};
+}

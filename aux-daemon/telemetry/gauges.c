@@ -1,0 +1,64 @@
+#include "aux-daemon/telemetry/gauges.h"
+
+#include "aux-daemon/telemetry/prometheus_text.h"
+#include "base/secret/pages.h"
+#include "node/metrics_view.h"
+
+#include <math.h>
+
+static const struct {
+    const char *name;
+    const char *help;
+} key_gauges[] = {
+    {"key_epoch", "The number of the adopted epoch."},
+    {"key_epoch_age_seconds", "Since this node got its share of that epoch."},
+    {"key_epochs_held", "Epochs whose shares are on this node's disk."},
+    {"key_nodes", "Nodes that should hold a share."},
+    {"key_holders", "Reachable nodes that hold the current epoch, this one included."},
+    {"key_signing_spare",
+     "How many more nodes may fail before signing stops; negative once it has."},
+    {"key_resharing_spare", "The same for resharing."},
+    {"key_presignatures", "ECDSA tickets that this node can still hand out."},
+};
+
+/* In the order of key_gauges. NAN leaves the sample out. */
+static double value_of(const struct key_vitals *key, size_t gauge)
+{
+    const double values[] = {(double)key->epoch,   key->age >= 0 ? (double)key->age / 1000 : NAN,
+                             key->epochs_held,     key->nodes,
+                             key->holders,         key->signing_spare,
+                             key->resharing_spare, key->presigns ? (double)key->tickets : NAN};
+    _Static_assert(COUNT_OF(values) == COUNT_OF(key_gauges), "every gauge needs a value");
+    return values[gauge];
+}
+
+static void put_peers(struct buffer *out, const struct node_vitals *vitals, const char *name,
+                      node_set which, const char *help)
+{
+    put_metric_heading(out, name, "gauge", help);
+    FOR_EACH_NODE (i, vitals->peers)
+        put_sample(out, name, set_has(which, i), "peer=\"%s\"", vitals->roster->node[i].name);
+}
+
+void put_gauges(struct buffer *out, struct node *node)
+{
+    struct node_vitals vitals = vitals_of_node(node);
+    put_metric_heading(out, "node_info", "gauge",
+                       "The node's version, and how it protects secrets in memory.");
+    put_sample(out, "node_info", 1, "version=\"" HERMES_VERSION "\",protection=\"%s\"",
+               protection_name(secret_pages_protection()));
+    put_gauge(out, "state_writable", vitals.can_write,
+              "Whether the node can write its state directory.");
+    put_peers(out, &vitals, "peer_up", vitals.up, "Whether the peer answers polls.");
+    put_peers(out, &vitals, "peer_suspect", vitals.suspects,
+              "Whether the peer has seemed to cheat lately.");
+    for (size_t gauge = 0; gauge < COUNT_OF(key_gauges); gauge++) {
+        struct key_vitals key;
+        put_metric_heading(out, key_gauges[gauge].name, "gauge", key_gauges[gauge].help);
+        for (size_t at = 0; vitals_of_next_key(node, &at, &key);) {
+            if (!isnan(value_of(&key, gauge)))
+                put_sample(out, key_gauges[gauge].name, value_of(&key, gauge), "key=\"%s\"",
+                           key.name);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+#include "aux-daemon/threads/protocol.h"
+
+#include "aux-daemon/log.h"
+#include "aux-daemon/sd_notify.h"
+#include "aux-daemon/telemetry/events.h"
+#include "aux-daemon/telemetry/http.h"
+#include "node/keyring.h"
+
+static void keep(struct threads *threads, struct task *task)
+{
+    millis now = clock_monotonic();
+    if (task->kind == TASK_MESSAGE) {
+        observer_attend(task);
+        log_attend(&task->peer,
+                   keyring_role(node_keyring(threads->node), &task->peer) == ROLE_UNKNOWN);
+        node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
+        log_attend(NULL, false);
+        observer_attend(NULL);
+        buffer_free(&task->bytes);
+        task->kind = TASK_HANDLED;
+        queue_add(&threads->to_network, task);
+        return;
+    }
+    if (task->kind == TASK_SCRAPE) {
+        (void)node_tick(threads->node, now);
+        metrics_write(task, threads->node);
+        queue_push(&threads->to_network, task);
+        return;
+    }
+    if (task->kind == TASK_OPENED)
+        node_link_opened(threads->node, task->link, &task->peer, now);
+    else if (task->kind == TASK_CLOSED)
+        node_link_closed(threads->node, task->link, task->text, now);
+    task_free(task);
+}
+
+static millis tick(struct threads *threads)
+{
+    node_set_protection(threads->node, vault_watch_protection());
+    millis wake_at = node_tick(threads->node, clock_monotonic());
+    queue_signal(&threads->to_network);
+    wipe_stack();
+    if (node_keyring(threads->node)->serving)
+        notify_ready();
+    return wake_at;
+}
+
+void keeper_run(void *context)
+{
+    struct threads *threads = context;
+    struct task_list batch;
+    while (queue_drain(&threads->to_keeper, &batch, tick(threads))) {
+        for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
+            keep(threads, task);
+        queue_signal(&threads->to_network);
+    }
+}

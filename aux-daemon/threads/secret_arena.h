@@ -1,0 +1,34 @@
+/*
+ * The daemon's secret memory. The keeper and each worker have a cell: a stack and a heap that the
+ * network thread cannot touch. Secrets on their way to or from a link are in the transit heap.
+ */
+#ifndef HERMES_AUX_DAEMON_THREADS_SECRET_ARENA_H
+#define HERMES_AUX_DAEMON_THREADS_SECRET_ARENA_H
+
+#include "base/secret/heap.h"
+
+#define WORKERS_MAX 256
+
+struct cell {
+    void *stack;
+    struct heap *heap;
+};
+
+struct vault {
+    struct heap *transit;
+    struct cell keeper;
+    struct cell worker[WORKERS_MAX];
+    unsigned workers; /* fewer than were wanted, if RLIMIT_MEMLOCK has no room for more */
+};
+
+/* Call it before any thread starts. */
+MUST_USE bool vault_open(struct vault *vault, unsigned workers, struct error *err);
+/* Returns the level, and logs it at first and if it has fallen. For one thread at a time. */
+unsigned vault_watch_protection(void);
+/* Gives this thread access for good, and calls the function inside the cell. */
+void cell_enter(const struct cell *cell, void (*function)(void *), void *argument);
+/* The same on a thread of its own, so that the caller stays shut out. */
+MUST_USE bool cell_visit(const struct cell *cell, void (*function)(void *), void *argument,
+                         struct error *err);
+
+#endif

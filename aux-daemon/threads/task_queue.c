@@ -1,0 +1,166 @@
+#include "aux-daemon/threads/task_queue.h"
+
+#include "aux-daemon/log.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+struct task *task_new(enum task_kind kind, link_id link)
+{
+    struct task *task = calloc(1, sizeof(*task));
+    if (task == NULL) {
+        log_line(LOG_LEVEL_WARNING, "out of memory; stopping");
+        _exit(EXIT_FAILURE);
+    }
+    task->kind = kind;
+    task->link = link;
+    return task;
+}
+
+void task_free(struct task *task)
+{
+    buffer_free(&task->bytes);
+    free(task);
+}
+
+struct task *task_list_pop(struct task_list *list)
+{
+    struct task *task = STAILQ_FIRST(list);
+    if (task != NULL)
+        STAILQ_REMOVE_HEAD(list, in_queue);
+    return task;
+}
+
+unsigned task_list_drop(struct task_list *list, link_id link)
+{
+    struct task_list all = STAILQ_HEAD_INITIALIZER(all);
+    unsigned dropped = 0;
+    STAILQ_CONCAT(&all, list);
+    for (struct task *task = NULL; (task = task_list_pop(&all)) != NULL;) {
+        if (link == 0 || task->link == link) {
+            task_free(task);
+            dropped++;
+        } else {
+            STAILQ_INSERT_TAIL(list, task, in_queue);
+        }
+    }
+    return dropped;
+}
+
+void queue_init(struct queue *queue, int signal_fd)
+{
+    *queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER, .signal_fd = signal_fd};
+    STAILQ_INIT(&queue->tasks);
+    pthread_condattr_t attributes;
+    (void)pthread_condattr_init(&attributes);
+    (void)pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    (void)pthread_cond_init(&queue->filled, &attributes);
+    (void)pthread_condattr_destroy(&attributes);
+}
+
+static void add(struct queue *queue, struct task_list *tasks)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    /* Each task may need a thread of its own, but one thread reads an eventfd's whole queue. */
+    queue->owes_signal |= queue->signal_fd < 0 || STAILQ_EMPTY(&queue->tasks);
+    STAILQ_CONCAT(&queue->tasks, tasks);
+    (void)pthread_mutex_unlock(&queue->lock);
+}
+
+void queue_add(struct queue *queue, struct task *task)
+{
+    struct task_list one = STAILQ_HEAD_INITIALIZER(one);
+    STAILQ_INSERT_TAIL(&one, task, in_queue);
+    add(queue, &one);
+}
+
+void queue_signal(struct queue *queue)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    bool is_due = queue->owes_signal && !STAILQ_EMPTY(&queue->tasks);
+    queue->owes_signal = false;
+    (void)pthread_mutex_unlock(&queue->lock);
+    if (is_due && queue->signal_fd < 0)
+        (void)pthread_cond_signal(&queue->filled);
+    else if (is_due)
+        (void)eventfd_write(queue->signal_fd, 1);
+}
+
+void queue_push(struct queue *queue, struct task *task)
+{
+    queue_add(queue, task);
+    queue_signal(queue);
+}
+
+void queue_push_all(struct queue *queue, struct task_list *tasks)
+{
+    add(queue, tasks);
+    queue_signal(queue);
+}
+
+static bool has_more_than(const struct task_list *tasks, unsigned count)
+{
+    const struct task *task = STAILQ_FIRST(tasks);
+    for (; task != NULL && count > 0; count--)
+        task = STAILQ_NEXT(task, in_queue);
+    return task != NULL;
+}
+
+bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most)
+{
+    STAILQ_INIT(into);
+    (void)pthread_mutex_lock(&queue->lock);
+    queue->idle++;
+    while (STAILQ_EMPTY(&queue->tasks) && !queue->closed)
+        (void)pthread_cond_wait(&queue->filled, &queue->lock);
+    queue->idle--;
+    bool open = !queue->closed;
+    /* Two together would only delay the first. */
+    most = has_more_than(&queue->tasks, queue->idle + 2) ? most : 1;
+    for (unsigned n = 0; open && n < most && has_more_than(&queue->tasks, n > 0 ? queue->idle : 0);
+         n++) {
+        struct task *task = task_list_pop(&queue->tasks);
+        STAILQ_INSERT_TAIL(into, task, in_queue);
+    }
+    (void)pthread_mutex_unlock(&queue->lock);
+    return open;
+}
+
+bool queue_drain(struct queue *queue, struct task_list *into, millis until)
+{
+    const struct timespec time = {.tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000};
+    STAILQ_INIT(into);
+    (void)pthread_mutex_lock(&queue->lock);
+    while (STAILQ_EMPTY(&queue->tasks) && !queue->closed && until > 0 &&
+           pthread_cond_timedwait(&queue->filled, &queue->lock, &time) == 0)
+        continue;
+    bool open = !queue->closed;
+    if (open)
+        STAILQ_CONCAT(into, &queue->tasks);
+    (void)pthread_mutex_unlock(&queue->lock);
+    return open;
+}
+
+void queue_cancel(struct queue *queue, link_id link)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    (void)task_list_drop(&queue->tasks, link);
+    (void)pthread_mutex_unlock(&queue->lock);
+}
+
+void queue_close(struct queue *queue)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    queue->closed = true;
+    (void)pthread_cond_broadcast(&queue->filled);
+    (void)pthread_mutex_unlock(&queue->lock);
+}
+
+void queue_destroy(struct queue *queue)
+{
+    (void)task_list_drop(&queue->tasks, 0);
+    (void)pthread_cond_destroy(&queue->filled);
+    (void)pthread_mutex_destroy(&queue->lock);
+}

@@ -1,0 +1,75 @@
+/* The tasks that the daemon's threads pass to each other, and the queues that carry them. */
+#ifndef HERMES_AUX_DAEMON_THREADS_TASK_QUEUE_H
+#define HERMES_AUX_DAEMON_THREADS_TASK_QUEUE_H
+
+#include "link/endpoints.h"
+#include "node/node.h"
+
+enum task_kind {
+    /* From the network thread. */
+    TASK_MESSAGE, /* `bytes` came from `peer` */
+    TASK_OPENED,
+    TASK_CLOSED, /* `text` is why */
+    /* From a worker to the keeper. */
+    TASK_WAKE,
+    /* To the keeper, and back with the metrics in `bytes`. */
+    TASK_SCRAPE,
+    /* To the network thread. */
+    TASK_HANDLED,  /* a message is done with; `bytes` may be the reply */
+    TASK_DEFERRED, /* a worker gives a message back, for the keeper */
+    TASK_SEND,
+    TASK_CLOSE,
+    TASK_FAVOUR,
+    TASK_DIAL,     /* `text` is the address */
+    TASK_RESOLVED, /* `endpoints`, or none and `text` is why */
+};
+
+struct task {
+    STAILQ_ENTRY(task) in_queue;
+    enum task_kind kind;
+    struct fair_queue *came_through;
+    link_id link;
+    struct id peer;
+    double received_at;
+    struct buffer bytes;
+    struct endpoints endpoints;
+    char text[ADDRESS_SIZE];
+};
+
+STAILQ_HEAD(task_list, task);
+
+struct queue {
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    struct task_list tasks;
+    int signal_fd; /* an eventfd that is written to when the queue stops being empty, or -1 */
+    unsigned idle; /* threads in queue_pop_share */
+    bool owes_signal;
+    bool closed;
+};
+
+/* Never NULL: the daemon's state is on disk, so it stops rather than lose an event in silence. */
+struct task *task_new(enum task_kind kind, link_id link);
+void task_free(struct task *task);
+/* NULL if the list is empty. */
+struct task *task_list_pop(struct task_list *list);
+/* Frees the tasks of this link, or all if it is 0. Returns how many. */
+unsigned task_list_drop(struct task_list *list, link_id link);
+
+void queue_init(struct queue *queue, int signal_fd);
+/* Wakes nobody, so that a burst of tasks costs one queue_signal, which must follow it. */
+void queue_add(struct queue *queue, struct task *task);
+void queue_signal(struct queue *queue);
+/* Both at once. */
+void queue_push(struct queue *queue, struct task *task);
+void queue_push_all(struct queue *queue, struct task_list *tasks);
+/* Waits for a task, and takes up to `most` that no idle thread is there for. False once closed. */
+bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most);
+/* Waits until there are tasks or the time comes, and moves all of them. False once closed. */
+bool queue_drain(struct queue *queue, struct task_list *into, millis until);
+/* Frees the tasks of this link that no thread has taken yet. */
+void queue_cancel(struct queue *queue, link_id link);
+void queue_close(struct queue *queue);
+void queue_destroy(struct queue *queue);
+
+#endif

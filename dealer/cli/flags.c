@@ -1,0 +1,169 @@
+#include "dealer/cli/flags.h"
+
+#include "config/key_entry.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static bool read_threshold(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--threshold", 2, MAX_NODES, number, err);
+}
+
+static bool read_nodes(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--nodes", 2, MAX_NODES, number, err);
+}
+
+static bool read_max_age(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--max-age", 0, UINT32_MAX, number, err);
+}
+
+static bool read_key_name(const char *text, uint64_t *number, struct error *err)
+{
+    *number = 0;
+    return name_check(text, "key", err);
+}
+
+static bool read_client_name(const char *text, uint64_t *number, struct error *err)
+{
+    *number = 0;
+    return name_check(text, "client", err);
+}
+
+static bool read_rate(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--rate", 1, UINT32_MAX, number, err);
+}
+
+static bool read_address(const char *text, uint64_t *number, struct error *err)
+{
+    struct host_port address;
+    *number = 0;
+    return address_parse(text, &address, err);
+}
+
+static bool read_rights(const char *text, uint64_t *rights, struct error *err)
+{
+    for (const char *word = text;; word += strcspn(word, ",") + 1) {
+        size_t len = strcspn(word, ",");
+        if (len == strlen("sign") && strncmp(word, "sign", len) == 0)
+            *rights |= RIGHT_SIGN;
+        else if (len == strlen("decrypt") && strncmp(word, "decrypt", len) == 0)
+            *rights |= RIGHT_DECRYPT;
+        else
+            return FAIL(err, ERROR_ARGUMENT,
+                        "--allow takes sign, decrypt or sign,decrypt, not '%.80s'", text);
+        if (word[len] == '\0')
+            return true;
+    }
+}
+
+static const struct {
+    const char *name;
+    const char *value; /* what the value is called, or NULL if it takes none */
+    const char *help;
+    bool (*read)(const char *text, uint64_t *number, struct error *err);
+} flags[FLAG_COUNT] = {
+    [FLAG_IDENTITY] = {"identity", "FILE", "the role file to act as (or HERMES_IDENTITY)", NULL},
+    [FLAG_NODE] = {"node", "HOST:PORT", "a node to ask for the roster, if the file's is stale",
+                   read_address},
+    [FLAG_OUT] = {"out", "PATH", "where to write", NULL},
+    [FLAG_FORCE] = {"force", NULL, "overwrite files that exist", NULL},
+    [FLAG_UNSAFE] = {"unsafe", NULL, "override a safety refusal", NULL},
+    [FLAG_NAME] = {"name", "NAME", "the key's name in the cluster", read_key_name},
+    [FLAG_THRESHOLD] = {"threshold", "K", "how many nodes it takes to use the key", read_threshold},
+    [FLAG_CURVE] = {"curve", "CURVE", "P-256 (the default), P-384 or P-521", NULL},
+    [FLAG_CLIENT] = {"client", "NAME", "the name of a key file, unique for its key",
+                     read_client_name},
+    [FLAG_RATE] = {"rate", "PER_SECOND", "the most uses that each node allows it", read_rate},
+    [FLAG_ALLOW] = {"allow", "RIGHTS", "sign (the default), decrypt or sign,decrypt", read_rights},
+    [FLAG_PASSIN] = {"passin", "SOURCE", "pass:TEXT, env:NAME, file:PATH, fd:N or stdin", NULL},
+    [FLAG_FROM_KEY] = {"from-key", "KEYFILE", "deal new shares from the original key", NULL},
+    [FLAG_QUIET] = {"quiet", NULL, "print nothing on success", NULL},
+    [FLAG_YES] = {"yes", NULL, "confirm that the key is to be erased for good", NULL},
+    [FLAG_JSON] = {"json", NULL, "print JSON", NULL},
+    [FLAG_MAX_AGE] = {"max-age", "SECONDS", "count an older epoch as degraded", read_max_age},
+    [FLAG_CERT] = {"cert", "FILE", "a certificate that must match the key", NULL},
+    [FLAG_MODULE] = {"module", "PATH", "where hermes.so is on the server", NULL},
+    [FLAG_THETA] = {"theta", "SECONDS", "the mean time that it takes to steal one node's share",
+                    NULL},
+    [FLAG_TAU] = {"tau", "SECONDS", "the time between reshares", NULL},
+    [FLAG_NODES] = {"nodes", "L", "rate this many nodes, with --threshold", read_nodes},
+    [FLAG_BUDGET] = {"budget", "MONEY", "search within this cost of all nodes", NULL},
+    [FLAG_VM_COST] = {"vm-cost", "MONEY", "the cost of one node", NULL},
+    [FLAG_MAX_LATENCY] = {"max-latency", "MS", "search within this latency", NULL},
+    [FLAG_LATENCY_MODEL] = {"latency-model", "C0,C1,C2,C3", "latency is C0 + C1 L + C2 K + C3 L/K",
+                            NULL},
+    [FLAG_LATENCY_FROM] = {"latency-from", "FILE", "fit that model to the benchmark's JSON", NULL},
+    [FLAG_HELP] = {"help", NULL, "show this help", NULL},
+    [FLAG_VERSION] = {"version", NULL, "show the version", NULL},
+};
+
+bool has_flag(const struct arguments *arguments, enum flag flag)
+{
+    return arguments->value[flag] != NULL;
+}
+
+const char *flag_name(enum flag flag)
+{
+    return flags[flag].name;
+}
+
+void flag_print_help(enum flag flag)
+{
+    char left[64];
+    (void)snprintf(left, sizeof(left), "--%s %s", flags[flag].name,
+                   flags[flag].value != NULL ? flags[flag].value : "");
+    printf("  %-22s %s\n", left, flags[flag].help);
+}
+
+/* Not getopt_long, whose abbreviations a later flag could make ambiguous in someone's script. */
+static enum flag find_flag(const char *word, size_t len)
+{
+    if (strcmp(word, "-h") == 0)
+        return FLAG_HELP;
+    size_t flag = 0;
+    while (flag < FLAG_COUNT && !(word[1] == '-' && strlen(flags[flag].name) + 2 == len &&
+                                  strncmp(word + 2, flags[flag].name, len - 2) == 0))
+        flag++;
+    return (enum flag)flag;
+}
+
+/* Takes --flag, --flag VALUE or --flag=VALUE, and leaves *word at the last word it used. */
+static bool take_flag(struct arguments *arguments, char ***word, struct error *err)
+{
+    const char *text = **word;
+    size_t len = strcspn(text, "=");
+    enum flag flag = find_flag(text, len);
+    if (flag == FLAG_COUNT)
+        return FAIL(err, ERROR_ARGUMENT, "unknown option %.*s", (int)len, text);
+    if (has_flag(arguments, flag))
+        return FAIL(err, ERROR_ARGUMENT, "--%s is given twice", flags[flag].name);
+    if (flags[flag].value == NULL) {
+        arguments->value[flag] = "";
+        return text[len] == '\0' ||
+               FAIL(err, ERROR_ARGUMENT, "--%s takes no value", flags[flag].name);
+    }
+    const char *value = text[len] == '=' ? text + len + 1 : *++*word;
+    if (value == NULL || *value == '\0')
+        return FAIL(err, ERROR_ARGUMENT, "--%s needs a value", flags[flag].name);
+    arguments->value[flag] = value;
+    return flags[flag].read == NULL || flags[flag].read(value, &arguments->number[flag], err);
+}
+
+bool arguments_parse(struct arguments *arguments, int argc, char **argv, struct error *err)
+{
+    *arguments = (struct arguments){.operands = argv + 1};
+    bool flags_ended = false;
+    for (char **word = argv + 1; word < argv + argc; word++) {
+        if (flags_ended || (*word)[0] != '-' || (*word)[1] == '\0')
+            arguments->operands[arguments->operand_count++] = *word;
+        else if (strcmp(*word, "--") == 0)
+            flags_ended = true;
+        else if (!take_flag(arguments, &word, err))
+            return false;
+    }
+    return true;
+}

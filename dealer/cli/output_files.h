@@ -1,0 +1,25 @@
+/*
+ * The files that a command writes. They are prepared before it changes the cluster and published
+ * after, and any that are left unpublished vanish, even if the command is interrupted.
+ */
+#ifndef HERMES_DEALER_CLI_OUTPUT_FILES_H
+#define HERMES_DEALER_CLI_OUTPUT_FILES_H
+
+#include "config/role_file.h"
+#include "dealer/cli/flags.h"
+
+/* `b` may be NULL. */
+bool output_is_same_file(const char *a, const char *b);
+/* Checks --out early. Even with --force it must not be the identity, or `source` if not NULL. */
+MUST_USE bool output_check(const struct arguments *arguments, const char *source,
+                           struct error *err);
+MUST_USE bool output_prepare(const char *path, struct span contents, bool force, struct error *err);
+MUST_USE bool output_prepare_role(const char *path, const struct credentials *credentials,
+                                  bool force, struct error *err);
+MUST_USE bool output_publish(struct error *err);
+void output_discard(void);
+
+/* A line on standard error, after the program's name. */
+void output_note(const char *format, ...) PRINTF_LIKE(1, 2);
+
+#endif

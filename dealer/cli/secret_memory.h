@@ -1,0 +1,12 @@
+/* Keeps the whole key out of reach while the dealer has it. */
+#ifndef HERMES_DEALER_CLI_SECRET_MEMORY_H
+#define HERMES_DEALER_CLI_SECRET_MEMORY_H
+
+#include "dealer/cli/flags.h"
+
+typedef int command_function(const struct arguments *arguments, struct error *err);
+
+/* Runs a command with its stack, its buffers and OpenSSL's memory in secret pages. */
+int shelter_run(command_function *command, const struct arguments *arguments, struct error *err);
+
+#endif

@@ -1,0 +1,25 @@
+/* Changing the config. The admin keeps no state: it locks a majority and reads theirs. */
+#ifndef HERMES_DEALER_CLUSTER_CONFIG_CHANGE_H
+#define HERMES_DEALER_CLUSTER_CONFIG_CHANGE_H
+
+#include "dealer/cluster/session.h"
+
+/* Connects, locks a majority and polls. --unsafe settles for any one node. */
+MUST_USE bool change_begin(struct cluster *cluster, const struct arguments *arguments,
+                           struct error *err);
+/* How many nodes must store a change. */
+unsigned change_majority(const struct cluster *cluster, const struct arguments *arguments);
+/* Higher than any that the survey has, or that this command has used. */
+uint64_t change_generation(struct cluster *cluster);
+/* Sends the entry to every reachable node, and returns those that stored it. */
+node_set change_offer(struct cluster *cluster, const struct entry *entry);
+/* The same, but it fails unless `needed` of them store it. */
+MUST_USE bool change_store(struct cluster *cluster, const struct entry *entry, unsigned needed,
+                           struct error *err);
+/* change_store with a tombstone. */
+MUST_USE bool change_bury(struct cluster *cluster, const struct id *subject, unsigned needed,
+                          struct error *err);
+/* A line for each of these nodes that did not store the last change. */
+void change_print_absent(const struct cluster *cluster, node_set nodes);
+
+#endif

@@ -1,0 +1,193 @@
+#include "dealer/cluster/deal.h"
+
+#include "crypto/context.h"
+#include "crypto/random.h"
+#include "crypto/rsa/import.h"
+#include "dealer/cluster/config_change.h"
+#include "protocol/epoch_rules.h"
+
+#include <openssl/x509.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The parts of a key entry that come from the key itself. */
+struct key_parts {
+    struct buffer encoded;
+    struct public_key public_key;
+    struct buffer spki;
+    struct buffer sealed;
+};
+
+bool deal_key_matches(const EVP_PKEY *secret, const struct key_entry *key)
+{
+    struct buffer encoded = {0};
+    struct error ignored;
+    bool same = put_public_key(&encoded, secret, &ignored) &&
+                span_equal(buffer_span(&encoded), key->public_key);
+    buffer_free(&encoded);
+    return same;
+}
+
+static bool put_spki(struct buffer *spki, const EVP_PKEY *key)
+{
+    int len = key != NULL ? i2d_PUBKEY(key, NULL) : 0;
+    uint8_t *out = len > 0 ? buffer_extend(spki, (size_t)len) : NULL;
+    return out != NULL && i2d_PUBKEY(key, &out) == len;
+}
+
+/* From parts->encoded. Only an RSA key needs `secret`. */
+static bool complete_parts(struct key_parts *parts, const EVP_PKEY *secret,
+                           const struct identity *admin, struct error *err)
+{
+    if (!public_key_decode(&parts->public_key, buffer_span(&parts->encoded), err))
+        return false;
+    bool ok = false;
+    if (parts->public_key.family == FAMILY_EC) {
+        EVP_PKEY *plain = public_key_ec_to_openssl(&parts->public_key);
+        ok = put_spki(&parts->spki, plain);
+        EVP_PKEY_free(plain);
+    } else {
+        struct id rejection_secret;
+        ok = put_spki(&parts->spki, secret) &&
+             rsa_rejection_secret(parts->public_key.rsa, secret, &rejection_secret) &&
+             identity_seal(admin, &rejection_secret, &parts->sealed);
+        wipe(&rejection_secret, sizeof(rejection_secret));
+    }
+    return ok || FAIL_OPENSSL(err, "export the key");
+}
+
+static void free_parts(struct key_parts *parts)
+{
+    buffer_free(&parts->encoded);
+    public_key_free(&parts->public_key);
+    buffer_free(&parts->spki);
+    buffer_free(&parts->sealed);
+}
+
+/* A renewed key keeps all that its key files were written with. */
+static bool describe_key(struct key_entry *key, const struct key_parts *parts, const char *name,
+                         const struct survey_item *before, struct error *err)
+{
+    if (before != NULL) {
+        *key = before->key;
+        return true;
+    }
+    *key = (struct key_entry){
+        .public_key = buffer_span(&parts->encoded),
+        .spki = buffer_span(&parts->spki),
+        .sealed_rejection_secret = buffer_span(&parts->sealed),
+    };
+    (void)snprintf(key->name, sizeof(key->name), "%s", name);
+    return random_bytes(&key->id, sizeof(key->id)) || FAIL_RANDOM(err);
+}
+
+static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct key_entry *key,
+                        const struct sharing *sharing, uint64_t highest, struct error *err)
+{
+    struct entry *entry = key_entry_sign(key, &cluster->credentials.identity, err);
+    const struct record_fields fields = {
+        .key_entry = entry,
+        .roster_entry = cluster->credentials.roster_entry,
+        .number = highest < DEAL_NUMBER_MAX ? highest + 1 : DEAL_NUMBER_MAX,
+        .mask = key->scheme->needs_all ? sharing->members : ALL_NODES,
+        .members = sharing->members,
+        .commitments = buffer_span(&deal->dealt.commitments),
+    };
+    deal->record = entry != NULL ? record_build(&fields, err) : NULL;
+    free(entry);
+    return deal->record != NULL;
+}
+
+bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *secret,
+                  const char *name, unsigned threshold, const struct survey_item *before,
+                  struct error *err)
+{
+    struct key_parts parts = {0};
+    struct key_entry key;
+    unsigned nodes = set_size(cluster_roster(cluster)->nodes);
+    const struct sharing sharing = {
+        .key = &parts.public_key, .threshold = threshold, .members = cluster_up(cluster)};
+    bool ok = put_public_key(&parts.encoded, secret, err) &&
+              complete_parts(&parts, secret, &cluster->credentials.identity, err) &&
+              describe_key(&key, &parts, name, before, err);
+    if (ok) {
+        key.generation = change_generation(cluster);
+        key.threshold = threshold;
+        key.scheme = scheme_choose(&parts.public_key, nodes, threshold, err);
+    }
+    ok = ok && key.scheme != NULL &&
+         cluster_require(cluster, sharing.members, rule_quorum(nodes, threshold), "dealing the key",
+                         err) &&
+         key.scheme->deal(&sharing, secret, &deal->dealt, err) &&
+         build_epoch(deal, cluster, &key, &sharing,
+                     before != NULL ? cluster_key_health(cluster, before).highest_number : 0, err);
+    free_parts(&parts);
+    return ok;
+}
+
+bool deal_prepare_generated(struct deal *deal, struct cluster *cluster, const struct id *key_id,
+                            const char *name, const struct curve *curve, struct span commitments,
+                            struct error *err)
+{
+    struct key_parts parts = {0};
+    struct key_entry key;
+    const struct sharing sharing = {.members = cluster_roster(cluster)->nodes};
+    put_ec_public_key(&parts.encoded, curve, (struct span){commitments.data, curve->point_len});
+    put_span(&deal->dealt.commitments, commitments);
+    bool ok =
+        complete_parts(&parts, NULL, NULL, err) && describe_key(&key, &parts, name, NULL, err);
+    key.id = *key_id;
+    key.generation = change_generation(cluster);
+    key.threshold = (unsigned)(commitments.len / curve->point_len);
+    key.scheme = &scheme_ecdsa;
+    ok = ok && build_epoch(deal, cluster, &key, &sharing, 0, err);
+    free_parts(&parts);
+    return ok;
+}
+
+static node_set send_shares(struct deal *deal, struct cluster *cluster)
+{
+    FOR_EACH_NODE (i, deal->record->fields.members) {
+        struct buffer body = {0};
+        put_blob(&body, buffer_span(&deal->record->encoded));
+        put_nested(&body, &deal->dealt.shares[i]);
+        calls_send(&cluster->calls, node_bit(i), MESSAGE_DEAL, &body);
+        buffer_free(&body);
+    }
+    return calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
+}
+
+static node_set poll_adopters(struct cluster *cluster, const struct record *record)
+{
+    cluster_poll(cluster);
+    const struct survey_item *key = survey_key_by_id(&cluster->survey, &record->key.id);
+    return key != NULL ? key_adopters(key, cluster_up(cluster), &record->epoch) : 0;
+}
+
+bool deal_deliver(struct deal *deal, struct cluster *cluster, struct error *err)
+{
+    const struct epoch *epoch = &deal->record->epoch;
+    unsigned quorum = rule_quorum(set_size(epoch->nodes), epoch->threshold);
+    node_set staged = send_shares(deal, cluster);
+    if (!cluster_require(cluster, staged, quorum, "dealing the key", err))
+        return false;
+
+    node_set adopters = 0;
+    millis started = clock_monotonic();
+    do
+        adopters = poll_adopters(cluster, deal->record);
+    while (!set_within(staged & cluster_up(cluster), adopters) &&
+           cluster_pause(started,
+                         set_size(adopters) >= quorum ? STRAGGLER_PATIENCE : ADOPTION_PATIENCE));
+    FOR_EACH_NODE (i, staged & cluster_up(cluster) & ~adopters)
+        error_set(&cluster->calls.node[i].why, ERROR_TIMEOUT,
+                  "it has its share but cannot confirm the others'; let the nodes reach each other "
+                  "at their roster addresses");
+    return cluster_require(cluster, adopters, quorum, "adopting the key", err);
+}
+
+void deal_free(struct deal *deal)
+{
+    record_release(deal->record);
+    dealt_free(&deal->dealt);
+}

@@ -1,0 +1,35 @@
+/* A deal: a parentless epoch, made from the whole key under a new key generation. */
+#ifndef HERMES_DEALER_CLUSTER_DEAL_H
+#define HERMES_DEALER_CLUSTER_DEAL_H
+
+#include "dealer/cluster/session.h"
+#include "protocol/epoch_record.h"
+
+/* Starts as {0}. */
+struct deal {
+    struct record *record;
+    struct dealt dealt;
+};
+
+/*
+ * Signs the key entry and splits the key for the reachable nodes, without sending anything.
+ * `before` is the key that this deal renews, or NULL for a new one.
+ */
+MUST_USE bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *secret,
+                           const char *name, unsigned threshold, const struct survey_item *before,
+                           struct error *err);
+/* For an EC key that the nodes have generated. The shares stay empty: each node has its own. */
+MUST_USE bool deal_prepare_generated(struct deal *deal, struct cluster *cluster,
+                                     const struct id *key_id, const char *name,
+                                     const struct curve *curve, struct span commitments,
+                                     struct error *err);
+/* Returns once a quorum has adopted the epoch. */
+MUST_USE bool deal_deliver(struct deal *deal, struct cluster *cluster, struct error *err);
+void deal_free(struct deal *deal);
+
+/* Says how many failures the epoch's set-up survives. */
+void deal_print_tolerance(const struct epoch *epoch);
+/* True if the secret is the private half of this key. */
+bool deal_key_matches(const EVP_PKEY *secret, const struct key_entry *key);
+
+#endif

@@ -1,0 +1,128 @@
+#include "dealer/cluster/new_key_file.h"
+
+#include "crypto/context.h"
+#include "crypto/rsa/pss_restrictions.h"
+#include "dealer/cli/output_files.h"
+#include "dealer/cluster/config_change.h"
+
+#include <openssl/evp.h>
+#include <stdio.h>
+
+static enum key_file_type type_of(const struct key_entry *key)
+{
+    EVP_PKEY *public_key = key_entry_to_openssl(key);
+    bool restricted = public_key != NULL && EVP_PKEY_is_a(public_key, "RSA-PSS");
+    EVP_PKEY_free(public_key);
+    if (key->scheme->family != FAMILY_RSA)
+        return KEY_FILE_EC;
+    return restricted ? KEY_FILE_RSA_PSS : KEY_FILE_RSA;
+}
+
+static void note_addresses(struct key_file *file)
+{
+    const struct roster *roster = &file->credentials.roster;
+    FOR_EACH_NODE (i, roster->nodes) {
+        struct endpoints endpoints;
+        struct error ignored;
+        if (endpoints_resolve(roster->node[i].address, &endpoints, &ignored))
+            endpoints_format(&endpoints, file->known_addresses[i], KNOWN_ADDRESSES_SIZE);
+    }
+}
+
+bool client_file_make(struct key_file *file, const struct cluster *cluster,
+                      const struct entry *key_entry, const struct identity *identity,
+                      const char *name, unsigned rights, struct error *err)
+{
+    *file = (struct key_file){.credentials = cluster->credentials, .rights = rights};
+    file->credentials.role = ROLE_CLIENT;
+    file->credentials.identity = *identity;
+    file->credentials.roster_entry = entry_parse(cluster->credentials.roster_entry->encoded, err);
+    file->entry = entry_parse(key_entry->encoded, err);
+    if (file->credentials.roster_entry == NULL || file->entry == NULL ||
+        !key_entry_decode(&file->key, file->entry, err))
+        return false;
+    file->type = type_of(&file->key);
+    (void)snprintf(file->client_name, sizeof(file->client_name), "%s", name);
+    if ((rights & RIGHT_DECRYPT) == 0)
+        return true;
+    if (file->type != KEY_FILE_RSA)
+        return FAIL(err, ERROR_ARGUMENT, "this type of key cannot decrypt; use --allow sign");
+    return identity_unseal(&cluster->credentials.identity, file->key.sealed_rejection_secret,
+                           &file->rejection_secret) ||
+           FAIL_OPENSSL(err, "unseal the key's decryption secret");
+}
+
+bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
+                         struct error *err)
+{
+    struct buffer pem = {0};
+    note_addresses(file);
+    bool ok = key_file_encode(file, &pem, err) &&
+              output_prepare(arguments->value[FLAG_OUT], buffer_span(&pem),
+                             has_flag(arguments, FLAG_FORCE), err);
+    buffer_free(&pem);
+    return ok;
+}
+
+struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
+                           const struct entry *key_entry, const char *name,
+                           const struct arguments *arguments, struct error *err)
+{
+    struct identity identity;
+    struct client_entry client = {
+        .generation = change_generation(cluster),
+        .key_id = key_entry->subject,
+        .rights =
+            has_flag(arguments, FLAG_ALLOW) ? (unsigned)arguments->number[FLAG_ALLOW] : RIGHT_SIGN,
+        .rate = (uint32_t)arguments->number[FLAG_RATE],
+    };
+    (void)snprintf(client.name, sizeof(client.name), "%s", name);
+    if (survey_count(&cluster->survey, ENTRY_CLIENT) >= CLUSTER_CLIENTS_MAX) {
+        error_set(err, ERROR_BUSY,
+                  "a cluster has room for %d clients; revoke some, or add another cluster",
+                  CLUSTER_CLIENTS_MAX);
+        return NULL;
+    }
+    bool ok = identity_generate(&identity, err) &&
+              client_file_make(file, cluster, key_entry, &identity, name, client.rights, err) &&
+              client_prepare_file(file, arguments, err);
+    client.pin = identity.pin;
+    wipe(&identity, sizeof(identity));
+    return ok ? client_entry_sign(&client, &cluster->credentials.identity, err) : NULL;
+}
+
+/* Neither input is anything that a peer of the key's owner would ever be asked to trust. */
+static struct request trial_request(const struct combiner *combiner)
+{
+    static const uint8_t two[RSA_MAX_BYTES] = {[RSA_MAX_BYTES - 1] = 2};
+    if (combiner_public_key(combiner)->family == FAMILY_EC)
+        return (struct request){.operation = OPERATION_SIGN_ECDSA,
+                                .input = rsa_trial_signature().input};
+    if ((combiner_key_file(combiner)->rights & RIGHT_SIGN) != 0)
+        return rsa_trial_signature();
+    size_t len = combiner_public_key(combiner)->rsa->len;
+    return (struct request){.operation = OPERATION_DECRYPT,
+                            .input = {two + sizeof(two) - len, len}};
+}
+
+bool client_try(struct key_file *file, struct examination *examination, struct error *err)
+{
+    struct combiner *combiner = combiner_new(file, &COMBINER_DEFAULTS, err);
+    if (combiner == NULL)
+        return false;
+    struct request request = trial_request(combiner);
+    struct buffer result = {0};
+    bool ok = examination != NULL ? combiner_examine(combiner, &request, examination, err)
+                                  : combiner_perform(combiner, &request, &result, err);
+    buffer_free(&result);
+    combiner_free(combiner);
+    return ok;
+}
+
+bool client_confirm(struct key_file *file, struct error *err)
+{
+    if (client_try(file, NULL, err))
+        return true;
+    error_append(err, "; read the nodes' logs, mend the faulty node and try again");
+    return FAIL_IN(err, "the test operation failed");
+}

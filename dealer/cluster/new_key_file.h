@@ -1,0 +1,24 @@
+/* Making a key file, and trying a key out through the nodes. */
+#ifndef HERMES_DEALER_CLUSTER_NEW_KEY_FILE_H
+#define HERMES_DEALER_CLUSTER_NEW_KEY_FILE_H
+
+#include "dealer/cluster/session.h"
+#include "hermes/combiner.h"
+
+/* A key file for this identity, in memory. */
+MUST_USE bool client_file_make(struct key_file *file, const struct cluster *cluster,
+                               const struct entry *key_entry, const struct identity *identity,
+                               const char *name, unsigned rights, struct error *err);
+/* Makes a new client, prepares its file at --out, and returns its signed entry. */
+struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
+                           const struct entry *key_entry, const char *name,
+                           const struct arguments *arguments, struct error *err);
+/* Prepares a file at --out, with what the roster's host names resolve to here and now. */
+MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
+                                  struct error *err);
+/* Asks every node for one operation that the file allows. Takes over the file's contents. */
+MUST_USE bool client_try(struct key_file *file, struct examination *examination, struct error *err);
+/* The same, but it only needs a verified result. */
+MUST_USE bool client_confirm(struct key_file *file, struct error *err);
+
+#endif

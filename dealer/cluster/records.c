@@ -1,0 +1,106 @@
+#include "dealer/cluster/records.h"
+
+struct fetching {
+    struct cluster *cluster;
+    const struct id *key_id;
+    const struct epoch *epoch;
+};
+
+static bool is_wanted(const struct fetching *fetching, const struct record *record)
+{
+    return record != NULL && id_equal(&record->key.id, fetching->key_id) &&
+           epoch_equal(&record->epoch, fetching->epoch);
+}
+
+static bool take_record(void *context, unsigned node, struct message *reply, struct error *err)
+{
+    const struct fetching *fetching = context;
+    struct cluster *cluster = fetching->cluster;
+    struct span encoded = get_blob(&reply->body);
+    (void)node;
+    if (!message_done(reply, err))
+        return false;
+    if (encoded.len == 0 || table_find(&cluster->records, &fetching->epoch->id) != NULL)
+        return true;
+    struct record *record = record_verify(encoded, &cluster->credentials.admin, err);
+    bool ok = record != NULL &&
+              (is_wanted(fetching, record) ||
+               FAIL(err, ERROR_WRONG_ANSWER, "it sent the record of another epoch")) &&
+              (table_insert(&cluster->records, record) || FAIL_MEMORY(err));
+    if (!ok)
+        record_release(record);
+    return ok;
+}
+
+const struct record *records_fetch(struct cluster *cluster, const struct survey_item *key,
+                                   const struct epoch *epoch)
+{
+    struct fetching fetching = {cluster, &key->subject, epoch};
+    if (table_find(&cluster->records, &epoch->id) == NULL) {
+        struct buffer body = {0};
+        put_id(&body, &key->subject);
+        put_id(&body, &epoch->id);
+        calls_send(&cluster->calls, ALL_NODES, MESSAGE_FETCH, &body);
+        buffer_free(&body);
+        (void)calls_collect(&cluster->calls, take_record, &fetching, REPLY_PATIENCE);
+    }
+    const struct record *record = table_find(&cluster->records, &epoch->id);
+    return is_wanted(&fetching, record) ? record : NULL;
+}
+
+/* The record of what the node has adopted, if that is of a deal with another mode or threshold. */
+static const struct record *fetch_earlier_deal(struct cluster *cluster,
+                                               const struct survey_item *key, unsigned node)
+{
+    const struct holdings *report = key->reports[node];
+    if (report == NULL || !report->has_adopted)
+        return NULL;
+    const struct epoch *epoch = &report->adopted;
+    bool differs = epoch->scheme != key->key.scheme || epoch->threshold != key->key.threshold;
+    return differs && epoch->key_generation < key->key.generation
+               ? records_fetch(cluster, key, epoch)
+               : NULL;
+}
+
+void records_fetch_earlier_deals(struct cluster *cluster, const struct survey_item *key)
+{
+    FOR_EACH_NODE (i, cluster_up(cluster))
+        (void)fetch_earlier_deal(cluster, key, i);
+}
+
+unsigned records_lowest_threshold(struct cluster *cluster, const struct survey_item *key)
+{
+    unsigned lowest = key->key.threshold;
+    FOR_EACH_NODE (i, cluster_up(cluster)) {
+        const struct record *record = fetch_earlier_deal(cluster, key, i);
+        if (record != NULL && record->key.threshold < lowest)
+            lowest = record->key.threshold;
+    }
+    return lowest;
+}
+
+bool records_find_roster(struct cluster *cluster, const struct survey_item *key,
+                         const struct epoch *epoch, struct roster *roster)
+{
+    if (epoch->roster_generation == cluster_roster(cluster)->generation) {
+        *roster = *cluster_roster(cluster);
+        return true;
+    }
+    /* Most keys share a roster, so one fetch serves them all. */
+    const struct record *record = NULL;
+    for (size_t i = 0; record == NULL && i < cluster->records.count; i++) {
+        const struct record *known = cluster->records.rows[i];
+        record = known->epoch.roster_generation == epoch->roster_generation ? known : NULL;
+    }
+    if (record == NULL)
+        record = records_fetch(cluster, key, epoch);
+    struct error ignored;
+    return record != NULL && roster_decode(roster, record->fields.roster_entry, &ignored);
+}
+
+void records_free(struct table *records)
+{
+    for (size_t i = 0; i < records->count; i++)
+        record_release(records->rows[i]);
+    table_free(records);
+}

@@ -1,0 +1,155 @@
+#include "dealer/cluster/removal.h"
+
+#include "dealer/cli/output_files.h"
+#include "dealer/cluster/config_change.h"
+#include "dealer/cluster/records.h"
+#include "survey/roster_safety.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct removal removal_of_key(struct cluster *cluster, const struct survey_item *key)
+{
+    struct removal removal = {.subject = key->subject,
+                              .key_id = key->subject,
+                              .threshold = records_lowest_threshold(cluster, key)};
+    memcpy(removal.name, key->key.name, sizeof(removal.name));
+    struct key_health health = cluster_key_health(cluster, key);
+    struct roster origin;
+    if (health.current != NULL && records_find_roster(cluster, key, health.oldest, &origin))
+        removal.departed = roster_leavers(&origin, cluster_roster(cluster)) & health.mask;
+    return removal;
+}
+
+static bool is_of_key(const struct removal *removal)
+{
+    return id_equal(&removal->subject, &removal->key_id);
+}
+
+static void put_removal(struct buffer *out, const struct removal *removal)
+{
+    put_id(out, &removal->key_id);
+    put_text(out, removal->name);
+    put_u8(out, removal->threshold);
+    put_u16(out, removal->departed);
+}
+
+static bool decode_removal(const struct entry *tombstone, struct removal *removal)
+{
+    struct reader in = reader_of(tombstone->body);
+    removal->subject = tombstone->subject;
+    removal->key_id = get_id(&in);
+    get_name(&in, removal->name);
+    removal->threshold = get_u8(&in);
+    removal->departed = get_u16(&in);
+    return reader_done(&in);
+}
+
+bool removal_next_unfinished(const struct cluster *cluster, const struct id *key_id,
+                             const char *name, size_t *at, struct removal *removal)
+{
+    const struct survey_item *item = NULL;
+    while ((item = survey_next(&cluster->survey, ENTRY_TOMBSTONE, at)) != NULL) {
+        struct removal found;
+        if (decode_removal(item->entry, &found) && strcmp(found.name, name) == 0 &&
+            (key_id == NULL ? is_of_key(&found)
+                            : !is_of_key(&found) && id_equal(&found.key_id, key_id))) {
+            *removal = found;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The higher generation replaces the empty tombstone, and is replaced by the next empty one. */
+void removal_mark_unfinished(struct cluster *cluster, const struct removal *removal)
+{
+    struct error ignored;
+    struct buffer body = {0};
+    put_removal(&body, removal);
+    struct entry *tombstone =
+        entry_sign(&cluster->credentials.identity, ENTRY_TOMBSTONE, &removal->subject,
+                   change_generation(cluster), &body, &ignored);
+    if (tombstone != NULL)
+        (void)change_offer(cluster, tombstone);
+    free(tombstone);
+}
+
+/* A node refuses a key's tombstone until it has erased the shares, so it counts as one of these. */
+static node_set remaining_nodes(const struct cluster *cluster, const struct removal *removal)
+{
+    return (cluster_roster(cluster)->nodes & ~cluster->stored) | removal->departed;
+}
+
+static void explain_departed(const struct cluster *cluster, const struct removal *removal,
+                             struct error *err)
+{
+    char names[NAME_LIST_SIZE];
+    error_set(err, ERROR_UNREACHABLE, "a removed or replaced node is told nothing");
+    cluster_explain(cluster, ~cluster->stored, err);
+    error_append(err, "; wipe what is left of the old %s, and then add --unsafe",
+                 roster_names(cluster_roster(cluster), removal->departed, names));
+}
+
+bool removal_store(struct cluster *cluster, const struct removal *removal, unsigned least,
+                   bool unsafe, struct error *err)
+{
+    unsigned nodes = set_size(cluster_roster(cluster)->nodes);
+    unsigned needed = nodes >= removal->threshold ? nodes - removal->threshold + 1 : 1;
+    cluster->stored = 0;
+    bool enough = change_bury(cluster, &removal->subject, needed > least ? needed : least, err);
+    node_set remaining = remaining_nodes(cluster, removal);
+    bool can_sign = set_size(remaining) >= removal->threshold;
+    if (enough && !can_sign)
+        return true;
+    if (enough)
+        explain_departed(cluster, removal, err);
+    /* A node that could not erase or write still has the tombstone in memory, and passes it on. */
+    bool is_accepted = unsafe && cluster->stored != 0;
+    if (!is_accepted)
+        removal_mark_unfinished(cluster, removal);
+
+    char names[NAME_LIST_SIZE];
+    if (can_sign)
+        error_prefix(err, "nodes %s can still sign %s %s%s",
+                     roster_names(cluster_roster(cluster), remaining, names),
+                     is_of_key(removal) ? "with key" : "for client", removal->name,
+                     is_accepted ? "" : ", so repeat this command until it is confirmed");
+    else
+        error_prefix(err, "the nodes that heard of this keep it%s",
+                     is_accepted ? "" : ", but repeat it to confirm it");
+    if (!is_accepted)
+        return false;
+    output_note("warning: %s", err->text);
+    return true;
+}
+
+void removal_print_absent(const struct cluster *cluster, const struct removal *removal)
+{
+    const struct roster *roster = cluster_roster(cluster);
+    node_set absent = roster->nodes & ~cluster->stored;
+    char names[NAME_LIST_SIZE];
+    change_print_absent(cluster, ALL_NODES);
+    if (absent != 0 && is_of_key(removal))
+        printf("Until then, shares may stay on %s.\n", roster_names(roster, absent, names));
+    /* No node remembers the threshold of a deal that it has left behind. */
+    if (set_size(absent) >= 2 && set_size(absent) < removal->threshold)
+        printf("Nodes %s can still sign if they have been away since the key had a threshold of "
+               "%u or less.\n",
+               roster_names(roster, absent, names), set_size(absent));
+    if (removal->departed != 0 && is_of_key(removal))
+        puts("Nodes that were removed or replaced keep their shares until you wipe them.");
+}
+
+void removal_explain_unknown(const struct cluster *cluster, struct error *err)
+{
+    const struct roster *roster = cluster_roster(cluster);
+    node_set unsure = roster->nodes & ~cluster_up(cluster);
+    char names[NAME_LIST_SIZE];
+    FOR_EACH_NODE (i, cluster_up(cluster))
+        unsure |= cluster->survey.node[i].can_write ? 0 : node_bit(i);
+    if (unsure != 0)
+        error_append(err, "; it may live on at %s, so bring every node back to health",
+                     roster_names(roster, unsure, names));
+}

@@ -1,0 +1,40 @@
+/*
+ * Deleting a key or revoking a client. Either is finished only when the nodes that lack the
+ * tombstone are too few to sign. Until then the tombstone's body says what it removes, since the
+ * entry with that name is gone and the command must be able to find it again.
+ */
+#ifndef HERMES_DEALER_CLUSTER_REMOVAL_H
+#define HERMES_DEALER_CLUSTER_REMOVAL_H
+
+#include "dealer/cluster/session.h"
+
+struct removal {
+    struct id subject;
+    struct id key_id;     /* the subject again, unless that is a client */
+    char name[NAME_SIZE]; /* of the subject */
+    unsigned threshold;   /* so many nodes can sign */
+    node_set departed;    /* removed or replaced nodes that may hold the current epoch */
+};
+
+/* The removal of the key itself. For one of its clients, change the subject and the name. */
+struct removal removal_of_key(struct cluster *cluster, const struct survey_item *key);
+/*
+ * The next unfinished removal after position *at, which starts at 0: of a key with this name or,
+ * if `key_id` is not NULL, of that key's client.
+ */
+MUST_USE bool removal_next_unfinished(const struct cluster *cluster, const struct id *key_id,
+                                      const char *name, size_t *at, struct removal *removal);
+/*
+ * Stores the tombstone on every reachable node. Fails unless that finishes the removal and `least`
+ * nodes stored it. With `unsafe`, one node finishes it, and the rest is a warning.
+ */
+MUST_USE bool removal_store(struct cluster *cluster, const struct removal *removal, unsigned least,
+                            bool unsafe, struct error *err);
+/* Replaces the tombstone that was just sent, on the nodes that take it. */
+void removal_mark_unfinished(struct cluster *cluster, const struct removal *removal);
+/* After a success: what the nodes that did not store it can still do. */
+void removal_print_absent(const struct cluster *cluster, const struct removal *removal);
+/* For a name that no reachable node knows: appends the nodes that may have missed its removal. */
+void removal_explain_unknown(const struct cluster *cluster, struct error *err);
+
+#endif

@@ -1,0 +1,46 @@
+/* The dealer's links: it sends requests to any number of nodes, then waits for all the replies. */
+#ifndef HERMES_DEALER_CLUSTER_RPC_H
+#define HERMES_DEALER_CLUSTER_RPC_H
+
+#include "base/clock.h"
+#include "base/node_set.h"
+#include "config/entry.h"
+#include "link/link.h"
+#include "protocol/message.h"
+
+struct callee {
+    struct link *link;
+    unsigned addresses_left; /* not yet given up on, when this link was dialled */
+    unsigned outstanding;
+    unsigned keep_alives; /* sent, and their replies not yet read */
+    millis heard_at;
+    millis sent_at;
+    struct error why; /* its last refusal, or why its link was dropped */
+};
+
+/* Set the first two and leave the rest zero. */
+struct calls {
+    SSL_CTX *tls;
+    struct entry *const *roster_entry; /* the newest, which is offered to keep a link open */
+    struct callee node[NODE_SLOTS];
+};
+
+/* Reads a reply, and may send more. False, with the reason, counts as that node's refusal. */
+typedef bool reply_handler(void *context, unsigned node, struct message *reply, struct error *err);
+
+void calls_dial(struct calls *calls, unsigned node, const char *address);
+void calls_hang_up(struct calls *calls, unsigned node);
+/* The nodes that have a link. */
+node_set calls_linked(const struct calls *calls);
+void calls_send(struct calls *calls, node_set nodes, enum message_type type,
+                const struct buffer *body);
+/* For a handler: the request that was just answered has a further reply. */
+void calls_expect_another(struct calls *calls, unsigned node);
+/*
+ * Returns the nodes that granted all that they were asked. One that is silent for `patience` loses
+ * its link, unless it has another address to try. Without a handler, replies must be empty.
+ * Meanwhile it keeps the other links from going idle, so that they keep their locks.
+ */
+node_set calls_collect(struct calls *calls, reply_handler *handler, void *context, millis patience);
+
+#endif

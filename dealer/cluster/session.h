@@ -1,0 +1,66 @@
+/* A command's view of the cluster: the newest roster, a pinned link to each node, a survey. */
+#ifndef HERMES_DEALER_CLUSTER_SESSION_H
+#define HERMES_DEALER_CLUSTER_SESSION_H
+
+#include "config/role_file.h"
+#include "dealer/cli/flags.h"
+#include "dealer/cluster/rpc.h"
+#include "survey/key_health.h"
+
+/* For a node that may have arithmetic or a disk write ahead of the request. */
+#define REPLY_PATIENCE 15000
+/* For a quorum to adopt an epoch that it holds, and then for the remaining nodes. */
+#define ADOPTION_PATIENCE 15000
+#define STRAGGLER_PATIENCE 2000
+
+/* Starts as {0}. */
+struct cluster {
+    struct credentials credentials; /* its roster is kept the newest */
+    struct calls calls;
+    struct survey survey;
+    struct table records; /* those that were fetched and verified */
+    node_set stored;      /* the nodes that stored the last change */
+};
+
+enum needed_role {
+    NEEDS_ADMIN,
+    NEEDS_ADMIN_OR_CRON,
+};
+
+/* Reads --identity. Needs no network. */
+MUST_USE bool cluster_load(struct cluster *cluster, const struct arguments *arguments,
+                           enum needed_role needed, struct error *err);
+/* Dials the nodes, first `extra_address` if it is not NULL. Unreachable nodes are no error. */
+MUST_USE bool cluster_connect(struct cluster *cluster, const char *extra_address,
+                              struct error *err);
+/* Dials the nodes that have no link. */
+void cluster_reconnect(struct cluster *cluster);
+/* Brings the survey up to date, and follows any newer roster in it. */
+void cluster_poll(struct cluster *cluster);
+/* Connects and polls, for a command that takes no lock. Fails if no node is up. */
+MUST_USE bool cluster_survey(struct cluster *cluster, const struct arguments *arguments,
+                             struct error *err);
+/* Closes every link, which frees the lock and ends the secrets of the links. */
+void cluster_hang_up(struct cluster *cluster);
+void cluster_free(struct cluster *cluster);
+
+const struct roster *cluster_roster(const struct cluster *cluster);
+/* The nodes that are reachable, have the right key, and accept this identity. */
+node_set cluster_up(const struct cluster *cluster);
+unsigned cluster_majority(const struct cluster *cluster);
+struct key_health cluster_key_health(const struct cluster *cluster, const struct survey_item *key);
+/* NULL, with an error, if the survey has no such key. */
+const struct survey_item *cluster_find_key(const struct cluster *cluster, const char *name,
+                                           struct error *err);
+/* Appends "; node b at ADDRESS: REASON" for each. */
+void cluster_explain(const struct cluster *cluster, node_set nodes, struct error *err);
+/* Fails with "ACTION needs N of L nodes", the nodes not in `have`, and the cure. */
+MUST_USE bool cluster_require(const struct cluster *cluster, node_set have, unsigned needed,
+                              const char *action, struct error *err);
+/* Fails, with each node's reason, if none is up. */
+MUST_USE bool cluster_require_any(const struct cluster *cluster, struct error *err);
+
+/* For a command that waits: pauses a little longer each time. False once the deadline is past. */
+bool cluster_pause(millis started, millis patience);
+
+#endif

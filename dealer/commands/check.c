@@ -1,0 +1,193 @@
+/* Tests the path that a server takes, so only this command uses OpenSSL's default context. */
+#include "config/file.h"
+#include "crypto/context.h"
+#include "dealer/cluster/new_key_file.h"
+#include "dealer/commands/check_conf.h"
+#include "dealer/commands/commands.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool check_activation(struct error *err)
+{
+    if (!activation_check(err))
+        return false;
+    puts("ok    the Hermes provider is active");
+    return true;
+}
+
+static const char *cure_for(enum error_code code)
+{
+    switch (code) {
+    case ERROR_UNREACHABLE:
+    case ERROR_TIMEOUT:
+        return "start hermes-auxd there, or check the network and firewall";
+    case ERROR_WRONG_PEER:
+        return "run that node with this cluster's identity file";
+    case ERROR_DENIED:
+    case ERROR_REVOKED:
+        return "ask the admin for a new key file";
+    case ERROR_WRONG_ANSWER:
+        return "it may be broken into; rebuild it and run 'hermes-dealer node replace'";
+    default:
+        return "see 'hermes-dealer status' and that node's log";
+    }
+}
+
+static bool check_nodes(struct key_file *file, struct error *err)
+{
+    static struct examination examination;
+    struct error overall;
+    bool works = client_try(file, &examination, &overall);
+    unsigned first_fault = 0;
+    FOR_EACH_NODE (i, examination.roster.nodes) {
+        const struct roster_node *node = &examination.roster.node[i];
+        const struct error *verdict = &examination.verdict[i];
+        bool well = verdict->code == ERROR_NONE;
+        printf("%-5s node %s at %s%s%s\n", well ? "ok" : "FAIL", node->name, node->address,
+               well ? " answers" : ": ", well ? "" : verdict->text);
+        if (!well && first_fault == 0)
+            first_fault = i;
+    }
+    if (first_fault == 0)
+        return works || FAIL(err, overall.code, "%s; see 'hermes-dealer status'", overall.text);
+    const struct roster_node *node = &examination.roster.node[first_fault];
+    const struct error *verdict = &examination.verdict[first_fault];
+    return FAIL(err, verdict->code, "node %s at %s: %s; %s (%s)", node->name, node->address,
+                verdict->text, cure_for(verdict->code),
+                works ? "the key still works" : "the key cannot be used");
+}
+
+/* The provider's own error says the most, and OpenSSL's decoders pile theirs on top of it. */
+static bool fail_with_openssl_reason(const char *what, struct error *err)
+{
+    const char *data = "";
+    error_set(err, ERROR_INTERNAL, "%s", what);
+    for (unsigned long code = 0; (code = ERR_get_error_all(NULL, NULL, NULL, &data, NULL)) != 0;) {
+        const char *library = ERR_lib_error_string(code);
+        const char *reason = ERR_reason_error_string(code);
+        if (library != NULL && strcmp(library, "hermes") == 0)
+            return FAIL(
+                err, ERROR_INTERNAL, "%s: %s; %s", what, data,
+                ERR_GET_REASON(code) == ERROR_ARGUMENT
+                    ? "correct that setting, or remove it"
+                    : "check the provider's settings, and that hermes.so is of this version");
+        error_set(err, ERROR_INTERNAL, "%s: %s %s", what, reason != NULL ? reason : "", data);
+    }
+    error_append(err, "; check that hermes.so is of this version, and compare the configuration "
+                      "with 'hermes-dealer openssl-conf'");
+    return false;
+}
+
+static EVP_PKEY *load_through_provider(const char *path)
+{
+    BIO *file = BIO_new_file(path, "rb");
+    EVP_PKEY *key = file != NULL ? PEM_read_bio_PrivateKey(file, NULL, NULL, "") : NULL;
+    if (key == NULL && file != NULL && BIO_reset(file) == 0)
+        key = d2i_PrivateKey_bio(file, NULL);
+    BIO_free(file);
+    return key;
+}
+
+static bool signs_and_verifies(EVP_PKEY *key, EVP_PKEY *public_key)
+{
+    static const uint8_t message[] = "hermes-dealer check";
+    uint8_t signature[RSA_MAX_BYTES];
+    size_t len = sizeof(signature);
+    EVP_MD_CTX *signing = EVP_MD_CTX_new();
+    EVP_MD_CTX *verifying = EVP_MD_CTX_new();
+    bool ok = signing != NULL && verifying != NULL &&
+              EVP_DigestSignInit_ex(signing, NULL, NULL, NULL, NULL, key, NULL) == 1 &&
+              EVP_DigestSign(signing, signature, &len, message, sizeof(message)) == 1 &&
+              EVP_DigestVerifyInit_ex(verifying, NULL, NULL, crypto_context(), NULL, public_key,
+                                      NULL) == 1 &&
+              EVP_DigestVerify(verifying, signature, len, message, sizeof(message)) == 1;
+    EVP_MD_CTX_free(signing);
+    EVP_MD_CTX_free(verifying);
+    return ok;
+}
+
+static bool check_provider(const char *path, bool may_sign, EVP_PKEY *public_key, struct error *err)
+{
+    ERR_clear_error();
+    EVP_PKEY *key = load_through_provider(path);
+    bool ok = (key != NULL || fail_with_openssl_reason("OpenSSL cannot load the key file", err)) &&
+              (!may_sign || signs_and_verifies(key, public_key) ||
+               fail_with_openssl_reason("signing through OpenSSL failed", err));
+    EVP_PKEY_free(key);
+    if (ok)
+        puts(may_sign ? "ok    a signature made through OpenSSL verifies"
+                      : "ok    OpenSSL loads the key file");
+    return ok;
+}
+
+static X509 *parse_certificate(struct span file)
+{
+    X509 *certificate = X509_new_ex(crypto_context(), NULL);
+    BIO *text = file.len > 0 ? BIO_new_mem_buf(file.data, (int)file.len) : NULL;
+    bool ok = text != NULL && (PEM_read_bio_X509(text, &certificate, NULL, "") != NULL ||
+                               d2i_X509(&certificate, &file.data, (long)file.len) != NULL);
+    BIO_free(text);
+    if (ok)
+        return certificate;
+    X509_free(certificate);
+    return NULL;
+}
+
+static bool check_certificate(const char *path, const EVP_PKEY *public_key, struct error *err)
+{
+    struct buffer file = {0};
+    bool ok = file_read(path, &file, err);
+    X509 *certificate = ok ? parse_certificate(buffer_span(&file)) : NULL;
+    const EVP_PKEY *certified = certificate != NULL ? X509_get0_pubkey(certificate) : NULL;
+    if (ok && certified == NULL)
+        ok = FAIL(err, ERROR_MALFORMED, "%s holds no certificate; give one in PEM or DER", path);
+    else if (ok && EVP_PKEY_eq(certified, public_key) != 1)
+        ok = FAIL(err, ERROR_CONFLICT,
+                  "certificate %s does not match the key; use the one issued for this key, first "
+                  "in its chain",
+                  path);
+    if (ok)
+        printf("ok    certificate %s matches the key\n", path);
+    X509_free(certificate);
+    buffer_free(&file);
+    return ok;
+}
+
+/* The provider has no --node, so only the test of the nodes gains from the roster found here. */
+static bool fetch_roster(struct key_file *file, const char *address, struct error *err)
+{
+    struct cluster cluster = {.credentials = file->credentials};
+    bool ok = cluster_connect(&cluster, address, err);
+    file->credentials = cluster.credentials;
+    cluster.credentials.roster_entry = NULL;
+    cluster_free(&cluster);
+    return ok;
+}
+
+int command_check(const struct arguments *arguments, struct error *err)
+{
+    const char *path = arguments->operands[0];
+    const char *certificate = arguments->value[FLAG_CERT];
+    const char *node = arguments->value[FLAG_NODE];
+    struct key_file file = {0};
+    if (!key_file_load(path, &file, err))
+        return EXIT_FAILURE;
+    printf("ok    %s is a key file for key %s, client %s\n", path, file.key.name, file.client_name);
+
+    bool may_sign = (file.rights & RIGHT_SIGN) != 0;
+    EVP_PKEY *public_key = key_entry_to_openssl(&file.key);
+    bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
+              check_activation(err) && (node == NULL || fetch_roster(&file, node, err)) &&
+              check_nodes(&file, err) && check_provider(path, may_sign, public_key, err) &&
+              (certificate == NULL || check_certificate(certificate, public_key, err));
+    if (ok)
+        puts("note  the server must get this OPENSSL_CONF too: restart it once, since a reload is "
+             "not\n"
+             "      always enough; Postfix and Dovecot take it only from their own configuration");
+    EVP_PKEY_free(public_key);
+    key_file_free(&file);
+    return exit_status(ok);
+}

@@ -1,0 +1,33 @@
+/* The subcommands. Each returns the exit status; if it sets the error, main prints it. */
+#ifndef HERMES_DEALER_COMMANDS_COMMANDS_H
+#define HERMES_DEALER_COMMANDS_COMMANDS_H
+
+#include "dealer/cli/flags.h"
+
+#include <stdlib.h>
+#include <sysexits.h>
+
+static inline int exit_status(bool ok)
+{
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_init(const struct arguments *arguments, struct error *err);
+int command_keygen(const struct arguments *arguments, struct error *err);
+int command_grant(const struct arguments *arguments, struct error *err);
+int command_revoke(const struct arguments *arguments, struct error *err);
+int command_plan(const struct arguments *arguments, struct error *err);
+int command_split(const struct arguments *arguments, struct error *err);
+int command_reshare(const struct arguments *arguments, struct error *err);
+int command_reshare_from_key(const struct arguments *arguments, struct error *err);
+int command_delete(const struct arguments *arguments, struct error *err);
+int command_node_add(const struct arguments *arguments, struct error *err);
+int command_node_replace(const struct arguments *arguments, struct error *err);
+int command_node_remove(const struct arguments *arguments, struct error *err);
+int command_cron_replace(const struct arguments *arguments, struct error *err);
+int command_update(const struct arguments *arguments, struct error *err);
+int command_status(const struct arguments *arguments, struct error *err);
+int command_check(const struct arguments *arguments, struct error *err);
+int command_openssl_conf(const struct arguments *arguments, struct error *err);
+
+#endif

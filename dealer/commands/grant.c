@@ -1,0 +1,64 @@
+#include "dealer/cli/output_files.h"
+#include "dealer/cluster/config_change.h"
+#include "dealer/cluster/new_key_file.h"
+#include "dealer/commands/commands.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool check_name(const struct cluster *cluster, const struct survey_item *key,
+                       const char *name, struct error *err)
+{
+    size_t at = 0;
+    return survey_next_client(&cluster->survey, &key->subject, name, &at) == NULL ||
+           FAIL(err, ERROR_CONFLICT,
+                "key %s already has a client %s; choose another --client, or first run "
+                "'hermes-dealer revoke %s --client %s'",
+                key->key.name, name, key->key.name, name);
+}
+
+/* A failure withdraws the client, whose key is in no file, so that the name is free. */
+static bool commit(struct cluster *cluster, const struct arguments *arguments,
+                   const struct entry *client, struct key_file *file, struct error *err)
+{
+    if (change_store(cluster, client, change_majority(cluster, arguments), err) &&
+        client_confirm(file, err) && output_publish(err))
+        return true;
+    struct error withdrawal;
+    if (!change_bury(cluster, &client->subject, 1, &withdrawal))
+        error_append(err, "; if the name is then taken, free it with 'hermes-dealer revoke'");
+    return false;
+}
+
+static bool grant(struct cluster *cluster, const struct arguments *arguments, struct error *err)
+{
+    const char *name = arguments->value[FLAG_CLIENT];
+    const struct survey_item *key = cluster_find_key(cluster, arguments->operands[0], err);
+    if (key == NULL || !check_name(cluster, key, name, err))
+        return false;
+    struct key_file file = {0};
+    struct entry *client = client_enrol(&file, cluster, key->entry, name, arguments, err);
+    bool ok = client != NULL && commit(cluster, arguments, client, &file, err);
+    free(client);
+    key_file_free(&file);
+    return ok;
+}
+
+int command_grant(const struct arguments *arguments, struct error *err)
+{
+    if (!name_check(arguments->operands[0], "key", err))
+        return EX_USAGE;
+    struct cluster cluster = {0};
+    bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN, err) &&
+              output_check(arguments, NULL, err) && change_begin(&cluster, arguments, err) &&
+              grant(&cluster, arguments, err);
+    if (ok) {
+        printf("Wrote %s for client %s of key %s, and tested it.\n", arguments->value[FLAG_OUT],
+               arguments->value[FLAG_CLIENT], arguments->operands[0]);
+        if ((arguments->number[FLAG_ALLOW] & RIGHT_DECRYPT) != 0)
+            puts("Whoever may decrypt can also sign anything.");
+        change_print_absent(&cluster, ALL_NODES);
+    }
+    cluster_free(&cluster);
+    return exit_status(ok);
+}

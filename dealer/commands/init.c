@@ -1,0 +1,109 @@
+#include "base/clock.h"
+#include "dealer/cli/output_files.h"
+#include "dealer/commands/commands.h"
+#include "dealer/commands/node_spec.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct founding {
+    struct credentials admin;
+    struct identity cron;
+    struct identity nodes[NODE_SLOTS];
+};
+
+static bool parse_nodes(const struct arguments *arguments, struct roster *roster, struct error *err)
+{
+    if (arguments->operand_count < 2 || arguments->operand_count > MAX_NODES)
+        return FAIL(err, ERROR_ARGUMENT, "a cluster needs 2 to %u nodes, not %zu", MAX_NODES,
+                    arguments->operand_count);
+    roster->nodes = set_lowest(ALL_NODES, (unsigned)arguments->operand_count);
+    FOR_EACH_NODE (i, roster->nodes) {
+        if (!node_spec_parse(arguments->operands[i - 1], false, &roster->node[i], err))
+            return false;
+    }
+    return true;
+}
+
+static bool create_identities(struct founding *founding, struct error *err)
+{
+    struct credentials *admin = &founding->admin;
+    if (!identity_generate(&admin->identity, err) || !identity_generate(&founding->cron, err))
+        return false;
+    FOR_EACH_NODE (i, admin->roster.nodes) {
+        if (!identity_generate(&founding->nodes[i], err))
+            return false;
+        admin->roster.node[i].pin = founding->nodes[i].pin;
+    }
+    admin->admin = admin->identity.pin;
+    admin->roster.cron = founding->cron.pin;
+    admin->roster.generation = (uint64_t)latest(clock_date(), 1);
+    admin->roster_entry = roster_sign(&admin->roster, &admin->identity, err);
+    return admin->roster_entry != NULL;
+}
+
+static bool prepare_file(const struct arguments *arguments, const struct founding *founding,
+                         enum role role, const struct identity *identity, struct error *err)
+{
+    const struct roster *roster = &founding->admin.roster;
+    char path[PATH_MAX + 2 * NAME_SIZE];
+    (void)snprintf(path, sizeof(path), "%s/%s%s%s.pem", arguments->value[FLAG_OUT], role_name(role),
+                   role == ROLE_NODE ? "-" : "",
+                   roster->node[roster_find_pin(roster, &identity->pin)].name);
+    struct credentials credentials = founding->admin;
+    credentials.role = role;
+    credentials.identity = *identity;
+    bool ok = output_prepare_role(path, &credentials, has_flag(arguments, FLAG_FORCE), err);
+    wipe(&credentials, sizeof(credentials));
+    return ok;
+}
+
+static bool write_files(const struct arguments *arguments, const struct founding *founding,
+                        struct error *err)
+{
+    const char *directory = arguments->value[FLAG_OUT];
+    bool created = mkdir(directory, 0700) == 0;
+    if (!created && errno != EEXIST)
+        return FAIL(err, ERROR_FILE, "cannot create directory %s: %s; choose another --out",
+                    directory, strerror(errno));
+    bool ok = prepare_file(arguments, founding, ROLE_ADMIN, &founding->admin.identity, err) &&
+              prepare_file(arguments, founding, ROLE_CRON, &founding->cron, err);
+    FOR_EACH_NODE (i, founding->admin.roster.nodes)
+        ok = ok && prepare_file(arguments, founding, ROLE_NODE, &founding->nodes[i], err);
+    if (ok && output_publish(err))
+        return true;
+    output_discard();
+    if (created)
+        (void)rmdir(directory);
+    return false;
+}
+
+static void print_summary(const char *directory, const struct roster *roster)
+{
+    printf("Created a cluster of %u nodes.\n", set_size(roster->nodes));
+    printf("  %s/admin.pem: keep it offline; it is worth as much as the keys\n", directory);
+    printf("  %s/cron.pem: for the host that runs reshare and status\n", directory);
+    FOR_EACH_NODE (i, roster->nodes)
+        printf("  %s/node-%s.pem: move it to %s\n", directory, roster->node[i].name,
+               roster->node[i].address);
+    puts("Keep no copy of a node file: with that node's address, it gets the node's shares.");
+}
+
+int command_init(const struct arguments *arguments, struct error *err)
+{
+    struct founding founding = {0};
+    int status = EX_USAGE;
+    if (parse_nodes(arguments, &founding.admin.roster, err) && create_identities(&founding, err))
+        status = exit_status(write_files(arguments, &founding, err));
+    else if (err->code != ERROR_ARGUMENT)
+        status = EXIT_FAILURE;
+    if (status == EXIT_SUCCESS)
+        print_summary(arguments->value[FLAG_OUT], &founding.admin.roster);
+    credentials_free(&founding.admin);
+    wipe(&founding, sizeof(founding));
+    return status;
+}

@@ -1,0 +1,99 @@
+#include "crypto/random.h"
+#include "dealer/cli/output_files.h"
+#include "dealer/cluster/new_key.h"
+#include "dealer/commands/commands.h"
+
+#include <stdio.h>
+
+#define GENERATION_PATIENCE 15000
+
+struct generation {
+    struct cluster *cluster;
+    struct id key_id;
+    const struct curve *curve;
+    unsigned threshold;
+    struct buffer commitments; /* the first that a node reported */
+    node_set agreeing;
+};
+
+static bool take_commitments(void *context, unsigned node, struct message *reply, struct error *err)
+{
+    struct generation *generation = context;
+    struct span commitments = get_blob(&reply->body);
+    if (!message_done(reply, err))
+        return false;
+    if (commitments.len == 0)
+        return true;
+    if (generation->agreeing == 0)
+        put_span(&generation->commitments, commitments);
+    generation->agreeing |= node_bit(node);
+    return (commitments.len == generation->threshold * generation->curve->point_len &&
+            span_equal(commitments, buffer_span(&generation->commitments))) ||
+           FAIL(err, ERROR_WRONG_ANSWER, "it reports another key than some other node does");
+}
+
+static bool ask_all(struct generation *generation, node_set leader, struct error *err)
+{
+    struct cluster *cluster = generation->cluster;
+    node_set nodes = cluster_roster(cluster)->nodes;
+    FOR_EACH_NODE (i, nodes) {
+        struct buffer body = {0};
+        put_id(&body, &generation->key_id);
+        put_u8(&body, generation->curve->id);
+        put_u8(&body, generation->threshold);
+        put_u8(&body, set_has(leader, i));
+        calls_send(&cluster->calls, node_bit(i), MESSAGE_GENERATE, &body);
+        buffer_free(&body);
+    }
+    node_set willing = calls_collect(&cluster->calls, take_commitments, generation, REPLY_PATIENCE);
+    return cluster_require(cluster, willing, set_size(nodes), "generating a key", err);
+}
+
+/* The key entry is signed only once every node has reported the same commitments. */
+static bool generate(struct generation *generation, struct error *err)
+{
+    struct cluster *cluster = generation->cluster;
+    node_set nodes = cluster_roster(cluster)->nodes;
+    if (!scheme_check_ecdsa(set_size(nodes), generation->threshold, err))
+        return false;
+    if (!random_bytes(&generation->key_id, sizeof(generation->key_id)))
+        return FAIL_RANDOM(err);
+    if (!ask_all(generation, 0, err))
+        return false;
+    millis started = clock_monotonic();
+    do {
+        if (!ask_all(generation, set_lowest(nodes, 1), err))
+            return false;
+    } while (generation->agreeing != nodes && cluster_pause(started, GENERATION_PATIENCE));
+    FOR_EACH_NODE (i, nodes & ~generation->agreeing)
+        error_set(&cluster->calls.node[i].why, ERROR_TIMEOUT,
+                  "it has not heard from the others; let the nodes reach each other at their "
+                  "roster addresses");
+    return cluster_require(cluster, generation->agreeing, set_size(nodes), "generating a key", err);
+}
+
+int command_keygen(const struct arguments *arguments, struct error *err)
+{
+    const char *curve = has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256";
+    struct enrolment enrolment = {.arguments = arguments};
+    struct generation generation = {.cluster = &enrolment.cluster,
+                                    .curve = curve_by_name(curve),
+                                    .threshold = (unsigned)arguments->number[FLAG_THRESHOLD]};
+    if (generation.curve == NULL) {
+        error_set(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES, curve);
+        return EX_USAGE;
+    }
+    bool ok = cluster_load(&enrolment.cluster, arguments, NEEDS_ADMIN, err) &&
+              output_check(arguments, NULL, err) && enrolment_begin(&enrolment, err) &&
+              generate(&generation, err) &&
+              deal_prepare_generated(&enrolment.deal, &enrolment.cluster, &generation.key_id,
+                                     arguments->value[FLAG_NAME], generation.curve,
+                                     buffer_span(&generation.commitments), err) &&
+              enrolment_finish(&enrolment, "Generated", err);
+    if (ok)
+        printf("Wrote %s. The key has no original, so it lasts only as long as its shares.\n",
+               arguments->value[FLAG_OUT]);
+    buffer_free(&generation.commitments);
+    enrolment_free(&enrolment);
+    return exit_status(ok);
+}

@@ -1,0 +1,122 @@
+#include "dealer/cli/output_files.h"
+#include "dealer/cluster/config_change.h"
+#include "dealer/cluster/deal.h"
+#include "dealer/cluster/new_key_file.h"
+#include "dealer/cluster/records.h"
+#include "dealer/commands/commands.h"
+#include "dealer/import/import.h"
+
+#include <inttypes.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+
+struct redeal {
+    const struct arguments *arguments;
+    struct cluster cluster;
+    EVP_PKEY *secret;
+    struct deal deal;
+    struct key_file trial; /* the admin as a client, in memory only */
+    unsigned old_threshold;
+    node_set old_nodes; /* that may hold a share of an earlier deal */
+};
+
+/* The quorum of a higher threshold can leave out enough nodes to go on under the lower one. */
+static bool check_left_behind(const struct redeal *redeal, node_set reached, const char *cure,
+                              struct error *err)
+{
+    char names[NAME_LIST_SIZE];
+    node_set behind = redeal->old_nodes & ~reached;
+    if (set_size(behind) < redeal->old_threshold)
+        return true;
+    error_set(err, ERROR_UNREACHABLE,
+              "nodes %s can still sign with their old shares, of threshold %u, and 'delete' and "
+              "'revoke' would not count them; %s",
+              roster_names(cluster_roster(&redeal->cluster), behind, names), redeal->old_threshold,
+              cure);
+    return false;
+}
+
+/* Everything that can fail without the cluster having changed. */
+static bool prepare(struct redeal *redeal, struct error *err)
+{
+    const struct arguments *arguments = redeal->arguments;
+    struct cluster *cluster = &redeal->cluster;
+    const char *name = arguments->operands[0];
+    const char *source = arguments->value[FLAG_FROM_KEY];
+    if (!cluster_load(cluster, arguments, NEEDS_ADMIN, err))
+        return false;
+    redeal->secret = import_key(source, arguments->value[FLAG_PASSIN], err);
+    if (redeal->secret == NULL || !change_begin(cluster, arguments, err))
+        return false;
+    const struct survey_item *key = cluster_find_key(cluster, name, err);
+    if (key == NULL)
+        return false;
+    if (!deal_key_matches(redeal->secret, &key->key))
+        return FAIL(err, ERROR_CONFLICT,
+                    "%s is not the original of key %s; name the file that was split, or split this "
+                    "one under a new name",
+                    source, name);
+    unsigned threshold = has_flag(arguments, FLAG_THRESHOLD)
+                             ? (unsigned)arguments->number[FLAG_THRESHOLD]
+                             : key->key.threshold;
+    redeal->old_threshold = records_lowest_threshold(cluster, key);
+    redeal->old_nodes = cluster_key_health(cluster, key).expected;
+    return deal_prepare(&redeal->deal, cluster, redeal->secret, name, threshold, key, err) &&
+           (has_flag(arguments, FLAG_UNSAFE) ||
+            check_left_behind(redeal, cluster_up(cluster),
+                              "start them first, or override this with --unsafe", err)) &&
+           client_file_make(&redeal->trial, cluster, redeal->deal.record->fields.key_entry,
+                            &cluster->credentials.identity, "admin", RIGHT_SIGN, err);
+}
+
+static bool check_adopted(const struct redeal *redeal, struct error *err)
+{
+    const struct cluster *cluster = &redeal->cluster;
+    const struct record *record = redeal->deal.record;
+    const struct survey_item *key = survey_key_by_id(&cluster->survey, &record->key.id);
+    node_set adopters = key != NULL ? key_adopters(key, cluster_up(cluster), &record->epoch) : 0;
+    if (check_left_behind(redeal, adopters,
+                          "the new shares work, so bring those nodes back until 'hermes-dealer "
+                          "status' is healthy",
+                          err))
+        return true;
+    if (!has_flag(redeal->arguments, FLAG_UNSAFE))
+        return false;
+    output_note("warning: %s", err->text);
+    return true;
+}
+
+static bool commit(struct redeal *redeal, struct error *err)
+{
+    if (deal_deliver(&redeal->deal, &redeal->cluster, err))
+        return client_confirm(&redeal->trial, err) && check_adopted(redeal, err);
+    error_append(err, "; until this command succeeds, the key may not be able to reshare");
+    return false;
+}
+
+static void print_summary(const struct redeal *redeal)
+{
+    const struct record *record = redeal->deal.record;
+    char names[NAME_LIST_SIZE];
+    printf("Dealt epoch %" PRIu64 " of key %s (%s, threshold %u) to nodes %s, and tested it.\n",
+           record->epoch.number, record->key.name, record->epoch.scheme->name,
+           record->epoch.threshold,
+           roster_names(cluster_roster(&redeal->cluster), record->fields.members, names));
+    deal_print_tolerance(&record->epoch);
+    puts("Its key files keep working.");
+}
+
+int command_reshare_from_key(const struct arguments *arguments, struct error *err)
+{
+    struct redeal redeal = {.arguments = arguments};
+    bool ok = prepare(&redeal, err);
+    EVP_PKEY_free(redeal.secret);
+    ok = ok && commit(&redeal, err);
+    cluster_hang_up(&redeal.cluster);
+    if (ok && !has_flag(arguments, FLAG_QUIET))
+        print_summary(&redeal);
+    key_file_free(&redeal.trial);
+    deal_free(&redeal.deal);
+    cluster_free(&redeal.cluster);
+    return exit_status(ok);
+}

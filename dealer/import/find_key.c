@@ -1,0 +1,219 @@
+#include "dealer/import/find_key.h"
+
+#include "config/key_file.h"
+#include "crypto/context.h"
+#include "dealer/import/decrypt.h"
+#include "dealer/import/loose_pem.h"
+
+#include <openssl/decoder.h>
+#include <openssl/x509.h>
+#include <string.h>
+
+#define DER_SEQUENCE 0x30
+
+struct search {
+    struct unwrapper unwrapper;
+    EVP_PKEY *key;
+    const char *instead; /* the first thing met that is not a private key */
+};
+
+static EVP_PKEY *decode(struct span der, int selection)
+{
+    EVP_PKEY *key = NULL;
+    OSSL_DECODER_CTX *decoder =
+        OSSL_DECODER_CTX_new_for_pkey(&key, "DER", NULL, NULL, selection, crypto_context(), NULL);
+    if (decoder != NULL)
+        (void)OSSL_DECODER_from_data(decoder, &der.data, &der.len);
+    OSSL_DECODER_CTX_free(decoder);
+    return key;
+}
+
+static bool is_public_key(struct span der)
+{
+    EVP_PKEY *key = decode(der, EVP_PKEY_PUBLIC_KEY);
+    bool decoded = key != NULL;
+    EVP_PKEY_free(key);
+    return decoded;
+}
+
+static bool is_certificate(struct span der)
+{
+    X509 *certificate = d2i_X509(NULL, &der.data, (long)der.len);
+    bool parsed = certificate != NULL;
+    X509_free(certificate);
+    return parsed;
+}
+
+static bool fail_for_damage(struct error *err)
+{
+    return FAIL(err, ERROR_MALFORMED, "the private key is damaged; restore it from a good copy");
+}
+
+static bool fail_for_cut(struct error *err)
+{
+    return FAIL(err, ERROR_MALFORMED, "the key is cut off; copy all of it again");
+}
+
+/* PKCS#8 that OpenSSL cannot decode: of an algorithm that it lacks, or damaged. */
+static bool explain_undecodable(struct span der, struct error *err)
+{
+    const ASN1_OBJECT *algorithm = NULL;
+    char name[80] = "";
+    PKCS8_PRIV_KEY_INFO *info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &der.data, (long)der.len);
+    if (info != NULL && PKCS8_pkey_get0(&algorithm, NULL, NULL, NULL, info) &&
+        OBJ_obj2nid(algorithm) == NID_undef)
+        (void)OBJ_obj2txt(name, sizeof(name), algorithm, 1);
+    PKCS8_PRIV_KEY_INFO_free(info);
+    return name[0] == '\0' ? fail_for_damage(err)
+                           : FAIL(err, ERROR_UNSUPPORTED,
+                                  "unsupported key type %s; use an RSA or EC key", name);
+}
+
+static bool take_private_key(void *context, struct span der, struct error *err)
+{
+    struct search *search = context;
+    if (key_file_type_of(der) != KEY_FILE_FOREIGN)
+        return FAIL(err, ERROR_CONFLICT,
+                    "this is already a Hermes key file; give the original key");
+    EVP_PKEY *key = decode(der, OSSL_KEYMGMT_SELECT_PRIVATE_KEY);
+    if (key == NULL)
+        return explain_undecodable(der, err);
+    if (search->key == NULL) {
+        search->key = key;
+        return true;
+    }
+    bool same = EVP_PKEY_eq(key, search->key) == 1;
+    EVP_PKEY_free(key);
+    return same || FAIL(err, ERROR_CONFLICT,
+                        "it holds two different private keys; put each in a file of its own");
+}
+
+static bool note(struct search *search, const char *instead)
+{
+    if (search->instead == NULL)
+        search->instead = instead;
+    return true;
+}
+
+/* What the first object says its size is. One of indefinite length gets all that there is. */
+static size_t stated_size(struct span der)
+{
+    const uint8_t *contents = der.data;
+    long len = 0;
+    int tag = 0;
+    int tag_class = 0;
+    (void)ASN1_get_object(&contents, &len, &tag, &tag_class, (long)der.len);
+    return len > 0 ? (size_t)(contents - der.data) + (size_t)len : der.len;
+}
+
+static bool take_der(struct search *search, struct span der, struct error *err)
+{
+    if (stated_size(der) > der.len)
+        return fail_for_cut(err);
+    if (unwrap_is_container(der))
+        return unwrap_container(&search->unwrapper, der, err) &&
+               note(search, "a PKCS#12 file without a private key");
+    if (is_certificate(der))
+        return note(search, "a certificate");
+    return take_private_key(search, der, err) ||
+           (err->code == ERROR_MALFORMED && is_public_key(der) && note(search, "a public key"));
+}
+
+static bool take_block(struct search *search, const struct armoured *block, struct error *err)
+{
+    static const struct {
+        const char *words;
+        const char *thing;
+    } others[] = {
+        {"REQUEST", "a certificate request"},  {"CERTIFICATE", "a certificate"},
+        {"PUBLIC KEY", "a public key"},        {ROLE_FILE_LABEL, "a Hermes role file"},
+        {"PARAMETERS", "a set of parameters"},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (strstr(block->label, others[i].words) != NULL)
+            return note(search, others[i].thing);
+    }
+    if (strstr(block->label, "PRIVATE") == NULL && strstr(block->label, "PKCS12") == NULL)
+        return true;
+    if (strstr(block->label, "SSH") != NULL || strstr(block->label, "PGP") != NULL)
+        return FAIL(err, ERROR_UNSUPPORTED, "unsupported format %s; convert the key to PKCS#8",
+                    block->label);
+    if (!block->has_end)
+        return fail_for_cut(err);
+    if (block->der.len == 0)
+        return fail_for_damage(err);
+    return block->encryption[0] != '\0' ? unwrap_traditional(&search->unwrapper, block->encryption,
+                                                             buffer_span(&block->der), err)
+                                        : take_der(search, buffer_span(&block->der), err);
+}
+
+static bool take_blocks(struct search *search, struct span text, struct error *err)
+{
+    struct armoured block = {0};
+    bool ok = true;
+    while (ok && armour_next(&text, &block))
+        ok = take_block(search, &block, err);
+    buffer_free(&block.der);
+    return ok;
+}
+
+/* Text may begin with "0" too, but then lacks the control characters that tag DER's fields. */
+static bool looks_like_der(struct span file)
+{
+    return file.len > 0 && file.data[0] == DER_SEQUENCE &&
+           (memchr(file.data, V_ASN1_OBJECT, file.len) != NULL ||
+            memchr(file.data, V_ASN1_INTEGER, file.len) != NULL);
+}
+
+/* DER files may have been joined with cat, as PEM files are. */
+static bool take_der_files(struct search *search, struct span rest, struct error *err)
+{
+    while (looks_like_der(rest)) {
+        if (!take_der(search, rest, err))
+            return false;
+        size_t size = stated_size(rest);
+        rest = (struct span){rest.data + size, rest.len - size};
+    }
+    return true;
+}
+
+/* Bare base64 is how a Kubernetes secret or a cloud console shows a whole file. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level */
+static bool take_file(struct search *search, struct span file, bool may_be_base64,
+                      struct error *err)
+{
+    if (looks_like_der(file))
+        return take_der_files(search, file, err);
+    struct buffer text = {0};
+    struct buffer inner = {0};
+    armour_tidy(file, &text);
+    bool ok = !text.failed || FAIL_MEMORY(err);
+    if (ok && may_be_base64 && armour_decode_base64(buffer_span(&text), &inner))
+        ok = take_file(search, buffer_span(&inner), false, err);
+    else if (ok)
+        ok = take_blocks(search, buffer_span(&text), err);
+    buffer_free(&text);
+    buffer_free(&inner);
+    return ok;
+}
+
+static bool explain_absence(const struct search *search, struct span file, struct error *err)
+{
+    if (search->instead != NULL)
+        return FAIL(err, ERROR_ARGUMENT, "this is only %s; give the private key", search->instead);
+    return FAIL(err, ERROR_MALFORMED, "%s; give the server's private key, as PEM, DER or PKCS#12",
+                file.len == 0 ? "it is empty" : "no private key found");
+}
+
+EVP_PKEY *key_search(struct span file, struct passphrase *passphrase, struct error *err)
+{
+    struct search search = {
+        .unwrapper = {.passphrase = passphrase, .take = take_private_key, .context = &search}};
+    bool ok = unwrapper_open(&search.unwrapper, err) && take_file(&search, file, true, err) &&
+              (search.key != NULL || explain_absence(&search, file, err));
+    unwrapper_close(&search.unwrapper);
+    if (ok)
+        return search.key;
+    EVP_PKEY_free(search.key);
+    return NULL;
+}

@@ -1,0 +1,55 @@
+#include "dealer/import/import.h"
+
+#include "config/file.h"
+#include "crypto/context.h"
+#include "crypto/public_key.h"
+#include "dealer/import/find_key.h"
+
+#include <openssl/evp.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool is_consistent(EVP_PKEY *key)
+{
+    EVP_PKEY_CTX *checker = EVP_PKEY_CTX_new_from_pkey(crypto_context(), key, NULL);
+    bool ok = checker != NULL && EVP_PKEY_pairwise_check(checker) == 1;
+    EVP_PKEY_CTX_free(checker);
+    return ok;
+}
+
+static bool check_key(EVP_PKEY *key, struct error *err)
+{
+    struct buffer public_half = {0};
+    bool supported = put_public_key(&public_half, key, err);
+    buffer_free(&public_half);
+    if (!supported)
+        return false;
+    int bits = EVP_PKEY_get_bits(key);
+    if (!EVP_PKEY_is_a(key, "EC") && (bits < RSA_MIN_BITS || bits > RSA_MAX_BITS))
+        return FAIL(err, ERROR_UNSUPPORTED, "the RSA key has %d bits; use one of %d to %d bits",
+                    bits, RSA_MIN_BITS, RSA_MAX_BITS);
+    return is_consistent(key) || FAIL(err, ERROR_MALFORMED,
+                                      "the key is inconsistent: its numbers do not fit together; "
+                                      "restore it from a good copy");
+}
+
+EVP_PKEY *import_key(const char *path, const char *passin, struct error *err)
+{
+    bool piped = strcmp(path, "-") == 0;
+    struct passphrase passphrase = {.file_name = piped ? "standard input" : path};
+    struct buffer file = {0};
+    EVP_PKEY *key = NULL;
+    if ((passin == NULL || passphrase_read(&passphrase, passin, err)) &&
+        (piped ? file_read_descriptor(STDIN_FILENO, passphrase.file_name, &file, err)
+               : file_read(path, &file, err))) {
+        key = key_search(buffer_span(&file), &passphrase, err);
+        if (key == NULL || !check_key(key, err)) {
+            error_prefix(err, "%s", passphrase.file_name);
+            EVP_PKEY_free(key);
+            key = NULL;
+        }
+    }
+    buffer_free(&file);
+    buffer_free(&passphrase.text);
+    return key;
+}

@@ -1,0 +1,19 @@
+/* The passphrase of a key that is being imported: from --passin, or asked for on the terminal. */
+#ifndef HERMES_DEALER_IMPORT_PASSPHRASE_H
+#define HERMES_DEALER_IMPORT_PASSPHRASE_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Set `file_name` and leave the rest zero. Free `text` when done. */
+struct passphrase {
+    const char *file_name; /* for the prompt */
+    struct buffer text;    /* with a final zero byte; empty until it is known */
+};
+
+/* `source` is pass:TEXT, env:NAME, file:PATH, fd:NUMBER or stdin. The last three give one line. */
+MUST_USE bool passphrase_read(struct passphrase *passphrase, const char *source, struct error *err);
+/* Asks, unless it is known. NULL if there is nobody to ask. */
+const char *passphrase_need(struct passphrase *passphrase, struct error *err);
+
+#endif

@@ -1,0 +1,96 @@
+#include "dealer/plan/latency.h"
+
+#include "base/node_set.h"
+
+#include <jansson.h>
+#include <math.h>
+
+/* A smaller pivot, relative to the number of rows, means that the rows do not fix the model. */
+#define PIVOT_MIN 1e-9
+
+static void terms_of(double nodes, double threshold, double terms[static LATENCY_TERMS])
+{
+    terms[0] = 1;
+    terms[1] = nodes;
+    terms[2] = threshold;
+    terms[3] = nodes / threshold;
+}
+
+double latency_predict(const struct latency_model *model, unsigned nodes, unsigned threshold)
+{
+    double terms[LATENCY_TERMS];
+    double sum = 0;
+    terms_of(nodes, threshold, terms);
+    for (size_t i = 0; i < LATENCY_TERMS; i++)
+        sum += model->c[i] * terms[i];
+    return sum;
+}
+
+/* The normal equations, with the right-hand side as the last column. */
+struct equations {
+    double row[LATENCY_TERMS][LATENCY_TERMS + 1];
+};
+
+static bool add_measurement(struct equations *equations, json_t *measurement)
+{
+    double terms[LATENCY_TERMS + 1];
+    int nodes = 0;
+    int threshold = 0;
+    if (json_unpack(measurement, "{si si sF}", "nodes", &nodes, "threshold", &threshold,
+                    "latency_ms", &terms[LATENCY_TERMS]) != 0 ||
+        threshold < 2 || threshold > nodes || nodes > (int)MAX_NODES)
+        return false;
+    terms_of(nodes, threshold, terms);
+    for (size_t i = 0; i < LATENCY_TERMS; i++) {
+        for (size_t j = 0; j <= LATENCY_TERMS; j++)
+            equations->row[i][j] += terms[i] * terms[j];
+    }
+    return true;
+}
+
+/* Gauss-Jordan. The matrix is symmetric and not negative, so it needs no row swaps. */
+static bool solve(struct equations *equations, struct latency_model *model)
+{
+    double count = equations->row[0][0];
+    for (size_t pivot = 0; pivot < LATENCY_TERMS; pivot++) {
+        const double *by = equations->row[pivot];
+        if (by[pivot] <= PIVOT_MIN * count)
+            return false;
+        for (size_t i = 0; i < LATENCY_TERMS; i++) {
+            double factor = i != pivot ? equations->row[i][pivot] / by[pivot] : 0;
+            for (size_t j = 0; j <= LATENCY_TERMS; j++)
+                equations->row[i][j] -= factor * by[j];
+        }
+    }
+    bool finite = true;
+    for (size_t i = 0; i < LATENCY_TERMS; i++) {
+        model->c[i] = equations->row[i][LATENCY_TERMS] / equations->row[i][i];
+        finite = finite && isfinite(model->c[i]);
+    }
+    return finite;
+}
+
+bool latency_fit(struct latency_model *model, const char *path, struct error *err)
+{
+    json_error_t why;
+    json_t *results = json_load_file(path, 0, &why);
+    if (results == NULL)
+        return FAIL(err, ERROR_FILE,
+                    "cannot read %s as JSON: %s; write it with 'bench/run --json FILE'", path,
+                    why.text);
+    struct equations equations = {0};
+    const json_t *rows = json_object_get(results, "latency");
+    bool ok = json_array_size(rows) > 0;
+    for (size_t i = 0; ok && i < json_array_size(rows); i++)
+        ok = add_measurement(&equations, json_array_get(rows, i));
+    json_decref(results);
+    if (!ok)
+        return FAIL(err, ERROR_MALFORMED,
+                    "%s has no \"latency\" list of nodes, threshold and latency_ms; write it with "
+                    "'bench/run --json FILE'",
+                    path);
+    return solve(&equations, model) ||
+           FAIL(err, ERROR_MALFORMED,
+                "%s has too few different set-ups to fit four coefficients; measure more of them",
+                path);
+}

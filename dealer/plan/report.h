@@ -1,0 +1,24 @@
+/* What `plan` prints. */
+#ifndef HERMES_DEALER_PLAN_REPORT_H
+#define HERMES_DEALER_PLAN_REPORT_H
+
+#include "dealer/plan/latency.h"
+
+#include <stddef.h>
+
+struct set_up {
+    unsigned nodes;
+    unsigned threshold;
+    long double risk_per_epoch;
+    long double risk_per_year;
+    double cost;    /* NAN if it is not known */
+    double latency; /* likewise */
+};
+
+/* The safest comes first. `model` may be NULL. */
+void plan_print_table(const struct set_up *set_ups, size_t count,
+                      const struct latency_model *model);
+MUST_USE bool plan_print_json(const struct set_up *set_ups, size_t count,
+                              const struct latency_model *model, struct error *err);
+
+#endif

@@ -1,0 +1,136 @@
+#include "dealer/status/history.h"
+
+/* Donors give within one run, and their replies to the dealer come a little apart. */
+#define SAME_HEAL 10000
+
+static bool take_history(void *context, unsigned node, struct message *reply, struct error *err)
+{
+    struct histories *histories = context;
+    return history_decode(&histories->of[node], &reply->body, err);
+}
+
+void histories_fetch(struct histories *histories, struct cluster *cluster)
+{
+    FOR_EACH_NODE (i, cluster_up(cluster)) {
+        if (cluster->survey.node[i].keeps_history)
+            calls_send(&cluster->calls, node_bit(i), MESSAGE_HISTORY, &(struct buffer){0});
+    }
+    histories->told = calls_collect(&cluster->calls, take_history, histories, REPLY_PATIENCE);
+}
+
+/* What a node says of itself is never used: it may be the thief. */
+static node_set witnesses_of(const struct histories *histories, unsigned index)
+{
+    return histories->told & ~node_bit(index);
+}
+
+static const struct note *next_note(const struct history *history, enum note_kind kind,
+                                    unsigned index, size_t *at)
+{
+    while (*at < history->count) {
+        const struct note *note = &history->notes[(*at)++];
+        if (note->kind == kind && note->node == index)
+            return note;
+    }
+    return NULL;
+}
+
+static const struct note *donations_of(const struct history *history, unsigned index)
+{
+    size_t at = 0;
+    return next_note(history, NOTE_DONATIONS, index, &at);
+}
+
+static json_t *list_donations(const struct histories *histories, const struct roster *roster,
+                              unsigned index)
+{
+    json_t *list = json_array();
+    FOR_EACH_NODE (i, witnesses_of(histories, index)) {
+        const struct note *note = donations_of(&histories->of[i], index);
+        if (note != NULL)
+            (void)json_array_append_new(
+                list, json_pack("{ss sI ss sI}", "donor", roster->node[i].name, "count",
+                                (json_int_t)note->count, "last_key", note->name, "age",
+                                (json_int_t)(note->age / 1000)));
+    }
+    return list;
+}
+
+/* The newest that any donor tells of, so that a lying donor cannot hide one. */
+static json_t *last_heal(const struct histories *histories, const struct roster *roster,
+                         unsigned index)
+{
+    millis age = NEVER;
+    FOR_EACH_NODE (i, witnesses_of(histories, index)) {
+        const struct note *note = donations_of(&histories->of[i], index);
+        age = note != NULL ? earliest(age, note->age) : age;
+    }
+    if (age == NEVER)
+        return json_null();
+    json_t *donors = json_array();
+    FOR_EACH_NODE (i, witnesses_of(histories, index)) {
+        const struct note *note = donations_of(&histories->of[i], index);
+        if (note != NULL && note->age <= age + SAME_HEAL)
+            (void)json_array_append_new(donors, json_string(roster->node[i].name));
+    }
+    return json_pack("{sI so}", "age", (json_int_t)(age / 1000), "donors", donors);
+}
+
+/* A heal has two donors or more, so it is known unless two of the other nodes do not remember it.
+ */
+static json_t *heals_known_for(const struct histories *histories, const struct roster *roster,
+                               unsigned index)
+{
+    millis shortest = NEVER;
+    millis second = NEVER;
+    FOR_EACH_NODE (i, roster->nodes & ~node_bit(index)) {
+        millis span = set_has(histories->told, i) ? histories->of[i].span : -1;
+        second = earliest(second, latest(shortest, span));
+        shortest = earliest(shortest, span);
+    }
+    millis span = second != NEVER ? second : shortest;
+    return span >= 0 && span != NEVER ? json_integer(span / 1000) : json_null();
+}
+
+/* A client tells several nodes the same thing. Returns the one row for it. */
+static json_t *row_for(json_t *list, const struct note *note)
+{
+    json_t *fresh = json_pack("{ss ss sI s[]}", "accuser", note->name, "reason", note->reason,
+                              "age", (json_int_t)(note->age / 1000), "reported_by");
+    for (size_t n = 0; n < json_array_size(list); n++) {
+        json_t *row = json_array_get(list, n);
+        if (json_equal(json_object_get(row, "accuser"), json_object_get(fresh, "accuser")) &&
+            json_equal(json_object_get(row, "reason"), json_object_get(fresh, "reason"))) {
+            if (note->age / 1000 < json_integer_value(json_object_get(row, "age")))
+                (void)json_object_set(row, "age", json_object_get(fresh, "age"));
+            json_decref(fresh);
+            return row;
+        }
+    }
+    return json_array_append_new(list, fresh) == 0 ? fresh : NULL;
+}
+
+static json_t *list_accusations(const struct histories *histories, const struct roster *roster,
+                                unsigned index)
+{
+    json_t *list = json_array();
+    FOR_EACH_NODE (i, witnesses_of(histories, index)) {
+        size_t at = 0;
+        for (unsigned n = 0; n <= ACCUSERS_MAX; n++) {
+            const struct note *note = next_note(&histories->of[i], NOTE_ACCUSATION, index, &at);
+            if (note != NULL)
+                (void)json_array_append_new(json_object_get(row_for(list, note), "reported_by"),
+                                            json_string(roster->node[i].name));
+        }
+    }
+    return list;
+}
+
+void histories_describe(const struct histories *histories, const struct roster *roster,
+                        unsigned index, json_t *row)
+{
+    (void)json_object_set_new(row, "last_heal", last_heal(histories, roster, index));
+    (void)json_object_set_new(row, "heals_known_for", heals_known_for(histories, roster, index));
+    (void)json_object_set_new(row, "donations", list_donations(histories, roster, index));
+    (void)json_object_set_new(row, "accusations", list_accusations(histories, roster, index));
+}

@@ -1,0 +1,215 @@
+#include "dealer/status/json.h"
+
+#include "base/secret/pages.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct reporting {
+    const struct cluster *cluster;
+    const struct histories *histories;
+    millis max_age;
+    enum condition condition;
+    json_t *problems;
+};
+
+static void note_problem(struct reporting *reporting, enum condition condition, const char *format,
+                         ...) PRINTF_LIKE(3, 4);
+
+static void note_problem(struct reporting *reporting, enum condition condition, const char *format,
+                         ...)
+{
+    va_list args;
+    va_start(args, format);
+    (void)json_array_append_new(reporting->problems, json_vsprintf(format, args));
+    va_end(args);
+    if (condition > reporting->condition)
+        reporting->condition = condition;
+}
+
+static json_t *name_list(const struct roster *roster, node_set nodes)
+{
+    json_t *names = json_array();
+    FOR_EACH_NODE (i, nodes)
+        (void)json_array_append_new(names, json_string(roster->node[i].name));
+    return names;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(json_string_value(json_object_get(*(json_t *const *)a, "name")),
+                  json_string_value(json_object_get(*(json_t *const *)b, "name")));
+}
+
+/* Consumes the array. */
+static json_t *sort_by_name(json_t *array)
+{
+    size_t count = json_array_size(array);
+    json_t **rows = calloc(count + 1, sizeof(json_t *));
+    json_t *sorted = rows != NULL ? json_array() : NULL;
+    for (size_t i = 0; rows != NULL && i < count; i++)
+        rows[i] = json_array_get(array, i);
+    if (rows != NULL)
+        qsort(rows, count, sizeof(json_t *), compare_names);
+    for (size_t i = 0; rows != NULL && i < count; i++)
+        (void)json_array_append(sorted, rows[i]);
+    free(rows);
+    json_decref(array);
+    return sorted;
+}
+
+static node_set accusers_of(const struct cluster *cluster, unsigned index)
+{
+    node_set accusers = 0;
+    FOR_EACH_NODE (i, cluster_up(cluster) & ~node_bit(index))
+        accusers |= set_has(cluster->survey.node[i].suspects, index) ? node_bit(i) : 0;
+    return accusers;
+}
+
+/* A liar may accuse too, so the word of a node that more nodes suspect does not count. */
+static node_set credible_accusers(const struct cluster *cluster, unsigned index)
+{
+    node_set accusers = accusers_of(cluster, index);
+    node_set credible = 0;
+    FOR_EACH_NODE (i, accusers)
+        credible |= set_size(accusers_of(cluster, i)) <= set_size(accusers) ? node_bit(i) : 0;
+    return credible;
+}
+
+static json_t *report_node(struct reporting *reporting, unsigned index)
+{
+    const struct cluster *cluster = reporting->cluster;
+    const struct roster_node *node = &cluster_roster(cluster)->node[index];
+    bool up = set_has(cluster_up(cluster), index);
+    node_set accusers = credible_accusers(cluster, index);
+    char names[NAME_LIST_SIZE];
+    const char *error = up ? NULL : cluster->calls.node[index].why.text;
+    if (!up)
+        note_problem(reporting, CONDITION_DEGRADED, "node %s at %s is down: %s", node->name,
+                     node->address, error);
+    else if (!cluster->survey.node[index].can_write)
+        note_problem(reporting, CONDITION_DEGRADED,
+                     "node %s cannot write its state directory; check its disk", node->name);
+    if (accusers != 0)
+        note_problem(reporting, CONDITION_DEGRADED,
+                     "node %s is suspect, according to %s; read their logs, and if it was broken "
+                     "into, rebuild it and run 'hermes-dealer node replace'",
+                     node->name, roster_names(cluster_roster(cluster), accusers, names));
+    json_t *row = json_pack(
+        "{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up", up, "error",
+        error, "protection", up ? protection_name(cluster->survey.node[index].protection) : NULL,
+        "suspect", accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
+    histories_describe(reporting->histories, cluster_roster(cluster), index, row);
+    return row;
+}
+
+static json_t *report_clients(const struct survey *survey, const struct id *key_id)
+{
+    json_t *clients = json_array();
+    const struct survey_item *item = NULL;
+    for (size_t at = 0; (item = survey_next(survey, ENTRY_CLIENT, &at)) != NULL;) {
+        const struct client_entry *client = &item->client;
+        if (id_compare(&client->key_id, key_id) != 0)
+            continue;
+        json_t *rights = json_pack("[s*s*]", (client->rights & RIGHT_SIGN) != 0 ? "sign" : NULL,
+                                   (client->rights & RIGHT_DECRYPT) != 0 ? "decrypt" : NULL);
+        (void)json_array_append_new(
+            clients, json_pack("{ss so so?}", "name", client->name, "allow", rights, "rate",
+                               client->rate != 0 ? json_integer(client->rate) : NULL));
+    }
+    return sort_by_name(clients);
+}
+
+/* Even if every node that is down came back with its share. */
+static bool is_beyond_healing(const struct cluster *cluster, const struct key_health *health)
+{
+    node_set possible = health->holders | (health->expected & ~cluster_up(cluster));
+    return set_size(possible) < health->current->threshold;
+}
+
+static void note_key_problems(struct reporting *reporting, const char *name,
+                              const struct key_health *health)
+{
+    const struct roster *roster = cluster_roster(reporting->cluster);
+    node_set lacking = health->expected & cluster_up(reporting->cluster) & ~health->holders;
+    char names[NAME_LIST_SIZE];
+    bool has_stock = health->current != NULL && health->current->scheme->presigns &&
+                     set_size(health->holders) >= health->current->threshold;
+    if (health->signing_spare < 0)
+        note_problem(reporting, CONDITION_CRITICAL, "key %s cannot sign%s: it needs %d more node%s",
+                     name, has_stock ? " beyond its stock" : "", -health->signing_spare,
+                     health->signing_spare == -1 ? "" : "s");
+    if (health->deal_unfinished)
+        note_problem(
+            reporting, CONDITION_DEGRADED,
+            "key %s: no reachable node has adopted its last deal; if that stays so, repeat "
+            "it with 'hermes-dealer reshare %s --from-key FILE'",
+            name, name);
+    else if (health->resharing_spare < 0)
+        note_problem(reporting, CONDITION_DEGRADED,
+                     "key %s cannot be reshared: it needs %d more node%s", name,
+                     -health->resharing_spare, health->resharing_spare == -1 ? "" : "s");
+    if (lacking != 0 && health->current != NULL)
+        note_problem(reporting, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s%s",
+                     name, roster_names(roster, lacking, names),
+                     is_beyond_healing(reporting->cluster, health)
+                         ? "; too few shares are left to heal it, so restore the state or use "
+                           "'hermes-dealer reshare --from-key'"
+                         : "");
+    if (health->stale != 0)
+        note_problem(reporting, CONDITION_DEGRADED,
+                     "key %s: an older epoch is not yet erased on %s", name,
+                     roster_names(roster, health->stale, names));
+    if (health->age > reporting->max_age)
+        note_problem(reporting, CONDITION_DEGRADED,
+                     "key %s: the epoch is older than --max-age; check that cron runs reshare",
+                     name);
+}
+
+static json_t *report_key(struct reporting *reporting, const struct survey_item *key)
+{
+    const struct cluster *cluster = reporting->cluster;
+    const struct roster *roster = cluster_roster(cluster);
+    struct key_health health = cluster_key_health(cluster, key);
+    const struct epoch *epoch = health.current;
+    note_key_problems(reporting, key->key.name, &health);
+    /* clang-format off */
+    return json_pack("{ss ss si sI so? so so so so sb sb sb si si so}",
+        "name", key->key.name,
+        "mode", (epoch != NULL ? epoch->scheme : key->key.scheme)->name,
+        "threshold", (int)(epoch != NULL ? epoch->threshold : key->key.threshold),
+        "epoch", (json_int_t)(epoch != NULL ? epoch->number : 0),
+        "epoch_age", health.age >= 0 ? json_integer(health.age / 1000) : NULL,
+        "holders", name_list(roster, health.holders),
+        "stale_holders", name_list(roster, health.stale),
+        "staged_holders", name_list(roster, health.staged),
+        "excluded", name_list(roster, roster->nodes & ~health.expected),
+        "predates_roster", epoch != NULL && epoch->roster_generation < roster->generation,
+        "can_sign", health.signing_spare >= 0,
+        "can_reshare", health.resharing_spare >= 0,
+        "sign_survives", health.signing_spare > 0 ? health.signing_spare : 0,
+        "reshare_survives", health.resharing_spare > 0 ? health.resharing_spare : 0,
+        "clients", report_clients(&cluster->survey, &key->subject));
+    /* clang-format on */
+}
+
+json_t *status_report(const struct cluster *cluster, const struct histories *histories,
+                      millis max_age, enum condition *condition)
+{
+    static const char *const conditions[] = {"healthy", "degraded", "critical"};
+    struct reporting reporting = {cluster, histories, max_age, CONDITION_HEALTHY, json_array()};
+    json_t *nodes = json_array();
+    json_t *keys = json_array();
+    if (cluster_up(cluster) == 0)
+        note_problem(&reporting, CONDITION_CRITICAL,
+                     "no node answers; start hermes-auxd, or name a node with --node");
+    FOR_EACH_NODE (i, cluster_roster(cluster)->nodes)
+        (void)json_array_append_new(nodes, report_node(&reporting, i));
+    const struct survey_item *key = NULL;
+    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;)
+        (void)json_array_append_new(keys, report_key(&reporting, key));
+    *condition = reporting.condition;
+    return json_pack("{ss so so so}", "status", conditions[reporting.condition], "nodes", nodes,
+                     "keys", sort_by_name(keys), "problems", reporting.problems);
+}

@@ -1,9 +1,0 @@
-/* The metrics that show the node's present state. For the keeper. */
-#ifndef HERMES_AUX_DAEMON_GAUGES_H
-#define HERMES_AUX_DAEMON_GAUGES_H
-
-#include "hermes/protocol/node.h"
-
-void put_gauges(struct buffer *out, struct node *node);
-
-#endif

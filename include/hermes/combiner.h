@@ -1,0 +1,55 @@
+/*
+ * Uses a key by asking its nodes. One combiner serves any number of threads, starts none, and may
+ * be used on both sides of a fork. It holds no share and returns only results that it has verified.
+ */
+#ifndef HERMES_COMBINER_H
+#define HERMES_COMBINER_H
+
+#include "base/clock.h"
+#include "config/key_file.h"
+#include "crypto/request.h"
+
+#include <poll.h>
+
+struct combiner;
+struct exchange;
+
+struct combiner_options {
+    millis timeout; /* for a whole operation */
+    millis hedge;   /* how long the first nodes have before the others are asked too */
+    /* Behaves like poll(2), which NULL stands for. It lets a host run other work meanwhile. */
+    int (*wait)(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange);
+};
+
+#define COMBINER_DEFAULTS ((struct combiner_options){.timeout = 5000, .hedge = 100})
+
+/* Takes over the file's contents, even on failure. It resolves host names but dials nothing. */
+struct combiner *combiner_new(struct key_file *file, const struct combiner_options *options,
+                              struct error *err);
+void combiner_free(struct combiner *combiner);
+
+/* Both last as long as the combiner. The file's roster is the one that it was written with. */
+const struct key_file *combiner_key_file(const struct combiner *combiner);
+const struct public_key *combiner_public_key(const struct combiner *combiner);
+
+/* Appends the result: a DER ECDSA signature, or the e-th root of what rsa_encode gives. */
+MUST_USE bool combiner_perform(struct combiner *combiner, const struct request *request,
+                               struct buffer *result, struct error *err);
+
+/* Appends the e-th root of a ciphertext as long as the modulus. The nodes see it only blinded. */
+MUST_USE bool combiner_decrypt(struct combiner *combiner, struct span ciphertext,
+                               struct buffer *block, struct error *err);
+/* Releases the links of an operation whose `wait` will never return. */
+void combiner_abandon(struct exchange *exchange);
+
+/* What each node of the newest roster made of a request. ERROR_NONE means a right answer. */
+struct examination {
+    struct roster roster;
+    struct error verdict[NODE_SLOTS];
+};
+
+/* Like combiner_perform, but asks every node and waits for them all. */
+MUST_USE bool combiner_examine(struct combiner *combiner, const struct request *request,
+                               struct examination *examination, struct error *err);
+
+#endif

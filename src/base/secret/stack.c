@@ -1,0 +1,64 @@
+#include "base/secret/stack.h"
+
+#include "base/wipe.h"
+
+#include <ucontext.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#define SWITCHING(...) __sanitizer_start_switch_fiber(__VA_ARGS__)
+#define SWITCHED(...) __sanitizer_finish_switch_fiber(__VA_ARGS__)
+#else
+#define SWITCHING(...) ((void)0)
+#define SWITCHED(...) ((void)0)
+#endif
+
+struct errand {
+    void (*function)(void *);
+    void *argument;
+    void *sanitizer_state;
+    const void *home_stack;
+    size_t home_size;
+};
+
+/* makecontext passes only integers. */
+static _Thread_local struct errand *current;
+
+static void run_errand(void)
+{
+    struct errand *errand = current;
+    SWITCHED(NULL, &errand->home_stack, &errand->home_size);
+    errand->function(errand->argument);
+    wipe_stack();
+    SWITCHING(NULL, errand->home_stack, errand->home_size);
+}
+
+/* Not swapcontext, about which the address sanitizer prints a warning in every process. */
+static bool go_and_return(ucontext_t *home, const ucontext_t *away)
+{
+    volatile bool has_left = false;
+    if (getcontext(home) != 0)
+        return false;
+    if (has_left)
+        return true;
+    has_left = true;
+    return setcontext(away) == 0;
+}
+
+bool secret_stack_call(void *stack, void (*function)(void *), void *argument)
+{
+    struct errand errand = {.function = function, .argument = argument};
+    ucontext_t home;
+    ucontext_t away;
+    if (getcontext(&away) != 0)
+        return false;
+    away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = SECRET_STACK_SIZE};
+    away.uc_link = &home;
+    makecontext(&away, run_errand, 0);
+    current = &errand;
+    SWITCHING(&errand.sanitizer_state, stack, SECRET_STACK_SIZE);
+    bool ok = go_and_return(&home, &away);
+    SWITCHED(errand.sanitizer_state, NULL, NULL);
+    current = NULL;
+    return ok;
+}

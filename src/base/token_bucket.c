@@ -1,0 +1,97 @@
+#include "base/token_bucket.h"
+
+#include <string.h>
+
+#define USE 1000
+#define SECOND 1000
+/* Besides a quarter of a second's worth. One covers nodes out of step, and one uneven delays. */
+#define BORROWED_USES 2
+/* Winners come at uneven times, so the meter holds at least this many uses for them. */
+#define USES_FOR_DRAW 4
+/* Winning requests for each 100 uses of the rate. */
+#define WINNERS_PER_CENT 125
+#define OVER_PERIOD 2000
+
+static bool is_zero_before_last_byte(const struct id *id)
+{
+    static const struct id zero;
+    return memcmp(id->bytes, zero.bytes, ID_LEN - 1) == 0;
+}
+
+void rate_set_claim(struct use_request *use, enum rate_claim claim)
+{
+    if (is_zero_before_last_byte(&use->epoch_id))
+        use->epoch_id.bytes[ID_LEN - 1] = (uint8_t)claim;
+}
+
+static enum rate_claim claim_of(const struct use_request *use)
+{
+    unsigned claim = use->epoch_id.bytes[ID_LEN - 1];
+    return is_zero_before_last_byte(&use->epoch_id) && claim <= RATE_BORROW ? claim : RATE_IN_TURN;
+}
+
+static void earn(struct rate_meter *meter, uint32_t per_second, int64_t may_save, millis now)
+{
+    /* Long enough to pay back all that can be borrowed, and short enough not to overflow. */
+    millis passed = earliest(latest(now - meter->counted_at, 0), (millis)60 * SECOND);
+    meter->counted_at = latest(meter->counted_at, now);
+    meter->spent = latest(meter->spent - passed * per_second, -may_save);
+    meter->asked = meter->asked * SECOND / (SECOND + passed);
+}
+
+static bool spend(struct rate_meter *meter, int64_t limit)
+{
+    if (meter->spent + USE > limit)
+        return false;
+    meter->spent += USE;
+    return true;
+}
+
+bool rate_allows(struct rate_meter *meter, uint32_t per_second, millis now)
+{
+    earn(meter, per_second, 0, now);
+    return per_second == 0 || spend(meter, (int64_t)per_second * USE);
+}
+
+static uint64_t mix(uint64_t state, struct span bytes)
+{
+    for (size_t i = 0; i < bytes.len; i++) {
+        state = (state ^ bytes.data[i]) * 0x9e3779b97f4a7c15U;
+        state ^= state >> 32;
+    }
+    return state;
+}
+
+/*
+ * Every node draws the same number for a request, and sees about as many requests, so they agree on
+ * the winners. A client that steers the number only chooses among its own requests.
+ */
+static bool wins_draw(const struct rate_meter *meter, uint32_t per_second,
+                      const struct use_request *use)
+{
+    uint64_t number = mix(1, use->request.input);
+    number = mix(mix(number, use->request.salt), SPAN_OF(use->ticket.tag));
+    double drawn = (double)(uint32_t)number / ((double)UINT32_MAX + 1);
+    return drawn * (double)meter->asked < (double)per_second * USE * WINNERS_PER_CENT / 100;
+}
+
+bool rate_allows_use(struct rate_meter *meter, uint32_t per_second, const struct use_request *use,
+                     millis now)
+{
+    if (per_second == 0)
+        return true;
+    enum rate_claim claim = claim_of(use);
+    int64_t burst = (int64_t)per_second * USE;
+    bool draws = claim == RATE_BY_DRAW && now < meter->over_until;
+    int64_t may_save = draws ? latest((int64_t)USES_FOR_DRAW * USE - burst, 0) : 0;
+    earn(meter, per_second, may_save, now);
+
+    /* A loser gets only a use that would otherwise lapse. */
+    bool loses = draws && meter->spent > -may_save && !wins_draw(meter, per_second, use);
+    int64_t credit = claim == RATE_BORROW ? (int64_t)BORROWED_USES * USE + burst / 4 : 0;
+    meter->asked += USE;
+    if (!loses && spend(meter, burst + credit))
+        return true;
+    meter->over_until = now + OVER_PERIOD;
+    return false;
+}

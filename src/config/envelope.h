@@ -1,0 +1,27 @@
+/*
+ * What every stored file is wrapped in: "HERMES", its kind, its format number, the contents and a
+ * checksum. The envelope itself never changes, so a damaged file and a newer one can be told apart.
+ */
+#ifndef HERMES_CONFIG_ENVELOPE_H
+#define HERMES_CONFIG_ENVELOPE_H
+
+#include "base/reader.h"
+
+/* These numbers are stored. Only append. */
+enum file_kind {
+    FILE_ROLE = 1,
+    FILE_KEY = 2,
+    FILE_STATE_OWNER = 3,
+    FILE_STATE_ENTRY = 4,
+    FILE_STATE_SHARE = 5,
+    FILE_STATE_ADOPTED = 6,
+};
+
+/* Start with an empty buffer, write the contents between these two calls. */
+void envelope_begin(struct buffer *out, enum file_kind kind);
+MUST_USE bool envelope_end(struct buffer *out, struct error *err);
+/* Fails with ERROR_MALFORMED for damage and ERROR_VERSION for a newer format. */
+MUST_USE bool envelope_open(struct span file, enum file_kind kind, struct reader *contents,
+                            struct error *err);
+
+#endif

@@ -1,0 +1,43 @@
+/* Reading and writing files that hold secrets. */
+#ifndef HERMES_CONFIG_FILE_H
+#define HERMES_CONFIG_FILE_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <limits.h>
+
+#define FILE_MAX ((size_t)1 << 20)
+
+/* These refuse more than FILE_MAX bytes. `name` is for messages. */
+MUST_USE bool file_read(const char *path, struct buffer *out, struct error *err);
+MUST_USE bool file_read_descriptor(int fd, const char *name, struct buffer *out, struct error *err);
+/* Whether others can read it. A group does not count if that is how this user reads it. */
+bool file_is_exposed(const char *path);
+#define FILE_EXPOSED_WARNING "other users can read %s, which holds a private key; chmod 600 it"
+/* Sets errno on failure. */
+MUST_USE bool file_write_all(int fd, struct span bytes);
+/* Makes the name of a new file or directory durable. Sets errno on failure. */
+MUST_USE bool file_sync_parent(const char *path);
+
+/*
+ * A file that is complete on disk but not yet under its name. Preparing it first lets a command
+ * find a full disk or a taken name before it changes the cluster. Starts as {0}.
+ */
+struct new_file {
+    char path[PATH_MAX];
+    char temporary[PATH_MAX];
+    bool overwrite;
+};
+
+/* Refuses a path that exists, unless it is a file and `overwrite` is set. */
+MUST_USE bool new_file_check(const char *path, bool overwrite, struct error *err);
+/* The mode is 0600. */
+MUST_USE bool new_file_prepare(struct new_file *file, const char *path, struct span contents,
+                               bool overwrite, struct error *err);
+/* Gives it its name, which only file_sync_parent makes durable. */
+MUST_USE bool new_file_publish(struct new_file *file, struct error *err);
+/* Does nothing after new_file_publish. Safe in a signal handler. */
+void new_file_discard(struct new_file *file);
+
+#endif

@@ -1,0 +1,40 @@
+/* A role's self-contained file: its own key, the admin's pin and a roster. */
+#ifndef HERMES_CONFIG_ROLE_FILE_H
+#define HERMES_CONFIG_ROLE_FILE_H
+
+#include "config/roster.h"
+
+#define ROLE_FILE_LABEL "HERMES IDENTITY"
+
+/* These numbers are stored. Only append. */
+enum role {
+    ROLE_UNKNOWN = 0,
+    ROLE_ADMIN = 1,
+    ROLE_CRON = 2,
+    ROLE_NODE = 3,
+    ROLE_CLIENT = 4,
+};
+
+/* Starts as {0}. It owns `roster_entry`. */
+struct credentials {
+    enum role role;
+    struct identity identity;
+    struct id admin; /* also the name of the cluster */
+    struct entry *roster_entry;
+    struct roster roster;
+};
+
+const char *role_name(enum role role);
+
+void put_credentials(struct buffer *out, const struct credentials *credentials);
+MUST_USE bool get_credentials(struct reader *in, struct credentials *credentials,
+                              struct error *err);
+void credentials_free(struct credentials *credentials);
+
+/* For the admin, cron and nodes. A client's file is a key file. */
+MUST_USE bool role_file_encode(const struct credentials *credentials, struct buffer *pem,
+                               struct error *err);
+MUST_USE bool role_file_decode(struct span pem, struct credentials *credentials, struct error *err);
+MUST_USE bool role_file_load(const char *path, struct credentials *credentials, struct error *err);
+
+#endif

@@ -1,0 +1,44 @@
+/* The roster: who the nodes are, where they listen, and who may ask for a reshare. */
+#ifndef HERMES_CONFIG_ROSTER_H
+#define HERMES_CONFIG_ROSTER_H
+
+#include "base/node_set.h"
+#include "config/entry.h"
+#include "config/names.h"
+
+#define NAME_LIST_SIZE (MAX_NODES * (NAME_SIZE + 2))
+
+struct roster_node {
+    char name[NAME_SIZE];
+    char address[ADDRESS_SIZE];
+    struct id pin;
+};
+
+struct roster {
+    uint64_t generation;
+    struct id cron;
+    node_set nodes;
+    struct roster_node node[NODE_SLOTS];
+};
+
+/* Refuses fewer than two nodes, and a name, address or pin that two nodes share. */
+struct entry *roster_sign(const struct roster *roster, const struct identity *admin,
+                          struct error *err);
+MUST_USE bool roster_decode(struct roster *roster, const struct entry *entry, struct error *err);
+/*
+ * Replaces *entry and *roster if `offered` is a roster of this admin's that beats them.
+ * An empty offer or an older roster is no error. `changed` may be NULL.
+ */
+MUST_USE bool roster_upgrade(struct roster *roster, struct entry **entry, struct span offered,
+                             const struct id *admin, bool *changed, struct error *err);
+
+/* The index, or 0. */
+unsigned roster_find_pin(const struct roster *roster, const struct id *pin);
+unsigned roster_find_name(const struct roster *roster, const char *name);
+/* The indices that are in only one of the rosters, or whose pin or address differs. */
+node_set roster_difference(const struct roster *a, const struct roster *b);
+/* Writes "a, b, c", or "none", and returns `text`. An index outside the roster shows as "#4". */
+const char *roster_names(const struct roster *roster, node_set set,
+                         char text[static NAME_LIST_SIZE]);
+
+#endif

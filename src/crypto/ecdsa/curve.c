@@ -1,0 +1,68 @@
+#include "crypto/ecdsa/curve.h"
+
+#include "crypto/context.h"
+
+#include <endian.h>
+#include <openssl/objects.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static const struct curve curves[] = {
+    {.id = CURVE_P256, .name = "P-256", .nid = NID_X9_62_prime256v1, .bits = 256},
+    {.id = CURVE_P384, .name = "P-384", .nid = NID_secp384r1, .bits = 384},
+    {.id = CURVE_P521, .name = "P-521", .nid = NID_secp521r1, .bits = 521},
+};
+
+static struct curve *curve_new(const struct curve *outline)
+{
+    struct curve *curve = malloc(sizeof(*curve));
+    if (curve == NULL)
+        return NULL;
+    *curve = *outline;
+    EC_GROUP *group = EC_GROUP_new_by_curve_name_ex(crypto_context(), NULL, curve->nid);
+    if (group == NULL || BN_bn2lebinpad(EC_GROUP_get0_order(group), (uint8_t *)curve->order,
+                                        sizeof(curve->order)) < 0) {
+        EC_GROUP_free(group);
+        free(curve);
+        return NULL;
+    }
+    for (size_t i = 0; i < SCALAR_MAX_LIMBS; i++)
+        curve->order[i] = le64toh(curve->order[i]);
+    curve->len = (curve->bits + 7) / 8;
+    curve->point_len = 1 + 2 * curve->len;
+    curve->limbs = (mp_size_t)(curve->bits + 63) / 64;
+    curve->group = group;
+    return curve;
+}
+
+/*
+ * On first use, since some hosts start a process for every connection. There is no lock, because
+ * a child could inherit it held. Of threads that race, all but the first throw their copy away.
+ */
+const struct curve *curve_of(enum curve_id id)
+{
+    static struct curve *_Atomic made[COUNT_OF(curves)];
+    if (id < CURVE_P256 || id > CURVE_P521)
+        return NULL;
+    struct curve *first = atomic_load(&made[id - CURVE_P256]);
+    struct curve *own = first == NULL ? curve_new(&curves[id - CURVE_P256]) : NULL;
+    if (own == NULL)
+        return first;
+    if (atomic_compare_exchange_strong(&made[id - CURVE_P256], &first, own))
+        return own;
+    EC_GROUP_free(own->group);
+    free(own);
+    return first;
+}
+
+const struct curve *curve_by_name(const char *name)
+{
+    static const char *const sec_names[] = {"secp256r1", "secp384r1", "secp521r1"};
+    for (size_t i = 0; i < COUNT_OF(curves); i++) {
+        if (strcasecmp(name, curves[i].name) == 0 || strcasecmp(name, sec_names[i]) == 0 ||
+            strcasecmp(name, OBJ_nid2sn(curves[i].nid)) == 0)
+            return curve_of(curves[i].id);
+    }
+    return NULL;
+}

@@ -1,0 +1,33 @@
+/* Points of a curve. They travel uncompressed, and the identity has no encoding. */
+#ifndef HERMES_CRYPTO_ECDSA_POINT_H
+#define HERMES_CRYPTO_ECDSA_POINT_H
+
+#include "crypto/ecdsa/scalar.h"
+
+/* Room to compute in. After one failure the calls below do nothing, so test `failed` at the end. */
+struct points {
+    const struct curve *curve;
+    BN_CTX *scratch;
+    BN_CTX *secret_scratch;
+    EC_POINT *term[MAX_NODES];
+    EC_POINT *sum;
+    bool failed;
+};
+
+void points_open(struct points *points, const struct curve *curve);
+/* Returns true unless something failed. */
+bool points_close(struct points *points);
+
+/* Sets a term. Anything but a point of the curve fails the reader and `points`. */
+void get_point(struct reader *in, struct points *points, size_t term);
+/* Sets the sum to that of weights[i] term[i], by doubling and adding. All of it is public. */
+void points_dot(struct points *points, const int64_t *weights, size_t count);
+bool points_sum_is_identity(const struct points *points);
+/* Both fail for the identity. */
+void put_points_sum(struct buffer *out, struct points *points);
+void points_sum_x(struct points *points, struct scalar *x_mod_q);
+
+/* Appends x G, in constant time. It fails if x is zero. */
+void put_multiple(struct buffer *out, struct points *points, const struct scalar *x);
+
+#endif

@@ -1,0 +1,57 @@
+/*
+ * Integers modulo a curve's order q, always reduced. No branch or address depends on a value, and
+ * nothing is allocated. A result may be one of the operands.
+ */
+#ifndef HERMES_CRYPTO_ECDSA_SCALAR_H
+#define HERMES_CRYPTO_ECDSA_SCALAR_H
+
+#include "base/node_set.h"
+#include "base/reader.h"
+#include "crypto/ecdsa/curve.h"
+
+/* What GMP's mpn_sec_mul and mpn_sec_div_r need at most. A unit test holds GMP to it. */
+#define SCALAR_SCRATCH_LIMBS (4 * SCALAR_MAX_LIMBS + 2)
+
+struct scalar {
+    mp_limb_t limb[SCALAR_MAX_LIMBS];
+};
+
+/* curve->len bytes, big-endian. A value that is not below q fails the reader. */
+void get_scalar(struct reader *in, const struct curve *curve, struct scalar *x);
+void put_scalar(struct buffer *out, const struct curve *curve, const struct scalar *x);
+/* Any curve->len bytes, modulo q. */
+void scalar_reduce(const struct curve *curve, struct scalar *x, const uint8_t *bytes);
+/* The digest's leftmost bits, as many as q has, modulo q. */
+void scalar_of_digest(const struct curve *curve, struct scalar *x, struct span digest);
+
+void scalar_add(const struct curve *curve, struct scalar *sum, const struct scalar *a,
+                const struct scalar *b);
+void scalar_subtract(const struct curve *curve, struct scalar *difference, const struct scalar *a,
+                     const struct scalar *b);
+void scalar_multiply(const struct curve *curve, struct scalar *product, const struct scalar *a,
+                     const struct scalar *b);
+/* The sum of weights[i] values[i]. The weights are public; their sizes sum to 2^30 at most. */
+void scalar_dot(const struct curve *curve, struct scalar *sum, const struct scalar *values,
+                const int64_t *weights, size_t count);
+/* The polynomial's value at a node's index. `count` is at most 8. */
+void scalar_evaluate(const struct curve *curve, struct scalar *value,
+                     const struct scalar *coefficients, unsigned count, unsigned index);
+/* Makes its result public. */
+bool scalar_is_zero(const struct curve *curve, const struct scalar *x);
+
+/* These two take public values, and variable time. The inverse of zero is zero. */
+void scalar_invert(const struct curve *curve, struct scalar *inverse, const struct scalar *x);
+void scalar_of_fraction(const struct curve *curve, struct scalar *x, int64_t numerator,
+                        int64_t denominator);
+
+/* Draws random bytes in bulk. Starts as {0}; wipe it when done. */
+struct scalar_source {
+    uint8_t pool[2048];
+    size_t left;
+    bool failed;
+};
+
+/* Uniform, unless source->failed is set afterwards. */
+void scalar_draw(struct scalar_source *source, const struct curve *curve, struct scalar *x);
+
+#endif

@@ -1,0 +1,140 @@
+/* OpenSSL has deprecated its tables of multiples, and offers nothing in their place. */
+#undef OPENSSL_NO_DEPRECATED
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include "crypto/ecdsa/verify.h"
+
+#include "crypto/context.h"
+#include "crypto/ecdsa/point.h"
+
+#include <openssl/evp.h>
+
+bool ec_verifier_init(struct ec_verifier *verifier, const struct public_key *key)
+{
+    *verifier = (struct ec_verifier){.key = key, .openssl_key = public_key_ec_to_openssl(key)};
+    return verifier->openssl_key != NULL;
+}
+
+void ec_verifier_free(struct ec_verifier *verifier)
+{
+    EVP_PKEY_free(verifier->openssl_key);
+    EC_GROUP_free(verifier->table);
+}
+
+static EC_GROUP *make_table(const struct public_key *key)
+{
+    EC_GROUP *table = NULL;
+#ifndef OPENSSL_NO_DEPRECATED_3_0
+    const EC_GROUP *group = key->curve->group;
+    struct reader in = reader_of((struct span){key->point, key->curve->point_len});
+    struct points points;
+    points_open(&points, key->curve);
+    get_point(&in, &points, 0);
+    table = points.failed ? NULL : EC_GROUP_dup(group);
+    if (table != NULL && !(EC_GROUP_set_generator(table, points.term[0], EC_GROUP_get0_order(group),
+                                                  BN_value_one()) &&
+                           EC_GROUP_precompute_mult(table, points.scratch))) {
+        EC_GROUP_free(table);
+        table = NULL;
+    }
+    (void)points_close(&points);
+#else
+    (void)key;
+#endif
+    return table;
+}
+
+static bool set_multiple(const EC_GROUP *group, struct points *points, size_t term,
+                         const struct scalar *x)
+{
+    struct buffer bytes = {0};
+    put_scalar(&bytes, points->curve, x);
+    BIGNUM *number = BN_CTX_get(points->scratch);
+    points->term[term] = EC_POINT_new(group);
+    bool ok = !bytes.failed && number != NULL && points->term[term] != NULL &&
+              BN_bin2bn(bytes.data, (int)bytes.len, number) != NULL &&
+              EC_POINT_mul(group, points->term[term], number, NULL, NULL, points->scratch);
+    buffer_free(&bytes);
+    return ok;
+}
+
+/* With 0 < r, s < q, the x of (m / s) G + (r / s) Y must be r modulo q. */
+static bool verifies_by_table(const struct curve *curve, const EC_GROUP *table, struct span digest,
+                              struct span r_bytes, struct span s_bytes)
+{
+    struct reader r_in = reader_of(r_bytes);
+    struct reader s_in = reader_of(s_bytes);
+    struct scalar r;
+    struct scalar s;
+    struct scalar factors[2];
+    struct points points;
+    get_scalar(&r_in, curve, &r);
+    get_scalar(&s_in, curve, &s);
+    if (scalar_is_zero(curve, &r) || scalar_is_zero(curve, &s))
+        return false;
+    scalar_invert(curve, &s, &s);
+    scalar_of_digest(curve, &factors[0], digest);
+    scalar_multiply(curve, &factors[0], &factors[0], &s);
+    scalar_multiply(curve, &factors[1], &r, &s);
+
+    points_open(&points, curve);
+    if (!points.failed) {
+        BN_CTX_start(points.scratch);
+        points.failed =
+            !set_multiple(curve->group, &points, 0, &factors[0]) ||
+            !set_multiple(table, &points, 1, &factors[1]) ||
+            !EC_POINT_add(curve->group, points.sum, points.term[0], points.term[1], points.scratch);
+        BN_CTX_end(points.scratch);
+    }
+    points_sum_x(&points, &s);
+    scalar_subtract(curve, &s, &s, &r);
+    return points_close(&points) && scalar_is_zero(curve, &s);
+}
+
+static bool verifies_by_openssl(EVP_PKEY *key, struct span digest, struct span der)
+{
+    static const uint8_t nothing[1];
+    EVP_PKEY_CTX *verifier = EVP_PKEY_CTX_new_from_pkey(crypto_context(), key, NULL);
+    bool ok = verifier != NULL && EVP_PKEY_verify_init(verifier) == 1 &&
+              EVP_PKEY_verify(verifier, der.data, der.len, digest.len > 0 ? digest.data : nothing,
+                              digest.len) == 1;
+    EVP_PKEY_CTX_free(verifier);
+    return ok;
+}
+
+static bool put_der(struct buffer *out, struct span r, struct span s)
+{
+    ECDSA_SIG *pair = ECDSA_SIG_new();
+    BIGNUM *first = BN_bin2bn(r.data, (int)r.len, NULL);
+    BIGNUM *second = BN_bin2bn(s.data, (int)s.len, NULL);
+    if (pair == NULL || !ECDSA_SIG_set0(pair, first, second)) {
+        BN_free(first);
+        BN_free(second);
+        ECDSA_SIG_free(pair);
+        return false;
+    }
+    int len = i2d_ECDSA_SIG(pair, NULL);
+    uint8_t *bytes = len > 0 ? buffer_extend(out, (size_t)len) : NULL;
+    bool ok = bytes != NULL && i2d_ECDSA_SIG(pair, &bytes) == len;
+    ECDSA_SIG_free(pair);
+    return ok;
+}
+
+bool ec_verifier_pass(struct ec_verifier *verifier, struct span digest, struct span r,
+                      struct span s, struct buffer *der)
+{
+    const struct curve *curve = verifier->key->curve;
+    if (curve->id == CURVE_P256 && verifier->table == NULL &&
+        ++verifier->uses == VERIFIER_TABLE_AFTER)
+        verifier->table = make_table(verifier->key);
+    const EC_GROUP *table = verifier->table;
+    struct buffer encoded = {0};
+    bool ok =
+        put_der(&encoded, r, s) &&
+        (table != NULL ? verifies_by_table(curve, table, digest, r, s)
+                       : verifies_by_openssl(verifier->openssl_key, digest, buffer_span(&encoded)));
+    if (ok)
+        put_span(der, buffer_span(&encoded));
+    buffer_free(&encoded);
+    return ok && !der->failed;
+}

@@ -1,0 +1,84 @@
+#include "crypto/fixed_int_division.h"
+
+static size_t width_of(const struct wide *x)
+{
+    return (size_t)x->limbs * 64;
+}
+
+/* Long division. The dividend's bits leave x at the top as the quotient's enter at the bottom. */
+static void divide(struct wide *x, const struct wide *divisor, struct wide *remainder)
+{
+    mp_size_t limbs = x->limbs;
+    mp_limb_t *rest = remainder->limb;
+    wide_init(remainder, width_of(x));
+    for (size_t step = 0; step < width_of(x); step++) {
+        (void)mpn_lshift(rest, rest, limbs, 1);
+        rest[0] |= mpn_lshift(x->limb, x->limb, limbs, 1);
+        mp_limb_t borrow = mpn_sub_n(rest, rest, divisor->limb, limbs);
+        (void)mpn_cnd_add_n(borrow, rest, rest, divisor->limb, limbs);
+        x->limb[0] |= borrow ^ 1;
+    }
+}
+
+void wide_remainder(struct wide *x, const struct wide *m)
+{
+    struct wide quotient = *x;
+    divide(&quotient, m, x);
+    wide_wipe(&quotient);
+}
+
+static void halve_if(mp_limb_t condition, struct wide *x, struct wide *scratch)
+{
+    (void)mpn_rshift(scratch->limb, x->limb, x->limbs, 1);
+    mpn_cnd_swap(condition, x->limb, scratch->limb, x->limbs);
+}
+
+static void remove_common_twos(struct wide *a, struct wide *b, struct wide *scratch)
+{
+    for (size_t step = 0; step < width_of(a); step++) {
+        mp_limb_t both_even = ~(a->limb[0] | b->limb[0]) & 1;
+        halve_if(both_even, a, scratch);
+        halve_if(both_even, b, scratch);
+    }
+}
+
+/*
+ * a = gcd(a, b) and b = 0, if one of them is odd. It is the binary algorithm: a is kept odd, and
+ * each step takes a bit from the length of one of them.
+ */
+static void gcd(struct wide *a, struct wide *b, struct wide *scratch)
+{
+    mp_size_t limbs = a->limbs;
+    mpn_cnd_swap(~a->limb[0] & 1, a->limb, b->limb, limbs);
+    for (size_t step = 0; step < 2 * width_of(a); step++) {
+        mp_limb_t odd = b->limb[0] & 1;
+        mp_limb_t smaller = mpn_sub_n(scratch->limb, b->limb, a->limb, limbs);
+        mpn_cnd_swap(odd & smaller, a->limb, b->limb, limbs);
+        (void)mpn_cnd_sub_n(odd, b->limb, b->limb, a->limb, limbs);
+        (void)mpn_rshift(b->limb, b->limb, limbs, 1);
+    }
+}
+
+static void multiply(struct wide *x, const struct wide *y, struct wide *scratch)
+{
+    wide_init(scratch, width_of(x));
+    for (mp_size_t i = 0; i < x->limbs; i++)
+        (void)mpn_addmul_1(scratch->limb + i, x->limb, x->limbs - i, y->limb[i]);
+    *x = *scratch;
+}
+
+/* x y / gcd(x, y). Common twos cancel in that fraction, so they need not be counted. */
+void wide_lcm(struct wide *x, const struct wide *y)
+{
+    struct wide divisor = *x;
+    struct wide factor = *y;
+    struct wide scratch;
+    remove_common_twos(&divisor, &factor, &scratch);
+    struct wide other = factor;
+    gcd(&divisor, &other, &scratch);
+    divide(&factor, &divisor, &scratch);
+    multiply(x, &factor, &scratch);
+    wide_wipe(&divisor);
+    wide_wipe(&factor);
+    wide_wipe(&scratch);
+}

@@ -1,0 +1,17 @@
+/* Interpolation over the integers. Everything here is public. */
+#ifndef HERMES_CRYPTO_LAGRANGE_H
+#define HERMES_CRYPTO_LAGRANGE_H
+
+#include "base/node_set.h"
+
+#include <stdint.h>
+
+/* denominator f(at) = sum of numerator[i] f(i) over the set, if f's degree is below its size. */
+struct lagrange {
+    int64_t denominator;
+    int64_t numerator[NODE_SLOTS];
+};
+
+void lagrange_at(struct lagrange *out, node_set set, unsigned at);
+
+#endif

@@ -1,0 +1,30 @@
+/* The public half of a key of any family, in the form that the arithmetic needs. */
+#ifndef HERMES_CRYPTO_PUBLIC_KEY_H
+#define HERMES_CRYPTO_PUBLIC_KEY_H
+
+#include "crypto/ecdsa/curve.h"
+#include "crypto/rsa/key.h"
+
+/* These numbers are stored. Only append. */
+enum key_family {
+    FAMILY_RSA = 1,
+    FAMILY_EC = 2,
+};
+
+struct public_key {
+    enum key_family family;
+    struct rsa_key *rsa;
+    const struct curve *curve;
+    uint8_t point[POINT_MAX_LEN];
+};
+
+/* Appends the encoding of an OpenSSL key's public half. */
+MUST_USE bool put_public_key(struct buffer *out, const EVP_PKEY *key, struct error *err);
+void put_ec_public_key(struct buffer *out, const struct curve *curve, struct span point);
+MUST_USE bool public_key_decode(struct public_key *key, struct span encoded, struct error *err);
+void public_key_free(struct public_key *key);
+
+/* With a named curve and an uncompressed point, as TLS wants it. The caller frees it. */
+EVP_PKEY *public_key_ec_to_openssl(const struct public_key *key);
+
+#endif

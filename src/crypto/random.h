@@ -1,0 +1,17 @@
+/* The only source of randomness, in a file of its own so that a simulator can replace it. */
+#ifndef HERMES_CRYPTO_RANDOM_H
+#define HERMES_CRYPTO_RANDOM_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+/* Each call enters the kernel, so nothing in the process's memory says what the next one gives. */
+MUST_USE bool random_bytes(void *out, size_t len);
+/* The same, for draws that decide nothing in a protocol. A simulator leaves these alone. */
+MUST_USE bool random_from_kernel(void *out, size_t len);
+
+/* For a failed draw, or for work that only a draw or an allocation can fail. */
+#define FAIL_RANDOM(err) FAIL(err, ERROR_INTERNAL, "getrandom failed, or memory ran out")
+
+#endif

@@ -1,0 +1,27 @@
+/* What a combiner asks of a key. */
+#ifndef HERMES_CRYPTO_REQUEST_H
+#define HERMES_CRYPTO_REQUEST_H
+
+#include "crypto/hash.h"
+
+/* These numbers travel in requests. Only append. */
+enum operation {
+    OPERATION_SIGN_PKCS1 = 1,
+    OPERATION_SIGN_PSS = 2,
+    OPERATION_DECRYPT = 3,
+    OPERATION_SIGN_ECDSA = 4,
+};
+
+struct request {
+    enum operation operation;
+    enum hash hash;      /* signatures */
+    enum hash mask_hash; /* PSS */
+    struct span salt;    /* PSS */
+    struct span input;   /* the digest, or the blinded ciphertext */
+};
+
+void put_request(struct buffer *out, const struct request *request);
+/* The spans point into the reader's bytes. */
+void get_request(struct reader *in, struct request *request);
+
+#endif

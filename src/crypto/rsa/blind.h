@@ -1,0 +1,17 @@
+/*
+ * Nodes are asked for the root of x r^e, with a fresh random r, so they learn nothing of a
+ * ciphertext or its message.
+ */
+#ifndef HERMES_CRYPTO_RSA_BLIND_H
+#define HERMES_CRYPTO_RSA_BLIND_H
+
+#include "crypto/rsa/key.h"
+
+/* Appends x r^e, and sets `unblinder` to 1/r. The caller wipes that. */
+MUST_USE bool rsa_blind(const struct rsa_key *key, struct span x, struct buffer *blinded,
+                        struct wide *unblinder);
+/* Appends root / r, in constant time: even a leading zero in it is an oracle. */
+MUST_USE bool rsa_unblind(const struct rsa_key *key, struct span root, const struct wide *unblinder,
+                          struct buffer *block);
+
+#endif

@@ -1,0 +1,210 @@
+/*
+ * Powers of g by Lim and Lee's comb. An exponent is cut into COMB_TEETH pieces of `gap` bits. Tooth
+ * j is g^(2^(j gap)), and table[teeth] is the product of the teeth whose bits are set in `teeth`.
+ * A kernel does the combing where there is one, and otherwise GMP.
+ */
+#include "base/secret/heap.h"
+#include "crypto/ct_mask.h"
+#include "crypto/rsa/partial.h"
+#include "crypto/rsa/t_rsa.h"
+
+#define ROWS (1 << COMB_TEETH)
+
+/* Residues are in Montgomery form with R = 2^(64 limbs), and below R but not always below n. */
+struct comb {
+    mp_size_t limbs;
+    size_t gap;
+    mp_limb_t minus_inverse; /* -1/n mod 2^64 */
+    struct wide n;
+    struct wide power;
+    struct wide factor;
+    mp_limb_t product[2 * WIDE_MAX_LIMBS];
+    mp_limb_t *scratch;
+    mp_limb_t table[];
+};
+
+static mp_limb_t *row(struct comb *comb, unsigned teeth)
+{
+    return comb->table + teeth * (size_t)comb->limbs;
+}
+
+/* result = product / R. Each step clears one low limb, whose place then keeps that step's carry. */
+static void reduce(struct comb *comb, mp_limb_t *result)
+{
+    mp_size_t limbs = comb->limbs;
+    mp_limb_t *low = comb->product;
+    for (mp_size_t i = 0; i < limbs; i++)
+        low[i] = mpn_addmul_1(low + i, comb->n.limb, limbs, low[i] * comb->minus_inverse);
+    mp_limb_t carry = mpn_add_n(result, low + limbs, low, limbs);
+    (void)mpn_cnd_sub_n(carry, result, result, comb->n.limb, limbs);
+}
+
+static void multiply(struct comb *comb, mp_limb_t *result, const mp_limb_t *a, const mp_limb_t *b)
+{
+    mpn_sec_mul(comb->product, a, comb->limbs, b, comb->limbs, comb->scratch);
+    reduce(comb, result);
+}
+
+static void square(struct comb *comb, mp_limb_t *value)
+{
+    mpn_sec_sqr(comb->product, value, comb->limbs, comb->scratch);
+    reduce(comb, value);
+}
+
+static void to_montgomery(struct comb *comb, mp_limb_t *result, const struct wide *value)
+{
+    mpn_zero(comb->product, comb->limbs);
+    mpn_copyi(comb->product + comb->limbs, value->limb, comb->limbs);
+    mpn_sec_div_r(comb->product, 2 * comb->limbs, comb->n.limb, comb->limbs, comb->scratch);
+    mpn_copyi(result, comb->product, comb->limbs);
+}
+
+static void set_factor_to_one(struct comb *comb)
+{
+    wide_init(&comb->factor, (size_t)comb->limbs * 64);
+    comb->factor.limb[0] = 1;
+}
+
+static size_t gap_of(const struct rsa_key *key)
+{
+    return (t_rsa_share_bits(key) + COMB_TEETH - 1) / COMB_TEETH;
+}
+
+static struct span tooth_of(const struct rsa_key *key, unsigned tooth)
+{
+    return (struct span){key->teeth->residues + tooth * key->len, key->len};
+}
+
+static bool grow_teeth(const struct rsa_key *key)
+{
+    BN_CTX *scratch = scratch_open();
+    BIGNUM *step = scratch != NULL ? BN_CTX_get(scratch) : NULL;
+    BIGNUM *power = step != NULL ? BN_CTX_get(scratch) : NULL;
+    bool ok = power != NULL && BN_set_bit(step, (int)gap_of(key)) && BN_copy(power, key->g) != NULL;
+    for (unsigned tooth = 0; ok && tooth < COMB_TEETH; tooth++)
+        ok = (tooth == 0 || rsa_power(key, power, power, step, scratch)) &&
+             BN_bn2binpad(power, key->teeth->residues + tooth * key->len, (int)key->len) >= 0;
+    scratch_close(scratch);
+    key->teeth->known = ok;
+    return ok;
+}
+
+static void fill_table(struct comb *comb, const struct rsa_key *key)
+{
+    set_factor_to_one(comb);
+    to_montgomery(comb, row(comb, 0), &comb->factor);
+    for (unsigned tooth = 0; tooth < COMB_TEETH; tooth++) {
+        wide_from_bytes(&comb->factor, key->width, tooth_of(key, tooth));
+        to_montgomery(comb, row(comb, 1U << tooth), &comb->factor);
+        for (unsigned lower = 1; lower < 1U << tooth; lower++)
+            multiply(comb, row(comb, 1U << tooth | lower), row(comb, 1U << tooth),
+                     row(comb, lower));
+    }
+}
+
+static mp_size_t teeth_at(const struct comb *comb, const struct wide *exponent, size_t bits,
+                          size_t column)
+{
+    mp_limb_t teeth = 0;
+    for (size_t tooth = 0, at = column; at < bits; tooth++, at += comb->gap)
+        teeth |= (exponent->limb[at / 64] >> (at % 64) & 1) << tooth;
+    return (mp_size_t)teeth;
+}
+
+/* The teeth are secret, so every lookup reads the whole table. */
+static void raise_base(struct comb *comb, const struct wide *exponent, size_t bits)
+{
+    mp_limb_t *power = comb->power.limb;
+    comb->power.limbs = comb->limbs;
+    mpn_copyi(power, row(comb, 0), comb->limbs);
+    for (size_t column = comb->gap; column-- > 0;) {
+        square(comb, power);
+        mpn_sec_tabselect(comb->factor.limb, comb->table, comb->limbs, ROWS,
+                          teeth_at(comb, exponent, bits, column));
+        multiply(comb, power, power, comb->factor.limb);
+    }
+    /* Dividing by R leaves less than 1 + n, and a unit is not n. */
+    set_factor_to_one(comb);
+    multiply(comb, power, power, comb->factor.limb);
+}
+
+static bool comb_with_gmp(const struct rsa_key *key, const struct wide *n,
+                          const struct wide *exponent, size_t bits, struct wide *result)
+{
+    mp_size_t limbs = n->limbs;
+    mp_size_t scratch_limbs = mpn_sec_mul_itch(limbs, limbs) + mpn_sec_sqr_itch(limbs) +
+                              mpn_sec_div_r_itch(2 * limbs, limbs);
+    size_t size = sizeof(struct comb) + (size_t)(ROWS * limbs + scratch_limbs) * sizeof(mp_limb_t);
+    struct comb *comb = heap_take(size);
+    if (comb == NULL)
+        return false;
+    comb->limbs = limbs;
+    comb->gap = gap_of(key);
+    comb->n = *n;
+    comb->minus_inverse = -wide_invert_limb(n->limb[0]);
+    comb->scratch = row(comb, ROWS);
+    fill_table(comb, key);
+    raise_base(comb, exponent, bits);
+    *result = comb->power;
+    wipe(comb, size);
+    heap_release(comb);
+    return true;
+}
+
+static bool comb_with_kernel(const struct rsa_key *key, const struct wide *n,
+                             const struct wide *exponent, size_t bits, struct wide *result)
+{
+    struct span teeth[COMB_TEETH];
+    struct buffer bytes = {0};
+    for (unsigned tooth = 0; tooth < COMB_TEETH; tooth++)
+        teeth[tooth] = tooth_of(key, tooth);
+    put_wide(&bytes, exponent, (bits + 7) / 8);
+    if (bytes.failed)
+        return false;
+    struct power power = {
+        .modulus = n, .exponent = buffer_span(&bytes), .teeth = teeth, .gap = gap_of(key)};
+    if (kernel_supports_ifma(key->width))
+        kernel_ifma(&power);
+    else if (kernel_supports_512(key->width))
+        kernel_single_512(&power);
+    else
+        kernel_single(&power);
+    *result = power.result;
+    buffer_free(&bytes);
+    wipe_stack();
+    return true;
+}
+
+bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct wide *exponents,
+                     unsigned count, size_t bits)
+{
+    struct wide n;
+    struct wide power;
+    if (!rsa_to_wide(key, key->n, key->width, &n) || (!key->teeth->known && !grow_teeth(key)))
+        return false;
+    for (unsigned i = 0; i < count; i++) {
+        if (!(kernel_supports(key->width) ? comb_with_kernel
+                                          : comb_with_gmp)(key, &n, &exponents[i], bits, &power))
+            return false;
+        DECLASSIFY(&power, sizeof(power));
+        put_wide(out, &power, key->len);
+    }
+    return !out->failed;
+}
+
+bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span share)
+{
+    if (key->teeth->known) {
+        struct wide exponent;
+        wide_from_bytes(&exponent, t_rsa_share_bits(key), share);
+        bool ok = put_commitments(out, key, &exponent, 1, t_rsa_share_bits(key));
+        wide_wipe(&exponent);
+        return ok;
+    }
+    struct buffer g = {0};
+    if (put_residue(&g, key, key->g))
+        rsa_raise_all(&(struct partial){key, share, buffer_span(&g), out}, 1);
+    bool ok = g.len > 0 && !out->failed;
+    buffer_free(&g);
+    return ok;
+}

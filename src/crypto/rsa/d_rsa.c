@@ -1,0 +1,161 @@
+/*
+ * D-RSA: the shares add up to d modulo lambda(n), and the commitments are V_i = g^(share i) in
+ * the order of the members. Share i is O + r_i, where O = 2^(N+191) keeps it positive and in
+ * [2^(N+190), 2^(N+192)) for 2^32 reshares.
+ */
+#include "crypto/rsa/import.h"
+#include "crypto/rsa/partial.h"
+#include "crypto/scheme.h"
+
+static size_t share_bits(const struct rsa_key *key)
+{
+    return key->width + 192;
+}
+
+static size_t random_bits(const struct rsa_key *key)
+{
+    return key->width + 97;
+}
+
+/* The r_i must add up to (d - l O) mod lambda(n). */
+static bool target_sum(const struct sharing *sharing, const EVP_PKEY *secret, struct wide *sum)
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    struct wide offsets;
+    wide_init(&offsets, share_bits(key) + 64);
+    wide_add_power_of_two(&offsets, share_bits(key) - 1);
+    wide_scale(&offsets, set_size(sharing->members));
+    return rsa_shifted_exponent(key, secret, &offsets, share_bits(key), sum);
+}
+
+static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,
+                 struct error *err)
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    if (!deal_check_threshold(&scheme_d_rsa, sharing, err))
+        return false;
+
+    struct wide rest;
+    struct wide share;
+    bool ok = target_sum(sharing, secret, &rest);
+    FOR_EACH_NODE (i, ok ? sharing->members : 0) {
+        if (set_next(sharing->members, i) == 0)
+            share = rest;
+        else
+            ok = wide_random(&share, share_bits(key), random_bits(key));
+        wide_subtract(&rest, &share);
+        wide_add_power_of_two(&share, share_bits(key) - 1);
+        put_wide(&out->shares[i], &share, share_bits(key) / 8);
+        ok = ok && !out->shares[i].failed &&
+             put_power_of_g(&out->commitments, key, buffer_span(&out->shares[i]));
+    }
+    wide_wipe(&rest);
+    wide_wipe(&share);
+    if (!ok)
+        return FAIL(err, ERROR_MALFORMED, "the key's private exponent or primes are missing");
+    return deal_check_result(&scheme_d_rsa, sharing, out, err);
+}
+
+/* The product of the values, if it is the e-th root of x. */
+static BIGNUM *root_from_product(const struct rsa_key *key, const BIGNUM *x, node_set set,
+                                 const struct span values[static NODE_SLOTS], BN_CTX *scratch)
+{
+    BIGNUM *product = BN_CTX_get(scratch);
+    if (x == NULL || product == NULL || !BN_one(product))
+        return NULL;
+    FOR_EACH_NODE (i, set) {
+        const BIGNUM *value = rsa_residue(key, values[i], scratch);
+        if (value == NULL || !rsa_multiply(key, product, product, value, scratch))
+            return NULL;
+    }
+    return rsa_is_root(key, product, x, scratch) ? product : NULL;
+}
+
+static bool share_is_valid(const struct sharing *sharing, unsigned index, struct span share)
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    struct span commitments[NODE_SLOTS] = {0};
+    struct reader in = reader_of(sharing->commitments);
+    FOR_EACH_NODE (i, sharing->members)
+        commitments[i] = get_span(&in, key->len);
+    if (!reader_done(&in) || !set_has(sharing->members, index) || share.len != share_bits(key) / 8)
+        return false;
+
+    struct buffer own = {0};
+    BN_CTX *scratch = scratch_open();
+    bool ok = scratch != NULL &&
+              root_from_product(key, key->g, sharing->members, commitments, scratch) != NULL &&
+              put_power_of_g(&own, key, share) && span_equal(buffer_span(&own), commitments[index]);
+    scratch_close(scratch);
+    buffer_free(&own);
+    return ok;
+}
+
+static bool combine(const struct public_key *public_key, struct span x, node_set set,
+                    const struct span answers[static NODE_SLOTS], struct buffer *root)
+{
+    const struct rsa_key *key = public_key->rsa;
+    BN_CTX *scratch = scratch_open();
+    if (scratch == NULL)
+        return false;
+    const BIGNUM *y = root_from_product(key, rsa_residue(key, x, scratch), set, answers, scratch);
+    bool ok = y != NULL && put_residue(root, key, y);
+    scratch_close(scratch);
+    return ok;
+}
+
+/* A member's own delta is minus the sum of those that it sends, so that all of them cancel. */
+static bool draw_deltas(const struct sharing *sharing, unsigned self,
+                        struct buffer deltas[static NODE_SLOTS])
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    struct wide own;
+    struct wide delta;
+    bool ok = true;
+    wide_init(&own, share_bits(key));
+    FOR_EACH_NODE (i, sharing->members & ~node_bit(self)) {
+        ok = wide_random(&delta, share_bits(key), random_bits(key)) && ok;
+        wide_subtract(&own, &delta);
+        put_wide(&deltas[i], &delta, share_bits(key) / 8);
+        ok = ok && !deltas[i].failed;
+    }
+    put_wide(&deltas[self], &own, share_bits(key) / 8);
+    wide_wipe(&own);
+    wide_wipe(&delta);
+    return ok && !deltas[self].failed;
+}
+
+static bool apply_deltas(const struct sharing *parent, unsigned self, struct span share,
+                         const struct span deltas[static NODE_SLOTS], struct renewal *out)
+{
+    const struct rsa_key *key = parent->key->rsa;
+    struct wide sum;
+    struct wide delta;
+    struct wide bound;
+    wide_from_bytes(&sum, share_bits(key), share);
+    wide_init(&bound, share_bits(key));
+    wide_add_power_of_two(&bound, random_bits(key));
+    FOR_EACH_NODE (i, parent->members) {
+        wide_from_bytes(&delta, share_bits(key), deltas[i]);
+        if (deltas[i].len != share_bits(key) / 8 || (i != self && !wide_less(&delta, &bound)))
+            out->cheats |= node_bit(i);
+        wide_add(&sum, &delta);
+    }
+    put_wide(&out->share, &sum, share_bits(key) / 8);
+    wide_wipe(&sum);
+    wide_wipe(&delta);
+    return out->cheats == 0 && !out->share.failed &&
+           put_power_of_g(&out->commitments, key, buffer_span(&out->share));
+}
+
+const struct scheme scheme_d_rsa = {
+    .mode = MODE_D_RSA,
+    .family = FAMILY_RSA,
+    .name = "d-rsa",
+    .needs_all = true,
+    .deal = deal,
+    .share_is_valid = share_is_valid,
+    .combine = combine,
+    .draw_deltas = draw_deltas,
+    .apply_deltas = apply_deltas,
+};

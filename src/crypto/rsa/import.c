@@ -1,0 +1,82 @@
+#include "crypto/rsa/import.h"
+
+#include "crypto/fixed_int_division.h"
+#include "crypto/hash.h"
+#include "crypto/private_number.h"
+
+#include <openssl/core_names.h>
+#include <stdio.h>
+
+#define MAX_PRIMES 10
+
+static bool read_wide(const struct rsa_key *key, const EVP_PKEY *secret, const char *name,
+                      size_t width, struct wide *out)
+{
+    uint8_t bytes[RSA_MAX_BYTES];
+    bool ok = private_number(secret, name, bytes, key->len);
+    wide_from_bytes(out, width, (struct span){bytes, key->len});
+    wipe(bytes, sizeof(bytes));
+    return ok;
+}
+
+bool rsa_private_exponent(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
+                          struct wide *d)
+{
+    struct wide zero;
+    struct wide n;
+    wide_init(&zero, width);
+    return read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, width, d) &&
+           rsa_to_wide(key, key->n, width, &n) && wide_less(&zero, d) && wide_less(d, &n);
+}
+
+/* lambda(n) is the least common multiple of every p - 1. The number of primes is not hidden. */
+static bool carmichael(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
+                       struct wide *lambda)
+{
+    struct wide prime;
+    int count = 0;
+    for (; count < MAX_PRIMES; count++) {
+        char name[32];
+        (void)snprintf(name, sizeof(name), OSSL_PKEY_PARAM_RSA_FACTOR "%d", count + 1);
+        if (!read_wide(key, secret, name, width, &prime))
+            break;
+        prime.limb[0] &= ~(mp_limb_t)1;
+        if (count == 0)
+            *lambda = prime;
+        else
+            wide_lcm(lambda, &prime);
+    }
+    wide_wipe(&prime);
+    return count >= 2;
+}
+
+/* d + lambda - (shift mod lambda) is positive, and congruent to the result. */
+bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret,
+                          const struct wide *shift, size_t width, struct wide *shifted)
+{
+    size_t working_width = (size_t)shift->limbs * 64;
+    struct wide lambda;
+    struct wide reduced = *shift;
+    bool ok = read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, working_width, shifted) &&
+              carmichael(key, secret, working_width, &lambda);
+    if (ok) {
+        wide_remainder(&reduced, &lambda);
+        wide_add(shifted, &lambda);
+        wide_subtract(shifted, &reduced);
+        wide_remainder(shifted, &lambda);
+        shifted->limbs = (mp_size_t)(width / 64);
+    }
+    wide_wipe(&lambda);
+    wide_wipe(&reduced);
+    return ok;
+}
+
+bool rsa_rejection_secret(const struct rsa_key *key, const EVP_PKEY *secret, struct id *out)
+{
+    uint8_t bytes[RSA_MAX_BYTES];
+    const struct span padded = {bytes, key->len};
+    bool ok = private_number(secret, OSSL_PKEY_PARAM_RSA_D, bytes, key->len) &&
+              hash_parts(hash_md(HASH_SHA256), &padded, 1, out->bytes);
+    wipe(bytes, sizeof(bytes));
+    return ok;
+}

@@ -1,0 +1,21 @@
+/* The private numbers of an imported RSA key. Only the dealer ever has them. */
+#ifndef HERMES_CRYPTO_RSA_IMPORT_H
+#define HERMES_CRYPTO_RSA_IMPORT_H
+
+#include "base/id.h"
+#include "crypto/rsa/key.h"
+
+/* d, which must be in (0, n). */
+MUST_USE bool rsa_private_exponent(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
+                                   struct wide *d);
+/*
+ * (d - shift) mod lambda(n), for any number of primes. The shift is wider than n, and at least
+ * `width` wide, with its top bit clear.
+ */
+MUST_USE bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret,
+                                   const struct wide *shift, size_t width, struct wide *shifted);
+/* SHA-256 of d, padded to the length of n: what OpenSSL keys implicit rejection with. */
+MUST_USE bool rsa_rejection_secret(const struct rsa_key *key, const EVP_PKEY *secret,
+                                   struct id *out);
+
+#endif

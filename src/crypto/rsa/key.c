@@ -1,0 +1,233 @@
+#include "crypto/rsa/key.h"
+
+#include "crypto/context.h"
+
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <string.h>
+
+BN_CTX *scratch_open(void)
+{
+    BN_CTX *scratch = BN_CTX_new_ex(crypto_context());
+    if (scratch != NULL)
+        BN_CTX_start(scratch);
+    return scratch;
+}
+
+/* BN_CTX_free wipes every number that the context handed out. */
+void scratch_close(BN_CTX *scratch)
+{
+    BN_CTX_end(scratch);
+    BN_CTX_free(scratch);
+}
+
+/* g = H^2 mod n, where H is N + 128 bits of SHAKE256 over n and e. */
+static bool derive_base(struct rsa_key *key, struct span n, struct span e, BN_CTX *scratch)
+{
+    uint8_t hash[RSA_MAX_BYTES + 16];
+    size_t len = key->width / 8 + 16;
+    struct buffer input = {0};
+    put_text(&input, "hermes commitment base 1");
+    put_blob(&input, n);
+    put_blob(&input, e);
+
+    EVP_MD *shake = EVP_MD_fetch(crypto_context(), "SHAKE256", NULL);
+    EVP_MD_CTX *state = EVP_MD_CTX_new();
+    bool ok =
+        !input.failed && shake != NULL && state != NULL && EVP_DigestInit_ex2(state, shake, NULL) &&
+        EVP_DigestUpdate(state, input.data, input.len) && EVP_DigestFinalXOF(state, hash, len) &&
+        BN_bin2bn(hash, (int)len, key->g) != NULL && BN_mod_sqr(key->g, key->g, key->n, scratch);
+    EVP_MD_CTX_free(state);
+    EVP_MD_free(shake);
+    buffer_free(&input);
+    return ok;
+}
+
+static bool is_minimal_and_odd(struct span number)
+{
+    return number.len > 0 && number.len <= RSA_MAX_BYTES && number.data[0] != 0 &&
+           (number.data[number.len - 1] & 1) != 0;
+}
+
+static size_t teeth_size(const struct rsa_key *key)
+{
+    return sizeof(struct comb_teeth) + COMB_TEETH * key->len;
+}
+
+struct rsa_key *rsa_key_new(struct span n, struct span e)
+{
+    if (!is_minimal_and_odd(n) || !is_minimal_and_odd(e))
+        return NULL;
+    struct rsa_key *key = calloc(1, sizeof(*key));
+    if (key == NULL)
+        return NULL;
+    key->n = BN_bin2bn(n.data, (int)n.len, NULL);
+    key->e = BN_bin2bn(e.data, (int)e.len, NULL);
+    key->g = BN_new();
+    key->montgomery = BN_MONT_CTX_new();
+    key->len = n.len;
+    key->width = (n.len + 7) / 8 * 64;
+    key->teeth = calloc(1, teeth_size(key));
+
+    BN_CTX *scratch = scratch_open();
+    bool ok = scratch != NULL && key->n != NULL && key->e != NULL && key->g != NULL &&
+              key->teeth != NULL && key->montgomery != NULL && !BN_is_one(key->e) &&
+              BN_cmp(key->e, key->n) < 0 && BN_MONT_CTX_set(key->montgomery, key->n, scratch) &&
+              derive_base(key, n, e, scratch);
+    scratch_close(scratch);
+    if (!ok) {
+        rsa_key_free(key);
+        return NULL;
+    }
+    key->bits = (size_t)BN_num_bits(key->n);
+    return key;
+}
+
+void rsa_key_free(struct rsa_key *key)
+{
+    if (key == NULL)
+        return;
+    BN_free(key->n);
+    BN_free(key->e);
+    BN_free(key->g);
+    BN_MONT_CTX_free(key->montgomery);
+    free(key->teeth);
+    free(key);
+}
+
+void rsa_key_inherit(const struct rsa_key *key, const struct rsa_key *from)
+{
+    if (BN_cmp(key->n, from->n) == 0 && BN_cmp(key->g, from->g) == 0)
+        memcpy(key->teeth, from->teeth, teeth_size(key));
+}
+
+BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratch)
+{
+    BIGNUM *value = BN_CTX_get(scratch);
+    bool ok = value != NULL && bytes.len == key->len &&
+              BN_bin2bn(bytes.data, (int)bytes.len, value) != NULL && !BN_is_zero(value) &&
+              BN_cmp(value, key->n) < 0;
+    return ok ? value : NULL;
+}
+
+bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *value)
+{
+    uint8_t *bytes = buffer_extend(out, key->len);
+    return bytes != NULL && BN_bn2binpad(value, bytes, (int)key->len) >= 0;
+}
+
+bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width, struct wide *out)
+{
+    uint8_t bytes[RSA_MAX_BYTES];
+    bool ok = BN_bn2binpad(value, bytes, (int)key->len) >= 0;
+    if (ok)
+        wide_from_bytes(out, width, (struct span){bytes, key->len});
+    wipe(bytes, sizeof(bytes));
+    return ok;
+}
+
+/* Two Montgomery products are several times faster than BN_mod_mul's division. */
+bool rsa_multiply(const struct rsa_key *key, BIGNUM *result, const BIGNUM *a, const BIGNUM *b,
+                  BN_CTX *scratch)
+{
+    return BN_mod_mul_montgomery(result, a, b, key->montgomery, scratch) &&
+           BN_to_montgomery(result, result, key->montgomery, scratch);
+}
+
+bool rsa_power(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
+               const BIGNUM *exponent, BN_CTX *scratch)
+{
+    if (BN_is_one(exponent) || BN_is_one(base))
+        return BN_copy(result, base) != NULL;
+    return BN_mod_exp_mont(result, base, exponent, key->n, scratch, key->montgomery);
+}
+
+bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
+                     uint64_t exponent, BN_CTX *scratch)
+{
+    BN_CTX_start(scratch);
+    BIGNUM *number = BN_CTX_get(scratch);
+    bool ok = number != NULL && BN_set_word(number, exponent) &&
+              rsa_power(key, result, base, number, scratch);
+    BN_CTX_end(scratch);
+    return ok;
+}
+
+static bool product_with_kernel(const struct rsa_key *key, BIGNUM *result,
+                                const BIGNUM *const operands[static 4], size_t count)
+{
+    struct factor factors[2];
+    struct wide modulus;
+    struct wide product;
+    struct buffer bytes = {0};
+    bool ok = rsa_to_wide(key, key->n, key->width, &modulus);
+    for (size_t i = 0; ok && i < 2 * count; i++)
+        ok = put_residue(&bytes, key, operands[i]);
+    struct reader in = reader_of(buffer_span(&bytes));
+    for (size_t f = 0; ok && f < count; f++) {
+        size_t zeros = key->len - (size_t)BN_num_bytes(operands[2 * f + 1]);
+        factors[f].base = get_span(&in, key->len);
+        (void)get_span(&in, zeros);
+        factors[f].exponent = get_span(&in, key->len - zeros);
+    }
+    ok = ok && kernel_ifma_product(&modulus, factors, count, &product);
+    if (ok)
+        put_wide(&bytes, &product, key->len);
+    ok = ok && !bytes.failed &&
+         BN_bin2bn(bytes.data + bytes.len - key->len, (int)key->len, result) != NULL;
+    buffer_free(&bytes);
+    return ok;
+}
+
+bool rsa_power_product(const struct rsa_key *key, BIGNUM *result, const BIGNUM *x, const BIGNUM *a,
+                       const BIGNUM *y, const BIGNUM *b, BN_CTX *scratch)
+{
+    if (kernel_supports_ifma(key->width))
+        return product_with_kernel(key, result, (const BIGNUM *[]){x, a, y, b}, y != NULL ? 2 : 1);
+    if (y == NULL)
+        return rsa_power(key, result, x, a, scratch);
+    return BN_mod_exp2_mont(result, x, a, y, b, key->n, scratch, key->montgomery);
+}
+
+/*
+ * GMP inverts 17 times faster than OpenSSL. At these sizes mpn_gcdext works on the stack, whereas
+ * mpz_invert would abort the host if an allocation failed. It finds s with (value + n) s = gcd
+ * mod n, and wants its first operand to be the larger.
+ */
+bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value)
+{
+    struct wide larger;
+    struct wide modulus;
+    struct wide divisor;
+    struct wide cofactor;
+    if (!rsa_to_wide(key, value, key->width + 64, &larger) ||
+        !rsa_to_wide(key, key->n, key->width + 64, &modulus))
+        return false;
+    wide_add(&larger, &modulus);
+    wide_init(&cofactor, key->width + 64);
+
+    mp_size_t limbs = modulus.limbs - 1;
+    mp_size_t signed_size = 0;
+    mp_size_t divisor_size = mpn_gcdext(divisor.limb, cofactor.limb, &signed_size, larger.limb,
+                                        limbs + (larger.limb[limbs] != 0), modulus.limb, limbs);
+    if (divisor_size != 1 || divisor.limb[0] != 1)
+        return false;
+
+    struct buffer bytes = {0};
+    put_wide(&bytes, &cofactor, (size_t)labs(signed_size) * 8);
+    bool ok = !bytes.failed && BN_bin2bn(bytes.data, (int)bytes.len, result) != NULL &&
+              (signed_size > 0 || BN_sub(result, key->n, result));
+    buffer_free(&bytes);
+    return ok;
+}
+
+bool rsa_is_root(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *value,
+                 BN_CTX *scratch)
+{
+    BN_CTX_start(scratch);
+    BIGNUM *power = BN_CTX_get(scratch);
+    bool ok = power != NULL && rsa_power_product(key, power, root, key->e, NULL, NULL, scratch) &&
+              BN_cmp(power, value) == 0;
+    BN_CTX_end(scratch);
+    return ok;
+}

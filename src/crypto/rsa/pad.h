@@ -1,0 +1,26 @@
+/* The signature encodings of RFC 8017. Nodes build them, so a signing client picks no raw value. */
+#ifndef HERMES_CRYPTO_RSA_PAD_H
+#define HERMES_CRYPTO_RSA_PAD_H
+
+#include "crypto/request.h"
+#include "crypto/rsa/key.h"
+
+/* Writes the value whose e-th root the request asks for: key->len bytes. */
+MUST_USE bool rsa_encode(const struct rsa_key *key, const struct request *request, uint8_t *x,
+                         struct error *err);
+
+enum rsa_value {
+    RSA_VALUE_ORDINARY,
+    RSA_VALUE_OWN_ROOT, /* 0, 1 or n - 1 */
+    RSA_VALUE_TOO_LARGE,
+};
+
+/* For a public value of key->len bytes. */
+enum rsa_value rsa_classify(const struct rsa_key *key, struct span x);
+/* The longest PSS salt that fits beside a digest of this length. */
+size_t rsa_max_salt(const struct rsa_key *key, size_t digest_len);
+
+/* What a node answers for: 0, 1 and n - 1 are their own roots, so no honest combiner asks. */
+MUST_USE bool rsa_check_question(const struct rsa_key *key, struct span x, struct error *err);
+
+#endif

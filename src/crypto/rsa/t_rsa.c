@@ -1,0 +1,209 @@
+#include "crypto/rsa/t_rsa.h"
+
+#include "crypto/lagrange.h"
+#include "crypto/rsa/import.h"
+#include "crypto/rsa/partial.h"
+
+#include <openssl/crypto.h>
+
+bool t_rsa_takes_exponent(const struct rsa_key *key)
+{
+    for (BN_ULONG factor = 2; factor <= MAX_NODES; factor++) {
+        if (BN_mod_word(key->e, factor) == 0)
+            return false;
+    }
+    return true;
+}
+
+void put_evaluation(struct buffer *out, const struct wide *coefficients, unsigned count,
+                    unsigned index)
+{
+    struct wide value = coefficients[count - 1];
+    for (unsigned m = count - 1; m-- > 0;) {
+        wide_scale(&value, index);
+        wide_add(&value, &coefficients[m]);
+    }
+    put_wide(out, &value, (size_t)value.limbs * 8);
+    wide_wipe(&value);
+}
+
+static bool draw_polynomial(const struct sharing *sharing, const EVP_PKEY *secret,
+                            struct wide coefficients[static MAX_NODES])
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    size_t width = t_rsa_share_bits(key);
+    if (!rsa_private_exponent(key, secret, width, &coefficients[0]))
+        return false;
+    wide_scale(&coefficients[0], T_RSA_DELTA);
+    for (unsigned m = 1; m < sharing->threshold; m++) {
+        if (!wide_random(&coefficients[m], width, t_rsa_coefficient_bits(key)))
+            return false;
+    }
+    wide_add_power_of_two(&coefficients[1], t_rsa_offset_exponent(key));
+    return true;
+}
+
+static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,
+                 struct error *err)
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    if (!deal_check_threshold(&scheme_t_rsa, sharing, err))
+        return false;
+    if (!t_rsa_takes_exponent(key))
+        return FAIL(err, ERROR_UNSUPPORTED, "the public exponent has a factor below 17");
+
+    struct wide coefficients[MAX_NODES];
+    bool ok = draw_polynomial(sharing, secret, coefficients) &&
+              put_commitments(&out->commitments, key, coefficients, sharing->threshold,
+                              t_rsa_share_bits(key));
+    FOR_EACH_NODE (i, ok ? sharing->members : 0) {
+        put_evaluation(&out->shares[i], coefficients, sharing->threshold, i);
+        ok = !out->shares[i].failed;
+    }
+    wipe(coefficients, sizeof(coefficients));
+    if (!ok)
+        return FAIL(err, ERROR_MALFORMED, "the key's private exponent is missing or not below n");
+    return deal_check_result(&scheme_t_rsa, sharing, out, err);
+}
+
+BIGNUM *t_rsa_committed_value(const struct rsa_key *key, struct span commitments, unsigned index,
+                              BN_CTX *scratch)
+{
+    BIGNUM *value = BN_CTX_get(scratch);
+    if (value == NULL || !BN_one(value))
+        return NULL;
+    for (size_t m = commitments.len / key->len; m-- > 0;) {
+        struct span bytes = {commitments.data + m * key->len, key->len};
+        const BIGNUM *commitment = rsa_residue(key, bytes, scratch);
+        if (commitment == NULL || !rsa_power_small(key, value, value, index, scratch) ||
+            !rsa_multiply(key, value, value, commitment, scratch))
+            return NULL;
+    }
+    return value;
+}
+
+bool t_rsa_squares_match(const struct rsa_key *key, BIGNUM *a, BIGNUM *b, BN_CTX *scratch)
+{
+    struct buffer squares = {0};
+    bool ok = rsa_multiply(key, a, a, a, scratch) && rsa_multiply(key, b, b, b, scratch) &&
+              put_residue(&squares, key, a) && put_residue(&squares, key, b) &&
+              CRYPTO_memcmp(squares.data, squares.data + key->len, key->len) == 0;
+    buffer_free(&squares);
+    return ok;
+}
+
+/* F_0^e = g^DELTA. */
+static bool commits_to_key(const struct rsa_key *key, struct span commitments, BN_CTX *scratch)
+{
+    const BIGNUM *constant = rsa_residue(key, (struct span){commitments.data, key->len}, scratch);
+    BIGNUM *expected = BN_CTX_get(scratch);
+    return constant != NULL && expected != NULL &&
+           rsa_power_small(key, expected, key->g, T_RSA_DELTA, scratch) &&
+           rsa_is_root(key, constant, expected, scratch);
+}
+
+bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index, struct span share)
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    if (!set_has(ALL_NODES, index) || sharing->threshold < 2 ||
+        share.len != t_rsa_share_bits(key) / 8 ||
+        sharing->commitments.len != sharing->threshold * key->len)
+        return false;
+    BN_CTX *scratch = scratch_open();
+    if (scratch == NULL)
+        return false;
+    BIGNUM *expected = t_rsa_committed_value(key, sharing->commitments, index, scratch);
+    struct buffer power = {0};
+    BIGNUM *actual = expected != NULL && commits_to_key(key, sharing->commitments, scratch) &&
+                             put_power_of_g(&power, key, share)
+                         ? rsa_residue(key, buffer_span(&power), scratch)
+                         : NULL;
+    bool ok = actual != NULL && t_rsa_squares_match(key, actual, expected, scratch);
+    buffer_free(&power);
+    scratch_close(scratch);
+    return ok;
+}
+
+/* The product of y_i^|c_i| over the c_i of one sign. */
+static BIGNUM *weighted_product(const struct rsa_key *key, const struct lagrange *weights, int sign,
+                                const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
+{
+    BIGNUM *product = BN_CTX_get(scratch);
+    if (product == NULL || !BN_one(product))
+        return NULL;
+    FOR_EACH_NODE (i, ALL_NODES) {
+        int64_t weight = sign * weights->numerator[i];
+        if (weight <= 0)
+            continue;
+        BIGNUM *answer = rsa_residue(key, answers[i], scratch);
+        if (answer == NULL || !rsa_power_small(key, answer, answer, (uint64_t)weight, scratch) ||
+            !(BN_is_one(product) ? BN_copy(product, answer) != NULL
+                                 : rsa_multiply(key, product, product, answer, scratch)))
+            return NULL;
+    }
+    return product;
+}
+
+/* a E - b e = 1, where E = D DELTA. */
+static bool bezout(const struct rsa_key *key, int64_t denominator, BIGNUM *a, BIGNUM *b,
+                   BN_CTX *scratch)
+{
+    BIGNUM *multiple = BN_CTX_get(scratch);
+    return multiple != NULL && BN_set_word(multiple, (BN_ULONG)denominator) &&
+           BN_mul_word(multiple, T_RSA_DELTA) &&
+           BN_mod_inverse(a, multiple, key->e, scratch) != NULL &&
+           BN_mul(multiple, multiple, a, scratch) && BN_sub_word(multiple, 1) &&
+           BN_div(b, NULL, multiple, key->e, scratch);
+}
+
+/*
+ * P / M = y^E, so y = (P / M)^a (1 / x)^b, whose two powers share their squarings. The inverse of
+ * M x gives both 1 / M and 1 / x.
+ */
+static BIGNUM *interpolate(const struct rsa_key *key, const BIGNUM *x, node_set set,
+                           const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
+{
+    struct lagrange weights;
+    lagrange_at(&weights, set, 0);
+    BIGNUM *plus = weighted_product(key, &weights, 1, answers, scratch);
+    BIGNUM *minus = weighted_product(key, &weights, -1, answers, scratch);
+    BIGNUM *a = BN_CTX_get(scratch);
+    BIGNUM *b = BN_CTX_get(scratch);
+    BIGNUM *inverse = BN_CTX_get(scratch);
+    BIGNUM *y = BN_CTX_get(scratch);
+    bool ok = plus != NULL && minus != NULL && y != NULL &&
+              bezout(key, weights.denominator, a, b, scratch) &&
+              rsa_multiply(key, inverse, minus, x, scratch) && rsa_invert(key, inverse, inverse) &&
+              rsa_multiply(key, plus, plus, x, scratch) &&
+              rsa_multiply(key, plus, plus, inverse, scratch) &&
+              rsa_multiply(key, inverse, inverse, minus, scratch) &&
+              rsa_power_product(key, y, plus, a, inverse, b, scratch);
+    return ok ? y : NULL;
+}
+
+static bool combine(const struct public_key *public_key, struct span x, node_set set,
+                    const struct span answers[static NODE_SLOTS], struct buffer *root)
+{
+    const struct rsa_key *key = public_key->rsa;
+    BN_CTX *scratch = scratch_open();
+    const BIGNUM *value = scratch != NULL ? rsa_residue(key, x, scratch) : NULL;
+    const BIGNUM *y = value != NULL ? interpolate(key, value, set, answers, scratch) : NULL;
+    bool ok = y != NULL && rsa_is_root(key, y, value, scratch) && put_residue(root, key, y);
+    scratch_close(scratch);
+    return ok;
+}
+
+const struct scheme scheme_t_rsa = {
+    .mode = MODE_T_RSA,
+    .family = FAMILY_RSA,
+    .name = "t-rsa",
+    .heal_can_leak = true,
+    .deal = deal,
+    .share_is_valid = t_rsa_share_is_valid,
+    .combine = combine,
+    .draw_deltas = t_rsa_draw_deltas,
+    .apply_deltas = t_rsa_apply_deltas,
+    .draw_pad = t_rsa_draw_pad,
+    .donate = t_rsa_donate,
+    .recover = t_rsa_recover,
+};

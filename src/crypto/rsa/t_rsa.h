@@ -1,0 +1,57 @@
+/*
+ * T-RSA: Shamir sharing of d over the integers, with Feldman commitments F_m = g^(coefficient m).
+ *
+ *     f(X) = DELTA d + O X + sum of a_m X^m for m = 1..k-1        share i = f(i), never reduced
+ */
+#ifndef HERMES_CRYPTO_RSA_T_RSA_H
+#define HERMES_CRYPTO_RSA_T_RSA_H
+
+#include "crypto/scheme.h"
+
+/* 16!, the smallest multiplier that hides d for every threshold. */
+#define T_RSA_DELTA INT64_C(20922789888000)
+
+/* C: each a_m is uniform below 2^C, which leaves 96 bits of statistical slack. */
+static inline size_t t_rsa_coefficient_bits(const struct rsa_key *key)
+{
+    return key->width + 146;
+}
+
+/* B: shares stay in [2^(B-6), 2^B) for 2^32 reshares. */
+static inline size_t t_rsa_share_bits(const struct rsa_key *key)
+{
+    return key->width + 256;
+}
+
+/* O = 2^(B-5). */
+static inline size_t t_rsa_offset_exponent(const struct rsa_key *key)
+{
+    return t_rsa_share_bits(key) - 5;
+}
+
+/* Combining needs gcd(e, DELTA) = 1. */
+bool t_rsa_takes_exponent(const struct rsa_key *key);
+/* Appends the polynomial's value at `index`, as wide as a share. */
+void put_evaluation(struct buffer *out, const struct wide *coefficients, unsigned count,
+                    unsigned index);
+/* The product of F_m^(index^m), which is g^f(index). NULL if an F_m is not in (0, n). */
+BIGNUM *t_rsa_committed_value(const struct rsa_key *key, struct span commitments, unsigned index,
+                              BN_CTX *scratch);
+/* a^2 = b^2. Squaring discards the sign, which a dishonest member could flip unseen. */
+MUST_USE bool t_rsa_squares_match(const struct rsa_key *key, BIGNUM *a, BIGNUM *b, BN_CTX *scratch);
+MUST_USE bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index,
+                                   struct span share);
+
+/* The rest of scheme_t_rsa. */
+MUST_USE bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
+                                struct buffer deltas[static NODE_SLOTS]);
+MUST_USE bool t_rsa_apply_deltas(const struct sharing *parent, unsigned self, struct span share,
+                                 const struct span deltas[static NODE_SLOTS], struct renewal *out);
+MUST_USE bool t_rsa_draw_pad(const struct public_key *key, struct buffer *pad);
+MUST_USE bool t_rsa_donate(const struct healing *healing, unsigned self, struct span share,
+                           const struct span sent[static NODE_SLOTS],
+                           const struct span received[static NODE_SLOTS], struct buffer *donation);
+MUST_USE bool t_rsa_recover(const struct healing *healing,
+                            const struct span donations[static NODE_SLOTS], struct buffer *share);
+
+#endif

@@ -1,0 +1,28 @@
+/* A non-blocking TCP socket under OpenSSL that never raises SIGPIPE. */
+#ifndef HERMES_LINK_SOCKET_H
+#define HERMES_LINK_SOCKET_H
+
+#include "link/endpoints.h"
+
+#include <openssl/types.h>
+
+struct socket {
+    int fd;
+    /* recv calls that OpenSSL may still make. It bounds the work that one peer gets per turn. */
+    unsigned reads_left;
+    bool blocked;       /* the last call stopped only because it has to wait */
+    bool write_blocked; /* ... for room to write */
+    bool ended;         /* the peer closed, or `cause` happened */
+    int cause;
+};
+
+/* Starts connecting. Returns the descriptor, or -1 with errno set. */
+int socket_connect(const union endpoint *endpoint);
+/* 0 once connected, EINPROGRESS, or why it failed. */
+int socket_connect_status(int fd);
+/* No delay, and keep-alive probes, which hold NAT entries open and find dead peers. */
+void socket_tune(int fd);
+/* The BIO does not own the socket. */
+BIO *socket_bio(struct socket *socket);
+
+#endif

@@ -1,0 +1,14 @@
+/*
+ * Mutual TLS 1.3 between Ed25519 keys. The handshake proves that the peer holds some key and
+ * accepts any; whoever owns the link then compares that key with a pin.
+ */
+#ifndef HERMES_LINK_TLS_H
+#define HERMES_LINK_TLS_H
+
+#include "crypto/identity.h"
+
+/* For both dialling and accepting. Free it with SSL_CTX_free. */
+SSL_CTX *tls_context_new(const struct identity *identity, struct error *err);
+MUST_USE bool tls_peer_pin(const SSL *ssl, struct id *pin);
+
+#endif

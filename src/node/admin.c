@@ -1,0 +1,158 @@
+#include "node/config_merge.h"
+#include "node/epochs/lifecycle.h"
+
+#include <inttypes.h>
+
+#define LOCK_IDLE_MAX 60000
+#define WAIVER_PERIOD 10000
+/* Longer than a dealer waits for another node, during which it says nothing to this one. */
+#define DEAL_LINK_IDLE_MAX 20000
+/* Once the dealt share is erased. A running dealer polls several times a second. */
+#define ERASED_DEAL_LINK_IDLE_MAX 1000
+
+static struct deal_link *find_deal_link(struct node *node, link_id link)
+{
+    for (size_t i = 0; i < DEAL_LINKS_MAX; i++) {
+        if (node->deal_links[i].link == link)
+            return &node->deal_links[i];
+    }
+    return NULL;
+}
+
+void admin_note_activity(struct node *node, link_id link)
+{
+    struct deal_link *dealt = find_deal_link(node, link);
+    if (dealt != NULL)
+        dealt->heard_at = node->now;
+    if (node->admin_lock.holder == link)
+        node->admin_lock.used_at = node->now;
+}
+
+static void unlock(struct node *node, link_id link)
+{
+    if (node->admin_lock.holder == link)
+        node->admin_lock.holder = 0;
+}
+
+void admin_link_closed(struct node *node, link_id link)
+{
+    struct deal_link *dealt = find_deal_link(node, link);
+    if (dealt != NULL)
+        dealt->link = 0;
+    unlock(node, link);
+}
+
+void admin_tick(struct node *node)
+{
+    for (size_t i = 0; i < DEAL_LINKS_MAX; i++) {
+        const struct deal_link *dealt = &node->deal_links[i];
+        if (dealt->link == 0)
+            continue;
+        const struct key *key = keyring_key(&node->ring, &dealt->key_id);
+        bool is_held = key != NULL && key_holding(key, &dealt->epoch_id) != NULL;
+        if (node_is_due(node, dealt->heard_at +
+                                  (is_held ? DEAL_LINK_IDLE_MAX : ERASED_DEAL_LINK_IDLE_MAX))) {
+            node->network.close(node->network.context, dealt->link);
+            admin_link_closed(node, dealt->link);
+        }
+    }
+}
+
+/* A link's first deal is the first to be erased. */
+static void note_deal_link(struct node *node, link_id link, const struct record *record)
+{
+    struct deal_link *slot = find_deal_link(node, link) == NULL ? find_deal_link(node, 0) : NULL;
+    if (slot != NULL)
+        *slot = (struct deal_link){link, node->now, record->key.id, record->epoch.id};
+}
+
+/* The reply says whether the caller now holds the lock. */
+bool admin_serve_lock(struct node *node, struct call *call, struct error *err)
+{
+    struct admin_lock *lock = &node->admin_lock;
+    bool acquire = get_bool(&call->message.body);
+    if (!message_done(&call->message, err))
+        return false;
+    if (!acquire)
+        unlock(node, call->link);
+    else if (lock->holder == 0 || node->now - lock->used_at >= LOCK_IDLE_MAX)
+        *lock = (struct admin_lock){.holder = call->link, .used_at = node->now};
+    put_u8(&call->reply, lock->holder == call->link);
+    return true;
+}
+
+bool admin_serve_store(struct node *node, struct call *call, struct error *err)
+{
+    struct span entry = get_blob(&call->message.body);
+    struct item *item = message_done(&call->message, err) ? merge_entry(node, entry, err) : NULL;
+    return item != NULL && merge_save(node, item, err);
+}
+
+static bool check_deal(const struct node *node, const struct record *record, struct span share,
+                       struct error *err)
+{
+    const struct epoch *epoch = &record->epoch;
+    if (record->fields.reshares != 0 || !set_has(record->fields.members, node->self) ||
+        set_size(record->fields.members) < rule_quorum(set_size(epoch->nodes), epoch->threshold))
+        return FAIL(err, ERROR_MALFORMED, "the record is not a deal to this node and a quorum");
+    return record_accepts_share(record, node->self, share) ||
+           FAIL(err, ERROR_WRONG_ANSWER, "the dealt share does not match its commitments");
+}
+
+static bool stage_deal(struct node *node, struct record *record, struct span share,
+                       struct error *err)
+{
+    struct key *key = merge_record(node, record, err);
+    if (key == NULL)
+        return false;
+    if (key->entry.generation != record->key.generation)
+        return FAIL(err, ERROR_CONFLICT, "key %s has been dealt again since", key->entry.name);
+    if (!settle_stage(node, key, record, share, err))
+        return false;
+    node_log(node, LOG_LEVEL_EVENT, "key %s: the admin dealt epoch %" PRIu64, key->entry.name,
+             record->epoch.number);
+    return true;
+}
+
+bool admin_serve_deal(struct node *node, struct call *call, struct error *err)
+{
+    struct span encoded = get_blob(&call->message.body);
+    struct span share = get_blob(&call->message.body);
+    struct record *record =
+        message_done(&call->message, err) ? record_verify(encoded, &node->ring.admin, err) : NULL;
+    if (record != NULL && share.len > 0)
+        note_deal_link(node, call->link, record);
+    else if (record != NULL)
+        share = keygen_share(&node->keygen, &record->key.id);
+    bool ok = record != NULL && check_deal(node, record, share, err) &&
+              stage_deal(node, record, share, err);
+    if (ok && id_equal(&record->key.id, &node->keygen.key_id))
+        keygen_forget(&node->keygen);
+    record_release(record);
+    return ok;
+}
+
+/* The body is whether heals may go ahead with too few witnesses, then key ids. */
+bool admin_serve_permit(struct node *node, struct call *call, struct error *err)
+{
+    struct reader *in = &call->message.body;
+    bool waives_witnesses = get_bool(in);
+    reader_require(in, in->rest.len % ID_LEN == 0);
+    while (reader_has_more(in)) {
+        struct id key_id = get_id(in);
+        struct key *key = keyring_key(&node->ring, &key_id);
+        if (key != NULL && (waives_witnesses || settle_is_full(node, key)))
+            keyring_report(&node->ring, &(struct node_event){
+                                            EVENT_PERMIT, .key = key->entry.name,
+                                            .detail = waives_witnesses ? "an unsafe heal"
+                                                                       : "one more staged epoch"});
+        if (key != NULL && settle_is_full(node, key)) {
+            key->may_exceed_staging = true;
+            keyring_touch(&node->ring, key->item);
+        }
+        if (key != NULL && waives_witnesses)
+            key->heal = (struct heal_history){.waived_until = node->now + WAIVER_PERIOD};
+    }
+    poll_soon(node);
+    return message_done(&call->message, err);
+}

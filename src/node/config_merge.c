@@ -1,0 +1,151 @@
+#include "node/config_merge.h"
+#include "node/config_log.h"
+
+#include <stdlib.h>
+
+#define WRITE_RETRY_PERIOD 1000
+
+void merge_note_write_failure(struct node *node, const struct error *why)
+{
+    if (!node->write_failed)
+        node_log(node, LOG_LEVEL_WARNING, "%s", why->text);
+    node->write_failed = true;
+    node->retry_writes_at = node->now + WRITE_RETRY_PERIOD;
+}
+
+/* A tombstone is saved only once the key's shares are gone too. */
+bool merge_save(struct node *node, struct item *item, struct error *err)
+{
+    const struct node_storage *storage = &node->storage;
+    if (!item->unsaved)
+        return true;
+    bool ok = storage->save_entry(storage->context, item->entry, err);
+    if (item->entry->kind == ENTRY_TOMBSTONE)
+        ok = storage->erase_key(storage->context, &item->subject, err) && ok;
+    item->unsaved = !ok;
+    if (!ok)
+        merge_note_write_failure(node, err);
+    return ok;
+}
+
+void merge_save_pending(struct node *node)
+{
+    struct error err;
+    for (size_t i = 0; i < node->ring.items.count; i++) {
+        if (!merge_save(node, node->ring.items.rows[i], &err))
+            return;
+    }
+}
+
+static void follow_roster(struct node *node, const struct roster *before)
+{
+    const struct roster *roster = &node->ring.roster;
+    if (node_peers(node) == 0)
+        node_log(node, LOG_LEVEL_WARNING, "this node was removed or replaced; stop it and wipe it");
+    FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster))
+        mesh_forget(node, i);
+    /* A key that was full under the old roster has room again. */
+    const struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+        if (key->held != NULL && key->held->lower != NULL)
+            keyring_touch(&node->ring, key->item);
+    }
+    poll_soon(node);
+}
+
+static struct item *install(struct node *node, struct entry *entry, struct error *err)
+{
+    struct roster before = node->ring.roster;
+    const struct item *known = table_find(&node->ring.items, &entry->subject);
+    if (node->started && known != NULL && entry->kind == ENTRY_TOMBSTONE)
+        announce_removal(node, known);
+    struct item *item = keyring_install(&node->ring, entry, err);
+    if (item == NULL)
+        return NULL;
+    item->unsaved = true;
+    if (!node->started)
+        return item;
+
+    struct error write_error;
+    announce_change(node, item);
+    if (!merge_save(node, item, &write_error))
+        node_log(node, LOG_LEVEL_REFUSAL, "a config change holds in memory only for now");
+    if (item->entry->kind == ENTRY_ROSTER)
+        follow_roster(node, &before);
+    mesh_hint(node);
+    return item;
+}
+
+struct item *merge_entry(struct node *node, struct span encoded, struct error *err)
+{
+    struct entry *entry = entry_parse(encoded, err);
+    if (entry == NULL)
+        return NULL;
+    struct item *known = table_find(&node->ring.items, &entry->subject);
+    if (known != NULL && !entry_beats(entry, known->entry)) {
+        free(entry);
+        return known;
+    }
+    if (entry_is_signed_by(entry, &node->ring.admin, err))
+        return install(node, entry, err);
+    free(entry);
+    return NULL;
+}
+
+struct key *merge_record(struct node *node, const struct record *record, struct error *err)
+{
+    struct item *item = merge_entry(node, record->fields.roster_entry->encoded, err) != NULL
+                            ? merge_entry(node, record->fields.key_entry->encoded, err)
+                            : NULL;
+    if (item != NULL && item->key == NULL)
+        error_set(err, ERROR_REVOKED, "key %s has been deleted", record->key.name);
+    return item != NULL ? item->key : NULL;
+}
+
+static bool merge_roster(struct node *node, struct span encoded, struct error *err)
+{
+    struct entry *entry = entry_parse(encoded, err);
+    bool ok = entry != NULL &&
+              (entry->kind == ENTRY_ROSTER || FAIL(err, ERROR_MALFORMED, "that is not a roster"));
+    free(entry);
+    return ok && merge_entry(node, encoded, err) != NULL;
+}
+
+/* The offered roster may be what makes the peer known, so its role is looked up afterwards. */
+bool merge_serve_roster(struct node *node, struct call *call, struct error *err)
+{
+    struct span offered = get_blob(&call->message.body);
+    if (!message_done(&call->message, err) || !merge_roster(node, offered, err))
+        return false;
+    if (keyring_role(&node->ring, &call->pin) == ROLE_UNKNOWN)
+        return FAIL(err, ERROR_DENIED,
+                    "this identity is not in the cluster, or was replaced or revoked");
+    struct span own = node->ring.roster_entry->encoded;
+    put_blob(&call->reply, span_equal(own, offered) ? NO_BYTES : own);
+    return true;
+}
+
+bool merge_take_roster(struct node *node, unsigned peer, struct message *reply, struct error *err)
+{
+    struct span roster = get_blob(&reply->body);
+    return message_done(reply, err) && (roster.len == 0 || merge_roster(node, roster, err)) &&
+           (mesh_is_open(node, peer) ||
+            FAIL(err, ERROR_WRONG_PEER, "its key is not the one in the roster"));
+}
+
+void merge_tick(struct node *node)
+{
+    struct error err;
+    if (!node->write_failed || !node_is_due(node, node->retry_writes_at))
+        return;
+    millis retry_at = node->now + WRITE_RETRY_PERIOD;
+    node->retry_writes_at = node->now;
+    if (node->storage.try_write(node->storage.context, &err))
+        merge_save_pending(node);
+    else
+        node->retry_writes_at = retry_at;
+    if (node_is_due(node, node->retry_writes_at)) {
+        node->write_failed = false;
+        node_log(node, LOG_LEVEL_EVENT, "the state directory can be written again");
+    }
+}

@@ -1,0 +1,273 @@
+#include "node/epochs/lifecycle.h"
+
+#include "node/config_merge.h"
+#include "node/runs/heal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define ERASE_RETRY_PERIOD 1000
+
+static bool is_above_adopted(const struct key *key, const struct epoch *epoch)
+{
+    return key->adopted == NULL || epoch_compare(epoch, &key->adopted->epoch) > 0;
+}
+
+static void report_epoch(const struct node *node, enum event_kind kind, const struct record *record)
+{
+    keyring_report(&node->ring, &(struct node_event){kind, .key = record->key.name,
+                                                     .epoch = record->epoch.number});
+}
+
+bool settle_stage(struct node *node, struct key *key, struct record *record, struct span share,
+                  struct error *err)
+{
+    if (key_holding(key, &record->epoch.id) != NULL)
+        return true;
+    if (!key_may_use(key, &record->epoch))
+        return FAIL(err, ERROR_CONFLICT, "it has adopted a higher epoch");
+    millis date = node->now + node->date_offset;
+    if (!node->storage.save_share(node->storage.context, record, share, date, err)) {
+        merge_note_write_failure(node, err);
+        return false;
+    }
+    report_epoch(node, EVENT_STAGE, record);
+    mesh_hint(node);
+    poll_soon(node);
+    return keyring_hold(&node->ring, key, record, share, node->now, date, err);
+}
+
+/* Rivals of the adopted epoch may outrank it by their ids, which a dishonest member can steer. */
+static bool comes_after_adopted(const struct key *key, const struct epoch *epoch)
+{
+    if (key->adopted == NULL)
+        return true;
+    struct epoch rival = *epoch;
+    rival.id = key->adopted->epoch.id;
+    return is_above_adopted(key, &rival);
+}
+
+/* Only the newest generations count, so that a new roster or a deal always finds room. */
+bool settle_is_full(const struct node *node, const struct key *key)
+{
+    unsigned staged = 0;
+    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
+        const struct epoch *epoch = &holding->record->epoch;
+        staged += comes_after_adopted(key, epoch) &&
+                  epoch->key_generation == key->entry.generation &&
+                  epoch->roster_generation == node->ring.roster.generation;
+    }
+    return staged >= STAGED_EPOCHS_MAX && !key->may_exceed_staging;
+}
+
+struct support settle_support(const struct node *node, const struct key *key, node_set peers,
+                              const struct id *epoch_id)
+{
+    struct support support = {0};
+    FOR_EACH_NODE (i, peers) {
+        support.holders |= holdings_list(key->reports[i], epoch_id) ? node_bit(i) : 0;
+        support.adopters |= holdings_adopted(key->reports[i], epoch_id) ? node_bit(i) : 0;
+    }
+    if (key_holding(key, epoch_id) != NULL)
+        support.holders |= node_bit(node->self);
+    return support;
+}
+
+struct record *settle_find_record(const struct key *key, const struct id *epoch_id)
+{
+    const struct holding *holding = key_holding(key, epoch_id);
+    if (holding != NULL)
+        return holding->record;
+    for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next) {
+        if (id_compare(&seen->record->epoch.id, epoch_id) == 0)
+            return seen->record;
+    }
+    bool adopted = key->adopted != NULL && id_compare(&key->adopted->epoch.id, epoch_id) == 0;
+    return adopted ? key->adopted : NULL;
+}
+
+bool settle_serve_fetch(struct node *node, struct call *call, struct error *err)
+{
+    struct id key_id = get_id(&call->message.body);
+    struct id epoch_id = get_id(&call->message.body);
+    if (!message_done(&call->message, err))
+        return false;
+    const struct key *key = keyring_key(&node->ring, &key_id);
+    const struct record *record = key != NULL ? settle_find_record(key, &epoch_id) : NULL;
+    put_blob(&call->reply, record != NULL ? buffer_span(&record->encoded) : NO_BYTES);
+    return true;
+}
+
+/* No epoch matters that fewer than two nodes hold, so one liar cannot make this node keep any. */
+static bool is_worth_knowing(const struct node *node, const struct key *key,
+                             const struct epoch *epoch)
+{
+    return is_above_adopted(key, epoch) && key_holding(key, &epoch->id) == NULL &&
+           set_size(settle_support(node, key, ALL_NODES, &epoch->id).holders) >= 2;
+}
+
+bool settle_take_record(struct node *node, struct message *reply, struct error *err)
+{
+    struct span encoded = get_blob(&reply->body);
+    if (!message_done(reply, err) || encoded.len == 0)
+        return reader_done(&reply->body);
+    struct record *record = record_verify(encoded, &node->ring.admin, err);
+    if (record == NULL)
+        return false;
+    struct key *key = merge_record(node, record, err);
+    bool wanted = key != NULL && settle_find_record(key, &record->epoch.id) == NULL &&
+                  is_worth_knowing(node, key, &record->epoch);
+    struct sighting *sighting = wanted ? malloc(sizeof(*sighting)) : NULL;
+    if (sighting == NULL) {
+        record_release(record);
+        return true;
+    }
+    *sighting = (struct sighting){.next = key->sightings, .record = record};
+    key->sightings = sighting;
+    key->unsettled = true;
+    return true;
+}
+
+/* Each round asks another of the holders, in case one of them will not answer. */
+static bool is_turn_of(const struct node *node, unsigned peer, node_set holders)
+{
+    unsigned place = set_size(holders & (node_bit(peer) - 1));
+    return set_size(holders) >= 2 && node->polling.round % set_size(holders) == place;
+}
+
+/*
+ * A node fetches once while a round's answers come in, and once when it has them all. With only the
+ * first, liars who answer fastest could spend every fetch on an epoch that does not exist.
+ */
+static uint64_t fetch_phase(const struct polling *polling)
+{
+    return 2 * polling->round + (polling->waiting == 0);
+}
+
+/* Returns true if a peer lists an epoch above the adopted one. */
+static bool fetch_unknown_records(struct node *node, struct key *key)
+{
+    bool may_fetch = key->fetched_in_phase != fetch_phase(&node->polling);
+    bool any_higher = false;
+    FOR_EACH_NODE (peer, node_peers(node)) {
+        const struct holdings *report = key->reports[peer];
+        for (unsigned i = 0; report != NULL && i < report->count; i++) {
+            const struct id *id = &report->held[i].id;
+            if (!is_above_adopted(key, &report->held[i]))
+                continue;
+            any_higher = true;
+            if (!may_fetch || !set_has(node->polling.fresh, peer) ||
+                settle_find_record(key, id) != NULL ||
+                !is_turn_of(node, peer, settle_support(node, key, node->polling.fresh, id).holders))
+                continue;
+            struct buffer request = {0};
+            put_request_header(&request, MESSAGE_FETCH, 0);
+            put_id(&request, &key->entry.id);
+            put_id(&request, id);
+            mesh_send(node, peer, &request);
+            key->fetched_in_phase = fetch_phase(&node->polling);
+        }
+    }
+    return any_higher;
+}
+
+static struct record *higher_adoptable(const struct node *node, const struct key *key,
+                                       struct record *best, struct record *record)
+{
+    const struct epoch *epoch = &record->epoch;
+    bool wins = is_above_adopted(key, epoch) &&
+                (best == NULL || epoch_compare(epoch, &best->epoch) > 0) &&
+                rule_adopts(epoch, settle_support(node, key, node->polling.fresh, &epoch->id));
+    return wins ? record : best;
+}
+
+static void adopt_highest(struct node *node, struct key *key)
+{
+    struct record *best = NULL;
+    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)
+        best = higher_adoptable(node, key, best, holding->record);
+    for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next)
+        best = higher_adoptable(node, key, best, seen->record);
+    if (best == NULL || supply_delays_adoption(node, key, best))
+        return;
+
+    struct error err;
+    if (!node->storage.save_adopted(node->storage.context, best, &err)) {
+        merge_note_write_failure(node, &err);
+        return;
+    }
+    keyring_adopt(&node->ring, key, best);
+    report_epoch(node, EVENT_ADOPT, best);
+    node_wake_now(node); /* runs on the epochs below must end */
+    node_log(node, LOG_LEVEL_EVENT, "key %s: adopted epoch %" PRIu64, key->entry.name,
+             best->epoch.number);
+}
+
+/*
+ * An epoch stays listed until its file is overwritten, so that status shows who has not erased.
+ * Only the first failure casts doubt on the disk: one bad block must not hold up every reshare.
+ */
+static void erase_lower(struct node *node, struct key *key)
+{
+    struct error err;
+    bool failed = false;
+    if (!node_is_due(node, key->erase_again_at))
+        return;
+    for (struct holding *holding = key->held, *next = NULL; holding != NULL; holding = next) {
+        next = holding->lower;
+        if (key->adopted == NULL || !rule_erases(&holding->record->epoch, &key->adopted->epoch))
+            continue;
+        if (node->storage.erase_share(node->storage.context, holding->record, &err)) {
+            report_epoch(node, EVENT_ERASE, holding->record);
+            keyring_drop(&node->ring, key, holding);
+        } else {
+            failed = true;
+        }
+    }
+    if (failed && key->erase_again_at == 0)
+        merge_note_write_failure(node, &err);
+    key->erase_again_at = failed ? node->now + ERASE_RETRY_PERIOD : 0;
+    if (failed)
+        (void)node_is_due(node, key->erase_again_at);
+}
+
+static void prune_sightings(const struct node *node, struct key *key)
+{
+    for (struct sighting **place = &key->sightings; *place != NULL;) {
+        struct sighting *sighting = *place;
+        if (is_worth_knowing(node, key, &sighting->record->epoch)) {
+            place = &sighting->next;
+            continue;
+        }
+        *place = sighting->next;
+        record_release(sighting->record);
+        free(sighting);
+    }
+}
+
+static bool holds_only_adopted(const struct key *key)
+{
+    return key->adopted != NULL && key->held != NULL && key->held->lower == NULL &&
+           epoch_compare(&key->held->record->epoch, &key->adopted->epoch) == 0;
+}
+
+static void settle_key(struct node *node, struct key *key)
+{
+    if (!node->write_failed)
+        adopt_highest(node, key);
+    erase_lower(node, key);
+    if (!node->write_failed)
+        heal_if_needed(node, key);
+    prune_sightings(node, key);
+    bool higher_exists = fetch_unknown_records(node, key);
+    key->unsettled = higher_exists || !holds_only_adopted(key);
+}
+
+void settle_tick(struct node *node)
+{
+    struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+        if (key->unsettled)
+            settle_key(node, key);
+    }
+}

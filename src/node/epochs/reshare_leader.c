@@ -1,0 +1,327 @@
+#include "node/epochs/reshare_plan.h"
+#include "node/runs/reshare.h"
+
+#include <stdlib.h>
+
+#define ATTEMPTS_MAX 3
+#define CATCH_UP_PATIENCE 2000
+/* A run that fails at another member, in silence, has timed out there by then. */
+#define RUN_PATIENCE (RUN_SILENCE_MAX + 2000)
+#define OWN_PASS_PERIOD 10000
+/* In powers modulo 2048 bits. It keeps large keys from starving the polls into time-outs. */
+#define WINDOW_COST_MAX 256
+
+struct job {
+    struct id key_id;
+    uint64_t callers; /* a bit for each of the pass's callers */
+    unsigned attempts;
+    uint64_t needed_round; /* it plans only on a poll made after it was asked for, or failed */
+    millis deadline;       /* to stop waiting: for stragglers, or once running, for adoption */
+    bool running;
+    struct epoch first_parent;
+    struct id run_id;
+    node_set members;
+    node_set gave_up; /* in the last attempt, by their own word */
+    struct disputes hearsay;
+    bool is_disputed; /* it gets one more attempt, since finding the cheat may take two */
+    size_t cost;
+};
+
+static struct job *add_job(struct pass *pass, const struct id *key_id)
+{
+    return table_find_or_add(&pass->jobs, key_id, sizeof(struct job));
+}
+
+bool pass_serve(struct node *node, struct call *call, struct error *err)
+{
+    struct pass *pass = &node->passes.next;
+    struct reader *in = &call->message.body;
+    if (in->rest.len == 0 || in->rest.len % ID_LEN != 0 || in->rest.len / ID_LEN > PASS_KEYS_MAX)
+        return FAIL(err, ERROR_MALFORMED, "a reshare names 1 to %d keys", PASS_KEYS_MAX);
+    if (node->write_failed)
+        return FAIL(err, ERROR_STORAGE, "it cannot write its state directory");
+    if (pass->caller_count == PASS_CALLERS_MAX || pass->jobs.count > PASS_KEYS_MAX)
+        return FAIL(err, ERROR_BUSY, "too many reshares are waiting");
+
+    unsigned caller = pass->caller_count++;
+    pass->callers[caller].link = call->link;
+    pass->callers[caller].tag = call->message.tag;
+    while (reader_has_more(in)) {
+        struct id key_id = get_id(in);
+        struct job *job = add_job(pass, &key_id);
+        if (job == NULL)
+            return FAIL_MEMORY(err);
+        job->callers |= UINT64_C(1) << caller;
+    }
+    call->unanswered = true;
+    return true;
+}
+
+static void leave_window(struct passes *passes, struct job *job)
+{
+    job->running = false;
+    for (size_t i = 0; i < PASS_WINDOW; i++) {
+        if (passes->running[i] == job)
+            passes->running[i] = NULL;
+    }
+}
+
+/* `why` is NULL on success. */
+static void finish(struct node *node, struct job *job, const struct error *why)
+{
+    static const struct error none;
+    struct pass *pass = &node->passes.current;
+    const struct key *key = keyring_key(&node->ring, &job->key_id);
+    if (why != NULL && key != NULL)
+        node_log(node, LOG_LEVEL_REFUSAL, "key %s: not reshared: %s", key->entry.name, why->text);
+    for (unsigned i = 0; i < pass->caller_count; i++) {
+        if ((job->callers >> i & 1) == 0)
+            continue;
+        struct buffer reply = {0};
+        put_reply_header(&reply,
+                         &(struct message){.type = MESSAGE_RESHARE, .tag = pass->callers[i].tag});
+        put_id(&reply, &job->key_id);
+        put_error(&reply, why != NULL ? why : &none);
+        if (why == NULL && key != NULL)
+            put_epoch(&reply, &key->adopted->epoch);
+        node_send(node, pass->callers[i].link, &reply);
+    }
+    leave_window(&node->passes, job);
+    table_remove(&pass->jobs, &job->key_id);
+    free(job);
+    node_wake_now(node);
+}
+
+/* Has every node poll and heal, and gives them a moment for it. */
+static void await_fresh_poll(struct node *node, struct job *job)
+{
+    job->needed_round = node->polling.round + 1;
+    job->deadline = node->now + CATCH_UP_PATIENCE;
+    mesh_hint(node);
+    poll_soon(node);
+}
+
+/* An overlapping leader's epoch counts too. */
+static bool has_succeeded(const struct key *key, const struct job *job)
+{
+    return job->attempts > 0 && key != NULL && key->adopted != NULL &&
+           epoch_compare(&key->adopted->epoch, &job->first_parent) > 0;
+}
+
+static void fail_attempt(struct node *node, struct job *job, const struct error *why)
+{
+    leave_window(&node->passes, job);
+    if (has_succeeded(keyring_key(&node->ring, &job->key_id), job))
+        finish(node, job, NULL);
+    else if (job->attempts < ATTEMPTS_MAX + (unsigned)job->is_disputed && !node->write_failed)
+        await_fresh_poll(node, job);
+    else
+        finish(node, job, why);
+}
+
+void pass_note_blame(struct node *node, const struct descriptor *descriptor,
+                     const struct id *run_id, struct blame blame)
+{
+    struct pass *pass = &node->passes.current;
+    struct job *job = table_find(&pass->jobs, &descriptor->key_id);
+    node_set blamed = blame.blamed & descriptor->members;
+    if (job == NULL || !id_equal(&job->run_id, run_id))
+        return;
+    job->is_disputed |= blamed != 0 || job->attempts > 1;
+    if (blame.is_hearsay && blamed != 0) {
+        job->hearsay.blamed_by[blame.witness] |= blamed;
+        return;
+    }
+    job->gave_up |= node_bit(blame.witness);
+    if (blame.witness == node->self) {
+        FOR_EACH_NODE (i, blamed)
+            pass->disputes.blamed_by[i] |= node_bit(i);
+    } else if (blamed != 0) {
+        pass->disputes.blamed_by[blame.witness] |= blamed;
+    } else if (job->attempts > 1) {
+        /* Not the first time, since an honest member gives up too if its config is behind. */
+        pass->disputes.blamed_by[blame.witness] |= node_bit(blame.witness);
+    }
+}
+
+/* That a member gave up counts against it only if it kept that from the leader. */
+static void weigh_hearsay(struct pass *pass, struct job *job)
+{
+    FOR_EACH_NODE (i, ALL_NODES)
+        pass->disputes.blamed_by[i] |= job->hearsay.blamed_by[i] & ~job->gave_up;
+    job->hearsay = (struct disputes){0};
+    job->gave_up = 0;
+}
+
+void pass_run_failed(struct node *node, const struct descriptor *descriptor,
+                     const struct id *run_id, const struct error *why)
+{
+    struct job *job = table_find(&node->passes.current.jobs, &descriptor->key_id);
+    if (job != NULL && job->running && id_equal(&job->run_id, run_id))
+        fail_attempt(node, job, why);
+}
+
+static void watch(struct node *node, struct job *job)
+{
+    struct error why;
+    const struct key *key = keyring_key(&node->ring, &job->key_id);
+    FOR_EACH_NODE (i, job->members & ~node_bit(node->self)) {
+        if (!mesh_has_link(node, i))
+            job->deadline = earliest(job->deadline, node->now + CATCH_UP_PATIENCE);
+    }
+    if (has_succeeded(key, job)) {
+        finish(node, job, NULL);
+    } else if (node->write_failed) {
+        /* It cannot adopt, so it would never see a run succeed. The caller asks another node. */
+        error_set(&why, ERROR_STORAGE, "node %s cannot write its state directory; check its disk",
+                  node_name(node, node->self));
+        fail_attempt(node, job, &why);
+    } else if (key == NULL || node_is_due(node, job->deadline)) {
+        error_set(&why, ERROR_TIMEOUT, "too few members staged the new epoch; see the nodes' logs");
+        fail_attempt(node, job, &why);
+    }
+}
+
+static struct job **free_slot(struct passes *passes)
+{
+    struct job **slot = NULL;
+    size_t cost = 0;
+    for (size_t i = 0; i < PASS_WINDOW; i++) {
+        if (passes->running[i] == NULL)
+            slot = &passes->running[i];
+        else
+            cost += passes->running[i]->cost;
+    }
+    return cost < WINDOW_COST_MAX ? slot : NULL;
+}
+
+static size_t cost_of(const struct record *record)
+{
+    const struct rsa_key *rsa = record->public_key.rsa;
+    size_t size = rsa != NULL ? (rsa->bits + 2047) / 2048 : 1;
+    return size * size * size * (record->epoch.scheme->needs_all ? 2 : record->epoch.threshold);
+}
+
+/* Whoever is left out stays in the roster, and heals afterwards like any node that was away. */
+static node_set members_without_cheats(struct node *node, const struct key *key,
+                                       const struct parent_choice *choice)
+{
+    char names[NAME_LIST_SIZE];
+    unsigned quorum = reshare_quorum(&choice->parent->epoch, &node->ring.roster);
+    node_set left_out = disputes_cover(&node->passes.current.disputes, choice->members,
+                                       set_size(choice->members) - quorum);
+    if (left_out != 0)
+        node_log(node, LOG_LEVEL_REFUSAL,
+                 "key %s: resharing without %s, after a run failed with it", key->entry.name,
+                 roster_names(&node->ring.roster, left_out, names));
+    return choice->members & ~left_out;
+}
+
+static void launch(struct node *node, struct key *key, struct job *job,
+                   const struct parent_choice *choice, struct job **slot)
+{
+    struct error why;
+    weigh_hearsay(&node->passes.current, job);
+    struct descriptor descriptor = {.kind = RUN_RESHARE,
+                                    .epoch_id = choice->parent->epoch.id,
+                                    .members = members_without_cheats(node, key, choice)};
+    if (job->attempts++ == 0)
+        job->first_parent = choice->parent->epoch;
+    job->members = descriptor.members;
+    job->cost = cost_of(choice->parent);
+    job->deadline = node->now + RUN_PATIENCE;
+    job->running = true;
+    *slot = job;
+    if (!run_launch(node, key, &descriptor, &job->run_id, &why))
+        fail_attempt(node, job, &why);
+}
+
+static void plan(struct node *node, struct job *job, struct job **slot)
+{
+    struct error why;
+    struct key *key = keyring_key(&node->ring, &job->key_id);
+    if (key == NULL) {
+        error_set(&why, ERROR_REVOKED, "the key is unknown or has been deleted");
+        finish(node, job, &why);
+        return;
+    }
+    if (has_succeeded(key, job)) {
+        finish(node, job, NULL);
+        return;
+    }
+    struct parent_choice choice = parent_choose(node, key);
+    if (choice.may_improve && !node_is_due(node, job->deadline))
+        return;
+    if (choice.parent != NULL) {
+        launch(node, key, job, &choice, slot);
+    } else {
+        parent_explain(node, key, &why);
+        finish(node, job, &why);
+    }
+}
+
+/* Until a reshare, a node that left the roster still holds a share of the current epoch. */
+static void queue_keys_with_old_roster(struct node *node)
+{
+    struct passes *passes = &node->passes;
+    if (!node_is_due(node, passes->next_own_pass_at))
+        return;
+    passes->next_own_pass_at = node->now + OWN_PASS_PERIOD;
+    node_set lower = node->polling.reachable & (node_bit(node->self) - 1);
+    FOR_EACH_NODE (i, lower) {
+        if (node->polling.peer[i].can_write)
+            return;
+    }
+    if (!node->ring.serving || node->write_failed)
+        return;
+    const struct key *key = NULL;
+    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+        if (key->adopted != NULL &&
+            key->adopted->epoch.roster_generation < node->ring.roster.generation &&
+            table_find(&passes->current.jobs, &key->entry.id) == NULL)
+            (void)add_job(&passes->next, &key->entry.id);
+    }
+}
+
+static void start_next_pass(struct node *node)
+{
+    struct passes *passes = &node->passes;
+    table_free(&passes->current.jobs);
+    passes->current = passes->next;
+    passes->next = (struct pass){0};
+    for (size_t i = 0; i < passes->current.jobs.count; i++)
+        await_fresh_poll(node, passes->current.jobs.rows[i]);
+}
+
+void pass_tick(struct node *node)
+{
+    struct passes *passes = &node->passes;
+    const struct table *jobs = &passes->current.jobs;
+    queue_keys_with_old_roster(node);
+    if (jobs->count == 0 && passes->next.jobs.count > 0)
+        start_next_pass(node);
+    for (size_t i = 0; i < PASS_WINDOW; i++) {
+        if (passes->running[i] != NULL)
+            watch(node, passes->running[i]);
+    }
+    /* From the end, because a job that finishes leaves the table. */
+    struct job **slot = NULL;
+    for (size_t i = jobs->count; i-- > 0 && (slot = free_slot(passes)) != NULL;) {
+        struct job *job = jobs->rows[i];
+        if (!job->running && node->polling.finished_round >= job->needed_round)
+            plan(node, job, slot);
+    }
+}
+
+static void pass_free(struct pass *pass)
+{
+    for (size_t i = 0; i < pass->jobs.count; i++)
+        free(pass->jobs.rows[i]);
+    table_free(&pass->jobs);
+}
+
+void passes_free(struct passes *passes)
+{
+    pass_free(&passes->current);
+    pass_free(&passes->next);
+}

@@ -1,0 +1,316 @@
+#include "node/keyring.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void keyring_init(struct keyring *ring, const struct id *admin)
+{
+    *ring = (struct keyring){.lock = PTHREAD_MUTEX_INITIALIZER, .admin = *admin};
+    TAILQ_INIT(&ring->changes);
+}
+
+void keyring_lock(struct keyring *ring)
+{
+    (void)pthread_mutex_lock(&ring->lock);
+}
+
+void keyring_unlock(struct keyring *ring)
+{
+    (void)pthread_mutex_unlock(&ring->lock);
+}
+
+static void holding_free(struct holding *holding)
+{
+    record_release(holding->record);
+    buffer_free(&holding->share.ciphertext);
+    free(holding);
+}
+
+static void key_free(struct key *key)
+{
+    if (key == NULL)
+        return;
+    while (key->held != NULL) {
+        struct holding *holding = key->held;
+        key->held = holding->lower;
+        holding_free(holding);
+    }
+    while (key->sightings != NULL) {
+        struct sighting *sighting = key->sightings;
+        key->sightings = sighting->next;
+        record_release(sighting->record);
+        free(sighting);
+    }
+    FOR_EACH_NODE (i, ALL_NODES)
+        free(key->reports[i]);
+    stock_clear(&key->stock);
+    record_release(key->adopted);
+    free(key);
+}
+
+static void item_clear(struct item *item)
+{
+    key_free(item->key);
+    free(item->client);
+    free(item->entry);
+    item->key = NULL;
+    item->client = NULL;
+    item->entry = NULL;
+}
+
+void keyring_destroy(struct keyring *ring)
+{
+    for (size_t i = 0; i < ring->items.count; i++) {
+        item_clear(ring->items.rows[i]);
+        free(ring->items.rows[i]);
+    }
+    table_free(&ring->items);
+    (void)pthread_mutex_destroy(&ring->lock);
+}
+
+void keyring_touch(struct keyring *ring, struct item *item)
+{
+    if (item->changed_at != 0)
+        TAILQ_REMOVE(&ring->changes, item, in_order);
+    TAILQ_INSERT_TAIL(&ring->changes, item, in_order);
+    item->changed_at = ++ring->last_change;
+    if (item->key != NULL)
+        item->key->unsettled = true;
+}
+
+static bool take_roster(struct keyring *ring, const struct entry *entry, struct error *err)
+{
+    struct roster roster;
+    if (!roster_decode(&roster, entry, err))
+        return false;
+    ring->roster = roster;
+    ring->roster_entry = entry;
+    return true;
+}
+
+static bool take_key(struct item *item, const struct entry *entry, struct error *err)
+{
+    struct key_entry decoded;
+    if (!key_entry_decode(&decoded, entry, err))
+        return false;
+    if (item->key == NULL && (item->key = calloc(1, sizeof(*item->key))) != NULL)
+        stock_init(&item->key->stock);
+    if (item->key == NULL)
+        return FAIL_MEMORY(err);
+    item->key->item = item;
+    item->key->entry = decoded;
+    return true;
+}
+
+static bool take_client(struct item *item, const struct entry *entry, struct error *err)
+{
+    struct client_entry decoded;
+    if (!client_entry_decode(&decoded, entry, err))
+        return false;
+    if (item->client == NULL)
+        item->client = malloc(sizeof(*item->client));
+    if (item->client == NULL)
+        return FAIL_MEMORY(err);
+    *item->client = decoded;
+    return true;
+}
+
+/* Leaves the item as it was on failure. */
+static bool take_body(struct keyring *ring, struct item *item, const struct entry *entry,
+                      struct error *err)
+{
+    if (entry->kind == ENTRY_TOMBSTONE) {
+        item_clear(item);
+        return true;
+    }
+    if (item->entry != NULL && item->entry->kind != entry->kind)
+        return FAIL(err, ERROR_MALFORMED, "two config entries of different kinds have one subject");
+    if (entry->kind == ENTRY_ROSTER)
+        return take_roster(ring, entry, err);
+    return entry->kind == ENTRY_KEY ? take_key(item, entry, err) : take_client(item, entry, err);
+}
+
+struct item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err)
+{
+    keyring_lock(ring);
+    struct item *item = table_find_or_add(&ring->items, &entry->subject, sizeof(*item));
+    bool ok = item != NULL ? take_body(ring, item, entry, err) : FAIL_MEMORY(err);
+    if (ok) {
+        free(item->entry);
+        item->entry = entry;
+        item->shared_with = 0;
+        keyring_touch(ring, item);
+    } else {
+        free(entry);
+        if (item != NULL && item->entry == NULL) {
+            table_remove(&ring->items, &item->subject);
+            free(item);
+        }
+    }
+    keyring_unlock(ring);
+    return ok ? item : NULL;
+}
+
+bool keyring_hold(struct keyring *ring, struct key *key, struct record *record, struct span share,
+                  millis now, millis date, struct error *err)
+{
+    struct holding *holding = calloc(1, sizeof(*holding));
+    if (holding == NULL)
+        return FAIL_MEMORY(err);
+    holding->record = record_retain(record);
+    holding->held_since = now;
+    holding->date = date;
+    if (!sealed_set(&holding->share, share)) {
+        holding_free(holding);
+        return FAIL_MEMORY(err);
+    }
+    struct holding **place = &key->held;
+    while (*place != NULL && epoch_compare(&(*place)->record->epoch, &record->epoch) > 0)
+        place = &(*place)->lower;
+    holding->lower = *place;
+    keyring_lock(ring);
+    *place = holding;
+    keyring_unlock(ring);
+    keyring_touch(ring, key->item);
+    return true;
+}
+
+void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding)
+{
+    struct holding **place = &key->held;
+    while (*place != holding)
+        place = &(*place)->lower;
+    keyring_lock(ring);
+    *place = holding->lower;
+    keyring_unlock(ring);
+    holding_free(holding);
+    keyring_touch(ring, key->item);
+}
+
+void keyring_adopt(struct keyring *ring, struct key *key, struct record *record)
+{
+    struct record *before = key->adopted;
+    keyring_lock(ring);
+    key->adopted = record_retain(record);
+    keyring_unlock(ring);
+    record_release(before);
+    memset(key->donated, 0, sizeof(key->donated));
+    keyring_touch(ring, key->item);
+}
+
+void keyring_start_serving(struct keyring *ring)
+{
+    keyring_lock(ring);
+    ring->serving = true;
+    keyring_unlock(ring);
+}
+
+void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused)
+{
+    ring->accused |= accused;
+    FOR_EACH_NODE (i, accused) {
+        struct new_accusers *accusers = &ring->accusers[i];
+        unsigned n = 0;
+        while (n < accusers->count && id_compare(&accusers->pins[n], peer) != 0)
+            n++;
+        if (n == accusers->count && n < ACCUSERS_MAX)
+            accusers->pins[accusers->count++] = *peer;
+    }
+}
+
+node_set keyring_accused(struct keyring *ring)
+{
+    keyring_lock(ring);
+    node_set accused = ring->accused;
+    keyring_unlock(ring);
+    return accused;
+}
+
+struct new_accusers keyring_take_accusers(struct keyring *ring, unsigned index)
+{
+    keyring_lock(ring);
+    struct new_accusers accusers = ring->accusers[index];
+    ring->accusers[index].count = 0;
+    ring->accused &= ~node_bit(index);
+    keyring_unlock(ring);
+    return accusers;
+}
+
+void keyring_report(const struct keyring *ring, const struct node_event *event)
+{
+    if (ring->observe != NULL)
+        ring->observe(ring->host, event);
+}
+
+struct key *keyring_key(const struct keyring *ring, const struct id *key_id)
+{
+    const struct item *item = table_find(&ring->items, key_id);
+    return item != NULL ? item->key : NULL;
+}
+
+struct key *keyring_next_key(const struct keyring *ring, size_t *at)
+{
+    while (*at < ring->items.count) {
+        const struct item *item = ring->items.rows[(*at)++];
+        if (item->key != NULL)
+            return item->key;
+    }
+    return NULL;
+}
+
+struct holding *key_holding(const struct key *key, const struct id *epoch_id)
+{
+    struct holding *holding = key->held;
+    while (holding != NULL && id_compare(&holding->record->epoch.id, epoch_id) != 0)
+        holding = holding->lower;
+    return holding;
+}
+
+bool key_may_use(const struct key *key, const struct epoch *epoch)
+{
+    return key->adopted == NULL || epoch_compare(epoch, &key->adopted->epoch) >= 0;
+}
+
+void put_held_epochs(struct buffer *out, const struct key *key)
+{
+    unsigned count = 0;
+    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
+        const struct epoch *epoch = &holding->record->epoch;
+        if (++count < LISTED_EPOCHS_MAX ||
+            (key->adopted != NULL && epoch_compare(epoch, &key->adopted->epoch) == 0))
+            put_epoch(out, epoch);
+    }
+}
+
+enum role keyring_role(const struct keyring *ring, const struct id *pin)
+{
+    if (id_compare(pin, &ring->admin) == 0)
+        return ROLE_ADMIN;
+    if (id_compare(pin, &ring->roster.cron) == 0)
+        return ROLE_CRON;
+    if (roster_find_pin(&ring->roster, pin) != 0)
+        return ROLE_NODE;
+    const struct item *item = table_find(&ring->items, pin);
+    bool is_client =
+        item != NULL && item->client != NULL && keyring_key(ring, &item->client->key_id) != NULL;
+    return is_client ? ROLE_CLIENT : ROLE_UNKNOWN;
+}
+
+void keyring_describe(const struct keyring *ring, const struct id *pin,
+                      char text[static PEER_NAME_SIZE])
+{
+    enum role role = keyring_role(ring, pin);
+    const struct item *item = table_find(&ring->items, pin);
+    char hex[ID_HEX_SIZE];
+    id_to_hex(pin, hex);
+    if (role == ROLE_NODE)
+        (void)snprintf(text, PEER_NAME_SIZE, "node %s",
+                       ring->roster.node[roster_find_pin(&ring->roster, pin)].name);
+    else if (item != NULL && item->client != NULL)
+        (void)snprintf(text, PEER_NAME_SIZE, "client %s", item->client->name);
+    else if (role == ROLE_UNKNOWN)
+        (void)snprintf(text, PEER_NAME_SIZE, "unknown peer %.8s", hex);
+    else
+        (void)snprintf(text, PEER_NAME_SIZE, "%s", role_name(role));
+}

@@ -1,0 +1,150 @@
+/*
+ * A node's config and shares, in memory. One thread changes it, through the functions here, and may
+ * read it freely. Other threads read it between keyring_lock and keyring_unlock.
+ */
+#ifndef HERMES_NODE_KEYRING_H
+#define HERMES_NODE_KEYRING_H
+
+#include "base/table.h"
+#include "base/token_bucket.h"
+#include "config/role_file.h"
+#include "crypto/idle_secret.h"
+#include "node/audit_event.h"
+#include "node/presign/refill.h"
+#include "node/presign/stock.h"
+#include "protocol/epoch_record.h"
+#include "protocol/poll_message.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+/* An epoch whose share is on this node's disk. */
+struct holding {
+    struct holding *lower;
+    struct record *record;
+    struct sealed share;
+    millis held_since; /* when it was staged or loaded */
+    millis date;       /* when it was staged; for display only */
+};
+
+/* A record that peers hold and this node does not. */
+struct sighting {
+    struct sighting *next;
+    struct record *record;
+};
+
+struct heal_history {
+    struct id run_id;
+    node_set failed_donors;
+    millis pause;
+    millis retry_at;
+    millis waived_until; /* the admin allows one attempt with too few witnesses */
+};
+
+/* Another donor can open a heal too, and must not use up what the target itself may ask for. */
+enum heal_opener {
+    HEAL_OPENED_BY_TARGET,
+    HEAL_OPENED_BY_DONOR,
+    HEAL_OPENER_COUNT
+};
+
+struct key {
+    struct item *item;
+    struct key_entry entry; /* the newest */
+    struct record *adopted;
+    struct holding *held; /* highest first */
+    struct stock stock;
+
+    /* The rest is for the changing thread alone. */
+    struct holdings *reports[NODE_SLOTS];
+    struct sighting *sightings;
+    bool unsettled; /* there may be something to adopt, erase or heal */
+    uint64_t fetched_in_phase;
+    millis erase_again_at;
+    bool may_exceed_staging; /* by one epoch, on the admin's word */
+    struct heal_history heal;
+    uint8_t donated[NODE_SLOTS][HEAL_OPENER_COUNT]; /* unrationed, since the last adoption */
+    struct supply supply;
+    uint64_t last_run_links[NODE_SLOTS];
+};
+
+/* One subject of the config. */
+struct item {
+    struct id subject;
+    struct entry *entry;
+    struct key *key;             /* if the entry is a key's */
+    struct client_entry *client; /* if it is a client's */
+    struct ticket_debt debt;     /* these two are the client's, and only used under the lock */
+    struct rate_meter rate;
+    bool unsaved;         /* the disk does not reflect the entry yet */
+    node_set shared_with; /* the peers that have reported this very entry */
+    uint64_t changed_at;
+    TAILQ_ENTRY(item) in_order;
+};
+
+#define ACCUSERS_MAX 4
+
+/* The different peers that have accused one node since the last tick. */
+struct new_accusers {
+    unsigned count;
+    struct id pins[ACCUSERS_MAX];
+};
+
+struct keyring {
+    pthread_mutex_t lock;
+    struct id admin;
+    struct roster roster;
+    const struct entry *roster_entry;
+    struct table items;
+    TAILQ_HEAD(item_queue, item) changes; /* oldest first */
+    uint64_t last_change;
+    bool serving; /* it has heard enough from its peers to trust its list of clients */
+
+    /* From the other threads, and so only under the lock. */
+    struct ticket_debt admin_debt;
+    node_set accused;
+    struct new_accusers accusers[NODE_SLOTS];
+    /* The host may set these, and any thread calls them, without the lock. */
+    void (*wake)(void *host); /* asks for an early node_tick */
+    void (*observe)(void *host, const struct node_event *event);
+    void *host;
+};
+
+void keyring_init(struct keyring *ring, const struct id *admin);
+void keyring_destroy(struct keyring *ring);
+void keyring_lock(struct keyring *ring);
+void keyring_unlock(struct keyring *ring);
+
+/* Installs a verified entry that beats the current one, and takes it over even on failure. */
+struct item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err);
+MUST_USE bool keyring_hold(struct keyring *ring, struct key *key, struct record *record,
+                           struct span share, millis now, millis date, struct error *err);
+void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding);
+void keyring_adopt(struct keyring *ring, struct key *key, struct record *record);
+void keyring_start_serving(struct keyring *ring);
+void keyring_report(const struct keyring *ring, const struct node_event *event);
+/* Notes that a peer got wrong answers from these nodes, if any. Call it with the keyring locked. */
+void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused);
+/* The nodes for which keyring_take_accusers has something. Both take the lock. */
+node_set keyring_accused(struct keyring *ring);
+struct new_accusers keyring_take_accusers(struct keyring *ring, unsigned index);
+/* Makes pollers fetch the item again. */
+void keyring_touch(struct keyring *ring, struct item *item);
+
+struct key *keyring_key(const struct keyring *ring, const struct id *key_id);
+/* The next key after position *at, which starts at 0. NULL at the end. */
+struct key *keyring_next_key(const struct keyring *ring, size_t *at);
+struct holding *key_holding(const struct key *key, const struct id *epoch_id);
+/* False for an epoch below the adopted one, which is only waiting to be erased. */
+bool key_may_use(const struct key *key, const struct epoch *epoch);
+/* put_epoch for the highest epochs held, and always for the adopted one if it is held. */
+void put_held_epochs(struct buffer *out, const struct key *key);
+
+#define PEER_NAME_SIZE (NAME_SIZE + 24)
+
+enum role keyring_role(const struct keyring *ring, const struct id *pin);
+/* For logs: "node a", "client www", "admin" or "unknown peer 1a2b3c4d". */
+void keyring_describe(const struct keyring *ring, const struct id *pin,
+                      char text[static PEER_NAME_SIZE]);
+
+#endif

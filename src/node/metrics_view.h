@@ -1,0 +1,32 @@
+/* How a node sees its peers and keys, for its host's metrics. Call these on the node's thread. */
+#ifndef HERMES_NODE_METRICS_VIEW_H
+#define HERMES_NODE_METRICS_VIEW_H
+
+#include "node/node.h"
+
+struct node_vitals {
+    const struct roster *roster;
+    node_set peers;
+    node_set up;
+    node_set suspects;
+    bool can_write;
+};
+
+struct key_vitals {
+    const char *name;
+    uint64_t epoch; /* 0 if none is adopted */
+    millis age;     /* since this node staged it; -1 if it does not hold it */
+    unsigned nodes; /* that should hold it */
+    unsigned holders;
+    int signing_spare; /* negative if too many nodes have failed */
+    int resharing_spare;
+    unsigned epochs_held;
+    bool presigns;
+    unsigned tickets;
+};
+
+struct node_vitals vitals_of_node(const struct node *node);
+/* The next key after position *at, which starts at 0. False at the end. */
+bool vitals_of_next_key(struct node *node, size_t *at, struct key_vitals *vitals);
+
+#endif

@@ -1,0 +1,120 @@
+/* What arrives on the links that peers have dialled: proofs of address, and what needs one. */
+#include "node/host.h"
+
+#include "node/presign/batch_lifetime.h"
+
+static struct inbound_link *find_slot(struct node *node, const struct call *call)
+{
+    struct peer *peer = &node->mesh.peer[call->node];
+    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
+        if (peer->inbound[i].link == call->link)
+            return &peer->inbound[i];
+    }
+    return NULL;
+}
+
+static bool is_better_to_evict(const struct inbound_link *a, const struct inbound_link *b)
+{
+    if ((a->link == 0) != (b->link == 0))
+        return a->link == 0;
+    return a->proven_until != b->proven_until ? a->proven_until < b->proven_until
+                                              : a->since < b->since;
+}
+
+static struct inbound_link *new_slot(struct node *node, const struct call *call)
+{
+    struct peer *peer = &node->mesh.peer[call->node];
+    struct inbound_link *slot = &peer->inbound[0];
+    for (size_t i = 1; i < INBOUND_LINKS_MAX; i++) {
+        if (is_better_to_evict(&peer->inbound[i], slot))
+            slot = &peer->inbound[i];
+    }
+    if (slot->link != 0)
+        node->network.close(node->network.context, slot->link);
+    *slot = (struct inbound_link){.link = call->link, .since = node->now};
+    return slot;
+}
+
+/* Also asks for a new proof once half of this one's life is over, so that it never lapses in use.
+ */
+static bool is_proven(struct node *node, const struct call *call, const struct inbound_link *slot)
+{
+    if (slot->proven_until - node->now <= PROOF_LIFE - COOKIE_LIFE)
+        mesh_challenge(node, call->node);
+    return node->now < slot->proven_until;
+}
+
+static void follow_hint(struct node *node, unsigned sender, struct inbound_link *slot)
+{
+    if (slot->lost_signers != 0)
+        shelf_peer_lost_signers(node, sender, slot->lost_signers);
+    if (slot->has_hinted)
+        poll_soon(node);
+    slot->lost_signers = 0;
+    slot->has_hinted = false;
+}
+
+static bool read_echoes(const struct node *node, struct call *call)
+{
+    bool echoed = false;
+    for (size_t i = 0; i < INBOUND_LINKS_MAX && reader_has_more(&call->message.body); i++) {
+        struct id echo = get_id(&call->message.body);
+        echoed |= id_equal(&echo, &node->mesh.peer[call->node].cookie);
+    }
+    return echoed && mesh_has_fresh_cookie(node, call->node);
+}
+
+bool mesh_serve_hello(struct node *node, struct call *call, struct error *err)
+{
+    struct peer *peer = &node->mesh.peer[call->node];
+    struct id cookie = get_id(&call->message.body);
+    bool echoed = read_echoes(node, call);
+    if (!message_done(&call->message, err))
+        return false;
+
+    struct inbound_link *slot = find_slot(node, call);
+    slot = slot != NULL ? slot : new_slot(node, call);
+    bool is_new_cookie = !id_equal(&slot->cookie, &cookie);
+    slot->cookie = cookie;
+    if (is_new_cookie)
+        peer->redial_at = 0;
+    if (echoed) {
+        if (slot->proven_until == 0 && node->network.favour != NULL)
+            node->network.favour(node->network.context, call->link);
+        slot->proven_until = latest(slot->proven_until, peer->opened_at + PROOF_LIFE);
+        follow_hint(node, call->node, slot);
+    }
+    /* Before a challenge replaces the dialled link, on which a hint may be waiting for this echo.
+     */
+    if (is_new_cookie && mesh_connect(node, call->node))
+        mesh_greet(node, call->node);
+    put_u8(&call->reply, is_proven(node, call, slot));
+    return true;
+}
+
+/* An idle cluster renews no proofs, so a hint usually has to wait for one. */
+bool mesh_serve_hint(struct node *node, struct call *call, struct error *err)
+{
+    node_set lost = reader_has_more(&call->message.body) ? get_u16(&call->message.body) : 0;
+    struct inbound_link *slot = find_slot(node, call);
+    if (!message_done(&call->message, err))
+        return false;
+    if (slot == NULL)
+        return FAIL(err, ERROR_DENIED, "its link has not echoed the cookie sent to its address");
+    slot->has_hinted = true;
+    slot->lost_signers |= lost;
+    if (is_proven(node, call, slot))
+        follow_hint(node, call->node, slot);
+    return true;
+}
+
+bool mesh_admit_secret(struct node *node, const struct call *call, struct error *err)
+{
+    struct inbound_link *slot = find_slot(node, call);
+    if (slot != NULL)
+        slot->secret_heard_at = node->now;
+    return (slot != NULL && is_proven(node, call, slot)) ||
+           FAIL(err, ERROR_DENIED,
+                "its link has not echoed the cookie sent to its address in the last %d s",
+                PROOF_LIFE / 1000);
+}

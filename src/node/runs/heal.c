@@ -1,0 +1,210 @@
+#include "node/runs/heal.h"
+
+#include "crypto/random.h"
+#include "node/epochs/lifecycle.h"
+#include "protocol/node_choice.h"
+
+#include <inttypes.h>
+
+#define HEALS_AT_ONCE 16
+#define VERDICT_GRAIN 100
+#define RETRY_PAUSE_MIN 200
+#define RETRY_PAUSE_MAX 5000
+
+static struct healing healing_of(const struct run *run)
+{
+    return (struct healing){.sharing = record_sharing(run->record),
+                            .donors = run->descriptor.members,
+                            .target = run->descriptor.initiator};
+}
+
+static bool is_target(const struct node *node, const struct run *run)
+{
+    return run->descriptor.initiator == node->self;
+}
+
+static bool admit_as_donor(const struct run *run, struct error *err)
+{
+    const struct epoch *epoch = &run->record->epoch;
+    const struct descriptor *descriptor = &run->descriptor;
+    if (epoch->scheme->donate == NULL)
+        return FAIL(err, ERROR_UNSUPPORTED, "%s shares cannot be healed", epoch->scheme->name);
+    if (set_size(descriptor->members) != epoch->threshold ||
+        set_has(descriptor->members, descriptor->initiator))
+        return FAIL(err, ERROR_MALFORMED, "a heal takes exactly %u other nodes as donors",
+                    epoch->threshold);
+    return set_within(descriptor_parties(descriptor), epoch->mask) ||
+           FAIL(err, ERROR_DENIED, "the epoch may not be given to that node");
+}
+
+static bool begin(struct node *node, struct key *key, struct run *run, struct error *err)
+{
+    if (is_target(node, run)) {
+        run->record = record_retain(settle_find_record(key, &run->descriptor.epoch_id));
+        run->round = 2;
+        return true;
+    }
+    if (!run_take_share(key, run, err) || !admit_as_donor(run, err) ||
+        !donations_allow(node, key, run, err))
+        return false;
+    FOR_EACH_NODE (i, run->descriptor.members & ~node_bit(node->self)) {
+        if (!run->record->epoch.scheme->draw_pad(&run->record->public_key, &run->kept[i]))
+            return FAIL_RANDOM(err);
+        run_send(node, run, node_bit(i), 1, buffer_span(&run->kept[i]));
+    }
+    return true;
+}
+
+static node_set senders(const struct node *node, const struct run *run, unsigned round)
+{
+    return round == (is_target(node, run) ? 2 : 1) ? run->descriptor.members & ~node_bit(node->self)
+                                                   : 0;
+}
+
+static bool donate(struct node *node, struct key *key, struct run *run, struct error *err)
+{
+    /* Other runs may have used up the ration since this one began. */
+    if (!donations_allow(node, key, run, err))
+        return false;
+    struct healing healing = healing_of(run);
+    struct span sent[NODE_SLOTS];
+    struct span received[NODE_SLOTS];
+    struct buffer donation = {0};
+    run_spans(run->kept, sent);
+    run_spans(run->inbox[1], received);
+    run->done = run->record->epoch.scheme->donate(&healing, node->self, buffer_span(&run->share),
+                                                  sent, received, &donation);
+    if (run->done) {
+        donations_record(node, key, run);
+        run_send(node, run, node_bit(healing.target), 2, buffer_span(&donation));
+    }
+    buffer_free(&donation);
+    return run->done || FAIL(err, ERROR_MALFORMED, "a donor's pad is malformed");
+}
+
+static bool step(struct node *node, struct key *key, struct run *run, struct error *err)
+{
+    if (!is_target(node, run))
+        return donate(node, key, run, err);
+    struct healing healing = healing_of(run);
+    struct span donations[NODE_SLOTS];
+    run_spans(run->inbox[2], donations);
+    run->accepted = run->record->epoch.scheme->recover(&healing, donations, &run->share);
+    run->resume_at = node->now + 1;
+    return true;
+}
+
+/*
+ * Donors learn one bit, accepted or not, and nothing from when: the node acts on its verdict at a
+ * multiple of 100 ms after the last donation. The first call comes after the arithmetic, and so
+ * knows which multiple is still ahead.
+ */
+static bool resume(struct node *node, struct key *key, struct run *run, struct error *err)
+{
+    if (run->resume_at == run->heard_at + 1) {
+        run->resume_at =
+            run->heard_at + ((node->now - run->heard_at) / VERDICT_GRAIN + 1) * VERDICT_GRAIN;
+        (void)node_is_due(node, run->resume_at);
+        return true;
+    }
+    char names[NAME_LIST_SIZE];
+    (void)roster_names(&node->ring.roster, run->descriptor.members, names);
+    if (!run->accepted)
+        return FAIL(err, ERROR_WRONG_ANSWER, "the donations of %s do not make the share", names);
+    run->done = settle_stage(node, key, run->record, buffer_span(&run->share), err);
+    if (run->done) {
+        key->heal = (struct heal_history){0};
+        node->last_donors = run->descriptor.members;
+        node_log(node, LOG_LEVEL_EVENT, "key %s: healed epoch %" PRIu64 " from %s", key->entry.name,
+                 run->record->epoch.number, names);
+        keyring_report(&node->ring,
+                       &(struct node_event){EVENT_HEAL, .key = key->entry.name,
+                                            .epoch = run->record->epoch.number, .detail = names});
+    }
+    return run->done;
+}
+
+static void failed(struct node *node, const struct descriptor *descriptor, const struct id *run_id,
+                   const struct error *why)
+{
+    struct key *key = keyring_key(&node->ring, &descriptor->key_id);
+    (void)why;
+    if (key == NULL || !id_equal(run_id, &key->heal.run_id))
+        return;
+    struct heal_history *history = &key->heal;
+    history->run_id = (struct id){0};
+    history->failed_donors = descriptor->members;
+    history->pause = earliest(latest(2 * history->pause, RETRY_PAUSE_MIN), RETRY_PAUSE_MAX);
+    history->retry_at = node->now + history->pause;
+    poll_soon(node);
+}
+
+const struct run_protocol heal_protocol = {
+    .name = "heal",
+    .payload_max = SHARING_PAYLOAD_MAX,
+    .begin = begin,
+    .senders = senders,
+    .step = step,
+    .resume = resume,
+    .failed = failed,
+};
+
+static struct support support_of_others(const struct node *node, const struct key *key,
+                                        const struct record *record)
+{
+    struct support support = settle_support(node, key, node->polling.fresh, &record->epoch.id);
+    support.holders &= record->epoch.mask & ~node_bit(node->self);
+    return support;
+}
+
+static struct record *higher_healable(const struct node *node, const struct key *key,
+                                      struct record *best, struct record *record)
+{
+    if (record == NULL || !key_may_use(key, &record->epoch) ||
+        !set_has(record->epoch.mask, node->self) ||
+        (best != NULL && epoch_compare(&record->epoch, &best->epoch) <= 0))
+        return best;
+    bool waived = node->now < key->heal.waived_until;
+    return rule_heals(&record->epoch, support_of_others(node, key, record), waived) ? record : best;
+}
+
+/*
+ * Donors that healed another key come first, so that a liar spoils few of a thousand heals. Else a
+ * retry takes every holder that was not in the failed attempt before any that was.
+ */
+static node_set choose_donors(const struct node *node, const struct key *key, node_set holders,
+                              unsigned count)
+{
+    node_set proven = node->last_donors & holders;
+    node_set first = set_within(key->heal.failed_donors, proven) && key->heal.failed_donors != 0
+                         ? 0
+                         : choose_at_random(0, proven, count);
+    return choose_at_random(choose_at_random(first, holders & ~key->heal.failed_donors, count),
+                            holders, count);
+}
+
+void heal_if_needed(struct node *node, struct key *key)
+{
+    struct record *best = higher_healable(node, key, NULL, key->adopted);
+    for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next)
+        best = higher_healable(node, key, best, seen->record);
+    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)
+        best = higher_healable(node, key, best, holding->record);
+    if (best == NULL || key_holding(key, &best->epoch.id) != NULL ||
+        !node_is_due(node, key->heal.retry_at) ||
+        run_count(node, RUN_HEAL, NULL) >= HEALS_AT_ONCE ||
+        run_count(node, RUN_HEAL, &key->entry.id) + run_count(node, RUN_RESHARE, &key->entry.id) >
+            0)
+        return;
+
+    struct error err;
+    struct support support = support_of_others(node, key, best);
+    struct descriptor descriptor = {
+        .kind = RUN_HEAL,
+        .epoch_id = best->epoch.id,
+        .members = choose_donors(node, key, support.holders, best->epoch.threshold),
+    };
+    key->heal.waived_until = 0;
+    if (!run_launch(node, key, &descriptor, &key->heal.run_id, &err))
+        failed(node, &descriptor, &key->heal.run_id, &err);
+}

@@ -1,0 +1,15 @@
+/*
+ * A node that lacks an epoch gets its share from k donors, who learn nothing. Round 1 carries the
+ * donors' pads to each other, and round 2 their padded donations to that node.
+ */
+#ifndef HERMES_NODE_RUNS_HEAL_H
+#define HERMES_NODE_RUNS_HEAL_H
+
+#include "node/runs/run.h"
+
+extern const struct run_protocol heal_protocol;
+
+/* After a poll: starts a heal if the key needs one and may have one. */
+void heal_if_needed(struct node *node, struct key *key);
+
+#endif

@@ -1,0 +1,30 @@
+#include "protocol/epoch_rules.h"
+
+unsigned rule_quorum(unsigned nodes, unsigned threshold)
+{
+    if (nodes <= threshold)
+        return threshold;
+    unsigned survives_liars = nodes < 2 * threshold - 1 ? nodes : 2 * threshold - 1;
+    unsigned outnumbers_absent = nodes - threshold + 1;
+    return survives_liars > outnumbers_absent ? survives_liars : outnumbers_absent;
+}
+
+bool rule_adopts(const struct epoch *epoch, struct support support)
+{
+    return set_size(support.holders & epoch->nodes) >=
+           rule_quorum(set_size(epoch->nodes), epoch->threshold);
+}
+
+bool rule_erases(const struct epoch *held, const struct epoch *adopted)
+{
+    return epoch_compare(held, adopted) < 0;
+}
+
+bool rule_heals(const struct epoch *epoch, struct support support, bool waived)
+{
+    unsigned holders = set_size(support.holders);
+    if (epoch->scheme->recover == NULL || holders < epoch->threshold)
+        return false;
+    return !epoch->scheme->heal_can_leak || waived || holders >= 2 * epoch->threshold - 2 ||
+           set_size(support.holders & support.adopters) >= epoch->threshold;
+}

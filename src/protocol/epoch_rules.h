@@ -1,0 +1,33 @@
+/*
+ * The rules that keep a key from being lost. They uphold one invariant: the highest epoch that any
+ * honest node has adopted is on the disks of k honest nodes, unless more than Q - k of its holders
+ * lied or lost it. They stand alone so that the simulator can weaken each and show what it is for.
+ */
+#ifndef HERMES_PROTOCOL_EPOCH_RULES_H
+#define HERMES_PROTOCOL_EPOCH_RULES_H
+
+#include "protocol/epoch.h"
+
+/* What one poll says of an epoch. */
+struct support {
+    node_set holders;
+    node_set adopters;
+};
+
+/*
+ * Q = max(min(l, 2k - 1), l - k + 1). The first term leaves k honest holders when Q - k lie or
+ * lose their disks. The second leaves fewer than k nodes with the epoch before.
+ */
+unsigned rule_quorum(unsigned nodes, unsigned threshold);
+/* When Q of the epoch's nodes hold it. Nobody's word that it is adopted counts. */
+bool rule_adopts(const struct epoch *epoch, struct support support);
+/* Only epochs below the adopted one. */
+bool rule_erases(const struct epoch *held, const struct epoch *adopted);
+/*
+ * Whether a node may ask to be healed, given the other nodes' support. Where a heal can leak it
+ * takes 2k - 2 holders, or k that have also adopted: either way enough honest nodes range-checked
+ * the reshare to bound the missing share. The admin can waive that, but never the k donors.
+ */
+bool rule_heals(const struct epoch *epoch, struct support support, bool waived);
+
+#endif

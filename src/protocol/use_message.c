@@ -1,0 +1,77 @@
+#include "protocol/use_message.h"
+
+static void put_ticket(struct buffer *out, const struct ticket *ticket)
+{
+    put_u16(out, ticket->signers);
+    if (ticket->signers == 0)
+        return;
+    put_id(out, &ticket->batch);
+    put_u16(out, ticket->position);
+    put_span(out, SPAN_OF(ticket->tag));
+}
+
+static void get_ticket(struct reader *in, struct ticket *ticket)
+{
+    *ticket = (struct ticket){.signers = get_u16(in)};
+    if (ticket->signers == 0)
+        return;
+    ticket->batch = get_id(in);
+    ticket->position = get_u16(in);
+    get_bytes(in, ticket->tag, sizeof(ticket->tag));
+}
+
+void put_use_request(struct buffer *out, const struct use_request *use)
+{
+    put_u64(out, use->roster_generation);
+    put_id(out, &use->key_id);
+    put_id(out, &use->epoch_id);
+    put_request(out, &use->request);
+    put_u16(out, use->accused);
+    if (use->request.operation != OPERATION_SIGN_ECDSA)
+        return;
+    put_ticket(out, &use->ticket);
+    put_u8(out, use->wants_ticket);
+    put_u16(out, use->avoid);
+}
+
+void get_use_request(struct reader *in, struct use_request *use)
+{
+    *use = (struct use_request){.roster_generation = get_u64(in)};
+    use->key_id = get_id(in);
+    use->epoch_id = get_id(in);
+    get_request(in, &use->request);
+    use->accused = get_u16(in);
+    if (use->request.operation != OPERATION_SIGN_ECDSA)
+        return;
+    get_ticket(in, &use->ticket);
+    use->wants_ticket = get_bool(in);
+    use->avoid = get_u16(in);
+}
+
+void put_use_reply(struct buffer *out, const struct use_reply *reply)
+{
+    put_blob(out, reply->newer_roster);
+    put_u8(out, reply->answer_count);
+    for (unsigned i = 0; i < reply->answer_count; i++) {
+        put_epoch(out, &reply->answers[i].epoch);
+        put_blob(out, reply->answers[i].value);
+    }
+    put_blob(out, reply->held);
+    put_blob(out, reply->redeemed);
+    put_ticket(out, &reply->ticket);
+}
+
+void get_use_reply(struct reader *in, struct use_reply *reply)
+{
+    reply->newer_roster = get_blob(in);
+    unsigned count = get_u8(in);
+    reader_require(in, count <= ANSWERS_MAX);
+    reply->answer_count = in->failed ? 0 : count;
+    for (unsigned i = 0; i < reply->answer_count; i++) {
+        get_epoch(in, &reply->answers[i].epoch);
+        reply->answers[i].value = get_blob(in);
+    }
+    reply->held = get_blob(in);
+    reply->redeemed = get_blob(in);
+    get_ticket(in, &reply->ticket);
+}

@@ -1,0 +1,52 @@
+/* The bodies of MESSAGE_USE, by which a combiner asks a node to use its share. */
+#ifndef HERMES_PROTOCOL_USE_MESSAGE_H
+#define HERMES_PROTOCOL_USE_MESSAGE_H
+
+#include "crypto/request.h"
+#include "protocol/epoch.h"
+
+/* The adopted epoch's and the newest one's. */
+#define ANSWERS_MAX 2
+#define TICKET_TAG_LEN 16
+
+/* Names one presignature. It is void if `signers` is empty. */
+struct ticket {
+    node_set signers; /* for the combiner; a signer goes by its own batch */
+    struct id batch;
+    unsigned position;
+    uint8_t tag[TICKET_TAG_LEN]; /* random, so that no client can guess and burn another's ticket */
+};
+
+struct use_request {
+    uint64_t roster_generation;
+    struct id key_id;
+    struct id epoch_id; /* zero leaves the choice to the node */
+    struct request request;
+    node_set accused; /* they gave this combiner wrong answers */
+
+    /* ECDSA only. With a void ticket it only asks for one, and waits if the stock is empty. */
+    struct ticket ticket;
+    bool wants_ticket;
+    node_set avoid; /* as signers of that ticket */
+};
+
+struct use_reply {
+    struct span newer_roster; /* may be empty */
+    unsigned answer_count;
+    struct {
+        struct epoch epoch;
+        struct span value;
+    } answers[ANSWERS_MAX];
+    struct span held; /* put_epoch for each epoch that the node holds, highest first */
+
+    /* ECDSA has these instead of answers. */
+    struct span redeemed; /* r and s_i; empty if the presignature is gone */
+    struct ticket ticket;
+};
+
+void put_use_request(struct buffer *out, const struct use_request *use);
+void get_use_request(struct reader *in, struct use_request *use);
+void put_use_reply(struct buffer *out, const struct use_reply *reply);
+void get_use_reply(struct reader *in, struct use_reply *reply);
+
+#endif

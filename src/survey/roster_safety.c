@@ -1,0 +1,36 @@
+#include "survey/roster_safety.h"
+
+node_set roster_leavers(const struct roster *before, const struct roster *after)
+{
+    node_set leavers = before->nodes & ~after->nodes;
+    FOR_EACH_NODE (i, before->nodes & after->nodes) {
+        if (!id_equal(&before->node[i].pin, &after->node[i].pin))
+            leavers |= node_bit(i);
+    }
+    return leavers;
+}
+
+struct roster_effect roster_effect_of(const struct roster_change *change, const struct epoch *epoch,
+                                      const struct roster *origin, node_set holders)
+{
+    node_set leavers = roster_leavers(change->before, change->after) & epoch->mask;
+    node_set newcomers = roster_leavers(change->after, change->before);
+    node_set left_earlier = origin != NULL ? roster_leavers(origin, change->before) : epoch->nodes;
+    node_set unreachable = change->before->nodes & ~change->up;
+    struct roster_effect effect = {
+        .keepers = holders & change->up & ~leavers,
+        .strays = (leavers | left_earlier | unreachable) & epoch->mask,
+        .needs_deal = newcomers & ~epoch->mask,
+        .needs_old_state = epoch->scheme->needs_all ? newcomers & epoch->mask : 0,
+    };
+    /* A change that takes no share away makes nothing worse, and may be the repair. */
+    if (leavers == 0)
+        return effect;
+    /* Without healing, moving the state directory is the only way to replace a node at all. */
+    bool keeps_signers = epoch->scheme->needs_all ? set_within(leavers, change->after->nodes)
+                                                  : set_size(effect.keepers) >= epoch->threshold;
+    effect.strands = !keeps_signers || set_size(change->after->nodes & epoch->mask) <
+                                           scheme_nodes_to_use(epoch->scheme, epoch->threshold);
+    effect.exposes = set_size(effect.strays) >= epoch->threshold;
+    return effect;
+}

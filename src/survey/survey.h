@@ -1,0 +1,43 @@
+/* The cluster as the dealer sees it: the nodes' configs merged, and what each holds of each key. */
+#ifndef HERMES_SURVEY_SURVEY_H
+#define HERMES_SURVEY_SURVEY_H
+
+#include "base/table.h"
+#include "config/key_entry.h"
+#include "config/roster.h"
+#include "protocol/poll_message.h"
+
+struct survey_item {
+    struct id subject;
+    struct entry *entry;
+    struct key_entry key;       /* if the entry is a key's */
+    struct client_entry client; /* if it is a client's */
+    struct holdings *reports[NODE_SLOTS];
+};
+
+/* Set `admin` and leave the rest zero. */
+struct survey {
+    struct id admin;
+    struct table items;
+    struct page_header node[NODE_SLOTS];
+    uint64_t highest_generation;
+};
+
+/* Takes a reply to a poll with survey->node[node].cursor. */
+MUST_USE bool survey_take_page(struct survey *survey, unsigned node, struct reader *page,
+                               struct error *err);
+void survey_forget(struct survey *survey, unsigned node);
+void survey_free(struct survey *survey);
+
+/* The live item of this kind after position *at, which starts at 0. NULL at the end. */
+struct survey_item *survey_next(const struct survey *survey, enum entry_kind kind, size_t *at);
+/* The same for the clients of one key that have this name. */
+struct survey_item *survey_next_client(const struct survey *survey, const struct id *key_id,
+                                       const char *name, size_t *at);
+/* Live items, not counting the clients of deleted keys. */
+size_t survey_count(const struct survey *survey, enum entry_kind kind);
+struct survey_item *survey_key_by_id(const struct survey *survey, const struct id *key_id);
+/* If a failed command left two keys with one name, this is the newer. */
+struct survey_item *survey_key_by_name(const struct survey *survey, const char *name);
+
+#endif

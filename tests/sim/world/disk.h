@@ -1,0 +1,49 @@
+/*
+ * A state directory in memory. It has the names that a running process sees and the names that were
+ * last synced. A power cut settles each name that differs either way, independently.
+ */
+#ifndef HERMES_SIM_WORLD_DISK_H
+#define HERMES_SIM_WORLD_DISK_H
+
+#include "aux-daemon/store/disk.h"
+
+#define SIM_NAMES_MAX 160
+
+struct sim_file {
+    unsigned references;
+    struct buffer contents;
+    /* The ledger's reading of the contents, forgotten when they change. */
+    bool examined;
+    struct ledger_epoch *epoch;
+};
+
+struct sim_name {
+    char text[FILE_NAME_SIZE];
+    struct sim_file *live;   /* NULL if it is removed */
+    struct sim_file *synced; /* NULL if it was never synced */
+};
+
+/* Starts as {0}. */
+struct sim_disk {
+    struct sim_name names[SIM_NAMES_MAX];
+    unsigned count;
+    bool changed; /* since the ledger last looked */
+
+    unsigned failures_per_mille; /* of the operations that write */
+    unsigned fail_in;            /* the nth next such operation fails; 0 is never */
+    unsigned crash_in;           /* the process dies at the nth next one; 0 is never */
+    bool crashed;                /* nothing that the process does has any effect */
+    bool skips_sync;             /* it only pretends to sync names */
+    unsigned failures;
+};
+
+struct disk sim_disk_as_disk(struct sim_disk *disk);
+void sim_disk_cut_power(struct sim_disk *disk);
+/* Replaces `to` with a synced copy of what a process sees on `from`. */
+void sim_disk_copy(struct sim_disk *to, const struct sim_disk *from);
+void sim_disk_clear(struct sim_disk *disk);
+/* The files that a process sees. */
+unsigned sim_disk_count(const struct sim_disk *disk, const char *prefix);
+bool sim_name_starts_with(const struct sim_name *name, const char *prefix);
+
+#endif
