@@ -33,7 +33,8 @@ add_compile_definitions(_GNU_SOURCE OPENSSL_API_COMPAT=30000 OPENSSL_NO_DEPRECAT
                         HERMES_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef
                     -Wstrict-prototypes -Wmissing-prototypes -fstack-protector-strong
-                    -ffunction-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+                    -ffunction-sections -fdata-sections
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 # Binding at load time also keeps the lazy resolver from spilling secret registers to the stack.
 add_link_options(LINKER:-z,relro,-z,now,--gc-sections)
 if(HERMES_WERROR)

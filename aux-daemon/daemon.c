@@ -119,7 +119,8 @@ static bool load_state(struct daemon *daemon, const char *directory, struct erro
 {
     struct loading loading = {daemon, err, false};
     return disk_open(&daemon->disk, directory, err) &&
-           cell_visit(&daemon->threads.vault.keeper, load_node, &loading, err) && loading.ok;
+           secret_arena_visit(&daemon->threads.secret_memory.keeper, load_node, &loading, err) &&
+           loading.ok;
 }
 
 static bool set_up_loop(struct daemon *daemon, struct error *err)
@@ -176,7 +177,7 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
              daemon->self->name, bound);
     if (options->metrics != NULL)
         log_line(LOG_LEVEL_EVENT, "serving metrics on %s", options->metrics);
-    (void)vault_watch_protection();
+    (void)secret_memory_watch_protection();
     if (address == NULL)
         warn_if_hidden(&daemon->listener.bound, daemon->self->address);
     return true;
@@ -218,7 +219,7 @@ static void take_apart(struct daemon *daemon)
     SSL_CTX_free(daemon->connections.tls);
     struct error err;
     if (daemon->node != NULL &&
-        !cell_visit(&daemon->threads.vault.keeper, free_node, daemon->node, &err))
+        !secret_arena_visit(&daemon->threads.secret_memory.keeper, free_node, daemon->node, &err))
         log_line(LOG_LEVEL_WARNING, "%s", err.text);
     disk_close(&daemon->disk);
     audit_close();

@@ -20,7 +20,7 @@
 
 struct problem {
     struct rsa_key *key;
-    struct wide modulus;
+    struct fixed_int modulus;
     struct buffer base;
     struct buffer share;
 };
@@ -131,7 +131,7 @@ static void pose(struct problem *problem, size_t bits)
     put_random(&n, bits);
     problem->key = rsa_key_new(buffer_span(&n), SPAN_OF(e));
     REQUIRE(problem->key != NULL, "cannot make a key");
-    wide_from_bytes(&problem->modulus, bits, buffer_span(&n));
+    fixed_int_from_bytes(&problem->modulus, bits, buffer_span(&n));
     put_random(&problem->base, bits - 1);
     put_random(&problem->share, t_rsa_share_bits(problem->key));
     buffer_free(&n);

@@ -179,7 +179,8 @@ static int run(const struct command *command, struct arguments *arguments, struc
     if (!(heap_hook_openssl() || FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
         return EXIT_FAILURE;
     bool has_whole_key = command->run == command_split || has_flag(arguments, FLAG_FROM_KEY);
-    return has_whole_key ? shelter_run(command->run, arguments, err) : command->run(arguments, err);
+    return has_whole_key ? run_in_secret_memory(command->run, arguments, err)
+                         : command->run(arguments, err);
 }
 
 int main(int argc, char **argv)

@@ -43,7 +43,7 @@ struct connection {
     bool dialled;
     bool opened;
     enum role role; /* ROLE_UNKNOWN until its key matches a pin */
-    struct seat seat;
+    struct link_slot link_slot;
 
     bool is_favoured;
     bool kept_waiting; /* in this period of grace */
@@ -101,7 +101,7 @@ static void destroy(struct connection *connection, const char *why)
     if (keeper_knows_it && !connection->closing)
         tell_keeper_closed(connection->all, connection->id, why);
     LIST_REMOVE(connection, in_bucket);
-    seating_leave(&connection->all->seating, &connection->seat);
+    link_limits_remove(&connection->all->link_limits, &connection->link_slot);
     if (connection->io != NULL)
         event_free(connection->io);
     if (connection->timer != NULL)
@@ -130,23 +130,23 @@ static void note_drop(const struct connection *connection, enum error_code code,
                   connection->remote);
 }
 
-static void take_seat(struct connection *connection)
+static void count_link(struct connection *connection)
 {
     static const struct id strangers;
-    struct seating *seating = &connection->all->seating;
+    struct link_limits *link_limits = &connection->all->link_limits;
     bool known = connection->role != ROLE_UNKNOWN;
     size_t most = !known                            ? STRANGER_LINKS_MAX
                   : connection->role == ROLE_CLIENT ? LINKS_PER_CLIENT_MAX
                                                     : LINKS_PER_ROLE_MAX;
-    connection->seat.owner = connection;
+    connection->link_slot.owner = connection;
     /* Favoured links are counted apart, so that a thief with only a node's file displaces none. */
     struct id party = known ? connection->link->peer : strangers;
     party.bytes[0] ^= connection->is_favoured;
-    if (!seating_place(seating, &connection->seat, &party, most)) {
+    if (!link_limits_add(link_limits, &connection->link_slot, &party, most)) {
         link_break(connection->link, "out of memory");
         return;
     }
-    struct connection *surplus = seating_surplus(seating, &connection->seat);
+    struct connection *surplus = link_limits_surplus(link_limits, &connection->link_slot);
     if (surplus != NULL) {
         note_drop(surplus, ERROR_BUSY, "there are too many links, and it was the quietest");
         destroy(surplus, "too many links");
@@ -175,7 +175,7 @@ static bool check_pin(struct connection *connection)
     if (carries_secrets(connection))
         link_keep_no_buffers(connection->link);
     if (!connection->dialled)
-        take_seat(connection);
+        count_link(connection);
     return true;
 }
 
@@ -209,7 +209,7 @@ bool connections_init(struct connections *all, struct threads *threads)
 {
     all->threads = threads;
     dispatch_init(&all->dispatch, threads);
-    seating_init(&all->seating);
+    link_limits_init(&all->link_limits);
     all->review = event_new(all->base, -1, EV_PERSIST, review_links, all);
     return all->review != NULL && event_add(all->review, &grace) == 0;
 }
@@ -237,7 +237,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 static void serve_from_its_heap(const struct connection *connection)
 {
     bool secret = connection != NULL && carries_secrets(connection);
-    (void)heap_enter(secret ? connection->all->threads->vault.transit : ORDINARY_HEAP);
+    (void)heap_enter(secret ? connection->all->threads->secret_memory.transit : ORDINARY_HEAP);
     (void)heap_lend_to_openssl(secret);
 }
 
@@ -251,7 +251,7 @@ static void on_io(evutil_socket_t fd, short what, void *context)
         if (connection->all->handshakes_left == 0)
             return;
         connection->all->handshakes_left--;
-        seat_note_activity(&connection->seat);
+        link_slot_note_activity(&connection->link_slot);
     }
     serve_from_its_heap(connection);
     if ((what & EV_READ) != 0 || connection->link->state != LINK_OPEN)
@@ -287,7 +287,7 @@ static void hand_over(struct connection *connection, struct span bytes)
     put_span(&task->bytes, bytes);
     task->received_at = observer_clock();
     connection->in_flight++;
-    seat_note_activity(&connection->seat);
+    link_slot_note_activity(&connection->link_slot);
     dispatch_task(&connection->all->dispatch, task, connection->role, connection->dialled);
 }
 
@@ -369,7 +369,7 @@ static void attach(struct connection *connection, struct link *link)
         return;
     }
     if (!connection->dialled)
-        take_seat(connection);
+        count_link(connection);
     advance(connection);
 }
 
@@ -437,7 +437,7 @@ static void perform(struct connection *connection, struct task *task, const stru
         start_closing(connection);
     } else if (task->kind == TASK_FAVOUR) {
         connection->is_favoured = true;
-        take_seat(connection);
+        count_link(connection);
     } else if (connection->link != NULL) {
         connection->in_flight -= task->kind == TASK_HANDLED;
         if (carries_secrets(connection))
@@ -481,5 +481,5 @@ void connections_destroy(struct connections *all)
     if (all->review != NULL)
         event_free(all->review);
     dispatch_destroy(&all->dispatch);
-    seating_destroy(&all->seating);
+    link_limits_destroy(&all->link_limits);
 }

@@ -19,7 +19,7 @@ struct connections {
     SSL_CTX *tls;
     struct threads *threads;
     struct dispatch dispatch;
-    struct seating seating;
+    struct link_limits link_limits;
     struct event *review;
     unsigned handshakes_left; /* in this turn of the loop */
     LIST_HEAD(, connection) buckets[CONNECTION_BUCKETS];

@@ -13,7 +13,7 @@ void dispatch_init(struct dispatch *dispatch, struct threads *threads)
 {
     dispatch->threads = threads;
     fair_queue_init(&dispatch->for_workers, &threads->to_workers,
-                    DEPTH_PER_WORKER * threads->vault.workers);
+                    DEPTH_PER_WORKER * threads->secret_memory.workers);
     fair_queue_init(&dispatch->for_keeper, &threads->to_keeper, KEEPER_DEPTH);
 }
 

@@ -10,63 +10,63 @@ struct party {
     struct id pin;
     size_t most;
     size_t taken;
-    TAILQ_HEAD(, seat) seats; /* quietest first */
+    TAILQ_HEAD(, link_slot) slots; /* quietest first */
 };
 
-void seating_init(struct seating *seating)
+void link_limits_init(struct link_limits *link_limits)
 {
     struct rlimit limit = {.rlim_cur = 1024};
     (void)getrlimit(RLIMIT_NOFILE, &limit);
     rlim_t spare = limit.rlim_cur / 2 > DESCRIPTORS_RESERVED ? limit.rlim_cur - DESCRIPTORS_RESERVED
                                                              : limit.rlim_cur / 2;
-    *seating = (struct seating){.most = spare < LINKS_MAX ? (size_t)spare : LINKS_MAX};
+    *link_limits = (struct link_limits){.most = spare < LINKS_MAX ? (size_t)spare : LINKS_MAX};
 }
 
-void seating_leave(struct seating *seating, struct seat *seat)
+void link_limits_remove(struct link_limits *link_limits, struct link_slot *link_slot)
 {
-    struct party *party = seat->party;
+    struct party *party = link_slot->party;
     if (party == NULL)
         return;
-    TAILQ_REMOVE(&party->seats, seat, in_party);
-    seat->party = NULL;
-    seating->taken--;
+    TAILQ_REMOVE(&party->slots, link_slot, in_party);
+    link_slot->party = NULL;
+    link_limits->taken--;
     if (--party->taken > 0)
         return;
-    table_remove(&seating->parties, &party->pin);
+    table_remove(&link_limits->parties, &party->pin);
     free(party);
 }
 
-bool seating_place(struct seating *seating, struct seat *seat, const struct id *pin,
-                   size_t party_most)
+bool link_limits_add(struct link_limits *link_limits, struct link_slot *link_slot,
+                     const struct id *pin, size_t party_most)
 {
-    seating_leave(seating, seat);
-    struct party *party = table_find(&seating->parties, pin);
+    link_limits_remove(link_limits, link_slot);
+    struct party *party = table_find(&link_limits->parties, pin);
     if (party == NULL) {
         party = calloc(1, sizeof(*party));
         if (party == NULL)
             return false;
         party->pin = *pin;
-        TAILQ_INIT(&party->seats);
-        if (!table_insert(&seating->parties, party)) {
+        TAILQ_INIT(&party->slots);
+        if (!table_insert(&link_limits->parties, party)) {
             free(party);
             return false;
         }
     }
     party->most =
-        id_is_zero(pin) && party_most > seating->most / 2 ? seating->most / 2 : party_most;
+        id_is_zero(pin) && party_most > link_limits->most / 2 ? link_limits->most / 2 : party_most;
     party->taken++;
-    seating->taken++;
-    seat->party = party;
-    TAILQ_INSERT_TAIL(&party->seats, seat, in_party);
+    link_limits->taken++;
+    link_slot->party = party;
+    TAILQ_INSERT_TAIL(&party->slots, link_slot, in_party);
     return true;
 }
 
-void seat_note_activity(struct seat *seat)
+void link_slot_note_activity(struct link_slot *link_slot)
 {
-    if (seat->party == NULL)
+    if (link_slot->party == NULL)
         return;
-    TAILQ_REMOVE(&seat->party->seats, seat, in_party);
-    TAILQ_INSERT_TAIL(&seat->party->seats, seat, in_party);
+    TAILQ_REMOVE(&link_slot->party->slots, link_slot, in_party);
+    TAILQ_INSERT_TAIL(&link_slot->party->slots, link_slot, in_party);
 }
 
 /* Nodes, cron and the admin keep their few links while anyone else has one to give up. */
@@ -77,29 +77,31 @@ static size_t weight(const struct party *party)
                : party->taken + LINKS_PER_ROLE_MAX;
 }
 
-static const struct party *heaviest(const struct seating *seating, const struct seat *newcomer)
+static const struct party *heaviest(const struct link_limits *link_limits,
+                                    const struct link_slot *newcomer)
 {
     const struct party *found = NULL;
-    for (size_t i = 0; i < seating->parties.count; i++) {
-        const struct party *party = seating->parties.rows[i];
-        if (TAILQ_FIRST(&party->seats) != newcomer &&
+    for (size_t i = 0; i < link_limits->parties.count; i++) {
+        const struct party *party = link_limits->parties.rows[i];
+        if (TAILQ_FIRST(&party->slots) != newcomer &&
             (found == NULL || weight(party) > weight(found)))
             found = party;
     }
     return found;
 }
 
-void *seating_surplus(const struct seating *seating, const struct seat *newcomer)
+void *link_limits_surplus(const struct link_limits *link_limits, const struct link_slot *newcomer)
 {
     const struct party *own = newcomer->party;
-    const struct party *giver = own->taken > own->most           ? own
-                                : seating->taken > seating->most ? heaviest(seating, newcomer)
-                                                                 : NULL;
-    const struct seat *seat = giver != NULL ? TAILQ_FIRST(&giver->seats) : NULL;
-    return seat != NULL && seat != newcomer ? seat->owner : NULL;
+    const struct party *giver = own->taken > own->most ? own
+                                : link_limits->taken > link_limits->most
+                                    ? heaviest(link_limits, newcomer)
+                                    : NULL;
+    const struct link_slot *link_slot = giver != NULL ? TAILQ_FIRST(&giver->slots) : NULL;
+    return link_slot != NULL && link_slot != newcomer ? link_slot->owner : NULL;
 }
 
-void seating_destroy(struct seating *seating)
+void link_limits_destroy(struct link_limits *link_limits)
 {
-    table_free(&seating->parties);
+    table_free(&link_limits->parties);
 }

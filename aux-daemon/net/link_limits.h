@@ -17,27 +17,27 @@
 struct party;
 
 /* Part of a connection. Starts as {0}. */
-struct seat {
-    TAILQ_ENTRY(seat) in_party;
+struct link_slot {
+    TAILQ_ENTRY(link_slot) in_party;
     struct party *party;
     void *owner;
 };
 
-struct seating {
+struct link_limits {
     size_t most; /* fewer than LINKS_MAX if descriptors are scarce */
     size_t taken;
     struct table parties;
 };
 
 /* It leaves enough descriptors for the mesh and the store. */
-void seating_init(struct seating *seating);
+void link_limits_init(struct link_limits *link_limits);
 /* Seats a link, or moves it. Strangers are one party, with a zero pin. */
-MUST_USE bool seating_place(struct seating *seating, struct seat *seat, const struct id *pin,
-                            size_t party_most);
-void seating_leave(struct seating *seating, struct seat *seat);
-void seat_note_activity(struct seat *seat);
+MUST_USE bool link_limits_add(struct link_limits *link_limits, struct link_slot *link_slot,
+                              const struct id *pin, size_t party_most);
+void link_limits_remove(struct link_limits *link_limits, struct link_slot *link_slot);
+void link_slot_note_activity(struct link_slot *link_slot);
 /* After placing `newcomer`: the owner of another seat that has to go, or NULL. */
-void *seating_surplus(const struct seating *seating, const struct seat *newcomer);
-void seating_destroy(struct seating *seating);
+void *link_limits_surplus(const struct link_limits *link_limits, const struct link_slot *newcomer);
+void link_limits_destroy(struct link_limits *link_limits);
 
 #endif

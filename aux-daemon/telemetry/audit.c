@@ -35,7 +35,7 @@ static struct {
     unsigned long lost;
     uint64_t room; /* bytes that may be written without looking at the disk */
     millis warn_again_at;
-    struct rate_meter strangers;
+    struct token_bucket strangers;
     unsigned long strangers_left_out;
     millis written_at;
     struct ration refusals;
@@ -260,7 +260,7 @@ static bool admit_refusal(const struct node_event *event, struct ration_account 
 {
     millis now = clock_monotonic();
     if (event->from_stranger) {
-        bool admitted = rate_allows(&audit.strangers, STRANGERS_LINES_PER_SECOND, now);
+        bool admitted = token_bucket_allows(&audit.strangers, STRANGERS_LINES_PER_SECOND, now);
         audit.strangers_left_out += !admitted;
         return admitted;
     }

@@ -22,7 +22,7 @@ static const struct {
 };
 
 /* In the order of key_gauges. NAN leaves the sample out. */
-static double value_of(const struct key_vitals *key, size_t gauge)
+static double value_of(const struct key_metrics *key, size_t gauge)
 {
     const double values[] = {(double)key->epoch,   key->age >= 0 ? (double)key->age / 1000 : NAN,
                              key->epochs_held,     key->nodes,
@@ -32,30 +32,30 @@ static double value_of(const struct key_vitals *key, size_t gauge)
     return values[gauge];
 }
 
-static void put_peers(struct buffer *out, const struct node_vitals *vitals, const char *name,
+static void put_peers(struct buffer *out, const struct node_metrics *view, const char *name,
                       node_set which, const char *help)
 {
     put_metric_heading(out, name, "gauge", help);
-    FOR_EACH_NODE (i, vitals->peers)
-        put_sample(out, name, set_has(which, i), "peer=\"%s\"", vitals->roster->node[i].name);
+    FOR_EACH_NODE (i, view->peers)
+        put_sample(out, name, set_has(which, i), "peer=\"%s\"", view->roster->node[i].name);
 }
 
 void put_gauges(struct buffer *out, struct node *node)
 {
-    struct node_vitals vitals = vitals_of_node(node);
+    struct node_metrics view = metrics_of_node(node);
     put_metric_heading(out, "node_info", "gauge",
                        "The node's version, and how it protects secrets in memory.");
     put_sample(out, "node_info", 1, "version=\"" HERMES_VERSION "\",protection=\"%s\"",
                protection_name(secret_pages_protection()));
-    put_gauge(out, "state_writable", vitals.can_write,
+    put_gauge(out, "state_writable", view.can_write,
               "Whether the node can write its state directory.");
-    put_peers(out, &vitals, "peer_up", vitals.up, "Whether the peer answers polls.");
-    put_peers(out, &vitals, "peer_suspect", vitals.suspects,
+    put_peers(out, &view, "peer_up", view.up, "Whether the peer answers polls.");
+    put_peers(out, &view, "peer_suspect", view.suspects,
               "Whether the peer has seemed to cheat lately.");
     for (size_t gauge = 0; gauge < COUNT_OF(key_gauges); gauge++) {
-        struct key_vitals key;
+        struct key_metrics key;
         put_metric_heading(out, key_gauges[gauge].name, "gauge", key_gauges[gauge].help);
-        for (size_t at = 0; vitals_of_next_key(node, &at, &key);) {
+        for (size_t at = 0; metrics_of_next_key(node, &at, &key);) {
             if (!isnan(value_of(&key, gauge)))
                 put_sample(out, key_gauges[gauge].name, value_of(&key, gauge), "key=\"%s\"",
                            key.name);

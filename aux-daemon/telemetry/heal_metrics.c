@@ -10,19 +10,19 @@
  */
 void put_heal_metrics(struct buffer *out, const struct node *node)
 {
-    struct node_vitals vitals = vitals_of_node(node);
+    struct node_metrics view = metrics_of_node(node);
     put_metric_heading(out, "donations_total", "counter",
                        "Donations to heals of the peer, one for each key and attempt.");
-    FOR_EACH_NODE (i, vitals.peers) {
+    FOR_EACH_NODE (i, view.peers) {
         const struct donation_tally *donations = donations_to(node, i);
         put_sample(out, "donations_total", donations != NULL ? (double)donations->count : 0,
-                   "peer=\"%s\"", vitals.roster->node[i].name);
+                   "peer=\"%s\"", view.roster->node[i].name);
     }
     put_metric_heading(out, "donation_age_seconds", "gauge", "Since the last of them.");
-    FOR_EACH_NODE (i, vitals.peers) {
+    FOR_EACH_NODE (i, view.peers) {
         const struct donation_tally *donations = donations_to(node, i);
         if (donations != NULL)
             put_sample(out, "donation_age_seconds", (double)donations_age(node, donations) / 1000,
-                       "peer=\"%s\"", vitals.roster->node[i].name);
+                       "peer=\"%s\"", view.roster->node[i].name);
     }
 }

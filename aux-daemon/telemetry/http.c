@@ -97,7 +97,7 @@ void metrics_answer(struct metrics *metrics, struct task *task)
     struct buffer *text = &task->bytes;
     put_gauge(text, "queue_depth", (double)fair_queue_length(&connections->dispatch.for_workers),
               "Requests that are waiting for a worker or being computed.");
-    put_gauge(text, "inbound_links", (double)connections->seating.taken,
+    put_gauge(text, "inbound_links", (double)connections->link_limits.taken,
               "Links that peers have open to this node.");
     while (metrics->waiting_count > 0) {
         struct evhttp_request *request = metrics->waiting[--metrics->waiting_count];

@@ -22,14 +22,15 @@
 static void *run_worker(void *context)
 {
     struct threads *threads = context;
-    cell_enter(&threads->vault.worker[threads->cells_taken++], worker_run, threads);
+    secret_arena_enter(&threads->secret_memory.worker[threads->arenas_taken++], worker_run,
+                       threads);
     return NULL;
 }
 
 static void *run_keeper(void *context)
 {
     struct threads *threads = context;
-    cell_enter(&threads->vault.keeper, keeper_run, threads);
+    secret_arena_enter(&threads->secret_memory.keeper, keeper_run, threads);
     return NULL;
 }
 
@@ -61,7 +62,7 @@ static void ask_to_send(void *context, link_id link, struct span message)
 {
     struct threads *threads = context;
     struct task *task = task_new(TASK_SEND, link);
-    struct heap *own = heap_enter(threads->vault.transit);
+    struct heap *own = heap_enter(threads->secret_memory.transit);
     put_span(&task->bytes, message);
     (void)heap_enter(own);
     queue_add(&threads->to_network, task);
@@ -112,7 +113,7 @@ bool threads_init(struct threads *threads, unsigned workers, struct error *err)
     queue_init(&threads->to_workers, -1);
     queue_init(&threads->to_keeper, -1);
     queue_init(&threads->to_resolvers, -1);
-    return vault_open(&threads->vault, workers, err);
+    return secret_memory_open(&threads->secret_memory, workers, err);
 }
 
 /* A thread inherits its name. Naming it from outside would need /proc, which the sandbox hides. */
@@ -141,7 +142,7 @@ bool threads_start(struct threads *threads, struct node *node, struct error *err
     node_keyring(node)->host = threads;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = spawn(threads, run_worker, "worker", threads->vault.workers);
+    int status = spawn(threads, run_worker, "worker", threads->secret_memory.workers);
     if (status == 0)
         status = spawn(threads, run_resolver, "resolver", RESOLVERS);
     if (status == 0)

@@ -14,8 +14,8 @@
 #define RESOLVERS 2
 
 struct threads {
-    struct vault vault;
-    _Atomic unsigned cells_taken;
+    struct secret_memory secret_memory;
+    _Atomic unsigned arenas_taken;
     bool is_observed; /* set it before they start, if the node's events are wanted */
     struct node *node;
     struct queue to_network;

@@ -36,7 +36,7 @@ static void keep(struct threads *threads, struct task *task)
 
 static millis tick(struct threads *threads)
 {
-    node_set_protection(threads->node, vault_watch_protection());
+    node_set_protection(threads->node, secret_memory_watch_protection());
     millis wake_at = node_tick(threads->node, clock_monotonic());
     queue_signal(&threads->to_network);
     wipe_stack();

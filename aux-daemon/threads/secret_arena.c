@@ -23,11 +23,11 @@
 #define WORKER_SIZE (SECRET_STACK_SIZE + WORKER_HEAP_SIZE)
 #define FIXED_SIZE (TRANSIT_SIZE + SECRET_STACK_SIZE + KEEPER_HEAP_MIN)
 
-static bool cell_open(struct cell *cell, size_t heap_size)
+static bool secret_arena_open(struct secret_arena *arena, size_t heap_size)
 {
-    *cell =
-        (struct cell){secret_pages_map(SECRET_STACK_SIZE, true), heap_new(heap_size, HEAP_KEYED)};
-    return cell->stack != NULL && cell->heap != NULL;
+    *arena = (struct secret_arena){secret_pages_map(SECRET_STACK_SIZE, true),
+                                   heap_new(heap_size, HEAP_KEYED)};
+    return arena->stack != NULL && arena->heap != NULL;
 }
 
 /* If not even one worker fits, the pages will be unlocked whatever their number. */
@@ -43,7 +43,7 @@ static unsigned workers_that_fit(size_t allowance, unsigned wanted)
     return (unsigned)most;
 }
 
-unsigned vault_watch_protection(void)
+unsigned secret_memory_watch_protection(void)
 {
     static unsigned logged = UINT_MAX;
     unsigned protection = secret_pages_protection();
@@ -58,19 +58,19 @@ unsigned vault_watch_protection(void)
     return protection;
 }
 
-bool vault_open(struct vault *vault, unsigned workers, struct error *err)
+bool secret_memory_open(struct secret_memory *secret_memory, unsigned workers, struct error *err)
 {
     size_t allowance = secret_pages_allowance();
-    vault->workers = workers_that_fit(allowance, workers);
-    size_t needed = FIXED_SIZE + vault->workers * WORKER_SIZE;
+    secret_memory->workers = workers_that_fit(allowance, workers);
+    size_t needed = FIXED_SIZE + secret_memory->workers * WORKER_SIZE;
     size_t keeper_heap =
         KEEPER_HEAP_MIN + (allowance > needed ? (allowance - needed) >> 16 << 16 : 0);
-    vault->transit = heap_new(TRANSIT_SIZE, HEAP_SPILLING);
-    bool ok =
-        vault->transit != NULL &&
-        cell_open(&vault->keeper, keeper_heap < KEEPER_HEAP_MAX ? keeper_heap : KEEPER_HEAP_MAX);
-    for (unsigned i = 0; ok && i < vault->workers; i++)
-        ok = cell_open(&vault->worker[i], WORKER_HEAP_SIZE);
+    secret_memory->transit = heap_new(TRANSIT_SIZE, HEAP_SPILLING);
+    bool ok = secret_memory->transit != NULL &&
+              secret_arena_open(&secret_memory->keeper,
+                                keeper_heap < KEEPER_HEAP_MAX ? keeper_heap : KEEPER_HEAP_MAX);
+    for (unsigned i = 0; ok && i < secret_memory->workers; i++)
+        ok = secret_arena_open(&secret_memory->worker[i], WORKER_HEAP_SIZE);
     if (!ok)
         return FAIL(err, ERROR_INTERNAL,
                     "cannot map memory for secrets: %s; raise the limit on address space",
@@ -78,7 +78,7 @@ bool vault_open(struct vault *vault, unsigned workers, struct error *err)
     return true;
 }
 
-void cell_enter(const struct cell *cell, void (*function)(void *), void *argument)
+void secret_arena_enter(const struct secret_arena *arena, void (*function)(void *), void *argument)
 {
     /*
      * OpenSSL makes a thread's state, and its handle on the generator, on first use. All threads
@@ -89,15 +89,15 @@ void cell_enter(const struct cell *cell, void (*function)(void *), void *argumen
     (void)RAND_priv_bytes_ex(crypto_context(), &unused, sizeof(unused), 0);
 
     secret_pages_open();
-    (void)heap_enter(cell->heap);
-    if (!secret_stack_call(cell->stack, function, argument)) {
+    (void)heap_enter(arena->heap);
+    if (!secret_stack_call(arena->stack, function, argument)) {
         log_line(LOG_LEVEL_WARNING, "cannot switch to a secret stack; stopping");
         _exit(EXIT_FAILURE);
     }
 }
 
 struct visit {
-    const struct cell *cell;
+    const struct secret_arena *arena;
     void (*function)(void *);
     void *argument;
 };
@@ -105,14 +105,14 @@ struct visit {
 static void *pay_visit(void *context)
 {
     const struct visit *visit = context;
-    cell_enter(visit->cell, visit->function, visit->argument);
+    secret_arena_enter(visit->arena, visit->function, visit->argument);
     return NULL;
 }
 
-bool cell_visit(const struct cell *cell, void (*function)(void *), void *argument,
-                struct error *err)
+bool secret_arena_visit(const struct secret_arena *arena, void (*function)(void *), void *argument,
+                        struct error *err)
 {
-    struct visit visit = {cell, function, argument};
+    struct visit visit = {arena, function, argument};
     pthread_t thread;
     int status = pthread_create(&thread, NULL, pay_visit, &visit);
     if (status == 0)

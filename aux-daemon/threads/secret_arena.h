@@ -9,26 +9,27 @@
 
 #define WORKERS_MAX 256
 
-struct cell {
+struct secret_arena {
     void *stack;
     struct heap *heap;
 };
 
-struct vault {
+struct secret_memory {
     struct heap *transit;
-    struct cell keeper;
-    struct cell worker[WORKERS_MAX];
+    struct secret_arena keeper;
+    struct secret_arena worker[WORKERS_MAX];
     unsigned workers; /* fewer than were wanted, if RLIMIT_MEMLOCK has no room for more */
 };
 
 /* Call it before any thread starts. */
-MUST_USE bool vault_open(struct vault *vault, unsigned workers, struct error *err);
+MUST_USE bool secret_memory_open(struct secret_memory *secret_memory, unsigned workers,
+                                 struct error *err);
 /* Returns the level, and logs it at first and if it has fallen. For one thread at a time. */
-unsigned vault_watch_protection(void);
+unsigned secret_memory_watch_protection(void);
 /* Gives this thread access for good, and calls the function inside the cell. */
-void cell_enter(const struct cell *cell, void (*function)(void *), void *argument);
+void secret_arena_enter(const struct secret_arena *arena, void (*function)(void *), void *argument);
 /* The same on a thread of its own, so that the caller stays shut out. */
-MUST_USE bool cell_visit(const struct cell *cell, void (*function)(void *), void *argument,
-                         struct error *err);
+MUST_USE bool secret_arena_visit(const struct secret_arena *arena, void (*function)(void *),
+                                 void *argument, struct error *err);
 
 #endif

@@ -3,24 +3,24 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct meter meter_begin(bool is_wanted)
+struct progress_bar progress_begin(bool is_wanted)
 {
-    return (struct meter){.is_shown = is_wanted && isatty(STDERR_FILENO)};
+    return (struct progress_bar){.is_shown = is_wanted && isatty(STDERR_FILENO)};
 }
 
 /* Spaces cover the line before, since not every terminal knows escape sequences. */
-void meter_show(struct meter *meter, const char *activity, size_t done, size_t total)
+void progress_show(struct progress_bar *progress, const char *activity, size_t done, size_t total)
 {
     char line[80];
-    if (!meter->is_shown)
+    if (!progress->is_shown)
         return;
     int len = snprintf(line, sizeof(line), "%s: %zu of %zu", activity, done, total);
-    meter->width = len > meter->width ? len : meter->width;
-    (void)fprintf(stderr, "\r%-*s", meter->width, line);
+    progress->width = len > progress->width ? len : progress->width;
+    (void)fprintf(stderr, "\r%-*s", progress->width, line);
 }
 
-void meter_end(const struct meter *meter)
+void progress_end(const struct progress_bar *progress)
 {
-    if (meter->width > 0)
-        (void)fprintf(stderr, "\r%*s\r", meter->width, "");
+    if (progress->width > 0)
+        (void)fprintf(stderr, "\r%*s\r", progress->width, "");
 }

@@ -5,14 +5,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct meter {
+struct progress_bar {
     bool is_shown;
     int width; /* of the longest line so far */
 };
 
-struct meter meter_begin(bool is_wanted);
-void meter_show(struct meter *meter, const char *activity, size_t done, size_t total);
+struct progress_bar progress_begin(bool is_wanted);
+void progress_show(struct progress_bar *progress, const char *activity, size_t done, size_t total);
 /* Erases the line. */
-void meter_end(const struct meter *meter);
+void progress_end(const struct progress_bar *progress);
 
 #endif

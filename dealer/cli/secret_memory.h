@@ -7,6 +7,7 @@
 typedef int command_function(const struct arguments *arguments, struct error *err);
 
 /* Runs a command with its stack, its buffers and OpenSSL's memory in secret pages. */
-int shelter_run(command_function *command, const struct arguments *arguments, struct error *err);
+int run_in_secret_memory(command_function *command, const struct arguments *arguments,
+                         struct error *err);
 
 #endif

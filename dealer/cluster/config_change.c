@@ -99,8 +99,8 @@ bool change_store(struct cluster *cluster, const struct entry *entry, unsigned n
     return cluster_require(cluster, cluster->stored, needed, "storing the change", err);
 }
 
-bool change_bury(struct cluster *cluster, const struct id *subject, unsigned needed,
-                 struct error *err)
+bool store_tombstone(struct cluster *cluster, const struct id *subject, unsigned needed,
+                     struct error *err)
 {
     struct entry *tombstone =
         tombstone_sign(subject, change_generation(cluster), &cluster->credentials.identity, err);

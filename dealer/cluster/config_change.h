@@ -17,8 +17,8 @@ node_set change_offer(struct cluster *cluster, const struct entry *entry);
 MUST_USE bool change_store(struct cluster *cluster, const struct entry *entry, unsigned needed,
                            struct error *err);
 /* change_store with a tombstone. */
-MUST_USE bool change_bury(struct cluster *cluster, const struct id *subject, unsigned needed,
-                          struct error *err);
+MUST_USE bool store_tombstone(struct cluster *cluster, const struct id *subject, unsigned needed,
+                              struct error *err);
 /* A line for each of these nodes that did not store the last change. */
 void change_print_absent(const struct cluster *cluster, node_set nodes);
 

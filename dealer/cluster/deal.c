@@ -3,6 +3,7 @@
 #include "crypto/context.h"
 #include "crypto/random.h"
 #include "crypto/rsa/import.h"
+#include "crypto/share_ops.h"
 #include "dealer/cluster/config_change.h"
 #include "protocol/epoch_rules.h"
 
@@ -89,7 +90,7 @@ static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct
         .key_entry = entry,
         .roster_entry = cluster->credentials.roster_entry,
         .number = highest < DEAL_NUMBER_MAX ? highest + 1 : DEAL_NUMBER_MAX,
-        .mask = key->scheme->needs_all ? sharing->members : ALL_NODES,
+        .eligible = key->scheme->is_additive ? sharing->members : ALL_NODES,
         .members = sharing->members,
         .commitments = buffer_span(&deal->dealt.commitments),
     };
@@ -118,7 +119,7 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
     ok = ok && key.scheme != NULL &&
          cluster_require(cluster, sharing.members, rule_quorum(nodes, threshold), "dealing the key",
                          err) &&
-         key.scheme->deal(&sharing, secret, &deal->dealt, err) &&
+         share_ops_of(key.scheme)->deal(&sharing, secret, &deal->dealt, err) &&
          build_epoch(deal, cluster, &key, &sharing,
                      before != NULL ? cluster_key_health(cluster, before).highest_number : 0, err);
     free_parts(&parts);

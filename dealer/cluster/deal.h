@@ -2,6 +2,7 @@
 #ifndef HERMES_DEALER_CLUSTER_DEAL_H
 #define HERMES_DEALER_CLUSTER_DEAL_H
 
+#include "crypto/share_ops.h"
 #include "dealer/cluster/session.h"
 #include "protocol/epoch_record.h"
 

@@ -9,15 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool enrolment_begin(struct enrolment *enrolment, struct error *err)
+bool new_key_begin(struct new_key *new_key, struct error *err)
 {
-    const char *name = enrolment->arguments->value[FLAG_NAME];
-    return change_begin(&enrolment->cluster, enrolment->arguments, err) &&
-           (survey_count(&enrolment->cluster.survey, ENTRY_KEY) < CLUSTER_KEYS_MAX ||
+    const char *name = new_key->arguments->value[FLAG_NAME];
+    return change_begin(&new_key->cluster, new_key->arguments, err) &&
+           (survey_count(&new_key->cluster.survey, ENTRY_KEY) < CLUSTER_KEYS_MAX ||
             FAIL(err, ERROR_BUSY,
                  "a cluster has room for %d keys; delete some, or add another cluster",
                  CLUSTER_KEYS_MAX)) &&
-           (survey_key_by_name(&enrolment->cluster.survey, name) == NULL ||
+           (survey_key_by_name(&new_key->cluster.survey, name) == NULL ||
             FAIL(err, ERROR_CONFLICT,
                  "the name %s is already taken; choose another --name, or erase that key with "
                  "'hermes-dealer delete %s --yes'",
@@ -30,10 +30,10 @@ static void withdraw(struct cluster *cluster, const struct record *record, struc
     struct error ignored;
     char names[NAME_LIST_SIZE];
     node_set members = record->fields.members;
-    bool buried = change_bury(cluster, &record->key.id, 1, &ignored);
+    bool buried = store_tombstone(cluster, &record->key.id, 1, &ignored);
     if (!set_within(members, cluster_up(cluster))) {
         cluster_reconnect(cluster);
-        buried = change_bury(cluster, &record->key.id, 1, &ignored) || buried;
+        buried = store_tombstone(cluster, &record->key.id, 1, &ignored) || buried;
     }
     node_set remaining = members & ~cluster->stored;
     if (set_size(remaining) >= record->key.threshold) {
@@ -51,39 +51,37 @@ static void withdraw(struct cluster *cluster, const struct record *record, struc
 }
 
 /* A failure withdraws the key, whose id is new and in no key file, so that the name is free. */
-static bool commit(struct enrolment *enrolment, struct error *err)
+static bool commit(struct new_key *new_key, struct error *err)
 {
-    struct cluster *cluster = &enrolment->cluster;
-    if (deal_deliver(&enrolment->deal, cluster, err) &&
-        change_store(cluster, enrolment->client, change_majority(cluster, enrolment->arguments),
-                     err) &&
-        client_confirm(&enrolment->file, err) && output_publish(err))
+    struct cluster *cluster = &new_key->cluster;
+    if (deal_deliver(&new_key->deal, cluster, err) &&
+        change_store(cluster, new_key->client, change_majority(cluster, new_key->arguments), err) &&
+        client_confirm(&new_key->file, err) && output_publish(err))
         return true;
-    withdraw(cluster, enrolment->deal.record, err);
+    withdraw(cluster, new_key->deal.record, err);
     return false;
 }
 
-bool enrolment_finish(struct enrolment *enrolment, const char *verb, struct error *err)
+bool new_key_finish(struct new_key *new_key, const char *verb, struct error *err)
 {
-    const struct record *record = enrolment->deal.record;
+    const struct record *record = new_key->deal.record;
     char names[NAME_LIST_SIZE];
-    enrolment->client =
-        client_enrol(&enrolment->file, &enrolment->cluster, record->fields.key_entry,
-                     record->key.name, enrolment->arguments, err);
-    if (enrolment->client == NULL || !commit(enrolment, err))
+    new_key->client = client_enrol(&new_key->file, &new_key->cluster, record->fields.key_entry,
+                                   record->key.name, new_key->arguments, err);
+    if (new_key->client == NULL || !commit(new_key, err))
         return false;
-    cluster_hang_up(&enrolment->cluster);
+    cluster_hang_up(&new_key->cluster);
     printf("%s key %s (%s, threshold %u) over nodes %s, and tested it.\n", verb, record->key.name,
            record->epoch.scheme->name, record->epoch.threshold,
-           roster_names(cluster_roster(&enrolment->cluster), record->fields.members, names));
+           roster_names(cluster_roster(&new_key->cluster), record->fields.members, names));
     deal_print_tolerance(&record->epoch);
     return true;
 }
 
-void enrolment_free(struct enrolment *enrolment)
+void new_key_free(struct new_key *new_key)
 {
-    free(enrolment->client);
-    key_file_free(&enrolment->file);
-    deal_free(&enrolment->deal);
-    cluster_free(&enrolment->cluster);
+    free(new_key->client);
+    key_file_free(&new_key->file);
+    deal_free(&new_key->deal);
+    cluster_free(&new_key->cluster);
 }

@@ -6,7 +6,7 @@
 #include "dealer/cluster/deal.h"
 
 /* Set `arguments` and leave the rest zero. */
-struct enrolment {
+struct new_key {
     const struct arguments *arguments;
     struct cluster cluster;
     struct deal deal;
@@ -15,9 +15,9 @@ struct enrolment {
 };
 
 /* Locks the cluster, and checks that the name is free. */
-MUST_USE bool enrolment_begin(struct enrolment *enrolment, struct error *err);
+MUST_USE bool new_key_begin(struct new_key *new_key, struct error *err);
 /* Once `deal` is prepared. `verb` starts the summary. */
-MUST_USE bool enrolment_finish(struct enrolment *enrolment, const char *verb, struct error *err);
-void enrolment_free(struct enrolment *enrolment);
+MUST_USE bool new_key_finish(struct new_key *new_key, const char *verb, struct error *err);
+void new_key_free(struct new_key *new_key);
 
 #endif

@@ -105,15 +105,15 @@ static struct request trial_request(const struct combiner *combiner)
                             .input = {two + sizeof(two) - len, len}};
 }
 
-bool client_try(struct key_file *file, struct examination *examination, struct error *err)
+bool client_try(struct key_file *file, struct node_check *node_check, struct error *err)
 {
     struct combiner *combiner = combiner_new(file, &COMBINER_DEFAULTS, err);
     if (combiner == NULL)
         return false;
     struct request request = trial_request(combiner);
     struct buffer result = {0};
-    bool ok = examination != NULL ? combiner_examine(combiner, &request, examination, err)
-                                  : combiner_perform(combiner, &request, &result, err);
+    bool ok = node_check != NULL ? combiner_check_nodes(combiner, &request, node_check, err)
+                                 : combiner_perform(combiner, &request, &result, err);
     buffer_free(&result);
     combiner_free(combiner);
     return ok;

@@ -17,7 +17,7 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
 MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
                                   struct error *err);
 /* Asks every node for one operation that the file allows. Takes over the file's contents. */
-MUST_USE bool client_try(struct key_file *file, struct examination *examination, struct error *err);
+MUST_USE bool client_try(struct key_file *file, struct node_check *node_check, struct error *err);
 /* The same, but it only needs a verified result. */
 MUST_USE bool client_confirm(struct key_file *file, struct error *err);
 

@@ -52,7 +52,7 @@ const struct record *records_fetch(struct cluster *cluster, const struct survey_
 static const struct record *fetch_earlier_deal(struct cluster *cluster,
                                                const struct survey_item *key, unsigned node)
 {
-    const struct holdings *report = key->reports[node];
+    const struct peer_epochs *report = key->reports[node];
     if (report == NULL || !report->has_adopted)
         return NULL;
     const struct epoch *epoch = &report->adopted;

@@ -18,7 +18,7 @@ struct removal removal_of_key(struct cluster *cluster, const struct survey_item 
     struct key_health health = cluster_key_health(cluster, key);
     struct roster origin;
     if (health.current != NULL && records_find_roster(cluster, key, health.oldest, &origin))
-        removal.departed = roster_leavers(&origin, cluster_roster(cluster)) & health.mask;
+        removal.departed = roster_leavers(&origin, cluster_roster(cluster)) & health.eligible;
     return removal;
 }
 
@@ -98,7 +98,7 @@ bool removal_store(struct cluster *cluster, const struct removal *removal, unsig
     unsigned nodes = set_size(cluster_roster(cluster)->nodes);
     unsigned needed = nodes >= removal->threshold ? nodes - removal->threshold + 1 : 1;
     cluster->stored = 0;
-    bool enough = change_bury(cluster, &removal->subject, needed > least ? needed : least, err);
+    bool enough = store_tombstone(cluster, &removal->subject, needed > least ? needed : least, err);
     node_set remaining = remaining_nodes(cluster, removal);
     bool can_sign = set_size(remaining) >= removal->threshold;
     if (enough && !can_sign)

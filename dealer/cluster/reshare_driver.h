@@ -4,7 +4,7 @@
 
 #include "dealer/cluster/session.h"
 
-enum errand_state {
+enum job_state {
     ERRAND_OPEN,    /* the next leader gets it */
     ERRAND_ASKED,   /* the leader has not answered yet */
     ERRAND_CLAIMED, /* the leader says that `epoch` is adopted */
@@ -13,10 +13,10 @@ enum errand_state {
 };
 
 /* One key to reshare, as a row of a table. Set the id and the name, and leave the rest zero. */
-struct errand {
+struct reshare_job {
     struct id key_id;
     char name[NAME_SIZE];
-    enum errand_state state;
+    enum job_state state;
     unsigned failures;
     struct epoch before; /* zero ranks below every epoch */
     struct epoch epoch;
@@ -25,8 +25,8 @@ struct errand {
 };
 
 /* As the admin: lets each key stage one more epoch and, if `unsafe`, heal with few witnesses. */
-void leaders_permit(struct cluster *cluster, const struct table *errands, bool unsafe);
+void leaders_permit(struct cluster *cluster, const struct table *reshare_jobs, bool unsafe);
 /* After a poll. Every errand that does not end as ERRAND_DONE has its `why`. */
-void leaders_reshare(struct cluster *cluster, const struct table *errands, bool quiet);
+void leaders_reshare(struct cluster *cluster, const struct table *reshare_jobs, bool quiet);
 
 #endif

@@ -84,7 +84,7 @@ static bool review_key(struct review *review, const struct survey_item *key, str
         return true;
     }
     review->epoch = *health.current;
-    review->epoch.mask = health.mask;
+    review->epoch.eligible = health.eligible;
     review->epoch.nodes |= health.confirmed ? 0 : health.expected;
     struct roster origin;
     bool has_origin = records_find_roster(review->cluster, key, health.oldest, &origin);

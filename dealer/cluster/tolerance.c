@@ -25,7 +25,7 @@ void deal_print_tolerance(const struct epoch *epoch)
                "may be empty. "
                "With %u nodes there is no such limit.\n",
                nodes + 1);
-    if (epoch->scheme->needs_all)
+    if (epoch->scheme->is_additive)
         puts("One lost disk loses the key.");
     else
         printf("It survives %u lost disk%s at a time.\n", disks, disks == 1 ? "" : "s");

@@ -38,13 +38,13 @@ static const char *cure_for(enum error_code code)
 
 static bool check_nodes(struct key_file *file, struct error *err)
 {
-    static struct examination examination;
+    static struct node_check node_check;
     struct error overall;
-    bool works = client_try(file, &examination, &overall);
+    bool works = client_try(file, &node_check, &overall);
     unsigned first_fault = 0;
-    FOR_EACH_NODE (i, examination.roster.nodes) {
-        const struct roster_node *node = &examination.roster.node[i];
-        const struct error *verdict = &examination.verdict[i];
+    FOR_EACH_NODE (i, node_check.roster.nodes) {
+        const struct roster_node *node = &node_check.roster.node[i];
+        const struct error *verdict = &node_check.verdict[i];
         bool well = verdict->code == ERROR_NONE;
         printf("%-5s node %s at %s%s%s\n", well ? "ok" : "FAIL", node->name, node->address,
                well ? " answers" : ": ", well ? "" : verdict->text);
@@ -53,8 +53,8 @@ static bool check_nodes(struct key_file *file, struct error *err)
     }
     if (first_fault == 0)
         return works || FAIL(err, overall.code, "%s; see 'hermes-dealer status'", overall.text);
-    const struct roster_node *node = &examination.roster.node[first_fault];
-    const struct error *verdict = &examination.verdict[first_fault];
+    const struct roster_node *node = &node_check.roster.node[first_fault];
+    const struct error *verdict = &node_check.verdict[first_fault];
     return FAIL(err, verdict->code, "node %s at %s: %s; %s (%s)", node->name, node->address,
                 verdict->text, cure_for(verdict->code),
                 works ? "the key still works" : "the key cannot be used");

@@ -25,7 +25,7 @@ static bool commit(struct cluster *cluster, const struct arguments *arguments,
         client_confirm(file, err) && output_publish(err))
         return true;
     struct error withdrawal;
-    if (!change_bury(cluster, &client->subject, 1, &withdrawal))
+    if (!store_tombstone(cluster, &client->subject, 1, &withdrawal))
         error_append(err, "; if the name is then taken, free it with 'hermes-dealer revoke'");
     return false;
 }

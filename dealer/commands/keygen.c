@@ -75,25 +75,25 @@ static bool generate(struct generation *generation, struct error *err)
 int command_keygen(const struct arguments *arguments, struct error *err)
 {
     const char *curve = has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256";
-    struct enrolment enrolment = {.arguments = arguments};
-    struct generation generation = {.cluster = &enrolment.cluster,
+    struct new_key new_key = {.arguments = arguments};
+    struct generation generation = {.cluster = &new_key.cluster,
                                     .curve = curve_by_name(curve),
                                     .threshold = (unsigned)arguments->number[FLAG_THRESHOLD]};
     if (generation.curve == NULL) {
         error_set(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES, curve);
         return EX_USAGE;
     }
-    bool ok = cluster_load(&enrolment.cluster, arguments, NEEDS_ADMIN, err) &&
-              output_check(arguments, NULL, err) && enrolment_begin(&enrolment, err) &&
+    bool ok = cluster_load(&new_key.cluster, arguments, NEEDS_ADMIN, err) &&
+              output_check(arguments, NULL, err) && new_key_begin(&new_key, err) &&
               generate(&generation, err) &&
-              deal_prepare_generated(&enrolment.deal, &enrolment.cluster, &generation.key_id,
+              deal_prepare_generated(&new_key.deal, &new_key.cluster, &generation.key_id,
                                      arguments->value[FLAG_NAME], generation.curve,
                                      buffer_span(&generation.commitments), err) &&
-              enrolment_finish(&enrolment, "Generated", err);
+              new_key_finish(&new_key, "Generated", err);
     if (ok)
         printf("Wrote %s. The key has no original, so it lasts only as long as its shares.\n",
                arguments->value[FLAG_OUT]);
     buffer_free(&generation.commitments);
-    enrolment_free(&enrolment);
+    new_key_free(&new_key);
     return exit_status(ok);
 }

@@ -14,8 +14,9 @@ static bool spare_replacement(const char *name, bool is_finished, struct error *
     return false;
 }
 
-static bool bury_clients(struct cluster *cluster, const struct arguments *arguments,
-                         const struct survey_item *key, struct removal *removal, struct error *err)
+static bool revoke_clients(struct cluster *cluster, const struct arguments *arguments,
+                           const struct survey_item *key, struct removal *removal,
+                           struct error *err)
 {
     const char *name = arguments->value[FLAG_CLIENT];
     bool unsafe = has_flag(arguments, FLAG_UNSAFE);
@@ -58,7 +59,7 @@ static bool revoke_client(struct cluster *cluster, const struct arguments *argum
     const struct survey_item *key = cluster_find_key(cluster, arguments->operands[0], err);
     if (key == NULL)
         removal_explain_unknown(cluster, err);
-    return key != NULL && bury_clients(cluster, arguments, key, removal, err);
+    return key != NULL && revoke_clients(cluster, arguments, key, removal, err);
 }
 
 int command_revoke(const struct arguments *arguments, struct error *err)

@@ -151,7 +151,7 @@ static bool take_blocks(struct search *search, struct span text, struct error *e
 {
     struct armoured block = {0};
     bool ok = true;
-    while (ok && armour_next(&text, &block))
+    while (ok && loose_pem_next(&text, &block))
         ok = take_block(search, &block, err);
     buffer_free(&block.der);
     return ok;
@@ -186,9 +186,9 @@ static bool take_file(struct search *search, struct span file, bool may_be_base6
         return take_der_files(search, file, err);
     struct buffer text = {0};
     struct buffer inner = {0};
-    armour_tidy(file, &text);
+    loose_pem_tidy(file, &text);
     bool ok = !text.failed || FAIL_MEMORY(err);
-    if (ok && may_be_base64 && armour_decode_base64(buffer_span(&text), &inner))
+    if (ok && may_be_base64 && loose_pem_decode_base64(buffer_span(&text), &inner))
         ok = take_file(search, buffer_span(&inner), false, err);
     else if (ok)
         ok = take_blocks(search, buffer_span(&text), err);

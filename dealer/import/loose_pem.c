@@ -21,7 +21,7 @@ static void put_tidily(struct buffer *text, uint8_t c)
 }
 
 /* PEM is ASCII, so dropping the zero bytes reads UTF-16, and a byte order mark becomes a blank. */
-void armour_tidy(struct span file, struct buffer *text)
+void loose_pem_tidy(struct span file, struct buffer *text)
 {
     bool escaped = false;
     for (size_t i = 0; i < file.len; i++) {
@@ -73,7 +73,7 @@ static struct span take_word(struct span *text)
     return word;
 }
 
-bool armour_decode_base64(struct span text, struct buffer *out)
+bool loose_pem_decode_base64(struct span text, struct buffer *out)
 {
     struct buffer digits = {0};
     for (size_t i = 0; i < text.len; i++) {
@@ -112,7 +112,7 @@ static bool find_label(struct span *text, struct span *label)
     return true;
 }
 
-bool armour_next(struct span *text, struct armoured *block)
+bool loose_pem_next(struct span *text, struct armoured *block)
 {
     struct span label;
     struct span body;
@@ -132,7 +132,7 @@ bool armour_next(struct span *text, struct armoured *block)
     *text = rest;
     if (skip_past(&body, "DEK-Info:", &headers))
         copy_words(take_word(&body), block->encryption);
-    if (!armour_decode_base64(body, &block->der))
+    if (!loose_pem_decode_base64(body, &block->der))
         buffer_free(&block->der);
     return true;
 }

@@ -19,10 +19,10 @@ struct armoured {
 };
 
 /* Appends the file's ASCII, with one space for each run of blanks. */
-void armour_tidy(struct span file, struct buffer *text);
+void loose_pem_tidy(struct span file, struct buffer *text);
 /* Takes the next block off the front of tidied text. False if there is none. */
-MUST_USE bool armour_next(struct span *text, struct armoured *block);
+MUST_USE bool loose_pem_next(struct span *text, struct armoured *block);
 /* Appends what tidied text decodes to, if it is only base64. Otherwise frees `out`. */
-MUST_USE bool armour_decode_base64(struct span text, struct buffer *out);
+MUST_USE bool loose_pem_decode_base64(struct span text, struct buffer *out);
 
 #endif

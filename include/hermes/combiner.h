@@ -43,13 +43,13 @@ MUST_USE bool combiner_decrypt(struct combiner *combiner, struct span ciphertext
 void combiner_abandon(struct exchange *exchange);
 
 /* What each node of the newest roster made of a request. ERROR_NONE means a right answer. */
-struct examination {
+struct node_check {
     struct roster roster;
     struct error verdict[NODE_SLOTS];
 };
 
 /* Like combiner_perform, but asks every node and waits for them all. */
-MUST_USE bool combiner_examine(struct combiner *combiner, const struct request *request,
-                               struct examination *examination, struct error *err);
+MUST_USE bool combiner_check_nodes(struct combiner *combiner, const struct request *request,
+                                   struct node_check *node_check, struct error *err);
 
 #endif

@@ -30,27 +30,27 @@ static enum rate_claim claim_of(const struct use_request *use)
     return is_zero_before_last_byte(&use->epoch_id) && claim <= RATE_BORROW ? claim : RATE_IN_TURN;
 }
 
-static void earn(struct rate_meter *meter, uint32_t per_second, int64_t may_save, millis now)
+static void earn(struct token_bucket *bucket, uint32_t per_second, int64_t may_save, millis now)
 {
     /* Long enough to pay back all that can be borrowed, and short enough not to overflow. */
-    millis passed = earliest(latest(now - meter->counted_at, 0), (millis)60 * SECOND);
-    meter->counted_at = latest(meter->counted_at, now);
-    meter->spent = latest(meter->spent - passed * per_second, -may_save);
-    meter->asked = meter->asked * SECOND / (SECOND + passed);
+    millis passed = earliest(latest(now - bucket->counted_at, 0), (millis)60 * SECOND);
+    bucket->counted_at = latest(bucket->counted_at, now);
+    bucket->spent = latest(bucket->spent - passed * per_second, -may_save);
+    bucket->asked = bucket->asked * SECOND / (SECOND + passed);
 }
 
-static bool spend(struct rate_meter *meter, int64_t limit)
+static bool spend(struct token_bucket *bucket, int64_t limit)
 {
-    if (meter->spent + USE > limit)
+    if (bucket->spent + USE > limit)
         return false;
-    meter->spent += USE;
+    bucket->spent += USE;
     return true;
 }
 
-bool rate_allows(struct rate_meter *meter, uint32_t per_second, millis now)
+bool token_bucket_allows(struct token_bucket *bucket, uint32_t per_second, millis now)
 {
-    earn(meter, per_second, 0, now);
-    return per_second == 0 || spend(meter, (int64_t)per_second * USE);
+    earn(bucket, per_second, 0, now);
+    return per_second == 0 || spend(bucket, (int64_t)per_second * USE);
 }
 
 static uint64_t mix(uint64_t state, struct span bytes)
@@ -66,32 +66,32 @@ static uint64_t mix(uint64_t state, struct span bytes)
  * Every node draws the same number for a request, and sees about as many requests, so they agree on
  * the winners. A client that steers the number only chooses among its own requests.
  */
-static bool wins_draw(const struct rate_meter *meter, uint32_t per_second,
+static bool wins_draw(const struct token_bucket *bucket, uint32_t per_second,
                       const struct use_request *use)
 {
     uint64_t number = mix(1, use->request.input);
     number = mix(mix(number, use->request.salt), SPAN_OF(use->ticket.tag));
     double drawn = (double)(uint32_t)number / ((double)UINT32_MAX + 1);
-    return drawn * (double)meter->asked < (double)per_second * USE * WINNERS_PER_CENT / 100;
+    return drawn * (double)bucket->asked < (double)per_second * USE * WINNERS_PER_CENT / 100;
 }
 
-bool rate_allows_use(struct rate_meter *meter, uint32_t per_second, const struct use_request *use,
-                     millis now)
+bool rate_allows_use(struct token_bucket *bucket, uint32_t per_second,
+                     const struct use_request *use, millis now)
 {
     if (per_second == 0)
         return true;
     enum rate_claim claim = claim_of(use);
     int64_t burst = (int64_t)per_second * USE;
-    bool draws = claim == RATE_BY_DRAW && now < meter->over_until;
+    bool draws = claim == RATE_BY_DRAW && now < bucket->over_until;
     int64_t may_save = draws ? latest((int64_t)USES_FOR_DRAW * USE - burst, 0) : 0;
-    earn(meter, per_second, may_save, now);
+    earn(bucket, per_second, may_save, now);
 
     /* A loser gets only a use that would otherwise lapse. */
-    bool loses = draws && meter->spent > -may_save && !wins_draw(meter, per_second, use);
+    bool loses = draws && bucket->spent > -may_save && !wins_draw(bucket, per_second, use);
     int64_t credit = claim == RATE_BORROW ? (int64_t)BORROWED_USES * USE + burst / 4 : 0;
-    meter->asked += USE;
-    if (!loses && spend(meter, burst + credit))
+    bucket->asked += USE;
+    if (!loses && spend(bucket, burst + credit))
         return true;
-    meter->over_until = now + OVER_PERIOD;
+    bucket->over_until = now + OVER_PERIOD;
     return false;
 }

@@ -14,7 +14,7 @@
 #include <stdbool.h>
 
 /* Starts as {0}. Amounts are in thousandths of a use. */
-struct rate_meter {
+struct token_bucket {
     int64_t spent; /* below 0 for uses that were saved up for the draw */
     int64_t asked; /* in about the last second */
     millis counted_at;
@@ -28,10 +28,10 @@ enum rate_claim {
 };
 
 /* Counts a use if it is within the limit. A rate of 0 is no limit. */
-bool rate_allows(struct rate_meter *meter, uint32_t per_second, millis now);
+bool token_bucket_allows(struct token_bucket *bucket, uint32_t per_second, millis now);
 /* Likewise, by the request's claim. */
-bool rate_allows_use(struct rate_meter *meter, uint32_t per_second, const struct use_request *use,
-                     millis now);
+bool rate_allows_use(struct token_bucket *bucket, uint32_t per_second,
+                     const struct use_request *use, millis now);
 
 /*
  * A claim travels as an epoch id that no epoch has, which every node takes as "any epoch". A

@@ -68,11 +68,11 @@ const struct public_key *combiner_public_key(const struct combiner *combiner)
 }
 
 static bool operate(struct combiner *combiner, const struct request *request, struct buffer *result,
-                    struct examination *examination, struct error *err)
+                    struct node_check *node_check, struct error *err)
 {
     fork_gate_enter();
     bool ok = (combiner->key.family == FAMILY_EC ? gather_ecdsa : gather_rsa)(
-        combiner, request, result, examination, err);
+        combiner, request, result, node_check, err);
     fork_gate_leave();
     return ok;
 }
@@ -83,12 +83,12 @@ bool combiner_perform(struct combiner *combiner, const struct request *request,
     return operate(combiner, request, result, NULL, err);
 }
 
-bool combiner_examine(struct combiner *combiner, const struct request *request,
-                      struct examination *examination, struct error *err)
+bool combiner_check_nodes(struct combiner *combiner, const struct request *request,
+                          struct node_check *node_check, struct error *err)
 {
     struct buffer result = {0};
-    examination->roster.nodes = 0;
-    bool ok = operate(combiner, request, &result, examination, err);
+    node_check->roster.nodes = 0;
+    bool ok = operate(combiner, request, &result, node_check, err);
     buffer_free(&result);
     return ok;
 }

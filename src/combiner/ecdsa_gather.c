@@ -108,9 +108,10 @@ static void solicit(struct signing *signing)
         set_size(exchange_nodes(exchange)) > exchange->advice.threshold + 1;
     /* A last resort is used only once its leader has been asked for something better. */
     node_set usable = usable_signers(attempts);
-    node_set holding = attempts_tickets_within(attempts, usable & attempts_well_nodes(attempts)) |
-                       (attempts_tickets_within(attempts, usable) & signing->solicited);
-    node_set leaders = exchange_ready(exchange) & leaders_of_interest(signing) & ~holding &
+    node_set held_share =
+        attempts_tickets_within(attempts, usable & attempts_well_nodes(attempts)) |
+        (attempts_tickets_within(attempts, usable) & signing->solicited);
+    node_set leaders = exchange_ready(exchange) & leaders_of_interest(signing) & ~held_share &
                        nodes_at_hand(signing, dials_only_those_needed ? 2 : MAX_NODES);
     if (leaders == 0 || is_waiting_for_ticket(signing))
         return;
@@ -241,7 +242,7 @@ static bool conclude(const struct signing *signing, bool timed_out, struct error
 }
 
 bool gather_ecdsa(struct combiner *combiner, const struct request *request, struct buffer *result,
-                  struct examination *examination, struct error *err)
+                  struct node_check *node_check, struct error *err)
 {
     struct signing *signing = calloc(1, sizeof(*signing));
     struct exchange *exchange =
@@ -251,7 +252,7 @@ bool gather_ecdsa(struct combiner *combiner, const struct request *request, stru
         return FAIL_MEMORY(err);
     }
     size_t longest = combiner->key.curve->len; /* ECDSA ignores the rest of a digest */
-    signing->thorough = examination != NULL;
+    signing->thorough = node_check != NULL;
     signing->attempts.exchange = exchange;
     signing->attempts.digest = (struct span){
         request->input.data, request->input.len < longest ? request->input.len : longest};
@@ -261,8 +262,8 @@ bool gather_ecdsa(struct combiner *combiner, const struct request *request, stru
         exchange->links->dry = 0;
 
     bool ok = conclude(signing, collect(signing), err);
-    if (examination != NULL)
-        outcome_report(exchange, examination);
+    if (node_check != NULL)
+        outcome_report(exchange, node_check);
     attempts_free(&signing->attempts);
     exchange_end(exchange);
     free(signing);

@@ -83,12 +83,12 @@ void outcome_failure(struct exchange *exchange, bool saw_wrong_answer, bool time
                      exchange->why[i].text);
 }
 
-void outcome_report(const struct exchange *exchange, struct examination *examination)
+void outcome_report(const struct exchange *exchange, struct node_check *node_check)
 {
-    examination->roster = exchange->links->roster;
+    node_check->roster = exchange->links->roster;
     FOR_EACH_NODE (i, exchange_nodes(exchange)) {
-        examination->verdict[i] = exchange->why[i];
+        node_check->verdict[i] = exchange->why[i];
         if (set_has(silent_nodes(exchange), i) && exchange->why[i].code == ERROR_NONE)
-            error_set(&examination->verdict[i], ERROR_TIMEOUT, "no answer in time");
+            error_set(&node_check->verdict[i], ERROR_TIMEOUT, "no answer in time");
     }
 }

@@ -10,6 +10,6 @@ void outcome_success(struct exchange *exchange, node_set right, node_set wrong, 
 void outcome_failure(struct exchange *exchange, bool saw_wrong_answer, bool timed_out,
                      struct error *err);
 /* After either, what became of each node. */
-void outcome_report(const struct exchange *exchange, struct examination *examination);
+void outcome_report(const struct exchange *exchange, struct node_check *node_check);
 
 #endif

@@ -6,10 +6,9 @@
 
 /* Asks k nodes, then the rest, until k answers for one epoch verify. */
 MUST_USE bool gather_rsa(struct combiner *combiner, const struct request *request,
-                         struct buffer *result, struct examination *examination, struct error *err);
+                         struct buffer *result, struct node_check *node_check, struct error *err);
 
 MUST_USE bool gather_ecdsa(struct combiner *combiner, const struct request *request,
-                           struct buffer *result, struct examination *examination,
-                           struct error *err);
+                           struct buffer *result, struct node_check *node_check, struct error *err);
 
 #endif

@@ -57,13 +57,13 @@ void routes_destroy(struct routes *routes)
     (void)pthread_mutex_destroy(&routes->lock);
 }
 
-struct advice routes_advise(struct routes *routes, millis now)
+struct node_snapshot routes_advise(struct routes *routes, millis now)
 {
     lock(routes);
-    struct advice advice = {.avoided = routes->avoided,
-                            .threshold = routes->threshold,
-                            .answer_time = (millis)routes->answer_time,
-                            .timed_out_at = routes->timed_out_at};
+    struct node_snapshot advice = {.avoided = routes->avoided,
+                                   .threshold = routes->threshold,
+                                   .answer_time = (millis)routes->answer_time,
+                                   .timed_out_at = routes->timed_out_at};
     if (routes->accusations_left > 0) {
         routes->accusations_left--;
         advice.accused = routes->accused;

@@ -36,7 +36,7 @@ struct routes {
 };
 
 /* A snapshot for one operation. */
-struct advice {
+struct node_snapshot {
     node_set avoided;
     node_set to_probe;
     millis answer_time;
@@ -48,7 +48,7 @@ struct advice {
 MUST_USE bool routes_init(struct routes *routes, const struct key_file *file, struct error *err);
 void routes_destroy(struct routes *routes);
 
-struct advice routes_advise(struct routes *routes, millis now);
+struct node_snapshot routes_advise(struct routes *routes, millis now);
 /* Brings a copy of the roster up to date. Returns the nodes that changed. */
 node_set routes_copy_roster(struct routes *routes, struct roster *copy);
 void routes_put_roster(struct routes *routes, struct buffer *out);

@@ -29,7 +29,7 @@ typedef bool exchange_listener(void *context, unsigned node, const struct use_re
 struct exchange {
     struct combiner *combiner;
     struct link_set *links;
-    struct advice advice;
+    struct node_snapshot advice;
     exchange_listener *listener;
     void *context;
 

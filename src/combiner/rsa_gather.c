@@ -174,7 +174,7 @@ static bool conclude(struct gathering *gathering, bool timed_out, struct buffer 
 }
 
 bool gather_rsa(struct combiner *combiner, const struct request *request, struct buffer *result,
-                struct examination *examination, struct error *err)
+                struct node_check *node_check, struct error *err)
 {
     uint8_t bytes[RSA_MAX_BYTES];
     const struct rsa_key *key = combiner->key.rsa;
@@ -192,7 +192,7 @@ bool gather_rsa(struct combiner *combiner, const struct request *request, struct
     }
 
     struct gathering gathering = {
-        .request = request, .thorough = examination != NULL, .widened_at = NEVER};
+        .request = request, .thorough = node_check != NULL, .widened_at = NEVER};
     gathering.exchange = exchange_begin(combiner, take_reply, &gathering, err);
     if (gathering.exchange == NULL)
         return false;
@@ -202,8 +202,8 @@ bool gather_rsa(struct combiner *combiner, const struct request *request, struct
         .deadline = gathering.exchange->started + combiner->options.timeout,
     };
     bool ok = conclude(&gathering, collect(&gathering), result, err);
-    if (examination != NULL)
-        outcome_report(gathering.exchange, examination);
+    if (node_check != NULL)
+        outcome_report(gathering.exchange, node_check);
     tally_free(&gathering.tally);
     exchange_end(gathering.exchange);
     return ok;

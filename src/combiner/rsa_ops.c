@@ -8,14 +8,14 @@ static bool decrypt_blinded(struct combiner *combiner, struct span x, struct buf
                             struct error *err)
 {
     const struct rsa_key *key = combiner_public_key(combiner)->rsa;
-    struct wide unblinder;
+    struct fixed_int unblinder;
     struct buffer blinded = {0};
     struct buffer root = {0};
     bool ok = rsa_blind(key, x, &blinded, &unblinder) || FAIL_OPENSSL(err, "blind a ciphertext");
     const struct request request = {.operation = OPERATION_DECRYPT, .input = buffer_span(&blinded)};
     ok = ok && combiner_perform(combiner, &request, &root, err) &&
          (rsa_unblind(key, buffer_span(&root), &unblinder, block) || FAIL_MEMORY(err));
-    wide_wipe(&unblinder);
+    fixed_int_wipe(&unblinder);
     buffer_free(&blinded);
     buffer_free(&root);
     return ok;

@@ -5,29 +5,29 @@
 
 #include <string.h>
 
-void wide_init(struct wide *x, size_t width)
+void fixed_int_init(struct fixed_int *x, size_t width)
 {
     x->limbs = (mp_size_t)(width / 64);
     memset(x->limb, 0, width / 8);
 }
 
-void wide_from_bytes(struct wide *x, size_t width, struct span bytes)
+void fixed_int_from_bytes(struct fixed_int *x, size_t width, struct span bytes)
 {
-    wide_init(x, width);
+    fixed_int_init(x, width);
     for (size_t i = 0; i < bytes.len && i < width / 8; i++)
         x->limb[i / 8] |= (mp_limb_t)bytes.data[bytes.len - 1 - i] << (8 * (i % 8));
 }
 
-bool wide_random(struct wide *x, size_t width, size_t bits)
+bool fixed_int_random(struct fixed_int *x, size_t width, size_t bits)
 {
-    wide_init(x, width);
+    fixed_int_init(x, width);
     bool ok = random_bytes(x->limb, (bits + 63) / 64 * 8);
     if (bits % 64 != 0)
         x->limb[bits / 64] &= ((mp_limb_t)1 << (bits % 64)) - 1;
     return ok;
 }
 
-void put_wide(struct buffer *out, const struct wide *x, size_t len)
+void put_wide(struct buffer *out, const struct fixed_int *x, size_t len)
 {
     out->failed |= len > (size_t)x->limbs * 8;
     uint8_t *bytes = buffer_extend(out, len);
@@ -35,42 +35,43 @@ void put_wide(struct buffer *out, const struct wide *x, size_t len)
         bytes[len - 1 - i] = (uint8_t)(x->limb[i / 8] >> (8 * (i % 8)));
 }
 
-void wide_wipe(struct wide *x)
+void fixed_int_wipe(struct fixed_int *x)
 {
     wipe(x, sizeof(*x));
 }
 
-void wide_add(struct wide *x, const struct wide *y)
+void fixed_int_add(struct fixed_int *x, const struct fixed_int *y)
 {
     (void)mpn_add_n(x->limb, x->limb, y->limb, x->limbs);
 }
 
-void wide_subtract(struct wide *x, const struct wide *y)
+void fixed_int_subtract(struct fixed_int *x, const struct fixed_int *y)
 {
     (void)mpn_sub_n(x->limb, x->limb, y->limb, x->limbs);
 }
 
-void wide_add_power_of_two(struct wide *x, size_t exponent)
+void fixed_int_add_power_of_two(struct fixed_int *x, size_t exponent)
 {
-    struct wide power;
-    wide_init(&power, (size_t)x->limbs * 64);
+    struct fixed_int power;
+    fixed_int_init(&power, (size_t)x->limbs * 64);
     power.limb[exponent / 64] = (mp_limb_t)1 << (exponent % 64);
-    wide_add(x, &power);
+    fixed_int_add(x, &power);
 }
 
-void wide_scale(struct wide *x, int64_t factor)
+void fixed_int_scale(struct fixed_int *x, int64_t factor)
 {
     (void)mpn_mul_1(x->limb, x->limb, x->limbs,
                     factor < 0 ? -(mp_limb_t)factor : (mp_limb_t)factor);
     if (factor < 0) {
         /* Not mpn_neg, which skips low zero limbs. */
-        struct wide zero;
-        wide_init(&zero, (size_t)x->limbs * 64);
+        struct fixed_int zero;
+        fixed_int_init(&zero, (size_t)x->limbs * 64);
         (void)mpn_sub_n(x->limb, zero.limb, x->limb, x->limbs);
     }
 }
 
-bool wide_multiply_mod(struct wide *x, const struct wide *y, const struct wide *m)
+bool fixed_int_multiply_mod(struct fixed_int *x, const struct fixed_int *y,
+                            const struct fixed_int *m)
 {
     mp_limb_t product[2 * WIDE_MAX_LIMBS];
     mp_limb_t scratch[4 * WIDE_MAX_LIMBS + 2];
@@ -86,12 +87,12 @@ bool wide_multiply_mod(struct wide *x, const struct wide *y, const struct wide *
     return true;
 }
 
-bool wide_random_mod(struct wide *x, const struct wide *m)
+bool fixed_int_random_mod(struct fixed_int *x, const struct fixed_int *m)
 {
     mp_limb_t scratch[4 * WIDE_MAX_LIMBS + 2];
     mp_size_t limbs = m->limbs + 2;
     if (limbs > WIDE_MAX_LIMBS || (size_t)mpn_sec_div_r_itch(limbs, m->limbs) > COUNT_OF(scratch) ||
-        !wide_random(x, (size_t)limbs * 64, (size_t)limbs * 64))
+        !fixed_int_random(x, (size_t)limbs * 64, (size_t)limbs * 64))
         return false;
     mpn_sec_div_r(x->limb, limbs, m->limb, m->limbs, scratch);
     x->limbs = m->limbs;
@@ -99,17 +100,17 @@ bool wide_random_mod(struct wide *x, const struct wide *m)
     return true;
 }
 
-bool wide_less(const struct wide *x, const struct wide *y)
+bool fixed_int_less(const struct fixed_int *x, const struct fixed_int *y)
 {
-    struct wide difference;
+    struct fixed_int difference;
     mp_limb_t borrow = mpn_sub_n(difference.limb, x->limb, y->limb, x->limbs);
-    wide_wipe(&difference);
+    fixed_int_wipe(&difference);
     DECLASSIFY(&borrow, sizeof(borrow));
     return borrow != 0;
 }
 
 /* An odd number is its own inverse modulo 8, and each Newton step doubles the right bits. */
-mp_limb_t wide_invert_limb(mp_limb_t odd)
+mp_limb_t fixed_int_invert_limb(mp_limb_t odd)
 {
     mp_limb_t inverse = odd;
     for (unsigned right = 3; right < 64; right *= 2)

@@ -15,33 +15,34 @@ _Static_assert(GMP_NUMB_BITS == 64, "Hermes needs a 64-bit platform");
 /* The widest value is a heal's sum for RSA-8192: 8192 + 256 + 64 bits. */
 #define WIDE_MAX_LIMBS 133
 
-struct wide {
+struct fixed_int {
     mp_size_t limbs;
     mp_limb_t limb[WIDE_MAX_LIMBS];
 };
 
 /* Zero. `width` is in bits, a multiple of 64. */
-void wide_init(struct wide *x, size_t width);
+void fixed_int_init(struct fixed_int *x, size_t width);
 /* From big-endian bytes, modulo 2^width. */
-void wide_from_bytes(struct wide *x, size_t width, struct span bytes);
+void fixed_int_from_bytes(struct fixed_int *x, size_t width, struct span bytes);
 /* Uniform in [0, 2^bits). */
-MUST_USE bool wide_random(struct wide *x, size_t width, size_t bits);
+MUST_USE bool fixed_int_random(struct fixed_int *x, size_t width, size_t bits);
 /* Appends the low `len` bytes, big-endian. More than the width is a failed write. */
-void put_wide(struct buffer *out, const struct wide *x, size_t len);
-void wide_wipe(struct wide *x);
+void put_wide(struct buffer *out, const struct fixed_int *x, size_t len);
+void fixed_int_wipe(struct fixed_int *x);
 
-void wide_add(struct wide *x, const struct wide *y);
-void wide_subtract(struct wide *x, const struct wide *y);
-void wide_add_power_of_two(struct wide *x, size_t exponent);
+void fixed_int_add(struct fixed_int *x, const struct fixed_int *y);
+void fixed_int_subtract(struct fixed_int *x, const struct fixed_int *y);
+void fixed_int_add_power_of_two(struct fixed_int *x, size_t exponent);
 /* The factor is public and may be negative. */
-void wide_scale(struct wide *x, int64_t factor);
+void fixed_int_scale(struct fixed_int *x, int64_t factor);
 /* x = x y mod m, where m is public and its top limb is not zero. It allocates nothing. */
-MUST_USE bool wide_multiply_mod(struct wide *x, const struct wide *y, const struct wide *m);
+MUST_USE bool fixed_int_multiply_mod(struct fixed_int *x, const struct fixed_int *y,
+                                     const struct fixed_int *m);
 /* Uniform in [0, m) to within 2^-128, for such an m. */
-MUST_USE bool wide_random_mod(struct wide *x, const struct wide *m);
-bool wide_less(const struct wide *x, const struct wide *y);
+MUST_USE bool fixed_int_random_mod(struct fixed_int *x, const struct fixed_int *m);
+bool fixed_int_less(const struct fixed_int *x, const struct fixed_int *y);
 
 /* Modulo 2^64. */
-mp_limb_t wide_invert_limb(mp_limb_t odd);
+mp_limb_t fixed_int_invert_limb(mp_limb_t odd);
 
 #endif

@@ -8,8 +8,8 @@
 #include "crypto/fixed_int.h"
 
 /* x = x mod m. */
-void wide_remainder(struct wide *x, const struct wide *m);
+void fixed_int_remainder(struct fixed_int *x, const struct fixed_int *m);
 /* x = lcm(x, y), for positive values whose result fits the width. */
-void wide_lcm(struct wide *x, const struct wide *y);
+void fixed_int_lcm(struct fixed_int *x, const struct fixed_int *y);
 
 #endif

@@ -39,7 +39,7 @@ static bool apply_keystream(uint64_t nonce, struct span in, uint8_t *out)
     return ok;
 }
 
-bool sealed_set(struct sealed *sealed, struct span secret)
+bool idle_secret_set(struct idle_secret *sealed, struct span secret)
 {
     static _Atomic uint64_t last_nonce;
     struct heap *previous = heap_enter(ORDINARY_HEAP);
@@ -49,7 +49,7 @@ bool sealed_set(struct sealed *sealed, struct span secret)
     return apply_keystream(sealed->nonce, secret, ciphertext);
 }
 
-void put_unsealed(struct buffer *out, const struct sealed *sealed)
+void put_idle_secret(struct buffer *out, const struct idle_secret *sealed)
 {
     uint8_t *secret = buffer_extend(out, sealed->ciphertext.len);
     out->failed |= !apply_keystream(sealed->nonce, buffer_span(&sealed->ciphertext), secret);

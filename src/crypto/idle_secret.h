@@ -9,13 +9,13 @@
 #include "base/error.h"
 
 /* Starts as {0}. Free `ciphertext` when done. */
-struct sealed {
+struct idle_secret {
     uint64_t nonce;
     struct buffer ciphertext;
 };
 
-MUST_USE bool sealed_set(struct sealed *sealed, struct span secret);
+MUST_USE bool idle_secret_set(struct idle_secret *sealed, struct span secret);
 /* Appends the secret. */
-void put_unsealed(struct buffer *out, const struct sealed *sealed);
+void put_idle_secret(struct buffer *out, const struct idle_secret *sealed);
 
 #endif

@@ -57,32 +57,3 @@ const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes,
     }
     return &scheme_t_rsa;
 }
-
-bool deal_check_threshold(const struct scheme *scheme, const struct sharing *sharing,
-                          struct error *err)
-{
-    unsigned nodes = set_size(sharing->members);
-    bool possible = set_within(sharing->members, ALL_NODES) && sharing->threshold >= 2 &&
-                    (scheme->needs_all ? sharing->threshold == nodes
-                                       : scheme_nodes_to_use(scheme, sharing->threshold) <= nodes);
-    return possible || FAIL(err, ERROR_ARGUMENT, "%s cannot have threshold %u on %u nodes",
-                            scheme->name, sharing->threshold, nodes);
-}
-
-bool deal_check_result(const struct scheme *scheme, const struct sharing *sharing,
-                       const struct dealt *dealt, struct error *err)
-{
-    struct sharing result = *sharing;
-    unsigned first = set_next(sharing->members, 0);
-    result.commitments = buffer_span(&dealt->commitments);
-    return scheme->share_is_valid(&result, first, buffer_span(&dealt->shares[first])) ||
-           FAIL(err, ERROR_MALFORMED,
-                "the private key does not fit its public half; test it with 'openssl pkey -check'");
-}
-
-void dealt_free(struct dealt *dealt)
-{
-    buffer_free(&dealt->commitments);
-    FOR_EACH_NODE (i, ALL_NODES)
-        buffer_free(&dealt->shares[i]);
-}

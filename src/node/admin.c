@@ -48,8 +48,8 @@ void admin_tick(struct node *node)
         const struct deal_link *dealt = &node->deal_links[i];
         if (dealt->link == 0)
             continue;
-        const struct key *key = keyring_key(&node->ring, &dealt->key_id);
-        bool is_held = key != NULL && key_holding(key, &dealt->epoch_id) != NULL;
+        const struct node_key *key = keyring_key(&node->ring, &dealt->key_id);
+        bool is_held = key != NULL && key_held_share(key, &dealt->epoch_id) != NULL;
         if (node_is_due(node, dealt->heard_at +
                                   (is_held ? DEAL_LINK_IDLE_MAX : ERASED_DEAL_LINK_IDLE_MAX))) {
             node->network.close(node->network.context, dealt->link);
@@ -67,7 +67,7 @@ static void note_deal_link(struct node *node, link_id link, const struct record 
 }
 
 /* The reply says whether the caller now holds the lock. */
-bool admin_serve_lock(struct node *node, struct call *call, struct error *err)
+bool admin_serve_lock(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct admin_lock *lock = &node->admin_lock;
     bool acquire = get_bool(&call->message.body);
@@ -81,10 +81,11 @@ bool admin_serve_lock(struct node *node, struct call *call, struct error *err)
     return true;
 }
 
-bool admin_serve_store(struct node *node, struct call *call, struct error *err)
+bool admin_serve_store(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct span entry = get_blob(&call->message.body);
-    struct item *item = message_done(&call->message, err) ? merge_entry(node, entry, err) : NULL;
+    struct config_item *item =
+        message_done(&call->message, err) ? merge_entry(node, entry, err) : NULL;
     return item != NULL && merge_save(node, item, err);
 }
 
@@ -102,19 +103,19 @@ static bool check_deal(const struct node *node, const struct record *record, str
 static bool stage_deal(struct node *node, struct record *record, struct span share,
                        struct error *err)
 {
-    struct key *key = merge_record(node, record, err);
+    struct node_key *key = merge_record(node, record, err);
     if (key == NULL)
         return false;
     if (key->entry.generation != record->key.generation)
         return FAIL(err, ERROR_CONFLICT, "key %s has been dealt again since", key->entry.name);
-    if (!settle_stage(node, key, record, share, err))
+    if (!epoch_stage(node, key, record, share, err))
         return false;
     node_log(node, LOG_LEVEL_EVENT, "key %s: the admin dealt epoch %" PRIu64, key->entry.name,
              record->epoch.number);
     return true;
 }
 
-bool admin_serve_deal(struct node *node, struct call *call, struct error *err)
+bool admin_serve_deal(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct span encoded = get_blob(&call->message.body);
     struct span share = get_blob(&call->message.body);
@@ -133,20 +134,20 @@ bool admin_serve_deal(struct node *node, struct call *call, struct error *err)
 }
 
 /* The body is whether heals may go ahead with too few witnesses, then key ids. */
-bool admin_serve_permit(struct node *node, struct call *call, struct error *err)
+bool admin_serve_permit(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct reader *in = &call->message.body;
     bool waives_witnesses = get_bool(in);
     reader_require(in, in->rest.len % ID_LEN == 0);
     while (reader_has_more(in)) {
         struct id key_id = get_id(in);
-        struct key *key = keyring_key(&node->ring, &key_id);
-        if (key != NULL && (waives_witnesses || settle_is_full(node, key)))
+        struct node_key *key = keyring_key(&node->ring, &key_id);
+        if (key != NULL && (waives_witnesses || staging_is_full(node, key)))
             keyring_report(&node->ring, &(struct node_event){
                                             EVENT_PERMIT, .key = key->entry.name,
                                             .detail = waives_witnesses ? "an unsafe heal"
                                                                        : "one more staged epoch"});
-        if (key != NULL && settle_is_full(node, key)) {
+        if (key != NULL && staging_is_full(node, key)) {
             key->may_exceed_staging = true;
             keyring_touch(&node->ring, key->item);
         }

@@ -21,12 +21,13 @@ struct admin_lock {
     millis used_at;
 };
 
-struct call;
+struct inbound_request;
 
-MUST_USE bool admin_serve_lock(struct node *node, struct call *call, struct error *err);
-MUST_USE bool admin_serve_store(struct node *node, struct call *call, struct error *err);
-MUST_USE bool admin_serve_deal(struct node *node, struct call *call, struct error *err);
-MUST_USE bool admin_serve_permit(struct node *node, struct call *call, struct error *err);
+MUST_USE bool admin_serve_lock(struct node *node, struct inbound_request *call, struct error *err);
+MUST_USE bool admin_serve_store(struct node *node, struct inbound_request *call, struct error *err);
+MUST_USE bool admin_serve_deal(struct node *node, struct inbound_request *call, struct error *err);
+MUST_USE bool admin_serve_permit(struct node *node, struct inbound_request *call,
+                                 struct error *err);
 void admin_note_activity(struct node *node, link_id link);
 void admin_link_closed(struct node *node, link_id link);
 /* Closes those links, in case the dealer's own close never arrives. */

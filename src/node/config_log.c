@@ -7,11 +7,11 @@
 
 static const char *name_of_key(const struct node *node, const struct client_entry *client)
 {
-    const struct key *key = keyring_key(&node->ring, &client->key_id);
+    const struct node_key *key = keyring_key(&node->ring, &client->key_id);
     return key != NULL ? key->entry.name : NULL;
 }
 
-void announce_change(struct node *node, const struct item *item)
+void announce_change(struct node *node, const struct config_item *item)
 {
     char detail[NAME_LIST_SIZE];
     struct node_event event = {.generation = item->entry->generation, .detail = detail};
@@ -39,7 +39,7 @@ void announce_change(struct node *node, const struct item *item)
     keyring_report(&node->ring, &event);
 }
 
-void announce_removal(struct node *node, const struct item *item)
+void announce_removal(struct node *node, const struct config_item *item)
 {
     if (item->key != NULL) {
         node_log(node, LOG_LEVEL_EVENT, "key %s: deleted", item->key->entry.name);

@@ -6,8 +6,8 @@
 #include "node/node.h"
 
 /* After an entry is installed. */
-void announce_change(struct node *node, const struct item *item);
+void announce_change(struct node *node, const struct config_item *item);
 /* Before a tombstone replaces the item's entry. */
-void announce_removal(struct node *node, const struct item *item);
+void announce_removal(struct node *node, const struct config_item *item);
 
 #endif

@@ -14,7 +14,7 @@ void merge_note_write_failure(struct node *node, const struct error *why)
 }
 
 /* A tombstone is saved only once the key's shares are gone too. */
-bool merge_save(struct node *node, struct item *item, struct error *err)
+bool merge_save(struct node *node, struct config_item *item, struct error *err)
 {
     const struct node_storage *storage = &node->storage;
     if (!item->unsaved)
@@ -45,7 +45,7 @@ static void follow_roster(struct node *node, const struct roster *before)
     FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster))
         mesh_forget(node, i);
     /* A key that was full under the old roster has room again. */
-    const struct key *key = NULL;
+    const struct node_key *key = NULL;
     for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
         if (key->held != NULL && key->held->lower != NULL)
             keyring_touch(&node->ring, key->item);
@@ -53,13 +53,13 @@ static void follow_roster(struct node *node, const struct roster *before)
     poll_soon(node);
 }
 
-static struct item *install(struct node *node, struct entry *entry, struct error *err)
+static struct config_item *install(struct node *node, struct entry *entry, struct error *err)
 {
     struct roster before = node->ring.roster;
-    const struct item *known = table_find(&node->ring.items, &entry->subject);
+    const struct config_item *known = table_find(&node->ring.items, &entry->subject);
     if (node->started && known != NULL && entry->kind == ENTRY_TOMBSTONE)
         announce_removal(node, known);
-    struct item *item = keyring_install(&node->ring, entry, err);
+    struct config_item *item = keyring_install(&node->ring, entry, err);
     if (item == NULL)
         return NULL;
     item->unsaved = true;
@@ -76,12 +76,12 @@ static struct item *install(struct node *node, struct entry *entry, struct error
     return item;
 }
 
-struct item *merge_entry(struct node *node, struct span encoded, struct error *err)
+struct config_item *merge_entry(struct node *node, struct span encoded, struct error *err)
 {
     struct entry *entry = entry_parse(encoded, err);
     if (entry == NULL)
         return NULL;
-    struct item *known = table_find(&node->ring.items, &entry->subject);
+    struct config_item *known = table_find(&node->ring.items, &entry->subject);
     if (known != NULL && !entry_beats(entry, known->entry)) {
         free(entry);
         return known;
@@ -92,11 +92,11 @@ struct item *merge_entry(struct node *node, struct span encoded, struct error *e
     return NULL;
 }
 
-struct key *merge_record(struct node *node, const struct record *record, struct error *err)
+struct node_key *merge_record(struct node *node, const struct record *record, struct error *err)
 {
-    struct item *item = merge_entry(node, record->fields.roster_entry->encoded, err) != NULL
-                            ? merge_entry(node, record->fields.key_entry->encoded, err)
-                            : NULL;
+    struct config_item *item = merge_entry(node, record->fields.roster_entry->encoded, err) != NULL
+                                   ? merge_entry(node, record->fields.key_entry->encoded, err)
+                                   : NULL;
     if (item != NULL && item->key == NULL)
         error_set(err, ERROR_REVOKED, "key %s has been deleted", record->key.name);
     return item != NULL ? item->key : NULL;
@@ -112,7 +112,7 @@ static bool merge_roster(struct node *node, struct span encoded, struct error *e
 }
 
 /* The offered roster may be what makes the peer known, so its role is looked up afterwards. */
-bool merge_serve_roster(struct node *node, struct call *call, struct error *err)
+bool merge_serve_roster(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct span offered = get_blob(&call->message.body);
     if (!message_done(&call->message, err) || !merge_roster(node, offered, err))

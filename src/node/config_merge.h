@@ -9,15 +9,16 @@
  * way. A revocation must bite even on a full disk, so an entry that cannot be saved still takes
  * effect: the item is then `unsaved`, and saving is retried.
  */
-struct item *merge_entry(struct node *node, struct span encoded, struct error *err);
+struct config_item *merge_entry(struct node *node, struct span encoded, struct error *err);
 /* Merges the record's roster and key entry. Fails with ERROR_REVOKED for a deleted key. */
-struct key *merge_record(struct node *node, const struct record *record, struct error *err);
-MUST_USE bool merge_save(struct node *node, struct item *item, struct error *err);
+struct node_key *merge_record(struct node *node, const struct record *record, struct error *err);
+MUST_USE bool merge_save(struct node *node, struct config_item *item, struct error *err);
 void merge_save_pending(struct node *node);
 /* Logs a failed write, and keeps the node out of new epochs until it can write again. */
 void merge_note_write_failure(struct node *node, const struct error *why);
 
-MUST_USE bool merge_serve_roster(struct node *node, struct call *call, struct error *err);
+MUST_USE bool merge_serve_roster(struct node *node, struct inbound_request *call,
+                                 struct error *err);
 MUST_USE bool merge_take_roster(struct node *node, unsigned peer, struct message *reply,
                                 struct error *err);
 void merge_tick(struct node *node);

@@ -38,13 +38,13 @@ struct node {
     node_set last_donors; /* of the last heal that worked */
     struct passes passes;
     struct keygen keygen;
-    struct waiting waiting;
+    struct ticket_queue ticket_queue;
     struct suspects suspects;
     struct donation_tally donations[NODE_SLOTS];
 };
 
 /* A request from a peer whose role allows it. */
-struct call {
+struct inbound_request {
     link_id link;
     struct id pin;
     enum role role;

@@ -20,27 +20,27 @@ void keyring_unlock(struct keyring *ring)
     (void)pthread_mutex_unlock(&ring->lock);
 }
 
-static void holding_free(struct holding *holding)
+static void held_share_free(struct held_share *held_share)
 {
-    record_release(holding->record);
-    buffer_free(&holding->share.ciphertext);
-    free(holding);
+    record_release(held_share->record);
+    buffer_free(&held_share->share.ciphertext);
+    free(held_share);
 }
 
-static void key_free(struct key *key)
+static void key_free(struct node_key *key)
 {
     if (key == NULL)
         return;
     while (key->held != NULL) {
-        struct holding *holding = key->held;
-        key->held = holding->lower;
-        holding_free(holding);
+        struct held_share *held_share = key->held;
+        key->held = held_share->lower;
+        held_share_free(held_share);
     }
-    while (key->sightings != NULL) {
-        struct sighting *sighting = key->sightings;
-        key->sightings = sighting->next;
-        record_release(sighting->record);
-        free(sighting);
+    while (key->peer_records != NULL) {
+        struct peer_record *peer_record = key->peer_records;
+        key->peer_records = peer_record->next;
+        record_release(peer_record->record);
+        free(peer_record);
     }
     FOR_EACH_NODE (i, ALL_NODES)
         free(key->reports[i]);
@@ -49,7 +49,7 @@ static void key_free(struct key *key)
     free(key);
 }
 
-static void item_clear(struct item *item)
+static void item_clear(struct config_item *item)
 {
     key_free(item->key);
     free(item->client);
@@ -69,14 +69,14 @@ void keyring_destroy(struct keyring *ring)
     (void)pthread_mutex_destroy(&ring->lock);
 }
 
-void keyring_touch(struct keyring *ring, struct item *item)
+void keyring_touch(struct keyring *ring, struct config_item *item)
 {
     if (item->changed_at != 0)
         TAILQ_REMOVE(&ring->changes, item, in_order);
     TAILQ_INSERT_TAIL(&ring->changes, item, in_order);
     item->changed_at = ++ring->last_change;
     if (item->key != NULL)
-        item->key->unsettled = true;
+        item->key->needs_update = true;
 }
 
 static bool take_roster(struct keyring *ring, const struct entry *entry, struct error *err)
@@ -89,7 +89,7 @@ static bool take_roster(struct keyring *ring, const struct entry *entry, struct 
     return true;
 }
 
-static bool take_key(struct item *item, const struct entry *entry, struct error *err)
+static bool take_key(struct config_item *item, const struct entry *entry, struct error *err)
 {
     struct key_entry decoded;
     if (!key_entry_decode(&decoded, entry, err))
@@ -103,7 +103,7 @@ static bool take_key(struct item *item, const struct entry *entry, struct error 
     return true;
 }
 
-static bool take_client(struct item *item, const struct entry *entry, struct error *err)
+static bool take_client(struct config_item *item, const struct entry *entry, struct error *err)
 {
     struct client_entry decoded;
     if (!client_entry_decode(&decoded, entry, err))
@@ -117,7 +117,7 @@ static bool take_client(struct item *item, const struct entry *entry, struct err
 }
 
 /* Leaves the item as it was on failure. */
-static bool take_body(struct keyring *ring, struct item *item, const struct entry *entry,
+static bool take_body(struct keyring *ring, struct config_item *item, const struct entry *entry,
                       struct error *err)
 {
     if (entry->kind == ENTRY_TOMBSTONE) {
@@ -131,10 +131,10 @@ static bool take_body(struct keyring *ring, struct item *item, const struct entr
     return entry->kind == ENTRY_KEY ? take_key(item, entry, err) : take_client(item, entry, err);
 }
 
-struct item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err)
+struct config_item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err)
 {
     keyring_lock(ring);
-    struct item *item = table_find_or_add(&ring->items, &entry->subject, sizeof(*item));
+    struct config_item *item = table_find_or_add(&ring->items, &entry->subject, sizeof(*item));
     bool ok = item != NULL ? take_body(ring, item, entry, err) : FAIL_MEMORY(err);
     if (ok) {
         free(item->entry);
@@ -152,43 +152,43 @@ struct item *keyring_install(struct keyring *ring, struct entry *entry, struct e
     return ok ? item : NULL;
 }
 
-bool keyring_hold(struct keyring *ring, struct key *key, struct record *record, struct span share,
-                  millis now, millis date, struct error *err)
+bool keyring_hold(struct keyring *ring, struct node_key *key, struct record *record,
+                  struct span share, millis now, millis date, struct error *err)
 {
-    struct holding *holding = calloc(1, sizeof(*holding));
-    if (holding == NULL)
+    struct held_share *held_share = calloc(1, sizeof(*held_share));
+    if (held_share == NULL)
         return FAIL_MEMORY(err);
-    holding->record = record_retain(record);
-    holding->held_since = now;
-    holding->date = date;
-    if (!sealed_set(&holding->share, share)) {
-        holding_free(holding);
+    held_share->record = record_retain(record);
+    held_share->held_since = now;
+    held_share->date = date;
+    if (!idle_secret_set(&held_share->share, share)) {
+        held_share_free(held_share);
         return FAIL_MEMORY(err);
     }
-    struct holding **place = &key->held;
+    struct held_share **place = &key->held;
     while (*place != NULL && epoch_compare(&(*place)->record->epoch, &record->epoch) > 0)
         place = &(*place)->lower;
-    holding->lower = *place;
+    held_share->lower = *place;
     keyring_lock(ring);
-    *place = holding;
+    *place = held_share;
     keyring_unlock(ring);
     keyring_touch(ring, key->item);
     return true;
 }
 
-void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding)
+void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held_share)
 {
-    struct holding **place = &key->held;
-    while (*place != holding)
+    struct held_share **place = &key->held;
+    while (*place != held_share)
         place = &(*place)->lower;
     keyring_lock(ring);
-    *place = holding->lower;
+    *place = held_share->lower;
     keyring_unlock(ring);
-    holding_free(holding);
+    held_share_free(held_share);
     keyring_touch(ring, key->item);
 }
 
-void keyring_adopt(struct keyring *ring, struct key *key, struct record *record)
+void keyring_adopt(struct keyring *ring, struct node_key *key, struct record *record)
 {
     struct record *before = key->adopted;
     keyring_lock(ring);
@@ -243,40 +243,41 @@ void keyring_report(const struct keyring *ring, const struct node_event *event)
         ring->observe(ring->host, event);
 }
 
-struct key *keyring_key(const struct keyring *ring, const struct id *key_id)
+struct node_key *keyring_key(const struct keyring *ring, const struct id *key_id)
 {
-    const struct item *item = table_find(&ring->items, key_id);
+    const struct config_item *item = table_find(&ring->items, key_id);
     return item != NULL ? item->key : NULL;
 }
 
-struct key *keyring_next_key(const struct keyring *ring, size_t *at)
+struct node_key *keyring_next_key(const struct keyring *ring, size_t *at)
 {
     while (*at < ring->items.count) {
-        const struct item *item = ring->items.rows[(*at)++];
+        const struct config_item *item = ring->items.rows[(*at)++];
         if (item->key != NULL)
             return item->key;
     }
     return NULL;
 }
 
-struct holding *key_holding(const struct key *key, const struct id *epoch_id)
+struct held_share *key_held_share(const struct node_key *key, const struct id *epoch_id)
 {
-    struct holding *holding = key->held;
-    while (holding != NULL && id_compare(&holding->record->epoch.id, epoch_id) != 0)
-        holding = holding->lower;
-    return holding;
+    struct held_share *held_share = key->held;
+    while (held_share != NULL && id_compare(&held_share->record->epoch.id, epoch_id) != 0)
+        held_share = held_share->lower;
+    return held_share;
 }
 
-bool key_may_use(const struct key *key, const struct epoch *epoch)
+bool key_may_use(const struct node_key *key, const struct epoch *epoch)
 {
     return key->adopted == NULL || epoch_compare(epoch, &key->adopted->epoch) >= 0;
 }
 
-void put_held_epochs(struct buffer *out, const struct key *key)
+void put_held_epochs(struct buffer *out, const struct node_key *key)
 {
     unsigned count = 0;
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
-        const struct epoch *epoch = &holding->record->epoch;
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower) {
+        const struct epoch *epoch = &held_share->record->epoch;
         if (++count < LISTED_EPOCHS_MAX ||
             (key->adopted != NULL && epoch_compare(epoch, &key->adopted->epoch) == 0))
             put_epoch(out, epoch);
@@ -291,7 +292,7 @@ enum role keyring_role(const struct keyring *ring, const struct id *pin)
         return ROLE_CRON;
     if (roster_find_pin(&ring->roster, pin) != 0)
         return ROLE_NODE;
-    const struct item *item = table_find(&ring->items, pin);
+    const struct config_item *item = table_find(&ring->items, pin);
     bool is_client =
         item != NULL && item->client != NULL && keyring_key(ring, &item->client->key_id) != NULL;
     return is_client ? ROLE_CLIENT : ROLE_UNKNOWN;
@@ -301,7 +302,7 @@ void keyring_describe(const struct keyring *ring, const struct id *pin,
                       char text[static PEER_NAME_SIZE])
 {
     enum role role = keyring_role(ring, pin);
-    const struct item *item = table_find(&ring->items, pin);
+    const struct config_item *item = table_find(&ring->items, pin);
     char hex[ID_HEX_SIZE];
     id_to_hex(pin, hex);
     if (role == ROLE_NODE)

@@ -19,17 +19,17 @@
 #include <sys/queue.h>
 
 /* An epoch whose share is on this node's disk. */
-struct holding {
-    struct holding *lower;
+struct held_share {
+    struct held_share *lower;
     struct record *record;
-    struct sealed share;
+    struct idle_secret share;
     millis held_since; /* when it was staged or loaded */
     millis date;       /* when it was staged; for display only */
 };
 
 /* A record that peers hold and this node does not. */
-struct sighting {
-    struct sighting *next;
+struct peer_record {
+    struct peer_record *next;
     struct record *record;
 };
 
@@ -48,38 +48,38 @@ enum heal_opener {
     HEAL_OPENER_COUNT
 };
 
-struct key {
-    struct item *item;
+struct node_key {
+    struct config_item *item;
     struct key_entry entry; /* the newest */
     struct record *adopted;
-    struct holding *held; /* highest first */
+    struct held_share *held; /* highest first */
     struct stock stock;
 
     /* The rest is for the changing thread alone. */
-    struct holdings *reports[NODE_SLOTS];
-    struct sighting *sightings;
-    bool unsettled; /* there may be something to adopt, erase or heal */
+    struct peer_epochs *reports[NODE_SLOTS];
+    struct peer_record *peer_records;
+    bool needs_update; /* there may be something to adopt, erase or heal */
     uint64_t fetched_in_phase;
     millis erase_again_at;
     bool may_exceed_staging; /* by one epoch, on the admin's word */
     struct heal_history heal;
     uint8_t donated[NODE_SLOTS][HEAL_OPENER_COUNT]; /* unrationed, since the last adoption */
-    struct supply supply;
+    struct refill refill;
     uint64_t last_run_links[NODE_SLOTS];
 };
 
 /* One subject of the config. */
-struct item {
+struct config_item {
     struct id subject;
     struct entry *entry;
-    struct key *key;             /* if the entry is a key's */
-    struct client_entry *client; /* if it is a client's */
-    struct ticket_debt debt;     /* these two are the client's, and only used under the lock */
-    struct rate_meter rate;
+    struct node_key *key;         /* if the entry is a key's */
+    struct client_entry *client;  /* if it is a client's */
+    struct unused_tickets unused; /* these two are the client's, and only used under the lock */
+    struct token_bucket rate;
     bool unsaved;         /* the disk does not reflect the entry yet */
     node_set shared_with; /* the peers that have reported this very entry */
     uint64_t changed_at;
-    TAILQ_ENTRY(item) in_order;
+    TAILQ_ENTRY(config_item) in_order;
 };
 
 #define ACCUSERS_MAX 4
@@ -96,12 +96,12 @@ struct keyring {
     struct roster roster;
     const struct entry *roster_entry;
     struct table items;
-    TAILQ_HEAD(item_queue, item) changes; /* oldest first */
+    TAILQ_HEAD(item_queue, config_item) changes; /* oldest first */
     uint64_t last_change;
     bool serving; /* it has heard enough from its peers to trust its list of clients */
 
     /* From the other threads, and so only under the lock. */
-    struct ticket_debt admin_debt;
+    struct unused_tickets admin_unused;
     node_set accused;
     struct new_accusers accusers[NODE_SLOTS];
     /* The host may set these, and any thread calls them, without the lock. */
@@ -116,11 +116,11 @@ void keyring_lock(struct keyring *ring);
 void keyring_unlock(struct keyring *ring);
 
 /* Installs a verified entry that beats the current one, and takes it over even on failure. */
-struct item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err);
-MUST_USE bool keyring_hold(struct keyring *ring, struct key *key, struct record *record,
+struct config_item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err);
+MUST_USE bool keyring_hold(struct keyring *ring, struct node_key *key, struct record *record,
                            struct span share, millis now, millis date, struct error *err);
-void keyring_drop(struct keyring *ring, struct key *key, struct holding *holding);
-void keyring_adopt(struct keyring *ring, struct key *key, struct record *record);
+void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held_share);
+void keyring_adopt(struct keyring *ring, struct node_key *key, struct record *record);
 void keyring_start_serving(struct keyring *ring);
 void keyring_report(const struct keyring *ring, const struct node_event *event);
 /* Notes that a peer got wrong answers from these nodes, if any. Call it with the keyring locked. */
@@ -129,16 +129,16 @@ void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accuse
 node_set keyring_accused(struct keyring *ring);
 struct new_accusers keyring_take_accusers(struct keyring *ring, unsigned index);
 /* Makes pollers fetch the item again. */
-void keyring_touch(struct keyring *ring, struct item *item);
+void keyring_touch(struct keyring *ring, struct config_item *item);
 
-struct key *keyring_key(const struct keyring *ring, const struct id *key_id);
+struct node_key *keyring_key(const struct keyring *ring, const struct id *key_id);
 /* The next key after position *at, which starts at 0. NULL at the end. */
-struct key *keyring_next_key(const struct keyring *ring, size_t *at);
-struct holding *key_holding(const struct key *key, const struct id *epoch_id);
+struct node_key *keyring_next_key(const struct keyring *ring, size_t *at);
+struct held_share *key_held_share(const struct node_key *key, const struct id *epoch_id);
 /* False for an epoch below the adopted one, which is only waiting to be erased. */
-bool key_may_use(const struct key *key, const struct epoch *epoch);
+bool key_may_use(const struct node_key *key, const struct epoch *epoch);
 /* put_epoch for the highest epochs held, and always for the adopted one if it is held. */
-void put_held_epochs(struct buffer *out, const struct key *key);
+void put_held_epochs(struct buffer *out, const struct node_key *key);
 
 #define PEER_NAME_SIZE (NAME_SIZE + 24)
 

@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct node_vitals vitals_of_node(const struct node *node)
+struct node_metrics metrics_of_node(const struct node *node)
 {
-    return (struct node_vitals){&node->ring.roster, node_peers(node), node->polling.reachable,
-                                suspects_now(node), !node->write_failed};
+    return (struct node_metrics){&node->ring.roster, node_peers(node), node->polling.reachable,
+                                 suspects_now(node), !node->write_failed};
 }
 
-static unsigned count_tickets(struct node *node, const struct key *key)
+static unsigned count_tickets(struct node *node, const struct node_key *key)
 {
     unsigned tickets = 0;
     const struct batch *batch = NULL;
@@ -24,45 +24,46 @@ static unsigned count_tickets(struct node *node, const struct key *key)
     return tickets;
 }
 
-static unsigned count_holders(const struct node *node, const struct key *key,
+static unsigned count_holders(const struct node *node, const struct node_key *key,
                               const struct epoch *epoch)
 {
-    return set_size(settle_support(node, key, node->polling.reachable, &epoch->id).holders);
+    return set_size(epoch_support(node, key, node->polling.reachable, &epoch->id).holders);
 }
 
 /* In the middle of a reshare, peers may have erased the adopted epoch for a staged one. */
-static void describe_epochs(const struct node *node, const struct key *key,
-                            struct key_vitals *vitals)
+static void describe_epochs(const struct node *node, const struct node_key *key,
+                            struct key_metrics *view)
 {
     const struct epoch *epoch = &key->adopted->epoch;
-    const struct holding *own = key_holding(key, &epoch->id);
-    vitals->epoch = epoch->number;
-    vitals->age = own != NULL ? latest(node->now + node->date_offset - own->date, 0) : -1;
-    vitals->nodes = set_size(node->ring.roster.nodes & epoch->mask);
-    vitals->holders = count_holders(node, key, epoch);
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
-        unsigned holders = count_holders(node, key, &holding->record->epoch);
-        if (key_may_use(key, &holding->record->epoch) && holders > vitals->holders)
-            vitals->holders = holders;
+    const struct held_share *own = key_held_share(key, &epoch->id);
+    view->epoch = epoch->number;
+    view->age = own != NULL ? latest(node->now + node->date_offset - own->date, 0) : -1;
+    view->nodes = set_size(node->ring.roster.nodes & epoch->eligible);
+    view->holders = count_holders(node, key, epoch);
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower) {
+        unsigned holders = count_holders(node, key, &held_share->record->epoch);
+        if (key_may_use(key, &held_share->record->epoch) && holders > view->holders)
+            view->holders = holders;
     }
 }
 
 /* What this node would answer to a poll. */
-static struct holdings *own_report(const struct node *node, const struct key *key)
+static struct peer_epochs *own_report(const struct node *node, const struct node_key *key)
 {
     struct error ignored;
     struct buffer encoded = {0};
-    put_holdings_header(&encoded, key->adopted != NULL ? &key->adopted->epoch : NULL, 0,
-                        settle_is_full(node, key));
+    put_peer_epochs_header(&encoded, key->adopted != NULL ? &key->adopted->epoch : NULL, 0,
+                           staging_is_full(node, key));
     put_held_epochs(&encoded, key);
-    struct holdings *report = holdings_decode(buffer_span(&encoded), &ignored);
+    struct peer_epochs *report = peer_epochs_decode(buffer_span(&encoded), &ignored);
     buffer_free(&encoded);
     return report;
 }
 
-static struct spares spares_of(const struct node *node, const struct key *key)
+static struct spares spares_of(const struct node *node, const struct node_key *key)
 {
-    struct holdings *reports[NODE_SLOTS];
+    struct peer_epochs *reports[NODE_SLOTS];
     memcpy(reports, key->reports, sizeof(reports));
     reports[node->self] = own_report(node, key);
     void *adopted = key->adopted;
@@ -82,22 +83,23 @@ static struct spares spares_of(const struct node *node, const struct key *key)
     return spares;
 }
 
-bool vitals_of_next_key(struct node *node, size_t *at, struct key_vitals *vitals)
+bool metrics_of_next_key(struct node *node, size_t *at, struct key_metrics *view)
 {
-    const struct key *key = keyring_next_key(&node->ring, at);
+    const struct node_key *key = keyring_next_key(&node->ring, at);
     if (key == NULL)
         return false;
     struct spares spares = spares_of(node, key);
-    *vitals = (struct key_vitals){.name = key->entry.name,
-                                  .age = -1,
-                                  .nodes = set_size(node->ring.roster.nodes),
-                                  .signing_spare = spares.signing,
-                                  .resharing_spare = spares.resharing,
-                                  .presigns = key->entry.scheme->presigns,
-                                  .tickets = count_tickets(node, key)};
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)
-        vitals->epochs_held++;
+    *view = (struct key_metrics){.name = key->entry.name,
+                                 .age = -1,
+                                 .nodes = set_size(node->ring.roster.nodes),
+                                 .signing_spare = spares.signing,
+                                 .resharing_spare = spares.resharing,
+                                 .presigns = key->entry.scheme->presigns,
+                                 .tickets = count_tickets(node, key)};
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower)
+        view->epochs_held++;
     if (key->adopted != NULL)
-        describe_epochs(node, key, vitals);
+        describe_epochs(node, key, view);
     return true;
 }

@@ -4,7 +4,7 @@
 
 #include "node/node.h"
 
-struct node_vitals {
+struct node_metrics {
     const struct roster *roster;
     node_set peers;
     node_set up;
@@ -12,7 +12,7 @@ struct node_vitals {
     bool can_write;
 };
 
-struct key_vitals {
+struct key_metrics {
     const char *name;
     uint64_t epoch; /* 0 if none is adopted */
     millis age;     /* since this node staged it; -1 if it does not hold it */
@@ -25,8 +25,8 @@ struct key_vitals {
     unsigned tickets;
 };
 
-struct node_vitals vitals_of_node(const struct node *node);
+struct node_metrics metrics_of_node(const struct node *node);
 /* The next key after position *at, which starts at 0. False at the end. */
-bool vitals_of_next_key(struct node *node, size_t *at, struct key_vitals *vitals);
+bool metrics_of_next_key(struct node *node, size_t *at, struct key_metrics *view);
 
 #endif

@@ -16,13 +16,13 @@
 static const struct {
     const char *action;
     unsigned roles;
-    bool (*serve)(struct node *node, struct call *call, struct error *err);
+    bool (*serve)(struct node *node, struct inbound_request *call, struct error *err);
     bool is_notice; /* never answered, not even with a refusal */
 } requests[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_ROSTER] = {"offer a roster", ANYONE, merge_serve_roster, false},
-    [MESSAGE_USE] = {"use a key", ROLE(CLIENT) | ROLE(ADMIN), waiting_serve, false},
+    [MESSAGE_USE] = {"use a key", ROLE(CLIENT) | ROLE(ADMIN), ticket_queue_serve, false},
     [MESSAGE_POLL] = {"poll", ROLE(NODE) | ROLE(CRON) | ROLE(ADMIN), poll_serve, false},
-    [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE) | ROLE(ADMIN), settle_serve_fetch, false},
+    [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE) | ROLE(ADMIN), lifecycle_serve_fetch, false},
     [MESSAGE_HINT] = {"hint", ROLE(NODE), mesh_serve_hint, true},
     [MESSAGE_HELLO] = {"join the mesh", ROLE(NODE), mesh_serve_hello, false},
     [MESSAGE_LOCK] = {"lock", ROLE(ADMIN), admin_serve_lock, false},
@@ -69,7 +69,7 @@ void node_wake_now(struct node *node)
 void node_peer_broke(struct node *node, unsigned index)
 {
     run_peer_broke(node, index);
-    shelf_signer_lost(node, index);
+    batches_signer_lost(node, index);
 }
 
 node_set node_peers(const struct node *node)
@@ -110,7 +110,7 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
     node->now = now;
     node->date_offset = date - now;
     keyring_init(&node->ring, &credentials->admin);
-    TAILQ_INIT(&node->waiting.waiters);
+    TAILQ_INIT(&node->ticket_queue.waiters);
     if ((random_bytes(&node->boot, sizeof(node->boot)) || FAIL_RANDOM(err)) &&
         merge_entry(node, credentials->roster_entry->encoded, err) != NULL)
         return node;
@@ -124,7 +124,7 @@ void node_free(struct node *node)
         return;
     passes_free(&node->passes);
     keygen_forget(&node->keygen);
-    waiting_free(&node->waiting);
+    ticket_queue_free(&node->ticket_queue);
     runs_free(&node->runs);
     mesh_free(&node->mesh);
     keyring_destroy(&node->ring);
@@ -144,7 +144,7 @@ bool node_start(struct node *node, millis now, struct error *err)
     return true;
 }
 
-static bool serve(struct node *node, struct call *call, struct error *err)
+static bool serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     enum message_type type = call->message.type;
     if (call->message.kind != KIND_REQUEST)
@@ -165,7 +165,7 @@ static void receive_request(struct node *node, link_id link, const struct id *pe
                             struct span bytes)
 {
     struct error err;
-    struct call call = {
+    struct inbound_request call = {
         .link = link,
         .pin = *peer,
         .role = keyring_role(&node->ring, peer),
@@ -199,7 +199,7 @@ static bool take_reply(struct node *node, unsigned peer, struct message *reply, 
     case MESSAGE_POLL:
         return poll_take_page(node, peer, reply, err);
     case MESSAGE_FETCH:
-        return settle_take_record(node, reply, err);
+        return lifecycle_take_record(node, reply, err);
     default:
         return FAIL(err, ERROR_MALFORMED, "it sent a reply that was not asked for");
     }
@@ -244,14 +244,14 @@ millis node_tick(struct node *node, millis now)
     node->wake_at = NEVER;
     merge_tick(node);
     run_tick(node);
-    settle_tick(node);
+    lifecycle_tick(node);
     poll_tick(node);
     pass_tick(node);
     keygen_tick(node);
     admin_tick(node);
     suspects_tick(node);
-    waiting_tick(node);
-    supply_tick(node);
+    ticket_queue_tick(node);
+    refill_tick(node);
     mesh_tick(node);
     return node->wake_at;
 }

@@ -3,7 +3,7 @@
 
 bool node_restore_entry(struct node *node, struct span entry, struct error *err)
 {
-    struct item *item = merge_entry(node, entry, err);
+    struct config_item *item = merge_entry(node, entry, err);
     if (item != NULL && span_equal(item->entry->encoded, entry))
         item->unsaved = false;
     return item != NULL;
@@ -13,12 +13,12 @@ bool node_restore_share(struct node *node, struct span encoded, struct span shar
                         struct error *err)
 {
     struct record *record = record_verify(encoded, &node->ring.admin, err);
-    struct key *key = record != NULL ? merge_record(node, record, err) : NULL;
+    struct node_key *key = record != NULL ? merge_record(node, record, err) : NULL;
     bool ok = key != NULL &&
               (record_accepts_share(record, node->self, share) ||
                FAIL(err, ERROR_MALFORMED, "the share of key %s does not match its commitments",
                     record->key.name)) &&
-              (key_holding(key, &record->epoch.id) == NULL ||
+              (key_held_share(key, &record->epoch.id) == NULL ||
                FAIL(err, ERROR_MALFORMED, "another file holds the same epoch")) &&
               keyring_hold(&node->ring, key, record, share, node->now,
                            earliest(date, node->now + node->date_offset), err);
@@ -29,7 +29,7 @@ bool node_restore_share(struct node *node, struct span encoded, struct span shar
 bool node_restore_adopted(struct node *node, struct span encoded, struct error *err)
 {
     struct record *record = record_verify(encoded, &node->ring.admin, err);
-    struct key *key = record != NULL ? merge_record(node, record, err) : NULL;
+    struct node_key *key = record != NULL ? merge_record(node, record, err) : NULL;
     if (key != NULL && key_may_use(key, &record->epoch))
         keyring_adopt(&node->ring, key, record);
     record_release(record);

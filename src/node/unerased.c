@@ -7,9 +7,9 @@ bool unerased_restore_epoch(struct node *node, struct span encoded)
     static const uint8_t no_share[1];
     struct error err;
     struct record *record = record_verify(encoded, &node->ring.admin, &err);
-    struct key *key = record != NULL ? keyring_key(&node->ring, &record->key.id) : NULL;
+    struct node_key *key = record != NULL ? keyring_key(&node->ring, &record->key.id) : NULL;
     bool ok = key != NULL && !key_may_use(key, &record->epoch) &&
-              key_holding(key, &record->epoch.id) == NULL &&
+              key_held_share(key, &record->epoch.id) == NULL &&
               keyring_hold(&node->ring, key, record, SPAN_OF(no_share), node->now,
                            node->now + node->date_offset, &err);
     record_release(record);

@@ -14,7 +14,7 @@ int epoch_compare(const struct epoch *a, const struct epoch *b)
 bool epoch_equal(const struct epoch *a, const struct epoch *b)
 {
     return epoch_compare(a, b) == 0 && a->scheme == b->scheme && a->threshold == b->threshold &&
-           a->mask == b->mask && a->nodes == b->nodes;
+           a->eligible == b->eligible && a->nodes == b->nodes;
 }
 
 void put_epoch(struct buffer *out, const struct epoch *epoch)
@@ -25,7 +25,7 @@ void put_epoch(struct buffer *out, const struct epoch *epoch)
     put_u64(out, epoch->number);
     put_u8(out, epoch->scheme->mode);
     put_u8(out, epoch->threshold);
-    put_u16(out, epoch->mask);
+    put_u16(out, epoch->eligible);
     put_u16(out, epoch->nodes);
 }
 
@@ -37,7 +37,7 @@ void get_epoch(struct reader *in, struct epoch *epoch)
     epoch->number = get_u64(in);
     epoch->scheme = scheme_of((enum mode)get_u8(in));
     epoch->threshold = get_u8(in);
-    epoch->mask = get_u16(in);
+    epoch->eligible = get_u16(in);
     epoch->nodes = get_u16(in);
     reader_require(in, epoch->scheme != NULL && epoch->threshold >= 2 &&
                            epoch->threshold <= set_size(epoch->nodes));

@@ -16,8 +16,8 @@ struct epoch {
     uint64_t number;
     const struct scheme *scheme;
     unsigned threshold;
-    node_set mask;  /* the indices that may ever hold a share of it */
-    node_set nodes; /* in both its roster and its mask */
+    node_set eligible; /* the indices that may ever hold a share of it */
+    node_set nodes;    /* in both its roster and its mask */
 };
 
 /* By rank: key generation, roster generation, number, id. */

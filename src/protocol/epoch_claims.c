@@ -5,8 +5,8 @@
 node_set claim_holders(const struct claims *claims, const struct epoch *epoch)
 {
     node_set holders = 0;
-    FOR_EACH_NODE (i, claims->up & epoch->mask) {
-        const struct holdings *report = claims->reports[i];
+    FOR_EACH_NODE (i, claims->up & epoch->eligible) {
+        const struct peer_epochs *report = claims->reports[i];
         /* By every field, since one node could claim another threshold or number for a real id. */
         for (unsigned n = 0; report != NULL && n < report->count; n++)
             holders |= epoch_equal(&report->held[n], epoch) ? node_bit(i) : 0;
@@ -17,7 +17,7 @@ node_set claim_holders(const struct claims *claims, const struct epoch *epoch)
 static bool last_deal_is_adopted(const struct claims *claims)
 {
     FOR_EACH_NODE (i, claims->up) {
-        const struct holdings *report = claims->reports[i];
+        const struct peer_epochs *report = claims->reports[i];
         if (report != NULL && report->has_adopted &&
             report->adopted.key_generation == claims->key->generation)
             return true;
@@ -54,20 +54,20 @@ bool claim_is_confirmed(const struct claims *claims, const struct epoch *epoch)
 
 const struct epoch *claim_adopted_by(const struct claims *claims, unsigned node)
 {
-    const struct holdings *report = claims->reports[node];
+    const struct peer_epochs *report = claims->reports[node];
     return report != NULL && report->has_adopted && claim_is_signed(claims, &report->adopted)
                ? &report->adopted
                : NULL;
 }
 
-node_set claim_mask(const struct claims *claims, const struct epoch *epoch)
+node_set claim_eligible(const struct claims *claims, const struct epoch *epoch)
 {
     if (claim_is_confirmed(claims, epoch))
-        return epoch->mask;
-    node_set mask = epoch->mask | (claims->roster->nodes & ~claims->up);
+        return epoch->eligible;
+    node_set mask = epoch->eligible | (claims->roster->nodes & ~claims->up);
     FOR_EACH_NODE (i, claims->up) {
         const struct epoch *adopted = claim_adopted_by(claims, i);
-        mask |= adopted != NULL ? adopted->mask : 0;
+        mask |= adopted != NULL ? adopted->eligible : 0;
     }
     return mask;
 }
@@ -82,7 +82,7 @@ static node_set willing_nodes(const struct claims *claims)
 
 static unsigned quorum_among(const struct key_entry *key, node_set nodes)
 {
-    return key->scheme->needs_all ? key->threshold : rule_quorum(set_size(nodes), key->threshold);
+    return key->scheme->is_additive ? key->threshold : rule_quorum(set_size(nodes), key->threshold);
 }
 
 static void raise_spare(int *spare, node_set nodes, unsigned needed)
@@ -98,8 +98,9 @@ static void weigh_epoch(const struct claims *claims, const struct epoch *epoch,
     node_set holders = claim_holders(claims, epoch);
     raise_spare(&spares->signing, holders, scheme_nodes_to_use(epoch->scheme, epoch->threshold));
     if (epoch->key_generation == claims->key->generation)
-        raise_spare(&spares->resharing, holders & willing_nodes(claims),
-                    quorum_among(claims->key, claims->roster->nodes & claim_mask(claims, epoch)));
+        raise_spare(
+            &spares->resharing, holders & willing_nodes(claims),
+            quorum_among(claims->key, claims->roster->nodes & claim_eligible(claims, epoch)));
 }
 
 /* In the middle of a reshare, some nodes may have erased the adopted epoch for a staged one. */

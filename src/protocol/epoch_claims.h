@@ -14,8 +14,8 @@
 struct claims {
     const struct key_entry *key; /* the newest */
     const struct roster *roster;
-    struct holdings *const *reports; /* by node; NULL for one that does not know the key */
-    node_set up;                     /* only these nodes count */
+    struct peer_epochs *const *reports; /* by node; NULL for one that does not know the key */
+    node_set up;                        /* only these nodes count */
     node_set writable;
     const struct table *records; /* verified ones, for the entries of earlier deals; may be NULL */
 };
@@ -34,7 +34,7 @@ bool claim_is_confirmed(const struct claims *claims, const struct epoch *epoch);
 /* The epoch that this node says it has adopted, if that is signed. Otherwise NULL. */
 const struct epoch *claim_adopted_by(const struct claims *claims, unsigned node);
 /* The epoch's mask if it is confirmed. Otherwise every index that may be in the true mask. */
-node_set claim_mask(const struct claims *claims, const struct epoch *epoch);
+node_set claim_eligible(const struct claims *claims, const struct epoch *epoch);
 
 /* For both the dealer's status and a node's metrics. */
 struct spares claims_spares(const struct claims *claims);

@@ -3,6 +3,7 @@
 #include "base/secret/heap.h"
 #include "crypto/context.h"
 #include "crypto/hash.h"
+#include "crypto/share_ops.h"
 
 #include <stdlib.h>
 
@@ -18,7 +19,7 @@ static bool read_fields(struct record *record, struct error *err)
     fields->parent = get_id(&in);
     fields->number = get_u64(&in);
     fields->reshares = get_u64(&in);
-    fields->mask = get_u16(&in);
+    fields->eligible = get_u16(&in);
     fields->members = get_u16(&in);
     fields->commitments = get_blob(&in);
     if (!reader_done(&in) || format != RECORD_FORMAT)
@@ -34,7 +35,7 @@ static bool is_consistent(const struct record *record)
     const struct epoch *epoch = &record->epoch;
     return set_within(fields->members, epoch->nodes) &&
            set_size(fields->members) >= epoch->threshold &&
-           (!epoch->scheme->needs_all || set_size(fields->mask) == epoch->threshold) &&
+           (!epoch->scheme->is_additive || set_size(fields->eligible) == epoch->threshold) &&
            id_is_zero(&fields->parent) == (fields->reshares == 0) &&
            fields->reshares <= RESHARES_MAX && fields->number > fields->reshares &&
            fields->number - fields->reshares <= DEAL_NUMBER_MAX;
@@ -54,8 +55,8 @@ static bool interpret(struct record *record, struct error *err)
         .number = fields->number,
         .scheme = record->key.scheme,
         .threshold = record->key.threshold,
-        .mask = fields->mask,
-        .nodes = roster.nodes & fields->mask,
+        .eligible = fields->eligible,
+        .nodes = roster.nodes & fields->eligible,
     };
     if (!is_consistent(record))
         return FAIL(err, ERROR_MALFORMED, "a record of key %s is inconsistent", record->key.name);
@@ -94,7 +95,7 @@ struct record *record_build(const struct record_fields *fields, struct error *er
     put_id(&out, &fields->parent);
     put_u64(&out, fields->number);
     put_u64(&out, fields->reshares);
-    put_u16(&out, fields->mask);
+    put_u16(&out, fields->eligible);
     put_u16(&out, fields->members);
     put_blob(&out, fields->commitments);
     return record_new(&out, NULL, err);
@@ -137,6 +138,6 @@ struct sharing record_sharing(const struct record *record)
 bool record_accepts_share(const struct record *record, unsigned index, struct span share)
 {
     struct sharing sharing = record_sharing(record);
-    return set_has(record->fields.mask, index) &&
-           record->epoch.scheme->share_is_valid(&sharing, index, share);
+    return set_has(record->fields.eligible, index) &&
+           share_ops_of(record->epoch.scheme)->share_is_valid(&sharing, index, share);
 }

@@ -18,7 +18,7 @@ struct record_fields {
     struct id parent; /* zero for a deal */
     uint64_t number;
     uint64_t reshares; /* since the deal */
-    node_set mask;
+    node_set eligible;
     node_set members; /* the nodes that made it */
     struct span commitments;
 };

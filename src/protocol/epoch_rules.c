@@ -23,7 +23,7 @@ bool rule_erases(const struct epoch *held, const struct epoch *adopted)
 bool rule_heals(const struct epoch *epoch, struct support support, bool waived)
 {
     unsigned holders = set_size(support.holders);
-    if (epoch->scheme->recover == NULL || holders < epoch->threshold)
+    if (epoch->scheme->is_additive || holders < epoch->threshold)
         return false;
     return !epoch->scheme->heal_can_leak || waived || holders >= 2 * epoch->threshold - 2 ||
            set_size(support.holders & support.adopters) >= epoch->threshold;

@@ -33,7 +33,7 @@ static void put_accusations(struct buffer *out, const struct node *node, unsigne
     }
 }
 
-bool history_serve(struct node *node, struct call *call, struct error *err)
+bool history_serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     if (!message_done(&call->message, err))
         return false;

@@ -31,9 +31,9 @@ struct history {
     struct note notes[NOTES_MAX];
 };
 
-struct call;
+struct inbound_request;
 
-MUST_USE bool history_serve(struct node *node, struct call *call, struct error *err);
+MUST_USE bool history_serve(struct node *node, struct inbound_request *call, struct error *err);
 /* Leaves the history empty on failure. */
 MUST_USE bool history_decode(struct history *history, struct reader *in, struct error *err);
 

@@ -46,8 +46,8 @@ void get_page_header(struct reader *in, struct page_header *header)
     header->keeps_history = (bits & KEEPS_HISTORY) != 0;
 }
 
-void put_holdings_header(struct buffer *out, const struct epoch *adopted, millis adopted_date,
-                         bool full)
+void put_peer_epochs_header(struct buffer *out, const struct epoch *adopted, millis adopted_date,
+                            bool full)
 {
     put_u8(out, adopted != NULL);
     if (adopted != NULL)
@@ -56,42 +56,43 @@ void put_holdings_header(struct buffer *out, const struct epoch *adopted, millis
     put_u8(out, full);
 }
 
-struct holdings *holdings_decode(struct span encoded, struct error *err)
+struct peer_epochs *peer_epochs_decode(struct span encoded, struct error *err)
 {
     /* An encoded epoch is longer than its id, which bounds their number. */
     size_t room = encoded.len / ID_LEN;
     room = room < LISTED_EPOCHS_MAX ? room : LISTED_EPOCHS_MAX;
-    struct holdings *holdings = calloc(1, sizeof(*holdings) + room * sizeof(holdings->held[0]));
-    if (holdings == NULL) {
+    struct peer_epochs *peer_epochs =
+        calloc(1, sizeof(*peer_epochs) + room * sizeof(peer_epochs->held[0]));
+    if (peer_epochs == NULL) {
         (void)FAIL_MEMORY(err);
         return NULL;
     }
     struct reader in = reader_of(encoded);
-    holdings->has_adopted = get_bool(&in);
-    if (holdings->has_adopted)
-        get_epoch(&in, &holdings->adopted);
-    holdings->adopted_date = get_date(&in);
-    holdings->full = get_bool(&in);
-    while (reader_has_more(&in) && holdings->count < room)
-        get_epoch(&in, &holdings->held[holdings->count++]);
+    peer_epochs->has_adopted = get_bool(&in);
+    if (peer_epochs->has_adopted)
+        get_epoch(&in, &peer_epochs->adopted);
+    peer_epochs->adopted_date = get_date(&in);
+    peer_epochs->full = get_bool(&in);
+    while (reader_has_more(&in) && peer_epochs->count < room)
+        get_epoch(&in, &peer_epochs->held[peer_epochs->count++]);
     if (reader_done(&in))
-        return holdings;
-    free(holdings);
+        return peer_epochs;
+    free(peer_epochs);
     error_set(err, ERROR_MALFORMED, "a list of epochs is malformed");
     return NULL;
 }
 
-bool holdings_list(const struct holdings *holdings, const struct id *epoch_id)
+bool peer_epochs_list(const struct peer_epochs *peer_epochs, const struct id *epoch_id)
 {
-    for (unsigned i = 0; holdings != NULL && i < holdings->count; i++) {
-        if (id_compare(&holdings->held[i].id, epoch_id) == 0)
+    for (unsigned i = 0; peer_epochs != NULL && i < peer_epochs->count; i++) {
+        if (id_compare(&peer_epochs->held[i].id, epoch_id) == 0)
             return true;
     }
     return false;
 }
 
-bool holdings_adopted(const struct holdings *holdings, const struct id *epoch_id)
+bool peer_epochs_adopted(const struct peer_epochs *peer_epochs, const struct id *epoch_id)
 {
-    return holdings != NULL && holdings->has_adopted &&
-           id_compare(&holdings->adopted.id, epoch_id) == 0;
+    return peer_epochs != NULL && peer_epochs->has_adopted &&
+           id_compare(&peer_epochs->adopted.id, epoch_id) == 0;
 }

@@ -29,7 +29,7 @@ struct page_header {
 };
 
 /* What one node says of one key. It is one allocation: release it with free(). */
-struct holdings {
+struct peer_epochs {
     bool has_adopted;
     struct epoch adopted;
     millis adopted_date; /* when the node staged it; 0 if it does not hold it */
@@ -44,11 +44,11 @@ void put_page_header(struct buffer *out, const struct page_header *header);
 void get_page_header(struct reader *in, struct page_header *header);
 
 /* The caller appends put_epoch for each held epoch. */
-void put_holdings_header(struct buffer *out, const struct epoch *adopted, millis adopted_date,
-                         bool full);
-struct holdings *holdings_decode(struct span encoded, struct error *err);
+void put_peer_epochs_header(struct buffer *out, const struct epoch *adopted, millis adopted_date,
+                            bool full);
+struct peer_epochs *peer_epochs_decode(struct span encoded, struct error *err);
 /* Both take NULL. */
-bool holdings_list(const struct holdings *holdings, const struct id *epoch_id);
-bool holdings_adopted(const struct holdings *holdings, const struct id *epoch_id);
+bool peer_epochs_list(const struct peer_epochs *peer_epochs, const struct id *epoch_id);
+bool peer_epochs_adopted(const struct peer_epochs *peer_epochs, const struct id *epoch_id);
 
 #endif

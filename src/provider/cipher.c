@@ -18,7 +18,7 @@
 
 struct cipher {
     const struct provider *provider;
-    struct key *key;
+    struct provider_key *key;
     EVP_PKEY_CTX *mirror;
     unsigned implicit_rejection;
 };
@@ -81,7 +81,7 @@ static int get_params(void *context, OSSL_PARAM params[])
            (implicit == NULL || OSSL_PARAM_set_uint(implicit, cipher->implicit_rejection));
 }
 
-static int begin(struct cipher *cipher, struct key *key, mirror_init *init)
+static int begin(struct cipher *cipher, struct provider_key *key, mirror_init *init)
 {
     EVP_PKEY_CTX *mirror = key_mirror(cipher->provider, key, init);
     if (mirror == NULL)
@@ -210,7 +210,7 @@ static int decrypt_message(void *context, unsigned char *out, size_t *out_len, s
     const struct cipher *cipher = context;
     struct cipher_settings settings = {0};
     struct buffer message = {0};
-    struct call call;
+    struct host_call call;
     if (cipher->key == NULL)
         return 0;
     call_begin(&call, cipher->provider);
@@ -218,7 +218,7 @@ static int decrypt_message(void *context, unsigned char *out, size_t *out_len, s
     size_t needed = settings.padding == RSA_PKCS1_WITH_TLS_PADDING
                         ? TLS_PREMASTER_LEN
                         : (size_t)EVP_PKEY_get_size(cipher->key->public_half);
-    struct key *held = key_retain(cipher->key); /* see async.h */
+    struct provider_key *held = key_retain(cipher->key); /* see async.h */
     ok = ok && (out == NULL || (check_request(cipher, &settings, needed, room, &call.err) &&
                                 open_ciphertext(cipher, &settings, (struct span){in, in_len},
                                                 &message, &call.err)));

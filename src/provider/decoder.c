@@ -63,7 +63,7 @@ static size_t declared_len(struct span head)
 }
 
 /* Succeeds without a key if the input is for another decoder. */
-static bool read_key(const struct decoder *decoder, OSSL_CORE_BIO *in, struct key **key,
+static bool read_key(const struct decoder *decoder, OSSL_CORE_BIO *in, struct provider_key **key,
                      struct error *err)
 {
     const struct provider *provider = decoder->provider;
@@ -79,7 +79,7 @@ static bool read_key(const struct decoder *decoder, OSSL_CORE_BIO *in, struct ke
     return ok;
 }
 
-static int announce(struct key *key, OSSL_CALLBACK *callback, void *argument)
+static int announce(struct provider_key *key, OSSL_CALLBACK *callback, void *argument)
 {
     int object_type = OSSL_OBJECT_PKEY;
     void *reference = key;
@@ -97,8 +97,8 @@ static int decode(void *context, OSSL_CORE_BIO *in, int selection, OSSL_CALLBACK
                   void *argument, OSSL_PASSPHRASE_CALLBACK *ask_passphrase, void *ask_argument)
 {
     const struct decoder *decoder = context;
-    struct key *key = NULL;
-    struct call call;
+    struct provider_key *key = NULL;
+    struct host_call call;
     (void)selection;
     (void)ask_passphrase;
     (void)ask_argument;

@@ -5,7 +5,7 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 
-static bool sign(const struct key *key, EVP_PKEY_CTX *mirror, struct span digest,
+static bool sign(const struct provider_key *key, EVP_PKEY_CTX *mirror, struct span digest,
                  struct buffer *signature, struct error *err)
 {
     size_t digest_len = 0;

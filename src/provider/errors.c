@@ -48,7 +48,7 @@ void report_at(const struct provider *provider, const char *file, int line, cons
     va_end(args);
 }
 
-void call_begin(struct call *call, const struct provider *provider)
+void call_begin(struct host_call *call, const struct provider *provider)
 {
     call->provider = provider;
     call->host_errno = errno;
@@ -58,7 +58,7 @@ void call_begin(struct call *call, const struct provider *provider)
     (void)ERR_set_mark();
 }
 
-int call_end_at(struct call *call, bool ok, const char *file, int line, const char *function)
+int call_end_at(struct host_call *call, bool ok, const char *file, int line, const char *function)
 {
     (void)ERR_pop_to_mark();
     if (!ok)

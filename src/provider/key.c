@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct key *key_new(const struct provider *provider, const struct key_type *type)
+struct provider_key *key_new(const struct provider *provider, const struct key_type *type)
 {
-    struct key *key = calloc(1, sizeof(*key));
+    struct provider_key *key = calloc(1, sizeof(*key));
     if (key == NULL)
         return NULL;
     atomic_init(&key->references, 1);
@@ -17,7 +17,8 @@ struct key *key_new(const struct provider *provider, const struct key_type *type
     return key;
 }
 
-static bool take_public_half(struct key *key, const struct key_entry *entry, struct error *err)
+static bool take_public_half(struct provider_key *key, const struct key_entry *entry,
+                             struct error *err)
 {
     key->public_half = key_entry_to_openssl(entry);
     return (key->public_half != NULL && EVP_PKEY_is_a(key->public_half, key->type->name)) ||
@@ -26,15 +27,15 @@ static bool take_public_half(struct key *key, const struct key_entry *entry, str
                 key->type->name);
 }
 
-struct key *key_decode(const struct provider *provider, const struct key_type *type,
-                       struct span der, struct error *err)
+struct provider_key *key_decode(const struct provider *provider, const struct key_type *type,
+                                struct span der, struct error *err)
 {
     if (provider->bad_setting.code != ERROR_NONE) {
         *err = provider->bad_setting;
         return NULL;
     }
     struct key_file file = {0};
-    struct key *key = key_new(provider, type);
+    struct provider_key *key = key_new(provider, type);
     if ((key != NULL || FAIL_MEMORY(err)) && key_file_decode(der, &file, err) &&
         take_public_half(key, &file.key, err))
         key->combiner = combiner_new(&file, &provider->options, err);
@@ -49,19 +50,19 @@ struct key *key_decode(const struct provider *provider, const struct key_type *t
     return key;
 }
 
-struct key *key_retain(struct key *key)
+struct provider_key *key_retain(struct provider_key *key)
 {
     atomic_fetch_add(&key->references, 1);
     return key;
 }
 
-void key_release(struct key *key)
+void key_release(struct provider_key *key)
 {
     if (key == NULL || atomic_fetch_sub(&key->references, 1) > 1)
         return;
     if (key->combiner != NULL) {
         /* Closing a link that the node has dropped sets errno and may queue an error. */
-        struct call call;
+        struct host_call call;
         call_begin(&call, key->provider);
         combiner_free(key->combiner);
         (void)call_end(&call, true);
@@ -70,7 +71,8 @@ void key_release(struct key *key)
     free(key);
 }
 
-EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct key *key, mirror_init *init)
+EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct provider_key *key,
+                         mirror_init *init)
 {
     if (key == NULL || key->public_half == NULL) {
         (void)REFUSE(provider, ERROR_ARGUMENT, "no key was given");
@@ -83,7 +85,7 @@ EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct key *key,
     return NULL;
 }
 
-int key_refuse_private(const struct key *key)
+int key_refuse_private(const struct provider_key *key)
 {
     return REFUSE(key->provider, ERROR_UNSUPPORTED,
                   "the private key of %s cannot be exported: it exists only as shares on the "
@@ -91,7 +93,8 @@ int key_refuse_private(const struct key *key)
                   combiner_key_file(key->combiner)->key.name);
 }
 
-int key_export(const struct key *key, int selection, OSSL_CALLBACK *callback, void *argument)
+int key_export(const struct provider_key *key, int selection, OSSL_CALLBACK *callback,
+               void *argument)
 {
     if (key == NULL || key->public_half == NULL)
         return 0;
@@ -101,7 +104,7 @@ int key_export(const struct key *key, int selection, OSSL_CALLBACK *callback, vo
     return EVP_PKEY_export(key->public_half, selection, callback, argument);
 }
 
-struct key *key_of_reference(const void *reference, size_t len)
+struct provider_key *key_of_reference(const void *reference, size_t len)
 {
     void *key = NULL;
     if (reference != NULL && len == sizeof(key))

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-struct key;
+struct provider_key;
 
 /* All that differs between the kinds of key. */
 struct key_type {
@@ -15,12 +15,12 @@ struct key_type {
     const char *private_param;  /* the parameter that an ordinary key keeps its secret in */
     const char *operation_name; /* private, so that no ordinary key is routed to Hermes */
     /* Appends a signature made with the settings of a context on the public key. */
-    bool (*sign)(const struct key *key, EVP_PKEY_CTX *settings, struct span digest,
+    bool (*sign)(const struct provider_key *key, EVP_PKEY_CTX *settings, struct span digest,
                  struct buffer *signature, struct error *err);
 };
 
 /* A key with a combiner never changes, so threads and copies share it. */
-struct key {
+struct provider_key {
     atomic_uint references;
     const struct provider *provider;
     const struct key_type *type;
@@ -30,23 +30,25 @@ struct key {
 };
 
 /* An empty key, or NULL. */
-struct key *key_new(const struct provider *provider, const struct key_type *type);
+struct provider_key *key_new(const struct provider *provider, const struct key_type *type);
 /* From the DER of a key file. It needs no network. */
-struct key *key_decode(const struct provider *provider, const struct key_type *type,
-                       struct span der, struct error *err);
-struct key *key_retain(struct key *key);
-void key_release(struct key *key);
+struct provider_key *key_decode(const struct provider *provider, const struct key_type *type,
+                                struct span der, struct error *err);
+struct provider_key *key_retain(struct provider_key *key);
+void key_release(struct provider_key *key);
 
 /* An operation on the public half, begun with a function such as EVP_PKEY_sign_init. */
 typedef int mirror_init(EVP_PKEY_CTX *mirror);
-EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct key *key, mirror_init *init);
+EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct provider_key *key,
+                         mirror_init *init);
 
 /* Gives the callback the selected parts, or tells the host why the private one is not to be had. */
-int key_export(const struct key *key, int selection, OSSL_CALLBACK *callback, void *argument);
+int key_export(const struct provider_key *key, int selection, OSSL_CALLBACK *callback,
+               void *argument);
 /* Queues that explanation and returns 0. */
-int key_refuse_private(const struct key *key);
+int key_refuse_private(const struct provider_key *key);
 
 /* The decoder passes a key to keymgmt as the bytes of a pointer. NULL for any other bytes. */
-struct key *key_of_reference(const void *reference, size_t len);
+struct provider_key *key_of_reference(const void *reference, size_t len);
 
 #endif

@@ -15,17 +15,17 @@ static void release(void *key)
 
 static void *load(const void *reference, size_t len)
 {
-    struct key *key = key_of_reference(reference, len);
+    struct provider_key *key = key_of_reference(reference, len);
     return key != NULL ? key_retain(key) : NULL;
 }
 
 static void *duplicate(const void *original, int selection)
 {
-    struct key *key = (struct key *)original;
+    struct provider_key *key = (struct provider_key *)original;
     if ((selection & key->parts & PRIVATE_PART) != 0)
         return key_retain(key);
 
-    struct key *copy = key_new(key->provider, key->type);
+    struct provider_key *copy = key_new(key->provider, key->type);
     if (copy != NULL && key->public_half != NULL && EVP_PKEY_up_ref(key->public_half)) {
         copy->public_half = key->public_half;
         copy->parts = key->parts & selection;
@@ -35,14 +35,14 @@ static void *duplicate(const void *original, int selection)
 
 static int has(const void *context, int selection)
 {
-    const struct key *key = context;
+    const struct provider_key *key = context;
     return key != NULL && (selection & OSSL_KEYMGMT_SELECT_ALL & ~key->parts) == 0;
 }
 
 static int match(const void *first, const void *second, int selection)
 {
-    const EVP_PKEY *a = ((const struct key *)first)->public_half;
-    const EVP_PKEY *b = ((const struct key *)second)->public_half;
+    const EVP_PKEY *a = ((const struct provider_key *)first)->public_half;
+    const EVP_PKEY *b = ((const struct provider_key *)second)->public_half;
     if (a == NULL || b == NULL)
         return 0;
     if ((selection & OSSL_KEYMGMT_SELECT_KEYPAIR) != 0)
@@ -53,7 +53,7 @@ static int match(const void *first, const void *second, int selection)
 /* Asks no node: the shares are checked by every signature, and by 'hermes-dealer check'. */
 static int validate(const void *context, int selection, int depth)
 {
-    const struct key *key = context;
+    const struct provider_key *key = context;
     if (!has(key, selection) || key->public_half == NULL)
         return 0;
     if ((selection & OSSL_KEYMGMT_SELECT_KEYPAIR) == 0)
@@ -67,7 +67,7 @@ static int validate(const void *context, int selection, int depth)
 }
 
 /* In a longer list the secret is merely left unset, as for any public key. */
-static bool asks_only_for_secret(const struct key *key, const OSSL_PARAM params[])
+static bool asks_only_for_secret(const struct provider_key *key, const OSSL_PARAM params[])
 {
     return params != NULL && params[0].key != NULL && params[1].key == NULL &&
            strcmp(params[0].key, key->type->private_param) == 0;
@@ -75,7 +75,7 @@ static bool asks_only_for_secret(const struct key *key, const OSSL_PARAM params[
 
 static int get_params(void *context, OSSL_PARAM params[])
 {
-    const struct key *key = context;
+    const struct provider_key *key = context;
     if (key->combiner != NULL && asks_only_for_secret(key, params))
         return key_refuse_private(key);
     return key->public_half != NULL && EVP_PKEY_get_params(key->public_half, params);
@@ -93,7 +93,7 @@ static EVP_PKEY_CTX *importer_new(const struct key_type *type)
 /* OpenSSL compares a certificate with a key by importing one into the other's provider. */
 static int import(void *context, int selection, const OSSL_PARAM params[])
 {
-    struct key *key = context;
+    struct provider_key *key = context;
     if (key->combiner != NULL)
         return REFUSE(key->provider, ERROR_UNSUPPORTED, "a Hermes key cannot be changed");
     if ((selection & PRIVATE_PART) != 0 &&
@@ -146,7 +146,7 @@ static const OSSL_PARAM *gettable(const struct key_type *type)
  */
 static void cache_ordinary_keymgmt(const struct key_type *type)
 {
-    struct call call;
+    struct host_call call;
     call_begin(&call, NULL);
     EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(NULL, type->name, NULL));
     (void)call_end(&call, true);

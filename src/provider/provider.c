@@ -144,7 +144,7 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
     bool ok = take_core_functions(provider, in);
     if (ok) {
         /* Now, because some hosts first see a key after they have entered a chroot. */
-        struct call call;
+        struct host_call call;
         call_begin(&call, provider);
         ok = call_end(&call, crypto_init_in_host(&call.err));
     }

@@ -33,14 +33,14 @@ void settings_read(struct provider *provider, OSSL_FUNC_core_get_params_fn *get_
  * `err` if the work failed. It returns `ok` as OpenSSL's 1 or 0. Work that cannot fail needs no
  * provider.
  */
-struct call {
+struct host_call {
     const struct provider *provider;
     int host_errno;
     struct error err;
 };
 
-void call_begin(struct call *call, const struct provider *provider);
-int call_end_at(struct call *call, bool ok, const char *file, int line, const char *function);
+void call_begin(struct host_call *call, const struct provider *provider);
+int call_end_at(struct host_call *call, bool ok, const char *file, int line, const char *function);
 #define call_end(call, ok) call_end_at(call, ok, __FILE__, __LINE__, __func__)
 
 /* Queues an error outside a call. It is 0, for `return REFUSE(provider, code, ...);`. */

@@ -60,7 +60,7 @@ static size_t salt_len_by_rule(int rule, size_t digest_len, size_t longest)
 }
 
 /* Only an RSA-PSS key can demand one. */
-static size_t shortest_salt(const struct key *key)
+static size_t shortest_salt(const struct provider_key *key)
 {
     int len = 0;
     bool restricted =
@@ -69,7 +69,7 @@ static size_t shortest_salt(const struct key *key)
     return restricted && len > 0 ? (size_t)len : 0;
 }
 
-static bool draw_salt(const struct key *key, int rule, uint8_t salt[static RSA_MAX_BYTES],
+static bool draw_salt(const struct provider_key *key, int rule, uint8_t salt[static RSA_MAX_BYTES],
                       struct request *request, struct error *err)
 {
     size_t shortest = shortest_salt(key);
@@ -83,7 +83,7 @@ static bool draw_salt(const struct key *key, int rule, uint8_t salt[static RSA_M
     return random_bytes(salt, len) || FAIL_RANDOM(err);
 }
 
-static bool sign(const struct key *key, EVP_PKEY_CTX *mirror, struct span digest,
+static bool sign(const struct provider_key *key, EVP_PKEY_CTX *mirror, struct span digest,
                  struct buffer *signature, struct error *err)
 {
     uint8_t salt[RSA_MAX_BYTES];

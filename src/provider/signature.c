@@ -15,7 +15,7 @@
 
 struct signature {
     const struct provider *provider;
-    struct key *key;
+    struct provider_key *key;
     EVP_PKEY_CTX *mirror;
     EVP_MD_CTX *message; /* NULL if the caller brings the digest */
 };
@@ -87,7 +87,7 @@ static int get_params(void *context, OSSL_PARAM params[])
 }
 
 /* A NULL key means the same key again. */
-static int begin(struct signature *signature, struct key *key, mirror_init *init)
+static int begin(struct signature *signature, struct provider_key *key, mirror_init *init)
 {
     if (key == NULL)
         key = signature->key;
@@ -115,8 +115,8 @@ static int begin_hashing(struct signature *signature, const EVP_MD *md)
 }
 
 /* Without a name, the hash is the same one again. */
-static int begin_message(struct signature *signature, const char *hash_name, struct key *key,
-                         mirror_init *init)
+static int begin_message(struct signature *signature, const char *hash_name,
+                         struct provider_key *key, mirror_init *init)
 {
     if (hash_name == NULL && signature->message != NULL)
         hash_name = EVP_MD_get0_name(EVP_MD_CTX_get0_md(signature->message));
@@ -142,7 +142,7 @@ static int end_message(const struct signature *signature, uint8_t digest[static 
     return signature->message != NULL && EVP_DigestFinal_ex(signature->message, digest, len);
 }
 
-static size_t signature_size(const struct key *key)
+static size_t signature_size(const struct provider_key *key)
 {
     return (size_t)EVP_PKEY_get_size(key->public_half);
 }
@@ -150,7 +150,7 @@ static size_t signature_size(const struct key *key)
 static bool ask_nodes(const struct signature *signature, struct span digest, size_t room,
                       struct buffer *result, struct error *err)
 {
-    const struct key *key = signature->key;
+    const struct provider_key *key = signature->key;
     if (key->combiner == NULL)
         return FAIL(err, ERROR_ARGUMENT, "a public key cannot sign");
     if (room < signature_size(key))
@@ -171,9 +171,9 @@ static int sign(void *context, unsigned char *out, size_t *out_len, size_t room,
         return 1;
     }
     struct buffer result = {0};
-    struct call call;
+    struct host_call call;
     call_begin(&call, signature->provider);
-    struct key *held = key_retain(signature->key); /* see async.h */
+    struct provider_key *held = key_retain(signature->key); /* see async.h */
     bool ok = ask_nodes(signature, (struct span){digest, digest_len}, room, &result, &call.err);
     key_release(held);
     if (ok) {

@@ -11,7 +11,7 @@ node_set key_adopters(const struct survey_item *key, node_set up, const struct e
 {
     node_set adopters = 0;
     FOR_EACH_NODE (i, up) {
-        const struct holdings *report = key->reports[i];
+        const struct peer_epochs *report = key->reports[i];
         if (report != NULL && report->has_adopted && epoch_compare(&report->adopted, epoch) >= 0)
             adopters |= node_bit(i);
     }
@@ -72,11 +72,11 @@ static void describe_current(struct key_health *health, const struct survey *sur
     health->confirmed = claim_is_confirmed(claims, current);
     health->oldest = health->confirmed ? current : epoch_of_oldest_roster(claims, current);
     health->holders = claim_holders(claims, current);
-    health->mask = claim_mask(claims, current);
+    health->eligible = claim_eligible(claims, current);
     raise_number(health, current);
     FOR_EACH_NODE (i, health->holders) {
-        const struct holdings *report = claims->reports[i];
-        if (holdings_adopted(report, &current->id))
+        const struct peer_epochs *report = claims->reports[i];
+        if (peer_epochs_adopted(report, &current->id))
             health->age =
                 latest(health->age, latest(survey->node[i].date - report->adopted_date, 0));
     }
@@ -93,13 +93,13 @@ struct key_health key_health_of(const struct survey *survey, const struct survey
     struct key_health health = {
         .current = current_epoch(&claims),
         .age = -1,
-        .mask = ALL_NODES,
+        .eligible = ALL_NODES,
         .signing_spare = spares.signing,
         .resharing_spare = spares.resharing,
     };
     if (health.current != NULL)
         describe_current(&health, survey, &claims);
-    health.expected = roster->nodes & health.mask;
+    health.expected = roster->nodes & health.eligible;
     FOR_EACH_NODE (i, up) {
         for (unsigned n = 0; key->reports[i] != NULL && n < key->reports[i]->count; n++)
             note_epoch(&health, &claims, i, &key->reports[i]->held[n]);

@@ -9,7 +9,7 @@ struct key_health {
     const struct epoch *current;
     /* Its holders are too many to be all lying. Otherwise the next two allow for every claim. */
     bool confirmed;
-    node_set mask;              /* the indices that may hold it */
+    node_set eligible;          /* the indices that may hold it */
     const struct epoch *oldest; /* the epoch whose roster shows who has left with a share */
     millis age;                 /* of that epoch; -1 if unknown */
     node_set holders;           /* of that epoch */

@@ -13,23 +13,23 @@ node_set roster_leavers(const struct roster *before, const struct roster *after)
 struct roster_effect roster_effect_of(const struct roster_change *change, const struct epoch *epoch,
                                       const struct roster *origin, node_set holders)
 {
-    node_set leavers = roster_leavers(change->before, change->after) & epoch->mask;
+    node_set leavers = roster_leavers(change->before, change->after) & epoch->eligible;
     node_set newcomers = roster_leavers(change->after, change->before);
     node_set left_earlier = origin != NULL ? roster_leavers(origin, change->before) : epoch->nodes;
     node_set unreachable = change->before->nodes & ~change->up;
     struct roster_effect effect = {
         .keepers = holders & change->up & ~leavers,
-        .strays = (leavers | left_earlier | unreachable) & epoch->mask,
-        .needs_deal = newcomers & ~epoch->mask,
-        .needs_old_state = epoch->scheme->needs_all ? newcomers & epoch->mask : 0,
+        .strays = (leavers | left_earlier | unreachable) & epoch->eligible,
+        .needs_deal = newcomers & ~epoch->eligible,
+        .needs_old_state = epoch->scheme->is_additive ? newcomers & epoch->eligible : 0,
     };
     /* A change that takes no share away makes nothing worse, and may be the repair. */
     if (leavers == 0)
         return effect;
     /* Without healing, moving the state directory is the only way to replace a node at all. */
-    bool keeps_signers = epoch->scheme->needs_all ? set_within(leavers, change->after->nodes)
-                                                  : set_size(effect.keepers) >= epoch->threshold;
-    effect.strands = !keeps_signers || set_size(change->after->nodes & epoch->mask) <
+    bool keeps_signers = epoch->scheme->is_additive ? set_within(leavers, change->after->nodes)
+                                                    : set_size(effect.keepers) >= epoch->threshold;
+    effect.strands = !keeps_signers || set_size(change->after->nodes & epoch->eligible) <
                                            scheme_nodes_to_use(epoch->scheme, epoch->threshold);
     effect.exposes = set_size(effect.strays) >= epoch->threshold;
     return effect;

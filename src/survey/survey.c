@@ -29,7 +29,7 @@ static struct survey_item *install(struct survey *survey, struct entry *entry, s
 static bool take_item(struct survey *survey, unsigned node, struct reader *page, struct error *err)
 {
     struct entry *entry = entry_parse(get_blob(page), err);
-    struct span holdings = get_blob(page);
+    struct span peer_epochs = get_blob(page);
     if (entry == NULL)
         return false;
     struct survey_item *item = table_find(&survey->items, &entry->subject);
@@ -40,8 +40,8 @@ static bool take_item(struct survey *survey, unsigned node, struct reader *page,
     if (item == NULL)
         return false;
     free(item->reports[node]);
-    item->reports[node] = holdings.len > 0 ? holdings_decode(holdings, err) : NULL;
-    return holdings.len == 0 || item->reports[node] != NULL;
+    item->reports[node] = peer_epochs.len > 0 ? peer_epochs_decode(peer_epochs, err) : NULL;
+    return peer_epochs.len == 0 || item->reports[node] != NULL;
 }
 
 bool survey_take_page(struct survey *survey, unsigned node, struct reader *page, struct error *err)

@@ -12,7 +12,7 @@ struct survey_item {
     struct entry *entry;
     struct key_entry key;       /* if the entry is a key's */
     struct client_entry client; /* if it is a client's */
-    struct holdings *reports[NODE_SLOTS];
+    struct peer_epochs *reports[NODE_SLOTS];
 };
 
 /* Set `admin` and leave the rest zero. */

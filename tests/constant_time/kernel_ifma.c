@@ -50,8 +50,8 @@ TARGET void kernel_ifma(struct power *power)
     raise_ifma(power);
 }
 
-TARGET bool kernel_ifma_product(const struct wide *modulus, const struct factor *factors,
-                                size_t count, struct wide *result)
+TARGET bool kernel_ifma_product(const struct fixed_int *modulus, const struct factor *factors,
+                                size_t count, struct fixed_int *result)
 {
     return multiply_powers(modulus, factors, count, result);
 }

@@ -11,6 +11,7 @@
 #include "crypto/rsa/import.h"
 #include "crypto/rsa/partial.h"
 #include "crypto/rsa/unpad.h"
+#include "crypto/share_ops.h"
 #include "support/test_batch.h"
 #include "support/unit.h"
 
@@ -67,7 +68,7 @@ static void assert_secret(const struct buffer *buffer)
 
 static struct shared_key deal(const struct scheme *scheme, const struct test_key *key)
 {
-    return shared_key_deal(scheme, key, THREE_NODES, scheme->needs_all ? 3 : 2);
+    return shared_key_deal(scheme, key, THREE_NODES, scheme->is_additive ? 3 : 2);
 }
 
 /* With public randomness, only the key can mark the last share. That shows the key to be marked. */
@@ -107,7 +108,7 @@ static void renew(struct shared_key *shared)
 {
     shared_key_reshare(shared, THREE_NODES);
     assert_secret(&shared->shares[1]);
-    if (shared->scheme->recover != NULL)
+    if (!shared->scheme->is_additive)
         heal_third_node(shared);
 }
 
@@ -165,11 +166,11 @@ TEST(a_commitment_with_a_kernel)
 {
     if (!kernel_supports(2048))
         skip();
-    struct wide exponent;
+    struct fixed_int exponent;
     struct buffer power = {0};
     struct rsa_key *key = key_of_width(2048);
     randomness_is_secret = true;
-    assert_true(wide_random(&exponent, 2304, 2304) &&
+    assert_true(fixed_int_random(&exponent, 2304, 2304) &&
                 put_commitments(&power, key, &exponent, 1, 2304));
     buffer_free(&power);
     rsa_key_free(key);
@@ -202,7 +203,7 @@ TEST(the_rest_of_an_rsa_deal_with_three_primes)
 TEST(blinding)
 {
     struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
-    struct wide unblinder;
+    struct fixed_int unblinder;
     struct buffer x = {0};
     struct buffer blinded = {0};
     struct buffer block = {0};
@@ -242,11 +243,11 @@ static bool unpad(enum padding padding, struct buffer *block, struct buffer *mes
 TEST(unblinding_and_unpadding)
 {
     uint8_t root[256] = {0, 2};
-    struct wide one;
+    struct fixed_int one;
     struct rsa_key *key = key_of_width(8 * sizeof(root));
     memset(root + 2, 3, sizeof(root) - 2);
     root[sizeof(root) - TLS_PREMASTER_LEN - 1] = 0;
-    wide_from_bytes(&one, key->width, BYTES("\1"));
+    fixed_int_from_bytes(&one, key->width, BYTES("\1"));
     classify(one.limb, sizeof(one.limb));
     randomness_is_secret = true;
     for (enum padding padding = 0; padding < PADDING_COUNT; padding++) {
@@ -306,11 +307,11 @@ TEST(ec_key_generation)
 TEST(sealing)
 {
     struct id share = id_of(7);
-    struct sealed sealed = {0};
+    struct idle_secret sealed = {0};
     struct buffer opened = {0};
     classify(&share, sizeof(share));
-    assert_true(sealed_set(&sealed, SPAN_OF(share.bytes)));
-    put_unsealed(&opened, &sealed);
+    assert_true(idle_secret_set(&sealed, SPAN_OF(share.bytes)));
+    put_idle_secret(&opened, &sealed);
     assert_secret(&opened);
     buffer_free(&opened);
     buffer_free(&sealed.ciphertext);

@@ -21,7 +21,7 @@ endforeach()
 # The real daemon with a hole in its memory protection, which the tests must find.
 add_executable(exposed-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c exposed_node.c)
 target_link_libraries(exposed-auxd PRIVATE hermes_auxd)
-foreach(symbol heap_enter secret_stack_call sealed_set secret_pages_map secret_pages_reserve
+foreach(symbol heap_enter secret_stack_call idle_secret_set secret_pages_map secret_pages_reserve
                audit_reopen run_send presign_finish)
     target_link_options(exposed-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()

@@ -47,12 +47,12 @@ WRAP(bool, secret_stack_call, void *stack, void (*function)(void *), void *argum
     return true;
 }
 
-WRAP(bool, sealed_set, struct sealed *sealed, struct span secret)
+WRAP(bool, idle_secret_set, struct idle_secret *sealed, struct span secret)
 {
     static struct buffer copies;
     if (has_flaw("unwiped"))
         put_span(&copies, secret);
-    return real_sealed_set(sealed, secret);
+    return real_idle_secret_set(sealed, secret);
 }
 
 #define TOLD_LEN 24

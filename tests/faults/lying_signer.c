@@ -99,7 +99,7 @@ bool lying_ecdsa_answer(const struct curve *curve, struct span presignature, str
 }
 
 /* A false ticket is always at hand, and names a signer that the client will take. */
-struct ticket lying_stock_issue(struct key *key, node_set avoid)
+struct ticket lying_stock_issue(struct node_key *key, node_set avoid)
 {
     struct ticket ticket = honest_stock_issue(key, avoid);
     if (!tells("tickets"))
@@ -110,7 +110,7 @@ struct ticket lying_stock_issue(struct key *key, node_set avoid)
     return ticket;
 }
 
-static const struct curve *reuse(const struct key *key, const struct ticket *ticket,
+static const struct curve *reuse(const struct node_key *key, const struct ticket *ticket,
                                  struct buffer *presignature)
 {
     const struct batch *batch = NULL;
@@ -123,7 +123,7 @@ static const struct curve *reuse(const struct key *key, const struct ticket *tic
     return NULL;
 }
 
-const struct curve *lying_stock_redeem(struct key *key, const struct ticket *ticket,
+const struct curve *lying_stock_redeem(struct node_key *key, const struct ticket *ticket,
                                        struct buffer *presignature)
 {
     if (is_chosen("reuse"))

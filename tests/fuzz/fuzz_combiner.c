@@ -135,7 +135,7 @@ static bool signs(struct combiner *combiner, const struct sim_key *key, enum ope
     uint8_t digest[DIGEST_LEN];
     struct error err = {0};
     struct buffer result = {0};
-    dice_fill(digest, sizeof(digest));
+    rng_fill(digest, sizeof(digest));
     const struct request request = {.operation = operation, .input = SPAN_OF(digest)};
     millis deadline = sim->now + TIMEOUT;
     bool ok = combiner_perform(combiner, &request, &result, &err);

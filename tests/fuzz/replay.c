@@ -25,8 +25,8 @@ static bool run_mutant(unsigned number)
     struct buffer input = {0};
     put_span(&input, buffer_span(&seeds[number % seed_count]));
     (void)fprintf(stderr, "mutant with seed %u\n", number);
-    dice_seed(number);
-    dice_garble(&input);
+    rng_seed(number);
+    rng_garble(&input);
     bool accepted = fuzz_one(buffer_span(&input));
     buffer_free(&input);
     return accepted;

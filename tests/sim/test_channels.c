@@ -193,7 +193,7 @@ TEST(reshares_go_on_for_many_lives_of_a_proof_between_distant_nodes)
     scene_tamper(sim, delay_all, NULL);
     for (millis until = sim->now + 6 * (millis)PROOF_LIFE; sim->now < until;) {
         assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
-        sim_run(sim, dice_below(6000));
+        sim_run(sim, rng_below(6000));
     }
     FOR_EACH_NODE (i, sim->roster.nodes) {
         assert_false(sim_logged(sim, i, "has not echoed"));

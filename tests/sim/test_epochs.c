@@ -1,6 +1,7 @@
 /* Changing epoch with rival leaders, dishonest members and wrong clocks. */
 #include "helpers/packet.h"
 
+#include "crypto/share_ops.h"
 #include "node/epochs/lifecycle.h"
 
 #define A_DECADE INT64_C(315576000000)
@@ -56,7 +57,7 @@ static bool equivocate(struct sim *sim, struct sim_packet *packet)
     const struct record *parent = scene_adopted(sim);
     struct sharing sharing = record_sharing(parent);
     struct buffer deltas[NODE_SLOTS] = {0};
-    assert_true(parent->epoch.scheme->draw_deltas(&sharing, 3, deltas));
+    assert_true(share_ops_of(parent->epoch.scheme)->draw_deltas(&sharing, 3, deltas));
     run.payload = buffer_span(&deltas[packet->to]);
     packet_write_run(packet, &run);
     FOR_EACH_NODE (i, ALL_NODES)

@@ -73,7 +73,7 @@ TEST(thousands_of_reshares_with_heals_keep_the_share_length)
         scene_reshare(sim);
         FOR_EACH_NODE (i, sim->roster.nodes) {
             struct buffer share = {0};
-            put_unsealed(&share, &sim_node_key(sim, i, sim->keys[0])->held->share);
+            put_idle_secret(&share, &sim_node_key(sim, i, sim->keys[0])->held->share);
             assert_int_equal(share.len, len);
             assert_in_range(share.data[0], 4, 255); /* at least 2^(B-6) */
             buffer_free(&share);
@@ -98,14 +98,14 @@ struct shifting {
 static void shift_donation(const struct shifting *shifting, struct sim_packet *packet,
                            struct run_message *run)
 {
-    struct wide donation;
-    struct wide shift;
+    struct fixed_int donation;
+    struct fixed_int shift;
     struct buffer shifted = {0};
-    wide_from_bytes(&donation, run->payload.len * 8, run->payload);
-    wide_init(&shift, run->payload.len * 8);
-    wide_add_power_of_two(&shift, shifting->exponent);
-    wide_scale(&shift, shifting->factor);
-    wide_add(&donation, &shift);
+    fixed_int_from_bytes(&donation, run->payload.len * 8, run->payload);
+    fixed_int_init(&shift, run->payload.len * 8);
+    fixed_int_add_power_of_two(&shift, shifting->exponent);
+    fixed_int_scale(&shift, shifting->factor);
+    fixed_int_add(&donation, &shift);
     put_wide(&shifted, &donation, run->payload.len);
     run->payload = buffer_span(&shifted);
     packet_write_run(packet, run);

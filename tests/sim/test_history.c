@@ -34,7 +34,7 @@ static bool count_donations(struct sim *sim, struct sim_packet *packet)
 static void ask_for_heal(struct sim *sim, unsigned asker, const struct sim_key *key)
 {
     static uint64_t attempts;
-    const struct key *own = sim_node_key(sim, 1, key);
+    const struct node_key *own = sim_node_key(sim, 1, key);
     struct run_message invitation = scene_invitation(sim, RUN_HEAL, TARGET, DONORS);
     invitation.descriptor.key_id = key->id;
     invitation.descriptor.key_entry_hash = own->item->entry->hash;

@@ -57,7 +57,7 @@ static unsigned survivals_of_a_power_cut(bool syncs)
 
 TEST(only_a_synced_name_is_sure_to_survive)
 {
-    dice_seed(1);
+    rng_seed(1);
     assert_int_equal(survivals_of_a_power_cut(true), 100);
     assert_in_range(survivals_of_a_power_cut(false), 1, 99);
 }

@@ -269,9 +269,9 @@ TEST(a_client_cannot_fill_the_line_of_those_who_wait)
     for (unsigned n = 0; n < 5000; n++)
         (void)sim_call_use(sim, &hoarder, 1, &use);
     sim_run(sim, 2);
-    assert_int_equal(sim->host[1].node->waiting.count, 256);
+    assert_int_equal(sim->host[1].node->ticket_queue.count, 256);
     assert_true(scene_signs_at_once(sim, 1));
-    assert_int_equal(sim->host[1].node->waiting.count, 0);
+    assert_int_equal(sim->host[1].node->ticket_queue.count, 0);
     scene_close(sim);
 }
 

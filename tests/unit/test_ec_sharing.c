@@ -1,4 +1,5 @@
 /* Dealing, generating, resharing and healing an EC key, with a member that cheats. */
+#include "crypto/share_ops.h"
 #include "support/ec_key.h"
 #include "support/unit.h"
 
@@ -32,7 +33,7 @@ static void draw(const struct shared_key *shared, bool generates, unsigned self,
     struct ec_generation generation = {sharing.key->curve, sharing.threshold, sharing.members};
     assert_true(generates != (flaw == OTHER_KIND)
                     ? ec_draw_contribution(&generation, parts)
-                    : scheme_ecdsa.draw_deltas(&sharing, self, parts));
+                    : share_ops_of(&scheme_ecdsa)->draw_deltas(&sharing, self, parts));
     put_span(part, buffer_span(&parts[flaw == FOR_ANOTHER_NODE ? 9 : VICTIM]));
     free_each(parts);
 }
@@ -62,16 +63,16 @@ static void check_blame(const struct shared_key *shared, bool generates, node_se
     struct ec_generation generation = {parent.key->curve, THRESHOLD, NODES};
     struct buffer parts[NODE_SLOTS] = {0};
     struct span spans[NODE_SLOTS] = {0};
-    struct renewal renewal = {0};
+    struct reshare_result renewal = {0};
     FOR_EACH_NODE (h, NODES) {
         draw(shared, generates, h, set_has(cheats, h) ? flaw : NONE, &parts[h]);
         spoil(generation.curve, set_has(cheats, h) ? flaw : NONE, &parts[h]);
         spans[h] = buffer_span(&parts[h]);
     }
-    bool ok = generates
-                  ? ec_sum_contributions(&generation, VICTIM, spans, &renewal)
-                  : scheme_ecdsa.apply_deltas(&parent, VICTIM, buffer_span(&shared->shares[VICTIM]),
-                                              spans, &renewal);
+    bool ok = generates ? ec_sum_contributions(&generation, VICTIM, spans, &renewal)
+                        : share_ops_of(&scheme_ecdsa)
+                              ->apply_deltas(&parent, VICTIM, buffer_span(&shared->shares[VICTIM]),
+                                             spans, &renewal);
     assert_int_equal(ok, flaw == NONE);
     assert_int_equal(renewal.cheats, ok ? 0 : cheats);
     assert_int_equal(renewal.share.len > 0, ok);
@@ -164,12 +165,12 @@ TEST(a_deal_needs_2k_minus_1_nodes_and_the_right_private_key)
     struct sharing enough = {.key = &key.public_key, .threshold = 3, .members = 0x1f};
     struct dealt dealt = {0};
     struct error err;
-    assert_refused(scheme_ecdsa.deal(&too_few, key.secret, &dealt, &err), &err, ERROR_ARGUMENT,
-                   "threshold 3 on 4 nodes");
-    assert_refused(scheme_ecdsa.deal(&enough, other.secret, &dealt, &err), &err, ERROR_MALFORMED,
-                   "does not fit");
+    assert_refused(share_ops_of(&scheme_ecdsa)->deal(&too_few, key.secret, &dealt, &err), &err,
+                   ERROR_ARGUMENT, "threshold 3 on 4 nodes");
+    assert_refused(share_ops_of(&scheme_ecdsa)->deal(&enough, other.secret, &dealt, &err), &err,
+                   ERROR_MALFORMED, "does not fit");
     dealt_free(&dealt);
-    assert_ok(scheme_ecdsa.deal(&enough, key.secret, &dealt, &err), &err);
+    assert_ok(share_ops_of(&scheme_ecdsa)->deal(&enough, key.secret, &dealt, &err), &err);
     dealt_free(&dealt);
     test_key_free(&other);
     test_key_free(&key);

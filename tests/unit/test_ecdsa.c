@@ -1,6 +1,7 @@
 /* Signatures from generated, imported, reshared and healed keys, and what a combiner can learn. */
 #include "crypto/ecdsa/point.h"
 #include "crypto/random.h"
+#include "crypto/share_ops.h"
 #include "support/test_batch.h"
 #include "support/unit.h"
 

@@ -35,9 +35,9 @@ static void adopt(node_set nodes, struct epoch epoch)
 {
     FOR_EACH_NODE (i, nodes) {
         free(key.reports[i]);
-        key.reports[i] = calloc(1, sizeof(struct holdings) + sizeof(epoch));
+        key.reports[i] = calloc(1, sizeof(struct peer_epochs) + sizeof(epoch));
         assert_non_null(key.reports[i]);
-        *key.reports[i] = (struct holdings){.has_adopted = true, .adopted = epoch, .count = 1};
+        *key.reports[i] = (struct peer_epochs){.has_adopted = true, .adopted = epoch, .count = 1};
         key.reports[i]->held[0] = epoch;
     }
 }
@@ -63,7 +63,7 @@ static struct roster_effect effect_of_removing(unsigned node, node_set up)
     struct key_health health = health_of(up);
     struct roster after = roster_of(FIVE & ~node_bit(node), 2);
     struct epoch epoch = *health.current;
-    epoch.mask = health.mask;
+    epoch.eligible = health.eligible;
     return roster_effect_of(&(struct roster_change){&roster, &after, up}, &epoch, &roster,
                             health.holders);
 }

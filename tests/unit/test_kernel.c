@@ -18,7 +18,7 @@ enum pattern {
 
 struct example {
     uint8_t bytes[3][LEN_MAX + 32];
-    struct wide modulus;
+    struct fixed_int modulus;
     struct power power;
 };
 
@@ -42,7 +42,7 @@ static void make(struct example *example, size_t width, unsigned patterns, size_
     struct span n = fill(example->bytes[0], len, of_modulus);
     example->bytes[0][of_modulus == ZERO ? 7 : 0] |= 1;
     example->bytes[0][len - 1] |= 1;
-    wide_from_bytes(&example->modulus, width, n);
+    fixed_int_from_bytes(&example->modulus, width, n);
     example->power = (struct power){
         .modulus = &example->modulus,
         .base = fill(example->bytes[1], len, patterns / PATTERN_COUNT % PATTERN_COUNT),
@@ -157,7 +157,7 @@ static void check_product(const struct example pair[static 2], size_t count)
     const struct power *first = &pair[0].power;
     struct power each[2] = {pair[0].power, pair[1].power};
     struct factor factors[2];
-    struct wide actual;
+    struct fixed_int actual;
     mp_limb_t product[2 * LEN_MAX / 8];
     mp_limb_t quotient[LEN_MAX / 8 + 1];
     const mp_size_t limbs = first->modulus->limbs;

@@ -38,10 +38,10 @@ __attribute__((noinline)) static uint64_t trace(void (*kernel)(struct power *), 
 static bool takes_one_path(void (*kernel)(struct power *))
 {
     uint8_t bytes[WIDTH / 8];
-    struct wide modulus;
+    struct fixed_int modulus;
     uint64_t paths[2];
     memset(bytes, 0xc5, sizeof(bytes));
-    wide_from_bytes(&modulus, WIDTH, SPAN_OF(bytes));
+    fixed_int_from_bytes(&modulus, WIDTH, SPAN_OF(bytes));
     memset(bytes, 0, sizeof(bytes));
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         const uint8_t exponent[] = {i == 0 ? 0 : 0xb7};

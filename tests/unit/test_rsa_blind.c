@@ -12,7 +12,7 @@ TEST(the_nodes_see_a_fresh_value_whose_root_gives_the_message)
     put_random_residue(&x, &key);
     put_openssl_root(&expected, &key, buffer_span(&x));
     for (size_t i = 0; i < COUNT_OF(seen); i++) {
-        struct wide unblinder;
+        struct fixed_int unblinder;
         struct buffer root = {0};
         struct buffer message = {0};
         assert_true(rsa_blind(key.public_key.rsa, buffer_span(&x), &seen[i], &unblinder));

@@ -23,7 +23,7 @@ static struct rsa_key *key_with_top_byte(size_t len, uint8_t top)
 }
 
 static void put_openssl_power(struct buffer *out, const struct rsa_key *key,
-                              const struct wide *exponent)
+                              const struct fixed_int *exponent)
 {
     struct buffer bytes = {0};
     put_wide(&bytes, exponent, (size_t)exponent->limbs * 8);
@@ -42,13 +42,13 @@ static void check_powers(size_t len, uint8_t top, size_t bits)
 {
     struct rsa_key *key = key_with_top_byte(len, top);
     size_t width = (bits + 63) / 64 * 64;
-    struct wide exponents[EXPONENTS];
+    struct fixed_int exponents[EXPONENTS];
     for (size_t i = 0; i < EXPONENTS; i++)
-        wide_init(&exponents[i], width);
-    wide_add_power_of_two(&exponents[ONE], 0);
+        fixed_int_init(&exponents[i], width);
+    fixed_int_add_power_of_two(&exponents[ONE], 0);
     for (size_t bit = 0; bit < bits; bit++)
-        wide_add_power_of_two(&exponents[ALL_ONES], bit);
-    assert_true(wide_random(&exponents[RANDOM], width, bits));
+        fixed_int_add_power_of_two(&exponents[ALL_ONES], bit);
+    assert_true(fixed_int_random(&exponents[RANDOM], width, bits));
 
     struct buffer actual = {0};
     struct buffer expected = {0};
@@ -87,13 +87,13 @@ TEST(powers_equal_openssls_at_the_widths_of_the_kernels)
 TEST(teeth_pass_only_to_the_same_key)
 {
     uint8_t n[64];
-    struct wide exponent;
+    struct fixed_int exponent;
     struct buffer powers[2] = {0};
     memset(n, 0xc5, sizeof(n));
     struct rsa_key *first = rsa_key_new(SPAN_OF(n), BYTES("\1\0\1"));
     struct rsa_key *same = rsa_key_new(SPAN_OF(n), BYTES("\1\0\1"));
     struct rsa_key *other = rsa_key_new(SPAN_OF(n), BYTES("\3"));
-    assert_true(wide_random(&exponent, 768, 768) &&
+    assert_true(fixed_int_random(&exponent, 768, 768) &&
                 put_commitments(&powers[0], first, &exponent, 1, 768));
     rsa_key_inherit(same, first);
     rsa_key_inherit(other, first);

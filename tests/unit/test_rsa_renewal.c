@@ -2,6 +2,7 @@
 #include "crypto/lagrange.h"
 #include "crypto/rsa/partial.h"
 #include "crypto/rsa/t_rsa.h"
+#include "crypto/share_ops.h"
 #include "support/shared_key.h"
 #include "support/unit.h"
 
@@ -99,13 +100,14 @@ static bool takes_delta(const struct shared_key *shared, unsigned sender, unsign
     struct sharing sharing = shared_key_sharing(shared);
     struct buffer drawn[NODE_SLOTS][NODE_SLOTS] = {0};
     struct span deltas[NODE_SLOTS] = {0};
-    struct renewal renewal = {0};
+    struct reshare_result renewal = {0};
     FOR_EACH_NODE (h, shared->members) {
-        assert_true(shared->scheme->draw_deltas(&sharing, h, drawn[h]));
+        assert_true(share_ops_of(shared->scheme)->draw_deltas(&sharing, h, drawn[h]));
         deltas[h] = buffer_span(h == sender ? forged : &drawn[h][member]);
     }
-    bool taken = shared->scheme->apply_deltas(
-        &sharing, member, buffer_span(&shared->shares[member]), deltas, &renewal);
+    bool taken = share_ops_of(shared->scheme)
+                     ->apply_deltas(&sharing, member, buffer_span(&shared->shares[member]), deltas,
+                                    &renewal);
     assert_int_equal(renewal.cheats, taken ? 0 : node_bit(sender));
     FOR_EACH_NODE (h, shared->members)
         free_each(drawn[h]);

@@ -1,4 +1,5 @@
 #include "crypto/rsa/partial.h"
+#include "crypto/share_ops.h"
 #include "support/shared_key.h"
 #include "support/unit.h"
 
@@ -115,7 +116,7 @@ static bool deals(const struct scheme *scheme, const struct test_key *key, node_
 {
     struct sharing sharing = {&key->public_key, threshold, members, NO_BYTES};
     struct dealt dealt = {0};
-    bool ok = scheme->deal(&sharing, key->secret, &dealt, err);
+    bool ok = share_ops_of(scheme)->deal(&sharing, key->secret, &dealt, err);
     dealt_free(&dealt);
     return ok;
 }

@@ -20,9 +20,9 @@ static struct node *bare_node(void)
     return node;
 }
 
-static struct key *add_key(struct node *node)
+static struct node_key *add_key(struct node *node)
 {
-    struct item *item = calloc(1, sizeof(*item));
+    struct config_item *item = calloc(1, sizeof(*item));
     assert_non_null(item);
     item->key = calloc(1, sizeof(*item->key));
     assert_non_null(item->key);
@@ -38,7 +38,7 @@ static void free_node(struct node *node)
     free(node);
 }
 
-static void add_batch(struct node *node, struct key *key, unsigned leader, unsigned size)
+static void add_batch(struct node *node, struct node_key *key, unsigned leader, unsigned size)
 {
     struct batch *batch = malloc(sizeof(*batch));
     assert_non_null(batch);
@@ -55,10 +55,10 @@ static void add_batch(struct node *node, struct key *key, unsigned leader, unsig
         assert_true(random_bytes(buffer_extend(&batch->tags, TICKET_TAG_LEN), TICKET_TAG_LEN));
         memset(buffer_extend(&batch->presignatures, len), (int)n + 1, len);
     }
-    shelf_add(node, key, batch);
+    batch_store(node, key, batch);
 }
 
-static unsigned count_batches(const struct key *key, unsigned leader)
+static unsigned count_batches(const struct node_key *key, unsigned leader)
 {
     unsigned count = 0;
     const struct batch *batch = NULL;
@@ -67,7 +67,7 @@ static unsigned count_batches(const struct key *key, unsigned leader)
     return count;
 }
 
-static bool redeems(struct key *key, struct ticket ticket)
+static bool redeems(struct node_key *key, struct ticket ticket)
 {
     struct buffer presignature = {0};
     bool found = stock_redeem(key, &ticket, &presignature) != NULL;
@@ -81,7 +81,7 @@ static bool redeems(struct key *key, struct ticket ticket)
 TEST(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros)
 {
     struct node *node = bare_node();
-    struct key *key = add_key(node);
+    struct node_key *key = add_key(node);
     add_batch(node, key, 3, BATCH_MAX);
     assert_int_equal(stock_issue(key, 0).signers, 0);
     add_batch(node, key, SELF, BATCH_MAX);
@@ -96,7 +96,7 @@ TEST(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros)
     const struct buffer *left = &TAILQ_LAST(&key->stock.batches, batch_list)->presignatures;
     for (size_t i = 0; i < left->len; i++)
         assert_int_equal(left->data[i], 0);
-    shelf_tidy(node, key);
+    batches_expire(node, key);
     assert_int_equal(count_batches(key, SELF), 0);
     assert_int_equal(count_batches(key, 3), 1);
     free_node(node);
@@ -105,7 +105,7 @@ TEST(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros)
 TEST(a_guessed_ticket_gets_nothing_and_burns_nothing)
 {
     struct node *node = bare_node();
-    struct key *key = add_key(node);
+    struct node_key *key = add_key(node);
     add_batch(node, key, SELF, 2);
     struct ticket own = stock_issue(key, 0);
     struct ticket others = stock_issue(key, 0);
@@ -124,24 +124,24 @@ TEST(a_guessed_ticket_gets_nothing_and_burns_nothing)
 TEST(a_batch_dies_with_its_epoch_with_a_signer_and_with_age)
 {
     struct node *node = bare_node();
-    struct key *key = add_key(node);
+    struct node_key *key = add_key(node);
     add_batch(node, key, SELF, 4);
     struct ticket ticket = stock_issue(key, 0);
     key->adopted = &(struct record){.epoch.number = 1};
     assert_false(redeems(key, ticket));
     assert_int_equal(stock_issue(key, 0).signers, 0);
-    shelf_tidy(node, key);
+    batches_expire(node, key);
     key->adopted = NULL;
     assert_int_equal(count_batches(key, SELF), 0);
 
     add_batch(node, key, SELF, 4);
     add_batch(node, key, 3, 4);
-    shelf_signer_lost(node, 3);
+    batches_signer_lost(node, 3);
     assert_int_equal(count_batches(key, 3), 0);
-    shelf_tidy(node, key);
+    batches_expire(node, key);
     assert_int_equal(count_batches(key, SELF), 1);
     node->now += 600000;
-    shelf_tidy(node, key);
+    batches_expire(node, key);
     assert_int_equal(count_batches(key, SELF), 0);
     free_node(node);
 }
@@ -149,7 +149,7 @@ TEST(a_batch_dies_with_its_epoch_with_a_signer_and_with_age)
 TEST(a_leader_that_floods_pushes_out_only_its_own_batches)
 {
     struct node *node = bare_node();
-    struct key *key = add_key(node);
+    struct node_key *key = add_key(node);
     add_batch(node, key, SELF, 4);
     for (int n = 0; n < FLOOD; n++)
         add_batch(node, key, 3, 1);
@@ -164,9 +164,9 @@ TEST(a_leader_that_floods_pushes_out_only_its_own_batches)
 TEST(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use)
 {
     struct node *node = bare_node();
-    struct key *first = add_key(node);
+    struct node_key *first = add_key(node);
     stock_note_demand(&first->stock, node->now);
-    supply_note_peer_demand(node, first);
+    refill_note_peer_demand(node, first);
     add_batch(node, first, SELF, BATCH_MAX);
     for (int n = 0; n < FLOOD && count_batches(first, SELF) > 0; n++) {
         assert_true(node->now < first->stock.wanted_until);
@@ -174,7 +174,7 @@ TEST(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use)
     }
     assert_int_equal(count_batches(first, SELF), 0);
     assert_true(node->now >= first->stock.wanted_until);
-    assert_true(node->now >= first->supply.peers_want_until);
+    assert_true(node->now >= first->refill.peers_want_until);
     free_node(node);
 }
 

@@ -45,7 +45,7 @@ static struct epoch epoch_numbered(unsigned number)
                           .number = number,
                           .scheme = &scheme_t_rsa,
                           .threshold = THRESHOLD,
-                          .mask = ALL_NODES,
+                          .eligible = ALL_NODES,
                           .nodes = set_lowest(ALL_NODES, NODES)};
 }
 

@@ -13,7 +13,7 @@
 #define SWITCHED(...) ((void)0)
 #endif
 
-struct errand {
+struct reshare_job {
     void (*function)(void *);
     void *argument;
     void *sanitizer_state;
@@ -22,15 +22,15 @@ struct errand {
 };
 
 /* makecontext passes only integers. */
-static _Thread_local struct errand *current;
+static _Thread_local struct reshare_job *current;
 
-static void run_errand(void)
+static void run_job(void)
 {
-    struct errand *errand = current;
-    SWITCHED(NULL, &errand->home_stack, &errand->home_size);
-    errand->function(errand->argument);
+    struct reshare_job *reshare_job = current;
+    SWITCHED(NULL, &reshare_job->home_stack, &reshare_job->home_size);
+    reshare_job->function(reshare_job->argument);
     wipe_stack();
-    SWITCHING(NULL, errand->home_stack, errand->home_size);
+    SWITCHING(NULL, reshare_job->home_stack, reshare_job->home_size);
 }
 
 /* Not swapcontext, about which the address sanitizer prints a warning in every process. */
@@ -47,18 +47,18 @@ static bool go_and_return(ucontext_t *home, const ucontext_t *away)
 
 bool secret_stack_call(void *stack, void (*function)(void *), void *argument)
 {
-    struct errand errand = {.function = function, .argument = argument};
+    struct reshare_job reshare_job = {.function = function, .argument = argument};
     ucontext_t home;
     ucontext_t away;
     if (getcontext(&away) != 0)
         return false;
     away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = SECRET_STACK_SIZE};
     away.uc_link = &home;
-    makecontext(&away, run_errand, 0);
-    current = &errand;
-    SWITCHING(&errand.sanitizer_state, stack, SECRET_STACK_SIZE);
+    makecontext(&away, run_job, 0);
+    current = &reshare_job;
+    SWITCHING(&reshare_job.sanitizer_state, stack, SECRET_STACK_SIZE);
     bool ok = go_and_return(&home, &away);
-    SWITCHED(errand.sanitizer_state, NULL, NULL);
+    SWITCHED(reshare_job.sanitizer_state, NULL, NULL);
     current = NULL;
     return ok;
 }

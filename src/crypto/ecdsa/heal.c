@@ -5,8 +5,9 @@
 #include "crypto/ecdsa/scalar.h"
 #include "crypto/ecdsa/sharing.h"
 #include "crypto/lagrange.h"
+#include "crypto/share_ops.h"
 
-bool ec_draw_pad(const struct public_key *key, struct buffer *pad)
+bool ec_heal_mask(const struct public_key *key, struct buffer *pad)
 {
     struct scalar_source source = {0};
     struct scalar value;
@@ -39,9 +40,9 @@ static bool add_up(const struct curve *curve, node_set set,
     return ok;
 }
 
-bool ec_donate(const struct healing *healing, unsigned self, struct span share,
-               const struct span sent[static NODE_SLOTS],
-               const struct span received[static NODE_SLOTS], struct buffer *donation)
+bool ec_heal_contribution(const struct healing *healing, unsigned self, struct span share,
+                          const struct span sent[static NODE_SLOTS],
+                          const struct span received[static NODE_SLOTS], struct buffer *donation)
 {
     static const int64_t signs[] = {1, 1, -1};
     const struct curve *curve = healing->sharing.key->curve;

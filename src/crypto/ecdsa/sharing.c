@@ -4,6 +4,7 @@
 #include "crypto/context.h"
 #include "crypto/ecdsa/point.h"
 #include "crypto/private_number.h"
+#include "crypto/share_ops.h"
 
 #include <openssl/core_names.h>
 
@@ -120,7 +121,7 @@ static node_set find_cheats(const struct ec_generation *group, enum lowest_term 
 /* Adds the members' parts to a sharing, or to nothing if `before` is NULL. */
 static bool add_parts(const struct ec_generation *group, const struct sharing *before,
                       struct span share, const struct span parts[static NODE_SLOTS],
-                      struct renewal *out)
+                      struct reshare_result *out)
 {
     static const int64_t ones[] = {1, 1};
     const struct curve *curve = group->curve;
@@ -165,7 +166,7 @@ bool ec_draw_contribution(const struct ec_generation *generation,
 }
 
 bool ec_sum_contributions(const struct ec_generation *generation, unsigned self,
-                          const struct span parts[static NODE_SLOTS], struct renewal *out)
+                          const struct span parts[static NODE_SLOTS], struct reshare_result *out)
 {
     out->cheats = find_cheats(generation, WITH_CONSTANT, self, parts);
     return out->cheats == 0 && add_parts(generation, NULL, NO_BYTES, parts, out);
@@ -180,7 +181,7 @@ static bool draw_deltas(const struct sharing *sharing, unsigned self,
 }
 
 static bool apply_deltas(const struct sharing *parent, unsigned self, struct span share,
-                         const struct span deltas[static NODE_SLOTS], struct renewal *out)
+                         const struct span deltas[static NODE_SLOTS], struct reshare_result *out)
 {
     struct ec_generation group = group_of(parent);
     struct sharing child = *parent;
@@ -219,11 +220,14 @@ const struct scheme scheme_ecdsa = {
     .family = FAMILY_EC,
     .name = "ecdsa",
     .presigns = true,
+};
+
+const struct share_ops share_ops_ecdsa = {
     .deal = deal,
     .share_is_valid = ec_share_is_valid,
     .draw_deltas = draw_deltas,
     .apply_deltas = apply_deltas,
-    .draw_pad = ec_draw_pad,
-    .donate = ec_donate,
+    .heal_mask = ec_heal_mask,
+    .heal_contribution = ec_heal_contribution,
     .recover = ec_recover,
 };

@@ -6,7 +6,7 @@
 #define HERMES_CRYPTO_ECDSA_SHARING_H
 
 #include "crypto/ecdsa/curve.h"
-#include "crypto/scheme.h"
+#include "crypto/share_ops.h"
 
 /* 2k - 1 nodes must fit in a cluster. */
 #define EC_THRESHOLD_MAX 8
@@ -23,14 +23,16 @@ MUST_USE bool ec_draw_contribution(const struct ec_generation *generation,
                                    struct buffer parts[static NODE_SLOTS]);
 /* Checks every member's part, and sums them. */
 MUST_USE bool ec_sum_contributions(const struct ec_generation *generation, unsigned self,
-                                   const struct span parts[static NODE_SLOTS], struct renewal *out);
+                                   const struct span parts[static NODE_SLOTS],
+                                   struct reshare_result *out);
 
 /* The rest of scheme_ecdsa. */
 MUST_USE bool ec_share_is_valid(const struct sharing *sharing, unsigned index, struct span share);
-MUST_USE bool ec_draw_pad(const struct public_key *key, struct buffer *pad);
-MUST_USE bool ec_donate(const struct healing *healing, unsigned self, struct span share,
-                        const struct span sent[static NODE_SLOTS],
-                        const struct span received[static NODE_SLOTS], struct buffer *donation);
+MUST_USE bool ec_heal_mask(const struct public_key *key, struct buffer *pad);
+MUST_USE bool ec_heal_contribution(const struct healing *healing, unsigned self, struct span share,
+                                   const struct span sent[static NODE_SLOTS],
+                                   const struct span received[static NODE_SLOTS],
+                                   struct buffer *donation);
 MUST_USE bool ec_recover(const struct healing *healing,
                          const struct span donations[static NODE_SLOTS], struct buffer *share);
 

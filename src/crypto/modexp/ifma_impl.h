@@ -128,7 +128,7 @@ DEFINE_WIDTH(2048);
 DEFINE_WIDTH(3072);
 DEFINE_WIDTH(4096);
 
-static const struct shape *shape_of(const struct wide *n)
+static const struct shape *shape_of(const struct fixed_int *n)
 {
     return n->limbs == 32 ? &shape_2048 : n->limbs == 48 ? &shape_3072 : &shape_4096;
 }
@@ -138,7 +138,7 @@ static struct digits digits_of(pack *number, const struct shape *shape)
     return (struct digits){(digit *)number, 1, shape->digits, BITS};
 }
 
-STEP void set_modulus(struct modulus *modulus, const struct wide *n, size_t packs)
+STEP void set_modulus(struct modulus *modulus, const struct fixed_int *n, size_t packs)
 {
     digits_set((struct digits){(digit *)modulus->from[0], 1, 8 * packs, BITS}, n->limb, n->limbs);
     for (size_t s = 1; s < COUNT_OF(modulus->from); s++) {
@@ -146,7 +146,7 @@ STEP void set_modulus(struct modulus *modulus, const struct wide *n, size_t pack
         for (size_t v = 0; v < packs; v++)
             modulus->from[s][v] = moved_down(lower[v], pack_after(lower, v, packs));
     }
-    modulus->minus_inverse = -wide_invert_limb(n->limb[0]) & MASK;
+    modulus->minus_inverse = -fixed_int_invert_limb(n->limb[0]) & MASK;
 }
 
 STEP void raise_ifma(struct power *power)
@@ -184,7 +184,7 @@ struct workspace {
 };
 
 /* The powers share their squarings. */
-STEP void multiply_powers_in(struct workspace *room, const struct wide *n,
+STEP void multiply_powers_in(struct workspace *room, const struct fixed_int *n,
                              const struct factor *factors, size_t count)
 {
     const struct shape *shape = shape_of(n);
@@ -213,8 +213,8 @@ STEP void multiply_powers_in(struct workspace *room, const struct wide *n,
     shape->multiply(&room->modulus, x, (const vector *)room->table[0]);
 }
 
-STEP bool multiply_powers(const struct wide *n, const struct factor *factors, size_t count,
-                          struct wide *result)
+STEP bool multiply_powers(const struct fixed_int *n, const struct factor *factors, size_t count,
+                          struct fixed_int *result)
 {
     struct workspace *room = aligned_alloc(sizeof(pack), sizeof(*room));
     if (room == NULL)

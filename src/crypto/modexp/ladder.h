@@ -62,10 +62,12 @@ AVX2 void ladder_raise(struct ladder *ladder, struct power *power, struct digits
 
 void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count);
 /* Sets them to M + 1, for the multiple M of the modulus that makes the lowest 1 to 6 zero. */
-void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus, unsigned zeros);
+void digits_set_scaled_modulus(struct digits digits, const struct fixed_int *modulus,
+                               unsigned zeros);
 /* Sets them to value R mod modulus. */
-void digits_set_montgomery(struct digits digits, struct span value, const struct wide *modulus);
+void digits_set_montgomery(struct digits digits, struct span value,
+                           const struct fixed_int *modulus);
 /* Takes digits that have not had all their carries. */
-void digits_reduce(struct digits digits, const struct wide *modulus, struct wide *result);
+void digits_reduce(struct digits digits, const struct fixed_int *modulus, struct fixed_int *result);
 
 #endif

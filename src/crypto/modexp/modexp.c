@@ -39,10 +39,11 @@ void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count)
     }
 }
 
-void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus, unsigned zeros)
+void digits_set_scaled_modulus(struct digits digits, const struct fixed_int *modulus,
+                               unsigned zeros)
 {
     const mp_size_t limbs = modulus->limbs;
-    const mp_limb_t minus_inverse = -wide_invert_limb(modulus->limb[0]);
+    const mp_limb_t minus_inverse = -fixed_int_invert_limb(modulus->limb[0]);
     const size_t bits = (size_t)zeros * digits.bits;
     mp_limb_t scaled[LIMBS_MAX + EXTRA_LIMBS] = {1};
     for (size_t at = 0; at < bits; at += 64) {
@@ -53,21 +54,21 @@ void digits_set_scaled_modulus(struct digits digits, const struct wide *modulus,
     digits_set(digits, scaled, limbs + EXTRA_LIMBS);
 }
 
-void digits_set_montgomery(struct digits digits, struct span value, const struct wide *modulus)
+void digits_set_montgomery(struct digits digits, struct span value, const struct fixed_int *modulus)
 {
     mp_limb_t shifted[LONG_LIMBS] = {0};
     mp_limb_t scratch[DIVISION_SCRATCH_LIMBS];
-    struct wide plain;
+    struct fixed_int plain;
     size_t r_bits = digits.count * digits.bits;
     mp_size_t top = (mp_size_t)(r_bits / 64) + modulus->limbs;
-    wide_from_bytes(&plain, (size_t)modulus->limbs * 64, value);
+    fixed_int_from_bytes(&plain, (size_t)modulus->limbs * 64, value);
     shifted[top] =
         mpn_mul_1(shifted + r_bits / 64, plain.limb, plain.limbs, (mp_limb_t)1 << r_bits % 64);
     mpn_sec_div_r(shifted, top + 1, modulus->limb, modulus->limbs, scratch);
     digits_set(digits, shifted, modulus->limbs);
 }
 
-void digits_reduce(struct digits digits, const struct wide *modulus, struct wide *result)
+void digits_reduce(struct digits digits, const struct fixed_int *modulus, struct fixed_int *result)
 {
     mp_limb_t limbs[LIMBS_MAX + EXTRA_LIMBS + 1] = {0};
     mp_limb_t scratch[DIVISION_SCRATCH_LIMBS];
@@ -241,8 +242,8 @@ void kernel_ifma(struct power *power)
     (void)power;
 }
 
-bool kernel_ifma_product(const struct wide *modulus, const struct factor *factors, size_t count,
-                         struct wide *result)
+bool kernel_ifma_product(const struct fixed_int *modulus, const struct factor *factors,
+                         size_t count, struct fixed_int *result)
 {
     (void)modulus;
     (void)factors;

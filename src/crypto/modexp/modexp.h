@@ -11,10 +11,10 @@
 #define KERNEL_TEETH 5
 
 struct power {
-    const struct wide *modulus; /* odd, with a top limb that is not zero */
-    struct span base;           /* big-endian, no longer than the modulus, and public */
-    struct span exponent;       /* big-endian and secret; only its length shows */
-    struct wide result;
+    const struct fixed_int *modulus; /* odd, with a top limb that is not zero */
+    struct span base;                /* big-endian, no longer than the modulus, and public */
+    struct span exponent;            /* big-endian and secret; only its length shows */
+    struct fixed_int result;
     /*
      * Optional, and not for lanes: base^(2^(j gap)) for j below KERNEL_TEETH, with an exponent of
      * at most KERNEL_TEETH gap bits. It saves four fifths of the squarings, and `base` is not read.
@@ -40,8 +40,8 @@ void kernel_single_512(struct power *power);
 bool kernel_supports_ifma(size_t width);
 void kernel_ifma(struct power *power);
 /* The product of one or two public powers with short exponents, in variable time. Allocates. */
-MUST_USE bool kernel_ifma_product(const struct wide *modulus, const struct factor *factors,
-                                  size_t count, struct wide *result);
+MUST_USE bool kernel_ifma_product(const struct fixed_int *modulus, const struct factor *factors,
+                                  size_t count, struct fixed_int *result);
 /* Up to four of one width, with any moduli. It takes as long for one as for four. */
 void kernel_lanes(struct power *powers, unsigned count);
 

@@ -3,7 +3,7 @@
 #include "crypto/ct_mask.h"
 
 /* In variable time. */
-static bool invert_public(const struct rsa_key *key, struct wide *value, BN_CTX *scratch)
+static bool invert_public(const struct rsa_key *key, struct fixed_int *value, BN_CTX *scratch)
 {
     struct buffer bytes = {0};
     put_wide(&bytes, value, key->len);
@@ -14,63 +14,63 @@ static bool invert_public(const struct rsa_key *key, struct wide *value, BN_CTX 
 }
 
 /* 1/r = u / (r u). The inversion sees only r u, which says nothing about r. */
-static bool invert_masked(const struct rsa_key *key, const struct wide *n, const struct wide *r,
-                          struct wide *inverse, BN_CTX *scratch)
+static bool invert_masked(const struct rsa_key *key, const struct fixed_int *n,
+                          const struct fixed_int *r, struct fixed_int *inverse, BN_CTX *scratch)
 {
-    struct wide masked = *r;
-    bool ok = wide_random_mod(inverse, n) && wide_multiply_mod(&masked, inverse, n);
+    struct fixed_int masked = *r;
+    bool ok = fixed_int_random_mod(inverse, n) && fixed_int_multiply_mod(&masked, inverse, n);
     DECLASSIFY(masked.limb, key->width / 8);
-    ok = ok && invert_public(key, &masked, scratch) && wide_multiply_mod(inverse, &masked, n);
-    wide_wipe(&masked);
+    ok = ok && invert_public(key, &masked, scratch) && fixed_int_multiply_mod(inverse, &masked, n);
+    fixed_int_wipe(&masked);
     return ok;
 }
 
 /* r^e. Only the bits of e, which are public, choose the steps. */
-static bool raise_to_e(const struct rsa_key *key, const struct wide *n, const struct wide *r,
-                       struct wide *power)
+static bool raise_to_e(const struct rsa_key *key, const struct fixed_int *n,
+                       const struct fixed_int *r, struct fixed_int *power)
 {
     bool ok = true;
     *power = *r;
     for (int bit = BN_num_bits(key->e) - 2; ok && bit >= 0; bit--)
-        ok = wide_multiply_mod(power, power, n) &&
-             (!BN_is_bit_set(key->e, bit) || wide_multiply_mod(power, r, n));
+        ok = fixed_int_multiply_mod(power, power, n) &&
+             (!BN_is_bit_set(key->e, bit) || fixed_int_multiply_mod(power, r, n));
     return ok;
 }
 
 bool rsa_blind(const struct rsa_key *key, struct span x, struct buffer *blinded,
-               struct wide *unblinder)
+               struct fixed_int *unblinder)
 {
-    struct wide n;
-    struct wide r;
-    struct wide ciphertext;
-    struct wide value;
+    struct fixed_int n;
+    struct fixed_int r;
+    struct fixed_int ciphertext;
+    struct fixed_int value;
     BN_CTX *scratch = scratch_open();
     bool ok = scratch != NULL && rsa_residue(key, x, scratch) != NULL &&
-              rsa_to_wide(key, key->n, key->width, &n) && wide_random_mod(&r, &n) &&
+              rsa_to_wide(key, key->n, key->width, &n) && fixed_int_random_mod(&r, &n) &&
               invert_masked(key, &n, &r, unblinder, scratch) && raise_to_e(key, &n, &r, &value);
-    wide_from_bytes(&ciphertext, key->width, x);
-    ok = ok && wide_multiply_mod(&value, &ciphertext, &n);
+    fixed_int_from_bytes(&ciphertext, key->width, x);
+    ok = ok && fixed_int_multiply_mod(&value, &ciphertext, &n);
     if (ok) {
         DECLASSIFY(value.limb, key->width / 8);
         put_wide(blinded, &value, key->len);
     }
-    wide_wipe(&r);
-    wide_wipe(&value);
+    fixed_int_wipe(&r);
+    fixed_int_wipe(&value);
     scratch_close(scratch);
     return ok && !blinded->failed;
 }
 
 /* Not OpenSSL's public functions, which trim a result's leading zeros in variable time. */
-bool rsa_unblind(const struct rsa_key *key, struct span root, const struct wide *unblinder,
+bool rsa_unblind(const struct rsa_key *key, struct span root, const struct fixed_int *unblinder,
                  struct buffer *block)
 {
-    struct wide modulus;
-    struct wide value;
-    wide_from_bytes(&value, key->width, root);
+    struct fixed_int modulus;
+    struct fixed_int value;
+    fixed_int_from_bytes(&value, key->width, root);
     bool ok = rsa_to_wide(key, key->n, key->width, &modulus) &&
-              wide_multiply_mod(&value, unblinder, &modulus);
+              fixed_int_multiply_mod(&value, unblinder, &modulus);
     if (ok)
         put_wide(block, &value, key->len);
-    wide_wipe(&value);
+    fixed_int_wipe(&value);
     return ok && !block->failed;
 }

@@ -9,9 +9,9 @@
 
 /* Appends x r^e, and sets `unblinder` to 1/r. The caller wipes that. */
 MUST_USE bool rsa_blind(const struct rsa_key *key, struct span x, struct buffer *blinded,
-                        struct wide *unblinder);
+                        struct fixed_int *unblinder);
 /* Appends root / r, in constant time: even a leading zero in it is an oracle. */
-MUST_USE bool rsa_unblind(const struct rsa_key *key, struct span root, const struct wide *unblinder,
-                          struct buffer *block);
+MUST_USE bool rsa_unblind(const struct rsa_key *key, struct span root,
+                          const struct fixed_int *unblinder, struct buffer *block);
 
 #endif

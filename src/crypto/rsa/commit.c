@@ -15,9 +15,9 @@ struct comb {
     mp_size_t limbs;
     size_t gap;
     mp_limb_t minus_inverse; /* -1/n mod 2^64 */
-    struct wide n;
-    struct wide power;
-    struct wide factor;
+    struct fixed_int n;
+    struct fixed_int power;
+    struct fixed_int factor;
     mp_limb_t product[2 * WIDE_MAX_LIMBS];
     mp_limb_t *scratch;
     mp_limb_t table[];
@@ -51,7 +51,7 @@ static void square(struct comb *comb, mp_limb_t *value)
     reduce(comb, value);
 }
 
-static void to_montgomery(struct comb *comb, mp_limb_t *result, const struct wide *value)
+static void to_montgomery(struct comb *comb, mp_limb_t *result, const struct fixed_int *value)
 {
     mpn_zero(comb->product, comb->limbs);
     mpn_copyi(comb->product + comb->limbs, value->limb, comb->limbs);
@@ -61,7 +61,7 @@ static void to_montgomery(struct comb *comb, mp_limb_t *result, const struct wid
 
 static void set_factor_to_one(struct comb *comb)
 {
-    wide_init(&comb->factor, (size_t)comb->limbs * 64);
+    fixed_int_init(&comb->factor, (size_t)comb->limbs * 64);
     comb->factor.limb[0] = 1;
 }
 
@@ -94,7 +94,7 @@ static void fill_table(struct comb *comb, const struct rsa_key *key)
     set_factor_to_one(comb);
     to_montgomery(comb, row(comb, 0), &comb->factor);
     for (unsigned tooth = 0; tooth < COMB_TEETH; tooth++) {
-        wide_from_bytes(&comb->factor, key->width, tooth_of(key, tooth));
+        fixed_int_from_bytes(&comb->factor, key->width, tooth_of(key, tooth));
         to_montgomery(comb, row(comb, 1U << tooth), &comb->factor);
         for (unsigned lower = 1; lower < 1U << tooth; lower++)
             multiply(comb, row(comb, 1U << tooth | lower), row(comb, 1U << tooth),
@@ -102,7 +102,7 @@ static void fill_table(struct comb *comb, const struct rsa_key *key)
     }
 }
 
-static mp_size_t teeth_at(const struct comb *comb, const struct wide *exponent, size_t bits,
+static mp_size_t teeth_at(const struct comb *comb, const struct fixed_int *exponent, size_t bits,
                           size_t column)
 {
     mp_limb_t teeth = 0;
@@ -112,7 +112,7 @@ static mp_size_t teeth_at(const struct comb *comb, const struct wide *exponent, 
 }
 
 /* The teeth are secret, so every lookup reads the whole table. */
-static void raise_base(struct comb *comb, const struct wide *exponent, size_t bits)
+static void raise_base(struct comb *comb, const struct fixed_int *exponent, size_t bits)
 {
     mp_limb_t *power = comb->power.limb;
     comb->power.limbs = comb->limbs;
@@ -128,8 +128,8 @@ static void raise_base(struct comb *comb, const struct wide *exponent, size_t bi
     multiply(comb, power, power, comb->factor.limb);
 }
 
-static bool comb_with_gmp(const struct rsa_key *key, const struct wide *n,
-                          const struct wide *exponent, size_t bits, struct wide *result)
+static bool comb_with_gmp(const struct rsa_key *key, const struct fixed_int *n,
+                          const struct fixed_int *exponent, size_t bits, struct fixed_int *result)
 {
     mp_size_t limbs = n->limbs;
     mp_size_t scratch_limbs = mpn_sec_mul_itch(limbs, limbs) + mpn_sec_sqr_itch(limbs) +
@@ -141,7 +141,7 @@ static bool comb_with_gmp(const struct rsa_key *key, const struct wide *n,
     comb->limbs = limbs;
     comb->gap = gap_of(key);
     comb->n = *n;
-    comb->minus_inverse = -wide_invert_limb(n->limb[0]);
+    comb->minus_inverse = -fixed_int_invert_limb(n->limb[0]);
     comb->scratch = row(comb, ROWS);
     fill_table(comb, key);
     raise_base(comb, exponent, bits);
@@ -151,8 +151,9 @@ static bool comb_with_gmp(const struct rsa_key *key, const struct wide *n,
     return true;
 }
 
-static bool comb_with_kernel(const struct rsa_key *key, const struct wide *n,
-                             const struct wide *exponent, size_t bits, struct wide *result)
+static bool comb_with_kernel(const struct rsa_key *key, const struct fixed_int *n,
+                             const struct fixed_int *exponent, size_t bits,
+                             struct fixed_int *result)
 {
     struct span teeth[COMB_TEETH];
     struct buffer bytes = {0};
@@ -175,11 +176,11 @@ static bool comb_with_kernel(const struct rsa_key *key, const struct wide *n,
     return true;
 }
 
-bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct wide *exponents,
-                     unsigned count, size_t bits)
+bool put_commitments(struct buffer *out, const struct rsa_key *key,
+                     const struct fixed_int *exponents, unsigned count, size_t bits)
 {
-    struct wide n;
-    struct wide power;
+    struct fixed_int n;
+    struct fixed_int power;
     if (!rsa_to_wide(key, key->n, key->width, &n) || (!key->teeth->known && !grow_teeth(key)))
         return false;
     for (unsigned i = 0; i < count; i++) {
@@ -195,10 +196,10 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key, const struct
 bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span share)
 {
     if (key->teeth->known) {
-        struct wide exponent;
-        wide_from_bytes(&exponent, t_rsa_share_bits(key), share);
+        struct fixed_int exponent;
+        fixed_int_from_bytes(&exponent, t_rsa_share_bits(key), share);
         bool ok = put_commitments(out, key, &exponent, 1, t_rsa_share_bits(key));
-        wide_wipe(&exponent);
+        fixed_int_wipe(&exponent);
         return ok;
     }
     struct buffer g = {0};

@@ -5,7 +5,7 @@
  */
 #include "crypto/rsa/import.h"
 #include "crypto/rsa/partial.h"
-#include "crypto/scheme.h"
+#include "crypto/share_ops.h"
 
 static size_t share_bits(const struct rsa_key *key)
 {
@@ -18,13 +18,13 @@ static size_t random_bits(const struct rsa_key *key)
 }
 
 /* The r_i must add up to (d - l O) mod lambda(n). */
-static bool target_sum(const struct sharing *sharing, const EVP_PKEY *secret, struct wide *sum)
+static bool target_sum(const struct sharing *sharing, const EVP_PKEY *secret, struct fixed_int *sum)
 {
     const struct rsa_key *key = sharing->key->rsa;
-    struct wide offsets;
-    wide_init(&offsets, share_bits(key) + 64);
-    wide_add_power_of_two(&offsets, share_bits(key) - 1);
-    wide_scale(&offsets, set_size(sharing->members));
+    struct fixed_int offsets;
+    fixed_int_init(&offsets, share_bits(key) + 64);
+    fixed_int_add_power_of_two(&offsets, share_bits(key) - 1);
+    fixed_int_scale(&offsets, set_size(sharing->members));
     return rsa_shifted_exponent(key, secret, &offsets, share_bits(key), sum);
 }
 
@@ -35,22 +35,22 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
     if (!deal_check_threshold(&scheme_d_rsa, sharing, err))
         return false;
 
-    struct wide rest;
-    struct wide share;
+    struct fixed_int rest;
+    struct fixed_int share;
     bool ok = target_sum(sharing, secret, &rest);
     FOR_EACH_NODE (i, ok ? sharing->members : 0) {
         if (set_next(sharing->members, i) == 0)
             share = rest;
         else
-            ok = wide_random(&share, share_bits(key), random_bits(key));
-        wide_subtract(&rest, &share);
-        wide_add_power_of_two(&share, share_bits(key) - 1);
+            ok = fixed_int_random(&share, share_bits(key), random_bits(key));
+        fixed_int_subtract(&rest, &share);
+        fixed_int_add_power_of_two(&share, share_bits(key) - 1);
         put_wide(&out->shares[i], &share, share_bits(key) / 8);
         ok = ok && !out->shares[i].failed &&
              put_power_of_g(&out->commitments, key, buffer_span(&out->shares[i]));
     }
-    wide_wipe(&rest);
-    wide_wipe(&share);
+    fixed_int_wipe(&rest);
+    fixed_int_wipe(&share);
     if (!ok)
         return FAIL(err, ERROR_MALFORMED, "the key's private exponent or primes are missing");
     return deal_check_result(&scheme_d_rsa, sharing, out, err);
@@ -109,41 +109,41 @@ static bool draw_deltas(const struct sharing *sharing, unsigned self,
                         struct buffer deltas[static NODE_SLOTS])
 {
     const struct rsa_key *key = sharing->key->rsa;
-    struct wide own;
-    struct wide delta;
+    struct fixed_int own;
+    struct fixed_int delta;
     bool ok = true;
-    wide_init(&own, share_bits(key));
+    fixed_int_init(&own, share_bits(key));
     FOR_EACH_NODE (i, sharing->members & ~node_bit(self)) {
-        ok = wide_random(&delta, share_bits(key), random_bits(key)) && ok;
-        wide_subtract(&own, &delta);
+        ok = fixed_int_random(&delta, share_bits(key), random_bits(key)) && ok;
+        fixed_int_subtract(&own, &delta);
         put_wide(&deltas[i], &delta, share_bits(key) / 8);
         ok = ok && !deltas[i].failed;
     }
     put_wide(&deltas[self], &own, share_bits(key) / 8);
-    wide_wipe(&own);
-    wide_wipe(&delta);
+    fixed_int_wipe(&own);
+    fixed_int_wipe(&delta);
     return ok && !deltas[self].failed;
 }
 
 static bool apply_deltas(const struct sharing *parent, unsigned self, struct span share,
-                         const struct span deltas[static NODE_SLOTS], struct renewal *out)
+                         const struct span deltas[static NODE_SLOTS], struct reshare_result *out)
 {
     const struct rsa_key *key = parent->key->rsa;
-    struct wide sum;
-    struct wide delta;
-    struct wide bound;
-    wide_from_bytes(&sum, share_bits(key), share);
-    wide_init(&bound, share_bits(key));
-    wide_add_power_of_two(&bound, random_bits(key));
+    struct fixed_int sum;
+    struct fixed_int delta;
+    struct fixed_int bound;
+    fixed_int_from_bytes(&sum, share_bits(key), share);
+    fixed_int_init(&bound, share_bits(key));
+    fixed_int_add_power_of_two(&bound, random_bits(key));
     FOR_EACH_NODE (i, parent->members) {
-        wide_from_bytes(&delta, share_bits(key), deltas[i]);
-        if (deltas[i].len != share_bits(key) / 8 || (i != self && !wide_less(&delta, &bound)))
+        fixed_int_from_bytes(&delta, share_bits(key), deltas[i]);
+        if (deltas[i].len != share_bits(key) / 8 || (i != self && !fixed_int_less(&delta, &bound)))
             out->cheats |= node_bit(i);
-        wide_add(&sum, &delta);
+        fixed_int_add(&sum, &delta);
     }
     put_wide(&out->share, &sum, share_bits(key) / 8);
-    wide_wipe(&sum);
-    wide_wipe(&delta);
+    fixed_int_wipe(&sum);
+    fixed_int_wipe(&delta);
     return out->cheats == 0 && !out->share.failed &&
            put_power_of_g(&out->commitments, key, buffer_span(&out->share));
 }
@@ -152,10 +152,13 @@ const struct scheme scheme_d_rsa = {
     .mode = MODE_D_RSA,
     .family = FAMILY_RSA,
     .name = "d-rsa",
-    .needs_all = true,
+    .is_additive = true,
+    .combine = combine,
+};
+
+const struct share_ops share_ops_d_rsa = {
     .deal = deal,
     .share_is_valid = share_is_valid,
-    .combine = combine,
     .draw_deltas = draw_deltas,
     .apply_deltas = apply_deltas,
 };

@@ -10,30 +10,30 @@
 #define MAX_PRIMES 10
 
 static bool read_wide(const struct rsa_key *key, const EVP_PKEY *secret, const char *name,
-                      size_t width, struct wide *out)
+                      size_t width, struct fixed_int *out)
 {
     uint8_t bytes[RSA_MAX_BYTES];
     bool ok = private_number(secret, name, bytes, key->len);
-    wide_from_bytes(out, width, (struct span){bytes, key->len});
+    fixed_int_from_bytes(out, width, (struct span){bytes, key->len});
     wipe(bytes, sizeof(bytes));
     return ok;
 }
 
 bool rsa_private_exponent(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
-                          struct wide *d)
+                          struct fixed_int *d)
 {
-    struct wide zero;
-    struct wide n;
-    wide_init(&zero, width);
+    struct fixed_int zero;
+    struct fixed_int n;
+    fixed_int_init(&zero, width);
     return read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, width, d) &&
-           rsa_to_wide(key, key->n, width, &n) && wide_less(&zero, d) && wide_less(d, &n);
+           rsa_to_wide(key, key->n, width, &n) && fixed_int_less(&zero, d) && fixed_int_less(d, &n);
 }
 
 /* lambda(n) is the least common multiple of every p - 1. The number of primes is not hidden. */
 static bool carmichael(const struct rsa_key *key, const EVP_PKEY *secret, size_t width,
-                       struct wide *lambda)
+                       struct fixed_int *lambda)
 {
-    struct wide prime;
+    struct fixed_int prime;
     int count = 0;
     for (; count < MAX_PRIMES; count++) {
         char name[32];
@@ -44,30 +44,30 @@ static bool carmichael(const struct rsa_key *key, const EVP_PKEY *secret, size_t
         if (count == 0)
             *lambda = prime;
         else
-            wide_lcm(lambda, &prime);
+            fixed_int_lcm(lambda, &prime);
     }
-    wide_wipe(&prime);
+    fixed_int_wipe(&prime);
     return count >= 2;
 }
 
 /* d + lambda - (shift mod lambda) is positive, and congruent to the result. */
 bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret,
-                          const struct wide *shift, size_t width, struct wide *shifted)
+                          const struct fixed_int *shift, size_t width, struct fixed_int *shifted)
 {
     size_t working_width = (size_t)shift->limbs * 64;
-    struct wide lambda;
-    struct wide reduced = *shift;
+    struct fixed_int lambda;
+    struct fixed_int reduced = *shift;
     bool ok = read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, working_width, shifted) &&
               carmichael(key, secret, working_width, &lambda);
     if (ok) {
-        wide_remainder(&reduced, &lambda);
-        wide_add(shifted, &lambda);
-        wide_subtract(shifted, &reduced);
-        wide_remainder(shifted, &lambda);
+        fixed_int_remainder(&reduced, &lambda);
+        fixed_int_add(shifted, &lambda);
+        fixed_int_subtract(shifted, &reduced);
+        fixed_int_remainder(shifted, &lambda);
         shifted->limbs = (mp_size_t)(width / 64);
     }
-    wide_wipe(&lambda);
-    wide_wipe(&reduced);
+    fixed_int_wipe(&lambda);
+    fixed_int_wipe(&reduced);
     return ok;
 }
 

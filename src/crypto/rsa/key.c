@@ -116,12 +116,13 @@ bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *va
     return bytes != NULL && BN_bn2binpad(value, bytes, (int)key->len) >= 0;
 }
 
-bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width, struct wide *out)
+bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width,
+                 struct fixed_int *out)
 {
     uint8_t bytes[RSA_MAX_BYTES];
     bool ok = BN_bn2binpad(value, bytes, (int)key->len) >= 0;
     if (ok)
-        wide_from_bytes(out, width, (struct span){bytes, key->len});
+        fixed_int_from_bytes(out, width, (struct span){bytes, key->len});
     wipe(bytes, sizeof(bytes));
     return ok;
 }
@@ -157,8 +158,8 @@ static bool product_with_kernel(const struct rsa_key *key, BIGNUM *result,
                                 const BIGNUM *const operands[static 4], size_t count)
 {
     struct factor factors[2];
-    struct wide modulus;
-    struct wide product;
+    struct fixed_int modulus;
+    struct fixed_int product;
     struct buffer bytes = {0};
     bool ok = rsa_to_wide(key, key->n, key->width, &modulus);
     for (size_t i = 0; ok && i < 2 * count; i++)
@@ -196,15 +197,15 @@ bool rsa_power_product(const struct rsa_key *key, BIGNUM *result, const BIGNUM *
  */
 bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value)
 {
-    struct wide larger;
-    struct wide modulus;
-    struct wide divisor;
-    struct wide cofactor;
+    struct fixed_int larger;
+    struct fixed_int modulus;
+    struct fixed_int divisor;
+    struct fixed_int cofactor;
     if (!rsa_to_wide(key, value, key->width + 64, &larger) ||
         !rsa_to_wide(key, key->n, key->width + 64, &modulus))
         return false;
-    wide_add(&larger, &modulus);
-    wide_init(&cofactor, key->width + 64);
+    fixed_int_add(&larger, &modulus);
+    fixed_int_init(&cofactor, key->width + 64);
 
     mp_size_t limbs = modulus.limbs - 1;
     mp_size_t signed_size = 0;

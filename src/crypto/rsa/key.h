@@ -51,7 +51,7 @@ MUST_USE bool put_residue(struct buffer *out, const struct rsa_key *key, const B
 
 /* For a value below 2^(8 len), in constant time. */
 MUST_USE bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width,
-                          struct wide *out);
+                          struct fixed_int *out);
 
 /* These take public values and variable time. The result may be one of the operands. */
 MUST_USE bool rsa_multiply(const struct rsa_key *key, BIGNUM *result, const BIGNUM *a,

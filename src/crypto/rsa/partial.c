@@ -28,7 +28,7 @@ static void raise_with_openssl(const struct partial *partial)
 
 static void raise_with_kernel(enum runner runner, const struct partial *partials, unsigned count)
 {
-    struct wide moduli[KERNEL_LANES];
+    struct fixed_int moduli[KERNEL_LANES];
     struct power powers[KERNEL_LANES];
 
     bool ok = true;

@@ -23,6 +23,6 @@ MUST_USE bool put_power_of_g(struct buffer *out, const struct rsa_key *key, stru
  * that of a T-RSA share. Each after a key's first takes about a third of the time.
  */
 MUST_USE bool put_commitments(struct buffer *out, const struct rsa_key *key,
-                              const struct wide *exponents, unsigned count, size_t bits);
+                              const struct fixed_int *exponents, unsigned count, size_t bits);
 
 #endif

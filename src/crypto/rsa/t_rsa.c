@@ -3,6 +3,7 @@
 #include "crypto/lagrange.h"
 #include "crypto/rsa/import.h"
 #include "crypto/rsa/partial.h"
+#include "crypto/share_ops.h"
 
 #include <openssl/crypto.h>
 
@@ -15,31 +16,31 @@ bool t_rsa_takes_exponent(const struct rsa_key *key)
     return true;
 }
 
-void put_evaluation(struct buffer *out, const struct wide *coefficients, unsigned count,
+void put_evaluation(struct buffer *out, const struct fixed_int *coefficients, unsigned count,
                     unsigned index)
 {
-    struct wide value = coefficients[count - 1];
+    struct fixed_int value = coefficients[count - 1];
     for (unsigned m = count - 1; m-- > 0;) {
-        wide_scale(&value, index);
-        wide_add(&value, &coefficients[m]);
+        fixed_int_scale(&value, index);
+        fixed_int_add(&value, &coefficients[m]);
     }
     put_wide(out, &value, (size_t)value.limbs * 8);
-    wide_wipe(&value);
+    fixed_int_wipe(&value);
 }
 
 static bool draw_polynomial(const struct sharing *sharing, const EVP_PKEY *secret,
-                            struct wide coefficients[static MAX_NODES])
+                            struct fixed_int coefficients[static MAX_NODES])
 {
     const struct rsa_key *key = sharing->key->rsa;
     size_t width = t_rsa_share_bits(key);
     if (!rsa_private_exponent(key, secret, width, &coefficients[0]))
         return false;
-    wide_scale(&coefficients[0], T_RSA_DELTA);
+    fixed_int_scale(&coefficients[0], T_RSA_DELTA);
     for (unsigned m = 1; m < sharing->threshold; m++) {
-        if (!wide_random(&coefficients[m], width, t_rsa_coefficient_bits(key)))
+        if (!fixed_int_random(&coefficients[m], width, t_rsa_coefficient_bits(key)))
             return false;
     }
-    wide_add_power_of_two(&coefficients[1], t_rsa_offset_exponent(key));
+    fixed_int_add_power_of_two(&coefficients[1], t_rsa_offset_exponent(key));
     return true;
 }
 
@@ -52,7 +53,7 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
     if (!t_rsa_takes_exponent(key))
         return FAIL(err, ERROR_UNSUPPORTED, "the public exponent has a factor below 17");
 
-    struct wide coefficients[MAX_NODES];
+    struct fixed_int coefficients[MAX_NODES];
     bool ok = draw_polynomial(sharing, secret, coefficients) &&
               put_commitments(&out->commitments, key, coefficients, sharing->threshold,
                               t_rsa_share_bits(key));
@@ -198,12 +199,15 @@ const struct scheme scheme_t_rsa = {
     .family = FAMILY_RSA,
     .name = "t-rsa",
     .heal_can_leak = true,
+    .combine = combine,
+};
+
+const struct share_ops share_ops_t_rsa = {
     .deal = deal,
     .share_is_valid = t_rsa_share_is_valid,
-    .combine = combine,
     .draw_deltas = t_rsa_draw_deltas,
     .apply_deltas = t_rsa_apply_deltas,
-    .draw_pad = t_rsa_draw_pad,
-    .donate = t_rsa_donate,
+    .heal_mask = t_rsa_heal_mask,
+    .heal_contribution = t_rsa_heal_contribution,
     .recover = t_rsa_recover,
 };

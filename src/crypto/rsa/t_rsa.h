@@ -6,7 +6,7 @@
 #ifndef HERMES_CRYPTO_RSA_T_RSA_H
 #define HERMES_CRYPTO_RSA_T_RSA_H
 
-#include "crypto/scheme.h"
+#include "crypto/share_ops.h"
 
 /* 16!, the smallest multiplier that hides d for every threshold. */
 #define T_RSA_DELTA INT64_C(20922789888000)
@@ -32,7 +32,7 @@ static inline size_t t_rsa_offset_exponent(const struct rsa_key *key)
 /* Combining needs gcd(e, DELTA) = 1. */
 bool t_rsa_takes_exponent(const struct rsa_key *key);
 /* Appends the polynomial's value at `index`, as wide as a share. */
-void put_evaluation(struct buffer *out, const struct wide *coefficients, unsigned count,
+void put_evaluation(struct buffer *out, const struct fixed_int *coefficients, unsigned count,
                     unsigned index);
 /* The product of F_m^(index^m), which is g^f(index). NULL if an F_m is not in (0, n). */
 BIGNUM *t_rsa_committed_value(const struct rsa_key *key, struct span commitments, unsigned index,
@@ -46,11 +46,13 @@ MUST_USE bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index
 MUST_USE bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
                                 struct buffer deltas[static NODE_SLOTS]);
 MUST_USE bool t_rsa_apply_deltas(const struct sharing *parent, unsigned self, struct span share,
-                                 const struct span deltas[static NODE_SLOTS], struct renewal *out);
-MUST_USE bool t_rsa_draw_pad(const struct public_key *key, struct buffer *pad);
-MUST_USE bool t_rsa_donate(const struct healing *healing, unsigned self, struct span share,
-                           const struct span sent[static NODE_SLOTS],
-                           const struct span received[static NODE_SLOTS], struct buffer *donation);
+                                 const struct span deltas[static NODE_SLOTS],
+                                 struct reshare_result *out);
+MUST_USE bool t_rsa_heal_mask(const struct public_key *key, struct buffer *pad);
+MUST_USE bool t_rsa_heal_contribution(const struct healing *healing, unsigned self,
+                                      struct span share, const struct span sent[static NODE_SLOTS],
+                                      const struct span received[static NODE_SLOTS],
+                                      struct buffer *donation);
 MUST_USE bool t_rsa_recover(const struct healing *healing,
                             const struct span donations[static NODE_SLOTS], struct buffer *share);
 

@@ -6,50 +6,51 @@
 #include "crypto/lagrange.h"
 #include "crypto/random.h"
 #include "crypto/rsa/t_rsa.h"
+#include "crypto/share_ops.h"
 
 static size_t sum_bits(const struct rsa_key *key)
 {
     return t_rsa_share_bits(key) + 64;
 }
 
-bool t_rsa_draw_pad(const struct public_key *key, struct buffer *pad)
+bool t_rsa_heal_mask(const struct public_key *key, struct buffer *pad)
 {
     size_t len = sum_bits(key->rsa) / 8;
     uint8_t *bytes = buffer_extend(pad, len);
     return bytes != NULL && random_bytes(bytes, len);
 }
 
-static bool accumulate(struct wide *sum, int sign, node_set set,
+static bool accumulate(struct fixed_int *sum, int sign, node_set set,
                        const struct span terms[static NODE_SLOTS])
 {
     size_t width = (size_t)sum->limbs * 64;
-    struct wide term;
+    struct fixed_int term;
     bool ok = true;
     FOR_EACH_NODE (i, set) {
         ok = ok && terms[i].len == width / 8;
-        wide_from_bytes(&term, width, terms[i]);
-        wide_scale(&term, sign);
-        wide_add(sum, &term);
+        fixed_int_from_bytes(&term, width, terms[i]);
+        fixed_int_scale(&term, sign);
+        fixed_int_add(sum, &term);
     }
-    wide_wipe(&term);
+    fixed_int_wipe(&term);
     return ok;
 }
 
-bool t_rsa_donate(const struct healing *healing, unsigned self, struct span share,
-                  const struct span sent[static NODE_SLOTS],
-                  const struct span received[static NODE_SLOTS], struct buffer *donation)
+bool t_rsa_heal_contribution(const struct healing *healing, unsigned self, struct span share,
+                             const struct span sent[static NODE_SLOTS],
+                             const struct span received[static NODE_SLOTS], struct buffer *donation)
 {
     size_t width = sum_bits(healing->sharing.key->rsa);
     node_set others = healing->donors & ~node_bit(self);
     struct lagrange weights;
-    struct wide value;
+    struct fixed_int value;
     lagrange_at(&weights, healing->donors, healing->target);
-    wide_from_bytes(&value, width, share);
-    wide_scale(&value, weights.numerator[self]);
+    fixed_int_from_bytes(&value, width, share);
+    fixed_int_scale(&value, weights.numerator[self]);
     bool ok = accumulate(&value, 1, others, sent) && accumulate(&value, -1, others, received);
     if (ok)
         put_wide(donation, &value, width / 8);
-    wide_wipe(&value);
+    fixed_int_wipe(&value);
     return ok && !donation->failed;
 }
 
@@ -59,17 +60,17 @@ static mp_limb_t is_nonzero(mp_limb_t x)
 }
 
 /* Leaves the quotient in `x`. Returns 1 if the division was exact, and else 0. */
-static mp_limb_t divide(struct wide *x, mp_limb_t divisor)
+static mp_limb_t divide(struct fixed_int *x, mp_limb_t divisor)
 {
     mp_limb_t scratch[4 * WIDE_MAX_LIMBS];
-    struct wide quotient = {.limbs = x->limbs};
+    struct fixed_int quotient = {.limbs = x->limbs};
     if ((size_t)mpn_sec_div_qr_itch(x->limbs, 1) > COUNT_OF(scratch))
         return 0;
     quotient.limb[x->limbs - 1] =
         mpn_sec_div_qr(quotient.limb, x->limb, x->limbs, &divisor, 1, scratch);
     mp_limb_t exact = 1 ^ is_nonzero(x->limb[0]);
     *x = quotient;
-    wide_wipe(&quotient);
+    fixed_int_wipe(&quotient);
     wipe(scratch, sizeof(scratch));
     return exact;
 }
@@ -83,12 +84,12 @@ bool t_rsa_recover(const struct healing *healing, const struct span donations[st
 {
     const struct rsa_key *key = healing->sharing.key->rsa;
     struct lagrange weights;
-    struct wide candidate;
-    struct wide substitute;
+    struct fixed_int candidate;
+    struct fixed_int substitute;
     lagrange_at(&weights, healing->donors, healing->target);
-    wide_init(&candidate, sum_bits(key));
-    wide_init(&substitute, sum_bits(key));
-    wide_add_power_of_two(&substitute, t_rsa_offset_exponent(key));
+    fixed_int_init(&candidate, sum_bits(key));
+    fixed_int_init(&substitute, sum_bits(key));
+    fixed_int_add_power_of_two(&substitute, t_rsa_offset_exponent(key));
 
     mp_limb_t plausible = accumulate(&candidate, 1, healing->donors, donations);
     plausible &= divide(&candidate, (mp_limb_t)weights.denominator);
@@ -96,8 +97,8 @@ bool t_rsa_recover(const struct healing *healing, const struct span donations[st
     plausible &= is_nonzero(candidate.limb[candidate.limbs - 2] >> (64 - 6));
     mpn_cnd_swap(1 ^ plausible, candidate.limb, substitute.limb, candidate.limbs);
     put_wide(share, &candidate, t_rsa_share_bits(key) / 8);
-    wide_wipe(&candidate);
-    wide_wipe(&substitute);
+    fixed_int_wipe(&candidate);
+    fixed_int_wipe(&substitute);
 
     mp_limb_t valid = t_rsa_share_is_valid(&healing->sharing, healing->target, buffer_span(share));
     valid &= plausible;

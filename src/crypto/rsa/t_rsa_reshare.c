@@ -5,18 +5,19 @@
  */
 #include "crypto/rsa/partial.h"
 #include "crypto/rsa/t_rsa.h"
+#include "crypto/share_ops.h"
 
 bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
                        struct buffer deltas[static NODE_SLOTS])
 {
     const struct rsa_key *key = sharing->key->rsa;
-    struct wide coefficients[MAX_NODES];
+    struct fixed_int coefficients[MAX_NODES];
     struct buffer commitments = {0};
     bool ok = true;
     (void)self;
-    wide_init(&coefficients[0], t_rsa_share_bits(key));
+    fixed_int_init(&coefficients[0], t_rsa_share_bits(key));
     for (unsigned m = 1; ok && m < sharing->threshold; m++)
-        ok = wide_random(&coefficients[m], t_rsa_share_bits(key), t_rsa_coefficient_bits(key));
+        ok = fixed_int_random(&coefficients[m], t_rsa_share_bits(key), t_rsa_coefficient_bits(key));
     ok = ok && put_commitments(&commitments, key, &coefficients[1], sharing->threshold - 1,
                                t_rsa_coefficient_bits(key));
     FOR_EACH_NODE (i, ok ? sharing->members : 0) {
@@ -31,16 +32,16 @@ bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
 
 struct delta {
     struct span commitments;
-    struct wide value;
+    struct fixed_int value;
 };
 
 /* 2^C times the sum of index^m for m = 1..k-1. */
-static void largest_delta(const struct sharing *sharing, unsigned index, struct wide *bound)
+static void largest_delta(const struct sharing *sharing, unsigned index, struct fixed_int *bound)
 {
-    wide_init(bound, t_rsa_share_bits(sharing->key->rsa));
+    fixed_int_init(bound, t_rsa_share_bits(sharing->key->rsa));
     for (unsigned m = 1; m < sharing->threshold; m++) {
-        wide_add_power_of_two(bound, t_rsa_coefficient_bits(sharing->key->rsa));
-        wide_scale(bound, index);
+        fixed_int_add_power_of_two(bound, t_rsa_coefficient_bits(sharing->key->rsa));
+        fixed_int_scale(bound, index);
     }
 }
 
@@ -50,11 +51,12 @@ static bool read_delta(const struct sharing *sharing, unsigned self, struct span
 {
     const struct rsa_key *key = sharing->key->rsa;
     struct reader in = reader_of(bytes);
-    struct wide bound;
+    struct fixed_int bound;
     delta->commitments = get_span(&in, (sharing->threshold - 1) * key->len);
-    wide_from_bytes(&delta->value, t_rsa_share_bits(key), get_span(&in, t_rsa_share_bits(key) / 8));
+    fixed_int_from_bytes(&delta->value, t_rsa_share_bits(key),
+                         get_span(&in, t_rsa_share_bits(key) / 8));
     largest_delta(sharing, self, &bound);
-    return reader_done(&in) && !wide_less(&bound, &delta->value);
+    return reader_done(&in) && !fixed_int_less(&bound, &delta->value);
 }
 
 /* F_m *= Z_m for m = 1..k-1, in place. */
@@ -105,27 +107,27 @@ static node_set find_cheats(const struct sharing *parent, unsigned self,
             !delta_fits_commitments(parent->key->rsa, self, &delta))
             cheats |= node_bit(h);
     }
-    wide_wipe(&delta.value);
+    fixed_int_wipe(&delta.value);
     return cheats;
 }
 
 bool t_rsa_apply_deltas(const struct sharing *parent, unsigned self, struct span share,
-                        const struct span deltas[static NODE_SLOTS], struct renewal *out)
+                        const struct span deltas[static NODE_SLOTS], struct reshare_result *out)
 {
     const struct rsa_key *key = parent->key->rsa;
-    struct wide sum;
+    struct fixed_int sum;
     struct delta delta;
-    wide_from_bytes(&sum, t_rsa_share_bits(key), share);
+    fixed_int_from_bytes(&sum, t_rsa_share_bits(key), share);
     put_span(&out->commitments, parent->commitments);
     bool ok = !out->commitments.failed && out->commitments.len == parent->threshold * key->len;
     FOR_EACH_NODE (h, ok ? parent->members : 0) {
         ok = read_delta(parent, self, deltas[h], &delta) &&
              multiply_commitments(key, &out->commitments, delta.commitments);
-        wide_add(&sum, &delta.value);
+        fixed_int_add(&sum, &delta.value);
     }
     put_wide(&out->share, &sum, t_rsa_share_bits(key) / 8);
-    wide_wipe(&sum);
-    wide_wipe(&delta.value);
+    fixed_int_wipe(&sum);
+    fixed_int_wipe(&delta.value);
 
     struct sharing child = *parent;
     child.commitments = buffer_span(&out->commitments);

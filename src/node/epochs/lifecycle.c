@@ -8,7 +8,7 @@
 
 #define ERASE_RETRY_PERIOD 1000
 
-static bool is_above_adopted(const struct key *key, const struct epoch *epoch)
+static bool is_above_adopted(const struct node_key *key, const struct epoch *epoch)
 {
     return key->adopted == NULL || epoch_compare(epoch, &key->adopted->epoch) > 0;
 }
@@ -19,10 +19,10 @@ static void report_epoch(const struct node *node, enum event_kind kind, const st
                                                      .epoch = record->epoch.number});
 }
 
-bool settle_stage(struct node *node, struct key *key, struct record *record, struct span share,
-                  struct error *err)
+bool epoch_stage(struct node *node, struct node_key *key, struct record *record, struct span share,
+                 struct error *err)
 {
-    if (key_holding(key, &record->epoch.id) != NULL)
+    if (key_held_share(key, &record->epoch.id) != NULL)
         return true;
     if (!key_may_use(key, &record->epoch))
         return FAIL(err, ERROR_CONFLICT, "it has adopted a higher epoch");
@@ -38,7 +38,7 @@ bool settle_stage(struct node *node, struct key *key, struct record *record, str
 }
 
 /* Rivals of the adopted epoch may outrank it by their ids, which a dishonest member can steer. */
-static bool comes_after_adopted(const struct key *key, const struct epoch *epoch)
+static bool comes_after_adopted(const struct node_key *key, const struct epoch *epoch)
 {
     if (key->adopted == NULL)
         return true;
@@ -48,11 +48,12 @@ static bool comes_after_adopted(const struct key *key, const struct epoch *epoch
 }
 
 /* Only the newest generations count, so that a new roster or a deal always finds room. */
-bool settle_is_full(const struct node *node, const struct key *key)
+bool staging_is_full(const struct node *node, const struct node_key *key)
 {
     unsigned staged = 0;
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
-        const struct epoch *epoch = &holding->record->epoch;
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower) {
+        const struct epoch *epoch = &held_share->record->epoch;
         staged += comes_after_adopted(key, epoch) &&
                   epoch->key_generation == key->entry.generation &&
                   epoch->roster_generation == node->ring.roster.generation;
@@ -60,25 +61,25 @@ bool settle_is_full(const struct node *node, const struct key *key)
     return staged >= STAGED_EPOCHS_MAX && !key->may_exceed_staging;
 }
 
-struct support settle_support(const struct node *node, const struct key *key, node_set peers,
-                              const struct id *epoch_id)
+struct support epoch_support(const struct node *node, const struct node_key *key, node_set peers,
+                             const struct id *epoch_id)
 {
     struct support support = {0};
     FOR_EACH_NODE (i, peers) {
-        support.holders |= holdings_list(key->reports[i], epoch_id) ? node_bit(i) : 0;
-        support.adopters |= holdings_adopted(key->reports[i], epoch_id) ? node_bit(i) : 0;
+        support.holders |= peer_epochs_list(key->reports[i], epoch_id) ? node_bit(i) : 0;
+        support.adopters |= peer_epochs_adopted(key->reports[i], epoch_id) ? node_bit(i) : 0;
     }
-    if (key_holding(key, epoch_id) != NULL)
+    if (key_held_share(key, epoch_id) != NULL)
         support.holders |= node_bit(node->self);
     return support;
 }
 
-struct record *settle_find_record(const struct key *key, const struct id *epoch_id)
+struct record *key_find_record(const struct node_key *key, const struct id *epoch_id)
 {
-    const struct holding *holding = key_holding(key, epoch_id);
-    if (holding != NULL)
-        return holding->record;
-    for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next) {
+    const struct held_share *held_share = key_held_share(key, epoch_id);
+    if (held_share != NULL)
+        return held_share->record;
+    for (const struct peer_record *seen = key->peer_records; seen != NULL; seen = seen->next) {
         if (id_compare(&seen->record->epoch.id, epoch_id) == 0)
             return seen->record;
     }
@@ -86,27 +87,27 @@ struct record *settle_find_record(const struct key *key, const struct id *epoch_
     return adopted ? key->adopted : NULL;
 }
 
-bool settle_serve_fetch(struct node *node, struct call *call, struct error *err)
+bool lifecycle_serve_fetch(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct id key_id = get_id(&call->message.body);
     struct id epoch_id = get_id(&call->message.body);
     if (!message_done(&call->message, err))
         return false;
-    const struct key *key = keyring_key(&node->ring, &key_id);
-    const struct record *record = key != NULL ? settle_find_record(key, &epoch_id) : NULL;
+    const struct node_key *key = keyring_key(&node->ring, &key_id);
+    const struct record *record = key != NULL ? key_find_record(key, &epoch_id) : NULL;
     put_blob(&call->reply, record != NULL ? buffer_span(&record->encoded) : NO_BYTES);
     return true;
 }
 
 /* No epoch matters that fewer than two nodes hold, so one liar cannot make this node keep any. */
-static bool is_worth_knowing(const struct node *node, const struct key *key,
+static bool is_worth_knowing(const struct node *node, const struct node_key *key,
                              const struct epoch *epoch)
 {
-    return is_above_adopted(key, epoch) && key_holding(key, &epoch->id) == NULL &&
-           set_size(settle_support(node, key, ALL_NODES, &epoch->id).holders) >= 2;
+    return is_above_adopted(key, epoch) && key_held_share(key, &epoch->id) == NULL &&
+           set_size(epoch_support(node, key, ALL_NODES, &epoch->id).holders) >= 2;
 }
 
-bool settle_take_record(struct node *node, struct message *reply, struct error *err)
+bool lifecycle_take_record(struct node *node, struct message *reply, struct error *err)
 {
     struct span encoded = get_blob(&reply->body);
     if (!message_done(reply, err) || encoded.len == 0)
@@ -114,17 +115,17 @@ bool settle_take_record(struct node *node, struct message *reply, struct error *
     struct record *record = record_verify(encoded, &node->ring.admin, err);
     if (record == NULL)
         return false;
-    struct key *key = merge_record(node, record, err);
-    bool wanted = key != NULL && settle_find_record(key, &record->epoch.id) == NULL &&
+    struct node_key *key = merge_record(node, record, err);
+    bool wanted = key != NULL && key_find_record(key, &record->epoch.id) == NULL &&
                   is_worth_knowing(node, key, &record->epoch);
-    struct sighting *sighting = wanted ? malloc(sizeof(*sighting)) : NULL;
-    if (sighting == NULL) {
+    struct peer_record *peer_record = wanted ? malloc(sizeof(*peer_record)) : NULL;
+    if (peer_record == NULL) {
         record_release(record);
         return true;
     }
-    *sighting = (struct sighting){.next = key->sightings, .record = record};
-    key->sightings = sighting;
-    key->unsettled = true;
+    *peer_record = (struct peer_record){.next = key->peer_records, .record = record};
+    key->peer_records = peer_record;
+    key->needs_update = true;
     return true;
 }
 
@@ -145,20 +146,20 @@ static uint64_t fetch_phase(const struct polling *polling)
 }
 
 /* Returns true if a peer lists an epoch above the adopted one. */
-static bool fetch_unknown_records(struct node *node, struct key *key)
+static bool fetch_unknown_records(struct node *node, struct node_key *key)
 {
     bool may_fetch = key->fetched_in_phase != fetch_phase(&node->polling);
     bool any_higher = false;
     FOR_EACH_NODE (peer, node_peers(node)) {
-        const struct holdings *report = key->reports[peer];
+        const struct peer_epochs *report = key->reports[peer];
         for (unsigned i = 0; report != NULL && i < report->count; i++) {
             const struct id *id = &report->held[i].id;
             if (!is_above_adopted(key, &report->held[i]))
                 continue;
             any_higher = true;
             if (!may_fetch || !set_has(node->polling.fresh, peer) ||
-                settle_find_record(key, id) != NULL ||
-                !is_turn_of(node, peer, settle_support(node, key, node->polling.fresh, id).holders))
+                key_find_record(key, id) != NULL ||
+                !is_turn_of(node, peer, epoch_support(node, key, node->polling.fresh, id).holders))
                 continue;
             struct buffer request = {0};
             put_request_header(&request, MESSAGE_FETCH, 0);
@@ -171,24 +172,25 @@ static bool fetch_unknown_records(struct node *node, struct key *key)
     return any_higher;
 }
 
-static struct record *higher_adoptable(const struct node *node, const struct key *key,
+static struct record *higher_adoptable(const struct node *node, const struct node_key *key,
                                        struct record *best, struct record *record)
 {
     const struct epoch *epoch = &record->epoch;
     bool wins = is_above_adopted(key, epoch) &&
                 (best == NULL || epoch_compare(epoch, &best->epoch) > 0) &&
-                rule_adopts(epoch, settle_support(node, key, node->polling.fresh, &epoch->id));
+                rule_adopts(epoch, epoch_support(node, key, node->polling.fresh, &epoch->id));
     return wins ? record : best;
 }
 
-static void adopt_highest(struct node *node, struct key *key)
+static void adopt_highest(struct node *node, struct node_key *key)
 {
     struct record *best = NULL;
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)
-        best = higher_adoptable(node, key, best, holding->record);
-    for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next)
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower)
+        best = higher_adoptable(node, key, best, held_share->record);
+    for (const struct peer_record *seen = key->peer_records; seen != NULL; seen = seen->next)
         best = higher_adoptable(node, key, best, seen->record);
-    if (best == NULL || supply_delays_adoption(node, key, best))
+    if (best == NULL || refill_delays_adoption(node, key, best))
         return;
 
     struct error err;
@@ -207,19 +209,20 @@ static void adopt_highest(struct node *node, struct key *key)
  * An epoch stays listed until its file is overwritten, so that status shows who has not erased.
  * Only the first failure casts doubt on the disk: one bad block must not hold up every reshare.
  */
-static void erase_lower(struct node *node, struct key *key)
+static void erase_lower(struct node *node, struct node_key *key)
 {
     struct error err;
     bool failed = false;
     if (!node_is_due(node, key->erase_again_at))
         return;
-    for (struct holding *holding = key->held, *next = NULL; holding != NULL; holding = next) {
-        next = holding->lower;
-        if (key->adopted == NULL || !rule_erases(&holding->record->epoch, &key->adopted->epoch))
+    for (struct held_share *held_share = key->held, *next = NULL; held_share != NULL;
+         held_share = next) {
+        next = held_share->lower;
+        if (key->adopted == NULL || !rule_erases(&held_share->record->epoch, &key->adopted->epoch))
             continue;
-        if (node->storage.erase_share(node->storage.context, holding->record, &err)) {
-            report_epoch(node, EVENT_ERASE, holding->record);
-            keyring_drop(&node->ring, key, holding);
+        if (node->storage.erase_share(node->storage.context, held_share->record, &err)) {
+            report_epoch(node, EVENT_ERASE, held_share->record);
+            keyring_drop(&node->ring, key, held_share);
         } else {
             failed = true;
         }
@@ -231,43 +234,43 @@ static void erase_lower(struct node *node, struct key *key)
         (void)node_is_due(node, key->erase_again_at);
 }
 
-static void prune_sightings(const struct node *node, struct key *key)
+static void prune_peer_records(const struct node *node, struct node_key *key)
 {
-    for (struct sighting **place = &key->sightings; *place != NULL;) {
-        struct sighting *sighting = *place;
-        if (is_worth_knowing(node, key, &sighting->record->epoch)) {
-            place = &sighting->next;
+    for (struct peer_record **place = &key->peer_records; *place != NULL;) {
+        struct peer_record *peer_record = *place;
+        if (is_worth_knowing(node, key, &peer_record->record->epoch)) {
+            place = &peer_record->next;
             continue;
         }
-        *place = sighting->next;
-        record_release(sighting->record);
-        free(sighting);
+        *place = peer_record->next;
+        record_release(peer_record->record);
+        free(peer_record);
     }
 }
 
-static bool holds_only_adopted(const struct key *key)
+static bool holds_only_adopted(const struct node_key *key)
 {
     return key->adopted != NULL && key->held != NULL && key->held->lower == NULL &&
            epoch_compare(&key->held->record->epoch, &key->adopted->epoch) == 0;
 }
 
-static void settle_key(struct node *node, struct key *key)
+static void update_epochs(struct node *node, struct node_key *key)
 {
     if (!node->write_failed)
         adopt_highest(node, key);
     erase_lower(node, key);
     if (!node->write_failed)
         heal_if_needed(node, key);
-    prune_sightings(node, key);
+    prune_peer_records(node, key);
     bool higher_exists = fetch_unknown_records(node, key);
-    key->unsettled = higher_exists || !holds_only_adopted(key);
+    key->needs_update = higher_exists || !holds_only_adopted(key);
 }
 
-void settle_tick(struct node *node)
+void lifecycle_tick(struct node *node)
 {
-    struct key *key = NULL;
+    struct node_key *key = NULL;
     for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
-        if (key->unsettled)
-            settle_key(node, key);
+        if (key->needs_update)
+            update_epochs(node, key);
     }
 }

@@ -11,18 +11,19 @@
 #define STAGED_EPOCHS_MAX 32
 
 /* The share must have been checked. Succeeds without a write if the epoch is already held. */
-MUST_USE bool settle_stage(struct node *node, struct key *key, struct record *record,
-                           struct span share, struct error *err);
+MUST_USE bool epoch_stage(struct node *node, struct node_key *key, struct record *record,
+                          struct span share, struct error *err);
 /* It holds as many epochs above its adopted one as it is willing to. */
-bool settle_is_full(const struct node *node, const struct key *key);
+bool staging_is_full(const struct node *node, const struct node_key *key);
 /* Among these peers and this node. */
-struct support settle_support(const struct node *node, const struct key *key, node_set peers,
-                              const struct id *epoch_id);
+struct support epoch_support(const struct node *node, const struct node_key *key, node_set peers,
+                             const struct id *epoch_id);
 /* A record that this node holds, has adopted or has fetched. */
-struct record *settle_find_record(const struct key *key, const struct id *epoch_id);
+struct record *key_find_record(const struct node_key *key, const struct id *epoch_id);
 
-MUST_USE bool settle_serve_fetch(struct node *node, struct call *call, struct error *err);
-MUST_USE bool settle_take_record(struct node *node, struct message *reply, struct error *err);
-void settle_tick(struct node *node);
+MUST_USE bool lifecycle_serve_fetch(struct node *node, struct inbound_request *call,
+                                    struct error *err);
+MUST_USE bool lifecycle_take_record(struct node *node, struct message *reply, struct error *err);
+void lifecycle_tick(struct node *node);
 
 #endif

@@ -32,7 +32,7 @@ static struct job *add_job(struct pass *pass, const struct id *key_id)
     return table_find_or_add(&pass->jobs, key_id, sizeof(struct job));
 }
 
-bool pass_serve(struct node *node, struct call *call, struct error *err)
+bool pass_serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct pass *pass = &node->passes.next;
     struct reader *in = &call->message.body;
@@ -71,7 +71,7 @@ static void finish(struct node *node, struct job *job, const struct error *why)
 {
     static const struct error none;
     struct pass *pass = &node->passes.current;
-    const struct key *key = keyring_key(&node->ring, &job->key_id);
+    const struct node_key *key = keyring_key(&node->ring, &job->key_id);
     if (why != NULL && key != NULL)
         node_log(node, LOG_LEVEL_REFUSAL, "key %s: not reshared: %s", key->entry.name, why->text);
     for (unsigned i = 0; i < pass->caller_count; i++) {
@@ -102,7 +102,7 @@ static void await_fresh_poll(struct node *node, struct job *job)
 }
 
 /* An overlapping leader's epoch counts too. */
-static bool has_succeeded(const struct key *key, const struct job *job)
+static bool has_succeeded(const struct node_key *key, const struct job *job)
 {
     return job->attempts > 0 && key != NULL && key->adopted != NULL &&
            epoch_compare(&key->adopted->epoch, &job->first_parent) > 0;
@@ -164,7 +164,7 @@ void pass_run_failed(struct node *node, const struct descriptor *descriptor,
 static void watch(struct node *node, struct job *job)
 {
     struct error why;
-    const struct key *key = keyring_key(&node->ring, &job->key_id);
+    const struct node_key *key = keyring_key(&node->ring, &job->key_id);
     FOR_EACH_NODE (i, job->members & ~node_bit(node->self)) {
         if (!mesh_has_link(node, i))
             job->deadline = earliest(job->deadline, node->now + CATCH_UP_PATIENCE);
@@ -199,11 +199,11 @@ static size_t cost_of(const struct record *record)
 {
     const struct rsa_key *rsa = record->public_key.rsa;
     size_t size = rsa != NULL ? (rsa->bits + 2047) / 2048 : 1;
-    return size * size * size * (record->epoch.scheme->needs_all ? 2 : record->epoch.threshold);
+    return size * size * size * (record->epoch.scheme->is_additive ? 2 : record->epoch.threshold);
 }
 
 /* Whoever is left out stays in the roster, and heals afterwards like any node that was away. */
-static node_set members_without_cheats(struct node *node, const struct key *key,
+static node_set members_without_cheats(struct node *node, const struct node_key *key,
                                        const struct parent_choice *choice)
 {
     char names[NAME_LIST_SIZE];
@@ -217,7 +217,7 @@ static node_set members_without_cheats(struct node *node, const struct key *key,
     return choice->members & ~left_out;
 }
 
-static void launch(struct node *node, struct key *key, struct job *job,
+static void launch(struct node *node, struct node_key *key, struct job *job,
                    const struct parent_choice *choice, struct job **slot)
 {
     struct error why;
@@ -239,7 +239,7 @@ static void launch(struct node *node, struct key *key, struct job *job,
 static void plan(struct node *node, struct job *job, struct job **slot)
 {
     struct error why;
-    struct key *key = keyring_key(&node->ring, &job->key_id);
+    struct node_key *key = keyring_key(&node->ring, &job->key_id);
     if (key == NULL) {
         error_set(&why, ERROR_REVOKED, "the key is unknown or has been deleted");
         finish(node, job, &why);
@@ -274,7 +274,7 @@ static void queue_keys_with_old_roster(struct node *node)
     }
     if (!node->ring.serving || node->write_failed)
         return;
-    const struct key *key = NULL;
+    const struct node_key *key = NULL;
     for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
         if (key->adopted != NULL &&
             key->adopted->epoch.roster_generation < node->ring.roster.generation &&

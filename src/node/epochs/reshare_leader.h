@@ -37,9 +37,9 @@ struct passes {
     millis next_own_pass_at;
 };
 
-struct call;
+struct inbound_request;
 
-MUST_USE bool pass_serve(struct node *node, struct call *call, struct error *err);
+MUST_USE bool pass_serve(struct node *node, struct inbound_request *call, struct error *err);
 void pass_note_blame(struct node *node, const struct descriptor *descriptor,
                      const struct id *run_id, struct blame blame);
 void pass_run_failed(struct node *node, const struct descriptor *descriptor,

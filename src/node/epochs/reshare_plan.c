@@ -15,14 +15,14 @@ static bool can_write(const struct node *node, unsigned index)
     return index == node->self ? !node->write_failed : node->polling.peer[index].can_write;
 }
 
-static bool is_full(const struct node *node, const struct key *key, unsigned index)
+static bool is_full(const struct node *node, const struct node_key *key, unsigned index)
 {
     if (index == node->self)
-        return settle_is_full(node, key);
+        return staging_is_full(node, key);
     return key->reports[index] != NULL && key->reports[index]->full;
 }
 
-static node_set willing_nodes(const struct node *node, const struct key *key)
+static node_set willing_nodes(const struct node *node, const struct node_key *key)
 {
     node_set willing = 0;
     FOR_EACH_NODE (i, reachable_nodes(node))
@@ -31,68 +31,70 @@ static node_set willing_nodes(const struct node *node, const struct key *key)
 }
 
 /* The nodes that have the same roster and key entry as this one. */
-static node_set informed_nodes(const struct node *node, const struct key *key)
+static node_set informed_nodes(const struct node *node, const struct node_key *key)
 {
-    const struct item *roster = table_find(&node->ring.items, &node->ring.roster_entry->subject);
+    const struct config_item *roster =
+        table_find(&node->ring.items, &node->ring.roster_entry->subject);
     return (roster->shared_with & key->item->shared_with) | node_bit(node->self);
 }
 
-static node_set holders_of(const struct node *node, const struct key *key,
+static node_set holders_of(const struct node *node, const struct node_key *key,
                            const struct record *record)
 {
-    return settle_support(node, key, node->polling.reachable, &record->epoch.id).holders &
-           record->epoch.mask;
+    return epoch_support(node, key, node->polling.reachable, &record->epoch.id).holders &
+           record->epoch.eligible;
 }
 
-node_set informed_holders(const struct node *node, const struct key *key,
+node_set informed_holders(const struct node *node, const struct node_key *key,
                           const struct record *record)
 {
     return holders_of(node, key, record) & informed_nodes(node, key);
 }
 
-static void consider(const struct node *node, const struct key *key, const struct record *record,
-                     struct parent_choice *choice)
+static void consider(const struct node *node, const struct node_key *key,
+                     const struct record *record, struct parent_choice *choice)
 {
     if (record == NULL || record->key.generation != key->entry.generation ||
         !key_may_use(key, &record->epoch) ||
         (choice->parent != NULL && epoch_compare(&record->epoch, &choice->parent->epoch) <= 0))
         return;
-    node_set willing = willing_nodes(node, key) & record->epoch.mask;
+    node_set willing = willing_nodes(node, key) & record->epoch.eligible;
     node_set members = informed_holders(node, key, record) & willing;
     if (set_size(members) >= reshare_quorum(&record->epoch, &node->ring.roster))
         *choice = (struct parent_choice){record, members, members != willing};
 }
 
 /* An epoch above the parent that k nodes hold is about to be healed to the rest. */
-static bool higher_is_spreading(const struct node *node, const struct key *key,
+static bool higher_is_spreading(const struct node *node, const struct node_key *key,
                                 const struct epoch *parent)
 {
     FOR_EACH_NODE (i, node->polling.reachable) {
-        const struct holdings *report = key->reports[i];
+        const struct peer_epochs *report = key->reports[i];
         if (report == NULL || report->count == 0 || epoch_compare(&report->held[0], parent) <= 0)
             continue;
         struct support support =
-            settle_support(node, key, node->polling.reachable, &report->held[0].id);
+            epoch_support(node, key, node->polling.reachable, &report->held[0].id);
         if (set_size(support.holders) >= parent->threshold)
             return true;
     }
     return false;
 }
 
-struct parent_choice parent_choose(const struct node *node, const struct key *key)
+struct parent_choice parent_choose(const struct node *node, const struct node_key *key)
 {
     struct parent_choice choice = {.may_improve = true};
     consider(node, key, key->adopted, &choice);
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)
-        consider(node, key, holding->record, &choice);
-    for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next)
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower)
+        consider(node, key, held_share->record, &choice);
+    for (const struct peer_record *seen = key->peer_records; seen != NULL; seen = seen->next)
         consider(node, key, seen->record, &choice);
     if (choice.parent != NULL)
         choice.may_improve |= higher_is_spreading(node, key, &choice.parent->epoch);
     return choice;
 }
 
-static const char *obstacle(const struct node *node, const struct key *key, unsigned index)
+static const char *obstacle(const struct node *node, const struct node_key *key, unsigned index)
 {
     if (!set_has(reachable_nodes(node), index))
         return "is unreachable";
@@ -105,7 +107,7 @@ static const char *obstacle(const struct node *node, const struct key *key, unsi
     return set_has(informed_nodes(node, key), index) ? NULL : "has an older config";
 }
 
-void parent_explain(const struct node *node, const struct key *key, struct error *err)
+void parent_explain(const struct node *node, const struct node_key *key, struct error *err)
 {
     const struct record *adopted = key->adopted;
     if (adopted == NULL || adopted->key.generation != key->entry.generation) {
@@ -117,7 +119,7 @@ void parent_explain(const struct node *node, const struct key *key, struct error
     }
     error_set(err, ERROR_UNREACHABLE, "resharing epoch %" PRIu64 " needs %u nodes",
               adopted->epoch.number, reshare_quorum(&adopted->epoch, &node->ring.roster));
-    FOR_EACH_NODE (i, node->ring.roster.nodes & adopted->epoch.mask) {
+    FOR_EACH_NODE (i, node->ring.roster.nodes & adopted->epoch.eligible) {
         const char *text = obstacle(node, key, i);
         if (text != NULL)
             error_append(err, "; node %s %s", node_name(node, i), text);

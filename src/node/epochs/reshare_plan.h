@@ -10,12 +10,12 @@ struct parent_choice {
     bool may_improve; /* a reachable node is still catching up */
 };
 
-struct parent_choice parent_choose(const struct node *node, const struct key *key);
+struct parent_choice parent_choose(const struct node *node, const struct node_key *key);
 /* Why there is no parent, node by node. */
-void parent_explain(const struct node *node, const struct key *key, struct error *err);
+void parent_explain(const struct node *node, const struct node_key *key, struct error *err);
 
 /* The reachable nodes that hold the epoch and have this node's roster and key entry. */
-node_set informed_holders(const struct node *node, const struct key *key,
+node_set informed_holders(const struct node *node, const struct node_key *key,
                           const struct record *record);
 
 #endif

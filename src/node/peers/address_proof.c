@@ -3,7 +3,7 @@
 
 #include "node/presign/batch_lifetime.h"
 
-static struct inbound_link *find_slot(struct node *node, const struct call *call)
+static struct inbound_link *find_slot(struct node *node, const struct inbound_request *call)
 {
     struct peer *peer = &node->mesh.peer[call->node];
     for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
@@ -21,7 +21,7 @@ static bool is_better_to_evict(const struct inbound_link *a, const struct inboun
                                               : a->since < b->since;
 }
 
-static struct inbound_link *new_slot(struct node *node, const struct call *call)
+static struct inbound_link *new_slot(struct node *node, const struct inbound_request *call)
 {
     struct peer *peer = &node->mesh.peer[call->node];
     struct inbound_link *slot = &peer->inbound[0];
@@ -37,7 +37,8 @@ static struct inbound_link *new_slot(struct node *node, const struct call *call)
 
 /* Also asks for a new proof once half of this one's life is over, so that it never lapses in use.
  */
-static bool is_proven(struct node *node, const struct call *call, const struct inbound_link *slot)
+static bool is_proven(struct node *node, const struct inbound_request *call,
+                      const struct inbound_link *slot)
 {
     if (slot->proven_until - node->now <= PROOF_LIFE - COOKIE_LIFE)
         mesh_challenge(node, call->node);
@@ -47,14 +48,14 @@ static bool is_proven(struct node *node, const struct call *call, const struct i
 static void follow_hint(struct node *node, unsigned sender, struct inbound_link *slot)
 {
     if (slot->lost_signers != 0)
-        shelf_peer_lost_signers(node, sender, slot->lost_signers);
+        batches_peer_lost_signers(node, sender, slot->lost_signers);
     if (slot->has_hinted)
         poll_soon(node);
     slot->lost_signers = 0;
     slot->has_hinted = false;
 }
 
-static bool read_echoes(const struct node *node, struct call *call)
+static bool read_echoes(const struct node *node, struct inbound_request *call)
 {
     bool echoed = false;
     for (size_t i = 0; i < INBOUND_LINKS_MAX && reader_has_more(&call->message.body); i++) {
@@ -64,7 +65,7 @@ static bool read_echoes(const struct node *node, struct call *call)
     return echoed && mesh_has_fresh_cookie(node, call->node);
 }
 
-bool mesh_serve_hello(struct node *node, struct call *call, struct error *err)
+bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct peer *peer = &node->mesh.peer[call->node];
     struct id cookie = get_id(&call->message.body);
@@ -93,7 +94,7 @@ bool mesh_serve_hello(struct node *node, struct call *call, struct error *err)
 }
 
 /* An idle cluster renews no proofs, so a hint usually has to wait for one. */
-bool mesh_serve_hint(struct node *node, struct call *call, struct error *err)
+bool mesh_serve_hint(struct node *node, struct inbound_request *call, struct error *err)
 {
     node_set lost = reader_has_more(&call->message.body) ? get_u16(&call->message.body) : 0;
     struct inbound_link *slot = find_slot(node, call);
@@ -108,7 +109,7 @@ bool mesh_serve_hint(struct node *node, struct call *call, struct error *err)
     return true;
 }
 
-bool mesh_admit_secret(struct node *node, const struct call *call, struct error *err)
+bool mesh_admit_secret(struct node *node, const struct inbound_request *call, struct error *err)
 {
     struct inbound_link *slot = find_slot(node, call);
     if (slot != NULL)

@@ -10,25 +10,26 @@
 #define ANSWER_TIMEOUT 10000
 #define STARTUP_PATIENCE 2000
 
-static void put_holdings(struct buffer *out, const struct node *node, const struct key *key)
+static void put_peer_epochs(struct buffer *out, const struct node *node, const struct node_key *key)
 {
     const struct epoch *adopted = key->adopted != NULL ? &key->adopted->epoch : NULL;
-    const struct holding *holding = adopted != NULL ? key_holding(key, &adopted->id) : NULL;
-    put_holdings_header(out, adopted, holding != NULL ? holding->date : 0,
-                        settle_is_full(node, key));
+    const struct held_share *held_share =
+        adopted != NULL ? key_held_share(key, &adopted->id) : NULL;
+    put_peer_epochs_header(out, adopted, held_share != NULL ? held_share->date : 0,
+                           staging_is_full(node, key));
     put_held_epochs(out, key);
 }
 
-static const struct item *first_change_after(const struct keyring *ring, uint64_t position)
+static const struct config_item *first_change_after(const struct keyring *ring, uint64_t position)
 {
-    const struct item *first = NULL;
-    for (const struct item *item = TAILQ_LAST(&ring->changes, item_queue);
+    const struct config_item *first = NULL;
+    for (const struct config_item *item = TAILQ_LAST(&ring->changes, item_queue);
          item != NULL && item->changed_at > position; item = TAILQ_PREV(item, item_queue, in_order))
         first = item;
     return first;
 }
 
-bool poll_serve(struct node *node, struct call *call, struct error *err)
+bool poll_serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct page_header header = {.can_write = !node->write_failed,
                                  .date = node->now + node->date_offset,
@@ -42,13 +43,13 @@ bool poll_serve(struct node *node, struct call *call, struct error *err)
         header.cursor = (struct cursor){.boot = node->boot};
 
     struct buffer items = {0};
-    const struct item *item = first_change_after(&node->ring, header.cursor.position);
+    const struct config_item *item = first_change_after(&node->ring, header.cursor.position);
     for (; item != NULL && items.len < POLL_PAGE_SIZE; item = TAILQ_NEXT(item, in_order)) {
-        struct buffer holdings = {0};
+        struct buffer peer_epochs = {0};
         if (item->key != NULL)
-            put_holdings(&holdings, node, item->key);
+            put_peer_epochs(&peer_epochs, node, item->key);
         put_blob(&items, item->entry->encoded);
-        put_nested(&items, &holdings);
+        put_nested(&items, &peer_epochs);
         header.cursor.position = item->changed_at;
     }
     header.more = item != NULL;
@@ -95,7 +96,7 @@ static void drop_reports(struct node *node, unsigned peer)
 {
     node->polling.fresh &= ~node_bit(peer);
     for (size_t i = 0; i < node->ring.items.count; i++) {
-        struct item *item = node->ring.items.rows[i];
+        struct config_item *item = node->ring.items.rows[i];
         item->shared_with &= ~node_bit(peer);
         if (item->key != NULL) {
             free(item->key->reports[peer]);
@@ -115,8 +116,8 @@ void poll_forget(struct node *node, unsigned peer)
 static bool take_item(struct node *node, unsigned peer, struct reader *in, struct error *err)
 {
     struct span entry = get_blob(in);
-    struct span holdings = get_blob(in);
-    struct item *item = merge_entry(node, entry, err);
+    struct span peer_epochs = get_blob(in);
+    struct config_item *item = merge_entry(node, entry, err);
     if (item == NULL && err->code == ERROR_VERSION) {
         node_log(node, LOG_LEVEL_REFUSAL, "node %s: %s", node_name(node, peer), err->text);
         return true;
@@ -128,8 +129,8 @@ static bool take_item(struct node *node, unsigned peer, struct reader *in, struc
     if (item->key == NULL)
         return true;
     free(item->key->reports[peer]);
-    item->key->reports[peer] = holdings_decode(holdings, err);
-    item->key->unsettled = true;
+    item->key->reports[peer] = peer_epochs_decode(peer_epochs, err);
+    item->key->needs_update = true;
     return item->key->reports[peer] != NULL;
 }
 

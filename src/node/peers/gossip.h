@@ -29,7 +29,7 @@ struct polling {
     struct peer_poll peer[NODE_SLOTS];
 };
 
-struct call;
+struct inbound_request;
 
 void poll_soon(struct node *node);
 
@@ -38,7 +38,7 @@ void poll_peer_lost(struct node *node, unsigned peer);
 /* Also drops what the peer has reported. */
 void poll_forget(struct node *node, unsigned peer);
 
-MUST_USE bool poll_serve(struct node *node, struct call *call, struct error *err);
+MUST_USE bool poll_serve(struct node *node, struct inbound_request *call, struct error *err);
 MUST_USE bool poll_take_page(struct node *node, unsigned index, struct message *reply,
                              struct error *err);
 void poll_tick(struct node *node);

@@ -87,7 +87,7 @@ void mesh_challenge(struct node *node, unsigned index)
     (void)mesh_connect(node, index);
 }
 
-void mesh_renew(struct node *node, struct key *key, node_set peers)
+void mesh_renew(struct node *node, struct node_key *key, node_set peers)
 {
     FOR_EACH_NODE (i, peers & node_peers(node)) {
         struct peer *peer = &node->mesh.peer[i];

@@ -68,7 +68,7 @@ struct mesh {
     node_set awaited; /* by any run, as of the last run_tick */
 };
 
-struct call;
+struct inbound_request;
 
 /* Dials the peer unless there is a link, or one failed a moment ago. True if there now is one. */
 bool mesh_connect(struct node *node, unsigned index);
@@ -85,7 +85,7 @@ void mesh_greet(struct node *node, unsigned index);
  * Before a run: dials new links unless these were in use a moment ago, by other keys only. So a
  * pass shares its links among all keys. They are closed as soon as they fall idle.
  */
-void mesh_renew(struct node *node, struct key *key, node_set peers);
+void mesh_renew(struct node *node, struct node_key *key, node_set peers);
 /* Replaces the links to a peer that has fallen silent. False if none was open. */
 bool mesh_redial(struct node *node, unsigned index);
 /* Dials if it must, and holds the message until the peer has welcomed the link. */
@@ -103,10 +103,11 @@ void mesh_forget(struct node *node, unsigned index);
 
 void mesh_link_opened(struct node *node, link_id link, const struct id *pin);
 void mesh_link_closed(struct node *node, link_id link, const char *why);
-MUST_USE bool mesh_serve_hello(struct node *node, struct call *call, struct error *err);
-MUST_USE bool mesh_serve_hint(struct node *node, struct call *call, struct error *err);
+MUST_USE bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct error *err);
+MUST_USE bool mesh_serve_hint(struct node *node, struct inbound_request *call, struct error *err);
 /* For each run message: whether its link has proved the sender's address. */
-MUST_USE bool mesh_admit_secret(struct node *node, const struct call *call, struct error *err);
+MUST_USE bool mesh_admit_secret(struct node *node, const struct inbound_request *call,
+                                struct error *err);
 MUST_USE bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
                                 struct error *err);
 void mesh_tick(struct node *node);

@@ -14,10 +14,10 @@ struct census {
     size_t bytes;
     struct batch *oldest_of_key;
     struct batch *oldest;
-    struct key *key_of_oldest;
+    struct node_key *key_of_oldest;
 };
 
-static void count(struct census *census, struct key *key, bool is_subject, unsigned leader)
+static void count(struct census *census, struct node_key *key, bool is_subject, unsigned leader)
 {
     struct batch *batch = NULL;
     TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
@@ -34,10 +34,10 @@ static void count(struct census *census, struct key *key, bool is_subject, unsig
 }
 
 /* Refilling it would push out the next key's, and so on in a circle. Its next use renews demand. */
-static void make_room(struct key *key, struct batch *batch)
+static void make_room(struct node_key *key, struct batch *batch)
 {
     if (batch->unissued > 0)
-        key->stock.wanted_until = key->supply.peers_want_until = 0;
+        key->stock.wanted_until = key->refill.peers_want_until = 0;
     stock_remove(&key->stock, batch);
 }
 
@@ -48,10 +48,10 @@ static size_t bytes_allowed(const struct node *node)
     return fair < BYTES_MAX ? fair : BYTES_MAX;
 }
 
-static bool evict_one(struct node *node, struct key *key, const struct batch *newcomer)
+static bool evict_one(struct node *node, struct node_key *key, const struct batch *newcomer)
 {
     struct census census = {0};
-    struct key *each = NULL;
+    struct node_key *each = NULL;
     for (size_t at = 0; (each = keyring_next_key(&node->ring, &at)) != NULL;)
         count(&census, each, each == key, newcomer->leader);
     if (census.of_key >= BATCHES_PER_KEY_MAX)
@@ -64,7 +64,7 @@ static bool evict_one(struct node *node, struct key *key, const struct batch *ne
     return true;
 }
 
-void shelf_add(struct node *node, struct key *key, struct batch *batch)
+void batch_store(struct node *node, struct node_key *key, struct batch *batch)
 {
     keyring_lock(&node->ring);
     while (evict_one(node, key, batch))
@@ -74,7 +74,8 @@ void shelf_add(struct node *node, struct key *key, struct batch *batch)
 }
 
 /* Returns the signers of the batches that died because `witness` has lost one of `lost`. */
-static node_set remove_dead(struct node *node, struct key *key, unsigned witness, node_set lost)
+static node_set remove_dead(struct node *node, struct node_key *key, unsigned witness,
+                            node_set lost)
 {
     node_set bereft = 0;
     if (TAILQ_EMPTY(&key->stock.batches))
@@ -93,24 +94,24 @@ static node_set remove_dead(struct node *node, struct key *key, unsigned witness
     return bereft;
 }
 
-void shelf_signer_lost(struct node *node, unsigned signer)
+void batches_signer_lost(struct node *node, unsigned signer)
 {
     node_set bereft = 0;
-    struct key *key = NULL;
+    struct node_key *key = NULL;
     for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;)
         bereft |= remove_dead(node, key, node->self, node_bit(signer));
     FOR_EACH_NODE (i, bereft & node_peers(node))
         node->mesh.peer[i].lost_signers |= node_bit(signer);
 }
 
-void shelf_peer_lost_signers(struct node *node, unsigned peer, node_set lost)
+void batches_peer_lost_signers(struct node *node, unsigned peer, node_set lost)
 {
-    struct key *key = NULL;
+    struct node_key *key = NULL;
     for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;)
         (void)remove_dead(node, key, peer, lost);
 }
 
-void shelf_tidy(struct node *node, struct key *key)
+void batches_expire(struct node *node, struct node_key *key)
 {
     (void)remove_dead(node, key, 0, 0);
 }

@@ -9,11 +9,11 @@
 #include "node/node.h"
 
 /* Takes the batch over. */
-void shelf_add(struct node *node, struct key *key, struct batch *batch);
+void batch_store(struct node *node, struct node_key *key, struct batch *batch);
 /* The other signers may have noticed nothing, so the next hint to each of them tells it. */
-void shelf_signer_lost(struct node *node, unsigned signer);
+void batches_signer_lost(struct node *node, unsigned signer);
 /* Such a hint has come. Otherwise a leader would go on giving out tickets that cannot work. */
-void shelf_peer_lost_signers(struct node *node, unsigned peer, node_set lost);
-void shelf_tidy(struct node *node, struct key *key);
+void batches_peer_lost_signers(struct node *node, unsigned peer, node_set lost);
+void batches_expire(struct node *node, struct node_key *key);
 
 #endif

@@ -52,7 +52,7 @@ static bool admit(const struct node *node, const struct run *run, const struct b
     if (!batch_plan_check(plan, err))
         return false;
     if (plan->count > BATCH_MAX || !set_has(plan->signers, run->descriptor.initiator) ||
-        !set_within(plan->members, epoch->mask))
+        !set_within(plan->members, epoch->eligible))
         return FAIL(err, ERROR_MALFORMED, "the batch's size, leader or members are not allowed");
     return presign_has_room(node, run->descriptor.initiator, plan->count, 2) ||
            FAIL(err, ERROR_BUSY, "its leader has too many batches under way");
@@ -85,7 +85,7 @@ static bool draw_tags(const struct batch_plan *plan, struct buffer out[static NO
     return true;
 }
 
-static bool begin(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool begin(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     const struct descriptor *descriptor = &run->descriptor;
     if (!run_take_share(key, run, err))
@@ -102,7 +102,7 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
     buffer_free(&run->share);
     send_round(node, run, 1, out);
     if (descriptor->for_clients)
-        supply_note_peer_demand(node, key);
+        refill_note_peer_demand(node, key);
     return true;
 }
 
@@ -115,7 +115,7 @@ static node_set senders(const struct node *node, const struct run *run, unsigned
                                                                               : 0;
 }
 
-static bool shelve(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool shelve(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     const struct descriptor *descriptor = &run->descriptor;
     struct batch *batch = malloc(sizeof(*batch));
@@ -135,9 +135,9 @@ static bool shelve(struct node *node, struct key *key, struct run *run, struct e
         .presignatures = run->kept[PRESIGNATURES],
     };
     run->kept[TAGS] = run->kept[PRESIGNATURES] = (struct buffer){0};
-    shelf_add(node, key, batch);
+    batch_store(node, key, batch);
     if (is_leader(node, run))
-        supply_batch_made(node, key, run);
+        refill_batch_made(node, key, run);
     else
         run_send(node, run, node_bit(descriptor->initiator), ROUND_READY, NO_BYTES);
     run->done = true;
@@ -168,7 +168,7 @@ static bool compute(struct node *node, struct run *run, struct error *err)
     return true;
 }
 
-static bool step(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool step(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     if (run->round == ROUND_READY)
         return shelve(node, key, run, err);
@@ -191,5 +191,5 @@ const struct run_protocol presign_protocol = {
     .begin = begin,
     .senders = senders,
     .step = step,
-    .failed = supply_batch_failed,
+    .failed = refill_batch_failed,
 };

@@ -44,10 +44,11 @@ static unsigned members_needed(const struct record *record)
 }
 
 /* The highest epoch that enough nodes hold, adopted or not. */
-static struct source find_source(const struct node *node, const struct key *key)
+static struct source find_source(const struct node *node, const struct node_key *key)
 {
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower) {
-        const struct record *record = holding->record;
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower) {
+        const struct record *record = held_share->record;
         node_set holders = informed_holders(node, key, record);
         if (key_may_use(key, &record->epoch) && set_size(holders) >= members_needed(record))
             return (struct source){record, holders};
@@ -55,7 +56,7 @@ static struct source find_source(const struct node *node, const struct key *key)
     return (struct source){0};
 }
 
-bool supply_is_possible(struct node *node, const struct key *key, struct error *err)
+bool refill_is_possible(struct node *node, const struct node_key *key, struct error *err)
 {
     char names[NAME_LIST_SIZE];
     if (find_source(node, key).record != NULL)
@@ -70,21 +71,21 @@ bool supply_is_possible(struct node *node, const struct key *key, struct error *
         roster_names(&node->ring.roster, informed_holders(node, key, key->held->record), names));
 }
 
-void supply_note_shortage(struct node *node, struct key *key, node_set avoid)
+void refill_note_shortage(struct node *node, struct node_key *key, node_set avoid)
 {
     if (avoid != 0) {
-        key->supply.avoid = avoid;
-        key->supply.avoid_until = node->now + AVOID_PERIOD;
+        key->refill.avoid = avoid;
+        key->refill.avoid_until = node->now + AVOID_PERIOD;
     }
     node_wake_now(node);
 }
 
-void supply_note_peer_demand(struct node *node, struct key *key)
+void refill_note_peer_demand(struct node *node, struct node_key *key)
 {
-    key->supply.peers_want_until = node->now + PEER_DEMAND_PERIOD;
+    key->refill.peers_want_until = node->now + PEER_DEMAND_PERIOD;
 }
 
-static bool clients_want(struct node *node, const struct key *key)
+static bool clients_want(struct node *node, const struct node_key *key)
 {
     keyring_lock(&node->ring);
     bool wanted = node->now < key->stock.wanted_until;
@@ -92,70 +93,71 @@ static bool clients_want(struct node *node, const struct key *key)
     return wanted;
 }
 
-static bool is_in_use(struct node *node, const struct key *key)
+static bool is_in_use(struct node *node, const struct node_key *key)
 {
     return key->entry.scheme->presigns &&
-           (node->now < key->supply.peers_want_until || clients_want(node, key));
+           (node->now < key->refill.peers_want_until || clients_want(node, key));
 }
 
-bool supply_delays_adoption(struct node *node, const struct key *key, const struct record *record)
+bool refill_delays_adoption(struct node *node, const struct node_key *key,
+                            const struct record *record)
 {
-    const struct holding *holding = key_holding(key, &record->epoch.id);
+    const struct held_share *held_share = key_held_share(key, &record->epoch.id);
     const struct batch *batch = NULL;
-    if (holding == NULL || key->adopted == NULL || !is_in_use(node, key) ||
+    if (held_share == NULL || key->adopted == NULL || !is_in_use(node, key) ||
         find_source(node, key).record != record)
         return false;
     TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
         if (batch->leader == node->self && epoch_equal(&batch->epoch, &record->epoch))
             return false;
     }
-    return !node_is_due(node, holding->held_since + ADOPTION_DELAY_MAX);
+    return !node_is_due(node, held_share->held_since + ADOPTION_DELAY_MAX);
 }
 
-void supply_batch_made(struct node *node, struct key *key, const struct run *run)
+void refill_batch_made(struct node *node, struct node_key *key, const struct run *run)
 {
-    struct supply *supply = &key->supply;
+    struct refill *refill = &key->refill;
     /* Without a failure, the standing choice may be newer than this batch. */
-    if (supply->failures > 0) {
-        supply->members = run->descriptor.members;
-        supply->signers = run->descriptor.signers;
+    if (refill->failures > 0) {
+        refill->members = run->descriptor.members;
+        refill->signers = run->descriptor.signers;
     }
-    supply->failures = 0;
-    supply->retry_at = 0;
-    supply->batch_time = node->now - run->started_at;
-    supply->may_probe |= (supply->unexplained & run->descriptor.members) != 0;
-    if (blame_narrow(&supply->unexplained, run->descriptor.members))
-        suspects_add(node, supply->unexplained, "presigning fails with it and works without it");
-    if (set_size(supply->unexplained) == 1)
-        supply->unexplained = 0;
+    refill->failures = 0;
+    refill->retry_at = 0;
+    refill->batch_time = node->now - run->started_at;
+    refill->may_probe |= (refill->unexplained & run->descriptor.members) != 0;
+    if (blame_narrow(&refill->unexplained, run->descriptor.members))
+        suspects_add(node, refill->unexplained, "presigning fails with it and works without it");
+    if (set_size(refill->unexplained) == 1)
+        refill->unexplained = 0;
     node_wake_now(node);
 }
 
-void supply_batch_failed(struct node *node, const struct descriptor *descriptor,
+void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
                          const struct id *run_id, const struct error *why)
 {
-    struct key *key = keyring_key(&node->ring, &descriptor->key_id);
+    struct node_key *key = keyring_key(&node->ring, &descriptor->key_id);
     if (key == NULL || run_find(node, run_id) == NULL)
         return;
-    struct supply *supply = &key->supply;
+    struct refill *refill = &key->refill;
     if (why->code == ERROR_WRONG_ANSWER || why->code == ERROR_MALFORMED) {
-        supply->unexplained = descriptor->members & ~node_bit(node->self);
-        supply->may_probe = true;
+        refill->unexplained = descriptor->members & ~node_bit(node->self);
+        refill->may_probe = true;
     }
-    if (supply->members == descriptor->members)
-        supply->members = 0;
-    supply->failures++;
+    if (refill->members == descriptor->members)
+        refill->members = 0;
+    refill->failures++;
     /* With enough nodes to choose from, the cure is another set, and that should come quickly. */
-    if (supply->failures > FREE_RETRIES) {
-        millis excess = supply->failures - FREE_RETRIES;
-        supply->retry_at = node->now + earliest(excess * excess / 8 + 1, RETRY_PAUSE_MAX);
+    if (refill->failures > FREE_RETRIES) {
+        millis excess = refill->failures - FREE_RETRIES;
+        refill->retry_at = node->now + earliest(excess * excess / 8 + 1, RETRY_PAUSE_MAX);
     }
     if (why->code == ERROR_CONFLICT || why->code == ERROR_NO_SHARE)
         poll_soon(node);
     node_wake_now(node);
 }
 
-static void count_runs(struct node *node, const struct key *key, const struct epoch *epoch,
+static void count_runs(struct node *node, const struct node_key *key, const struct epoch *epoch,
                        node_set avoid, struct outlook *outlook)
 {
     const struct run *run = NULL;
@@ -164,7 +166,7 @@ static void count_runs(struct node *node, const struct key *key, const struct ep
         if (descriptor->kind != RUN_PRESIGN || descriptor->initiator != node->self ||
             id_compare(&descriptor->epoch_id, &epoch->id) != 0)
             continue;
-        if (node_is_due(node, run->heard_at + latest(STALL_MIN, 2 * key->supply.batch_time))) {
+        if (node_is_due(node, run->heard_at + latest(STALL_MIN, 2 * key->refill.batch_time))) {
             outlook->stalling |= run_missing_senders(node, run);
             if (outlook->stalled_count < PRESIGN_RUNS_MAX)
                 outlook->stalled[outlook->stalled_count++] = descriptor->members;
@@ -175,7 +177,7 @@ static void count_runs(struct node *node, const struct key *key, const struct ep
 }
 
 /* Call it with the keyring locked. */
-static unsigned count_ready(const struct key *key, const struct epoch *epoch, node_set avoid)
+static unsigned count_ready(const struct node_key *key, const struct epoch *epoch, node_set avoid)
 {
     unsigned ready = 0;
     const struct batch *batch = NULL;
@@ -187,13 +189,13 @@ static unsigned count_ready(const struct key *key, const struct epoch *epoch, no
 }
 
 /* Call it with the keyring locked. */
-static unsigned wanted_stock(const struct node *node, struct key *key)
+static unsigned wanted_stock(const struct node *node, struct node_key *key)
 {
-    struct supply *supply = &key->supply;
-    millis horizon = latest(HORIZON_MIN, 2 * supply->batch_time);
-    millis halvings = (node->now - supply->demand_halved_at) / horizon;
+    struct refill *refill = &key->refill;
+    millis horizon = latest(HORIZON_MIN, 2 * refill->batch_time);
+    millis halvings = (node->now - refill->demand_halved_at) / horizon;
     key->stock.recently_issued >>= earliest(halvings, 31);
-    supply->demand_halved_at += halvings * horizon;
+    refill->demand_halved_at += halvings * horizon;
     return (unsigned)earliest(latest(key->stock.recently_issued, STOCK_MIN), STOCK_MAX);
 }
 
@@ -203,34 +205,34 @@ static node_set without_if_possible(node_set nodes, node_set unwanted, unsigned 
 }
 
 /* At first a leader takes the nodes that follow it, so that the leaders' stocks fail separately. */
-static node_set choose(const struct node *node, const struct supply *supply, node_set chosen,
+static node_set choose(const struct node *node, const struct refill *refill, node_set chosen,
                        node_set pool, unsigned count)
 {
-    return supply->failures > 0 ? choose_at_random(chosen, pool, count)
+    return refill->failures > 0 ? choose_at_random(chosen, pool, count)
                                 : choose_following(chosen, pool, node->self, count);
 }
 
 /* Signers that a failure or a client has forced on it must not outlast their cause. */
-static void restore_signers(const struct node *node, struct supply *supply, node_set pool,
+static void restore_signers(const struct node *node, struct refill *refill, node_set pool,
                             unsigned threshold)
 {
     node_set suspects = suspects_now(node);
-    supply->signers = choose_following(
-        node_bit(node->self), without_if_possible(supply->members & pool, suspects, threshold),
+    refill->signers = choose_following(
+        node_bit(node->self), without_if_possible(refill->members & pool, suspects, threshold),
         node->self, threshold);
 }
 
-static void choose_sets(const struct node *node, struct supply *supply, const struct record *record,
+static void choose_sets(const struct node *node, struct refill *refill, const struct record *record,
                         node_set members, node_set signers)
 {
     unsigned threshold = record->epoch.threshold;
-    if (set_size(supply->members) != members_needed(record) ||
-        !set_within(supply->members, members) || !set_within(supply->signers, signers)) {
-        supply->signers = choose(node, supply, node_bit(node->self), signers, threshold);
-        supply->members = choose(node, supply, supply->signers, members, members_needed(record));
+    if (set_size(refill->members) != members_needed(record) ||
+        !set_within(refill->members, members) || !set_within(refill->signers, signers)) {
+        refill->signers = choose(node, refill, node_bit(node->self), signers, threshold);
+        refill->members = choose(node, refill, refill->signers, members, members_needed(record));
     }
-    if (supply->failures == 0)
-        restore_signers(node, supply, signers, threshold);
+    if (refill->failures == 0)
+        restore_signers(node, refill, signers, threshold);
 }
 
 static bool has_stalled(const struct outlook *outlook, node_set members)
@@ -246,7 +248,7 @@ static bool has_stalled(const struct outlook *outlook, node_set members)
  * The holders that do not stall. But a liar can make another member seem to, by keeping its own
  * message from it. So if too few are left, any set will do that has not stalled. 0 if none is.
  */
-static node_set moving_members(const struct node *node, const struct supply *supply,
+static node_set moving_members(const struct node *node, const struct refill *refill,
                                const struct source *source, const struct outlook *outlook)
 {
     unsigned needed = members_needed(source->record);
@@ -256,7 +258,7 @@ static node_set moving_members(const struct node *node, const struct supply *sup
     /* One batch at a time, since each that stalls takes up room until it times out. */
     if (outlook->coming > 0 || set_size(source->holders) == needed)
         return 0;
-    members = supply->members;
+    members = refill->members;
     for (unsigned draws = 0; draws < DRAWS_MAX; draws++) {
         if (set_size(members) == needed && set_within(members, source->holders) &&
             !has_stalled(outlook, members))
@@ -266,13 +268,13 @@ static node_set moving_members(const struct node *node, const struct supply *sup
     return 0;
 }
 
-static unsigned batch_size(const struct node *node, const struct key *key,
+static unsigned batch_size(const struct node *node, const struct node_key *key,
                            const struct record *record, const struct outlook *outlook,
                            unsigned wanted)
 {
     unsigned most = record->public_key.curve->bits <= 256 ? BATCH_MAX : BATCH_MAX_SLOW;
-    if (key->supply.failures > 0 ||
-        (outlook->ready + outlook->coming == 0 && waiting_has_key(node, &key->entry.id)))
+    if (key->refill.failures > 0 ||
+        (outlook->ready + outlook->coming == 0 && ticket_queue_has_key(node, &key->entry.id)))
         return BATCH_SMALL;
     return wanted < most ? wanted : most;
 }
@@ -281,16 +283,16 @@ static unsigned batch_size(const struct node *node, const struct key *key,
  * A set that works is kept, so it would never show which of the nodes outside it has cheated. One
  * batch therefore takes one of them in the place of a member that does not sign.
  */
-static node_set members_with_probe(struct supply *supply, node_set pool)
+static node_set members_with_probe(struct refill *refill, node_set pool)
 {
-    node_set probe = set_lowest(supply->unexplained & pool & ~supply->members, 1);
-    if (!supply->may_probe || supply->failures > 0 || probe == 0)
-        return supply->members;
-    supply->may_probe = false;
-    return (supply->members & ~set_lowest(supply->members & ~supply->signers, 1)) | probe;
+    node_set probe = set_lowest(refill->unexplained & pool & ~refill->members, 1);
+    if (!refill->may_probe || refill->failures > 0 || probe == 0)
+        return refill->members;
+    refill->may_probe = false;
+    return (refill->members & ~set_lowest(refill->members & ~refill->signers, 1)) | probe;
 }
 
-static void launch(struct node *node, struct key *key, const struct record *record,
+static void launch(struct node *node, struct node_key *key, const struct record *record,
                    node_set members, unsigned size)
 {
     struct id run_id;
@@ -299,7 +301,7 @@ static void launch(struct node *node, struct key *key, const struct record *reco
         .kind = RUN_PRESIGN,
         .epoch_id = record->epoch.id,
         .members = members,
-        .signers = key->supply.signers,
+        .signers = key->refill.signers,
         .batch_size = size,
         .for_clients = clients_want(node, key),
     };
@@ -310,16 +312,16 @@ static void launch(struct node *node, struct key *key, const struct record *reco
         run_launch(node, key, &descriptor, &run_id, &err))
         return;
     node_log(node, LOG_LEVEL_REFUSAL, "key %s: cannot presign: %s", key->entry.name, err.text);
-    key->supply.retry_at = node->now + RETRY_PAUSE_MAX;
+    key->refill.retry_at = node->now + RETRY_PAUSE_MAX;
 }
 
-static void refill(struct node *node, struct key *key, const struct source *source)
+static void top_up(struct node *node, struct node_key *key, const struct source *source)
 {
     const struct record *record = source->record;
-    struct supply *supply = &key->supply;
+    struct refill *refill = &key->refill;
     struct outlook outlook = {0};
     node_set others = ~node_bit(node->self);
-    node_set avoid = node->now < supply->avoid_until ? supply->avoid & others : 0;
+    node_set avoid = node->now < refill->avoid_until ? refill->avoid & others : 0;
     if (set_size(source->holders & ~avoid) < record->epoch.threshold)
         avoid = 0;
     count_runs(node, key, &record->epoch, avoid, &outlook);
@@ -332,25 +334,25 @@ static void refill(struct node *node, struct key *key, const struct source *sour
     key->stock.refill_due = false;
     keyring_unlock(&node->ring);
 
-    if (have >= wanted || !node_is_due(node, supply->retry_at) ||
-        (supply->failures > 0 && outlook.coming > 0))
+    if (have >= wanted || !node_is_due(node, refill->retry_at) ||
+        (refill->failures > 0 && outlook.coming > 0))
         return;
-    node_set members = moving_members(node, supply, source, &outlook);
+    node_set members = moving_members(node, refill, source, &outlook);
     if (members == 0)
         return;
     /* Suspicion may be a lie too, so after a few failures it no longer guides the choice. */
-    if (supply->failures < FREE_RETRIES && supply->members == 0)
+    if (refill->failures < FREE_RETRIES && refill->members == 0)
         members = without_if_possible(members, suspects_now(node) & others, members_needed(record));
-    choose_sets(node, supply, record, members,
+    choose_sets(node, refill, record, members,
                 without_if_possible(members, avoid, record->epoch.threshold));
     launch(node, key, record,
-           outlook.ready > 0 ? members_with_probe(supply, members) : supply->members,
+           outlook.ready > 0 ? members_with_probe(refill, members) : refill->members,
            batch_size(node, key, record, &outlook, wanted));
 }
 
-static void tend(struct node *node, struct key *key)
+static void tend(struct node *node, struct node_key *key)
 {
-    shelf_tidy(node, key);
+    batches_expire(node, key);
     if (!is_in_use(node, key))
         return;
     keyring_lock(&node->ring);
@@ -360,15 +362,15 @@ static void tend(struct node *node, struct key *key)
     if (source.record == NULL)
         return;
     /* Sets that were chosen while a node was away would leave it without work for good. */
-    if (!set_within(source.holders, key->supply.holders))
-        key->supply.members = 0;
-    key->supply.holders = source.holders;
-    refill(node, key, &source);
+    if (!set_within(source.holders, key->refill.holders))
+        key->refill.members = 0;
+    key->refill.holders = source.holders;
+    top_up(node, key, &source);
 }
 
-void supply_tick(struct node *node)
+void refill_tick(struct node *node)
 {
-    struct key *key = NULL;
+    struct node_key *key = NULL;
     for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
         if (key->entry.scheme->presigns)
             tend(node, key);

@@ -8,7 +8,7 @@
 #include "protocol/run_message.h"
 
 /* For each key. Starts as {0}. */
-struct supply {
+struct refill {
     node_set members; /* the sets last chosen, which are kept while they work */
     node_set signers;
     node_set holders;     /* those there were to choose from */
@@ -24,22 +24,23 @@ struct supply {
 };
 
 struct node;
-struct key;
+struct node_key;
 struct run;
 struct record;
 
 /* Whether a batch could be started now. If not, why, and it polls in case that has changed. */
-MUST_USE bool supply_is_possible(struct node *node, const struct key *key, struct error *err);
+MUST_USE bool refill_is_possible(struct node *node, const struct node_key *key, struct error *err);
 /* A client waits for a ticket without these signers. */
-void supply_note_shortage(struct node *node, struct key *key, node_set avoid);
+void refill_note_shortage(struct node *node, struct node_key *key, node_set avoid);
 /* Clients use the key through another leader, so this one keeps a small stock in reserve. */
-void supply_note_peer_demand(struct node *node, struct key *key);
+void refill_note_peer_demand(struct node *node, struct node_key *key);
 /* Adopting an epoch ends the old stock, so for a key in use it waits briefly for a new one. */
-bool supply_delays_adoption(struct node *node, const struct key *key, const struct record *record);
+bool refill_delays_adoption(struct node *node, const struct node_key *key,
+                            const struct record *record);
 
-void supply_batch_made(struct node *node, struct key *key, const struct run *run);
-void supply_batch_failed(struct node *node, const struct descriptor *descriptor,
+void refill_batch_made(struct node *node, struct node_key *key, const struct run *run);
+void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
                          const struct id *run_id, const struct error *why);
-void supply_tick(struct node *node);
+void refill_tick(struct node *node);
 
 #endif

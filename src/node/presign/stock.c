@@ -9,8 +9,8 @@
 
 /* For this long after its last use, a key's stock is kept up. */
 #define DEMAND_PERIOD 120000
-#define DEBT_MAX 256
-#define DEBT_FORGIVEN_EVERY 10
+#define UNUSED_TICKETS_MAX 256
+#define UNUSED_TICKET_EXPIRY 10
 
 void stock_init(struct stock *stock)
 {
@@ -45,7 +45,7 @@ void stock_note_demand(struct stock *stock, millis now)
     stock->wanted_until = now + DEMAND_PERIOD;
 }
 
-struct ticket stock_issue(struct key *key, node_set avoid)
+struct ticket stock_issue(struct node_key *key, node_set avoid)
 {
     struct stock *stock = &key->stock;
     struct batch *best = NULL;
@@ -66,7 +66,7 @@ struct ticket stock_issue(struct key *key, node_set avoid)
     return ticket;
 }
 
-const struct curve *stock_redeem(struct key *key, const struct ticket *ticket,
+const struct curve *stock_redeem(struct node_key *key, const struct ticket *ticket,
                                  struct buffer *presignature)
 {
     struct batch *batch = NULL;
@@ -90,10 +90,10 @@ const struct curve *stock_redeem(struct key *key, const struct ticket *ticket,
     return batch->curve;
 }
 
-bool debt_allows_ticket(struct ticket_debt *debt, millis now)
+bool unused_tickets_allow_more(struct unused_tickets *unused, millis now)
 {
-    millis forgiven = latest(now - debt->counted_at, 0) / DEBT_FORGIVEN_EVERY;
-    debt->counted_at += forgiven * DEBT_FORGIVEN_EVERY;
-    debt->tickets -= (unsigned)earliest(forgiven, debt->tickets);
-    return debt->tickets < DEBT_MAX;
+    millis forgiven = latest(now - unused->counted_at, 0) / UNUSED_TICKET_EXPIRY;
+    unused->counted_at += forgiven * UNUSED_TICKET_EXPIRY;
+    unused->tickets -= (unsigned)earliest(forgiven, unused->tickets);
+    return unused->tickets < UNUSED_TICKETS_MAX;
 }

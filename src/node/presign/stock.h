@@ -42,12 +42,12 @@ struct stock {
 };
 
 /* What a client owes this node in tickets that it took and did not use. Starts as {0}. */
-struct ticket_debt {
+struct unused_tickets {
     unsigned tickets;
     millis counted_at;
 };
 
-struct key;
+struct node_key;
 
 void stock_init(struct stock *stock);
 /* Wipes the batch and frees it. */
@@ -56,12 +56,12 @@ void stock_clear(struct stock *stock);
 
 void stock_note_demand(struct stock *stock, millis now);
 /* A ticket of the highest epoch whose signers include none of `avoid`, or a void one. */
-struct ticket stock_issue(struct key *key, node_set avoid);
+struct ticket stock_issue(struct node_key *key, node_set avoid);
 /* Moves the presignature out, so that it is gone before it is used. NULL if it is not there. */
-const struct curve *stock_redeem(struct key *key, const struct ticket *ticket,
+const struct curve *stock_redeem(struct node_key *key, const struct ticket *ticket,
                                  struct buffer *presignature);
 
 /* False for a client that hoards: it then gets a ticket only every 10 ms. */
-bool debt_allows_ticket(struct ticket_debt *debt, millis now);
+bool unused_tickets_allow_more(struct unused_tickets *unused, millis now);
 
 #endif

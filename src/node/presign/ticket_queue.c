@@ -19,7 +19,7 @@ struct waiter {
     millis until;
 };
 
-static bool has_room_for(const struct waiting *waiting, const struct id *pin)
+static bool has_room_for(const struct ticket_queue *waiting, const struct id *pin)
 {
     unsigned own = 0;
     const struct waiter *waiter = NULL;
@@ -28,14 +28,14 @@ static bool has_room_for(const struct waiting *waiting, const struct id *pin)
     return own < WAITERS_PER_CLIENT_MAX && waiting->count < WAITERS_MAX;
 }
 
-bool waiting_serve(struct node *node, struct call *call, struct error *err)
+bool ticket_queue_serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct use_request use;
     get_use_request(&call->message.body, &use);
     reader_require(&call->message.body, use.wants_ticket && use.ticket.signers == 0);
     if (!message_done(&call->message, err))
         return false;
-    if (!has_room_for(&node->waiting, &call->pin))
+    if (!has_room_for(&node->ticket_queue, &call->pin))
         return FAIL(err, ERROR_BUSY, "too many requests are waiting for presignatures");
     struct waiter *waiter = malloc(sizeof(*waiter));
     if (waiter == NULL)
@@ -46,29 +46,29 @@ bool waiting_serve(struct node *node, struct call *call, struct error *err)
                               .request = {.type = call->message.type, .tag = call->message.tag},
                               .use = use,
                               .until = node->now + WAIT_MAX};
-    TAILQ_INSERT_TAIL(&node->waiting.waiters, waiter, in_line);
-    node->waiting.count++;
+    TAILQ_INSERT_TAIL(&node->ticket_queue.waiters, waiter, in_line);
+    node->ticket_queue.count++;
     call->unanswered = true;
-    struct key *key = keyring_key(&node->ring, &use.key_id);
+    struct node_key *key = keyring_key(&node->ring, &use.key_id);
     if (key != NULL)
-        supply_note_shortage(node, key, use.avoid);
+        refill_note_shortage(node, key, use.avoid);
     return true;
 }
 
-bool waiting_has_key(const struct node *node, const struct id *key_id)
+bool ticket_queue_has_key(const struct node *node, const struct id *key_id)
 {
     const struct waiter *waiter = NULL;
-    TAILQ_FOREACH (waiter, &node->waiting.waiters, in_line) {
+    TAILQ_FOREACH (waiter, &node->ticket_queue.waiters, in_line) {
         if (id_compare(&waiter->use.key_id, key_id) == 0)
             return true;
     }
     return false;
 }
 
-static void refuse(struct node *node, const struct waiter *waiter, const struct key *key,
+static void refuse(struct node *node, const struct waiter *waiter, const struct node_key *key,
                    const struct error *why, struct buffer *reply)
 {
-    const struct item *item = table_find(&node->ring.items, &waiter->pin);
+    const struct config_item *item = table_find(&node->ring.items, &waiter->pin);
     char peer[PEER_NAME_SIZE];
     keyring_describe(&node->ring, &waiter->pin, peer);
     keyring_report(&node->ring,
@@ -89,10 +89,10 @@ static void answer(struct node *node, struct waiter *waiter, struct buffer *repl
 {
     struct error why;
     struct error refusal;
-    const struct key *key = keyring_key(&node->ring, &waiter->use.key_id);
+    const struct node_key *key = keyring_key(&node->ring, &waiter->use.key_id);
     error_set(&why, ERROR_NO_STOCK, "its stock is empty, and presigning is slow or failing");
     bool is_last_try =
-        key == NULL || !supply_is_possible(node, key, &why) || node_is_due(node, waiter->until);
+        key == NULL || !refill_is_possible(node, key, &why) || node_is_due(node, waiter->until);
     if (is_last_try)
         waiter->use.avoid = 0;
     if (service_answer(&node->ring, &waiter->pin, &waiter->request, &waiter->use, node->now, reply,
@@ -101,9 +101,9 @@ static void answer(struct node *node, struct waiter *waiter, struct buffer *repl
         refuse(node, waiter, key, &why, reply);
 }
 
-void waiting_tick(struct node *node)
+void ticket_queue_tick(struct node *node)
 {
-    struct waiting *waiting = &node->waiting;
+    struct ticket_queue *waiting = &node->ticket_queue;
     for (struct waiter *waiter = TAILQ_FIRST(&waiting->waiters), *next = NULL; waiter != NULL;
          waiter = next) {
         struct buffer reply = {0};
@@ -118,7 +118,7 @@ void waiting_tick(struct node *node)
     }
 }
 
-void waiting_free(struct waiting *waiting)
+void ticket_queue_free(struct ticket_queue *waiting)
 {
     for (struct waiter *waiter = TAILQ_FIRST(&waiting->waiters), *next = NULL; waiter != NULL;
          waiter = next) {

@@ -7,17 +7,18 @@
 #include <sys/queue.h>
 
 struct waiter;
-struct call;
+struct inbound_request;
 
-struct waiting {
+struct ticket_queue {
     TAILQ_HEAD(, waiter) waiters;
     unsigned count;
 };
 
 /* For a MESSAGE_USE request that service_end has left unanswered. */
-MUST_USE bool waiting_serve(struct node *node, struct call *call, struct error *err);
-bool waiting_has_key(const struct node *node, const struct id *key_id);
-void waiting_tick(struct node *node);
-void waiting_free(struct waiting *waiting);
+MUST_USE bool ticket_queue_serve(struct node *node, struct inbound_request *call,
+                                 struct error *err);
+bool ticket_queue_has_key(const struct node *node, const struct id *key_id);
+void ticket_queue_tick(struct node *node);
+void ticket_queue_free(struct ticket_queue *waiting);
 
 #endif

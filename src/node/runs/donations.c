@@ -17,12 +17,12 @@ static enum heal_opener opener_of(const struct run *run)
     return run->opener == run->descriptor.initiator ? HEAL_OPENED_BY_TARGET : HEAL_OPENED_BY_DONOR;
 }
 
-static bool is_rationed(const struct key *key, const struct run *run)
+static bool is_rationed(const struct node_key *key, const struct run *run)
 {
     return key->donated[run->descriptor.initiator][opener_of(run)] >= UNRATIONED_DONATIONS;
 }
 
-bool donations_allow(const struct node *node, const struct key *key, const struct run *run,
+bool donations_allow(const struct node *node, const struct node_key *key, const struct run *run,
                      struct error *err)
 {
     unsigned target = run->descriptor.initiator;
@@ -45,7 +45,8 @@ millis donations_age(const struct node *node, const struct donation_tally *donat
     return node->now - donations->last_at;
 }
 
-static void report(struct node *node, const struct key *key, const struct run *run, bool is_repeat)
+static void report(struct node *node, const struct node_key *key, const struct run *run,
+                   bool is_repeat)
 {
     const struct roster_node *target = &node->ring.roster.node[run->descriptor.initiator];
     char names[NAME_LIST_SIZE];
@@ -63,7 +64,7 @@ static void report(struct node *node, const struct key *key, const struct run *r
                                         .detail = detail});
 }
 
-void donations_record(struct node *node, struct key *key, const struct run *run)
+void donations_record(struct node *node, struct node_key *key, const struct run *run)
 {
     unsigned target = run->descriptor.initiator;
     struct donation_tally *donations = &node->donations[target];

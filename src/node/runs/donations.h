@@ -17,10 +17,10 @@ struct donation_tally {
 };
 
 /* Fails if the target of this heal has had too many donations lately. */
-MUST_USE bool donations_allow(const struct node *node, const struct key *key, const struct run *run,
-                              struct error *err);
+MUST_USE bool donations_allow(const struct node *node, const struct node_key *key,
+                              const struct run *run, struct error *err);
 /* Counts, logs and audits a donation. Call it before the donation is sent. */
-void donations_record(struct node *node, struct key *key, const struct run *run);
+void donations_record(struct node *node, struct node_key *key, const struct run *run);
 /* NULL if there has been none. */
 const struct donation_tally *donations_to(const struct node *node, unsigned index);
 /* Of the last one. */

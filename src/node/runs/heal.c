@@ -1,6 +1,7 @@
 #include "node/runs/heal.h"
 
 #include "crypto/random.h"
+#include "crypto/share_ops.h"
 #include "node/epochs/lifecycle.h"
 #include "protocol/node_choice.h"
 
@@ -27,20 +28,20 @@ static bool admit_as_donor(const struct run *run, struct error *err)
 {
     const struct epoch *epoch = &run->record->epoch;
     const struct descriptor *descriptor = &run->descriptor;
-    if (epoch->scheme->donate == NULL)
+    if (epoch->scheme->is_additive)
         return FAIL(err, ERROR_UNSUPPORTED, "%s shares cannot be healed", epoch->scheme->name);
     if (set_size(descriptor->members) != epoch->threshold ||
         set_has(descriptor->members, descriptor->initiator))
         return FAIL(err, ERROR_MALFORMED, "a heal takes exactly %u other nodes as donors",
                     epoch->threshold);
-    return set_within(descriptor_parties(descriptor), epoch->mask) ||
+    return set_within(descriptor_parties(descriptor), epoch->eligible) ||
            FAIL(err, ERROR_DENIED, "the epoch may not be given to that node");
 }
 
-static bool begin(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool begin(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     if (is_target(node, run)) {
-        run->record = record_retain(settle_find_record(key, &run->descriptor.epoch_id));
+        run->record = record_retain(key_find_record(key, &run->descriptor.epoch_id));
         run->round = 2;
         return true;
     }
@@ -48,7 +49,8 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
         !donations_allow(node, key, run, err))
         return false;
     FOR_EACH_NODE (i, run->descriptor.members & ~node_bit(node->self)) {
-        if (!run->record->epoch.scheme->draw_pad(&run->record->public_key, &run->kept[i]))
+        if (!share_ops_of(run->record->epoch.scheme)
+                 ->heal_mask(&run->record->public_key, &run->kept[i]))
             return FAIL_RANDOM(err);
         run_send(node, run, node_bit(i), 1, buffer_span(&run->kept[i]));
     }
@@ -61,7 +63,7 @@ static node_set senders(const struct node *node, const struct run *run, unsigned
                                                    : 0;
 }
 
-static bool donate(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool donate(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     /* Other runs may have used up the ration since this one began. */
     if (!donations_allow(node, key, run, err))
@@ -72,8 +74,9 @@ static bool donate(struct node *node, struct key *key, struct run *run, struct e
     struct buffer donation = {0};
     run_spans(run->kept, sent);
     run_spans(run->inbox[1], received);
-    run->done = run->record->epoch.scheme->donate(&healing, node->self, buffer_span(&run->share),
-                                                  sent, received, &donation);
+    run->done = share_ops_of(run->record->epoch.scheme)
+                    ->heal_contribution(&healing, node->self, buffer_span(&run->share), sent,
+                                        received, &donation);
     if (run->done) {
         donations_record(node, key, run);
         run_send(node, run, node_bit(healing.target), 2, buffer_span(&donation));
@@ -82,14 +85,15 @@ static bool donate(struct node *node, struct key *key, struct run *run, struct e
     return run->done || FAIL(err, ERROR_MALFORMED, "a donor's pad is malformed");
 }
 
-static bool step(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool step(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     if (!is_target(node, run))
         return donate(node, key, run, err);
     struct healing healing = healing_of(run);
     struct span donations[NODE_SLOTS];
     run_spans(run->inbox[2], donations);
-    run->accepted = run->record->epoch.scheme->recover(&healing, donations, &run->share);
+    run->accepted =
+        share_ops_of(run->record->epoch.scheme)->recover(&healing, donations, &run->share);
     run->resume_at = node->now + 1;
     return true;
 }
@@ -99,7 +103,7 @@ static bool step(struct node *node, struct key *key, struct run *run, struct err
  * multiple of 100 ms after the last donation. The first call comes after the arithmetic, and so
  * knows which multiple is still ahead.
  */
-static bool resume(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool resume(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     if (run->resume_at == run->heard_at + 1) {
         run->resume_at =
@@ -111,7 +115,7 @@ static bool resume(struct node *node, struct key *key, struct run *run, struct e
     (void)roster_names(&node->ring.roster, run->descriptor.members, names);
     if (!run->accepted)
         return FAIL(err, ERROR_WRONG_ANSWER, "the donations of %s do not make the share", names);
-    run->done = settle_stage(node, key, run->record, buffer_span(&run->share), err);
+    run->done = epoch_stage(node, key, run->record, buffer_span(&run->share), err);
     if (run->done) {
         key->heal = (struct heal_history){0};
         node->last_donors = run->descriptor.members;
@@ -127,7 +131,7 @@ static bool resume(struct node *node, struct key *key, struct run *run, struct e
 static void failed(struct node *node, const struct descriptor *descriptor, const struct id *run_id,
                    const struct error *why)
 {
-    struct key *key = keyring_key(&node->ring, &descriptor->key_id);
+    struct node_key *key = keyring_key(&node->ring, &descriptor->key_id);
     (void)why;
     if (key == NULL || !id_equal(run_id, &key->heal.run_id))
         return;
@@ -149,19 +153,19 @@ const struct run_protocol heal_protocol = {
     .failed = failed,
 };
 
-static struct support support_of_others(const struct node *node, const struct key *key,
+static struct support support_of_others(const struct node *node, const struct node_key *key,
                                         const struct record *record)
 {
-    struct support support = settle_support(node, key, node->polling.fresh, &record->epoch.id);
-    support.holders &= record->epoch.mask & ~node_bit(node->self);
+    struct support support = epoch_support(node, key, node->polling.fresh, &record->epoch.id);
+    support.holders &= record->epoch.eligible & ~node_bit(node->self);
     return support;
 }
 
-static struct record *higher_healable(const struct node *node, const struct key *key,
+static struct record *higher_healable(const struct node *node, const struct node_key *key,
                                       struct record *best, struct record *record)
 {
     if (record == NULL || !key_may_use(key, &record->epoch) ||
-        !set_has(record->epoch.mask, node->self) ||
+        !set_has(record->epoch.eligible, node->self) ||
         (best != NULL && epoch_compare(&record->epoch, &best->epoch) <= 0))
         return best;
     bool waived = node->now < key->heal.waived_until;
@@ -172,7 +176,7 @@ static struct record *higher_healable(const struct node *node, const struct key 
  * Donors that healed another key come first, so that a liar spoils few of a thousand heals. Else a
  * retry takes every holder that was not in the failed attempt before any that was.
  */
-static node_set choose_donors(const struct node *node, const struct key *key, node_set holders,
+static node_set choose_donors(const struct node *node, const struct node_key *key, node_set holders,
                               unsigned count)
 {
     node_set proven = node->last_donors & holders;
@@ -183,14 +187,15 @@ static node_set choose_donors(const struct node *node, const struct key *key, no
                             holders, count);
 }
 
-void heal_if_needed(struct node *node, struct key *key)
+void heal_if_needed(struct node *node, struct node_key *key)
 {
     struct record *best = higher_healable(node, key, NULL, key->adopted);
-    for (const struct sighting *seen = key->sightings; seen != NULL; seen = seen->next)
+    for (const struct peer_record *seen = key->peer_records; seen != NULL; seen = seen->next)
         best = higher_healable(node, key, best, seen->record);
-    for (const struct holding *holding = key->held; holding != NULL; holding = holding->lower)
-        best = higher_healable(node, key, best, holding->record);
-    if (best == NULL || key_holding(key, &best->epoch.id) != NULL ||
+    for (const struct held_share *held_share = key->held; held_share != NULL;
+         held_share = held_share->lower)
+        best = higher_healable(node, key, best, held_share->record);
+    if (best == NULL || key_held_share(key, &best->epoch.id) != NULL ||
         !node_is_due(node, key->heal.retry_at) ||
         run_count(node, RUN_HEAL, NULL) >= HEALS_AT_ONCE ||
         run_count(node, RUN_HEAL, &key->entry.id) + run_count(node, RUN_RESHARE, &key->entry.id) >

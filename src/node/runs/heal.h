@@ -10,6 +10,6 @@
 extern const struct run_protocol heal_protocol;
 
 /* After a poll: starts a heal if the key needs one and may have one. */
-void heal_if_needed(struct node *node, struct key *key);
+void heal_if_needed(struct node *node, struct node_key *key);
 
 #endif

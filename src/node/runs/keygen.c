@@ -3,6 +3,7 @@
 #include "crypto/context.h"
 #include "crypto/hash.h"
 #include "crypto/random.h"
+#include "crypto/share_ops.h"
 #include "node/host.h"
 
 #define KEYGEN_LIFE 60000
@@ -50,7 +51,7 @@ static bool hash_commitments(const struct node *node, const struct run *run, uns
 }
 
 /* One run for each request, so that no member can try again until it likes the key. */
-static bool begin(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool begin(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     struct keygen *keygen = &node->keygen;
     struct id hash;
@@ -89,7 +90,7 @@ static bool take_contributions(struct node *node, struct run *run, struct error 
 {
     struct span parts[NODE_SLOTS];
     char names[NAME_LIST_SIZE];
-    struct renewal sum = {.cheats = find_broken_promises(node, run)};
+    struct reshare_result sum = {.cheats = find_broken_promises(node, run)};
     run_spans(run->inbox[2], parts);
     run->done =
         sum.cheats == 0 && ec_sum_contributions(&node->keygen.plan, node->self, parts, &sum);
@@ -106,7 +107,7 @@ static bool take_contributions(struct node *node, struct run *run, struct error 
                 roster_names(&node->ring.roster, sum.cheats, names));
 }
 
-static bool step(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool step(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     (void)key;
     if (!is_asked_for(&node->keygen, &run->descriptor, err))
@@ -137,8 +138,8 @@ const struct run_protocol keygen_protocol = {
     .failed = failed,
 };
 
-static bool read_request(struct node *node, struct call *call, struct keygen *asked, bool *leads,
-                         struct error *err)
+static bool read_request(struct node *node, struct inbound_request *call, struct keygen *asked,
+                         bool *leads, struct error *err)
 {
     struct reader *in = &call->message.body;
     struct span terms = {in->rest.data, ID_LEN + 2};
@@ -171,7 +172,7 @@ static bool lead_when_informed(struct node *node, struct error *err)
     return true;
 }
 
-bool keygen_serve(struct node *node, struct call *call, struct error *err)
+bool keygen_serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct keygen *keygen = &node->keygen;
     struct keygen asked;

@@ -11,6 +11,7 @@
 #define HERMES_NODE_RUNS_KEYGEN_H
 
 #include "crypto/ecdsa/sharing.h"
+#include "crypto/share_ops.h"
 #include "node/node.h"
 #include "node/runs/run.h"
 
@@ -23,12 +24,12 @@ struct keygen {
     struct ec_generation plan;
     bool started;
     struct error failure;
-    struct renewal result;
+    struct reshare_result result;
 };
 
 extern const struct run_protocol keygen_protocol;
 
-MUST_USE bool keygen_serve(struct node *node, struct call *call, struct error *err);
+MUST_USE bool keygen_serve(struct node *node, struct inbound_request *call, struct error *err);
 /* Empty unless a generation of this key has finished. */
 struct span keygen_share(const struct keygen *keygen, const struct id *key_id);
 void keygen_tick(struct node *node);

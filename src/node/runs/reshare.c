@@ -1,11 +1,12 @@
 #include "node/runs/reshare.h"
 
 #include "crypto/random.h"
+#include "crypto/share_ops.h"
 #include "node/epochs/lifecycle.h"
 
 unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster)
 {
-    return rule_quorum(set_size(roster->nodes & parent->mask), parent->threshold);
+    return rule_quorum(set_size(roster->nodes & parent->eligible), parent->threshold);
 }
 
 static struct sharing sharing_of(const struct run *run)
@@ -15,23 +16,23 @@ static struct sharing sharing_of(const struct run *run)
     return sharing;
 }
 
-static bool check_willing(const struct node *node, const struct key *key, struct error *err)
+static bool check_willing(const struct node *node, const struct node_key *key, struct error *err)
 {
     if (node->write_failed)
         return FAIL(err, ERROR_STORAGE, "it cannot write its state directory");
-    return !settle_is_full(node, key) ||
+    return !staging_is_full(node, key) ||
            FAIL(err, ERROR_BUSY, "it holds %d epochs that were never adopted; reshare as the admin",
                 STAGED_EPOCHS_MAX);
 }
 
-static bool admit(const struct node *node, const struct key *key, const struct run *run,
+static bool admit(const struct node *node, const struct node_key *key, const struct run *run,
                   struct error *err)
 {
     const struct epoch *parent = &run->record->epoch;
     node_set members = run->descriptor.members;
     if (!id_equal(&run->record->fields.key_entry->hash, &key->item->entry->hash))
         return FAIL(err, ERROR_CONFLICT, "the epoch is older than the key's last deal");
-    if (!set_within(members, parent->mask) ||
+    if (!set_within(members, parent->eligible) ||
         set_size(members) < reshare_quorum(parent, &node->ring.roster))
         return FAIL(err, ERROR_CONFLICT, "the members are not a quorum of the epoch's nodes");
     if (run->record->fields.reshares >= RESHARES_MAX)
@@ -39,7 +40,7 @@ static bool admit(const struct node *node, const struct key *key, const struct r
     return check_willing(node, key, err);
 }
 
-static bool begin(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool begin(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     if (!set_has(run->descriptor.members, node->self)) {
         run->done = true; /* a leader without the parent only invites, and then watches the polls */
@@ -49,7 +50,7 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
         return false;
     struct sharing sharing = sharing_of(run);
     struct buffer deltas[NODE_SLOTS] = {0};
-    bool ok = run->record->epoch.scheme->draw_deltas(&sharing, node->self, deltas);
+    bool ok = share_ops_of(run->record->epoch.scheme)->draw_deltas(&sharing, node->self, deltas);
     FOR_EACH_NODE (i, sharing.members) {
         if (ok)
             run_send(node, run, node_bit(i), 1, buffer_span(&deltas[i]));
@@ -61,7 +62,7 @@ static bool begin(struct node *node, struct key *key, struct run *run, struct er
 static node_set senders(const struct node *node, const struct run *run, unsigned round)
 {
     (void)node;
-    if (run->record == NULL || round > (run->record->epoch.scheme->needs_all ? 2 : 1))
+    if (run->record == NULL || round > (run->record->epoch.scheme->is_additive ? 2 : 1))
         return 0;
     return run->descriptor.members;
 }
@@ -70,15 +71,15 @@ static node_set senders(const struct node *node, const struct run *run, unsigned
  * With fewer than 2k - 2 members, the honest ones' range checks do not bound the polynomial at any
  * other index, so no other node may ever be healed from it.
  */
-static node_set next_mask(const struct run *run)
+static node_set next_eligible(const struct run *run)
 {
     const struct epoch *parent = &run->record->epoch;
     node_set members = run->descriptor.members;
     bool narrows = parent->scheme->heal_can_leak && set_size(members) < 2 * parent->threshold - 2;
-    return narrows ? members : parent->mask;
+    return narrows ? members : parent->eligible;
 }
 
-static bool stage(struct node *node, struct key *key, struct run *run, struct span commitments,
+static bool stage(struct node *node, struct node_key *key, struct run *run, struct span commitments,
                   struct error *err)
 {
     const struct record *parent = run->record;
@@ -88,7 +89,7 @@ static bool stage(struct node *node, struct key *key, struct run *run, struct sp
         .parent = parent->epoch.id,
         .number = parent->fields.number + 1,
         .reshares = parent->fields.reshares + 1,
-        .mask = next_mask(run),
+        .eligible = next_eligible(run),
         .members = run->descriptor.members,
         .commitments = commitments,
     };
@@ -98,24 +99,25 @@ static bool stage(struct node *node, struct key *key, struct run *run, struct sp
         rsa_key_inherit(record->public_key.rsa, parent->public_key.rsa);
     run->done =
         record != NULL &&
-        (!parent->epoch.scheme->needs_all || record_accepts_share(record, node->self, share) ||
+        (!parent->epoch.scheme->is_additive || record_accepts_share(record, node->self, share) ||
          FAIL(err, ERROR_WRONG_ANSWER, "the new shares do not add up to the key")) &&
-        check_willing(node, key, err) && settle_stage(node, key, record, share, err);
+        check_willing(node, key, err) && epoch_stage(node, key, record, share, err);
     if (run->done)
         key->may_exceed_staging = false;
     record_release(record);
     return run->done;
 }
 
-static bool take_deltas(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool take_deltas(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     const struct scheme *scheme = run->record->epoch.scheme;
     struct sharing parent = sharing_of(run);
     struct span deltas[NODE_SLOTS];
-    struct renewal renewal = {0};
+    struct reshare_result renewal = {0};
     char names[NAME_LIST_SIZE];
     run_spans(run->inbox[1], deltas);
-    bool ok = scheme->apply_deltas(&parent, node->self, buffer_span(&run->share), deltas, &renewal);
+    bool ok = share_ops_of(scheme)->apply_deltas(&parent, node->self, buffer_span(&run->share),
+                                                 deltas, &renewal);
     buffer_free(&run->share);
     run->share = renewal.share;
     run->blamed = renewal.cheats;
@@ -125,7 +127,7 @@ static bool take_deltas(struct node *node, struct key *key, struct run *run, str
     else if (!ok)
         error_set(err, ERROR_WRONG_ANSWER, "a bad delta came from %s",
                   roster_names(&node->ring.roster, renewal.cheats, names));
-    else if (scheme->needs_all)
+    else if (scheme->is_additive)
         run_send(node, run, parent.members, 2, buffer_span(&renewal.commitments));
     else
         ok = stage(node, key, run, buffer_span(&renewal.commitments), err);
@@ -133,7 +135,8 @@ static bool take_deltas(struct node *node, struct key *key, struct run *run, str
     return ok;
 }
 
-static bool take_commitments(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool take_commitments(struct node *node, struct node_key *key, struct run *run,
+                             struct error *err)
 {
     struct buffer commitments = {0};
     bool ok = true;
@@ -147,7 +150,7 @@ static bool take_commitments(struct node *node, struct key *key, struct run *run
     return ok;
 }
 
-static bool step(struct node *node, struct key *key, struct run *run, struct error *err)
+static bool step(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     return run->round == 1 ? take_deltas(node, key, run, err)
                            : take_commitments(node, key, run, err);

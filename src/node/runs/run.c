@@ -103,7 +103,7 @@ static void send_notice(struct node *node, struct run *run, node_set receivers,
 static void abort_run(struct node *node, struct run *run, const struct error *why, bool tell_others)
 {
     const struct descriptor *descriptor = &run->descriptor;
-    const struct key *key = keyring_key(&node->ring, &descriptor->key_id);
+    const struct node_key *key = keyring_key(&node->ring, &descriptor->key_id);
     if (!run->protocol->is_frequent || why->code != ERROR_CONFLICT)
         node_log(node, LOG_LEVEL_REFUSAL, "key %s: a %s for node %s is aborted: %s",
                  key != NULL ? key->entry.name : "?", run->protocol->name,
@@ -119,7 +119,7 @@ static void abort_run(struct node *node, struct run *run, const struct error *wh
 }
 
 /* A sibling of the adopted epoch may still outrank it. Any older share must leave memory. */
-static bool is_outdated(const struct key *key, const struct run *run)
+static bool is_outdated(const struct node_key *key, const struct run *run)
 {
     return run->record != NULL && !key_may_use(key, &run->record->epoch) &&
            !(run->descriptor.kind == RUN_RESHARE &&
@@ -127,7 +127,7 @@ static bool is_outdated(const struct key *key, const struct run *run)
 }
 
 /* Finds the run's key, and checks that the run still fits this node's newest config and epoch. */
-static bool check_context(const struct node *node, const struct run *run, struct key **key,
+static bool check_context(const struct node *node, const struct run *run, struct node_key **key,
                           struct error *err)
 {
     const struct descriptor *descriptor = &run->descriptor;
@@ -146,13 +146,13 @@ static bool check_context(const struct node *node, const struct run *run, struct
     return !is_outdated(*key, run) || FAIL(err, ERROR_CONFLICT, "a higher epoch has been adopted");
 }
 
-bool run_take_share(const struct key *key, struct run *run, struct error *err)
+bool run_take_share(const struct node_key *key, struct run *run, struct error *err)
 {
-    const struct holding *holding = key_holding(key, &run->descriptor.epoch_id);
-    if (holding == NULL || !key_may_use(key, &holding->record->epoch))
+    const struct held_share *held_share = key_held_share(key, &run->descriptor.epoch_id);
+    if (held_share == NULL || !key_may_use(key, &held_share->record->epoch))
         return FAIL(err, ERROR_NO_SHARE, "it does not hold the epoch");
-    run->record = record_retain(holding->record);
-    put_unsealed(&run->share, &holding->share);
+    run->record = record_retain(held_share->record);
+    put_idle_secret(&run->share, &held_share->share);
     return !run->share.failed || FAIL_MEMORY(err);
 }
 
@@ -177,7 +177,7 @@ static bool kept_whole_round(const struct run *run, struct error *err)
 static void advance(struct node *node, struct run *run)
 {
     struct error err;
-    struct key *key = NULL;
+    struct node_key *key = NULL;
     bool ok = check_context(node, run, &key, &err);
     while (ok && !run->done && run->resume_at == 0 && run->round <= ROUNDS_MAX &&
            run_missing_senders(node, run) == 0) {
@@ -222,7 +222,7 @@ static struct run *run_new(struct node *node, const struct descriptor *descripto
 
 static bool begin(struct node *node, struct run *run, struct error *err)
 {
-    struct key *key = NULL;
+    struct node_key *key = NULL;
     if (!check_context(node, run, &key, err))
         return false;
     if (!run->protocol->is_frequent)
@@ -231,7 +231,7 @@ static bool begin(struct node *node, struct run *run, struct error *err)
     return run->protocol->begin(node, key, run, err);
 }
 
-bool run_launch(struct node *node, struct key *key, struct descriptor *descriptor,
+bool run_launch(struct node *node, struct node_key *key, struct descriptor *descriptor,
                 struct id *run_id, struct error *err)
 {
     if (key != NULL) {
@@ -377,7 +377,7 @@ static bool take_first_message(struct node *node, const struct descriptor *descr
     return true;
 }
 
-bool run_serve(struct node *node, struct call *call, struct error *err)
+bool run_serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct descriptor descriptor;
     struct id id;

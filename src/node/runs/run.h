@@ -62,12 +62,12 @@ struct run_protocol {
     bool is_frequent;
     bool has_no_key; /* its functions get NULL, and its initiator fills in the key's id and hash */
                      /* Admits the run or not, and sends round 1. */
-    bool (*begin)(struct node *node, struct key *key, struct run *run, struct error *err);
+    bool (*begin)(struct node *node, struct node_key *key, struct run *run, struct error *err);
     /* Who sends this node a message in a round. None, once the rounds are over. */
     node_set (*senders)(const struct node *node, const struct run *run, unsigned round);
     /* All of run->round has arrived. Sets run->done or run->resume_at after the last. */
-    bool (*step)(struct node *node, struct key *key, struct run *run, struct error *err);
-    bool (*resume)(struct node *node, struct key *key, struct run *run, struct error *err);
+    bool (*step)(struct node *node, struct node_key *key, struct run *run, struct error *err);
+    bool (*resume)(struct node *node, struct node_key *key, struct run *run, struct error *err);
     /* Optional. Tells the initiator who is blamed, before `failed`. */
     void (*blame)(struct node *node, const struct descriptor *descriptor, const struct id *run_id,
                   struct blame blame);
@@ -82,13 +82,13 @@ struct runs {
     size_t ended_count;
 };
 
-struct call;
+struct inbound_request;
 
 /* Starts a run as its initiator. Fill in the kind, the epoch and the members. */
-MUST_USE bool run_launch(struct node *node, struct key *key, struct descriptor *descriptor,
+MUST_USE bool run_launch(struct node *node, struct node_key *key, struct descriptor *descriptor,
                          struct id *run_id, struct error *err);
 /* For `begin`: takes the record and a copy of the share of the descriptor's epoch. */
-MUST_USE bool run_take_share(const struct key *key, struct run *run, struct error *err);
+MUST_USE bool run_take_share(const struct node_key *key, struct run *run, struct error *err);
 /* Sends a round's payload. This node may be among the receivers. */
 void run_send(struct node *node, struct run *run, node_set receivers, unsigned round,
               struct span payload);
@@ -101,7 +101,7 @@ struct run *run_find(const struct node *node, const struct id *run_id);
 node_set run_missing_senders(const struct node *node, const struct run *run);
 void run_peer_broke(struct node *node, unsigned index);
 
-MUST_USE bool run_serve(struct node *node, struct call *call, struct error *err);
+MUST_USE bool run_serve(struct node *node, struct inbound_request *call, struct error *err);
 void run_tick(struct node *node);
 void runs_free(struct runs *runs);
 

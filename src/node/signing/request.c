@@ -4,7 +4,7 @@
 
 static bool is_tombstone(const struct keyring *ring, const struct id *subject)
 {
-    const struct item *item = table_find(&ring->items, subject);
+    const struct config_item *item = table_find(&ring->items, subject);
     return item != NULL && item->entry->kind == ENTRY_TOMBSTONE;
 }
 
@@ -17,7 +17,7 @@ static bool authorise(const struct keyring *ring, const struct id *peer,
         return true;
     if (is_tombstone(ring, peer))
         return FAIL(err, ERROR_REVOKED, "this key file has been revoked");
-    const struct item *item = table_find(&ring->items, peer);
+    const struct config_item *item = table_find(&ring->items, peer);
     const struct client_entry *client = item != NULL ? item->client : NULL;
     if (client == NULL || id_compare(&client->key_id, &use->key_id) != 0)
         return FAIL(err, ERROR_DENIED, "this peer is not a client of that key");
@@ -42,8 +42,8 @@ static bool uses_share(const struct use_request *use)
 static void copy_names(const struct keyring *ring, const struct id *peer, const struct id *key_id,
                        struct serving *serving)
 {
-    const struct item *item = table_find(&ring->items, peer);
-    const struct key *key = keyring_key(ring, key_id);
+    const struct config_item *item = table_find(&ring->items, peer);
+    const struct node_key *key = keyring_key(ring, key_id);
     enum role role = keyring_role(ring, peer);
     serving->peer = *peer;
     keyring_describe(ring, peer, serving->peer_name);
@@ -86,8 +86,8 @@ static bool take(struct keyring *ring, const struct id *peer, struct usage *usag
     if (use->roster_generation < ring->roster.generation)
         put_span(newer_roster, ring->roster_entry->encoded);
 
-    struct key *key = keyring_key(ring, &use->key_id);
-    struct item *client = table_find(&ring->items, peer);
+    struct node_key *key = keyring_key(ring, &use->key_id);
+    struct config_item *client = table_find(&ring->items, peer);
     if (key == NULL || key->held == NULL)
         return FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
     if (key->held->record->epoch.scheme->presigns != (family_of(&use->request) == &usage_ecdsa))
@@ -96,7 +96,7 @@ static bool take(struct keyring *ring, const struct id *peer, struct usage *usag
         !rate_allows_use(&client->rate, client->client->rate, use, usage->now))
         return FAIL(err, ERROR_RATE, "this key file is over its limit of %u uses a second",
                     (unsigned)client->client->rate);
-    usage->debt = client != NULL ? &client->debt : &ring->admin_debt;
+    usage->unused = client != NULL ? &client->unused : &ring->admin_unused;
     return family_of(&use->request)->take(usage, key, err);
 }
 

@@ -7,31 +7,31 @@
 /* For this long a staged epoch is answered for unasked, since other nodes may have adopted it. */
 #define NEW_EPOCH_PERIOD 10000
 
-static void select_holding(struct usage *usage, const struct holding *holding)
+static void select_share(struct usage *usage, const struct held_share *held_share)
 {
     unsigned n = usage->reply.answer_count++;
-    usage->records[n] = record_retain(holding->record);
-    put_unsealed(&usage->secrets[n], &holding->share);
+    usage->records[n] = record_retain(held_share->record);
+    put_idle_secret(&usage->secrets[n], &held_share->share);
 }
 
-static void select_epochs(struct usage *usage, const struct key *key)
+static void select_epochs(struct usage *usage, const struct node_key *key)
 {
-    const struct holding *named = key_holding(key, &usage->use->epoch_id);
+    const struct held_share *named = key_held_share(key, &usage->use->epoch_id);
     if (named != NULL && key_may_use(key, &named->record->epoch)) {
-        select_holding(usage, named);
+        select_share(usage, named);
         return;
     }
-    const struct holding *adopted =
-        key->adopted != NULL ? key_holding(key, &key->adopted->epoch.id) : NULL;
-    const struct holding *highest = key->held;
+    const struct held_share *adopted =
+        key->adopted != NULL ? key_held_share(key, &key->adopted->epoch.id) : NULL;
+    const struct held_share *highest = key->held;
     if (adopted != NULL)
-        select_holding(usage, adopted);
+        select_share(usage, adopted);
     if (highest != adopted && key_may_use(key, &highest->record->epoch) &&
         (adopted == NULL || usage->now - highest->held_since < NEW_EPOCH_PERIOD))
-        select_holding(usage, highest);
+        select_share(usage, highest);
 }
 
-static bool take(struct usage *usage, struct key *key, struct error *err)
+static bool take(struct usage *usage, struct node_key *key, struct error *err)
 {
     select_epochs(usage, key);
     put_held_epochs(&usage->held, key);

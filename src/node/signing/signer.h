@@ -11,7 +11,7 @@
 struct usage {
     const struct use_request *use;
     millis now;
-    struct ticket_debt *debt;
+    struct unused_tickets *unused;
 
     struct record *records[ANSWERS_MAX];
     const struct curve *curve;
@@ -25,7 +25,7 @@ struct usage {
 };
 
 struct usage_family {
-    bool (*take)(struct usage *usage, struct key *key, struct error *err);
+    bool (*take)(struct usage *usage, struct node_key *key, struct error *err);
     /* It may leave powers to its caller, who does those of several requests together. */
     bool (*compute)(struct usage *usage, struct partial powers[static ANSWERS_MAX], size_t *count,
                     struct error *err);

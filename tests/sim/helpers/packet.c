@@ -55,7 +55,7 @@ struct run_message scene_invitation(const struct sim *sim, enum run_kind kind, u
     };
     FOR_EACH_NODE (i, sim_running(sim))
         descriptor.boots[i] = sim->host[i].node->boot;
-    dice_fill(&descriptor.nonce, sizeof(descriptor.nonce));
+    rng_fill(&descriptor.nonce, sizeof(descriptor.nonce));
     return (struct run_message){.descriptor = descriptor, .round = ROUND_INVITE};
 }
 
@@ -78,11 +78,11 @@ void packet_claim_epoch(const struct sim *sim, struct sim_packet *packet, const 
 {
     if (!packet_is(packet, MESSAGE_POLL, KIND_REPLY))
         return;
-    struct buffer holdings = {0};
-    put_holdings_header(&holdings, epoch, 0, false);
-    put_epoch(&holdings, epoch);
+    struct buffer peer_epochs = {0};
+    put_peer_epochs_header(&peer_epochs, epoch, 0, false);
+    put_epoch(&peer_epochs, epoch);
     put_blob(&packet->bytes, sim->keys[0]->deal->fields.key_entry->encoded);
-    put_nested(&packet->bytes, &holdings);
+    put_nested(&packet->bytes, &peer_epochs);
 }
 
 void packet_withhold_delta(struct sim_packet *packet)

@@ -40,7 +40,7 @@ unsigned scene_shares(const struct sim *sim, unsigned index)
 static bool is_settled(const struct sim *sim, node_set nodes)
 {
     FOR_EACH_NODE (i, nodes) {
-        const struct key *key = sim_node_key(sim, i, sim->keys[0]);
+        const struct node_key *key = sim_node_key(sim, i, sim->keys[0]);
         if (key == NULL || key->held == NULL || key->held->lower != NULL || key->adopted == NULL ||
             !epoch_equal(&key->adopted->epoch, &key->held->record->epoch) ||
             !node_keyring(sim->host[i].node)->serving)

@@ -8,22 +8,22 @@
 
 static unsigned any_node(const struct sim *sim)
 {
-    return dice_node(sim->roster.nodes);
+    return rng_node(sim->roster.nodes);
 }
 
 static struct sim_key *any_key(const struct sim *sim)
 {
-    return sim->keys[dice_below(sim->key_count)];
+    return sim->keys[rng_below(sim->key_count)];
 }
 
 static unsigned sometimes_below(unsigned bound)
 {
-    return dice_one_in(2) ? dice_below(bound) : 0;
+    return rng_one_in(2) ? rng_below(bound) : 0;
 }
 
 static millis draw_clock_error(void)
 {
-    return dice_one_in(2) ? (millis)dice_between(0, 2 * DAY) - DAY : 0;
+    return rng_one_in(2) ? (millis)rng_between(0, 2 * DAY) - DAY : 0;
 }
 
 static void reshare(struct storm *storm)
@@ -33,9 +33,9 @@ static void reshare(struct storm *storm)
 
 static void overlap_leaders(struct storm *storm)
 {
-    for (unsigned left = dice_between(2, 4); left > 0; left--) {
+    for (unsigned left = rng_between(2, 4); left > 0; left--) {
         reshare(storm);
-        sim_run(storm->sim, dice_below(2 + storm->sim->network.jitter));
+        sim_run(storm->sim, rng_below(2 + storm->sim->network.jitter));
     }
 }
 
@@ -49,14 +49,14 @@ static void race(struct storm *storm)
 {
     struct sim *sim = storm->sim;
     unsigned answers[NODE_SLOTS] = {0};
-    unsigned which = dice_below(sim->key_count);
+    unsigned which = rng_below(sim->key_count);
     const struct sim_key *key = sim->keys[which];
     struct ticket *old = &storm->old_tickets[which];
     if (key->public_key.family != FAMILY_EC)
         return;
-    if (old->signers == 0 || dice_one_in(2))
+    if (old->signers == 0 || rng_one_in(2))
         *old = sim_ticket(sim, key, any_node(sim), 0);
-    if (old->signers == 0 || dice_one_in(3))
+    if (old->signers == 0 || rng_one_in(3))
         return;
     sim_race(sim, key, old, 2, answers);
     storm->tally[TALLY_RACES]++;
@@ -73,7 +73,7 @@ static void start_nodes(struct storm *storm)
     struct sim *sim = storm->sim;
     FOR_EACH_NODE (i, sim->roster.nodes & ~sim_running(sim)) {
         sim->host[i].date_offset = draw_clock_error();
-        if (!dice_one_in(4))
+        if (!rng_one_in(4))
             (void)sim_start(sim, i);
     }
 }
@@ -86,7 +86,7 @@ static void kill_node(struct storm *storm)
 static void cut_power(struct storm *storm)
 {
     struct sim *sim = storm->sim;
-    node_set struck = dice_one_in(4) ? sim->roster.nodes : node_bit(any_node(sim));
+    node_set struck = rng_one_in(4) ? sim->roster.nodes : node_bit(any_node(sim));
     FOR_EACH_NODE (i, struck)
         sim_cut_power(sim, i);
 }
@@ -95,20 +95,20 @@ static void cut_power(struct storm *storm)
 static void crash_at_a_write(struct storm *storm)
 {
     struct sim_host *host = &storm->sim->host[any_node(storm->sim)];
-    host->disk.crash_in = dice_between(1, 12);
-    host->crash_cuts_power = dice_one_in(2);
+    host->disk.crash_in = rng_between(1, 12);
+    host->crash_cuts_power = rng_one_in(2);
 }
 
 static void fail_a_write(struct storm *storm)
 {
     struct sim_disk *disk = &storm->sim->host[any_node(storm->sim)].disk;
-    disk->fail_in = dice_between(1, 12);
+    disk->fail_in = rng_between(1, 12);
 }
 
 static void spoil_disk(struct storm *storm)
 {
     struct sim_disk *disk = &storm->sim->host[any_node(storm->sim)].disk;
-    disk->failures_per_mille = dice_one_in(3) ? 1000 : dice_below(300);
+    disk->failures_per_mille = rng_one_in(3) ? 1000 : rng_below(300);
 }
 
 static void spoil_network(struct storm *storm)
@@ -124,7 +124,7 @@ static void spoil_network(struct storm *storm)
 
 static void partition(struct storm *storm)
 {
-    sim_partition(storm->sim, dice_subset(storm->sim->roster.nodes));
+    sim_partition(storm->sim, rng_subset(storm->sim->roster.nodes));
 }
 
 static void cut_one_way(struct storm *storm)
@@ -144,7 +144,7 @@ static void mend(struct storm *storm)
 
 static void back_up(struct storm *storm)
 {
-    node_set saved = dice_subset(storm->sim->roster.nodes);
+    node_set saved = rng_subset(storm->sim->roster.nodes);
     FOR_EACH_NODE (i, saved)
         sim_disk_copy(&storm->backups[i], &storm->sim->host[i].disk);
 }
@@ -162,7 +162,7 @@ static bool try_to_lose_disk(struct storm *storm, unsigned index, const struct s
 static void lose_disk(struct storm *storm)
 {
     unsigned index = any_node(storm->sim);
-    (void)try_to_lose_disk(storm, index, dice_one_in(2) ? &storm->backups[index] : NULL);
+    (void)try_to_lose_disk(storm, index, rng_one_in(2) ? &storm->backups[index] : NULL);
 }
 
 /* The admin's command may reach any of the nodes, or none. */
@@ -172,7 +172,7 @@ static void change_roster(struct storm *storm, node_set enrolled, node_set remov
     sim->admin_date_offset = draw_clock_error();
     sim_change_roster(sim, enrolled, removed);
     sim_publish(sim, sim->roster_entry,
-                dice_one_in(2) ? sim->roster.nodes : dice_subset(sim->roster.nodes));
+                rng_one_in(2) ? sim->roster.nodes : rng_subset(sim->roster.nodes));
     storm->tally[TALLY_ROSTERS]++;
 }
 
@@ -186,7 +186,7 @@ static void add_node(struct storm *storm)
 static void replace_node(struct storm *storm)
 {
     unsigned index = any_node(storm->sim);
-    if (dice_one_in(2))
+    if (rng_one_in(2))
         (void)try_to_lose_disk(storm, index, NULL);
     change_roster(storm, node_bit(index), 0);
 }
@@ -208,7 +208,7 @@ static void remove_node(struct storm *storm)
     }
     if (set_size(rest) < NODES_MIN || set_within(rest, sim->ledger.liars))
         return;
-    if (dice_one_in(2))
+    if (rng_one_in(2))
         (void)try_to_lose_disk(storm, index, NULL);
     change_roster(storm, 0, node_bit(index));
 }
@@ -217,14 +217,14 @@ static void deal(struct storm *storm)
 {
     struct sim *sim = storm->sim;
     struct sim_key *key =
-        sim->key_count < KEYS_MAX && dice_one_in(2) ? storm_new_key(storm) : any_key(sim);
+        sim->key_count < KEYS_MAX && rng_one_in(2) ? storm_new_key(storm) : any_key(sim);
     if (key->deleted || key->secret == NULL)
         return;
     unsigned nodes = set_size(sim->roster.nodes);
     unsigned threshold = storm_draw_threshold(sim, key);
     node_set members = sim->roster.nodes;
-    while (set_size(members) > threshold + ledger_tolerance(nodes, threshold) && dice_one_in(2))
-        members &= ~node_bit(dice_node(members));
+    while (set_size(members) > threshold + ledger_tolerance(nodes, threshold) && rng_one_in(2))
+        members &= ~node_bit(rng_node(members));
     sim_deal(sim, key, threshold, members);
     storm->tally[TALLY_DEALS]++;
 }
@@ -235,7 +235,7 @@ static void delete_key(struct storm *storm)
     struct sim *sim = storm->sim;
     struct sim_key *key = any_key(sim);
     if (key != sim->keys[0])
-        sim_delete(sim, key, dice_subset(sim->roster.nodes));
+        sim_delete(sim, key, rng_subset(sim->roster.nodes));
 }
 
 static const struct event {
@@ -256,8 +256,8 @@ static const struct event {
 void events_choose(struct storm *storm)
 {
     for (size_t i = 0; i < COUNT_OF(events); i++)
-        storm->events |= events[i].always || dice_one_in(2) ? 1U << i : 0;
-    storm->sim->network.jitter = dice_below(dice_one_in(4) ? 200 : 20);
+        storm->events |= events[i].always || rng_one_in(2) ? 1U << i : 0;
+    storm->sim->network.jitter = rng_below(rng_one_in(4) ? 200 : 20);
 }
 
 static unsigned weight_of(const struct storm *storm, size_t event)
@@ -271,7 +271,7 @@ void events_strike(struct storm *storm)
     for (size_t i = 0; i < COUNT_OF(events); i++)
         total += weight_of(storm, i);
     size_t chosen = 0;
-    for (unsigned draw = dice_below(total); draw >= weight_of(storm, chosen); chosen++)
+    for (unsigned draw = rng_below(total); draw >= weight_of(storm, chosen); chosen++)
         draw -= weight_of(storm, chosen);
     events[chosen].strike(storm);
 }

@@ -1,6 +1,7 @@
 /* A liar is a real node whose messages are rewritten. It sees every disk, as no real one could. */
 #include "random_runs/storm.h"
 
+#include "crypto/share_ops.h"
 #include "node/runs/run.h"
 
 enum lie {
@@ -14,16 +15,16 @@ enum lie {
 #define CLAIMS_MAX 6
 
 /* It claims some of the newest epochs on any disk, and to have adopted the first of them. */
-static void put_false_holdings(const struct sim *sim, const struct id *key_id, struct buffer *out)
+static void put_false_epochs(const struct sim *sim, const struct id *key_id, struct buffer *out)
 {
     const struct epoch *claims[CLAIMS_MAX] = {0};
     unsigned count = 0;
     for (const struct ledger_epoch *at = sim->ledger.newest; at != NULL && count < CLAIMS_MAX;
          at = at->older) {
-        if (at->holders != 0 && id_equal(&at->record->key.id, key_id) && !dice_one_in(4))
+        if (at->holders != 0 && id_equal(&at->record->key.id, key_id) && !rng_one_in(4))
             claims[count++] = &at->record->epoch;
     }
-    put_holdings_header(out, claims[0], 0, false);
+    put_peer_epochs_header(out, claims[0], 0, false);
     for (unsigned i = 0; i < count; i++)
         put_epoch(out, claims[i]);
 }
@@ -33,13 +34,13 @@ static void report_falsely(struct storm *storm, struct sim_packet *packet)
 {
     const struct sim *sim = storm->sim;
     for (unsigned i = 0; i < sim->key_count; i++) {
-        const struct key *key = sim_node_key(sim, packet->from, sim->keys[i]);
+        const struct node_key *key = sim_node_key(sim, packet->from, sim->keys[i]);
         if (key == NULL)
             continue;
-        struct buffer holdings = {0};
-        put_false_holdings(sim, &key->entry.id, &holdings);
+        struct buffer peer_epochs = {0};
+        put_false_epochs(sim, &key->entry.id, &peer_epochs);
         put_blob(&packet->bytes, key->item->entry->encoded);
-        put_nested(&packet->bytes, &holdings);
+        put_nested(&packet->bytes, &peer_epochs);
         storm->tally[TALLY_FALSE_REPORTS]++;
     }
 }
@@ -67,7 +68,7 @@ static void equivocate(struct storm *storm, struct sim_packet *packet, struct re
     struct sharing sharing = record_sharing(parent);
     struct buffer deltas[NODE_SLOTS] = {0};
     sharing.members = descriptor.members;
-    if (parent->epoch.scheme->draw_deltas(&sharing, packet->from, deltas)) {
+    if (share_ops_of(parent->epoch.scheme)->draw_deltas(&sharing, packet->from, deltas)) {
         buffer_truncate(&packet->bytes, packet->bytes.len - body->rest.len);
         put_span(&packet->bytes, buffer_span(&deltas[packet->to]));
         storm->tally[TALLY_EQUIVOCATIONS]++;
@@ -78,7 +79,7 @@ static void equivocate(struct storm *storm, struct sim_packet *packet, struct re
 
 static bool tells(const struct storm *storm, enum lie lie, unsigned one_in)
 {
-    return (storm->lies & lie) != 0 && dice_one_in(one_in);
+    return (storm->lies & lie) != 0 && rng_one_in(one_in);
 }
 
 static bool rewrite(struct sim *sim, struct sim_packet *packet)
@@ -95,14 +96,14 @@ static bool rewrite(struct sim *sim, struct sim_packet *packet)
     if (message.type == MESSAGE_RUN && tells(storm, LIE_EQUIVOCATE, 4))
         equivocate(storm, packet, &message.body);
     if (tells(storm, LIE_GARBLE, carries_value ? 6 : 50))
-        dice_garble(&packet->bytes);
+        rng_garble(&packet->bytes);
     return !(carries_value && tells(storm, LIE_WITHHOLD, 6));
 }
 
 void liar_install(struct storm *storm, node_set liars)
 {
     struct sim *sim = storm->sim;
-    storm->lies = dice_between(1, ALL_LIES);
+    storm->lies = rng_between(1, ALL_LIES);
     sim->ledger.liars = liars;
     sim->network.tamper = rewrite;
     sim->network.tamper_context = storm;

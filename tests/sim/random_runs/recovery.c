@@ -31,7 +31,7 @@ static void end_faults(struct sim *sim)
 /* A command that failed may have reached nobody. Telling one node must be enough. */
 static void repeat_config(struct sim *sim)
 {
-    node_set told = node_bit(dice_node(sim->roster.nodes));
+    node_set told = node_bit(rng_node(sim->roster.nodes));
     sim_publish(sim, sim->roster_entry, told);
     for (unsigned i = 0; i < sim->key_count; i++) {
         if (sim->keys[i]->deleted)
@@ -59,7 +59,7 @@ static bool can_sign(const struct sim *sim, const struct ledger_epoch *adopted)
 static bool needs_deal(const struct sim *sim, const struct sim_key *key)
 {
     const struct ledger_epoch *adopted = ledger_adopted(sim, &key->id);
-    const struct key *known = sim_node_key(sim, set_next(sim->roster.nodes, 0), key);
+    const struct node_key *known = sim_node_key(sim, set_next(sim->roster.nodes, 0), key);
     bool last_deal_was_cut_short = known != NULL && adopted != NULL &&
                                    known->entry.generation > adopted->record->key.generation;
     return !has_enough_holders(sim, adopted) || last_deal_was_cut_short;
@@ -71,7 +71,7 @@ static node_set knowing_adopters(const struct sim *sim, const struct sim_key *ke
 {
     node_set adopters = 0;
     FOR_EACH_NODE (i, sim->roster.nodes) {
-        const struct key *known = sim_node_key(sim, i, key);
+        const struct node_key *known = sim_node_key(sim, i, key);
         if (known != NULL && known->adopted != NULL && epoch_equal(&known->adopted->epoch, epoch))
             adopters |= node_bit(i);
     }
@@ -83,7 +83,8 @@ static bool lacks_witnesses(const struct sim *sim, const struct sim_key *key)
     const struct ledger_epoch *adopted = ledger_adopted(sim, &key->id);
     const struct epoch *epoch = &adopted->record->epoch;
     node_set holders = adopted->holders & sim->roster.nodes;
-    return epoch->scheme->heal_can_leak && !set_within(sim->roster.nodes & epoch->mask, holders) &&
+    return epoch->scheme->heal_can_leak &&
+           !set_within(sim->roster.nodes & epoch->eligible, holders) &&
            set_size(holders) < 2 * epoch->threshold - 2 &&
            set_size(holders & knowing_adopters(sim, key, epoch)) < epoch->threshold;
 }
@@ -91,8 +92,8 @@ static bool lacks_witnesses(const struct sim *sim, const struct sim_key *key)
 static bool any_is_full(const struct sim *sim, const struct sim_key *key)
 {
     FOR_EACH_NODE (i, sim->roster.nodes) {
-        const struct key *known = sim_node_key(sim, i, key);
-        if (known != NULL && settle_is_full(sim->host[i].node, known))
+        const struct node_key *known = sim_node_key(sim, i, key);
+        if (known != NULL && staging_is_full(sim->host[i].node, known))
             return true;
     }
     return false;
@@ -115,7 +116,7 @@ static enum tally help_if_needed(struct sim *sim, struct sim_key *key)
 
 static node_set nodes_of(const struct sim *sim, const struct sim_key *key)
 {
-    return ledger_adopted(sim, &key->id)->record->epoch.mask & sim->roster.nodes;
+    return ledger_adopted(sim, &key->id)->record->epoch.eligible & sim->roster.nodes;
 }
 
 /* Whether an epoch above the adopted one is on a quorum of its nodes, or else on any node. */
@@ -140,7 +141,7 @@ static void reshare_past_attempts(struct sim *sim, const struct sim_key *key)
     struct error err;
     unsigned left = RESHARES_TO_TIDY;
     do {
-        if (!sim_reshare(sim, key, dice_node(sim->roster.nodes), &err))
+        if (!sim_reshare(sim, key, rng_node(sim->roster.nodes), &err))
             sim_fail(sim, "%s does not reshare once the faults have ended: %s", key->name,
                      err.text);
     } while (sim_ok(sim) && --left > 0 && higher_is_staged(sim, key, false));
@@ -167,7 +168,7 @@ static void check_key(struct storm *storm, struct sim_key *key)
         sim_fail(sim, "the nodes do not settle on one epoch of %s", key->name);
     node_set signers = nodes_of(sim, key);
     while (set_size(signers) > ledger_adopted(sim, &key->id)->record->epoch.threshold)
-        signers &= ~node_bit(dice_node(signers));
+        signers &= ~node_bit(rng_node(signers));
     if (!sim_signs(sim, key, signers))
         sim_fail(sim, "nodes %#x do not sign with the last epoch of %s", signers, key->name);
 }

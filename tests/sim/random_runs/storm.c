@@ -45,7 +45,7 @@ static bool allows_ec(const struct storm *storm)
 struct sim_key *storm_new_key(struct storm *storm)
 {
     return sim_key_new(storm->sim,
-                       allows_ec(storm) ? families[dice_below(COUNT_OF(families))] : FAMILY_RSA);
+                       allows_ec(storm) ? families[rng_below(COUNT_OF(families))] : FAMILY_RSA);
 }
 
 struct sim_key *storm_generate(struct storm *storm)
@@ -54,8 +54,8 @@ struct sim_key *storm_generate(struct storm *storm)
     node_set nodes = storm->sim->roster.nodes;
     if (!allows_ec(storm))
         return NULL;
-    unsigned threshold = dice_between(2, (set_size(nodes) + 1) / 2);
-    struct sim_key *key = sim_generate(storm->sim, threshold, dice_node(nodes), &err);
+    unsigned threshold = rng_between(2, (set_size(nodes) + 1) / 2);
+    struct sim_key *key = sim_generate(storm->sim, threshold, rng_node(nodes), &err);
     storm->tally[TALLY_GENERATED] += key != NULL;
     return key;
 }
@@ -64,7 +64,7 @@ unsigned storm_draw_threshold(const struct sim *sim, const struct sim_key *key)
 {
     struct error err;
     unsigned nodes = set_size(sim->roster.nodes);
-    unsigned threshold = dice_between(2, dice_one_in(2) ? nodes : nodes / 2 + 1);
+    unsigned threshold = rng_between(2, rng_one_in(2) ? nodes : nodes / 2 + 1);
     while (threshold > 2 && scheme_choose(&key->public_key, nodes, threshold, &err) == NULL)
         threshold--;
     return threshold;
@@ -74,7 +74,7 @@ unsigned storm_draw_threshold(const struct sim *sim, const struct sim_key *key)
 static unsigned deal_first_key(struct storm *storm)
 {
     struct sim *sim = storm->sim;
-    struct sim_key *key = dice_one_in(2) ? storm_generate(storm) : NULL;
+    struct sim_key *key = rng_one_in(2) ? storm_generate(storm) : NULL;
     if (key == NULL) {
         key = sim_key_new(sim, allows_ec(storm) ? FAMILY_EC : FAMILY_RSA);
         sim_deal(sim, key, storm_draw_threshold(sim, key), sim->roster.nodes);
@@ -87,17 +87,17 @@ static unsigned deal_first_key(struct storm *storm)
 static node_set draw_liars(const struct sim *sim, unsigned most)
 {
     node_set liars = 0;
-    for (unsigned left = dice_below(most + 1); left > 0; left--)
-        liars |= node_bit(dice_node(sim->roster.nodes & ~liars));
+    for (unsigned left = rng_below(most + 1); left > 0; left--)
+        liars |= node_bit(rng_node(sim->roster.nodes & ~liars));
     return liars;
 }
 
 /* Most pauses end in the middle of a reshare. A few outlast every time-out. */
 static millis draw_pause(const struct sim *sim)
 {
-    if (dice_one_in(40))
-        return dice_below(15000);
-    return dice_below(dice_one_in(5) ? 2500 : 20 + 8 * sim->network.jitter);
+    if (rng_one_in(40))
+        return rng_below(15000);
+    return rng_below(rng_one_in(5) ? 2500 : 20 + 8 * sim->network.jitter);
 }
 
 static uint64_t count_lines(const struct buffer *log, const char *text)
@@ -154,7 +154,7 @@ struct outcome storm_run(uint64_t seed, enum weakness weakness, FILE *trace)
     storm->tally = outcome.tally;
     liar_install(storm, draw_liars(sim, deal_first_key(storm)));
     events_choose(storm);
-    for (unsigned left = dice_between(EVENTS_MIN, EVENTS_MAX); left > 0 && sim_ok(sim); left--) {
+    for (unsigned left = rng_between(EVENTS_MIN, EVENTS_MAX); left > 0 && sim_ok(sim); left--) {
         events_strike(storm);
         sim_run(sim, draw_pause(sim));
     }

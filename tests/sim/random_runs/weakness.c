@@ -41,7 +41,7 @@ bool __wrap_rule_adopts(const struct epoch *epoch, struct support support)
 }
 
 /* From disk and memory alike, so the node's reports stay true. NULL is below every epoch. */
-static void erase_above(struct sim_host *host, struct key *key, const struct record *floor)
+static void erase_above(struct sim_host *host, struct node_key *key, const struct record *floor)
 {
     struct error err;
     while (key->held != NULL &&
@@ -58,7 +58,7 @@ static bool save_share(void *context, const struct record *record, struct span s
     bool saved = sound.save_share(context, record, share, date, err);
     host->disk.skips_sync = false;
     if (saved && active == WEAKNESS_ONE_SLOT) {
-        struct key *key = keyring_key(node_keyring(host->node), &record->key.id);
+        struct node_key *key = keyring_key(node_keyring(host->node), &record->key.id);
         erase_above(host, key, key->adopted);
     }
     return saved;

@@ -1,5 +1,7 @@
 #include "world/actors.h"
 
+#include "crypto/share_ops.h"
+
 #include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,8 +81,8 @@ struct sim_key *sim_key_blank(struct sim *sim, enum key_family family)
     struct error err;
     sim_require(sim->key_count < SIM_KEYS_MAX || FAIL(&err, ERROR_ARGUMENT, "too many keys"), &err);
     struct sim_key *key = sim->keys[sim->key_count++] = sim_allocate(sizeof(*key));
-    dice_fill(&key->id, sizeof(key->id));
-    dice_fill(&key->client, sizeof(key->client));
+    rng_fill(&key->id, sizeof(key->id));
+    rng_fill(&key->client, sizeof(key->client));
     (void)snprintf(key->name, sizeof(key->name), "key%u", sim->key_count);
     key->family = families[family];
     const struct client_entry client = {.pin = key->client,
@@ -130,7 +132,7 @@ static struct record *record_deal(struct sim *sim, const struct sim_key *key,
         .key_entry = entry,
         .roster_entry = sim->roster_entry,
         .number = adopted != NULL ? adopted->record->epoch.number + 1 : 1,
-        .mask = scheme->needs_all ? sharing->members : ALL_NODES,
+        .eligible = scheme->is_additive ? sharing->members : ALL_NODES,
         .members = sharing->members,
         .commitments = sharing->commitments,
     };
@@ -163,7 +165,8 @@ void sim_deal(struct sim *sim, struct sim_key *key, unsigned threshold, node_set
     struct sharing sharing = {.key = &key->public_key, .threshold = threshold, .members = members};
     const struct scheme *scheme =
         scheme_choose(&key->public_key, set_size(sim->roster.nodes), threshold, &err);
-    sim_require(scheme != NULL && scheme->deal(&sharing, key->secret, &dealt, &err), &err);
+    sim_require(scheme != NULL && share_ops_of(scheme)->deal(&sharing, key->secret, &dealt, &err),
+                &err);
     sharing.commitments = buffer_span(&dealt.commitments);
     sim_send_deal(sim, key, scheme, &sharing, dealt.shares);
     dealt_free(&dealt);
@@ -277,7 +280,7 @@ void sim_ask(struct sim *sim, const struct sim_key *key, const struct use_reques
     sim_collect(sim, calls, nodes, replies);
 }
 
-struct key *sim_node_key(const struct sim *sim, unsigned index, const struct sim_key *key)
+struct node_key *sim_node_key(const struct sim *sim, unsigned index, const struct sim_key *key)
 {
     struct node *node = sim->host[index].node;
     return node != NULL ? keyring_key(node_keyring(node), &key->id) : NULL;

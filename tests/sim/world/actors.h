@@ -78,7 +78,7 @@ void sim_ask(struct sim *sim, const struct sim_key *key, const struct use_reques
              node_set nodes, struct use_reply replies[static NODE_SLOTS]);
 
 /* The node's own view of the key. NULL if it is down or does not know the key. */
-struct key *sim_node_key(const struct sim *sim, unsigned index, const struct sim_key *key);
+struct node_key *sim_node_key(const struct sim *sim, unsigned index, const struct sim_key *key);
 /* Whether all these nodes have adopted the highest adopted epoch, and hold it and no other. */
 bool sim_converged(const struct sim *sim, const struct sim_key *key, node_set nodes);
 /* The same after waiting for it. */

@@ -81,7 +81,7 @@ static void check_runs(struct sim_host *host)
     }
 }
 
-static void check_stock(struct sim_host *host, const struct key *key,
+static void check_stock(struct sim_host *host, const struct node_key *key,
                         size_t bytes[static NODE_SLOTS])
 {
     unsigned batches[NODE_SLOTS] = {0};
@@ -102,7 +102,7 @@ void audit_bounds(struct sim_host *host)
     size_t bytes[NODE_SLOTS] = {0};
     check_runs(host);
     for (size_t row = 0; row < host->node->ring.items.count; row++) {
-        const struct item *item = host->node->ring.items.rows[row];
+        const struct config_item *item = host->node->ring.items.rows[row];
         if (item->key != NULL && !TAILQ_EMPTY(&item->key->stock.batches))
             check_stock(host, item->key, bytes);
     }

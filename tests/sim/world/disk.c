@@ -42,7 +42,7 @@ static void settle_names(struct sim_disk *disk, bool may_lose)
 {
     for (unsigned i = disk->count; i-- > 0;) {
         struct sim_name *name = &disk->names[i];
-        if (may_lose && name->live != name->synced && dice_one_in(2))
+        if (may_lose && name->live != name->synced && rng_one_in(2))
             assign(&name->live, name->synced);
         assign(&name->synced, name->live);
         if (name->live == NULL)
@@ -63,10 +63,10 @@ static int begin_write(struct sim_disk *disk)
     disk->crashed |= count_down(&disk->crash_in);
     if (disk->crashed)
         return EIO;
-    if (!count_down(&disk->fail_in) && !dice_per_mille(disk->failures_per_mille))
+    if (!count_down(&disk->fail_in) && !rng_per_mille(disk->failures_per_mille))
         return 0;
     disk->failures++;
-    return dice_one_in(2) ? EIO : ENOSPC;
+    return rng_one_in(2) ? EIO : ENOSPC;
 }
 
 static int list_names(void *context, struct buffer *names)
@@ -95,7 +95,7 @@ static int create_file(void *context, const char *text, struct span contents)
     if (disk->crashed)
         return EIO;
     int status = begin_write(disk);
-    if (status != 0 && dice_one_in(2))
+    if (status != 0 && rng_one_in(2))
         return status;
     struct sim_name *name = find_or_add(disk, text);
     if (name == NULL)
@@ -104,7 +104,7 @@ static int create_file(void *context, const char *text, struct span contents)
         assign(&name->live, sim_allocate(sizeof(struct sim_file)));
     buffer_truncate(&name->live->contents, 0);
     put_bytes(&name->live->contents, contents.data,
-              status == 0 ? contents.len : dice_below(contents.len));
+              status == 0 ? contents.len : rng_below(contents.len));
     name->live->examined = false;
     return status;
 }
@@ -152,7 +152,7 @@ static int shred_file(void *disk, const char *text, size_t secret_at)
     if (links_to(disk, name->live) == 1 && name->live->contents.len > secret_at) {
         int status = begin_write(disk);
         zero_from(name->live,
-                  status == 0 ? 0 : secret_at + dice_below(name->live->contents.len + 1));
+                  status == 0 ? 0 : secret_at + rng_below(name->live->contents.len + 1));
         if (status != 0)
             return status;
     }

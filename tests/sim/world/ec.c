@@ -61,7 +61,7 @@ struct ticket sim_ticket(struct sim *sim, const struct sim_key *key, unsigned le
 bool sim_redeem(struct sim *sim, const struct sim_key *key, const struct ticket *ticket)
 {
     uint8_t digest[DIGEST_LEN];
-    dice_fill(digest, sizeof(digest));
+    rng_fill(digest, sizeof(digest));
     struct use_reply replies[NODE_SLOTS] = {0};
     struct use_request use = sim_ecdsa_request(sim, key, SPAN_OF(digest));
     use.ticket = *ticket;
@@ -86,9 +86,9 @@ void sim_race(struct sim *sim, const struct sim_key *key, const struct ticket *t
     uint8_t digests[RACERS_MAX][DIGEST_LEN];
     node_set nodes = sim->roster.nodes;
     racers = racers < RACERS_MAX ? racers : RACERS_MAX;
-    dice_fill(digests, sizeof(digests));
+    rng_fill(digests, sizeof(digests));
     FOR_EACH_NODE (i, nodes) {
-        for (unsigned n = 0, first = dice_below(racers); n < racers; n++) {
+        for (unsigned n = 0, first = rng_below(racers); n < racers; n++) {
             struct use_request use =
                 sim_ecdsa_request(sim, key, SPAN_OF(digests[(first + n) % racers]));
             use.ticket = *ticket;
@@ -107,7 +107,7 @@ void sim_race(struct sim *sim, const struct sim_key *key, const struct ticket *t
 /* As a combiner does, it goes from leader to leader until a ticket works. */
 static bool signs(struct sim *sim, const struct sim_key *key, node_set nodes)
 {
-    unsigned leader = dice_node(nodes);
+    unsigned leader = rng_node(nodes);
     for (millis until = sim->now + SIGNING_PATIENCE; sim->now < until && sim_ok(sim);) {
         struct ticket ticket = sim_ticket(sim, key, leader, sim->roster.nodes & ~nodes);
         if (set_within(ticket.signers, nodes) && sim_redeem(sim, key, &ticket))

@@ -51,7 +51,7 @@ static void transmit(struct sim *sim, link_id from, enum arrival_kind kind, stru
     if (set_has(network->unreachable[end_of(sim, from)->owner], to->owner))
         return;
     struct arrival *arrival = sim_allocate(sizeof(*arrival));
-    arrival->at = latest(to->last_arrival, sim->now + 1 + dice_below(network->jitter) + delay);
+    arrival->at = latest(to->last_arrival, sim->now + 1 + rng_below(network->jitter) + delay);
     arrival->kind = kind;
     arrival->link = opposite(from);
     put_span(&arrival->bytes, bytes);
@@ -112,12 +112,12 @@ static void send_on(struct sim *sim, link_id link, struct span message)
     struct sim_packet packet = {
         .from = end_of(sim, link)->owner, .to = end_of(sim, opposite(link))->owner, .link = link};
     put_span(&packet.bytes, message);
-    if (dice_per_mille(network->breaks))
+    if (rng_per_mille(network->breaks))
         sim_break_link(sim, link);
     if ((network->tamper == NULL || network->tamper(sim, &packet)) &&
-        !dice_per_mille(network->drops)) {
-        packet.delay += dice_per_mille(network->stalls) ? dice_below(STALL_MAX) : 0;
-        for (unsigned copies = 1U + dice_per_mille(network->duplicates); copies > 0; copies--)
+        !rng_per_mille(network->drops)) {
+        packet.delay += rng_per_mille(network->stalls) ? rng_below(STALL_MAX) : 0;
+        for (unsigned copies = 1U + rng_per_mille(network->duplicates); copies > 0; copies--)
             transmit(sim, link, ARRIVAL_MESSAGE, buffer_span(&packet.bytes), packet.delay);
     }
     buffer_free(&packet.bytes);
@@ -204,7 +204,7 @@ static void give_to_node(struct sim_host *host, const struct arrival *arrival, c
         node_link_closed(host->node, arrival->link, "the link closed", sim_host_now(host));
     else
         give_message(host, arrival->link, pin, buffer_span(&arrival->bytes));
-    host->wake_at = earliest(host->wake_at, sim->now + dice_below(sim->network.jitter));
+    host->wake_at = earliest(host->wake_at, sim->now + rng_below(sim->network.jitter));
 }
 
 static void give_to_outsider(struct sim_call *call, const struct arrival *arrival)

@@ -11,12 +11,12 @@ static uint64_t next(void)
     return value ^ value >> 31;
 }
 
-void dice_seed(uint64_t seed)
+void rng_seed(uint64_t seed)
 {
     state = seed;
 }
 
-void dice_fill(void *out, size_t len)
+void rng_fill(void *out, size_t len)
 {
     uint64_t word = 0;
     for (size_t i = 0; i < len; i++) {
@@ -25,40 +25,40 @@ void dice_fill(void *out, size_t len)
     }
 }
 
-unsigned dice_below(size_t bound)
+unsigned rng_below(size_t bound)
 {
     return bound == 0 ? 0 : (unsigned)(next() % bound);
 }
 
-unsigned dice_between(unsigned low, unsigned high)
+unsigned rng_between(unsigned low, unsigned high)
 {
-    return low + dice_below(high - low + 1);
+    return low + rng_below(high - low + 1);
 }
 
-bool dice_per_mille(unsigned chance)
+bool rng_per_mille(unsigned chance)
 {
-    return chance != 0 && dice_below(1000) < chance;
+    return chance != 0 && rng_below(1000) < chance;
 }
 
-bool dice_one_in(unsigned count)
+bool rng_one_in(unsigned count)
 {
-    return dice_below(count) == 0;
+    return rng_below(count) == 0;
 }
 
-unsigned dice_node(node_set set)
+unsigned rng_node(node_set set)
 {
-    return set_next(set & ~set_lowest(set, dice_below(set_size(set))), 0);
+    return set_next(set & ~set_lowest(set, rng_below(set_size(set))), 0);
 }
 
-node_set dice_subset(node_set set)
+node_set rng_subset(node_set set)
 {
     return set & (node_set)next();
 }
 
-void dice_garble(struct buffer *bytes)
+void rng_garble(struct buffer *bytes)
 {
-    if (dice_one_in(4))
-        buffer_truncate(bytes, dice_below(bytes->len));
+    if (rng_one_in(4))
+        buffer_truncate(bytes, rng_below(bytes->len));
     else
-        bytes->data[dice_below(bytes->len)] ^= (uint8_t)(1U << dice_below(8));
+        bytes->data[rng_below(bytes->len)] ^= (uint8_t)(1U << rng_below(8));
 }

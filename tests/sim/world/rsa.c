@@ -15,7 +15,7 @@ static void draw_prime(mpz_t prime)
 {
     uint8_t bytes[PRIME_BYTES];
     do {
-        dice_fill(bytes, sizeof(bytes));
+        rng_fill(bytes, sizeof(bytes));
         bytes[0] = (bytes[0] | 0xc0) & 0xfe;
         mpz_import(prime, sizeof(bytes), 1, 1, 0, 0, bytes);
         mpz_nextprime(prime, prime);
@@ -125,7 +125,7 @@ static bool signs_with(struct sim *sim, const struct sim_key *key, const struct 
 static bool signs(struct sim *sim, const struct sim_key *key, node_set nodes)
 {
     uint8_t digest[DIGEST_LEN];
-    dice_fill(digest, sizeof(digest));
+    rng_fill(digest, sizeof(digest));
     struct use_request use = {
         .roster_generation = sim->roster.generation,
         .key_id = key->id,

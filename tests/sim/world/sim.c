@@ -147,7 +147,7 @@ bool sim_start(struct sim *sim, unsigned index)
     struct node_storage storage = store_as_storage(&host->store);
     if (sim->options.adapt_storage != NULL)
         sim->options.adapt_storage(&storage);
-    host->clock_offset = (millis)dice_between(1, 1000000) - sim->now;
+    host->clock_offset = (millis)rng_between(1, 1000000) - sim->now;
     host->wake_at = sim->now;
     sim_trace(sim, "n%u starts", index);
 
@@ -233,7 +233,7 @@ struct sim *sim_new(const struct sim_options *options)
 {
     struct error err;
     sim_require(crypto_init(&err), &err);
-    dice_seed(options->seed);
+    rng_seed(options->seed);
     struct sim *sim = sim_allocate(sizeof(*sim));
     sim->options = *options;
     FOR_EACH_NODE (i, ALL_NODES) {

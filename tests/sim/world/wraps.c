@@ -13,7 +13,7 @@ bool __real_identity_verify(const struct id *pin, const struct id *hash,
 
 bool __wrap_random_bytes(void *out, size_t len)
 {
-    dice_fill(out, len);
+    rng_fill(out, len);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "support/ec_key.h"
 
 #include "crypto/ecdsa/point.h"
+#include "crypto/share_ops.h"
 #include "seed.h"
 #include "support/unit.h"
 
@@ -27,7 +28,7 @@ struct shared_key ec_key_generate_shared(const struct ec_generation *generation,
         assert_true(ec_draw_contribution(generation, drawn[h]));
     FOR_EACH_NODE (i, shared.members) {
         struct span parts[NODE_SLOTS] = {0};
-        struct renewal sum = {0};
+        struct reshare_result sum = {0};
         FOR_EACH_NODE (h, shared.members)
             parts[h] = buffer_span(&drawn[h][i]);
         assert_true(ec_sum_contributions(generation, i, parts, &sum));

@@ -1,6 +1,7 @@
 #include "support/shared_key.h"
 
 #include "crypto/rsa/partial.h"
+#include "crypto/share_ops.h"
 #include "support/unit.h"
 
 void free_each(struct buffer buffers[static NODE_SLOTS])
@@ -12,13 +13,13 @@ void free_each(struct buffer buffers[static NODE_SLOTS])
 void add_to(struct buffer *number, int64_t factor, size_t exponent)
 {
     size_t len = number->len;
-    struct wide value;
-    struct wide term;
-    wide_from_bytes(&value, 8 * len, buffer_span(number));
-    wide_init(&term, 8 * len);
-    wide_add_power_of_two(&term, exponent);
-    wide_scale(&term, factor);
-    wide_add(&value, &term);
+    struct fixed_int value;
+    struct fixed_int term;
+    fixed_int_from_bytes(&value, 8 * len, buffer_span(number));
+    fixed_int_init(&term, 8 * len);
+    fixed_int_add_power_of_two(&term, exponent);
+    fixed_int_scale(&term, factor);
+    fixed_int_add(&value, &term);
     buffer_free(number);
     put_wide(number, &value, len);
 }
@@ -37,7 +38,7 @@ struct shared_key shared_key_deal(const struct scheme *scheme, const struct test
     struct shared_key shared = {
         .scheme = scheme, .key = key, .threshold = threshold, .members = members};
     struct sharing sharing = shared_key_sharing(&shared);
-    assert_ok(scheme->deal(&sharing, key->secret, &dealt, &err), &err);
+    assert_ok(share_ops_of(scheme)->deal(&sharing, key->secret, &dealt, &err), &err);
     shared.commitments = dealt.commitments;
     memcpy(shared.shares, dealt.shares, sizeof(shared.shares));
     return shared;
@@ -64,12 +65,12 @@ void shared_key_free(struct shared_key *shared)
 bool shared_key_accepts(const struct shared_key *shared, unsigned index, const struct buffer *share)
 {
     struct sharing sharing = shared_key_sharing(shared);
-    return shared->scheme->share_is_valid(&sharing, index, buffer_span(share));
+    return share_ops_of(shared->scheme)->share_is_valid(&sharing, index, buffer_span(share));
 }
 
 void assert_shares_keep_their_length(const struct shared_key *shared)
 {
-    bool additive = shared->scheme->needs_all;
+    bool additive = shared->scheme->is_additive;
     FOR_EACH_NODE (i, shared->members) {
         assert_int_equal(8 * shared->shares[i].len,
                          shared->key->public_key.rsa->width + (additive ? 192 : 256));
@@ -111,17 +112,18 @@ void shared_key_reshare(struct shared_key *shared, node_set members)
     shared->members = members;
     struct sharing parent = shared_key_sharing(shared);
     FOR_EACH_NODE (h, members)
-        assert_true(shared->scheme->draw_deltas(&parent, h, drawn[h]));
+        assert_true(share_ops_of(shared->scheme)->draw_deltas(&parent, h, drawn[h]));
     FOR_EACH_NODE (i, members) {
         struct span deltas[NODE_SLOTS] = {0};
-        struct renewal renewal = {0};
+        struct reshare_result renewal = {0};
         FOR_EACH_NODE (h, members)
             deltas[h] = buffer_span(&drawn[h][i]);
-        assert_true(shared->scheme->apply_deltas(&parent, i, buffer_span(&shared->shares[i]),
-                                                 deltas, &renewal));
+        assert_true(
+            share_ops_of(shared->scheme)
+                ->apply_deltas(&parent, i, buffer_span(&shared->shares[i]), deltas, &renewal));
         buffer_free(&shared->shares[i]);
         shared->shares[i] = renewal.share;
-        if (shared->scheme->needs_all || commitments.len == 0)
+        if (shared->scheme->is_additive || commitments.len == 0)
             put_span(&commitments, buffer_span(&renewal.commitments));
         else
             assert_span_equal(buffer_span(&commitments), buffer_span(&renewal.commitments));
@@ -139,7 +141,7 @@ void shared_key_donate(const struct shared_key *shared, const struct healing *he
     struct buffer pads[NODE_SLOTS][NODE_SLOTS] = {0};
     FOR_EACH_NODE (i, healing->donors) {
         FOR_EACH_NODE (h, healing->donors & ~node_bit(i))
-            assert_true(shared->scheme->draw_pad(healing->sharing.key, &pads[i][h]));
+            assert_true(share_ops_of(shared->scheme)->heal_mask(healing->sharing.key, &pads[i][h]));
     }
     FOR_EACH_NODE (i, healing->donors) {
         struct span sent[NODE_SLOTS] = {0};
@@ -148,8 +150,9 @@ void shared_key_donate(const struct shared_key *shared, const struct healing *he
             sent[h] = buffer_span(&pads[i][h]);
             received[h] = buffer_span(&pads[h][i]);
         }
-        assert_true(shared->scheme->donate(healing, i, buffer_span(&shared->shares[i]), sent,
-                                           received, &donations[i]));
+        assert_true(share_ops_of(shared->scheme)
+                        ->heal_contribution(healing, i, buffer_span(&shared->shares[i]), sent,
+                                            received, &donations[i]));
     }
     FOR_EACH_NODE (i, healing->donors)
         free_each(pads[i]);
@@ -162,5 +165,5 @@ bool recovers(const struct healing *healing, const struct buffer donations[stati
     FOR_EACH_NODE (i, healing->donors)
         spans[i] = buffer_span(&donations[i]);
     bool is_ec = healing->sharing.key->family == FAMILY_EC;
-    return (is_ec ? &scheme_ecdsa : &scheme_t_rsa)->recover(healing, spans, share);
+    return (is_ec ? &share_ops_ecdsa : &share_ops_t_rsa)->recover(healing, spans, share);
 }

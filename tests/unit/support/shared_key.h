@@ -2,6 +2,7 @@
 #ifndef HERMES_TESTS_SHARED_KEY_H
 #define HERMES_TESTS_SHARED_KEY_H
 
+#include "crypto/share_ops.h"
 #include "support/keys.h"
 
 struct shared_key {

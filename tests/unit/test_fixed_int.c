@@ -1,7 +1,7 @@
 #include "crypto/fixed_int.h"
 #include "support/unit.h"
 
-static void to_mpz(mpz_t out, const struct wide *x)
+static void to_mpz(mpz_t out, const struct fixed_int *x)
 {
     struct buffer bytes = {0};
     put_wide(&bytes, x, (size_t)x->limbs * 8);
@@ -11,22 +11,22 @@ static void to_mpz(mpz_t out, const struct wide *x)
 
 static void check_arithmetic(size_t width, int64_t factor)
 {
-    struct wide x;
-    struct wide y;
+    struct fixed_int x;
+    struct fixed_int y;
     mpz_t expected;
     mpz_t other;
     mpz_inits(expected, other, NULL);
-    assert_true(wide_random(&x, width, width) && wide_random(&y, width, width));
+    assert_true(fixed_int_random(&x, width, width) && fixed_int_random(&y, width, width));
     to_mpz(expected, &x);
     to_mpz(other, &y);
-    assert_int_equal(wide_less(&x, &y), mpz_cmp(expected, other) < 0);
-    assert_false(wide_less(&x, &x));
+    assert_int_equal(fixed_int_less(&x, &y), mpz_cmp(expected, other) < 0);
+    assert_false(fixed_int_less(&x, &x));
 
     /* (x + y) factor - y + 2^(width-1) */
-    wide_add(&x, &y);
-    wide_scale(&x, factor);
-    wide_subtract(&x, &y);
-    wide_add_power_of_two(&x, width - 1);
+    fixed_int_add(&x, &y);
+    fixed_int_scale(&x, factor);
+    fixed_int_subtract(&x, &y);
+    fixed_int_add_power_of_two(&x, width - 1);
     mpz_add(expected, expected, other);
     mpz_mul_si(expected, expected, factor);
     mpz_sub(expected, expected, other);
@@ -50,8 +50,8 @@ TEST(random_values_use_all_their_bits_and_no_more)
     for (size_t bits = 1; bits <= 192; bits++) {
         mp_limb_t seen[3] = {0};
         for (int draw = 0; draw < 80; draw++) {
-            struct wide x;
-            assert_true(wide_random(&x, 192, bits));
+            struct fixed_int x;
+            assert_true(fixed_int_random(&x, 192, bits));
             mpn_ior_n(seen, seen, x.limb, 3);
         }
         for (size_t bit = 0; bit < 192; bit++)
@@ -61,12 +61,12 @@ TEST(random_values_use_all_their_bits_and_no_more)
 
 TEST(conversions_stay_inside_the_width)
 {
-    uint8_t too_long[2 * sizeof(struct wide)];
-    struct wide x;
+    uint8_t too_long[2 * sizeof(struct fixed_int)];
+    struct fixed_int x;
     struct buffer out = {0};
     memset(too_long, 0xff, sizeof(too_long));
     memcpy(too_long + sizeof(too_long) - 8, (const uint8_t[]){1, 2, 3, 4, 5, 6, 7, 8}, 8);
-    wide_from_bytes(&x, 64, SPAN_OF(too_long));
+    fixed_int_from_bytes(&x, 64, SPAN_OF(too_long));
     put_wide(&out, &x, 8);
     assert_span_equal(buffer_span(&out), BYTES("\1\2\3\4\5\6\7\10"));
     put_wide(&out, &x, 9);

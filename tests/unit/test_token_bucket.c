@@ -13,21 +13,22 @@ struct trial {
     bool borrows;
 };
 
-static bool ask(struct rate_meter *meter, uint32_t rate, enum rate_claim claim, millis now)
+static bool ask(struct token_bucket *bucket, uint32_t rate, enum rate_claim claim, millis now)
 {
     struct use_request use = {.request.input = {(const uint8_t *)&now, sizeof(now)}};
     rate_set_claim(&use, claim);
-    return rate_allows_use(meter, rate, &use, now);
+    return rate_allows_use(bucket, rate, &use, now);
 }
 
 /* Returns the results, in hundredths of the rate. */
 static unsigned run(struct trial trial)
 {
-    struct rate_meter meters[MAX_NODES] = {0};
+    struct token_bucket meters[MAX_NODES] = {0};
     unsigned given[MAX_NODES] = {0};
     unsigned results = 0;
     for (unsigned i = 0; i < trial.nodes; i++) {
-        while (rate_allows(&meters[i], trial.rate, START - i * 1000 / trial.rate / trial.nodes))
+        while (token_bucket_allows(&meters[i], trial.rate,
+                                   START - i * 1000 / trial.rate / trial.nodes))
             continue;
     }
     for (millis now = START; now < START + SECONDS * 1000; now++) {
@@ -78,21 +79,21 @@ TEST(the_draw_gives_most_of_it_to_one_that_cannot_borrow)
 
 TEST(always_borrowing_gains_one_small_burst_and_no_more)
 {
-    struct rate_meter meter = {0};
+    struct token_bucket bucket = {0};
     unsigned given = 0;
     for (millis now = START; now <= START + SECONDS * 1000; now++)
-        given += ask(&meter, 8, RATE_BORROW, now);
+        given += ask(&bucket, 8, RATE_BORROW, now);
     assert_int_equal(given, 8 * (SECONDS + 1) + 2 + 8 / 4);
 }
 
 TEST(a_client_within_its_rate_is_never_refused)
 {
     for (enum rate_claim claim = RATE_BY_DRAW; claim <= RATE_BORROW; claim++) {
-        struct rate_meter meter = {0};
+        struct token_bucket bucket = {0};
         for (unsigned n = 1; n < 10; n++)
-            assert_true(ask(&meter, 10, claim, START));
+            assert_true(ask(&bucket, 10, claim, START));
         for (millis now = START; now < START + SECONDS * 1000; now += 100)
-            assert_true(ask(&meter, 10, claim, now));
+            assert_true(ask(&bucket, 10, claim, now));
     }
 }
 

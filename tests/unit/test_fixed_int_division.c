@@ -5,10 +5,10 @@
 #define WIDTH 512
 #define SEED 11
 
-static struct wide wide_of(const mpz_t value)
+static struct fixed_int fixed_int_of(const mpz_t value)
 {
-    struct wide x;
-    wide_init(&x, WIDTH);
+    struct fixed_int x;
+    fixed_int_init(&x, WIDTH);
     (void)mpz_export(x.limb, NULL, -1, sizeof(mp_limb_t), 0, 0, value);
     return x;
 }
@@ -17,18 +17,18 @@ static void assert_agrees_with_gmp(const mpz_t a, const mpz_t b)
 {
     mpz_t result;
     mpz_init(result);
-    const struct wide other = wide_of(b);
-    struct wide x = wide_of(a);
-    wide_remainder(&x, &other);
+    const struct fixed_int other = fixed_int_of(b);
+    struct fixed_int x = fixed_int_of(a);
+    fixed_int_remainder(&x, &other);
     mpz_mod(result, a, b);
-    struct wide expected = wide_of(result);
+    struct fixed_int expected = fixed_int_of(result);
     assert_memory_equal(x.limb, expected.limb, WIDTH / 8);
 
     mpz_lcm(result, a, b);
     if (mpz_sizeinbase(result, 2) <= WIDTH) {
-        x = wide_of(a);
-        wide_lcm(&x, &other);
-        expected = wide_of(result);
+        x = fixed_int_of(a);
+        fixed_int_lcm(&x, &other);
+        expected = fixed_int_of(result);
         assert_memory_equal(x.limb, expected.limb, WIDTH / 8);
     }
     mpz_clear(result);

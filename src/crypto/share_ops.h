@@ -1,0 +1,65 @@
+/* Each scheme's arithmetic on shares, apart from struct scheme so that hermes.so links none of it.
+ */
+#ifndef HERMES_CRYPTO_SHARE_OPS_H
+#define HERMES_CRYPTO_SHARE_OPS_H
+
+#include "crypto/scheme.h"
+
+/* What a deal produces. Starts as {0}. */
+struct dealt {
+    struct buffer commitments;
+    struct buffer shares[NODE_SLOTS];
+};
+
+/* What a member gets from a reshare's deltas. Starts as {0}. */
+struct reshare_result {
+    struct buffer share;
+    struct buffer commitments; /* the new epoch's; with `is_additive`, only this member's part */
+    node_set cheats;           /* on failure, the senders that are to blame */
+};
+
+struct healing {
+    struct sharing sharing;
+    node_set donors; /* exactly `threshold` of them */
+    unsigned target;
+};
+
+struct share_ops {
+    /* Ignores sharing->commitments. */
+    bool (*deal)(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,
+                 struct error *err);
+    /* Checks the commitments against the public key, and the share against the commitments. */
+    bool (*share_is_valid)(const struct sharing *sharing, unsigned index, struct span share);
+
+    /* Resharing, among sharing->members. deltas[self] is for the member itself. */
+    bool (*draw_deltas)(const struct sharing *sharing, unsigned self,
+                        struct buffer deltas[static NODE_SLOTS]);
+    bool (*apply_deltas)(const struct sharing *parent, unsigned self, struct span share,
+                         const struct span deltas[static NODE_SLOTS], struct reshare_result *out);
+
+    /* Healing. All three are NULL if the scheme has none. */
+    bool (*heal_mask)(const struct public_key *key, struct buffer *pad);
+    bool (*heal_contribution)(const struct healing *healing, unsigned self, struct span share,
+                              const struct span sent[static NODE_SLOTS],
+                              const struct span received[static NODE_SLOTS],
+                              struct buffer *donation);
+    /* Takes the same time whether or not, and why, it rejects the donations. */
+    bool (*recover)(const struct healing *healing, const struct span donations[static NODE_SLOTS],
+                    struct buffer *share);
+};
+
+extern const struct share_ops share_ops_d_rsa;
+extern const struct share_ops share_ops_t_rsa;
+extern const struct share_ops share_ops_ecdsa;
+
+const struct share_ops *share_ops_of(const struct scheme *scheme);
+
+/* For a scheme's deal, first: a threshold of 1 would hand the whole key to every node. */
+MUST_USE bool deal_check_threshold(const struct scheme *scheme, const struct sharing *sharing,
+                                   struct error *err);
+/* For a scheme's deal, last: finds a private key that does not fit its public half. */
+MUST_USE bool deal_check_result(const struct scheme *scheme, const struct sharing *sharing,
+                                const struct dealt *dealt, struct error *err);
+void dealt_free(struct dealt *dealt);
+
+#endif
