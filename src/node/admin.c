@@ -1,5 +1,6 @@
 #include "node/config_merge.h"
 #include "node/epochs/lifecycle.h"
+#include "protocol/admin_message.h"
 
 #include <inttypes.h>
 
@@ -66,24 +67,23 @@ static void note_deal_link(struct node *node, link_id link, const struct record 
         *slot = (struct deal_link){link, node->now, record->key.id, record->epoch.id};
 }
 
-/* The reply says whether the caller now holds the lock. */
 bool admin_serve_lock(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct admin_lock *lock = &node->admin_lock;
-    bool acquire = get_bool(&call->message.body);
+    bool acquire = get_lock(&call->message.body);
     if (!message_done(&call->message, err))
         return false;
     if (!acquire)
         unlock(node, call->link);
     else if (lock->holder == 0 || node->now - lock->used_at >= LOCK_IDLE_MAX)
         *lock = (struct admin_lock){.holder = call->link, .used_at = node->now};
-    put_u8(&call->reply, lock->holder == call->link);
+    put_lock(&call->reply, lock->holder == call->link);
     return true;
 }
 
 bool admin_serve_store(struct node *node, struct inbound_request *call, struct error *err)
 {
-    struct span entry = get_blob(&call->message.body);
+    struct span entry = get_store_request(&call->message.body);
     struct config_item *item =
         message_done(&call->message, err) ? merge_entry(node, entry, err) : NULL;
     return item != NULL && merge_save(node, item, err);
@@ -117,10 +117,12 @@ static bool stage_deal(struct node *node, struct record *record, struct span sha
 
 bool admin_serve_deal(struct node *node, struct inbound_request *call, struct error *err)
 {
-    struct span encoded = get_blob(&call->message.body);
-    struct span share = get_blob(&call->message.body);
-    struct record *record =
-        message_done(&call->message, err) ? record_verify(encoded, &node->ring.admin, err) : NULL;
+    struct deal_request deal;
+    get_deal_request(&call->message.body, &deal);
+    struct span share = deal.share;
+    struct record *record = message_done(&call->message, err)
+                                ? record_verify(deal.record, &node->ring.admin, err)
+                                : NULL;
     if (record != NULL && share.len > 0)
         note_deal_link(node, call->link, record);
     else if (record != NULL)
@@ -133,26 +135,31 @@ bool admin_serve_deal(struct node *node, struct inbound_request *call, struct er
     return ok;
 }
 
-/* The body is whether heals may go ahead with too few witnesses, then key ids. */
-bool admin_serve_permit(struct node *node, struct inbound_request *call, struct error *err)
+static void permit_key(struct node *node, struct node_key *key, bool waives_witnesses)
 {
-    struct reader *in = &call->message.body;
-    bool waives_witnesses = get_bool(in);
-    reader_require(in, in->rest.len % ID_LEN == 0);
-    while (reader_has_more(in)) {
-        struct id key_id = get_id(in);
-        struct node_key *key = keyring_key(&node->ring, &key_id);
-        if (key != NULL && (waives_witnesses || staging_is_full(node, key)))
-            keyring_report(&node->ring, &(struct node_event){
-                                            EVENT_PERMIT, .key = key->entry.name,
+    bool is_full = staging_is_full(node, key);
+    if (waives_witnesses || is_full)
+        keyring_report(&node->ring,
+                       &(struct node_event){EVENT_PERMIT, .key = key->entry.name,
                                             .detail = waives_witnesses ? "an unsafe heal"
                                                                        : "one more staged epoch"});
-        if (key != NULL && staging_is_full(node, key)) {
-            key->may_exceed_staging = true;
-            keyring_touch(&node->ring, key->item);
-        }
-        if (key != NULL && waives_witnesses)
-            key->heal = (struct heal_history){.waived_until = node->now + WAIVER_PERIOD};
+    if (is_full) {
+        key->may_exceed_staging = true;
+        keyring_touch(&node->ring, key->item);
+    }
+    if (waives_witnesses)
+        key->heal = (struct heal_history){.waived_until = node->now + WAIVER_PERIOD};
+}
+
+bool admin_serve_permit(struct node *node, struct inbound_request *call, struct error *err)
+{
+    struct permit_request permit;
+    get_permit_request(&call->message.body, &permit);
+    for (struct reader in = reader_of(permit.key_ids); reader_has_more(&in);) {
+        struct id key_id = get_id(&in);
+        struct node_key *key = keyring_key(&node->ring, &key_id);
+        if (key != NULL)
+            permit_key(node, key, permit.waives_witnesses);
     }
     poll_soon(node);
     return message_done(&call->message, err);

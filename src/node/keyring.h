@@ -13,6 +13,7 @@
 #include "node/presign/refill.h"
 #include "node/presign/stock.h"
 #include "protocol/epoch_record.h"
+#include "protocol/history_message.h"
 #include "protocol/poll_message.h"
 
 #include <pthread.h>
@@ -81,8 +82,6 @@ struct config_item {
     uint64_t changed_at;
     TAILQ_ENTRY(config_item) in_order;
 };
-
-#define ACCUSERS_MAX 4
 
 /* The different peers that have accused one node since the last tick. */
 struct new_accusers {

@@ -13,6 +13,19 @@
 #define ROLE(name) (1U << ROLE_##name)
 #define ANYONE (~0U)
 
+static bool history_serve(struct node *node, struct inbound_request *call, struct error *err)
+{
+    if (!message_done(&call->message, err))
+        return false;
+    suspects_tick(node);
+    put_u64(&call->reply, (uint64_t)(node->now - node->started_at));
+    FOR_EACH_NODE (i, node_peers(node)) {
+        put_donations(&call->reply, node, i);
+        put_accusations(&call->reply, node, i);
+    }
+    return true;
+}
+
 static const struct {
     const char *action;
     unsigned roles;

@@ -1,49 +1,17 @@
 #include "protocol/history_message.h"
 
-#include "node/host.h"
-
-static void put_note(struct buffer *out, enum note_kind kind, unsigned index, millis age,
-                     struct buffer *rest)
+void put_note(struct buffer *out, const struct note *note)
 {
-    put_u8(out, kind);
-    put_u8(out, index);
-    put_u64(out, (uint64_t)age);
-    put_nested(out, rest);
-}
-
-static void put_donations(struct buffer *out, const struct node *node, unsigned index)
-{
-    const struct donation_tally *donations = donations_to(node, index);
     struct buffer rest = {0};
-    if (donations == NULL)
-        return;
-    put_u64(&rest, donations->count);
-    put_text(&rest, donations->last_key);
-    put_note(out, NOTE_DONATIONS, index, donations_age(node, donations), &rest);
-}
-
-static void put_accusations(struct buffer *out, const struct node *node, unsigned index)
-{
-    struct accusation accusation;
-    for (size_t at = 0; suspects_next_accusation(node, index, &at, &accusation);) {
-        struct buffer rest = {0};
-        put_text(&rest, accusation.accuser);
-        put_text(&rest, accusation.reason);
-        put_note(out, NOTE_ACCUSATION, index, accusation.age, &rest);
-    }
-}
-
-bool history_serve(struct node *node, struct inbound_request *call, struct error *err)
-{
-    if (!message_done(&call->message, err))
-        return false;
-    suspects_tick(node);
-    put_u64(&call->reply, (uint64_t)(node->now - node->started_at));
-    FOR_EACH_NODE (i, node_peers(node)) {
-        put_donations(&call->reply, node, i);
-        put_accusations(&call->reply, node, i);
-    }
-    return true;
+    if (note->kind == NOTE_DONATIONS)
+        put_u64(&rest, note->count);
+    put_text(&rest, note->name);
+    if (note->kind == NOTE_ACCUSATION)
+        put_text(&rest, note->reason);
+    put_u8(out, note->kind);
+    put_u8(out, note->node);
+    put_u64(out, (uint64_t)note->age);
+    put_nested(out, &rest);
 }
 
 /* The numbers come from a peer, and sums of them must not overflow. */

@@ -5,7 +5,13 @@
 #ifndef HERMES_PROTOCOL_HISTORY_MESSAGE_H
 #define HERMES_PROTOCOL_HISTORY_MESSAGE_H
 
-#include "node/peers/suspects.h"
+#include "base/clock.h"
+#include "config/roster.h"
+
+/* How many accusers of one node are remembered. */
+#define ACCUSERS_MAX 4
+#define ACCUSER_NAME_SIZE (2 * NAME_SIZE + 32)
+#define REASON_SIZE 128
 
 /* These numbers travel. Only append. */
 enum note_kind {
@@ -31,9 +37,8 @@ struct history {
     struct note notes[NOTES_MAX];
 };
 
-struct inbound_request;
-
-MUST_USE bool history_serve(struct node *node, struct inbound_request *call, struct error *err);
+/* The reply is the span, as 64 bits, and then the notes. */
+void put_note(struct buffer *out, const struct note *note);
 /* Leaves the history empty on failure. */
 MUST_USE bool history_decode(struct history *history, struct reader *in, struct error *err);
 

@@ -2,6 +2,7 @@
 
 #include "node/config_merge.h"
 #include "node/runs/heal.h"
+#include "protocol/admin_message.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -89,12 +90,12 @@ struct record *key_find_record(const struct node_key *key, const struct id *epoc
 
 bool lifecycle_serve_fetch(struct node *node, struct inbound_request *call, struct error *err)
 {
-    struct id key_id = get_id(&call->message.body);
-    struct id epoch_id = get_id(&call->message.body);
+    struct fetch_request fetch;
+    get_fetch_request(&call->message.body, &fetch);
     if (!message_done(&call->message, err))
         return false;
-    const struct node_key *key = keyring_key(&node->ring, &key_id);
-    const struct record *record = key != NULL ? key_find_record(key, &epoch_id) : NULL;
+    const struct node_key *key = keyring_key(&node->ring, &fetch.key_id);
+    const struct record *record = key != NULL ? key_find_record(key, &fetch.epoch_id) : NULL;
     put_blob(&call->reply, record != NULL ? buffer_span(&record->encoded) : NO_BYTES);
     return true;
 }
@@ -163,8 +164,7 @@ static bool fetch_unknown_records(struct node *node, struct node_key *key)
                 continue;
             struct buffer request = {0};
             put_request_header(&request, MESSAGE_FETCH, 0);
-            put_id(&request, &key->entry.id);
-            put_id(&request, id);
+            put_fetch_request(&request, &(struct fetch_request){key->entry.id, *id});
             mesh_send(node, peer, &request);
             key->fetched_in_phase = fetch_phase(&node->polling);
         }

@@ -69,9 +69,13 @@ static void leave_window(struct passes *passes, struct job *job)
 /* `why` is NULL on success. */
 static void finish(struct node *node, struct job *job, const struct error *why)
 {
-    static const struct error none;
+    struct reshare_reply outcome = {.key_id = job->key_id};
     struct pass *pass = &node->passes.current;
     const struct node_key *key = keyring_key(&node->ring, &job->key_id);
+    if (why != NULL)
+        outcome.why = *why;
+    else
+        outcome.epoch = key->adopted->epoch;
     if (why != NULL && key != NULL)
         node_log(node, LOG_LEVEL_REFUSAL, "key %s: not reshared: %s", key->entry.name, why->text);
     for (unsigned i = 0; i < pass->caller_count; i++) {
@@ -80,10 +84,7 @@ static void finish(struct node *node, struct job *job, const struct error *why)
         struct buffer reply = {0};
         put_reply_header(&reply,
                          &(struct message){.type = MESSAGE_RESHARE, .tag = pass->callers[i].tag});
-        put_id(&reply, &job->key_id);
-        put_error(&reply, why != NULL ? why : &none);
-        if (why == NULL && key != NULL)
-            put_epoch(&reply, &key->adopted->epoch);
+        put_reshare_reply(&reply, &outcome);
         node_send(node, pass->callers[i].link, &reply);
     }
     leave_window(&node->passes, job);

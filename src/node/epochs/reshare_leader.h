@@ -2,9 +2,6 @@
  * A leader's part in resharing. A pass has one job for each key that was asked for, and runs a few
  * at a time. Calls made during a pass share the next one. The leader decides nothing that a member
  * does not check, and learns of success as any node does: by adopting.
- *
- * MESSAGE_RESHARE is key ids, back to back. Each key gets a reply of its own: its id, put_error
- * and, on success, put_epoch. Or the whole request gets one refusal.
  */
 #ifndef HERMES_NODE_EPOCHS_RESHARE_LEADER_H
 #define HERMES_NODE_EPOCHS_RESHARE_LEADER_H
@@ -12,9 +9,8 @@
 #include "node/epochs/disputes.h"
 #include "node/node.h"
 #include "node/runs/run.h"
-#include "protocol/run_message.h"
+#include "protocol/admin_message.h"
 
-#define PASS_KEYS_MAX 4096
 #define PASS_CALLERS_MAX 64
 #define PASS_WINDOW 8
 

@@ -88,25 +88,24 @@ void suspects_add(struct node *node, node_set nodes, const char *why)
     }
 }
 
-bool suspects_next_accusation(const struct node *node, unsigned index, size_t *at,
-                              struct accusation *accusation)
+void put_accusations(struct buffer *out, const struct node *node, unsigned index)
 {
     const struct suspects *suspects = &node->suspects;
-    while (*at < ACCUSERS_MAX) {
-        const struct accuser *accuser = &suspects->accusers[index][(*at)++];
+    struct note note = {NOTE_ACCUSATION, index, .reason = WRONG_ANSWERS};
+    for (size_t n = 0; n < ACCUSERS_MAX; n++) {
+        const struct accuser *accuser = &suspects->accusers[index][n];
         if (!stands(node, index, accuser))
             continue;
-        name_accuser(node, accuser, accusation->accuser);
-        accusation->reason = WRONG_ANSWERS;
-        accusation->age = node->now + SUSPICION_PERIOD - accuser->until;
-        return true;
+        name_accuser(node, accuser, note.name);
+        note.age = node->now + SUSPICION_PERIOD - accuser->until;
+        put_note(out, &note);
     }
-    if ((*at)++ > ACCUSERS_MAX || node->now >= suspects->until[index])
-        return false;
-    keyring_describe(&node->ring, &node->pin, accusation->accuser);
-    accusation->reason = suspects->why[index];
-    accusation->age = node->now + SUSPICION_PERIOD - suspects->until[index];
-    return true;
+    if (node->now >= suspects->until[index])
+        return;
+    keyring_describe(&node->ring, &node->pin, note.name);
+    (void)snprintf(note.reason, REASON_SIZE, "%s", suspects->why[index]);
+    note.age = node->now + SUSPICION_PERIOD - suspects->until[index];
+    put_note(out, &note);
 }
 
 static void announce(struct node *node, unsigned index, const struct accuser *accuser)

@@ -8,9 +8,6 @@
 
 #include "node/keyring.h"
 
-#define ACCUSER_NAME_SIZE (PEER_NAME_SIZE + NAME_SIZE + 8)
-#define REASON_SIZE 128
-
 struct accuser {
     struct id pin;
     struct id accused_pin; /* the accusation does not pass to a node's successor */
@@ -23,20 +20,13 @@ struct suspects {
     struct accuser accusers[NODE_SLOTS][ACCUSERS_MAX];
 };
 
-struct accusation {
-    char accuser[ACCUSER_NAME_SIZE]; /* "node a", "admin" or "client web1 of key www" */
-    const char *reason;
-    millis age;
-};
-
 struct node;
 
 /* For what this node has seen for itself. */
 void suspects_add(struct node *node, node_set nodes, const char *why);
 node_set suspects_now(const struct node *node);
-/* The next one that stands against a node after position *at, which starts at 0. */
-bool suspects_next_accusation(const struct node *node, unsigned index, size_t *at,
-                              struct accusation *accusation);
+/* A history note for each accusation that stands against the node. */
+void put_accusations(struct buffer *out, const struct node *node, unsigned index);
 /* Takes what clients have told the workers. */
 void suspects_tick(struct node *node);
 

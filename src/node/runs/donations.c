@@ -45,6 +45,17 @@ millis donations_age(const struct node *node, const struct donation_tally *donat
     return node->now - donations->last_at;
 }
 
+void put_donations(struct buffer *out, const struct node *node, unsigned index)
+{
+    const struct donation_tally *donations = donations_to(node, index);
+    if (donations == NULL)
+        return;
+    struct note note = {NOTE_DONATIONS, index, node->now - donations->last_at,
+                        .count = donations->count};
+    memcpy(note.name, donations->last_key, NAME_SIZE);
+    put_note(out, &note);
+}
+
 static void report(struct node *node, const struct node_key *key, const struct run *run,
                    bool is_repeat)
 {

@@ -23,6 +23,8 @@ MUST_USE bool donations_allow(const struct node *node, const struct node_key *ke
 void donations_record(struct node *node, struct node_key *key, const struct run *run);
 /* NULL if there has been none. */
 const struct donation_tally *donations_to(const struct node *node, unsigned index);
+/* The same as a history note. */
+void put_donations(struct buffer *out, const struct node *node, unsigned index);
 /* Of the last one. */
 millis donations_age(const struct node *node, const struct donation_tally *donations);
 

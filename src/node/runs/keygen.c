@@ -5,6 +5,7 @@
 #include "crypto/random.h"
 #include "crypto/share_ops.h"
 #include "node/host.h"
+#include "protocol/admin_message.h"
 
 #define KEYGEN_LIFE 60000
 
@@ -141,14 +142,17 @@ const struct run_protocol keygen_protocol = {
 static bool read_request(struct node *node, struct inbound_request *call, struct keygen *asked,
                          bool *leads, struct error *err)
 {
-    struct reader *in = &call->message.body;
-    struct span terms = {in->rest.data, ID_LEN + 2};
-    *asked = (struct keygen){
-        .admin_link = call->link, .until = node->now + KEYGEN_LIFE, .key_id = get_id(in)};
-    asked->plan.curve = curve_of((enum curve_id)get_u8(in));
-    asked->plan.threshold = get_u8(in);
-    asked->plan.members = node->ring.roster.nodes;
-    *leads = get_bool(in);
+    struct generate_request request;
+    /* The terms are the whole request but for its last byte, which says who leads. */
+    struct span terms = {call->message.body.rest.data, ID_LEN + 2};
+    get_generate_request(&call->message.body, &request);
+    *asked = (struct keygen){.admin_link = call->link,
+                             .until = node->now + KEYGEN_LIFE,
+                             .key_id = request.key_id,
+                             .plan = {.curve = curve_of(request.curve),
+                                      .threshold = request.threshold,
+                                      .members = node->ring.roster.nodes}};
+    *leads = request.leads;
     return message_done(&call->message, err) &&
            (asked->plan.curve != NULL ||
             FAIL(err, ERROR_UNSUPPORTED, "it does not know the curve")) &&
