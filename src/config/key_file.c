@@ -11,11 +11,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const oids[] = {
-    [KEY_FILE_RSA] = KEY_FILE_OID_RSA,
-    [KEY_FILE_EC] = KEY_FILE_OID_EC,
-    [KEY_FILE_RSA_PSS] = KEY_FILE_OID_RSA_PSS,
+static const struct {
+    const char *oid;
+    enum key_family family;
+    const char
+        *variant; /* OpenSSL's name for the keys that take this type, not the family's first */
+} types[] = {
+    [KEY_FILE_RSA] = {KEY_FILE_OID_RSA, FAMILY_RSA, NULL},
+    [KEY_FILE_EC] = {KEY_FILE_OID_EC, FAMILY_EC, NULL},
+    [KEY_FILE_RSA_PSS] = {KEY_FILE_OID_RSA_PSS, FAMILY_RSA, "RSA-PSS"},
 };
+
+enum key_file_type key_file_type_for(const struct key_entry *key)
+{
+    enum key_file_type found = KEY_FILE_FOREIGN;
+    EVP_PKEY *public_key = key_entry_to_openssl(key);
+    for (size_t type = KEY_FILE_FOREIGN + 1; type < COUNT_OF(types); type++) {
+        const char *variant = types[type].variant;
+        if (types[type].family == key->scheme->family &&
+            (variant == NULL || (public_key != NULL && EVP_PKEY_is_a(public_key, variant))))
+            found = (enum key_file_type)type;
+    }
+    EVP_PKEY_free(public_key);
+    return found;
+}
 
 static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)
 {
@@ -35,7 +54,7 @@ static bool encode_payload(const struct key_file *file, struct buffer *out, stru
 static bool wrap_in_pkcs8(enum key_file_type type, struct span payload, struct buffer *der)
 {
     PKCS8_PRIV_KEY_INFO *info = PKCS8_PRIV_KEY_INFO_new();
-    ASN1_OBJECT *oid = OBJ_txt2obj(oids[type], 1);
+    ASN1_OBJECT *oid = OBJ_txt2obj(types[type].oid, 1);
     uint8_t *copy = OPENSSL_memdup(payload.data, payload.len);
     bool ok = info != NULL && oid != NULL && copy != NULL &&
               PKCS8_pkey_set0(info, oid, 0, V_ASN1_UNDEF, NULL, copy, (int)payload.len);
@@ -72,8 +91,8 @@ bool key_file_encode(const struct key_file *file, struct buffer *pem, struct err
 enum key_file_type key_file_type_of(struct span der)
 {
     size_t len = der.len < KEY_FILE_HEAD_LEN ? der.len : KEY_FILE_HEAD_LEN;
-    for (size_t type = KEY_FILE_RSA; len > 0 && type < COUNT_OF(oids); type++) {
-        ASN1_OBJECT *oid = OBJ_txt2obj(oids[type], 1);
+    for (size_t type = KEY_FILE_FOREIGN + 1; len > 0 && type < COUNT_OF(types); type++) {
+        ASN1_OBJECT *oid = OBJ_txt2obj(types[type].oid, 1);
         bool found =
             oid != NULL && memmem(der.data, len, OBJ_get0_data(oid), OBJ_length(oid)) != NULL;
         ASN1_OBJECT_free(oid);
@@ -101,7 +120,7 @@ static bool decode_payload(struct span payload, struct key_file *file, struct er
     file->entry = entry_verify(entry, &file->credentials.admin, err);
     if (file->entry == NULL || !key_entry_decode(&file->key, file->entry, err))
         return false;
-    return (file->type == KEY_FILE_EC) != (file->key.scheme->family == FAMILY_RSA) ||
+    return types[file->type].family == file->key.scheme->family ||
            FAIL(err, ERROR_MALFORMED, "the key file is damaged: its OID does not fit its key");
 }
 

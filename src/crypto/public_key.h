@@ -3,13 +3,16 @@
 #define HERMES_CRYPTO_PUBLIC_KEY_H
 
 #include "crypto/ecdsa/curve.h"
+#include "crypto/request.h"
 #include "crypto/rsa/key.h"
 
 /* These numbers are stored. Only append. */
 enum key_family {
     FAMILY_RSA = 1,
     FAMILY_EC = 2,
+    FAMILY_COUNT, /* the length of a table indexed by family, whose row 0 is empty */
 };
+#define FAMILY_FIRST FAMILY_RSA
 
 struct public_key {
     enum key_family family;
@@ -23,6 +26,13 @@ MUST_USE bool put_public_key(struct buffer *out, const EVP_PKEY *key, struct err
 void put_ec_public_key(struct buffer *out, const struct curve *curve, struct span point);
 MUST_USE bool public_key_decode(struct public_key *key, struct span encoded, struct error *err);
 void public_key_free(struct public_key *key);
+/* Copies what another copy of the same key has cached. */
+void public_key_inherit(struct public_key *key, const struct public_key *parent);
+
+/* The family that has this operation. An unknown one goes to the first, which refuses it. */
+enum key_family operation_family(enum operation operation);
+/* The dealer's test operation: a signature, or a decryption for a client that may not sign. */
+struct request public_key_trial_request(const struct public_key *key, bool may_sign);
 
 /* With a named curve and an uncompressed point, as TLS wants it. The caller frees it. */
 EVP_PKEY *public_key_ec_to_openssl(const struct public_key *key);

@@ -17,3 +17,9 @@ void get_request(struct reader *in, struct request *request)
     request->salt = get_blob(in);
     request->input = get_blob(in);
 }
+
+struct span trial_digest(void)
+{
+    static const uint8_t digest[32] = "hermes-dealer test operation";
+    return SPAN_OF(digest);
+}

@@ -23,5 +23,7 @@ struct request {
 void put_request(struct buffer *out, const struct request *request);
 /* The spans point into the reader's bytes. */
 void get_request(struct reader *in, struct request *request);
+/* What the dealer's test operation signs. No known message has this digest. */
+struct span trial_digest(void);
 
 #endif

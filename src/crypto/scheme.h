@@ -3,6 +3,7 @@
 #define HERMES_CRYPTO_SCHEME_H
 
 #include "base/node_set.h"
+#include "crypto/combined.h"
 #include "crypto/public_key.h"
 
 /* These numbers are stored. Only append. */
@@ -10,6 +11,7 @@ enum mode {
     MODE_D_RSA = 1,
     MODE_T_RSA = 2,
     MODE_ECDSA = 3,
+    MODE_COUNT,
 };
 
 /* The public side of one epoch. */
@@ -33,10 +35,15 @@ struct scheme {
     bool heal_can_leak;
     /* It signs with presignatures, which take 2k - 1 nodes to make. It has no `combine`. */
     bool presigns;
+    /* Signing goes on only while 2k - 1 holders are up. */
+    bool needs_honest_majority;
 
     /* From the answers of exactly `threshold` nodes, appends the e-th root of x if it verifies. */
     bool (*combine)(const struct public_key *key, struct span x, node_set set,
                     const struct span answers[static NODE_SLOTS], struct buffer *root);
+    enum combined (*combine_checked)(const struct public_key *key, struct span x, node_set set,
+                                     const struct span answers[static NODE_SLOTS],
+                                     struct buffer *root);
 };
 
 extern const struct scheme scheme_d_rsa;
@@ -52,5 +59,7 @@ MUST_USE bool scheme_check_ecdsa(unsigned nodes, unsigned threshold, struct erro
 /* The scheme for a key on `nodes` nodes. NULL if there is none, with the reason and the cure. */
 const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);
+/* A member's work in one reshare, in units of one RSA-2048 commitment. */
+size_t sharing_reshare_cost(const struct scheme *scheme, const struct sharing *sharing);
 
 #endif

@@ -7,6 +7,7 @@ const struct share_ops *share_ops_of(const struct scheme *scheme)
         [MODE_T_RSA] = &share_ops_t_rsa,
         [MODE_ECDSA] = &share_ops_ecdsa,
     };
+    _Static_assert(COUNT_OF(table) == MODE_COUNT, "every mode needs a row");
     return table[scheme->mode];
 }
 

@@ -215,13 +215,6 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
     return ok && deal_check_result(&scheme_ecdsa, sharing, out, err);
 }
 
-const struct scheme scheme_ecdsa = {
-    .mode = MODE_ECDSA,
-    .family = FAMILY_EC,
-    .name = "ecdsa",
-    .presigns = true,
-};
-
 const struct share_ops share_ops_ecdsa = {
     .deal = deal,
     .share_is_valid = ec_share_is_valid,

@@ -22,6 +22,13 @@ bool ecdsa_answer(const struct curve *curve, struct span presignature, struct sp
 bool ecdsa_combine(struct ec_verifier *verifier, struct span digest, node_set signers,
                    const struct span answers[static NODE_SLOTS], struct buffer *signature)
 {
+    return ecdsa_combine_checked(verifier, digest, signers, answers, signature) == COMBINED_OK;
+}
+
+enum combined ecdsa_combine_checked(struct ec_verifier *verifier, struct span digest,
+                                    node_set signers, const struct span answers[static NODE_SLOTS],
+                                    struct buffer *signature)
+{
     const struct curve *curve = verifier->key->curve;
     struct span r = NO_BYTES;
     struct scalar sum = {0};
@@ -31,13 +38,15 @@ bool ecdsa_combine(struct ec_verifier *verifier, struct span digest, node_set si
         struct scalar part;
         get_scalar(&in, curve, &part);
         if (!reader_done(&in) || (r.len > 0 && !span_equal(claimed, r)))
-            return false;
+            return COMBINED_WRONG;
         r = claimed;
         scalar_add(curve, &sum, &sum, &part);
     }
     struct buffer s = {0};
     put_scalar(&s, curve, &sum);
-    bool ok = !s.failed && ec_verifier_pass(verifier, digest, r, buffer_span(&s), signature);
+    enum combined verdict = s.failed
+                                ? COMBINED_NO_MEMORY
+                                : ec_verifier_pass(verifier, digest, r, buffer_span(&s), signature);
     buffer_free(&s);
-    return ok;
+    return verdict;
 }

@@ -19,5 +19,9 @@ MUST_USE bool ecdsa_answer(const struct curve *curve, struct span presignature, 
 /* Appends the DER signature that the signers' answers make, if it verifies. */
 MUST_USE bool ecdsa_combine(struct ec_verifier *verifier, struct span digest, node_set signers,
                             const struct span answers[static NODE_SLOTS], struct buffer *signature);
+MUST_USE enum combined ecdsa_combine_checked(struct ec_verifier *verifier, struct span digest,
+                                             node_set signers,
+                                             const struct span answers[static NODE_SLOTS],
+                                             struct buffer *signature);
 
 #endif

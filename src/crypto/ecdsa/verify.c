@@ -44,51 +44,70 @@ static EC_GROUP *make_table(const struct public_key *key)
     return table;
 }
 
-static bool set_multiple(const EC_GROUP *group, struct points *points, size_t term,
-                         const struct scalar *x)
+static BIGNUM *number_of(struct points *points, const struct scalar *x)
 {
     struct buffer bytes = {0};
     put_scalar(&bytes, points->curve, x);
     BIGNUM *number = BN_CTX_get(points->scratch);
-    points->term[term] = EC_POINT_new(group);
-    bool ok = !bytes.failed && number != NULL && points->term[term] != NULL &&
-              BN_bin2bn(bytes.data, (int)bytes.len, number) != NULL &&
-              EC_POINT_mul(group, points->term[term], number, NULL, NULL, points->scratch);
+    bool ok =
+        !bytes.failed && number != NULL && BN_bin2bn(bytes.data, (int)bytes.len, number) != NULL;
     buffer_free(&bytes);
+    return ok ? number : NULL;
+}
+
+/* Sets the sum to a G + b Y. The table of Y's multiples may be NULL. */
+static bool add_multiples(struct points *points, const struct public_key *key,
+                          const EC_GROUP *table, const struct scalar *a, const struct scalar *b)
+{
+    const EC_GROUP *group = key->curve->group;
+    struct reader in = reader_of((struct span){key->point, key->curve->point_len});
+    BN_CTX_start(points->scratch);
+    const BIGNUM *first = number_of(points, a);
+    const BIGNUM *second = number_of(points, b);
+    if (table == NULL)
+        get_point(&in, points, 0);
+    else
+        points->term[0] = EC_POINT_new(table);
+    EC_POINT *term = points->term[0];
+    bool ok =
+        first != NULL && second != NULL && term != NULL && !points->failed &&
+        (table == NULL ? EC_POINT_mul(group, points->sum, first, term, second, points->scratch)
+                       : EC_POINT_mul(group, points->sum, first, NULL, NULL, points->scratch) &&
+                             EC_POINT_mul(table, term, second, NULL, NULL, points->scratch) &&
+                             EC_POINT_add(group, points->sum, points->sum, term, points->scratch));
+    BN_CTX_end(points->scratch);
     return ok;
 }
 
 /* With 0 < r, s < q, the x of (m / s) G + (r / s) Y must be r modulo q. */
-static bool verifies_by_table(const struct curve *curve, const EC_GROUP *table, struct span digest,
-                              struct span r_bytes, struct span s_bytes)
+static enum combined check_equation(const struct public_key *key, const EC_GROUP *table,
+                                    struct span digest, struct span r_bytes, struct span s_bytes)
 {
+    const struct curve *curve = key->curve;
     struct reader r_in = reader_of(r_bytes);
     struct reader s_in = reader_of(s_bytes);
     struct scalar r;
     struct scalar s;
-    struct scalar factors[2];
+    struct scalar m;
+    struct scalar x = {0};
     struct points points;
     get_scalar(&r_in, curve, &r);
     get_scalar(&s_in, curve, &s);
     if (scalar_is_zero(curve, &r) || scalar_is_zero(curve, &s))
-        return false;
+        return COMBINED_WRONG;
     scalar_invert(curve, &s, &s);
-    scalar_of_digest(curve, &factors[0], digest);
-    scalar_multiply(curve, &factors[0], &factors[0], &s);
-    scalar_multiply(curve, &factors[1], &r, &s);
+    scalar_of_digest(curve, &m, digest);
+    scalar_multiply(curve, &m, &m, &s);
+    scalar_multiply(curve, &s, &r, &s);
 
     points_open(&points, curve);
-    if (!points.failed) {
-        BN_CTX_start(points.scratch);
-        points.failed =
-            !set_multiple(curve->group, &points, 0, &factors[0]) ||
-            !set_multiple(table, &points, 1, &factors[1]) ||
-            !EC_POINT_add(curve->group, points.sum, points.term[0], points.term[1], points.scratch);
-        BN_CTX_end(points.scratch);
-    }
-    points_sum_x(&points, &s);
-    scalar_subtract(curve, &s, &s, &r);
-    return points_close(&points) && scalar_is_zero(curve, &s);
+    points.failed = points.failed || !add_multiples(&points, key, table, &m, &s);
+    if (!points_sum_is_identity(&points))
+        points_sum_x(&points, &x);
+    if (!points_close(&points))
+        return COMBINED_NO_MEMORY;
+    scalar_subtract(curve, &x, &x, &r);
+    return scalar_is_zero(curve, &x) ? COMBINED_OK : COMBINED_WRONG;
 }
 
 static bool verifies_by_openssl(EVP_PKEY *key, struct span digest, struct span der)
@@ -120,8 +139,9 @@ static bool put_der(struct buffer *out, struct span r, struct span s)
     return ok;
 }
 
-bool ec_verifier_pass(struct ec_verifier *verifier, struct span digest, struct span r,
-                      struct span s, struct buffer *der)
+/* EVP_PKEY_verify reports a failed allocation as a wrong signature, so its refusal is rechecked. */
+enum combined ec_verifier_pass(struct ec_verifier *verifier, struct span digest, struct span r,
+                               struct span s, struct buffer *der)
 {
     const struct curve *curve = verifier->key->curve;
     if (curve->id == CURVE_P256 && verifier->table == NULL &&
@@ -129,12 +149,13 @@ bool ec_verifier_pass(struct ec_verifier *verifier, struct span digest, struct s
         verifier->table = make_table(verifier->key);
     const EC_GROUP *table = verifier->table;
     struct buffer encoded = {0};
-    bool ok =
-        put_der(&encoded, r, s) &&
-        (table != NULL ? verifies_by_table(curve, table, digest, r, s)
-                       : verifies_by_openssl(verifier->openssl_key, digest, buffer_span(&encoded)));
-    if (ok)
+    enum combined verdict = put_der(&encoded, r, s) ? COMBINED_OK : COMBINED_NO_MEMORY;
+    if (verdict == COMBINED_OK &&
+        (table != NULL ||
+         !verifies_by_openssl(verifier->openssl_key, digest, buffer_span(&encoded))))
+        verdict = check_equation(verifier->key, table, digest, r, s);
+    if (verdict == COMBINED_OK)
         put_span(der, buffer_span(&encoded));
     buffer_free(&encoded);
-    return ok && !der->failed;
+    return verdict == COMBINED_OK && der->failed ? COMBINED_NO_MEMORY : verdict;
 }

@@ -9,7 +9,7 @@ static bool invert_public(const struct rsa_key *key, struct fixed_int *value, BN
     put_wide(&bytes, value, key->len);
     BIGNUM *number = rsa_residue(key, buffer_span(&bytes), scratch);
     buffer_free(&bytes);
-    return number != NULL && rsa_invert(key, number, number) &&
+    return number != NULL && rsa_invert(key, number, number) && !BN_is_zero(number) &&
            rsa_to_wide(key, number, key->width, value);
 }
 

@@ -56,21 +56,6 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
     return deal_check_result(&scheme_d_rsa, sharing, out, err);
 }
 
-/* The product of the values, if it is the e-th root of x. */
-static BIGNUM *root_from_product(const struct rsa_key *key, const BIGNUM *x, node_set set,
-                                 const struct span values[static NODE_SLOTS], BN_CTX *scratch)
-{
-    BIGNUM *product = BN_CTX_get(scratch);
-    if (x == NULL || product == NULL || !BN_one(product))
-        return NULL;
-    FOR_EACH_NODE (i, set) {
-        const BIGNUM *value = rsa_residue(key, values[i], scratch);
-        if (value == NULL || !rsa_multiply(key, product, product, value, scratch))
-            return NULL;
-    }
-    return rsa_is_root(key, product, x, scratch) ? product : NULL;
-}
-
 static bool share_is_valid(const struct sharing *sharing, unsigned index, struct span share)
 {
     const struct rsa_key *key = sharing->key->rsa;
@@ -81,26 +66,17 @@ static bool share_is_valid(const struct sharing *sharing, unsigned index, struct
     if (!reader_done(&in) || !set_has(sharing->members, index) || share.len != share_bits(key) / 8)
         return false;
 
+    /* The commitments are the members' answers for g, so they must combine to its root. */
+    struct buffer g = {0};
+    struct buffer root = {0};
     struct buffer own = {0};
-    BN_CTX *scratch = scratch_open();
-    bool ok = scratch != NULL &&
-              root_from_product(key, key->g, sharing->members, commitments, scratch) != NULL &&
+    bool ok = put_residue(&g, key, key->g) &&
+              scheme_d_rsa.combine_checked(sharing->key, buffer_span(&g), sharing->members,
+                                           commitments, &root) == COMBINED_OK &&
               put_power_of_g(&own, key, share) && span_equal(buffer_span(&own), commitments[index]);
-    scratch_close(scratch);
+    buffer_free(&g);
+    buffer_free(&root);
     buffer_free(&own);
-    return ok;
-}
-
-static bool combine(const struct public_key *public_key, struct span x, node_set set,
-                    const struct span answers[static NODE_SLOTS], struct buffer *root)
-{
-    const struct rsa_key *key = public_key->rsa;
-    BN_CTX *scratch = scratch_open();
-    if (scratch == NULL)
-        return false;
-    const BIGNUM *y = root_from_product(key, rsa_residue(key, x, scratch), set, answers, scratch);
-    bool ok = y != NULL && put_residue(root, key, y);
-    scratch_close(scratch);
     return ok;
 }
 
@@ -147,14 +123,6 @@ static bool apply_deltas(const struct sharing *parent, unsigned self, struct spa
     return out->cheats == 0 && !out->share.failed &&
            put_power_of_g(&out->commitments, key, buffer_span(&out->share));
 }
-
-const struct scheme scheme_d_rsa = {
-    .mode = MODE_D_RSA,
-    .family = FAMILY_RSA,
-    .name = "d-rsa",
-    .is_additive = true,
-    .combine = combine,
-};
 
 const struct share_ops share_ops_d_rsa = {
     .deal = deal,

@@ -110,6 +110,14 @@ BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratc
     return ok ? value : NULL;
 }
 
+bool rsa_is_residue(const struct rsa_key *key, struct span bytes)
+{
+    static const uint8_t zero[RSA_MAX_BYTES];
+    uint8_t n[RSA_MAX_BYTES];
+    return bytes.len == key->len && BN_bn2binpad(key->n, n, (int)key->len) >= 0 &&
+           memcmp(bytes.data, zero, key->len) > 0 && memcmp(bytes.data, n, key->len) < 0;
+}
+
 bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *value)
 {
     uint8_t *bytes = buffer_extend(out, key->len);
@@ -212,7 +220,7 @@ bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value)
     mp_size_t divisor_size = mpn_gcdext(divisor.limb, cofactor.limb, &signed_size, larger.limb,
                                         limbs + (larger.limb[limbs] != 0), modulus.limb, limbs);
     if (divisor_size != 1 || divisor.limb[0] != 1)
-        return false;
+        return BN_set_word(result, 0);
 
     struct buffer bytes = {0};
     put_wide(&bytes, &cofactor, (size_t)labs(signed_size) * 8);
@@ -222,13 +230,14 @@ bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value)
     return ok;
 }
 
-bool rsa_is_root(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *value,
-                 BN_CTX *scratch)
+enum combined rsa_check_root(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *value,
+                             BN_CTX *scratch)
 {
+    enum combined verdict = COMBINED_NO_MEMORY;
     BN_CTX_start(scratch);
     BIGNUM *power = BN_CTX_get(scratch);
-    bool ok = power != NULL && rsa_power_product(key, power, root, key->e, NULL, NULL, scratch) &&
-              BN_cmp(power, value) == 0;
+    if (power != NULL && rsa_power_product(key, power, root, key->e, NULL, NULL, scratch))
+        verdict = BN_cmp(power, value) == 0 ? COMBINED_OK : COMBINED_WRONG;
     BN_CTX_end(scratch);
-    return ok;
+    return verdict;
 }

@@ -3,6 +3,7 @@
 #define HERMES_CRYPTO_RSA_KEY_H
 
 #include "base/reader.h"
+#include "crypto/combined.h"
 #include "crypto/modexp/modexp.h"
 
 #include <openssl/bn.h>
@@ -47,6 +48,8 @@ void scratch_close(BN_CTX *scratch);
 
 /* A residue in (0, n), in `scratch`. NULL for any other value or length. */
 BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratch);
+/* Whether rsa_residue takes these public bytes. It allocates nothing. */
+bool rsa_is_residue(const struct rsa_key *key, struct span bytes);
 MUST_USE bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *value);
 
 /* For a value below 2^(8 len), in constant time. */
@@ -63,10 +66,10 @@ MUST_USE bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const B
 /* x^a y^b, for operands no longer than n. `y` and `b` may both be NULL. */
 MUST_USE bool rsa_power_product(const struct rsa_key *key, BIGNUM *result, const BIGNUM *x,
                                 const BIGNUM *a, const BIGNUM *y, const BIGNUM *b, BN_CTX *scratch);
-/* False if the value is not a unit. */
+/* The result is 0 if the value has no inverse. */
 MUST_USE bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value);
-/* True if root^e = value. */
-MUST_USE bool rsa_is_root(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *value,
-                          BN_CTX *scratch);
+/* Whether root^e = value. */
+MUST_USE enum combined rsa_check_root(const struct rsa_key *key, const BIGNUM *root,
+                                      const BIGNUM *value, BN_CTX *scratch);
 
 #endif

@@ -97,9 +97,8 @@ static bool parameters_allow(struct span encoded, const struct request *request,
 
 struct request rsa_trial_signature(void)
 {
-    static const uint8_t digest[32] = "hermes-dealer test operation";
     return (struct request){
-        .operation = OPERATION_SIGN_PKCS1, .hash = HASH_SHA256, .input = SPAN_OF(digest)};
+        .operation = OPERATION_SIGN_PKCS1, .hash = HASH_SHA256, .input = trial_digest()};
 }
 
 static bool is_trial(const struct request *request)

@@ -1,20 +1,10 @@
 #include "crypto/rsa/t_rsa.h"
 
-#include "crypto/lagrange.h"
 #include "crypto/rsa/import.h"
 #include "crypto/rsa/partial.h"
 #include "crypto/share_ops.h"
 
 #include <openssl/crypto.h>
-
-bool t_rsa_takes_exponent(const struct rsa_key *key)
-{
-    for (BN_ULONG factor = 2; factor <= MAX_NODES; factor++) {
-        if (BN_mod_word(key->e, factor) == 0)
-            return false;
-    }
-    return true;
-}
 
 void put_evaluation(struct buffer *out, const struct fixed_int *coefficients, unsigned count,
                     unsigned index)
@@ -100,7 +90,7 @@ static bool commits_to_key(const struct rsa_key *key, struct span commitments, B
     BIGNUM *expected = BN_CTX_get(scratch);
     return constant != NULL && expected != NULL &&
            rsa_power_small(key, expected, key->g, T_RSA_DELTA, scratch) &&
-           rsa_is_root(key, constant, expected, scratch);
+           rsa_check_root(key, constant, expected, scratch) == COMBINED_OK;
 }
 
 bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index, struct span share)
@@ -124,83 +114,6 @@ bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index, struct 
     scratch_close(scratch);
     return ok;
 }
-
-/* The product of y_i^|c_i| over the c_i of one sign. */
-static BIGNUM *weighted_product(const struct rsa_key *key, const struct lagrange *weights, int sign,
-                                const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
-{
-    BIGNUM *product = BN_CTX_get(scratch);
-    if (product == NULL || !BN_one(product))
-        return NULL;
-    FOR_EACH_NODE (i, ALL_NODES) {
-        int64_t weight = sign * weights->numerator[i];
-        if (weight <= 0)
-            continue;
-        BIGNUM *answer = rsa_residue(key, answers[i], scratch);
-        if (answer == NULL || !rsa_power_small(key, answer, answer, (uint64_t)weight, scratch) ||
-            !(BN_is_one(product) ? BN_copy(product, answer) != NULL
-                                 : rsa_multiply(key, product, product, answer, scratch)))
-            return NULL;
-    }
-    return product;
-}
-
-/* a E - b e = 1, where E = D DELTA. */
-static bool bezout(const struct rsa_key *key, int64_t denominator, BIGNUM *a, BIGNUM *b,
-                   BN_CTX *scratch)
-{
-    BIGNUM *multiple = BN_CTX_get(scratch);
-    return multiple != NULL && BN_set_word(multiple, (BN_ULONG)denominator) &&
-           BN_mul_word(multiple, T_RSA_DELTA) &&
-           BN_mod_inverse(a, multiple, key->e, scratch) != NULL &&
-           BN_mul(multiple, multiple, a, scratch) && BN_sub_word(multiple, 1) &&
-           BN_div(b, NULL, multiple, key->e, scratch);
-}
-
-/*
- * P / M = y^E, so y = (P / M)^a (1 / x)^b, whose two powers share their squarings. The inverse of
- * M x gives both 1 / M and 1 / x.
- */
-static BIGNUM *interpolate(const struct rsa_key *key, const BIGNUM *x, node_set set,
-                           const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
-{
-    struct lagrange weights;
-    lagrange_at(&weights, set, 0);
-    BIGNUM *plus = weighted_product(key, &weights, 1, answers, scratch);
-    BIGNUM *minus = weighted_product(key, &weights, -1, answers, scratch);
-    BIGNUM *a = BN_CTX_get(scratch);
-    BIGNUM *b = BN_CTX_get(scratch);
-    BIGNUM *inverse = BN_CTX_get(scratch);
-    BIGNUM *y = BN_CTX_get(scratch);
-    bool ok = plus != NULL && minus != NULL && y != NULL &&
-              bezout(key, weights.denominator, a, b, scratch) &&
-              rsa_multiply(key, inverse, minus, x, scratch) && rsa_invert(key, inverse, inverse) &&
-              rsa_multiply(key, plus, plus, x, scratch) &&
-              rsa_multiply(key, plus, plus, inverse, scratch) &&
-              rsa_multiply(key, inverse, inverse, minus, scratch) &&
-              rsa_power_product(key, y, plus, a, inverse, b, scratch);
-    return ok ? y : NULL;
-}
-
-static bool combine(const struct public_key *public_key, struct span x, node_set set,
-                    const struct span answers[static NODE_SLOTS], struct buffer *root)
-{
-    const struct rsa_key *key = public_key->rsa;
-    BN_CTX *scratch = scratch_open();
-    const BIGNUM *value = scratch != NULL ? rsa_residue(key, x, scratch) : NULL;
-    const BIGNUM *y = value != NULL ? interpolate(key, value, set, answers, scratch) : NULL;
-    bool ok = y != NULL && rsa_is_root(key, y, value, scratch) && put_residue(root, key, y);
-    scratch_close(scratch);
-    return ok;
-}
-
-const struct scheme scheme_t_rsa = {
-    .mode = MODE_T_RSA,
-    .family = FAMILY_RSA,
-    .name = "t-rsa",
-    .heal_can_leak = true,
-    .combine = combine,
-};
 
 const struct share_ops share_ops_t_rsa = {
     .deal = deal,
