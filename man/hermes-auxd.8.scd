@@ -25,18 +25,20 @@ it, and SIGHUP reopens the audit log. It tells systemd when it is ready.
 	Listen here and not on the roster's address, as behind NAT.
 
 *--threads* _N_
-	Threads for signing. The default is one for each processor.
+	Threads for signing. The default is one for each processor, or fewer if
+	locked memory is short.
 
 *--metrics* _HOST:PORT_
 	Serve Prometheus metrics at /metrics, without authentication.
 
 *--audit-log* _FILE_
-	Append a JSON line for each change, refusal and use. A peer's refusals are
-	rationed, and the rest counted. The log leaves a quarter of its filesystem
-	free, or 256 MiB if that is less, so that shares can still be written.
+	Append a JSON line for each change, refusal and use. If a peer is refused
+	very often, the log gives a count in place of most of the lines. The log
+	leaves a quarter of its filesystem free, or 256 MiB if that is less, so that
+	shares can still be written.
 
 *--help*, *--version*
-	Print that, and exit.
+	Print the usage or the version, and exit.
 
 # FILES
 

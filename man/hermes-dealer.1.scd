@@ -21,21 +21,23 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	Generate a key on P-256, P-384 or P-521 that never exists whole.
 
 *reshare* [_NAME_...] [*--quiet*] [*--from-key* _KEYFILE_ [*--threshold* _K_]]
-	Replace the shares of these keys, or of all; or deal one from its original.
+	Replace the shares of the named keys, or of all keys. With *--from-key*, make
+	one key's new shares from its original private key.
 
 *status* [*--json*] [*--max-age* _SECONDS_]
-	Show nodes, keys and epochs. An older epoch counts as degraded.
+	Show nodes, keys and epochs. The status is degraded if a key has not been
+	reshared within *--max-age*.
 
 *grant* _NAME_ *--client* _CLIENT_ *--out* _FILE_ [*--rate* _PER_SECOND_]
 	Write one more key file, for another host. Takes *--allow*.
 
 *revoke* _NAME_ *--client* _CLIENT_
-	Make a key file stop working. If enough nodes to sign have not heard of it,
-	it fails and names them. Repeat it until it succeeds.
+	Make a key file stop working. If the nodes that it cannot reach are enough
+	to sign, it fails and names them. Repeat it until it succeeds.
 
 *delete* _NAME_ *--yes*
-	Erase a key on every node. It fails as *revoke* does, and also needs a
-	majority.
+	Erase a key on every node. It needs a majority of the nodes, and fails like
+	*revoke* if the nodes that it cannot reach are enough to sign.
 
 *node add* _NAME=HOST:PORT_ *--out* _FILE_
 	Add a node, and write its role file.
@@ -47,7 +49,7 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	Take a node out of the roster.
 
 *cron replace* *--out* _FILE_
-	Replace the identity that reshares.
+	Write a new cron.pem, and make the old one stop working.
 
 *update* _FILE_ *--out* _NEW_
 	Copy a role file or key file with the newest roster.
@@ -86,12 +88,13 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	Override a safety refusal.
 
 *--help*, *--version*
-	Print that, and exit. After a command, *--help* lists its flags.
+	Print the usage or the version, and exit. After a command, *--help* lists
+	its flags.
 
 # EXIT STATUS
 
 0 when done, 1 on failure, 64 for wrong usage. *status* exits with 0 if healthy,
-1 if degraded, and 2 if some key cannot sign.
+1 if degraded, and 2 if some key cannot sign or the status cannot be read.
 
 # FILES
 
@@ -102,4 +105,4 @@ _/etc/hermes/cron.pem_
 # SEE ALSO
 
 *hermes-provider*(7), *hermes-auxd*(8), and the manual, which the Debian package
-puts in _/usr/share/doc/hermes-dealer_.
+puts in _/usr/share/doc/hermes-dealer_. Its glossary.md explains the terms.

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness import build
 from harness.process import run
 
@@ -61,3 +62,37 @@ def test_the_commands_page_has_every_command_and_flag():
     helps = [run(build.DEALER, *command.split(), "--help").stdout for command in commands]
     flags = re.findall(r"--[a-z-]+", "".join([*helps, run(build.AUXD, "--help").stdout]))
     assert set(flags) <= set(re.findall(r"--[a-z-]+", page))
+
+
+def plain(name):
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def numbers_in_headers(enum):
+    """The enum's numbers, each with its name less the prefix that all of them have."""
+    headers = "".join(path.read_text() for path in (build.SOURCE / "src").rglob("*.h"))
+    (body,) = re.findall(rf"^enum {enum} {{(.*?)^}};", headers, re.MULTILINE | re.DOTALL)
+    members = re.findall(r"^ +[A-Z]+_(\w+)(?: = (\d+))?", body, re.MULTILINE)
+    return [(number, plain(name)) for name, number in members if not name.endswith("COUNT")]
+
+
+def numbers_in_section(page, heading):
+    section = page.partition(f"# {heading}\n")[2].partition("\n#")[0]
+    rows = re.findall(r"^\| (\d+) (?:\| )?(.*?) \|", section, re.MULTILINE)
+    return [(number, plain(name)) for number, name in rows]
+
+
+@pytest.mark.parametrize(
+    ("heading", "enum"),
+    [("Wire messages", "message_type"), ("Error codes", "error_code"), ("Hash numbers", "hash")],
+)
+def test_the_formats_page_has_the_numbers_of_the_wire(heading, enum):
+    page = (DOCS / "formats.md").read_text()
+    numbers = numbers_in_headers(enum)
+    assert len(numbers) > 10
+    assert numbers_in_section(page, heading) == numbers
+    assert numbers_in_section(page.replace("\n| 7 ", "\n| 70 "), heading) != numbers
+
+
+def test_the_formats_page_names_no_header():
+    assert re.findall(r"\w+\.h\b", (DOCS / "formats.md").read_text()) == []
