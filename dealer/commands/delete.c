@@ -1,5 +1,5 @@
+#include "dealer/changes/removal.h"
 #include "dealer/cluster/config_change.h"
-#include "dealer/cluster/removal.h"
 #include "dealer/commands/commands.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "crypto/random.h"
+#include "dealer/changes/new_key.h"
 #include "dealer/cli/output_files.h"
-#include "dealer/cluster/new_key.h"
 #include "dealer/commands/commands.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "dealer/cluster/roster_edit.h"
+#include "dealer/changes/roster_edit.h"
 #include "dealer/commands/commands.h"
 #include "dealer/commands/node_spec.h"
 

@@ -1,5 +1,5 @@
+#include "dealer/changes/reshare_driver.h"
 #include "dealer/cli/output_files.h"
-#include "dealer/cluster/reshare_driver.h"
 #include "dealer/commands/commands.h"
 
 #include <inttypes.h>

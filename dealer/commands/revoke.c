@@ -1,5 +1,5 @@
 /* A revocation is urgent and cannot conflict with anything, so it takes no lock. */
-#include "dealer/cluster/removal.h"
+#include "dealer/changes/removal.h"
 #include "dealer/commands/commands.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
+#include "dealer/changes/new_key.h"
 #include "dealer/cli/output_files.h"
-#include "dealer/cluster/new_key.h"
 #include "dealer/commands/commands.h"
 #include "dealer/import/import.h"
 

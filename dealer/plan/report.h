@@ -2,7 +2,7 @@
 #ifndef HERMES_DEALER_PLAN_REPORT_H
 #define HERMES_DEALER_PLAN_REPORT_H
 
-#include "dealer/plan/latency.h"
+#include "dealer/plan/model.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* Getting keys reshared. A leader is only asked: the dealer believes nothing but its own polls. */
-#ifndef HERMES_DEALER_CLUSTER_RESHARE_DRIVER_H
-#define HERMES_DEALER_CLUSTER_RESHARE_DRIVER_H
+#ifndef HERMES_DEALER_CHANGES_RESHARE_DRIVER_H
+#define HERMES_DEALER_CHANGES_RESHARE_DRIVER_H
 
 #include "dealer/cluster/session.h"
 

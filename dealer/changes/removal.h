@@ -3,8 +3,8 @@
  * tombstone are too few to sign. Until then the tombstone's body says what it removes, since the
  * entry with that name is gone and the command must be able to find it again.
  */
-#ifndef HERMES_DEALER_CLUSTER_REMOVAL_H
-#define HERMES_DEALER_CLUSTER_REMOVAL_H
+#ifndef HERMES_DEALER_CHANGES_REMOVAL_H
+#define HERMES_DEALER_CHANGES_REMOVAL_H
 
 #include "dealer/cluster/session.h"
 

@@ -1,6 +1,6 @@
 /* The planner's model of how long a signature takes with l nodes and threshold k. */
-#ifndef HERMES_DEALER_PLAN_LATENCY_H
-#define HERMES_DEALER_PLAN_LATENCY_H
+#ifndef HERMES_DEALER_PLAN_MODEL_H
+#define HERMES_DEALER_PLAN_MODEL_H
 
 #include "base/error.h"
 

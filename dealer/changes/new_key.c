@@ -1,9 +1,9 @@
-#include "dealer/cluster/new_key.h"
+#include "dealer/changes/new_key.h"
 
+#include "dealer/changes/removal.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/new_key_file.h"
-#include "dealer/cluster/removal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

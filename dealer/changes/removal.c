@@ -1,4 +1,4 @@
-#include "dealer/cluster/removal.h"
+#include "dealer/changes/removal.h"
 
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"

@@ -1,8 +1,8 @@
-#include "dealer/cluster/roster_edit.h"
+#include "dealer/changes/roster_edit.h"
 
+#include "dealer/changes/roster_review.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
-#include "dealer/cluster/roster_review.h"
 #include "survey/roster_safety.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* What the commands that change the roster share: begin, edit `after`, commit, free. */
-#ifndef HERMES_DEALER_CLUSTER_ROSTER_EDIT_H
-#define HERMES_DEALER_CLUSTER_ROSTER_EDIT_H
+#ifndef HERMES_DEALER_CHANGES_ROSTER_EDIT_H
+#define HERMES_DEALER_CHANGES_ROSTER_EDIT_H
 
 #include "dealer/cluster/session.h"
 

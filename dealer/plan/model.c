@@ -1,4 +1,4 @@
-#include "dealer/plan/latency.h"
+#include "dealer/plan/model.h"
 
 #include "base/node_set.h"
 

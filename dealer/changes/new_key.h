@@ -1,6 +1,6 @@
 /* What `split` and `keygen` share: delivering a new key, making its first client, and a test. */
-#ifndef HERMES_DEALER_CLUSTER_NEW_KEY_H
-#define HERMES_DEALER_CLUSTER_NEW_KEY_H
+#ifndef HERMES_DEALER_CHANGES_NEW_KEY_H
+#define HERMES_DEALER_CHANGES_NEW_KEY_H
 
 #include "config/key_file.h"
 #include "dealer/cluster/deal.h"

@@ -1,4 +1,4 @@
-#include "dealer/cluster/roster_review.h"
+#include "dealer/changes/roster_review.h"
 
 #include "dealer/cluster/records.h"
 #include "survey/roster_safety.h"

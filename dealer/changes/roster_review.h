@@ -1,6 +1,6 @@
 /* Holds a new roster against every key, and puts the result into words. */
-#ifndef HERMES_DEALER_CLUSTER_ROSTER_REVIEW_H
-#define HERMES_DEALER_CLUSTER_ROSTER_REVIEW_H
+#ifndef HERMES_DEALER_CHANGES_ROSTER_REVIEW_H
+#define HERMES_DEALER_CHANGES_ROSTER_REVIEW_H
 
 #include "dealer/cluster/session.h"
 

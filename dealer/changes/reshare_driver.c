@@ -1,4 +1,4 @@
-#include "dealer/cluster/reshare_driver.h"
+#include "dealer/changes/reshare_driver.h"
 
 #include "dealer/cli/progress.h"
 #include "node/epochs/reshare_leader.h"
