@@ -16,52 +16,63 @@
 /* So that a script may pass the same leading flags to every subcommand. */
 #define ALWAYS_ACCEPTED FLAG(IDENTITY)
 
+/* Whether a command has a whole private key in memory, and so must run in secret pages. */
+enum whole_key {
+    NO_KEY,
+    READS_KEY,
+    READS_KEY_WITH_FROM_KEY
+};
+
 static const struct command {
     const char *name;
     const char *synopsis;
     const char *summary;
     command_function *run;
+    enum whole_key whole_key;
     size_t min_operands;
     size_t max_operands;
     uint64_t required;
     uint64_t optional;
 } commands[] = {
     {"init", "--out DIR NAME=HOST:PORT...", "Create the role files of a cluster of 2 to 16 nodes",
-     command_init, 1, MANY, FLAG(OUT), FLAG(FORCE)},
+     command_init, NO_KEY, 1, MANY, FLAG(OUT), FLAG(FORCE)},
     {"split", "KEYFILE --name NAME --threshold K --out FILE",
      "Split a private key over the nodes, and write the key file that replaces it", command_split,
-     1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
+     READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
      CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(PASSIN)},
     {"keygen", "--name NAME --curve CURVE --threshold K --out FILE",
-     "Have the nodes generate an EC key in shares, and write its key file", command_keygen, 0, 0,
-     FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(CURVE)},
-    {"reshare", "[NAME...]", "Start a new epoch for the named keys, or for all", command_reshare, 0,
-     MANY, 0, CHANGE | FLAG(QUIET) | FLAG(FROM_KEY) | FLAG(THRESHOLD) | FLAG(PASSIN)},
+     "Have the nodes generate an EC key in shares, and write its key file", command_keygen, NO_KEY,
+     0, 0, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(CURVE)},
+    {"reshare", "[NAME...]", "Start a new epoch for the named keys, or for all", command_reshare,
+     READS_KEY_WITH_FROM_KEY, 0, MANY, 0,
+     CHANGE | FLAG(QUIET) | FLAG(FROM_KEY) | FLAG(THRESHOLD) | FLAG(PASSIN)},
     {"status", "", "Show nodes, keys and epochs; exit 0 if healthy, 1 if degraded, 2 if worse",
-     command_status, 0, 0, 0, CLUSTER | FLAG(JSON) | FLAG(MAX_AGE)},
+     command_status, NO_KEY, 0, 0, 0, CLUSTER | FLAG(JSON) | FLAG(MAX_AGE)},
     {"grant", "NAME --client CLIENT --out FILE", "Write one more key file, for another host",
-     command_grant, 1, 1, FLAG(CLIENT) | FLAG(OUT),
+     command_grant, NO_KEY, 1, 1, FLAG(CLIENT) | FLAG(OUT),
      CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(RATE)},
-    {"revoke", "NAME --client CLIENT", "Make a key file stop working", command_revoke, 1, 1,
+    {"revoke", "NAME --client CLIENT", "Make a key file stop working", command_revoke, NO_KEY, 1, 1,
      FLAG(CLIENT), CHANGE},
-    {"delete", "NAME --yes", "Erase a key on every node", command_delete, 1, 1, FLAG(YES), CHANGE},
+    {"delete", "NAME --yes", "Erase a key on every node", command_delete, NO_KEY, 1, 1, FLAG(YES),
+     CHANGE},
     {"node add", "NAME=HOST:PORT --out FILE", "Add a node, and write its role file",
-     command_node_add, 1, 1, FLAG(OUT), CHANGE | FLAG(FORCE)},
+     command_node_add, NO_KEY, 1, 1, FLAG(OUT), CHANGE | FLAG(FORCE)},
     {"node replace", "NAME[=HOST:PORT] --out FILE",
-     "Give a node a new role file, and perhaps a new address", command_node_replace, 1, 1,
+     "Give a node a new role file, and perhaps a new address", command_node_replace, NO_KEY, 1, 1,
      FLAG(OUT), CHANGE | FLAG(FORCE)},
-    {"node remove", "NAME", "Take a node out of the roster", command_node_remove, 1, 1, 0, CHANGE},
-    {"cron replace", "--out FILE", "Replace the cron identity", command_cron_replace, 0, 0,
+    {"node remove", "NAME", "Take a node out of the roster", command_node_remove, NO_KEY, 1, 1, 0,
+     CHANGE},
+    {"cron replace", "--out FILE", "Replace the cron identity", command_cron_replace, NO_KEY, 0, 0,
      FLAG(OUT), CHANGE | FLAG(FORCE)},
     {"update", "FILE --out NEW", "Copy a role file or key file with the newest roster",
-     command_update, 1, 1, FLAG(OUT), FLAG(NODE) | FLAG(FORCE)},
+     command_update, NO_KEY, 1, 1, FLAG(OUT), FLAG(NODE) | FLAG(FORCE)},
     {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",
-     command_check, 1, 1, 0, FLAG(CERT) | FLAG(NODE)},
+     command_check, NO_KEY, 1, 1, 0, FLAG(CERT) | FLAG(NODE)},
     {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
-     0, 0, 0, FLAG(MODULE)},
+     NO_KEY, 0, 0, 0, FLAG(MODULE)},
     {"plan", "--theta SECONDS --tau SECONDS",
      "Choose nodes and threshold for a budget and a latency limit, or rate a set-up", command_plan,
-     0, 0, FLAG(THETA) | FLAG(TAU),
+     NO_KEY, 0, 0, FLAG(THETA) | FLAG(TAU),
      FLAG(NODES) | FLAG(THRESHOLD) | FLAG(BUDGET) | FLAG(VM_COST) | FLAG(MAX_LATENCY) |
          FLAG(LATENCY_MODEL) | FLAG(LATENCY_FROM) | FLAG(JSON)},
 };
@@ -178,7 +189,9 @@ static int run(const struct command *command, struct arguments *arguments, struc
         return EX_USAGE;
     if (!(heap_hook_openssl() || FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
         return EXIT_FAILURE;
-    bool has_whole_key = command->run == command_split || has_flag(arguments, FLAG_FROM_KEY);
+    bool has_whole_key =
+        command->whole_key == READS_KEY ||
+        (command->whole_key == READS_KEY_WITH_FROM_KEY && has_flag(arguments, FLAG_FROM_KEY));
     return has_whole_key ? run_in_secret_memory(command->run, arguments, err)
                          : command->run(arguments, err);
 }

@@ -24,16 +24,15 @@ bool new_key_begin(struct new_key *new_key, struct error *err)
                  name, name));
 }
 
-/* Adds to `err` what the withdrawal left behind. */
+/* Deletes a key that could not be finished, and adds to `err` which nodes may still hold it. */
 static void withdraw(struct cluster *cluster, const struct record *record, struct error *err)
 {
     struct error ignored;
-    char names[NAME_LIST_SIZE];
     node_set members = record->fields.members;
-    bool buried = store_tombstone(cluster, &record->key.id, 1, &ignored);
+    bool is_deleted = store_tombstone(cluster, &record->key.id, 1, &ignored);
     if (!set_within(members, cluster_up(cluster))) {
         cluster_reconnect(cluster);
-        buried = store_tombstone(cluster, &record->key.id, 1, &ignored) || buried;
+        is_deleted = store_tombstone(cluster, &record->key.id, 1, &ignored) || is_deleted;
     }
     node_set remaining = members & ~cluster->stored;
     if (set_size(remaining) >= record->key.threshold) {
@@ -44,13 +43,13 @@ static void withdraw(struct cluster *cluster, const struct record *record, struc
         error_prefix(err,
                      "nodes %s may keep shares that make the key until 'hermes-dealer delete %s "
                      "--yes' succeeds",
-                     roster_names(cluster_roster(cluster), remaining, names), record->key.name);
+                     NAMES(cluster, remaining), record->key.name);
     }
-    if (!buried)
+    if (!is_deleted)
         error_append(err, "; if the name is then taken, free it with 'hermes-dealer delete'");
 }
 
-/* A failure withdraws the key, whose id is new and in no key file, so that the name is free. */
+/* A failure deletes the key to free its name. That is safe, since no key file has its id yet. */
 static bool commit(struct new_key *new_key, struct error *err)
 {
     struct cluster *cluster = &new_key->cluster;
@@ -65,7 +64,6 @@ static bool commit(struct new_key *new_key, struct error *err)
 bool new_key_finish(struct new_key *new_key, const char *verb, struct error *err)
 {
     const struct record *record = new_key->deal.record;
-    char names[NAME_LIST_SIZE];
     new_key->client = client_enrol(&new_key->file, &new_key->cluster, record->fields.key_entry,
                                    record->key.name, new_key->arguments, err);
     if (new_key->client == NULL || !commit(new_key, err))
@@ -73,7 +71,7 @@ bool new_key_finish(struct new_key *new_key, const char *verb, struct error *err
     cluster_hang_up(&new_key->cluster);
     printf("%s key %s (%s, threshold %u) over nodes %s, and tested it.\n", verb, record->key.name,
            record->epoch.scheme->name, record->epoch.threshold,
-           roster_names(cluster_roster(&new_key->cluster), record->fields.members, names));
+           NAMES(&new_key->cluster, record->fields.members));
     deal_print_tolerance(&record->epoch);
     return true;
 }

@@ -16,7 +16,7 @@ struct new_key {
 
 /* Locks the cluster, and checks that the name is free. */
 MUST_USE bool new_key_begin(struct new_key *new_key, struct error *err);
-/* Once `deal` is prepared. `verb` starts the summary. */
+/* Call it once `deal` is prepared. `verb` starts the summary. */
 MUST_USE bool new_key_finish(struct new_key *new_key, const char *verb, struct error *err);
 void new_key_free(struct new_key *new_key);
 

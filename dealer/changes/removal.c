@@ -62,21 +62,19 @@ bool removal_next_unfinished(const struct cluster *cluster, const struct id *key
     return false;
 }
 
-/* The higher generation replaces the empty tombstone, and is replaced by the next empty one. */
+/* This tombstone has a body. A repeat of the command replaces it with an empty one again. */
 void removal_mark_unfinished(struct cluster *cluster, const struct removal *removal)
 {
     struct error ignored;
     struct buffer body = {0};
     put_removal(&body, removal);
-    struct entry *tombstone =
-        entry_sign(&cluster->credentials.identity, ENTRY_TOMBSTONE, &removal->subject,
-                   change_generation(cluster), &body, &ignored);
+    struct entry *tombstone = change_sign_tombstone(cluster, &removal->subject, &body, &ignored);
     if (tombstone != NULL)
         (void)change_offer(cluster, tombstone);
     free(tombstone);
 }
 
-/* A node refuses a key's tombstone until it has erased the shares, so it counts as one of these. */
+/* A node that could not erase its shares refuses the key's tombstone, and so counts here. */
 static node_set remaining_nodes(const struct cluster *cluster, const struct removal *removal)
 {
     return (cluster_roster(cluster)->nodes & ~cluster->stored) | removal->departed;
@@ -85,11 +83,10 @@ static node_set remaining_nodes(const struct cluster *cluster, const struct remo
 static void explain_departed(const struct cluster *cluster, const struct removal *removal,
                              struct error *err)
 {
-    char names[NAME_LIST_SIZE];
     error_set(err, ERROR_UNREACHABLE, "a removed or replaced node is told nothing");
     cluster_explain(cluster, ~cluster->stored, err);
     error_append(err, "; wipe what is left of the old %s, and then add --unsafe",
-                 roster_names(cluster_roster(cluster), removal->departed, names));
+                 NAMES(cluster, removal->departed));
 }
 
 bool removal_store(struct cluster *cluster, const struct removal *removal, unsigned least,
@@ -110,10 +107,8 @@ bool removal_store(struct cluster *cluster, const struct removal *removal, unsig
     if (!is_accepted)
         removal_mark_unfinished(cluster, removal);
 
-    char names[NAME_LIST_SIZE];
     if (can_sign)
-        error_prefix(err, "nodes %s can still sign %s %s%s",
-                     roster_names(cluster_roster(cluster), remaining, names),
+        error_prefix(err, "nodes %s can still sign %s %s%s", NAMES(cluster, remaining),
                      is_of_key(removal) ? "with key" : "for client", removal->name,
                      is_accepted ? "" : ", so repeat this command until it is confirmed");
     else
@@ -127,29 +122,34 @@ bool removal_store(struct cluster *cluster, const struct removal *removal, unsig
 
 void removal_print_absent(const struct cluster *cluster, const struct removal *removal)
 {
-    const struct roster *roster = cluster_roster(cluster);
-    node_set absent = roster->nodes & ~cluster->stored;
-    char names[NAME_LIST_SIZE];
+    node_set absent = cluster_roster(cluster)->nodes & ~cluster->stored;
     change_print_absent(cluster, ALL_NODES);
     if (absent != 0 && is_of_key(removal))
-        printf("Until then, shares may stay on %s.\n", roster_names(roster, absent, names));
+        printf("Until then, shares may stay on %s.\n", NAMES(cluster, absent));
     /* No node remembers the threshold of a deal that it has left behind. */
     if (set_size(absent) >= 2 && set_size(absent) < removal->threshold)
         printf("Nodes %s can still sign if they have been away since the key had a threshold of "
                "%u or less.\n",
-               roster_names(roster, absent, names), set_size(absent));
+               NAMES(cluster, absent), set_size(absent));
     if (removal->departed != 0 && is_of_key(removal))
         puts("Nodes that were removed or replaced keep their shares until you wipe them.");
 }
 
+const struct survey_item *removal_find_key(const struct cluster *cluster, const char *name,
+                                           struct error *err)
+{
+    const struct survey_item *key = cluster_find_key(cluster, name, err);
+    if (key == NULL)
+        removal_explain_unknown(cluster, err);
+    return key;
+}
+
 void removal_explain_unknown(const struct cluster *cluster, struct error *err)
 {
-    const struct roster *roster = cluster_roster(cluster);
-    node_set unsure = roster->nodes & ~cluster_up(cluster);
-    char names[NAME_LIST_SIZE];
+    node_set unsure = cluster_roster(cluster)->nodes & ~cluster_up(cluster);
     FOR_EACH_NODE (i, cluster_up(cluster))
         unsure |= cluster->survey.node[i].can_write ? 0 : node_bit(i);
     if (unsure != 0)
         error_append(err, "; it may live on at %s, so bring every node back to health",
-                     roster_names(roster, unsure, names));
+                     NAMES(cluster, unsure));
 }

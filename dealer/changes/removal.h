@@ -12,7 +12,7 @@ struct removal {
     struct id subject;
     struct id key_id;     /* the subject again, unless that is a client */
     char name[NAME_SIZE]; /* of the subject */
-    unsigned threshold;   /* so many nodes can sign */
+    unsigned threshold;   /* this many nodes together can sign */
     node_set departed;    /* removed or replaced nodes that may hold the current epoch */
 };
 
@@ -26,15 +26,18 @@ MUST_USE bool removal_next_unfinished(const struct cluster *cluster, const struc
                                       const char *name, size_t *at, struct removal *removal);
 /*
  * Stores the tombstone on every reachable node. Fails unless that finishes the removal and `least`
- * nodes stored it. With `unsafe`, one node finishes it, and the rest is a warning.
+ * nodes stored it. With `unsafe`, one node is enough, and any shortfall is only a warning.
  */
 MUST_USE bool removal_store(struct cluster *cluster, const struct removal *removal, unsigned least,
                             bool unsafe, struct error *err);
-/* Replaces the tombstone that was just sent, on the nodes that take it. */
+/* Replaces the tombstone that was just sent with one that says what it removes. */
 void removal_mark_unfinished(struct cluster *cluster, const struct removal *removal);
-/* After a success: what the nodes that did not store it can still do. */
+/* After a success, prints what the nodes that did not store it can still do. */
 void removal_print_absent(const struct cluster *cluster, const struct removal *removal);
 /* For a name that no reachable node knows: appends the nodes that may have missed its removal. */
 void removal_explain_unknown(const struct cluster *cluster, struct error *err);
+/* cluster_find_key, with that explanation. */
+const struct survey_item *removal_find_key(const struct cluster *cluster, const char *name,
+                                           struct error *err);
 
 #endif

@@ -1,68 +1,73 @@
 #include "dealer/changes/reshare_driver.h"
 
-#include "dealer/cli/progress.h"
 #include "node/epochs/reshare_leader.h"
-#include "survey/reshare_progress.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
 
-/* Between two replies. A leader makes three attempts at a key, each of up to 15 s. */
+/* The longest wait for a leader's next reply. It makes three attempts at a key, of 15 s each. */
 #define LEADER_PATIENCE 60000
-/* A second leader gets around a bad first one. More would only repeat a real fault. */
+/* A second leader is tried in case the first is faulty. If both fail, the fault is elsewhere. */
 #define FAILURES_MAX 2
 
-struct asking {
+/* A line on standard error, redrawn in place. Only a terminal gets it. */
+struct progress_bar {
+    bool is_shown;
+    int width; /* of the longest line so far */
+};
+
+struct leader_request {
     struct cluster *cluster;
     const struct table *jobs;
     struct progress_bar *bar;
     size_t unanswered;
 };
 
-void leaders_permit(struct cluster *cluster, const struct table *jobs, bool unsafe)
+void reshare_permit(struct cluster *cluster, const struct table *jobs, bool unsafe)
 {
     for (size_t at = 0; at < jobs->count;) {
         struct buffer body = {0};
         put_u8(&body, unsafe);
         for (size_t n = 0; n < PASS_KEYS_MAX && at < jobs->count; n++)
             put_id(&body, &((const struct reshare_job *)jobs->rows[at++])->key_id);
-        calls_send(&cluster->calls, ALL_NODES, MESSAGE_PERMIT, &body);
-        buffer_free(&body);
-        (void)calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
+        (void)cluster_ask(cluster, MESSAGE_PERMIT, &body, NULL, NULL);
     }
 }
 
 static void note_failure(struct reshare_job *job)
 {
-    job->state = ++job->failures < FAILURES_MAX ? ERRAND_OPEN : ERRAND_FAILED;
+    job->state = ++job->failures < FAILURES_MAX ? JOB_OPEN : JOB_FAILED;
 }
 
-/* NULL, and the end of the errand, if the key has been deleted meanwhile. */
+/* Returns NULL, and fails the job, if the key has been deleted meanwhile. */
 static const struct survey_item *key_of(const struct cluster *cluster, struct reshare_job *job)
 {
     const struct survey_item *key = survey_key_by_id(&cluster->survey, &job->key_id);
     if (key == NULL) {
         error_set(&job->why, ERROR_REVOKED, "it has just been deleted");
-        job->state = ERRAND_FAILED;
+        job->state = JOB_FAILED;
     }
     return key;
 }
 
-static struct progress progress_now(const struct cluster *cluster, const struct survey_item *key,
-                                    const struct epoch *goal)
+static struct reshare_progress progress_now(const struct cluster *cluster,
+                                            const struct survey_item *key, const struct epoch *goal)
 {
-    return progress_of(&cluster->survey, key, cluster_roster(cluster), cluster_up(cluster), goal);
+    return reshare_progress_of(&cluster->survey, key, cluster_roster(cluster), cluster_up(cluster),
+                               goal);
 }
 
-/* Ends an errand that no leader could carry out, so that nothing is written for it. */
+/* Fails a job that no leader could carry out, so that nothing is written for it. */
 static void check_feasible(struct cluster *cluster, struct reshare_job *job)
 {
     const struct survey_item *key = key_of(cluster, job);
     if (key == NULL)
         return;
-    struct progress progress = progress_now(cluster, key, &job->before);
+    struct reshare_progress progress = progress_now(cluster, key, &job->before);
     if (set_size(progress.able) >= progress.quorum)
         return;
-    job->state = ERRAND_FAILED;
+    job->state = JOB_FAILED;
     if (set_size(progress.eligible) < progress.quorum) {
         error_set(&job->why, ERROR_NO_SHARE,
                   "too few of its nodes are left in the roster; run 'hermes-dealer reshare %s "
@@ -88,20 +93,25 @@ static size_t count_in(const struct table *jobs, enum job_state state)
     return count;
 }
 
+/* It pads with spaces to erase the previous line, since not every terminal has escape codes. */
 static void show_progress(struct progress_bar *bar, const struct table *jobs)
 {
     if (!bar->is_shown) /* counting after every reply is quadratic in the keys */
         return;
-    size_t waiting = count_in(jobs, ERRAND_OPEN) + count_in(jobs, ERRAND_ASKED);
-    progress_show(bar, "Resharing keys", jobs->count - waiting, jobs->count);
+    size_t waiting = count_in(jobs, JOB_OPEN) + count_in(jobs, JOB_ASKED);
+    char line[80];
+    int len = snprintf(line, sizeof(line), "Resharing keys: %zu of %zu", jobs->count - waiting,
+                       jobs->count);
+    bar->width = len > bar->width ? len : bar->width;
+    (void)fprintf(stderr, "\r%-*s", bar->width, line);
 }
 
 static bool take_outcome(void *context, unsigned leader, struct message *reply, struct error *err)
 {
-    struct asking *asking = context;
+    struct leader_request *request = context;
     struct id key_id = get_id(&reply->body);
-    struct reshare_job *job = table_find(asking->jobs, &key_id);
-    if (job == NULL || job->state != ERRAND_ASKED)
+    struct reshare_job *job = table_find(request->jobs, &key_id);
+    if (job == NULL || job->state != JOB_ASKED)
         return FAIL(err, ERROR_MALFORMED, "it answered for a key that it was not asked about");
     get_error(&reply->body, &job->why);
     if (job->why.code == ERROR_NONE)
@@ -111,52 +121,52 @@ static bool take_outcome(void *context, unsigned leader, struct message *reply, 
 
     if (job->why.code == ERROR_NONE && epoch_compare(&job->epoch, &job->before) <= 0)
         error_set(&job->why, ERROR_WRONG_ANSWER, "node %s led it to no new epoch; see its log",
-                  cluster_roster(asking->cluster)->node[leader].name);
+                  cluster_roster(request->cluster)->node[leader].name);
     if (job->why.code == ERROR_NONE)
-        job->state = ERRAND_CLAIMED;
+        job->state = JOB_CLAIMED;
     else
         note_failure(job);
-    show_progress(asking->bar, asking->jobs);
-    if (--asking->unanswered > 0)
-        calls_expect_another(&asking->cluster->calls, leader);
+    show_progress(request->bar, request->jobs);
+    if (--request->unanswered > 0)
+        calls_expect_another(&request->cluster->calls, leader);
     return true;
 }
 
-/* Asks for the open errands from *at on, as many as one request takes. False if the leader quit. */
+/* Asks for the open jobs from *at on, as many as one request takes. False if the leader quit. */
 static bool ask_batch(struct cluster *cluster, const struct table *jobs, unsigned leader,
                       size_t *at, struct progress_bar *bar)
 {
-    struct asking asking = {cluster, jobs, bar, 0};
+    struct leader_request request = {cluster, jobs, bar, 0};
     struct buffer body = {0};
-    for (; *at < jobs->count && asking.unanswered < PASS_KEYS_MAX; ++*at) {
+    for (; *at < jobs->count && request.unanswered < PASS_KEYS_MAX; ++*at) {
         struct reshare_job *job = jobs->rows[*at];
-        if (job->state == ERRAND_OPEN)
+        if (job->state == JOB_OPEN)
             check_feasible(cluster, job);
-        if (job->state != ERRAND_OPEN)
+        if (job->state != JOB_OPEN)
             continue;
-        job->state = ERRAND_ASKED;
+        job->state = JOB_ASKED;
         put_id(&body, &job->key_id);
-        asking.unanswered++;
+        request.unanswered++;
     }
-    if (asking.unanswered > 0)
+    if (request.unanswered > 0)
         calls_send(&cluster->calls, node_bit(leader), MESSAGE_RESHARE, &body);
     buffer_free(&body);
-    (void)calls_collect(&cluster->calls, take_outcome, &asking, LEADER_PATIENCE);
-    return asking.unanswered == 0;
+    (void)calls_collect(&cluster->calls, take_outcome, &request, LEADER_PATIENCE);
+    return request.unanswered == 0;
 }
 
 /* A leader that refuses or is lost says nothing about the keys, so it costs them no attempt. */
-static void ask(struct cluster *cluster, const struct table *jobs, unsigned leader,
-                struct progress_bar *bar)
+static void ask_leader(struct cluster *cluster, const struct table *jobs, unsigned leader,
+                       struct progress_bar *bar)
 {
     size_t at = 0;
     while (at < jobs->count && ask_batch(cluster, jobs, leader, &at, bar))
         continue;
     for (size_t i = 0; i < jobs->count; i++) {
         struct reshare_job *job = jobs->rows[i];
-        if (job->state == ERRAND_ASKED)
-            job->state = ERRAND_OPEN;
-        if (job->state != ERRAND_OPEN || (job->failures > 0 && job->why.code != ERROR_NONE))
+        if (job->state == JOB_ASKED)
+            job->state = JOB_OPEN;
+        if (job->state != JOB_OPEN || (job->failures > 0 && job->why.code != ERROR_NONE))
             continue;
         error_set(&job->why, ERROR_UNREACHABLE, "no node would lead");
         cluster_explain(cluster, node_bit(leader), &job->why);
@@ -164,44 +174,42 @@ static void ask(struct cluster *cluster, const struct table *jobs, unsigned lead
     }
 }
 
-/* The nodes may have passed an epoch that the leader made up, so theirs is the one to report. */
+/* If the leader claims a higher number than the nodes confirm, the nodes' epoch is reported. */
 static void finish(const struct cluster *cluster, const struct survey_item *key,
                    struct reshare_job *job)
 {
     struct key_health health = cluster_key_health(cluster, key);
     if (health.confirmed && job->epoch.number > health.highest_number)
         job->epoch = *health.current;
-    job->state = ERRAND_DONE;
+    job->state = JOB_DONE;
 }
 
 /*
- * Settles a claim if the survey, or the time that has passed, decides it. An honest leader has seen
+ * Accepts or rejects a leader's claim, unless it is too early to tell. An honest leader has seen
  * a quorum hold the epoch before it answers, so a claim without one is not worth waiting for.
  */
-static void judge(const struct cluster *cluster, struct reshare_job *job, millis waited)
+static void check_claim(const struct cluster *cluster, struct reshare_job *job, millis waited)
 {
     const struct survey_item *key = key_of(cluster, job);
     if (key == NULL)
         return;
-    struct progress progress = progress_now(cluster, key, &job->epoch);
-    char names[NAME_LIST_SIZE];
+    struct reshare_progress progress = progress_now(cluster, key, &job->epoch);
     job->adopters = progress.adopters;
     if (set_size(progress.adopters) >= progress.quorum) {
         if (set_within(progress.able, progress.adopters) || waited >= STRAGGLER_PATIENCE)
             finish(cluster, key, job);
     } else if (waited >= ADOPTION_PATIENCE || set_size(progress.possible) < progress.quorum ||
                set_size(progress.able | progress.adopters) < progress.quorum) {
-        error_set(
-            &job->why, ERROR_TIMEOUT,
-            "epoch %" PRIu64 " needs %u nodes and is not confirmed by %s; see their logs, "
-            "and try again",
-            job->epoch.number, progress.quorum,
-            roster_names(cluster_roster(cluster), progress.eligible & ~progress.adopters, names));
+        error_set(&job->why, ERROR_TIMEOUT,
+                  "epoch %" PRIu64 " needs %u nodes and is not confirmed by %s; see their logs, "
+                  "and try again",
+                  job->epoch.number, progress.quorum,
+                  NAMES(cluster, progress.eligible & ~progress.adopters));
         note_failure(job);
     }
 }
 
-static void confirm(struct cluster *cluster, const struct table *jobs)
+static void confirm_claims(struct cluster *cluster, const struct table *jobs)
 {
     for (millis started = clock_monotonic();; (void)cluster_pause(started, NEVER)) {
         millis waited = clock_monotonic() - started;
@@ -214,17 +222,17 @@ static void confirm(struct cluster *cluster, const struct table *jobs)
         }
         for (size_t i = 0; i < jobs->count; i++) {
             struct reshare_job *job = jobs->rows[i];
-            if (job->state == ERRAND_CLAIMED)
-                judge(cluster, job, waited);
+            if (job->state == JOB_CLAIMED)
+                check_claim(cluster, job, waited);
         }
-        if (count_in(jobs, ERRAND_CLAIMED) == 0)
+        if (count_in(jobs, JOB_CLAIMED) == 0)
             return;
     }
 }
 
-void leaders_reshare(struct cluster *cluster, const struct table *jobs, bool quiet)
+void reshare_drive(struct cluster *cluster, const struct table *jobs, bool quiet)
 {
-    struct progress_bar bar = progress_begin(!quiet && jobs->count > 1);
+    struct progress_bar bar = {.is_shown = !quiet && jobs->count > 1 && isatty(STDERR_FILENO)};
     for (size_t i = 0; i < jobs->count; i++) {
         struct reshare_job *job = jobs->rows[i];
         const struct survey_item *key = key_of(cluster, job);
@@ -233,16 +241,17 @@ void leaders_reshare(struct cluster *cluster, const struct table *jobs, bool qui
             job->before = *current;
     }
     FOR_EACH_NODE (leader, cluster_up(cluster)) {
-        if (count_in(jobs, ERRAND_OPEN) == 0)
+        if (count_in(jobs, JOB_OPEN) == 0)
             break;
         show_progress(&bar, jobs);
-        ask(cluster, jobs, leader, &bar);
-        confirm(cluster, jobs);
+        ask_leader(cluster, jobs, leader, &bar);
+        confirm_claims(cluster, jobs);
     }
-    progress_end(&bar);
+    if (bar.width > 0)
+        (void)fprintf(stderr, "\r%*s\r", bar.width, "");
     for (size_t i = 0; i < jobs->count; i++) {
         struct reshare_job *job = jobs->rows[i];
-        if (job->state == ERRAND_OPEN)
+        if (job->state == JOB_OPEN)
             check_feasible(cluster, job);
     }
 }

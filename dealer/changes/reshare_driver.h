@@ -1,15 +1,18 @@
-/* Getting keys reshared. A leader is only asked: the dealer believes nothing but its own polls. */
+/*
+ * Getting keys reshared (docs/protocols.md, "Passes"). The dealer asks a node to lead, and then
+ * polls all nodes to check what the leader claims.
+ */
 #ifndef HERMES_DEALER_CHANGES_RESHARE_DRIVER_H
 #define HERMES_DEALER_CHANGES_RESHARE_DRIVER_H
 
 #include "dealer/cluster/session.h"
 
 enum job_state {
-    ERRAND_OPEN,    /* the next leader gets it */
-    ERRAND_ASKED,   /* the leader has not answered yet */
-    ERRAND_CLAIMED, /* the leader says that `epoch` is adopted */
-    ERRAND_DONE,
-    ERRAND_FAILED,
+    JOB_OPEN,    /* the next leader gets it */
+    JOB_ASKED,   /* the leader has not answered yet */
+    JOB_CLAIMED, /* the leader says that `epoch` is adopted */
+    JOB_DONE,
+    JOB_FAILED,
 };
 
 /* One key to reshare, as a row of a table. Set the id and the name, and leave the rest zero. */
@@ -25,8 +28,8 @@ struct reshare_job {
 };
 
 /* As the admin: lets each key stage one more epoch and, if `unsafe`, heal with few witnesses. */
-void leaders_permit(struct cluster *cluster, const struct table *reshare_jobs, bool unsafe);
-/* After a poll. Every errand that does not end as ERRAND_DONE has its `why`. */
-void leaders_reshare(struct cluster *cluster, const struct table *reshare_jobs, bool quiet);
+void reshare_permit(struct cluster *cluster, const struct table *jobs, bool unsafe);
+/* Call it after a poll. It sets `why` in every job that does not end as JOB_DONE. */
+void reshare_drive(struct cluster *cluster, const struct table *jobs, bool quiet);
 
 #endif

@@ -1,11 +1,14 @@
 #include "dealer/changes/roster_edit.h"
 
-#include "dealer/changes/roster_review.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/records.h"
 #include "survey/roster_safety.h"
 
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 bool roster_edit_begin(struct roster_edit *edit, struct error *err)
 {
@@ -19,23 +22,104 @@ bool roster_edit_begin(struct roster_edit *edit, struct error *err)
     return true;
 }
 
-unsigned roster_edit_find(const struct roster_edit *edit, const char *name, struct error *err)
-{
-    char names[NAME_LIST_SIZE];
-    unsigned index = roster_find_name(&edit->after, name);
-    if (index == 0)
-        error_set(err, ERROR_ARGUMENT, "there is no node named %s; choose one of %s", name,
-                  roster_names(&edit->after, edit->after.nodes, names));
-    return index;
-}
-
-bool roster_edit_enrol(struct roster_edit *edit, enum role role, struct id *pin, struct error *err)
+bool roster_edit_new_identity(struct roster_edit *edit, enum role role, struct id *pin,
+                              struct error *err)
 {
     if (!identity_generate(&edit->newcomer.identity, err))
         return false;
     edit->newcomer.role = role;
     *pin = edit->newcomer.identity.pin;
     return true;
+}
+
+static PRINTF_LIKE(2, 3) void advise(struct roster_edit *edit, const char *format, ...)
+{
+    char line[NAME_LIST_SIZE + ERROR_TEXT_MAX];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    put_bytes(&edit->advice, line, strlen(line));
+    put_u8(&edit->advice, '\n');
+}
+
+static void advise_on_key(struct roster_edit *edit, const char *name,
+                          const struct roster_safety *safety)
+{
+    const struct roster *after = &edit->after;
+    if (safety->too_few_signers)
+        advise(edit,
+               "Key %s has too few holders left to sign. Bring others back, or run "
+               "'hermes-dealer reshare %s --from-key FILE'.",
+               name, name);
+    if (safety->exposes_key)
+        advise(edit, "Key %s can be computed from the disks of nodes %s, so wipe them.", name,
+               NAMES(&edit->cluster, safety->departed));
+    if (safety->needs_old_state != 0)
+        advise(edit,
+               "Key %s cannot sign until node %s has its old state directory, or you run "
+               "'hermes-dealer reshare %s --from-key FILE'.",
+               name, NAMES_IN(after, safety->needs_old_state), name);
+    if (safety->needs_deal != 0)
+        advise(edit,
+               "Key %s reaches node %s only through 'hermes-dealer reshare %s --from-key FILE'.",
+               name, NAMES_IN(after, safety->needs_deal), name);
+}
+
+static bool check_safe(const struct roster *before, const char *name, const struct epoch *epoch,
+                       const struct roster_safety *safety, struct error *err)
+{
+    if (safety->too_few_signers)
+        return FAIL(err, ERROR_CONFLICT,
+                    "key %s needs %u nodes to sign, and this would leave it with %s; first give it "
+                    "more holders or a lower threshold ('hermes-dealer reshare %s --from-key "
+                    "FILE'), or override this with --unsafe",
+                    name, scheme_nodes_to_use(epoch->scheme, epoch->threshold),
+                    NAMES_IN(before, safety->staying), name);
+    return !safety->exposes_key ||
+           FAIL(err, ERROR_CONFLICT,
+                "nodes %s would be removed, replaced or unreachable, and %u of their shares make "
+                "key %s; first start the nodes that are down and run 'hermes-dealer reshare', or "
+                "override this with --unsafe",
+                NAMES_IN(before, safety->departed), epoch->threshold, name);
+}
+
+/* Adds advice about the key. Without --unsafe, fails if the new roster endangers it. */
+static bool check_key(struct roster_edit *edit, const struct survey_item *key, node_set up,
+                      struct error *err)
+{
+    struct cluster *cluster = &edit->cluster;
+    const struct roster_change change = {cluster_roster(cluster), &edit->after, up};
+    struct key_health health =
+        key_health_of(&cluster->survey, key, change.before, up, &cluster->records);
+    if (health.current == NULL) {
+        advise(edit,
+               "Key %s has no epoch on the reachable nodes, and may need "
+               "'hermes-dealer reshare %s --from-key FILE'.",
+               key->key.name, key->key.name);
+        return true;
+    }
+    struct epoch epoch = *health.current;
+    epoch.eligible = health.eligible;
+    epoch.nodes |= health.confirmed ? 0 : health.expected;
+    struct roster origin;
+    bool has_origin = records_find_roster(cluster, key, health.oldest, &origin);
+    struct roster_safety safety =
+        roster_safety_of(&change, &epoch, has_origin ? &origin : NULL, health.holders);
+    advise_on_key(edit, key->key.name, &safety);
+    return has_flag(edit->arguments, FLAG_UNSAFE) ||
+           check_safe(change.before, key->key.name, &epoch, &safety, err);
+}
+
+static bool check_keys(struct roster_edit *edit, struct error *err)
+{
+    node_set up = cluster_up(&edit->cluster);
+    const struct survey_item *key = NULL;
+    for (size_t at = 0; (key = survey_next(&edit->cluster.survey, ENTRY_KEY, &at)) != NULL;) {
+        if (!check_key(edit, key, up, err))
+            return false;
+    }
+    return !edit->advice.failed || FAIL_MEMORY(err);
 }
 
 /* Everything that can fail without the cluster having changed. */
@@ -45,10 +129,8 @@ static bool prepare(struct roster_edit *edit, struct error *err)
     struct credentials *newcomer = &edit->newcomer;
     newcomer->admin = edit->cluster.credentials.admin;
     newcomer->roster = edit->after;
-    newcomer->roster_entry = roster_sign(&edit->after, &edit->cluster.credentials.identity, err);
-    return newcomer->roster_entry != NULL &&
-           roster_review(&edit->cluster, &edit->after, has_flag(arguments, FLAG_UNSAFE),
-                         &edit->advice, err) &&
+    newcomer->roster_entry = change_sign_roster(&edit->cluster, &edit->after, err);
+    return newcomer->roster_entry != NULL && check_keys(edit, err) &&
            (newcomer->role == ROLE_UNKNOWN ||
             output_prepare_role(arguments->value[FLAG_OUT], newcomer,
                                 has_flag(arguments, FLAG_FORCE), err));
@@ -70,24 +152,25 @@ bool roster_edit_commit(struct roster_edit *edit, struct error *err)
     return false;
 }
 
-void roster_edit_print_advice(const struct roster_edit *edit)
+static void print_advice(const struct roster_edit *edit)
 {
     const struct roster *before = cluster_roster(&edit->cluster);
     change_print_absent(&edit->cluster, ~roster_difference(before, &edit->after));
     node_set absent =
         before->nodes & ~roster_difference(before, &edit->after) & ~edit->cluster.stored;
-    char names[NAME_LIST_SIZE];
     if (absent != 0 &&
         (roster_leavers(before, &edit->after) != 0 || !id_equal(&before->cron, &edit->after.cron)))
-        printf("Until then, the old file still works on %s.\n",
-               roster_names(before, absent, names));
+        printf("Until then, the old file still works on %s.\n", NAMES_IN(before, absent));
     if (edit->advice.len > 0)
         (void)fwrite(edit->advice.data, 1, edit->advice.len, stdout);
 }
 
-void roster_edit_free(struct roster_edit *edit)
+int roster_edit_end(struct roster_edit *edit, bool ok)
 {
+    if (ok)
+        print_advice(edit);
     buffer_free(&edit->advice);
     credentials_free(&edit->newcomer);
     cluster_free(&edit->cluster);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

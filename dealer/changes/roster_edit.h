@@ -1,4 +1,4 @@
-/* What the commands that change the roster share: begin, edit `after`, commit, free. */
+/* What the commands that change the roster share: begin, edit `after`, commit, end. */
 #ifndef HERMES_DEALER_CHANGES_ROSTER_EDIT_H
 #define HERMES_DEALER_CHANGES_ROSTER_EDIT_H
 
@@ -15,15 +15,12 @@ struct roster_edit {
 
 /* Locks the cluster, and starts `after` as a copy of the newest roster. */
 MUST_USE bool roster_edit_begin(struct roster_edit *edit, struct error *err);
-/* The node's index, or 0 with an error. */
-unsigned roster_edit_find(const struct roster_edit *edit, const char *name, struct error *err);
 /* Makes the newcomer's identity, and sets its pin. */
-MUST_USE bool roster_edit_enrol(struct roster_edit *edit, enum role role, struct id *pin,
-                                struct error *err);
+MUST_USE bool roster_edit_new_identity(struct roster_edit *edit, enum role role, struct id *pin,
+                                       struct error *err);
 /* Refuses an unsafe roster without --unsafe. Otherwise stores it and writes --out. */
 MUST_USE bool roster_edit_commit(struct roster_edit *edit, struct error *err);
-/* After the command's own summary. */
-void roster_edit_print_advice(const struct roster_edit *edit);
-void roster_edit_free(struct roster_edit *edit);
+/* After the command's own summary: prints the advice if `ok`, frees, and gives the exit status. */
+int roster_edit_end(struct roster_edit *edit, bool ok);
 
 #endif

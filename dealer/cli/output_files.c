@@ -76,7 +76,7 @@ bool output_prepare_role(const char *path, const struct credentials *credentials
 /* The file is in place and may have replaced another, so it is too late to fail the command. */
 static void make_durable(const char *path)
 {
-    /* These two mean a directory that cannot be synced at all, not a fault. */
+    /* EACCES and EINVAL mean that this directory can never be synced, which is not a fault. */
     if (!file_sync_parent(path) && errno != EACCES && errno != EINVAL)
         output_note("warning: %s is written, but a crash could still lose it: %s; copy it to "
                     "another disk",

@@ -1,4 +1,4 @@
-/* Keeps the whole key out of reach while the dealer has it. */
+/* Keeps a whole private key from other processes, swap and core dumps while the dealer has it. */
 #ifndef HERMES_DEALER_CLI_SECRET_MEMORY_H
 #define HERMES_DEALER_CLI_SECRET_MEMORY_H
 

@@ -27,28 +27,15 @@ static node_set set_locks(struct cluster *cluster, bool acquire)
 {
     struct buffer body = {0};
     put_u8(&body, acquire);
-    calls_send(&cluster->calls, ALL_NODES, MESSAGE_LOCK, &body);
-    buffer_free(&body);
-    return calls_collect(&cluster->calls, take_lock_reply, NULL, REPLY_PATIENCE);
+    return cluster_ask(cluster, MESSAGE_LOCK, &body, take_lock_reply, NULL);
 }
 
-/* Racing admins each let go and wait a random while, so that one of them gets a majority. */
+/* Competing admins each unlock and wait a random time, so that one of them gets a majority. */
 static void back_off(struct cluster *cluster)
 {
     uint8_t pause = 0;
     (void)set_locks(cluster, false);
     (void)poll(NULL, 0, random_bytes(&pause, sizeof(pause)) ? 1 + pause / 2 : 100);
-}
-
-/* Waiting helps against another admin's lock, but not against these. */
-static node_set denying_nodes(const struct cluster *cluster, node_set nodes)
-{
-    node_set denying = 0;
-    FOR_EACH_NODE (i, nodes) {
-        if (cluster->calls.node[i].why.code == ERROR_DENIED)
-            denying |= node_bit(i);
-    }
-    return denying;
 }
 
 bool change_begin(struct cluster *cluster, const struct arguments *arguments, struct error *err)
@@ -65,9 +52,10 @@ bool change_begin(struct cluster *cluster, const struct arguments *arguments, st
             return false;
         if (cluster_roster(cluster)->generation != roster_generation)
             continue;
-        /* Even --unsafe waits its turn among the nodes that it can reach. */
+        /* Even --unsafe must lock a majority of the nodes that it can reach. */
         majority = majority > set_size(up) / 2 ? majority : set_size(up) / 2 + 1;
-        bool hopeless = set_size(up & ~denying_nodes(cluster, up & ~locked)) < majority;
+        /* Waiting helps against another admin's lock, but not against a denial. */
+        bool hopeless = set_size(up & ~cluster_denying(cluster, up & ~locked)) < majority;
         if (set_size(locked & up) >= majority || hopeless ||
             clock_monotonic() - started >= LOCK_PATIENCE)
             return cluster_require(cluster, locked & up, majority, "a change", err);
@@ -83,13 +71,37 @@ uint64_t change_generation(struct cluster *cluster)
     return *highest;
 }
 
+/* Every entry that changes a running cluster is signed by one of the next four functions. */
+struct entry *change_sign_roster(struct cluster *cluster, const struct roster *roster,
+                                 struct error *err)
+{
+    return roster_sign(roster, &cluster->credentials.identity, err);
+}
+
+struct entry *change_sign_key(struct cluster *cluster, const struct key_entry *key,
+                              struct error *err)
+{
+    return key_entry_sign(key, &cluster->credentials.identity, err);
+}
+
+struct entry *change_sign_client(struct cluster *cluster, const struct client_entry *client,
+                                 struct error *err)
+{
+    return client_entry_sign(client, &cluster->credentials.identity, err);
+}
+
+struct entry *change_sign_tombstone(struct cluster *cluster, const struct id *subject,
+                                    struct buffer *body, struct error *err)
+{
+    return entry_sign(&cluster->credentials.identity, ENTRY_TOMBSTONE, subject,
+                      change_generation(cluster), body, err);
+}
+
 node_set change_offer(struct cluster *cluster, const struct entry *entry)
 {
     struct buffer body = {0};
     put_blob(&body, entry->encoded);
-    calls_send(&cluster->calls, ALL_NODES, MESSAGE_STORE, &body);
-    buffer_free(&body);
-    return calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
+    return cluster_ask(cluster, MESSAGE_STORE, &body, NULL, NULL);
 }
 
 bool change_store(struct cluster *cluster, const struct entry *entry, unsigned needed,
@@ -102,8 +114,7 @@ bool change_store(struct cluster *cluster, const struct entry *entry, unsigned n
 bool store_tombstone(struct cluster *cluster, const struct id *subject, unsigned needed,
                      struct error *err)
 {
-    struct entry *tombstone =
-        tombstone_sign(subject, change_generation(cluster), &cluster->credentials.identity, err);
+    struct entry *tombstone = change_sign_tombstone(cluster, subject, &(struct buffer){0}, err);
     bool ok = tombstone != NULL && change_store(cluster, tombstone, needed, err);
     free(tombstone);
     return ok;

@@ -1,30 +1,30 @@
 #include "dealer/cluster/records.h"
 
-struct fetching {
+struct record_request {
     struct cluster *cluster;
     const struct id *key_id;
     const struct epoch *epoch;
 };
 
-static bool is_wanted(const struct fetching *fetching, const struct record *record)
+static bool is_wanted(const struct record_request *request, const struct record *record)
 {
-    return record != NULL && id_equal(&record->key.id, fetching->key_id) &&
-           epoch_equal(&record->epoch, fetching->epoch);
+    return record != NULL && id_equal(&record->key.id, request->key_id) &&
+           epoch_equal(&record->epoch, request->epoch);
 }
 
 static bool take_record(void *context, unsigned node, struct message *reply, struct error *err)
 {
-    const struct fetching *fetching = context;
-    struct cluster *cluster = fetching->cluster;
+    const struct record_request *request = context;
+    struct cluster *cluster = request->cluster;
     struct span encoded = get_blob(&reply->body);
     (void)node;
     if (!message_done(reply, err))
         return false;
-    if (encoded.len == 0 || table_find(&cluster->records, &fetching->epoch->id) != NULL)
+    if (encoded.len == 0 || table_find(&cluster->records, &request->epoch->id) != NULL)
         return true;
     struct record *record = record_verify(encoded, &cluster->credentials.admin, err);
     bool ok = record != NULL &&
-              (is_wanted(fetching, record) ||
+              (is_wanted(request, record) ||
                FAIL(err, ERROR_WRONG_ANSWER, "it sent the record of another epoch")) &&
               (table_insert(&cluster->records, record) || FAIL_MEMORY(err));
     if (!ok)
@@ -32,20 +32,19 @@ static bool take_record(void *context, unsigned node, struct message *reply, str
     return ok;
 }
 
-const struct record *records_fetch(struct cluster *cluster, const struct survey_item *key,
-                                   const struct epoch *epoch)
+/* The cluster owns the result. NULL if no node shows a record that fits the epoch. */
+static const struct record *fetch_record(struct cluster *cluster, const struct survey_item *key,
+                                         const struct epoch *epoch)
 {
-    struct fetching fetching = {cluster, &key->subject, epoch};
+    struct record_request request = {cluster, &key->subject, epoch};
     if (table_find(&cluster->records, &epoch->id) == NULL) {
         struct buffer body = {0};
         put_id(&body, &key->subject);
         put_id(&body, &epoch->id);
-        calls_send(&cluster->calls, ALL_NODES, MESSAGE_FETCH, &body);
-        buffer_free(&body);
-        (void)calls_collect(&cluster->calls, take_record, &fetching, REPLY_PATIENCE);
+        (void)cluster_ask(cluster, MESSAGE_FETCH, &body, take_record, &request);
     }
     const struct record *record = table_find(&cluster->records, &epoch->id);
-    return is_wanted(&fetching, record) ? record : NULL;
+    return is_wanted(&request, record) ? record : NULL;
 }
 
 /* The record of what the node has adopted, if that is of a deal with another mode or threshold. */
@@ -58,7 +57,7 @@ static const struct record *fetch_earlier_deal(struct cluster *cluster,
     const struct epoch *epoch = &report->adopted;
     bool differs = epoch->scheme != key->key.scheme || epoch->threshold != key->key.threshold;
     return differs && epoch->key_generation < key->key.generation
-               ? records_fetch(cluster, key, epoch)
+               ? fetch_record(cluster, key, epoch)
                : NULL;
 }
 
@@ -93,7 +92,7 @@ bool records_find_roster(struct cluster *cluster, const struct survey_item *key,
         record = known->epoch.roster_generation == epoch->roster_generation ? known : NULL;
     }
     if (record == NULL)
-        record = records_fetch(cluster, key, epoch);
+        record = fetch_record(cluster, key, epoch);
     struct error ignored;
     return record != NULL && roster_decode(roster, record->fields.roster_entry, &ignored);
 }

@@ -5,12 +5,9 @@
 #include "dealer/cluster/session.h"
 #include "protocol/epoch_record.h"
 
-/* The cluster owns the result. NULL if no node shows a record that fits the epoch. */
-const struct record *records_fetch(struct cluster *cluster, const struct survey_item *key,
-                                   const struct epoch *epoch);
-/* Fetches those of the key's earlier deals that reachable nodes still have adopted. */
+/* Fetches the records of the key's earlier deals that some reachable node still uses. */
 void records_fetch_earlier_deals(struct cluster *cluster, const struct survey_item *key);
-/* The lowest signed threshold among the key's last deal and those. */
+/* The lowest signed threshold among the key's last deal and those earlier deals. */
 unsigned records_lowest_threshold(struct cluster *cluster, const struct survey_item *key);
 /* The roster that the epoch was made under. False if no node shows it. */
 MUST_USE bool records_find_roster(struct cluster *cluster, const struct survey_item *key,

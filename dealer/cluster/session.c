@@ -58,6 +58,20 @@ bool cluster_load(struct cluster *cluster, const struct arguments *arguments,
                 role_name(role), needed == NEEDS_ADMIN ? "admin.pem" : "cron.pem or admin.pem");
 }
 
+void cluster_send(struct cluster *cluster, node_set nodes, enum message_type type,
+                  struct buffer *body)
+{
+    calls_send(&cluster->calls, nodes, type, body);
+    buffer_free(body);
+}
+
+node_set cluster_ask(struct cluster *cluster, enum message_type type, struct buffer *body,
+                     reply_handler *handler, void *context)
+{
+    cluster_send(cluster, ALL_NODES, type, body);
+    return calls_collect(&cluster->calls, handler, context, REPLY_PATIENCE);
+}
+
 static bool upgrade_roster(struct cluster *cluster, struct span offered, struct error *err)
 {
     struct credentials *own = &cluster->credentials;
@@ -71,13 +85,12 @@ static bool take_roster(void *cluster, unsigned node, struct message *reply, str
     return message_done(reply, err) && upgrade_roster(cluster, roster, err);
 }
 
-/* A roster is all that goes to a peer before its key has matched the pin. */
+/* The roster is public, and is the only thing sent before a peer's key is checked. */
 static node_set exchange_rosters(struct cluster *cluster, node_set nodes)
 {
     struct buffer body = {0};
     put_blob(&body, cluster->credentials.roster_entry->encoded);
-    calls_send(&cluster->calls, nodes, MESSAGE_ROSTER, &body);
-    buffer_free(&body);
+    cluster_send(cluster, nodes, MESSAGE_ROSTER, &body);
     return calls_collect(&cluster->calls, take_roster, cluster, CONNECT_PATIENCE);
 }
 
@@ -152,8 +165,7 @@ static void ask_for_page(struct cluster *cluster, unsigned node)
 {
     struct buffer body = {0};
     put_cursor(&body, &cluster->survey.node[node].cursor);
-    calls_send(&cluster->calls, node_bit(node), MESSAGE_POLL, &body);
-    buffer_free(&body);
+    cluster_send(cluster, node_bit(node), MESSAGE_POLL, &body);
 }
 
 static bool take_page(void *context, unsigned node, struct message *reply, struct error *err)
@@ -190,7 +202,7 @@ static void poll_nodes(struct cluster *cluster)
     }
 }
 
-/* Until its last deal is adopted, a key signs under an entry that only a record shows. */
+/* Until its last deal is adopted, a key signs under an older entry, kept only in a record. */
 static void fetch_entries_in_use(struct cluster *cluster)
 {
     millis deadline = clock_monotonic() + POLL_TIME_MAX;
@@ -225,6 +237,14 @@ void cluster_free(struct cluster *cluster)
     credentials_free(&cluster->credentials);
 }
 
+node_set cluster_denying(const struct cluster *cluster, node_set nodes)
+{
+    node_set denying = 0;
+    FOR_EACH_NODE (i, nodes)
+        denying |= cluster->calls.node[i].why.code == ERROR_DENIED ? node_bit(i) : 0;
+    return denying;
+}
+
 void cluster_explain(const struct cluster *cluster, node_set nodes, struct error *err)
 {
     const struct roster *roster = cluster_roster(cluster);
@@ -252,9 +272,7 @@ bool cluster_require_any(const struct cluster *cluster, struct error *err)
 {
     if (cluster_up(cluster) != 0)
         return true;
-    bool denied = false;
-    FOR_EACH_NODE (i, cluster_roster(cluster)->nodes)
-        denied |= cluster->calls.node[i].why.code == ERROR_DENIED;
+    bool denied = cluster_denying(cluster, cluster_roster(cluster)->nodes) != 0;
     error_set(err, ERROR_UNREACHABLE, "no node %s", denied ? "accepts this file" : "answers");
     cluster_explain(cluster, ALL_NODES, err);
     error_append(err, denied ? "; ask the admin for a new one"

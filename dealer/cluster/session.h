@@ -7,15 +7,19 @@
 #include "dealer/cluster/rpc.h"
 #include "survey/key_health.h"
 
-/* For a node that may have arithmetic or a disk write ahead of the request. */
+/* How long to wait for a reply. The node may first have to finish arithmetic or a disk write. */
 #define REPLY_PATIENCE 15000
-/* For a quorum to adopt an epoch that it holds, and then for the remaining nodes. */
+/* How long to wait for a quorum to adopt an epoch, and then for the remaining nodes. */
 #define ADOPTION_PATIENCE 15000
 #define STRAGGLER_PATIENCE 2000
 
+/* The nodes' names as a list in words. The text lasts until the end of the enclosing block. */
+#define NAMES_IN(roster, nodes) roster_names(roster, nodes, (char[NAME_LIST_SIZE]){0})
+#define NAMES(cluster, nodes) NAMES_IN(cluster_roster(cluster), nodes)
+
 /* Starts as {0}. */
 struct cluster {
-    struct credentials credentials; /* its roster is kept the newest */
+    struct credentials credentials; /* with the newest roster that any node has shown */
     struct calls calls;
     struct survey survey;
     struct table records; /* those that were fetched and verified */
@@ -40,7 +44,13 @@ void cluster_poll(struct cluster *cluster);
 /* Connects and polls, for a command that takes no lock. Fails if no node is up. */
 MUST_USE bool cluster_survey(struct cluster *cluster, const struct arguments *arguments,
                              struct error *err);
-/* Closes every link, which frees the lock and ends the secrets of the links. */
+/* Sends a request to those of the nodes that are up, and frees `body`. */
+void cluster_send(struct cluster *cluster, node_set nodes, enum message_type type,
+                  struct buffer *body);
+/* Sends it to all nodes, waits for the replies, and returns the nodes that granted it. */
+node_set cluster_ask(struct cluster *cluster, enum message_type type, struct buffer *body,
+                     reply_handler *handler, void *context);
+/* Closes every link, which releases the admin's lock and wipes the links' TLS keys. */
 void cluster_hang_up(struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 
@@ -52,9 +62,11 @@ struct key_health cluster_key_health(const struct cluster *cluster, const struct
 /* NULL, with an error, if the survey has no such key. */
 const struct survey_item *cluster_find_key(const struct cluster *cluster, const char *name,
                                            struct error *err);
+/* Those of the nodes whose last refusal was that this identity has no right to ask. */
+node_set cluster_denying(const struct cluster *cluster, node_set nodes);
 /* Appends "; node b at ADDRESS: REASON" for each. */
 void cluster_explain(const struct cluster *cluster, node_set nodes, struct error *err);
-/* Fails with "ACTION needs N of L nodes", the nodes not in `have`, and the cure. */
+/* Fails with "ACTION needs N of L nodes", the nodes not in `have`, and what to do. */
 MUST_USE bool cluster_require(const struct cluster *cluster, node_set have, unsigned needed,
                               const char *action, struct error *err);
 /* Fails, with each node's reason, if none is up. */

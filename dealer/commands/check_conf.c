@@ -1,4 +1,4 @@
-/* OpenSSL passes over these mistakes in silence, so its file is read a second time to find them. */
+/* OpenSSL reports none of these mistakes, so its file is read a second time to find them. */
 #include "dealer/commands/check_conf.h"
 
 #include "crypto/context.h"

@@ -2,6 +2,7 @@
 #ifndef HERMES_DEALER_COMMANDS_COMMANDS_H
 #define HERMES_DEALER_COMMANDS_COMMANDS_H
 
+#include "config/roster.h"
 #include "dealer/cli/flags.h"
 
 #include <stdlib.h>
@@ -29,5 +30,9 @@ int command_update(const struct arguments *arguments, struct error *err);
 int command_status(const struct arguments *arguments, struct error *err);
 int command_check(const struct arguments *arguments, struct error *err);
 int command_openssl_conf(const struct arguments *arguments, struct error *err);
+
+/* NAME=HOST[:PORT]. If the address is optional and left out, `node` keeps the one it has. */
+MUST_USE bool node_spec_parse(const char *text, bool address_optional, struct roster_node *node,
+                              struct error *err);
 
 #endif

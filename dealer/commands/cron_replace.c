@@ -7,15 +7,11 @@ int command_cron_replace(const struct arguments *arguments, struct error *err)
 {
     struct roster_edit edit = {.arguments = arguments};
     bool ok = roster_edit_begin(&edit, err) &&
-              roster_edit_enrol(&edit, ROLE_CRON, &edit.after.cron, err) &&
+              roster_edit_new_identity(&edit, ROLE_CRON, &edit.after.cron, err) &&
               roster_edit_commit(&edit, err);
-    if (ok) {
-        char names[NAME_LIST_SIZE];
+    if (ok)
         printf("Replaced the cron identity. Move %s to the cron host: the old file no longer "
                "works on %s.\n",
-               arguments->value[FLAG_OUT], roster_names(&edit.after, edit.cluster.stored, names));
-        roster_edit_print_advice(&edit);
-    }
-    roster_edit_free(&edit);
-    return exit_status(ok);
+               arguments->value[FLAG_OUT], NAMES_IN(&edit.after, edit.cluster.stored));
+    return roster_edit_end(&edit, ok);
 }

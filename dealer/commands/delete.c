@@ -29,11 +29,9 @@ static bool erase(struct cluster *cluster, const struct arguments *arguments,
                     "this finished the deletion of an earlier key %s, and left the newer key of "
                     "that name alone; to erase that one too, repeat this command",
                     name);
-    const struct survey_item *key = cluster_find_key(cluster, name, err);
-    if (key == NULL) {
-        removal_explain_unknown(cluster, err);
+    const struct survey_item *key = removal_find_key(cluster, name, err);
+    if (key == NULL)
         return false;
-    }
     *removal = removal_of_key(cluster, key);
     return store(cluster, arguments, removal, err);
 }
@@ -48,9 +46,8 @@ int command_delete(const struct arguments *arguments, struct error *err)
     bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN, err) &&
               change_begin(&cluster, arguments, err) && erase(&cluster, arguments, &removal, err);
     if (ok) {
-        char names[NAME_LIST_SIZE];
         printf("Deleted key %s, and erased its shares on %s.\n", name,
-               roster_names(cluster_roster(&cluster), cluster.stored, names));
+               NAMES(&cluster, cluster.stored));
         removal_print_absent(&cluster, &removal);
     }
     cluster_free(&cluster);

@@ -4,7 +4,6 @@
 #include "dealer/commands/commands.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 static bool check_name(const struct cluster *cluster, const struct survey_item *key,
                        const char *name, struct error *err)
@@ -17,7 +16,7 @@ static bool check_name(const struct cluster *cluster, const struct survey_item *
                 key->key.name, name, key->key.name, name);
 }
 
-/* A failure withdraws the client, whose key is in no file, so that the name is free. */
+/* A failure revokes the client to free its name. That is safe, since its file was not written. */
 static bool commit(struct cluster *cluster, const struct arguments *arguments,
                    const struct entry *client, struct key_file *file, struct error *err)
 {

@@ -1,7 +1,6 @@
 #include "base/clock.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
-#include "dealer/commands/node_spec.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -10,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct founding {
+struct new_cluster {
     struct credentials admin;
     struct identity cron;
     struct identity nodes[NODE_SLOTS];
@@ -29,32 +28,32 @@ static bool parse_nodes(const struct arguments *arguments, struct roster *roster
     return true;
 }
 
-static bool create_identities(struct founding *founding, struct error *err)
+static bool create_identities(struct new_cluster *cluster, struct error *err)
 {
-    struct credentials *admin = &founding->admin;
-    if (!identity_generate(&admin->identity, err) || !identity_generate(&founding->cron, err))
+    struct credentials *admin = &cluster->admin;
+    if (!identity_generate(&admin->identity, err) || !identity_generate(&cluster->cron, err))
         return false;
     FOR_EACH_NODE (i, admin->roster.nodes) {
-        if (!identity_generate(&founding->nodes[i], err))
+        if (!identity_generate(&cluster->nodes[i], err))
             return false;
-        admin->roster.node[i].pin = founding->nodes[i].pin;
+        admin->roster.node[i].pin = cluster->nodes[i].pin;
     }
     admin->admin = admin->identity.pin;
-    admin->roster.cron = founding->cron.pin;
+    admin->roster.cron = cluster->cron.pin;
     admin->roster.generation = (uint64_t)latest(clock_date(), 1);
     admin->roster_entry = roster_sign(&admin->roster, &admin->identity, err);
     return admin->roster_entry != NULL;
 }
 
-static bool prepare_file(const struct arguments *arguments, const struct founding *founding,
+static bool prepare_file(const struct arguments *arguments, const struct new_cluster *cluster,
                          enum role role, const struct identity *identity, struct error *err)
 {
-    const struct roster *roster = &founding->admin.roster;
+    const struct roster *roster = &cluster->admin.roster;
     char path[PATH_MAX + 2 * NAME_SIZE];
     (void)snprintf(path, sizeof(path), "%s/%s%s%s.pem", arguments->value[FLAG_OUT], role_name(role),
                    role == ROLE_NODE ? "-" : "",
                    roster->node[roster_find_pin(roster, &identity->pin)].name);
-    struct credentials credentials = founding->admin;
+    struct credentials credentials = cluster->admin;
     credentials.role = role;
     credentials.identity = *identity;
     bool ok = output_prepare_role(path, &credentials, has_flag(arguments, FLAG_FORCE), err);
@@ -62,7 +61,7 @@ static bool prepare_file(const struct arguments *arguments, const struct foundin
     return ok;
 }
 
-static bool write_files(const struct arguments *arguments, const struct founding *founding,
+static bool write_files(const struct arguments *arguments, const struct new_cluster *cluster,
                         struct error *err)
 {
     const char *directory = arguments->value[FLAG_OUT];
@@ -70,10 +69,10 @@ static bool write_files(const struct arguments *arguments, const struct founding
     if (!created && errno != EEXIST)
         return FAIL(err, ERROR_FILE, "cannot create directory %s: %s; choose another --out",
                     directory, strerror(errno));
-    bool ok = prepare_file(arguments, founding, ROLE_ADMIN, &founding->admin.identity, err) &&
-              prepare_file(arguments, founding, ROLE_CRON, &founding->cron, err);
-    FOR_EACH_NODE (i, founding->admin.roster.nodes)
-        ok = ok && prepare_file(arguments, founding, ROLE_NODE, &founding->nodes[i], err);
+    bool ok = prepare_file(arguments, cluster, ROLE_ADMIN, &cluster->admin.identity, err) &&
+              prepare_file(arguments, cluster, ROLE_CRON, &cluster->cron, err);
+    FOR_EACH_NODE (i, cluster->admin.roster.nodes)
+        ok = ok && prepare_file(arguments, cluster, ROLE_NODE, &cluster->nodes[i], err);
     if (ok && output_publish(err))
         return true;
     output_discard();
@@ -95,15 +94,15 @@ static void print_summary(const char *directory, const struct roster *roster)
 
 int command_init(const struct arguments *arguments, struct error *err)
 {
-    struct founding founding = {0};
+    struct new_cluster cluster = {0};
     int status = EX_USAGE;
-    if (parse_nodes(arguments, &founding.admin.roster, err) && create_identities(&founding, err))
-        status = exit_status(write_files(arguments, &founding, err));
+    if (parse_nodes(arguments, &cluster.admin.roster, err) && create_identities(&cluster, err))
+        status = exit_status(write_files(arguments, &cluster, err));
     else if (err->code != ERROR_ARGUMENT)
         status = EXIT_FAILURE;
     if (status == EXIT_SUCCESS)
-        print_summary(arguments->value[FLAG_OUT], &founding.admin.roster);
-    credentials_free(&founding.admin);
-    wipe(&founding, sizeof(founding));
+        print_summary(arguments->value[FLAG_OUT], &cluster.admin.roster);
+    credentials_free(&cluster.admin);
+    wipe(&cluster, sizeof(cluster));
     return status;
 }

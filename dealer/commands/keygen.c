@@ -1,3 +1,4 @@
+/* The dealer's part of docs/protocols.md, "Generation". */
 #include "crypto/random.h"
 #include "dealer/changes/new_key.h"
 #include "dealer/cli/output_files.h"
@@ -7,7 +8,7 @@
 
 #define GENERATION_PATIENCE 15000
 
-struct generation {
+struct keygen {
     struct cluster *cluster;
     struct id key_id;
     const struct curve *curve;
@@ -18,82 +19,81 @@ struct generation {
 
 static bool take_commitments(void *context, unsigned node, struct message *reply, struct error *err)
 {
-    struct generation *generation = context;
+    struct keygen *keygen = context;
     struct span commitments = get_blob(&reply->body);
     if (!message_done(reply, err))
         return false;
     if (commitments.len == 0)
         return true;
-    if (generation->agreeing == 0)
-        put_span(&generation->commitments, commitments);
-    generation->agreeing |= node_bit(node);
-    return (commitments.len == generation->threshold * generation->curve->point_len &&
-            span_equal(commitments, buffer_span(&generation->commitments))) ||
+    if (keygen->agreeing == 0)
+        put_span(&keygen->commitments, commitments);
+    keygen->agreeing |= node_bit(node);
+    return (commitments.len == keygen->threshold * keygen->curve->point_len &&
+            span_equal(commitments, buffer_span(&keygen->commitments))) ||
            FAIL(err, ERROR_WRONG_ANSWER, "it reports another key than some other node does");
 }
 
-static bool ask_all(struct generation *generation, node_set leader, struct error *err)
+static bool ask_all(struct keygen *keygen, node_set leader, struct error *err)
 {
-    struct cluster *cluster = generation->cluster;
+    struct cluster *cluster = keygen->cluster;
     node_set nodes = cluster_roster(cluster)->nodes;
     FOR_EACH_NODE (i, nodes) {
         struct buffer body = {0};
-        put_id(&body, &generation->key_id);
-        put_u8(&body, generation->curve->id);
-        put_u8(&body, generation->threshold);
+        put_id(&body, &keygen->key_id);
+        put_u8(&body, keygen->curve->id);
+        put_u8(&body, keygen->threshold);
         put_u8(&body, set_has(leader, i));
-        calls_send(&cluster->calls, node_bit(i), MESSAGE_GENERATE, &body);
-        buffer_free(&body);
+        cluster_send(cluster, node_bit(i), MESSAGE_GENERATE, &body);
     }
-    node_set willing = calls_collect(&cluster->calls, take_commitments, generation, REPLY_PATIENCE);
+    node_set willing = calls_collect(&cluster->calls, take_commitments, keygen, REPLY_PATIENCE);
     return cluster_require(cluster, willing, set_size(nodes), "generating a key", err);
 }
 
 /* The key entry is signed only once every node has reported the same commitments. */
-static bool generate(struct generation *generation, struct error *err)
+static bool generate(struct keygen *keygen, struct error *err)
 {
-    struct cluster *cluster = generation->cluster;
+    struct cluster *cluster = keygen->cluster;
     node_set nodes = cluster_roster(cluster)->nodes;
-    if (!scheme_check_ecdsa(set_size(nodes), generation->threshold, err))
+    if (!scheme_check_ecdsa(set_size(nodes), keygen->threshold, err))
         return false;
-    if (!random_bytes(&generation->key_id, sizeof(generation->key_id)))
+    if (!random_bytes(&keygen->key_id, sizeof(keygen->key_id)))
         return FAIL_RANDOM(err);
-    if (!ask_all(generation, 0, err))
+    if (!ask_all(keygen, 0, err))
         return false;
     millis started = clock_monotonic();
     do {
-        if (!ask_all(generation, set_lowest(nodes, 1), err))
+        if (!ask_all(keygen, set_lowest(nodes, 1), err))
             return false;
-    } while (generation->agreeing != nodes && cluster_pause(started, GENERATION_PATIENCE));
-    FOR_EACH_NODE (i, nodes & ~generation->agreeing)
+    } while (keygen->agreeing != nodes && cluster_pause(started, GENERATION_PATIENCE));
+    FOR_EACH_NODE (i, nodes & ~keygen->agreeing)
         error_set(&cluster->calls.node[i].why, ERROR_TIMEOUT,
                   "it has not heard from the others; let the nodes reach each other at their "
                   "roster addresses");
-    return cluster_require(cluster, generation->agreeing, set_size(nodes), "generating a key", err);
+    return cluster_require(cluster, keygen->agreeing, set_size(nodes), "generating a key", err);
 }
 
 int command_keygen(const struct arguments *arguments, struct error *err)
 {
     const char *curve = has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256";
     struct new_key new_key = {.arguments = arguments};
-    struct generation generation = {.cluster = &new_key.cluster,
-                                    .curve = curve_by_name(curve),
-                                    .threshold = (unsigned)arguments->number[FLAG_THRESHOLD]};
-    if (generation.curve == NULL) {
+    struct keygen keygen = {.cluster = &new_key.cluster,
+                            .curve = curve_by_name(curve),
+                            .threshold = (unsigned)arguments->number[FLAG_THRESHOLD]};
+    if (keygen.curve == NULL) {
         error_set(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES, curve);
         return EX_USAGE;
     }
     bool ok = cluster_load(&new_key.cluster, arguments, NEEDS_ADMIN, err) &&
               output_check(arguments, NULL, err) && new_key_begin(&new_key, err) &&
-              generate(&generation, err) &&
-              deal_prepare_generated(&new_key.deal, &new_key.cluster, &generation.key_id,
-                                     arguments->value[FLAG_NAME], generation.curve,
-                                     buffer_span(&generation.commitments), err) &&
+              generate(&keygen, err) &&
+              deal_prepare_generated(&new_key.deal, &new_key.cluster, &keygen.key_id,
+                                     arguments->value[FLAG_NAME], keygen.curve,
+                                     buffer_span(&keygen.commitments), err) &&
               new_key_finish(&new_key, "Generated", err);
     if (ok)
         printf("Wrote %s. The key has no original, so it lasts only as long as its shares.\n",
                arguments->value[FLAG_OUT]);
-    buffer_free(&generation.commitments);
+    buffer_free(&keygen.commitments);
     new_key_free(&new_key);
     return exit_status(ok);
 }

@@ -1,17 +1,15 @@
 #include "base/node_set.h"
 #include "dealer/commands/commands.h"
 #include "dealer/plan/report.h"
-#include "dealer/plan/risk.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define SET_UPS_SHOWN 5
 /* So that a budget of exactly 3 times 0.10 buys three nodes. */
 #define ROUNDING 1e-12
 
 /* What was not given is NAN. */
-struct question {
+struct plan_inputs {
     double theta;
     double tau;
     double budget;
@@ -68,35 +66,34 @@ static bool check_flags(const struct arguments *arguments, struct error *err)
            FAIL(err, ERROR_ARGUMENT, "--max-latency needs --latency-model or --latency-from");
 }
 
-static bool read_question(const struct arguments *arguments, struct question *question,
-                          struct error *err)
+static bool read_inputs(const struct arguments *arguments, struct plan_inputs *inputs,
+                        struct error *err)
 {
     const char *coefficients = arguments->value[FLAG_LATENCY_MODEL];
-    question->model = coefficients != NULL || has_flag(arguments, FLAG_LATENCY_FROM)
-                          ? &question->coefficients
-                          : NULL;
-    return check_flags(arguments, err) &&
-           read_amount(arguments, FLAG_THETA, &question->theta, err) &&
-           read_amount(arguments, FLAG_TAU, &question->tau, err) &&
-           read_amount(arguments, FLAG_BUDGET, &question->budget, err) &&
-           read_amount(arguments, FLAG_VM_COST, &question->vm_cost, err) &&
-           read_amount(arguments, FLAG_MAX_LATENCY, &question->max_latency, err) &&
-           (coefficients == NULL || read_coefficients(coefficients, &question->coefficients, err));
+    inputs->model = coefficients != NULL || has_flag(arguments, FLAG_LATENCY_FROM)
+                        ? &inputs->coefficients
+                        : NULL;
+    return check_flags(arguments, err) && read_amount(arguments, FLAG_THETA, &inputs->theta, err) &&
+           read_amount(arguments, FLAG_TAU, &inputs->tau, err) &&
+           read_amount(arguments, FLAG_BUDGET, &inputs->budget, err) &&
+           read_amount(arguments, FLAG_VM_COST, &inputs->vm_cost, err) &&
+           read_amount(arguments, FLAG_MAX_LATENCY, &inputs->max_latency, err) &&
+           (coefficients == NULL || read_coefficients(coefficients, &inputs->coefficients, err));
 }
 
-static struct set_up rate(const struct question *question, unsigned nodes, unsigned threshold)
+static struct set_up rate(const struct plan_inputs *inputs, unsigned nodes, unsigned threshold)
 {
-    long double risk = risk_per_epoch(nodes, threshold, question->tau, question->theta);
-    return (struct set_up){
-        nodes,
-        threshold,
-        risk,
-        risk_per_year(risk, question->tau),
-        nodes * question->vm_cost,
-        question->model != NULL ? latency_predict(question->model, nodes, threshold) : NAN};
+    long double risk = risk_per_epoch(nodes, threshold, inputs->tau, inputs->theta);
+    return (struct set_up){nodes,
+                           threshold,
+                           risk,
+                           risk_per_year(risk, inputs->tau),
+                           nodes * inputs->vm_cost,
+                           inputs->model != NULL ? latency_predict(inputs->model, nodes, threshold)
+                                                 : NAN};
 }
 
-/* Of two that are equally safe, the smaller. */
+/* The safest first; of two that are equally safe, the one with fewer nodes. */
 static int compare_risk(const void *first, const void *second)
 {
     const struct set_up *a = first;
@@ -112,23 +109,23 @@ static bool exceeds(double value, double limit)
     return value > limit * (1 + ROUNDING);
 }
 
-static size_t search(const struct question *question, struct set_up *fitting, struct error *err)
+static size_t search(const struct plan_inputs *inputs, struct set_up *fitting, struct error *err)
 {
     struct set_up quickest = {.latency = INFINITY};
     size_t count = 0;
     for (unsigned nodes = 2;
-         nodes <= MAX_NODES && !exceeds(nodes * question->vm_cost, question->budget); nodes++) {
+         nodes <= MAX_NODES && !exceeds(nodes * inputs->vm_cost, inputs->budget); nodes++) {
         for (unsigned threshold = 2; threshold <= nodes; threshold++) {
-            fitting[count] = rate(question, nodes, threshold);
+            fitting[count] = rate(inputs, nodes, threshold);
             quickest = fitting[count].latency <= quickest.latency ? fitting[count] : quickest;
-            count += !exceeds(fitting[count].latency, question->max_latency);
+            count += !exceeds(fitting[count].latency, inputs->max_latency);
         }
     }
     qsort(fitting, count, sizeof(*fitting), compare_risk);
     if (count == 0 && quickest.nodes == 0)
         error_set(err, ERROR_ARGUMENT,
                   "no set-up fits: the budget does not buy two nodes; raise it to %g",
-                  2 * question->vm_cost);
+                  2 * inputs->vm_cost);
     else if (count == 0)
         error_set(err, ERROR_ARGUMENT,
                   "no set-up fits: the quickest within the budget, %u nodes with threshold %u, "
@@ -139,21 +136,21 @@ static size_t search(const struct question *question, struct set_up *fitting, st
 
 int command_plan(const struct arguments *arguments, struct error *err)
 {
-    struct question question;
+    struct plan_inputs inputs;
     struct set_up set_ups[MAX_NODES * MAX_NODES];
     size_t count = 1;
-    if (!read_question(arguments, &question, err))
+    if (!read_inputs(arguments, &inputs, err))
         return EX_USAGE;
     if (has_flag(arguments, FLAG_LATENCY_FROM) &&
-        !latency_fit(&question.coefficients, arguments->value[FLAG_LATENCY_FROM], err))
+        !latency_fit(&inputs.coefficients, arguments->value[FLAG_LATENCY_FROM], err))
         return EXIT_FAILURE;
     if (has_flag(arguments, FLAG_NODES))
-        set_ups[0] = rate(&question, (unsigned)arguments->number[FLAG_NODES],
+        set_ups[0] = rate(&inputs, (unsigned)arguments->number[FLAG_NODES],
                           (unsigned)arguments->number[FLAG_THRESHOLD]);
-    else if ((count = search(&question, set_ups, err)) == 0)
+    else if ((count = search(&inputs, set_ups, err)) == 0)
         return EXIT_FAILURE;
     if (has_flag(arguments, FLAG_JSON))
-        return exit_status(plan_print_json(set_ups, count, question.model, err));
-    plan_print_table(set_ups, count, question.model);
+        return exit_status(plan_print_json(set_ups, count, inputs.model, err));
+    plan_print_table(set_ups, count, inputs.model);
     return EXIT_SUCCESS;
 }

@@ -15,24 +15,22 @@ struct redeal {
     struct cluster cluster;
     EVP_PKEY *secret;
     struct deal deal;
-    struct key_file trial; /* the admin as a client, in memory only */
+    struct key_file trial; /* a key file with the admin's identity, for the test; never written */
     unsigned old_threshold;
     node_set old_nodes; /* that may hold a share of an earlier deal */
 };
 
-/* The quorum of a higher threshold can leave out enough nodes to go on under the lower one. */
-static bool check_left_behind(const struct redeal *redeal, node_set reached, const char *cure,
+/* When the threshold is raised, the nodes that miss the deal may be enough for the old one. */
+static bool check_left_behind(const struct redeal *redeal, node_set reached, const char *advice,
                               struct error *err)
 {
-    char names[NAME_LIST_SIZE];
     node_set behind = redeal->old_nodes & ~reached;
     if (set_size(behind) < redeal->old_threshold)
         return true;
     error_set(err, ERROR_UNREACHABLE,
               "nodes %s can still sign with their old shares, of threshold %u, and 'delete' and "
               "'revoke' would not count them; %s",
-              roster_names(cluster_roster(&redeal->cluster), behind, names), redeal->old_threshold,
-              cure);
+              NAMES(&redeal->cluster, behind), redeal->old_threshold, advice);
     return false;
 }
 
@@ -97,11 +95,9 @@ static bool commit(struct redeal *redeal, struct error *err)
 static void print_summary(const struct redeal *redeal)
 {
     const struct record *record = redeal->deal.record;
-    char names[NAME_LIST_SIZE];
     printf("Dealt epoch %" PRIu64 " of key %s (%s, threshold %u) to nodes %s, and tested it.\n",
            record->epoch.number, record->key.name, record->epoch.scheme->name,
-           record->epoch.threshold,
-           roster_names(cluster_roster(&redeal->cluster), record->fields.members, names));
+           record->epoch.threshold, NAMES(&redeal->cluster, record->fields.members));
     deal_print_tolerance(&record->epoch);
     puts("Its key files keep working.");
 }

@@ -15,9 +15,11 @@ static bool spare_replacement(const char *name, bool is_finished, struct error *
 }
 
 static bool revoke_clients(struct cluster *cluster, const struct arguments *arguments,
-                           const struct survey_item *key, struct removal *removal,
-                           struct error *err)
+                           struct removal *removal, struct error *err)
 {
+    const struct survey_item *key = removal_find_key(cluster, arguments->operands[0], err);
+    if (key == NULL)
+        return false;
     const char *name = arguments->value[FLAG_CLIENT];
     bool unsafe = has_flag(arguments, FLAG_UNSAFE);
     bool found = false;
@@ -53,15 +55,6 @@ static bool revoke_clients(struct cluster *cluster, const struct arguments *argu
     return false;
 }
 
-static bool revoke_client(struct cluster *cluster, const struct arguments *arguments,
-                          struct removal *removal, struct error *err)
-{
-    const struct survey_item *key = cluster_find_key(cluster, arguments->operands[0], err);
-    if (key == NULL)
-        removal_explain_unknown(cluster, err);
-    return key != NULL && revoke_clients(cluster, arguments, key, removal, err);
-}
-
 int command_revoke(const struct arguments *arguments, struct error *err)
 {
     if (!name_check(arguments->operands[0], "key", err))
@@ -70,12 +63,10 @@ int command_revoke(const struct arguments *arguments, struct error *err)
     struct removal removal;
     bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN, err) &&
               cluster_survey(&cluster, arguments, err) &&
-              revoke_client(&cluster, arguments, &removal, err);
+              revoke_clients(&cluster, arguments, &removal, err);
     if (ok) {
-        char names[NAME_LIST_SIZE];
         printf("Revoked client %s of key %s on %s.\n", arguments->value[FLAG_CLIENT],
-               arguments->operands[0],
-               roster_names(cluster_roster(&cluster), cluster.stored, names));
+               arguments->operands[0], NAMES(&cluster, cluster.stored));
         removal_print_absent(&cluster, &removal);
     }
     cluster_free(&cluster);

@@ -2,7 +2,6 @@
 #include "dealer/status/json.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 /* Nodes are polled one after another, so a reshare that is under way can look like a fault. */
 #define SETTLING_PATIENCE 300
@@ -26,7 +25,7 @@ static json_t *observe(struct cluster *cluster, millis max_age, enum condition *
     return report;
 }
 
-/* A status that cannot be read is critical: 1 would tell a monitor that every key signs. */
+/* Any failure exits with 2 (critical), since 1 (degraded) tells a monitor that every key signs. */
 int command_status(const struct arguments *arguments, struct error *err)
 {
     struct cluster cluster = {0};

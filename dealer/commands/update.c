@@ -25,7 +25,7 @@ static bool load(const char *path, struct key_file *file, struct error *err)
                               : role_file_load(path, &file->credentials, err));
 }
 
-/* The copy is the same identity, so with --force it may take the file's own place. */
+/* The copy is the same identity, so with --force it may overwrite the original. */
 static bool check_out(const struct arguments *arguments, struct error *err)
 {
     const char *out = arguments->value[FLAG_OUT];
@@ -34,7 +34,7 @@ static bool check_out(const struct arguments *arguments, struct error *err)
                : output_check(arguments, NULL, err);
 }
 
-static bool is_enrolled(const struct credentials *own)
+static bool is_in_roster(const struct credentials *own)
 {
     if (own->role == ROLE_NODE)
         return roster_find_pin(&own->roster, &own->identity.pin) != 0;
@@ -51,7 +51,7 @@ static bool fetch_roster(struct update *update, struct error *err)
         !cluster_connect(cluster, update->arguments->value[FLAG_NODE], err) ||
         !cluster_require_any(cluster, err))
         return false;
-    return is_enrolled(&cluster->credentials) ||
+    return is_in_roster(&cluster->credentials) ||
            FAIL(err, ERROR_DENIED, "%s was removed or replaced; use the file that took its place",
                 update->arguments->operands[0]);
 }
@@ -86,11 +86,9 @@ int command_update(const struct arguments *arguments, struct error *err)
               fetch_roster(&update, err) && write_copy(&update, err);
     if (ok) {
         const struct roster *roster = cluster_roster(&update.cluster);
-        char nodes[NAME_LIST_SIZE];
-        char sources[NAME_LIST_SIZE];
         printf("Wrote %s with nodes %s: the newest roster known to %s.\n",
-               arguments->value[FLAG_OUT], roster_names(roster, roster->nodes, nodes),
-               roster_names(roster, cluster_up(&update.cluster), sources));
+               arguments->value[FLAG_OUT], NAMES_IN(roster, roster->nodes),
+               NAMES_IN(roster, cluster_up(&update.cluster)));
     }
     key_file_free(&update.file);
     cluster_free(&update.cluster);

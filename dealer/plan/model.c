@@ -5,8 +5,28 @@
 #include <jansson.h>
 #include <math.h>
 
+#define SECONDS_IN_A_YEAR (365.0L * 86400)
 /* A smaller pivot, relative to the number of rows, means that the rows do not fix the model. */
 #define PIVOT_MIN 1e-9
+
+/* Every term is positive and expm1 is exact near 0, so tiny risks keep all their digits. */
+long double risk_per_epoch(unsigned nodes, unsigned threshold, double tau, double theta)
+{
+    long double taken = -expm1l(-(long double)tau / theta);
+    long double kept = expl(-(long double)tau / theta);
+    long double ways = 1;
+    long double risk = 0;
+    for (unsigned lost = nodes; lost >= threshold; lost--) {
+        risk += ways * powl(taken, lost) * powl(kept, nodes - lost);
+        ways = ways * lost / (nodes - lost + 1);
+    }
+    return fminl(risk, 1);
+}
+
+long double risk_per_year(long double per_epoch, double tau)
+{
+    return -expm1l(SECONDS_IN_A_YEAR / tau * log1pl(-per_epoch));
+}
 
 static void terms_of(double nodes, double threshold, double terms[static LATENCY_TERMS])
 {
@@ -48,7 +68,7 @@ static bool add_measurement(struct equations *equations, json_t *measurement)
     return true;
 }
 
-/* Gauss-Jordan. The matrix is symmetric and not negative, so it needs no row swaps. */
+/* Gauss-Jordan. The matrix is symmetric and positive semidefinite, so it needs no row swaps. */
 static bool solve(struct equations *equations, struct latency_model *model)
 {
     double count = equations->row[0][0];

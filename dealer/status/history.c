@@ -1,6 +1,6 @@
 #include "dealer/status/history.h"
 
-/* Donors give within one run, and their replies to the dealer come a little apart. */
+/* Donations whose ages differ by no more than this count as one heal. */
 #define SAME_HEAL 10000
 
 static bool take_history(void *context, unsigned node, struct message *reply, struct error *err)
@@ -15,13 +15,13 @@ void histories_fetch(struct histories *histories, struct cluster *cluster)
         if (cluster->survey.node[i].keeps_history)
             calls_send(&cluster->calls, node_bit(i), MESSAGE_HISTORY, &(struct buffer){0});
     }
-    histories->told = calls_collect(&cluster->calls, take_history, histories, REPLY_PATIENCE);
+    histories->answered = calls_collect(&cluster->calls, take_history, histories, REPLY_PATIENCE);
 }
 
 /* What a node says of itself is never used: it may be the thief. */
 static node_set witnesses_of(const struct histories *histories, unsigned index)
 {
-    return histories->told & ~node_bit(index);
+    return histories->answered & ~node_bit(index);
 }
 
 static const struct note *next_note(const struct history *history, enum note_kind kind,
@@ -56,7 +56,7 @@ static json_t *list_donations(const struct histories *histories, const struct ro
     return list;
 }
 
-/* The newest that any donor tells of, so that a lying donor cannot hide one. */
+/* The newest heal that any donor reports, so that a lying donor cannot hide one. */
 static json_t *last_heal(const struct histories *histories, const struct roster *roster,
                          unsigned index)
 {
@@ -76,7 +76,9 @@ static json_t *last_heal(const struct histories *histories, const struct roster 
     return json_pack("{sI so}", "age", (json_int_t)(age / 1000), "donors", donors);
 }
 
-/* A heal has two donors or more, so it is known unless two of the other nodes do not remember it.
+/*
+ * How far back the heals of a node are known. Every heal has two donors or more, so this is the
+ * second shortest of the other nodes' histories.
  */
 static json_t *heals_known_for(const struct histories *histories, const struct roster *roster,
                                unsigned index)
@@ -84,7 +86,7 @@ static json_t *heals_known_for(const struct histories *histories, const struct r
     millis shortest = NEVER;
     millis second = NEVER;
     FOR_EACH_NODE (i, roster->nodes & ~node_bit(index)) {
-        millis span = set_has(histories->told, i) ? histories->of[i].span : -1;
+        millis span = set_has(histories->answered, i) ? histories->of[i].span : -1;
         second = earliest(second, latest(shortest, span));
         shortest = earliest(shortest, span);
     }
@@ -92,7 +94,7 @@ static json_t *heals_known_for(const struct histories *histories, const struct r
     return span >= 0 && span != NEVER ? json_integer(span / 1000) : json_null();
 }
 
-/* A client tells several nodes the same thing. Returns the one row for it. */
+/* A client sends one accusation to several nodes. Finds or adds the single row for it. */
 static json_t *row_for(json_t *list, const struct note *note)
 {
     json_t *fresh = json_pack("{ss ss sI s[]}", "accuser", note->name, "reason", note->reason,

@@ -1,4 +1,4 @@
-/* The part of the status that the nodes tell of each other: heals and accusations. */
+/* The part of the status that the nodes report about each other: heals and accusations. */
 #ifndef HERMES_DEALER_STATUS_HISTORY_H
 #define HERMES_DEALER_STATUS_HISTORY_H
 
@@ -8,11 +8,11 @@
 #include <jansson.h>
 
 struct histories {
-    node_set told; /* the nodes that gave theirs */
+    node_set answered; /* the nodes that sent their history */
     struct history of[NODE_SLOTS];
 };
 
-/* After a poll, asks the nodes that keep one. A refusal only leaves a history out. */
+/* After a poll, fetches each node's history. One that keeps none, or refuses, is left out. */
 void histories_fetch(struct histories *histories, struct cluster *cluster);
 /* Adds last_heal, heals_known_for, donations and accusations to a node's row. */
 void histories_describe(const struct histories *histories, const struct roster *roster,

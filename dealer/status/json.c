@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct reporting {
+struct report {
     const struct cluster *cluster;
     const struct histories *histories;
     millis max_age;
@@ -14,18 +14,15 @@ struct reporting {
     json_t *problems;
 };
 
-static void note_problem(struct reporting *reporting, enum condition condition, const char *format,
-                         ...) PRINTF_LIKE(3, 4);
-
-static void note_problem(struct reporting *reporting, enum condition condition, const char *format,
-                         ...)
+static PRINTF_LIKE(3, 4) void note_problem(struct report *report, enum condition condition,
+                                           const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    (void)json_array_append_new(reporting->problems, json_vsprintf(format, args));
+    (void)json_array_append_new(report->problems, json_vsprintf(format, args));
     va_end(args);
-    if (condition > reporting->condition)
-        reporting->condition = condition;
+    if (condition > report->condition)
+        report->condition = condition;
 }
 
 static json_t *name_list(const struct roster *roster, node_set nodes)
@@ -67,7 +64,7 @@ static node_set accusers_of(const struct cluster *cluster, unsigned index)
     return accusers;
 }
 
-/* A liar may accuse too, so the word of a node that more nodes suspect does not count. */
+/* A liar may accuse too, so an accuser is ignored if it has more accusers than the accused. */
 static node_set credible_accusers(const struct cluster *cluster, unsigned index)
 {
     node_set accusers = accusers_of(cluster, index);
@@ -77,30 +74,29 @@ static node_set credible_accusers(const struct cluster *cluster, unsigned index)
     return credible;
 }
 
-static json_t *report_node(struct reporting *reporting, unsigned index)
+static json_t *report_node(struct report *report, unsigned index)
 {
-    const struct cluster *cluster = reporting->cluster;
+    const struct cluster *cluster = report->cluster;
     const struct roster_node *node = &cluster_roster(cluster)->node[index];
     bool up = set_has(cluster_up(cluster), index);
     node_set accusers = credible_accusers(cluster, index);
-    char names[NAME_LIST_SIZE];
     const char *error = up ? NULL : cluster->calls.node[index].why.text;
     if (!up)
-        note_problem(reporting, CONDITION_DEGRADED, "node %s at %s is down: %s", node->name,
+        note_problem(report, CONDITION_DEGRADED, "node %s at %s is down: %s", node->name,
                      node->address, error);
     else if (!cluster->survey.node[index].can_write)
-        note_problem(reporting, CONDITION_DEGRADED,
+        note_problem(report, CONDITION_DEGRADED,
                      "node %s cannot write its state directory; check its disk", node->name);
     if (accusers != 0)
-        note_problem(reporting, CONDITION_DEGRADED,
+        note_problem(report, CONDITION_DEGRADED,
                      "node %s is suspect, according to %s; read their logs, and if it was broken "
                      "into, rebuild it and run 'hermes-dealer node replace'",
-                     node->name, roster_names(cluster_roster(cluster), accusers, names));
+                     node->name, NAMES(cluster, accusers));
     json_t *row = json_pack(
         "{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up", up, "error",
         error, "protection", up ? protection_name(cluster->survey.node[index].protection) : NULL,
         "suspect", accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
-    histories_describe(reporting->histories, cluster_roster(cluster), index, row);
+    histories_describe(report->histories, cluster_roster(cluster), index, row);
     return row;
 }
 
@@ -121,59 +117,59 @@ static json_t *report_clients(const struct survey *survey, const struct id *key_
     return sort_by_name(clients);
 }
 
-/* Even if every node that is down came back with its share. */
+/* True if there would be too few shares even if every node that is down came back with its own. */
 static bool is_beyond_healing(const struct cluster *cluster, const struct key_health *health)
 {
     node_set possible = health->holders | (health->expected & ~cluster_up(cluster));
     return set_size(possible) < health->current->threshold;
 }
 
-static void note_key_problems(struct reporting *reporting, const char *name,
+static void note_key_problems(struct report *report, const char *name,
                               const struct key_health *health)
 {
-    const struct roster *roster = cluster_roster(reporting->cluster);
-    node_set lacking = health->expected & cluster_up(reporting->cluster) & ~health->holders;
-    char names[NAME_LIST_SIZE];
-    bool has_stock = health->current != NULL && health->current->scheme->presigns &&
-                     set_size(health->holders) >= health->current->threshold;
+    const struct roster *roster = cluster_roster(report->cluster);
+    node_set lacking = health->expected & cluster_up(report->cluster) & ~health->holders;
+    const struct epoch *epoch = health->current;
+    /* K holders can use up stored presignatures, although it takes more to make new ones. */
+    bool has_stock = epoch != NULL && set_size(health->holders) >= epoch->threshold &&
+                     scheme_nodes_to_use(epoch->scheme, epoch->threshold) > epoch->threshold;
     if (health->signing_spare < 0)
-        note_problem(reporting, CONDITION_CRITICAL, "key %s cannot sign%s: it needs %d more node%s",
+        note_problem(report, CONDITION_CRITICAL, "key %s cannot sign%s: it needs %d more node%s",
                      name, has_stock ? " beyond its stock" : "", -health->signing_spare,
                      health->signing_spare == -1 ? "" : "s");
     if (health->deal_unfinished)
         note_problem(
-            reporting, CONDITION_DEGRADED,
+            report, CONDITION_DEGRADED,
             "key %s: no reachable node has adopted its last deal; if that stays so, repeat "
             "it with 'hermes-dealer reshare %s --from-key FILE'",
             name, name);
     else if (health->resharing_spare < 0)
-        note_problem(reporting, CONDITION_DEGRADED,
+        note_problem(report, CONDITION_DEGRADED,
                      "key %s cannot be reshared: it needs %d more node%s", name,
                      -health->resharing_spare, health->resharing_spare == -1 ? "" : "s");
     if (lacking != 0 && health->current != NULL)
-        note_problem(reporting, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s%s",
-                     name, roster_names(roster, lacking, names),
-                     is_beyond_healing(reporting->cluster, health)
+        note_problem(report, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s%s",
+                     name, NAMES_IN(roster, lacking),
+                     is_beyond_healing(report->cluster, health)
                          ? "; too few shares are left to heal it, so restore the state or use "
                            "'hermes-dealer reshare --from-key'"
                          : "");
     if (health->stale != 0)
-        note_problem(reporting, CONDITION_DEGRADED,
-                     "key %s: an older epoch is not yet erased on %s", name,
-                     roster_names(roster, health->stale, names));
-    if (health->age > reporting->max_age)
-        note_problem(reporting, CONDITION_DEGRADED,
+        note_problem(report, CONDITION_DEGRADED, "key %s: an older epoch is not yet erased on %s",
+                     name, NAMES_IN(roster, health->stale));
+    if (health->age > report->max_age)
+        note_problem(report, CONDITION_DEGRADED,
                      "key %s: the epoch is older than --max-age; check that cron runs reshare",
                      name);
 }
 
-static json_t *report_key(struct reporting *reporting, const struct survey_item *key)
+static json_t *report_key(struct report *report, const struct survey_item *key)
 {
-    const struct cluster *cluster = reporting->cluster;
+    const struct cluster *cluster = report->cluster;
     const struct roster *roster = cluster_roster(cluster);
     struct key_health health = cluster_key_health(cluster, key);
     const struct epoch *epoch = health.current;
-    note_key_problems(reporting, key->key.name, &health);
+    note_key_problems(report, key->key.name, &health);
     /* clang-format off */
     return json_pack("{ss ss si sI so? so so so so sb sb sb si si so}",
         "name", key->key.name,
@@ -198,18 +194,18 @@ json_t *status_report(const struct cluster *cluster, const struct histories *his
                       millis max_age, enum condition *condition)
 {
     static const char *const conditions[] = {"healthy", "degraded", "critical"};
-    struct reporting reporting = {cluster, histories, max_age, CONDITION_HEALTHY, json_array()};
+    struct report report = {cluster, histories, max_age, CONDITION_HEALTHY, json_array()};
     json_t *nodes = json_array();
     json_t *keys = json_array();
     if (cluster_up(cluster) == 0)
-        note_problem(&reporting, CONDITION_CRITICAL,
+        note_problem(&report, CONDITION_CRITICAL,
                      "no node answers; start hermes-auxd, or name a node with --node");
     FOR_EACH_NODE (i, cluster_roster(cluster)->nodes)
-        (void)json_array_append_new(nodes, report_node(&reporting, i));
+        (void)json_array_append_new(nodes, report_node(&report, i));
     const struct survey_item *key = NULL;
     for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;)
-        (void)json_array_append_new(keys, report_key(&reporting, key));
-    *condition = reporting.condition;
-    return json_pack("{ss so so so}", "status", conditions[reporting.condition], "nodes", nodes,
-                     "keys", sort_by_name(keys), "problems", reporting.problems);
+        (void)json_array_append_new(keys, report_key(&report, key));
+    *condition = report.condition;
+    return json_pack("{ss so so so}", "status", conditions[report.condition], "nodes", nodes,
+                     "keys", sort_by_name(keys), "problems", report.problems);
 }

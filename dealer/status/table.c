@@ -1,128 +1,114 @@
-/* The status report for people. Its first line is the verdict, as monitoring plug-ins have it. */
+/* The status report for people. Its first line is the verdict, as monitoring tools expect. */
 #include "dealer/status/json.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#define CELL_SIZE NAME_LIST_SIZE
 #define COLUMNS_MAX 12
+
+struct cell {
+    char text[NAME_LIST_SIZE];
+};
 
 struct column {
     const char *heading;
     const char *field;
-    void (*format)(const json_t *row, const json_t *value, char cell[static CELL_SIZE]);
+    struct cell (*format)(const json_t *row, const char *field);
 };
 
-static void format_plain(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
+static PRINTF_LIKE(1, 2) struct cell cell_of(const char *format, ...)
 {
-    (void)row;
-    if (json_is_integer(value))
-        (void)snprintf(cell, CELL_SIZE, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    else
-        (void)snprintf(cell, CELL_SIZE, "%s",
-                       json_is_string(value) ? json_string_value(value) : "-");
+    struct cell cell;
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(cell.text, sizeof(cell.text), format, args);
+    va_end(args);
+    return cell;
 }
 
-static void format_up(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
+static struct cell format_plain(const json_t *row, const char *field)
 {
-    (void)snprintf(cell, CELL_SIZE, "%s%s", json_is_true(value) ? "up" : "down",
+    const json_t *value = json_object_get(row, field);
+    if (json_is_integer(value))
+        return cell_of("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    return cell_of("%s", json_is_string(value) ? json_string_value(value) : "-");
+}
+
+static struct cell format_up(const json_t *row, const char *field)
+{
+    return cell_of("%s%s", json_is_true(json_object_get(row, field)) ? "up" : "down",
                    json_is_true(json_object_get(row, "suspect")) ? ", suspect" : "");
 }
 
-static void format_names(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
+static struct cell format_names(const json_t *row, const char *field)
 {
-    size_t used = 0;
-    (void)row;
-    (void)snprintf(cell, CELL_SIZE, "-");
-    for (size_t i = 0; i < json_array_size(value) && used < CELL_SIZE; i++)
-        used += (size_t)snprintf(cell + used, CELL_SIZE - used, "%s%s", i > 0 ? "," : "",
-                                 json_string_value(json_array_get(value, i)));
+    const json_t *names = json_object_get(row, field);
+    struct cell cell = {"-"};
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        cell = i > 0 ? cell_of("%s,%s", cell.text, name) : cell_of("%s", name);
+    }
+    return cell;
 }
 
-static void format_count(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
+static struct cell format_count(const json_t *row, const char *field)
 {
-    (void)row;
-    (void)snprintf(cell, CELL_SIZE, "%zu", json_array_size(value));
+    return cell_of("%zu", json_array_size(json_object_get(row, field)));
 }
 
-static void format_age(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
+static struct cell format_age(const json_t *row, const char *field)
 {
-    static const struct {
-        json_int_t seconds;
-        char letter;
-    } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
-    json_int_t age = json_integer_value(value);
+    static const json_int_t seconds[] = {86400, 3600, 60, 1};
+    if (!json_is_integer(json_object_get(row, field)))
+        return format_plain(row, field);
+    json_int_t age = json_integer_value(json_object_get(row, field));
     size_t unit = 0;
-    while (unit + 1 < COUNT_OF(units) && age < 2 * units[unit].seconds)
+    while (unit + 1 < COUNT_OF(seconds) && age < 2 * seconds[unit])
         unit++;
-    if (json_is_integer(value))
-        (void)snprintf(cell, CELL_SIZE, "%" JSON_INTEGER_FORMAT "%c", age / units[unit].seconds,
-                       units[unit].letter);
-    else
-        format_plain(row, value, cell);
+    return cell_of("%" JSON_INTEGER_FORMAT "%c", age / seconds[unit], "dhms"[unit]);
 }
 
-static void format_heal(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
+static struct cell format_heal(const json_t *row, const char *field)
 {
-    const json_t *known_for = json_object_get(row, "heals_known_for");
-    char age[CELL_SIZE];
-    char donors[CELL_SIZE];
-    format_age(row, json_is_object(value) ? json_object_get(value, "age") : known_for, age);
-    format_names(row, json_object_get(value, "donors"), donors);
-    if (json_is_object(value))
-        (void)snprintf(cell, CELL_SIZE, "%.24s ago, from %.*s", age, CELL_SIZE - 40, donors);
-    else if (json_is_integer(known_for))
-        (void)snprintf(cell, CELL_SIZE, "none in %.24s", age);
-    else
-        (void)snprintf(cell, CELL_SIZE, "unknown");
+    const json_t *heal = json_object_get(row, field);
+    if (json_is_object(heal))
+        return cell_of("%s ago, from %s", format_age(heal, "age").text,
+                       format_names(heal, "donors").text);
+    if (json_is_integer(json_object_get(row, "heals_known_for")))
+        return cell_of("none in %s", format_age(row, "heals_known_for").text);
+    return cell_of("unknown");
 }
 
-static void format_spare(const json_t *can, const json_t *spare, char cell[static CELL_SIZE])
+/* For the field can_X, the number of spare nodes is in X_survives. */
+static struct cell format_spare(const json_t *row, const char *field)
 {
-    if (json_is_true(can))
-        (void)snprintf(cell, CELL_SIZE, "yes, %" JSON_INTEGER_FORMAT " spare",
-                       json_integer_value(spare));
-    else
-        (void)snprintf(cell, CELL_SIZE, "no");
-}
-
-static void format_signs(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
-{
-    format_spare(value, json_object_get(row, "sign_survives"), cell);
-}
-
-static void format_reshares(const json_t *row, const json_t *value, char cell[static CELL_SIZE])
-{
-    format_spare(value, json_object_get(row, "reshare_survives"), cell);
+    struct cell spare = cell_of("%s_survives", field + strlen("can_"));
+    if (!json_is_true(json_object_get(row, field)))
+        return cell_of("no");
+    return cell_of("yes, %s spare", format_plain(row, spare.text).text);
 }
 
 /* Row 0 is the headings. */
-static void fill_cell(const json_t *rows, size_t row, const struct column *column,
-                      char cell[static CELL_SIZE])
+static struct cell cell_at(const json_t *rows, size_t row, const struct column *column)
 {
-    const json_t *object = row > 0 ? json_array_get(rows, row - 1) : NULL;
-    if (object != NULL)
-        column->format(object, json_object_get(object, column->field), cell);
-    else
-        (void)snprintf(cell, CELL_SIZE, "%s", column->heading);
+    return row > 0 ? column->format(json_array_get(rows, row - 1), column->field)
+                   : cell_of("%s", column->heading);
 }
 
 static void print_rows(const json_t *rows, const struct column *columns, size_t count)
 {
     size_t widths[COLUMNS_MAX] = {0};
-    char cell[CELL_SIZE];
     for (size_t row = 0; row <= json_array_size(rows); row++) {
         for (size_t i = 0; i + 1 < count; i++) {
-            fill_cell(rows, row, &columns[i], cell);
-            widths[i] = strlen(cell) + 2 > widths[i] ? strlen(cell) + 2 : widths[i];
+            size_t width = strlen(cell_at(rows, row, &columns[i]).text) + 2;
+            widths[i] = width > widths[i] ? width : widths[i];
         }
     }
     for (size_t row = 0; row <= json_array_size(rows); row++) {
         putchar('\n');
-        for (size_t i = 0; i < count; i++) {
-            fill_cell(rows, row, &columns[i], cell);
-            printf("%-*s", (int)widths[i], cell);
-        }
+        for (size_t i = 0; i < count; i++)
+            printf("%-*s", (int)widths[i], cell_at(rows, row, &columns[i]).text);
     }
     putchar('\n');
 }
@@ -167,8 +153,8 @@ void status_print_table(const json_t *report)
         {"HOLDERS", "holders", format_names},
         {"OLDER", "stale_holders", format_names},
         {"STAGED", "staged_holders", format_names},
-        {"SIGNS", "can_sign", format_signs},
-        {"RESHARES", "can_reshare", format_reshares},
+        {"SIGNS", "can_sign", format_spare},
+        {"RESHARES", "can_reshare", format_spare},
         {"CLIENTS", "clients", format_count},
     };
     const json_t *keys = json_object_get(report, "keys");

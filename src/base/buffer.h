@@ -31,7 +31,6 @@ struct buffer {
 
 struct heap;
 
-/* Variable time. */
 bool span_equal(struct span a, struct span b);
 
 struct span buffer_span(const struct buffer *buffer);

@@ -1,4 +1,4 @@
-/* Clocks, in milliseconds. The protocol layer never calls them; it is told the time. */
+/* Clocks, in milliseconds. The state machines never read them; they are told the time. */
 #ifndef HERMES_BASE_CLOCK_H
 #define HERMES_BASE_CLOCK_H
 

@@ -4,15 +4,15 @@
 
 #define USE 1000
 #define SECOND 1000
-/* Besides a quarter of a second's worth. One covers nodes out of step, and one uneven delays. */
+/* A client may borrow these, for skew between nodes and for jitter, plus 1/4 s of its rate. */
 #define BORROWED_USES 2
-/* Winners come at uneven times, so the meter holds at least this many uses for them. */
+/* Requests that win the draw come at uneven times, so this many uses may be saved for them. */
 #define USES_FOR_DRAW 4
-/* Winning requests for each 100 uses of the rate. */
+/* How many requests win the draw, as a percentage of the rate. */
 #define WINNERS_PER_CENT 125
 #define OVER_PERIOD 2000
 
-static bool is_zero_before_last_byte(const struct id *id)
+static bool is_claim_var(const struct id *id)
 {
     static const struct id zero;
     return memcmp(id->bytes, zero.bytes, ID_LEN - 1) == 0;
@@ -20,14 +20,14 @@ static bool is_zero_before_last_byte(const struct id *id)
 
 void rate_set_claim(struct use_request *use, enum rate_claim claim)
 {
-    if (is_zero_before_last_byte(&use->epoch_id))
+    if (is_claim_var(&use->epoch_id))
         use->epoch_id.bytes[ID_LEN - 1] = (uint8_t)claim;
 }
 
 static enum rate_claim claim_of(const struct use_request *use)
 {
     unsigned claim = use->epoch_id.bytes[ID_LEN - 1];
-    return is_zero_before_last_byte(&use->epoch_id) && claim <= RATE_BORROW ? claim : RATE_IN_TURN;
+    return is_claim_var(&use->epoch_id) && claim <= RATE_BORROW ? claim : RATE_IN_TURN;
 }
 
 static void earn(struct token_bucket *bucket, uint32_t per_second, int64_t may_save, millis now)
@@ -86,7 +86,7 @@ bool rate_allows_use(struct token_bucket *bucket, uint32_t per_second,
     int64_t may_save = draws ? latest((int64_t)USES_FOR_DRAW * USE - burst, 0) : 0;
     earn(bucket, per_second, may_save, now);
 
-    /* A loser gets only a use that would otherwise lapse. */
+    /* A request that loses the draw is still served if the bucket is full. */
     bool loses = draws && bucket->spent > -may_save && !wins_draw(bucket, per_second, use);
     int64_t credit = claim == RATE_BORROW ? (int64_t)BORROWED_USES * USE + burst / 4 : 0;
     bucket->asked += USE;

@@ -1,9 +1,10 @@
 /*
  * A limit of so many uses a second, with a burst of one second's worth.
  *
- * Each node has its own meter for a client, and they run out of step. A client that asks without
- * pause would spend each node's next use on a request that the other nodes refuse, and never get K
- * answers to one. docs/limits.md says how the nodes and the combiner avoid that.
+ * Each node has its own bucket for a client, and the buckets refill at different moments. A client
+ * that asks without pause would spend each node's next use on a request that the other nodes
+ * refuse, and never get K answers to one. docs/limits.md, "Over the rate", says how the nodes and
+ * the combiner avoid that.
  */
 #ifndef HERMES_BASE_TOKEN_BUCKET_H
 #define HERMES_BASE_TOKEN_BUCKET_H

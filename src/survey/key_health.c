@@ -1,8 +1,9 @@
 #include "survey/key_health.h"
 
 #include "protocol/epoch_claims.h"
+#include "protocol/epoch_rules.h"
 
-node_set key_holders(const struct survey_item *key, node_set up, const struct epoch *epoch)
+static node_set key_holders(const struct survey_item *key, node_set up, const struct epoch *epoch)
 {
     return claim_holders(&(struct claims){.reports = key->reports, .up = up}, epoch);
 }
@@ -18,7 +19,7 @@ node_set key_adopters(const struct survey_item *key, node_set up, const struct e
     return adopters;
 }
 
-/* The highest adopted epoch, but the word of a few does not outweigh an epoch that can sign. */
+/* The highest adopted epoch that K nodes hold or, if there is none, the highest adopted one. */
 static const struct epoch *current_epoch(const struct claims *claims)
 {
     const struct epoch *best = NULL;
@@ -64,7 +65,7 @@ static void note_epoch(struct key_health *health, const struct claims *claims, u
         raise_number(health, epoch);
 }
 
-/* A healed node staged the epoch late, so the oldest claim is the epoch's age. */
+/* A healed node staged the epoch late, so the epoch's age is the highest that a holder reports. */
 static void describe_current(struct key_health *health, const struct survey *survey,
                              const struct claims *claims)
 {
@@ -107,4 +108,22 @@ struct key_health key_health_of(const struct survey *survey, const struct survey
     health.deal_unfinished =
         health.current == NULL || health.current->key_generation != key->key.generation;
     return health;
+}
+
+struct reshare_progress reshare_progress_of(const struct survey *survey,
+                                            const struct survey_item *key,
+                                            const struct roster *roster, node_set up,
+                                            const struct epoch *goal)
+{
+    struct key_health health = key_health_of(survey, key, roster, up, NULL);
+    node_set eligible = health.deal_unfinished ? roster->nodes : health.expected;
+    struct reshare_progress progress = {
+        .quorum = rule_quorum(set_size(eligible), key->key.threshold),
+        .eligible = eligible,
+        .adopters = key_adopters(key, up & eligible, goal),
+    };
+    progress.possible = (progress.adopters | key_holders(key, up, goal) | ~up) & eligible;
+    FOR_EACH_NODE (i, up & eligible)
+        progress.able |= survey->node[i].can_write ? node_bit(i) : 0;
+    return progress;
 }

@@ -1,4 +1,4 @@
-/* What a survey says about one key. */
+/* What a survey says about one key, by the rules of docs/protocols.md, "Epochs". */
 #ifndef HERMES_SURVEY_KEY_HEALTH_H
 #define HERMES_SURVEY_KEY_HEALTH_H
 
@@ -7,7 +7,7 @@
 struct key_health {
     /* The adopted epoch, with a signed mode and threshold; NULL if no reachable node has one. */
     const struct epoch *current;
-    /* Its holders are too many to be all lying. Otherwise the next two allow for every claim. */
+    /* K nodes hold it, so one is honest. If not, the next two fields assume the worst case. */
     bool confirmed;
     node_set eligible;          /* the indices that may hold it */
     const struct epoch *oldest; /* the epoch whose roster shows who has left with a share */
@@ -23,12 +23,26 @@ struct key_health {
     bool deal_unfinished; /* the newest deal reached too few nodes; only another deal helps */
 };
 
-/* Counts only the nodes in `up`. `records` is as in claims.h. The result points into the survey. */
+/* Counts only the nodes in `up`. `records` is as in epoch_claims.h. Points into the survey. */
 struct key_health key_health_of(const struct survey *survey, const struct survey_item *key,
                                 const struct roster *roster, node_set up,
                                 const struct table *records);
-node_set key_holders(const struct survey_item *key, node_set up, const struct epoch *epoch);
 /* The nodes that have adopted this epoch or a higher one. */
 node_set key_adopters(const struct survey_item *key, node_set up, const struct epoch *epoch);
+
+/* How far a reshare has come, by the nodes' own reports and whatever its leader says. */
+struct reshare_progress {
+    unsigned quorum;
+    node_set eligible; /* the nodes of the roster that may hold the key */
+    node_set able;     /* those that are up and can write, even if they must heal first */
+    node_set possible; /* those that hold the goal, have passed it, or cannot be asked */
+    node_set adopters; /* those that have adopted the goal or a higher epoch */
+};
+
+/* The quorum is the key's, not the goal's: a leader could claim an epoch with a small one. */
+struct reshare_progress reshare_progress_of(const struct survey *survey,
+                                            const struct survey_item *key,
+                                            const struct roster *roster, node_set up,
+                                            const struct epoch *goal);
 
 #endif

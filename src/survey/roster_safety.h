@@ -11,13 +11,13 @@ struct roster_change {
     node_set up; /* of `before` */
 };
 
-struct roster_effect {
-    node_set keepers; /* reachable holders that stay */
-    node_set strays;  /* possible holders that are removed, replaced or unreachable */
-    bool strands;     /* unsafe: too few nodes would be left to sign */
-    bool exposes;     /* unsafe: the strays' shares are enough to make the key */
+struct roster_safety {
+    node_set staying;     /* reachable holders that stay */
+    node_set departed;    /* possible holders that are removed, replaced or unreachable */
+    bool too_few_signers; /* unsafe: too few nodes would be left to sign */
+    bool exposes_key;     /* unsafe: the shares of the departed are enough to make the key */
 
-    node_set needs_deal;      /* new or replaced nodes outside the epoch's mask */
+    node_set needs_deal;      /* new or replaced nodes that are not eligible for the epoch */
     node_set needs_old_state; /* replaced nodes whose share cannot be healed */
 };
 
@@ -26,9 +26,9 @@ node_set roster_leavers(const struct roster *before, const struct roster *after)
 /*
  * For a key's current epoch and its reachable holders. `origin` is the roster in the epoch's
  * record: whoever has left since then still has a share. If it is NULL, anyone may have.
- * A mask that is wider than the true one errs on the safe side.
+ * An `eligible` set that is wider than the true one errs on the safe side.
  */
-struct roster_effect roster_effect_of(const struct roster_change *change, const struct epoch *epoch,
+struct roster_safety roster_safety_of(const struct roster_change *change, const struct epoch *epoch,
                                       const struct roster *origin, node_set holders);
 
 #endif

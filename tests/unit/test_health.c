@@ -4,7 +4,6 @@
 
 #include "protocol/epoch_record.h"
 #include "survey/key_health.h"
-#include "survey/reshare_progress.h"
 #include "survey/roster_safety.h"
 
 #define GENERATION 10
@@ -58,13 +57,13 @@ static struct key_health health_of(node_set up)
     return key_health_of(&survey, &key, &roster, up, NULL);
 }
 
-static struct roster_effect effect_of_removing(unsigned node, node_set up)
+static struct roster_safety safety_of_removing(unsigned node, node_set up)
 {
     struct key_health health = health_of(up);
     struct roster after = roster_of(FIVE & ~node_bit(node), 2);
     struct epoch epoch = *health.current;
     epoch.eligible = health.eligible;
-    return roster_effect_of(&(struct roster_change){&roster, &after, up}, &epoch, &roster,
+    return roster_safety_of(&(struct roster_change){&roster, &after, up}, &epoch, &roster,
                             health.holders);
 }
 
@@ -113,23 +112,23 @@ TEST(liars_choose_no_mask_and_no_quorum)
     node_set up = FIVE & ~4U;
     assert_false(health_of(up).confirmed);
     assert_int_equal(health_of(up).expected, FIVE);
-    assert_int_equal(progress_of(&survey, &key, &roster, up, &lie).quorum, 5);
-    assert_true(effect_of_removing(1, up).strands);
+    assert_int_equal(reshare_progress_of(&survey, &key, &roster, up, &lie).quorum, 5);
+    assert_true(safety_of_removing(1, up).too_few_signers);
 
     /* Control: a third holder makes the same epoch true. */
     adopt(4, lie);
     assert_int_equal(health_of(FIVE).expected, LIARS | 4);
-    assert_int_equal(progress_of(&survey, &key, &roster, FIVE, &lie).quorum, 3);
-    assert_false(effect_of_removing(1, FIVE).strands);
+    assert_int_equal(reshare_progress_of(&survey, &key, &roster, FIVE, &lie).quorum, 3);
+    assert_false(safety_of_removing(1, FIVE).too_few_signers);
 }
 
 TEST(liars_cannot_hide_an_absent_holder_of_a_d_rsa_key)
 {
     deal(MODE_D_RSA, LIARS | 4);
-    assert_false(effect_of_removing(1, FIVE).strands);
+    assert_false(safety_of_removing(1, FIVE).too_few_signers);
     adopt(LIARS, epoch_of(9, 3, LIARS | 1));
-    assert_true(effect_of_removing(3, FIVE & ~4U).strands);
-    assert_false(effect_of_removing(2, FIVE & ~4U).strands);
+    assert_true(safety_of_removing(3, FIVE & ~4U).too_few_signers);
+    assert_false(safety_of_removing(2, FIVE & ~4U).too_few_signers);
 }
 
 TEST(liars_cannot_hide_that_the_epoch_is_of_an_older_roster)
@@ -171,17 +170,17 @@ TEST(a_reshare_needs_adopters_beyond_the_liars)
     deal(MODE_T_RSA, ALL_NODES);
     struct epoch goal = epoch_of(9, 2, LIARS);
     adopt(LIARS, goal);
-    struct progress progress = progress_of(&survey, &key, &roster, FIVE, &goal);
+    struct reshare_progress progress = reshare_progress_of(&survey, &key, &roster, FIVE, &goal);
     assert_int_equal(progress.quorum, 5);
     assert_int_equal(progress.adopters, LIARS);
     assert_int_equal(progress.possible, LIARS);
 }
 
-TEST(a_removal_exposes_a_key_with_k_strays)
+TEST(a_removal_exposes_a_key_with_k_departed_holders)
 {
     deal(MODE_T_RSA, ALL_NODES);
-    assert_false(effect_of_removing(1, FIVE & ~2U).exposes);
-    assert_true(effect_of_removing(1, FIVE & ~6U).exposes);
+    assert_false(safety_of_removing(1, FIVE & ~2U).exposes_key);
+    assert_true(safety_of_removing(1, FIVE & ~6U).exposes_key);
 }
 
 int main(void)
@@ -197,7 +196,7 @@ int main(void)
         cmocka_unit_test_teardown(an_earlier_deal_counts_by_its_record_until_the_last_is_adopted,
                                   clear),
         cmocka_unit_test_teardown(a_reshare_needs_adopters_beyond_the_liars, clear),
-        cmocka_unit_test_teardown(a_removal_exposes_a_key_with_k_strays, clear),
+        cmocka_unit_test_teardown(a_removal_exposes_a_key_with_k_departed_holders, clear),
     };
     return RUN_TESTS(tests);
 }

@@ -87,14 +87,14 @@ static void merge_free_block(struct heap *heap, size_t offset, unsigned order)
     add_free_block(heap, offset, order);
 }
 
-/* Only on demand, since other processes may draw on the same allowance of secret pages. */
+/* A heap grows only on demand, since other processes share the limit on secret pages. */
 static bool grow(struct heap *heap)
 {
     size_t offset = heap->committed;
     if (heap->size - offset < GROWTH ||
         !secret_pages_commit(heap->base + offset, GROWTH, heap->kind == HEAP_KEYED))
         return false;
-    /* OpenSSL's tables may lead through a spilling heap. The leak checker can read no other. */
+    /* The leak checker must see OpenSSL's pointers in a spilling heap, and can read no other. */
     if (heap->kind == HEAP_SPILLING)
         SEARCH_FOR_POINTERS(heap->base + offset, GROWTH);
     heap->committed += GROWTH;
@@ -218,7 +218,7 @@ static void openssl_free(void *memory, const char *file, int line)
     heap_release(memory);
 }
 
-/* Memory stays in the heap that it came from, since other threads may know it. */
+/* Memory stays in the heap that it came from, since other threads may need access to it. */
 static void *openssl_realloc(void *memory, size_t size, const char *file, int line)
 {
     if (memory == NULL)

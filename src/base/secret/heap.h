@@ -1,7 +1,7 @@
 /*
  * Where buffers get their memory. Each thread has a current heap: at first malloc's, and in the
  * daemon and the dealer one in secret pages. So whatever such a thread computes is protected unless
- * it says otherwise, and the provider changes nothing in its host.
+ * it enters another heap, and the provider changes nothing in its host.
  */
 #ifndef HERMES_BASE_SECRET_HEAP_H
 #define HERMES_BASE_SECRET_HEAP_H

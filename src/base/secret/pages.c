@@ -73,9 +73,9 @@ static bool map_locked(void *at, size_t size)
 
 /*
  * The first call comes before there are other threads, and is the only one to ask for a key. New
- * threads inherit the creator's rights, so all of them start shut out.
+ * threads inherit the creator's rights, so none of them has access at first.
  */
-static void shut_out(void *at, size_t size)
+static void apply_protection_key(void *at, size_t size)
 {
     static bool asked;
     if (!asked) {
@@ -87,9 +87,9 @@ static void shut_out(void *at, size_t size)
 }
 
 /*
- * Some kernels charge a secret page only when it is first touched, to an allowance that all of the
- * user's processes share, and answer an overdraft with SIGBUS. So the kernel touches each page
- * first, by reading an empty path from it, and reports an overdraft as EFAULT.
+ * Some kernels count a secret page only when it is first touched, against a limit that all of the
+ * user's processes share, and send SIGBUS if that is exceeded. So the kernel touches each page
+ * first, by reading an empty path from it, and reports an exceeded limit as EFAULT.
  */
 bool secret_pages_commit(void *pages, size_t size, bool keyed)
 {
@@ -99,7 +99,7 @@ bool secret_pages_commit(void *pages, size_t size, bool keyed)
         if (!map_locked(pages, size))
             return false;
         if (keyed)
-            shut_out(pages, size);
+            apply_protection_key(pages, size);
         break;
     }
     return true;
@@ -123,7 +123,7 @@ static void *map(size_t size, bool keyed, bool commits)
     if (commits && !secret_pages_commit(at, size, false))
         return NULL;
     if (keyed)
-        shut_out(at, size);
+        apply_protection_key(at, size);
     return at;
 }
 

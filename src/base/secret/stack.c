@@ -13,7 +13,7 @@
 #define SWITCHED(...) ((void)0)
 #endif
 
-struct reshare_job {
+struct stack_call {
     void (*function)(void *);
     void *argument;
     void *sanitizer_state;
@@ -22,15 +22,15 @@ struct reshare_job {
 };
 
 /* makecontext passes only integers. */
-static _Thread_local struct reshare_job *current;
+static _Thread_local struct stack_call *current;
 
-static void run_job(void)
+static void run_call(void)
 {
-    struct reshare_job *reshare_job = current;
-    SWITCHED(NULL, &reshare_job->home_stack, &reshare_job->home_size);
-    reshare_job->function(reshare_job->argument);
+    struct stack_call *call = current;
+    SWITCHED(NULL, &call->home_stack, &call->home_size);
+    call->function(call->argument);
     wipe_stack();
-    SWITCHING(NULL, reshare_job->home_stack, reshare_job->home_size);
+    SWITCHING(NULL, call->home_stack, call->home_size);
 }
 
 /* Not swapcontext, about which the address sanitizer prints a warning in every process. */
@@ -47,18 +47,18 @@ static bool go_and_return(ucontext_t *home, const ucontext_t *away)
 
 bool secret_stack_call(void *stack, void (*function)(void *), void *argument)
 {
-    struct reshare_job reshare_job = {.function = function, .argument = argument};
+    struct stack_call call = {.function = function, .argument = argument};
     ucontext_t home;
     ucontext_t away;
     if (getcontext(&away) != 0)
         return false;
     away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = SECRET_STACK_SIZE};
     away.uc_link = &home;
-    makecontext(&away, run_job, 0);
-    current = &reshare_job;
-    SWITCHING(&reshare_job.sanitizer_state, stack, SECRET_STACK_SIZE);
+    makecontext(&away, run_call, 0);
+    current = &call;
+    SWITCHING(&call.sanitizer_state, stack, SECRET_STACK_SIZE);
     bool ok = go_and_return(&home, &away);
-    SWITCHED(reshare_job.sanitizer_state, NULL, NULL);
+    SWITCHED(call.sanitizer_state, NULL, NULL);
     current = NULL;
     return ok;
 }
