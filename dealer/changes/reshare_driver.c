@@ -1,6 +1,6 @@
 #include "dealer/changes/reshare_driver.h"
 
-#include "node/epochs/reshare_leader.h"
+#include "protocol/admin_message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ void reshare_permit(struct cluster *cluster, const struct table *jobs, bool unsa
 {
     for (size_t at = 0; at < jobs->count;) {
         struct buffer body = {0};
-        put_u8(&body, unsafe);
+        put_permit_request(&body, &(struct permit_request){.waives_witnesses = unsafe});
         for (size_t n = 0; n < PASS_KEYS_MAX && at < jobs->count; n++)
             put_id(&body, &((const struct reshare_job *)jobs->rows[at++])->key_id);
         (void)cluster_ask(cluster, MESSAGE_PERMIT, &body, NULL, NULL);
@@ -109,13 +109,13 @@ static void show_progress(struct progress_bar *bar, const struct table *jobs)
 static bool take_outcome(void *context, unsigned leader, struct message *reply, struct error *err)
 {
     struct leader_request *request = context;
-    struct id key_id = get_id(&reply->body);
-    struct reshare_job *job = table_find(request->jobs, &key_id);
+    struct reshare_reply outcome = {0};
+    get_reshare_reply(&reply->body, &outcome);
+    struct reshare_job *job = table_find(request->jobs, &outcome.key_id);
     if (job == NULL || job->state != JOB_ASKED)
         return FAIL(err, ERROR_MALFORMED, "it answered for a key that it was not asked about");
-    get_error(&reply->body, &job->why);
-    if (job->why.code == ERROR_NONE)
-        get_epoch(&reply->body, &job->epoch);
+    job->why = outcome.why;
+    job->epoch = outcome.epoch;
     if (!message_done(reply, err))
         return false;
 

@@ -1,6 +1,7 @@
 #include "dealer/cluster/config_change.h"
 
 #include "crypto/random.h"
+#include "protocol/admin_message.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -16,7 +17,7 @@ unsigned change_majority(const struct cluster *cluster, const struct arguments *
 
 static bool take_lock_reply(void *context, unsigned node, struct message *reply, struct error *err)
 {
-    bool held = get_bool(&reply->body);
+    bool held = get_lock(&reply->body);
     (void)context;
     (void)node;
     return message_done(reply, err) &&
@@ -26,7 +27,7 @@ static bool take_lock_reply(void *context, unsigned node, struct message *reply,
 static node_set set_locks(struct cluster *cluster, bool acquire)
 {
     struct buffer body = {0};
-    put_u8(&body, acquire);
+    put_lock(&body, acquire);
     return cluster_ask(cluster, MESSAGE_LOCK, &body, take_lock_reply, NULL);
 }
 
@@ -100,7 +101,7 @@ struct entry *change_sign_tombstone(struct cluster *cluster, const struct id *su
 node_set change_offer(struct cluster *cluster, const struct entry *entry)
 {
     struct buffer body = {0};
-    put_blob(&body, entry->encoded);
+    put_store_request(&body, entry->encoded);
     return cluster_ask(cluster, MESSAGE_STORE, &body, NULL, NULL);
 }
 

@@ -1,5 +1,7 @@
 #include "dealer/cluster/records.h"
 
+#include "protocol/admin_message.h"
+
 struct record_request {
     struct cluster *cluster;
     const struct id *key_id;
@@ -39,8 +41,7 @@ static const struct record *fetch_record(struct cluster *cluster, const struct s
     struct record_request request = {cluster, &key->subject, epoch};
     if (table_find(&cluster->records, &epoch->id) == NULL) {
         struct buffer body = {0};
-        put_id(&body, &key->subject);
-        put_id(&body, &epoch->id);
+        put_fetch_request(&body, &(struct fetch_request){key->subject, epoch->id});
         (void)cluster_ask(cluster, MESSAGE_FETCH, &body, take_record, &request);
     }
     const struct record *record = table_find(&cluster->records, &epoch->id);

@@ -3,6 +3,7 @@
 #include "dealer/changes/new_key.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
+#include "protocol/admin_message.h"
 
 #include <stdio.h>
 
@@ -39,10 +40,9 @@ static bool ask_all(struct keygen *keygen, node_set leader, struct error *err)
     node_set nodes = cluster_roster(cluster)->nodes;
     FOR_EACH_NODE (i, nodes) {
         struct buffer body = {0};
-        put_id(&body, &keygen->key_id);
-        put_u8(&body, keygen->curve->id);
-        put_u8(&body, keygen->threshold);
-        put_u8(&body, set_has(leader, i));
+        const struct generate_request request = {keygen->key_id, keygen->curve->id,
+                                                 keygen->threshold, set_has(leader, i)};
+        put_generate_request(&body, &request);
         cluster_send(cluster, node_bit(i), MESSAGE_GENERATE, &body);
     }
     node_set willing = calls_collect(&cluster->calls, take_commitments, keygen, REPLY_PATIENCE);
