@@ -25,7 +25,9 @@ static int end(void **state)
 
 static struct entry *key_entry(uint8_t id, uint64_t generation, const struct identity *signer)
 {
-    struct key_entry key = {id_of(id), generation, "www", scheme_of(MODE_T_RSA), .threshold = 2};
+    static const uint8_t public_key[] = {FAMILY_RSA};
+    struct key_entry key = {
+        id_of(id), generation, "www", scheme_of(MODE_T_RSA), 2, .public_key = SPAN_OF(public_key)};
     return key_entry_sign(&key, signer, &err);
 }
 
