@@ -11,7 +11,7 @@ endif()
 # The crypto layer once more, with the same flags, but with DECLASSIFY switched on.
 file(GLOB_RECURSE crypto_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/crypto/*.c)
 list(FILTER crypto_sources EXCLUDE REGEX "/avx512(_ifma)?\\.c$")
-add_executable(constant-time secret_paths.c kernel_single_512.c kernel_ifma.c ${crypto_sources})
+add_executable(constant-time secret_paths.c avx512.c avx512_ifma.c ${crypto_sources})
 target_compile_definitions(constant-time PRIVATE HERMES_CONSTANT_TIME_TEST)
 target_compile_options(constant-time PRIVATE -gdwarf-4 -Wno-psabi)
 target_link_libraries(constant-time PRIVATE unit_support)

@@ -9,7 +9,7 @@ target_link_libraries(unit_support PUBLIC hermes_node hermes_survey hermes_combi
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 # Single steps need x86's trap flag, and a signal handler without a sanitizer in it.
 if(HERMES_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    list(FILTER programs EXCLUDE REGEX "/test_kernel_trace\\.c$")
+    list(FILTER programs EXCLUDE REGEX "/test_modexp_trace\\.c$")
 endif()
 foreach(source IN LISTS programs)
     get_filename_component(program ${source} NAME_WE)
