@@ -35,6 +35,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -W
                     -Wstrict-prototypes -Wmissing-prototypes -fstack-protector-strong
                     -ffunction-sections -fdata-sections
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# --gc-sections keeps the arithmetic on shares out of hermes.so.
 # Binding at load time also keeps the lazy resolver from spilling secret registers to the stack.
 add_link_options(LINKER:-z,relro,-z,now,--gc-sections)
 if(HERMES_WERROR)
@@ -61,7 +62,7 @@ endfunction()
 hermes_layer(base src/base OpenSSL::Crypto Threads::Threads)
 hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP)
 file(GLOB kernel_sources src/crypto/modexp/avx*.c)
-# Intel's cure for an erratum slows loops whose jumps cross 32 bytes, here by a sixth.
+# Intel's microcode fix for the JCC erratum slows the kernels by a sixth if jumps cross 32 bytes.
 check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries HAVE_ALIGNED_BRANCHES)
 if(HAVE_ALIGNED_BRANCHES AND CMAKE_C_COMPILER_ID STREQUAL GNU)
     set_source_files_properties(${kernel_sources} PROPERTIES
@@ -96,7 +97,7 @@ set(provider_map ${PROJECT_SOURCE_DIR}/src/provider/provider.map)
 add_library(hermes MODULE ${provider_sources})
 set_target_properties(hermes PROPERTIES PREFIX "" LINK_DEPENDS ${provider_map})
 target_link_libraries(hermes PRIVATE hermes_combiner)
-# It stays mapped once loaded, because its library context and its fork handlers last for good.
+# It stays mapped once loaded, because its library context and its fork handlers are never removed.
 target_link_options(hermes PRIVATE LINKER:--version-script=${provider_map},-z,nodelete)
 
 set(module_directory ${CMAKE_INSTALL_LIBDIR}/ossl-modules)

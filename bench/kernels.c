@@ -15,12 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Enough for rsa_raise_all to have tried each kernel and chosen one. */
-#define WARM_UP 12
-
 struct problem {
     struct rsa_key *key;
-    struct fixed_int modulus;
     struct buffer base;
     struct buffer share;
 };
@@ -30,7 +26,7 @@ static unsigned with_openssl(const struct problem *problem, struct buffer *answe
 {
     const struct rsa_key *key = problem->key;
     BN_CTX *scratch = scratch_open();
-    BIGNUM *x = scratch != NULL ? rsa_residue(key, buffer_span(&problem->base), scratch) : NULL;
+    BIGNUM *x = scratch != NULL ? rsa_residue_var(key, buffer_span(&problem->base), scratch) : NULL;
     BIGNUM *share = BN_bin2bn(problem->share.data, (int)problem->share.len, NULL);
     REQUIRE(x != NULL && share != NULL &&
                 BN_mod_exp_mont_consttime(x, x, share, key->n, scratch, key->montgomery) &&
@@ -41,71 +37,41 @@ static unsigned with_openssl(const struct problem *problem, struct buffer *answe
     return 1;
 }
 
-static struct power power_of(const struct problem *problem)
-{
-    return (struct power){.modulus = &problem->modulus,
-                          .base = buffer_span(&problem->base),
-                          .exponent = buffer_span(&problem->share)};
-}
-
-static unsigned with_kernel(void (*kernel)(struct power *), const struct problem *problem,
+static unsigned with_kernel(enum modexp_kernel kernel, const struct problem *problem,
                             struct buffer *answer)
 {
-    struct power power = power_of(problem);
-    kernel(&power);
-    put_wide(answer, &power.result, problem->key->len);
-    return 1;
-}
-
-static unsigned with_single(const struct problem *problem, struct buffer *answer)
-{
-    return with_kernel(kernel_single, problem, answer);
-}
-
-static unsigned with_single_512(const struct problem *problem, struct buffer *answer)
-{
-    return with_kernel(kernel_single_512, problem, answer);
-}
-
-static unsigned with_ifma(const struct problem *problem, struct buffer *answer)
-{
-    return with_kernel(kernel_ifma, problem, answer);
-}
-
-static unsigned with_lanes(const struct problem *problem, struct buffer *answer)
-{
-    struct power powers[KERNEL_LANES];
-    for (unsigned i = 0; i < KERNEL_LANES; i++)
-        powers[i] = power_of(problem);
-    kernel_lanes(powers, KERNEL_LANES);
+    struct power powers[MODEXP_LANES];
+    unsigned count = kernel == MODEXP_AVX2_X4 ? MODEXP_LANES : 1;
+    for (unsigned i = 0; i < count; i++)
+        powers[i] = (struct power){.modulus = &problem->key->modulus,
+                                   .base = buffer_span(&problem->base),
+                                   .exponent = buffer_span(&problem->share)};
+    modexp_raise(kernel, powers, count);
     put_wide(answer, &powers[0].result, problem->key->len);
-    return KERNEL_LANES;
+    return count;
 }
 
 static unsigned as_a_node(const struct problem *problem, struct buffer *answer)
 {
-    struct partial partials[KERNEL_LANES];
+    struct partial partials[MODEXP_LANES];
     struct buffer others = {0};
-    for (unsigned i = 0; i < KERNEL_LANES; i++)
+    for (unsigned i = 0; i < MODEXP_LANES; i++)
         partials[i] = (struct partial){problem->key, buffer_span(&problem->share),
                                        buffer_span(&problem->base), i == 0 ? answer : &others};
-    rsa_raise_all(partials, KERNEL_LANES);
+    rsa_raise_all(partials, MODEXP_LANES);
     buffer_free(&others);
-    return KERNEL_LANES;
+    return MODEXP_LANES;
 }
 
 static struct way {
     const char *name;
-    unsigned (*raise)(const struct problem *, struct buffer *);
-    bool (*is_supported)(size_t width); /* NULL if always */
+    enum modexp_kernel kernel;
+    unsigned (*raise)(const struct problem *, struct buffer *); /* for MODEXP_NONE */
     struct samples times;
 } ways[] = {
-    {"openssl", with_openssl, NULL, {0}},
-    {"single", with_single, kernel_supports, {0}},
-    {"single-512", with_single_512, kernel_supports_512, {0}},
-    {"ifma", with_ifma, kernel_supports_ifma, {0}},
-    {"lanes", with_lanes, kernel_supports, {0}},
-    {"node", as_a_node, NULL, {0}},
+    {"openssl", MODEXP_NONE, with_openssl, {0}}, {"single", MODEXP_AVX2, NULL, {0}},
+    {"single-512", MODEXP_AVX512, NULL, {0}},    {"ifma", MODEXP_AVX512_IFMA, NULL, {0}},
+    {"lanes", MODEXP_AVX2_X4, NULL, {0}},        {"node", MODEXP_NONE, as_a_node, {0}},
 };
 
 /* Odd, and exactly that long. */
@@ -131,7 +97,6 @@ static void pose(struct problem *problem, size_t bits)
     put_random(&n, bits);
     problem->key = rsa_key_new(buffer_span(&n), SPAN_OF(e));
     REQUIRE(problem->key != NULL, "cannot make a key");
-    fixed_int_from_bytes(&problem->modulus, bits, buffer_span(&n));
     put_random(&problem->base, bits - 1);
     put_random(&problem->share, t_rsa_share_bits(problem->key));
     buffer_free(&n);
@@ -142,7 +107,8 @@ static double time_one(const struct way *way, const struct problem *problem,
 {
     struct buffer answer = {0};
     double started = thread_seconds();
-    unsigned count = way->raise(problem, &answer);
+    unsigned count = way->kernel != MODEXP_NONE ? with_kernel(way->kernel, problem, &answer)
+                                                : way->raise(problem, &answer);
     double time = (thread_seconds() - started) / count;
     REQUIRE(answer.len == expected->len && memcmp(answer.data, expected->data, answer.len) == 0,
             "a kernel disagrees with OpenSSL");
@@ -154,13 +120,11 @@ static void compare(const struct problem *problem, double seconds, const char *o
 {
     struct buffer expected = {0};
     (void)with_openssl(problem, &expected);
-    for (unsigned i = 0; i < WARM_UP; i++)
-        (void)time_one(&ways[COUNT_OF(ways) - 1], problem, &expected);
     double ends = wall_seconds() + seconds;
     do {
         for (struct way *way = ways; way < ways + COUNT_OF(ways); way++) {
             if ((only == NULL || strcmp(only, way->name) == 0) &&
-                (way->is_supported == NULL || way->is_supported(problem->key->width)))
+                way->kernel >= modexp_first_kernel(problem->key->width))
                 samples_add(&way->times, time_one(way, problem, &expected));
         }
     } while (wall_seconds() < ends);

@@ -1,6 +1,7 @@
 #include "dealer/cluster/deal.h"
 
 #include "crypto/context.h"
+#include "crypto/key_family.h"
 #include "crypto/random.h"
 #include "crypto/rsa/import.h"
 #include "crypto/share_ops.h"
@@ -36,24 +37,22 @@ static bool put_spki(struct buffer *spki, const EVP_PKEY *key)
     return out != NULL && i2d_PUBKEY(key, &out) == len;
 }
 
-/* From parts->encoded. Only an RSA key needs `secret`. */
+/* Fills in the rest from parts->encoded. A generated key has no `secret`, and needs none. */
 static bool complete_parts(struct key_parts *parts, const EVP_PKEY *secret,
                            const struct identity *admin, struct error *err)
 {
+    const struct public_key *key = &parts->public_key;
     if (!public_key_decode(&parts->public_key, buffer_span(&parts->encoded), err))
         return false;
-    bool ok = false;
-    if (parts->public_key.family == FAMILY_EC) {
-        EVP_PKEY *plain = public_key_ec_to_openssl(&parts->public_key);
-        ok = put_spki(&parts->spki, plain);
-        EVP_PKEY_free(plain);
-    } else {
-        struct id rejection_secret;
-        ok = put_spki(&parts->spki, secret) &&
-             rsa_rejection_secret(parts->public_key.rsa, secret, &rejection_secret) &&
+    const struct key_family_ops *family = key_family_of(key->family);
+    EVP_PKEY *converted = family->to_openssl != NULL ? family->to_openssl(key) : NULL;
+    struct id rejection_secret;
+    bool ok = put_spki(&parts->spki, family->to_openssl != NULL ? converted : secret);
+    if (ok && (family->operations & 1 << OPERATION_DECRYPT) != 0)
+        ok = rsa_rejection_secret(key->rsa, secret, &rejection_secret) &&
              identity_seal(admin, &rejection_secret, &parts->sealed);
-        wipe(&rejection_secret, sizeof(rejection_secret));
-    }
+    wipe(&rejection_secret, sizeof(rejection_secret));
+    EVP_PKEY_free(converted);
     return ok || FAIL_OPENSSL(err, "export the key");
 }
 
@@ -65,7 +64,7 @@ static void free_parts(struct key_parts *parts)
     buffer_free(&parts->sealed);
 }
 
-/* A renewed key keeps all that its key files were written with. */
+/* A key that is dealt again keeps its id, name and public half, so its key files still work. */
 static bool describe_key(struct key_entry *key, const struct key_parts *parts, const char *name,
                          const struct survey_item *before, struct error *err)
 {

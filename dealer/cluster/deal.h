@@ -1,4 +1,7 @@
-/* A deal: a parentless epoch, made from the whole key under a new key generation. */
+/*
+ * A deal: an epoch without a parent, made from the whole key, under a new generation of the key
+ * entry. See docs/protocols.md, "Epochs".
+ */
 #ifndef HERMES_DEALER_CLUSTER_DEAL_H
 #define HERMES_DEALER_CLUSTER_DEAL_H
 

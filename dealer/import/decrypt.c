@@ -11,29 +11,29 @@
 #include <string.h>
 
 /* PKCS#12 and PEM decryption take no library context, so the default one has to change. */
-bool unwrapper_open(struct unwrapper *unwrapper, struct error *err)
+bool decryptor_open(struct decryptor *decryptor, struct error *err)
 {
-    unwrapper->library = OSSL_LIB_CTX_new();
-    if (unwrapper->library == NULL)
+    decryptor->library = OSSL_LIB_CTX_new();
+    if (decryptor->library == NULL)
         return FAIL_MEMORY(err);
-    unwrapper->providers[0] = OSSL_PROVIDER_load(unwrapper->library, "default");
-    unwrapper->providers[1] = OSSL_PROVIDER_load(unwrapper->library, "legacy"); /* may be absent */
-    unwrapper->providers[2] = openssl_random_attach(unwrapper->library);
-    unwrapper->previous_default = OSSL_LIB_CTX_set0_default(unwrapper->library);
+    decryptor->providers[0] = OSSL_PROVIDER_load(decryptor->library, "default");
+    decryptor->providers[1] = OSSL_PROVIDER_load(decryptor->library, "legacy"); /* may be absent */
+    decryptor->providers[2] = openssl_random_attach(decryptor->library);
+    decryptor->previous_default = OSSL_LIB_CTX_set0_default(decryptor->library);
     ERR_clear_error();
-    return (unwrapper->providers[0] != NULL && unwrapper->providers[2] != NULL) ||
+    return (decryptor->providers[0] != NULL && decryptor->providers[2] != NULL) ||
            FAIL_OPENSSL(err, "load its default provider");
 }
 
-void unwrapper_close(struct unwrapper *unwrapper)
+void decryptor_close(struct decryptor *decryptor)
 {
-    if (unwrapper->previous_default != NULL)
-        (void)OSSL_LIB_CTX_set0_default(unwrapper->previous_default);
-    for (size_t i = 0; i < COUNT_OF(unwrapper->providers); i++) {
-        if (unwrapper->providers[i] != NULL)
-            (void)OSSL_PROVIDER_unload(unwrapper->providers[i]);
+    if (decryptor->previous_default != NULL)
+        (void)OSSL_LIB_CTX_set0_default(decryptor->previous_default);
+    for (size_t i = 0; i < COUNT_OF(decryptor->providers); i++) {
+        if (decryptor->providers[i] != NULL)
+            (void)OSSL_PROVIDER_unload(decryptor->providers[i]);
     }
-    OSSL_LIB_CTX_free(unwrapper->library);
+    OSSL_LIB_CTX_free(decryptor->library);
     ERR_clear_error();
 }
 
@@ -53,14 +53,14 @@ static bool fail_to_decrypt(struct error *err)
     return FAIL(err, ERROR_ARGUMENT, "the passphrase is wrong; give the right one with --passin");
 }
 
-static bool take_plain(struct unwrapper *unwrapper, const PKCS8_PRIV_KEY_INFO *key,
+static bool take_plain(struct decryptor *decryptor, const PKCS8_PRIV_KEY_INFO *key,
                        struct error *err)
 {
     uint8_t *der = NULL;
     int len = i2d_PKCS8_PRIV_KEY_INFO(key, &der);
     if (len <= 0)
         return FAIL_MEMORY(err);
-    bool ok = unwrapper->take(unwrapper->context, (struct span){der, (size_t)len}, err);
+    bool ok = decryptor->take(decryptor->context, (struct span){der, (size_t)len}, err);
     OPENSSL_clear_free(der, (size_t)len);
     return ok;
 }
@@ -71,30 +71,30 @@ static int length_of(const char *passphrase)
     return passphrase != NULL ? (int)strlen(passphrase) : 0;
 }
 
-static bool take_shrouded(struct unwrapper *unwrapper, const X509_SIG *shrouded,
+static bool take_shrouded(struct decryptor *decryptor, const X509_SIG *shrouded,
                           const char *passphrase, struct error *err)
 {
     ERR_clear_error();
     PKCS8_PRIV_KEY_INFO *key = PKCS8_decrypt(shrouded, passphrase, length_of(passphrase));
-    bool ok = key != NULL ? take_plain(unwrapper, key, err) : fail_to_decrypt(err);
+    bool ok = key != NULL ? take_plain(decryptor, key, err) : fail_to_decrypt(err);
     PKCS8_PRIV_KEY_INFO_free(key);
     return ok;
 }
 
 /* A Java key store, or a file without a MAC, may have a passphrase on its key alone. */
-static bool take_encrypted(struct unwrapper *unwrapper, const X509_SIG *shrouded, const char *guess,
+static bool take_encrypted(struct decryptor *decryptor, const X509_SIG *shrouded, const char *guess,
                            struct error *err)
 {
-    if (take_shrouded(unwrapper, shrouded, guess, err))
+    if (take_shrouded(decryptor, shrouded, guess, err))
         return true;
     if (err->code != ERROR_ARGUMENT)
         return false;
-    const char *passphrase = passphrase_need(unwrapper->passphrase, err);
-    return passphrase != NULL && take_shrouded(unwrapper, shrouded, passphrase, err);
+    const char *passphrase = passphrase_need(decryptor->passphrase, err);
+    return passphrase != NULL && take_shrouded(decryptor, shrouded, passphrase, err);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): OpenSSL's parser bounds the depth */
-static bool take_bags(struct unwrapper *unwrapper, const STACK_OF(PKCS12_SAFEBAG) * bags,
+static bool take_bags(struct decryptor *decryptor, const STACK_OF(PKCS12_SAFEBAG) * bags,
                       const char *passphrase, struct error *err)
 {
     bool ok = true;
@@ -102,16 +102,16 @@ static bool take_bags(struct unwrapper *unwrapper, const STACK_OF(PKCS12_SAFEBAG
         const PKCS12_SAFEBAG *bag = sk_PKCS12_SAFEBAG_value(bags, i);
         int kind = PKCS12_SAFEBAG_get_nid(bag);
         if (kind == NID_keyBag)
-            ok = take_plain(unwrapper, PKCS12_SAFEBAG_get0_p8inf(bag), err);
+            ok = take_plain(decryptor, PKCS12_SAFEBAG_get0_p8inf(bag), err);
         else if (kind == NID_pkcs8ShroudedKeyBag)
-            ok = take_encrypted(unwrapper, PKCS12_SAFEBAG_get0_pkcs8(bag), passphrase, err);
+            ok = take_encrypted(decryptor, PKCS12_SAFEBAG_get0_pkcs8(bag), passphrase, err);
         else if (kind == NID_safeContentsBag)
-            ok = take_bags(unwrapper, PKCS12_SAFEBAG_get0_safes(bag), passphrase, err);
+            ok = take_bags(decryptor, PKCS12_SAFEBAG_get0_safes(bag), passphrase, err);
     }
     return ok;
 }
 
-static bool find_pkcs12_passphrase(struct unwrapper *unwrapper, PKCS12 *file,
+static bool find_pkcs12_passphrase(struct decryptor *decryptor, PKCS12 *file,
                                    const char **passphrase, struct error *err)
 {
     *passphrase = NULL;
@@ -121,16 +121,16 @@ static bool find_pkcs12_passphrase(struct unwrapper *unwrapper, PKCS12 *file,
     if (PKCS12_verify_mac(file, "", 0))
         return true;
     ERR_clear_error();
-    *passphrase = passphrase_need(unwrapper->passphrase, err);
+    *passphrase = passphrase_need(decryptor->passphrase, err);
     return *passphrase != NULL &&
            (PKCS12_verify_mac(file, *passphrase, length_of(*passphrase)) || fail_to_decrypt(err));
 }
 
-/* Not PKCS12_parse, which takes the first of two keys in silence and needs the certificates too. */
-static bool take_pkcs12(struct unwrapper *unwrapper, PKCS12 *file, struct error *err)
+/* PKCS12_parse would silently take the first of two keys, and needs the certificates too. */
+static bool take_pkcs12(struct decryptor *decryptor, PKCS12 *file, struct error *err)
 {
     const char *passphrase = NULL;
-    if (!find_pkcs12_passphrase(unwrapper, file, &passphrase, err))
+    if (!find_pkcs12_passphrase(decryptor, file, &passphrase, err))
         return false;
     STACK_OF(PKCS7) *safes = PKCS12_unpack_authsafes(file);
     bool ok = true;
@@ -141,7 +141,7 @@ static bool take_pkcs12(struct unwrapper *unwrapper, PKCS12 *file, struct error 
             : PKCS7_type_is_data(safe)
                 ? PKCS12_unpack_p7data(safe)
                 : PKCS12_unpack_p7encdata(safe, passphrase, length_of(passphrase));
-        ok = take_bags(unwrapper, bags, passphrase, err);
+        ok = take_bags(decryptor, bags, passphrase, err);
         sk_PKCS12_SAFEBAG_pop_free(bags, PKCS12_SAFEBAG_free);
     }
     sk_PKCS7_pop_free(safes, PKCS7_free);
@@ -158,7 +158,7 @@ static PKCS12 *parse_pkcs12(struct span der)
     return d2i_PKCS12(NULL, &der.data, (long)der.len);
 }
 
-bool unwrap_is_container(struct span der)
+bool decrypt_is_container(struct span der)
 {
     X509_SIG *encrypted = parse_encrypted(der);
     PKCS12 *file = parse_pkcs12(der);
@@ -168,20 +168,20 @@ bool unwrap_is_container(struct span der)
     return parsed;
 }
 
-bool unwrap_container(struct unwrapper *unwrapper, struct span der, struct error *err)
+bool decrypt_container(struct decryptor *decryptor, struct span der, struct error *err)
 {
     X509_SIG *encrypted = parse_encrypted(der);
     PKCS12 *file = parse_pkcs12(der);
     bool ok = encrypted != NULL
-                  ? take_encrypted(unwrapper, encrypted, "", err)
-                  : (file != NULL || FAIL_MEMORY(err)) && take_pkcs12(unwrapper, file, err);
+                  ? take_encrypted(decryptor, encrypted, "", err)
+                  : (file != NULL || FAIL_MEMORY(err)) && take_pkcs12(decryptor, file, err);
     X509_SIG_free(encrypted);
     PKCS12_free(file);
     return ok;
 }
 
-bool unwrap_traditional(struct unwrapper *unwrapper, const char *dek_info, struct span der,
-                        struct error *err)
+bool decrypt_traditional(struct decryptor *decryptor, const char *dek_info, struct span der,
+                         struct error *err)
 {
     char headers[256];
     EVP_CIPHER_INFO cipher;
@@ -191,7 +191,7 @@ bool unwrap_traditional(struct unwrapper *unwrapper, const char *dek_info, struc
                    ? fail_for_cipher(err)
                    : FAIL(err, ERROR_MALFORMED,
                           "the key's DEK-Info line is damaged; restore it from a good copy");
-    const char *passphrase = passphrase_need(unwrapper->passphrase, err);
+    const char *passphrase = passphrase_need(decryptor->passphrase, err);
     if (passphrase == NULL)
         return false;
 
@@ -202,7 +202,7 @@ bool unwrap_traditional(struct unwrapper *unwrapper, const char *dek_info, struc
     bool decrypted =
         !plain.failed && PEM_do_header(&cipher, plain.data, &len, NULL, (void *)passphrase);
     bool ok = decrypted &&
-              unwrapper->take(unwrapper->context, (struct span){plain.data, (size_t)len}, err);
+              decryptor->take(decryptor->context, (struct span){plain.data, (size_t)len}, err);
     buffer_free(&plain);
     /* One wrong passphrase in 256 passes the cipher's padding check. */
     if (decrypted && (ok || err->code != ERROR_MALFORMED))

@@ -1,4 +1,4 @@
-/* Opens the encrypted containers that private keys come in, whatever their cipher's age. */
+/* Opens the encrypted containers that private keys come in, including those with old ciphers. */
 #ifndef HERMES_DEALER_IMPORT_DECRYPT_H
 #define HERMES_DEALER_IMPORT_DECRYPT_H
 
@@ -7,7 +7,7 @@
 #include <openssl/types.h>
 
 /* Set the first three fields and leave the rest zero. */
-struct unwrapper {
+struct decryptor {
     struct passphrase *passphrase;
     /* Gets the DER of each private key inside. */
     bool (*take)(void *context, struct span der, struct error *err);
@@ -19,14 +19,14 @@ struct unwrapper {
 };
 
 /* Between these two calls, this thread's default library context has the legacy ciphers. */
-MUST_USE bool unwrapper_open(struct unwrapper *unwrapper, struct error *err);
-void unwrapper_close(struct unwrapper *unwrapper);
+MUST_USE bool decryptor_open(struct decryptor *decryptor, struct error *err);
+void decryptor_close(struct decryptor *decryptor);
 
 /* True for an encrypted PKCS#8 key and for a PKCS#12 file. */
-bool unwrap_is_container(struct span der);
-MUST_USE bool unwrap_container(struct unwrapper *unwrapper, struct span der, struct error *err);
+bool decrypt_is_container(struct span der);
+MUST_USE bool decrypt_container(struct decryptor *decryptor, struct span der, struct error *err);
 /* A PEM block with a DEK-Info header. */
-MUST_USE bool unwrap_traditional(struct unwrapper *unwrapper, const char *dek_info, struct span der,
-                                 struct error *err);
+MUST_USE bool decrypt_traditional(struct decryptor *decryptor, const char *dek_info,
+                                  struct span der, struct error *err);
 
 #endif

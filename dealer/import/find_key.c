@@ -12,7 +12,7 @@
 #define DER_SEQUENCE 0x30
 
 struct search {
-    struct unwrapper unwrapper;
+    struct decryptor decryptor;
     EVP_PKEY *key;
     const char *instead; /* the first thing met that is not a private key */
 };
@@ -95,7 +95,7 @@ static bool note(struct search *search, const char *instead)
     return true;
 }
 
-/* What the first object says its size is. One of indefinite length gets all that there is. */
+/* The size in the first object's header. For an indefinite length, the size of all of `der`. */
 static size_t stated_size(struct span der)
 {
     const uint8_t *contents = der.data;
@@ -110,8 +110,8 @@ static bool take_der(struct search *search, struct span der, struct error *err)
 {
     if (stated_size(der) > der.len)
         return fail_for_cut(err);
-    if (unwrap_is_container(der))
-        return unwrap_container(&search->unwrapper, der, err) &&
+    if (decrypt_is_container(der))
+        return decrypt_container(&search->decryptor, der, err) &&
                note(search, "a PKCS#12 file without a private key");
     if (is_certificate(der))
         return note(search, "a certificate");
@@ -119,7 +119,7 @@ static bool take_der(struct search *search, struct span der, struct error *err)
            (err->code == ERROR_MALFORMED && is_public_key(der) && note(search, "a public key"));
 }
 
-static bool take_block(struct search *search, const struct armoured *block, struct error *err)
+static bool take_block(struct search *search, const struct pem_block *block, struct error *err)
 {
     static const struct {
         const char *words;
@@ -142,14 +142,14 @@ static bool take_block(struct search *search, const struct armoured *block, stru
         return fail_for_cut(err);
     if (block->der.len == 0)
         return fail_for_damage(err);
-    return block->encryption[0] != '\0' ? unwrap_traditional(&search->unwrapper, block->encryption,
-                                                             buffer_span(&block->der), err)
+    return block->encryption[0] != '\0' ? decrypt_traditional(&search->decryptor, block->encryption,
+                                                              buffer_span(&block->der), err)
                                         : take_der(search, buffer_span(&block->der), err);
 }
 
 static bool take_blocks(struct search *search, struct span text, struct error *err)
 {
-    struct armoured block = {0};
+    struct pem_block block = {0};
     bool ok = true;
     while (ok && loose_pem_next(&text, &block))
         ok = take_block(search, &block, err);
@@ -205,13 +205,13 @@ static bool explain_absence(const struct search *search, struct span file, struc
                 file.len == 0 ? "it is empty" : "no private key found");
 }
 
-EVP_PKEY *key_search(struct span file, struct passphrase *passphrase, struct error *err)
+EVP_PKEY *find_key(struct span file, struct passphrase *passphrase, struct error *err)
 {
     struct search search = {
-        .unwrapper = {.passphrase = passphrase, .take = take_private_key, .context = &search}};
-    bool ok = unwrapper_open(&search.unwrapper, err) && take_file(&search, file, true, err) &&
+        .decryptor = {.passphrase = passphrase, .take = take_private_key, .context = &search}};
+    bool ok = decryptor_open(&search.decryptor, err) && take_file(&search, file, true, err) &&
               (search.key != NULL || explain_absence(&search, file, err));
-    unwrapper_close(&search.unwrapper);
+    decryptor_close(&search.decryptor);
     if (ok)
         return search.key;
     EVP_PKEY_free(search.key);

@@ -6,7 +6,7 @@
 
 #include <openssl/types.h>
 
-/* The key may be of any type. Otherwise NULL, with what the file holds instead. */
-EVP_PKEY *key_search(struct span file, struct passphrase *passphrase, struct error *err);
+/* The key may be of any type. Without one it returns NULL, and says what the file holds. */
+EVP_PKEY *find_key(struct span file, struct passphrase *passphrase, struct error *err);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "config/file.h"
 #include "crypto/context.h"
-#include "crypto/public_key.h"
+#include "crypto/key_family.h"
 #include "dealer/import/find_key.h"
 
 #include <openssl/evp.h>
@@ -20,14 +20,15 @@ static bool is_consistent(EVP_PKEY *key)
 static bool check_key(EVP_PKEY *key, struct error *err)
 {
     struct buffer public_half = {0};
-    bool supported = put_public_key(&public_half, key, err);
+    const struct key_family_ops *family =
+        put_public_key(&public_half, key, err) ? key_family_of(public_half.data[0]) : NULL;
     buffer_free(&public_half);
-    if (!supported)
+    if (family == NULL)
         return false;
     int bits = EVP_PKEY_get_bits(key);
-    if (!EVP_PKEY_is_a(key, "EC") && (bits < RSA_MIN_BITS || bits > RSA_MAX_BITS))
-        return FAIL(err, ERROR_UNSUPPORTED, "the RSA key has %d bits; use one of %d to %d bits",
-                    bits, RSA_MIN_BITS, RSA_MAX_BITS);
+    if (bits < family->min_bits || bits > family->max_bits)
+        return FAIL(err, ERROR_UNSUPPORTED, "the %s key has %d bits; use one of %d to %d bits",
+                    family->openssl_names[0], bits, family->min_bits, family->max_bits);
     return is_consistent(key) || FAIL(err, ERROR_MALFORMED,
                                       "the key is inconsistent: its numbers do not fit together; "
                                       "restore it from a good copy");
@@ -42,7 +43,7 @@ EVP_PKEY *import_key(const char *path, const char *passin, struct error *err)
     if ((passin == NULL || passphrase_read(&passphrase, passin, err)) &&
         (piped ? file_read_descriptor(STDIN_FILENO, passphrase.file_name, &file, err)
                : file_read(path, &file, err))) {
-        key = key_search(buffer_span(&file), &passphrase, err);
+        key = find_key(buffer_span(&file), &passphrase, err);
         if (key == NULL || !check_key(key, err)) {
             error_prefix(err, "%s", passphrase.file_name);
             EVP_PKEY_free(key);

@@ -49,10 +49,10 @@ static bool skip_past(struct span *text, const char *marker, struct span *skippe
 }
 
 /* The result may end up in a message, so it is printable. */
-static void copy_words(struct span words, char out[static ARMOUR_WORD_SIZE])
+static void copy_words(struct span words, char out[static PEM_WORD_SIZE])
 {
     size_t len = 0;
-    for (size_t i = 0; i < words.len && len < ARMOUR_WORD_SIZE - 1; i++) {
+    for (size_t i = 0; i < words.len && len < PEM_WORD_SIZE - 1; i++) {
         bool blank = words.data[i] <= ' ' || words.data[i] > '~';
         if (!blank || (len > 0 && out[len - 1] != ' '))
             out[len++] = (char)(blank ? ' ' : words.data[i]);
@@ -112,13 +112,13 @@ static bool find_label(struct span *text, struct span *label)
     return true;
 }
 
-bool loose_pem_next(struct span *text, struct armoured *block)
+bool loose_pem_next(struct span *text, struct pem_block *block)
 {
     struct span label;
     struct span body;
     struct span headers;
     buffer_free(&block->der);
-    *block = (struct armoured){0};
+    *block = (struct pem_block){0};
     if (!find_label(text, &label))
         return false;
     copy_words(label, block->label);

@@ -58,7 +58,7 @@ static bool read_source(const char *source, struct buffer *out, struct error *er
     if ((rest = after("env:", source)) != NULL && (text = getenv(rest)) == NULL)
         return FAIL(err, ERROR_ARGUMENT,
                     "the variable %s is not set; export it, or correct --passin", rest);
-    /* Not echoed: it may be the passphrase itself, without its prefix. */
+    /* The message omits the value, which may be a passphrase that lacks its prefix. */
     if (text == NULL)
         return FAIL(err, ERROR_ARGUMENT,
                     "--passin names no source; use pass:, env:, file:, fd: or stdin");

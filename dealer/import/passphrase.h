@@ -13,7 +13,7 @@ struct passphrase {
 
 /* `source` is pass:TEXT, env:NAME, file:PATH, fd:NUMBER or stdin. The last three give one line. */
 MUST_USE bool passphrase_read(struct passphrase *passphrase, const char *source, struct error *err);
-/* Asks, unless it is known. NULL if there is nobody to ask. */
+/* Returns the passphrase, after asking for it if need be. NULL if there is no terminal. */
 const char *passphrase_need(struct passphrase *passphrase, struct error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* The config is a set of entries signed by the admin. This is what all kinds have in common. */
+/* What the config's signed entries have in common. See docs/protocols.md, "Config". */
 #ifndef HERMES_CONFIG_ENTRY_H
 #define HERMES_CONFIG_ENTRY_H
 
@@ -32,7 +32,7 @@ struct entry *entry_sign(const struct identity *admin, enum entry_kind kind,
                          struct error *err);
 /* Checks the admin's signature. */
 struct entry *entry_verify(struct span encoded, const struct id *admin, struct error *err);
-/* Does not check the signature: for bytes that were verified before, or to see if they matter. */
+/* Does not check the signature: for bytes verified before, or to compare with entry_beats. */
 struct entry *entry_parse(struct span encoded, struct error *err);
 MUST_USE bool entry_is_signed_by(const struct entry *entry, const struct id *admin,
                                  struct error *err);

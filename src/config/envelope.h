@@ -17,7 +17,7 @@ enum file_kind {
     FILE_STATE_ADOPTED = 6,
 };
 
-/* Start with an empty buffer, write the contents between these two calls. */
+/* Start with an empty buffer, and write the contents between these two calls. */
 void envelope_begin(struct buffer *out, enum file_kind kind);
 MUST_USE bool envelope_end(struct buffer *out, struct error *err);
 /* Fails with ERROR_MALFORMED for damage and ERROR_VERSION for a newer format. */

@@ -12,7 +12,7 @@
 /* These refuse more than FILE_MAX bytes. `name` is for messages. */
 MUST_USE bool file_read(const char *path, struct buffer *out, struct error *err);
 MUST_USE bool file_read_descriptor(int fd, const char *name, struct buffer *out, struct error *err);
-/* Whether others can read it. A group does not count if that is how this user reads it. */
+/* Whether other users can read it. The group counts only if this user owns the file. */
 bool file_is_exposed(const char *path);
 #define FILE_EXPOSED_WARNING "other users can read %s, which holds a private key; chmod 600 it"
 /* Sets errno on failure. */

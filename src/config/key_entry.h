@@ -1,4 +1,4 @@
-/* The config's entries for keys and for their clients. */
+/* The config's entries for keys and their clients. See docs/protocols.md, "Config". */
 #ifndef HERMES_CONFIG_KEY_ENTRY_H
 #define HERMES_CONFIG_KEY_ENTRY_H
 

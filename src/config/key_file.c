@@ -14,8 +14,7 @@
 static const struct {
     const char *oid;
     enum key_family family;
-    const char
-        *variant; /* OpenSSL's name for the keys that take this type, not the family's first */
+    const char *variant; /* if set, only keys that OpenSSL calls this have the type */
 } types[] = {
     [KEY_FILE_RSA] = {KEY_FILE_OID_RSA, FAMILY_RSA, NULL},
     [KEY_FILE_EC] = {KEY_FILE_OID_EC, FAMILY_EC, NULL},

@@ -19,7 +19,7 @@ enum role {
 struct credentials {
     enum role role;
     struct identity identity;
-    struct id admin; /* also the name of the cluster */
+    struct id admin; /* its pin, which also identifies the cluster */
     struct entry *roster_entry;
     struct roster roster;
 };

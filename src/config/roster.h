@@ -1,4 +1,4 @@
-/* The roster: who the nodes are, where they listen, and who may ask for a reshare. */
+/* The roster: who the nodes are, where they listen, and the pin of the cron identity. */
 #ifndef HERMES_CONFIG_ROSTER_H
 #define HERMES_CONFIG_ROSTER_H
 

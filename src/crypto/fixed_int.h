@@ -13,11 +13,11 @@
 _Static_assert(GMP_NUMB_BITS == 64, "Hermes needs a 64-bit platform");
 
 /* The widest value is a heal's sum for RSA-8192: 8192 + 256 + 64 bits. */
-#define WIDE_MAX_LIMBS 133
+#define FIXED_INT_MAX_LIMBS 133
 
 struct fixed_int {
     mp_size_t limbs;
-    mp_limb_t limb[WIDE_MAX_LIMBS];
+    mp_limb_t limb[FIXED_INT_MAX_LIMBS];
 };
 
 /* Zero. `width` is in bits, a multiple of 64. */
@@ -26,7 +26,7 @@ void fixed_int_init(struct fixed_int *x, size_t width);
 void fixed_int_from_bytes(struct fixed_int *x, size_t width, struct span bytes);
 /* Uniform in [0, 2^bits). */
 MUST_USE bool fixed_int_random(struct fixed_int *x, size_t width, size_t bits);
-/* Appends the low `len` bytes, big-endian. More than the width is a failed write. */
+/* Appends the low `len` bytes, big-endian. The buffer fails if x has fewer. */
 void put_wide(struct buffer *out, const struct fixed_int *x, size_t len);
 void fixed_int_wipe(struct fixed_int *x);
 
@@ -40,9 +40,12 @@ MUST_USE bool fixed_int_multiply_mod(struct fixed_int *x, const struct fixed_int
                                      const struct fixed_int *m);
 /* Uniform in [0, m) to within 2^-128, for such an m. */
 MUST_USE bool fixed_int_random_mod(struct fixed_int *x, const struct fixed_int *m);
+/* Makes its result public. */
 bool fixed_int_less(const struct fixed_int *x, const struct fixed_int *y);
 
-/* Modulo 2^64. */
+/* The inverse modulo 2^64. */
 mp_limb_t fixed_int_invert_limb(mp_limb_t odd);
+/* 1/x mod m, for a public x below m. False, with a result of 0, if there is no inverse. */
+bool limbs_invert_var(mp_limb_t *inverse, const mp_limb_t *x, const mp_limb_t *m, mp_size_t limbs);
 
 #endif

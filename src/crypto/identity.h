@@ -20,7 +20,7 @@ MUST_USE bool identity_derive_pin(struct identity *identity);
 /* The caller frees the key. */
 EVP_PKEY *identity_key(const struct identity *identity);
 
-/* Signs a hash from hash_in_domain, which no TLS handshake can mistake for its own input. */
+/* Signs a hash from hash_in_domain, so the signature is never valid in a TLS handshake. */
 MUST_USE bool identity_sign(const struct identity *identity, const struct id *hash,
                             uint8_t signature[static SIGNATURE_LEN]);
 MUST_USE bool identity_verify(const struct id *pin, const struct id *hash,

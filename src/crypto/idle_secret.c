@@ -13,7 +13,7 @@
 static uint8_t *key;
 static EVP_CIPHER *cipher;
 
-/* Not random_bytes: a simulator's runs would differ by whether they made the key. */
+/* With random_bytes, the simulator's first run would draw more than its later ones. */
 static void make_key(void)
 {
     key = heap_take(KEY_LEN);
@@ -39,18 +39,18 @@ static bool apply_keystream(uint64_t nonce, struct span in, uint8_t *out)
     return ok;
 }
 
-bool idle_secret_set(struct idle_secret *sealed, struct span secret)
+bool idle_secret_set(struct idle_secret *idle, struct span secret)
 {
     static _Atomic uint64_t last_nonce;
     struct heap *previous = heap_enter(ORDINARY_HEAP);
-    uint8_t *ciphertext = buffer_extend(&sealed->ciphertext, secret.len);
+    uint8_t *ciphertext = buffer_extend(&idle->ciphertext, secret.len);
     (void)heap_enter(previous);
-    sealed->nonce = ++last_nonce;
-    return apply_keystream(sealed->nonce, secret, ciphertext);
+    idle->nonce = ++last_nonce;
+    return apply_keystream(idle->nonce, secret, ciphertext);
 }
 
-void put_idle_secret(struct buffer *out, const struct idle_secret *sealed)
+void put_idle_secret(struct buffer *out, const struct idle_secret *idle)
 {
-    uint8_t *secret = buffer_extend(out, sealed->ciphertext.len);
-    out->failed |= !apply_keystream(sealed->nonce, buffer_span(&sealed->ciphertext), secret);
+    uint8_t *secret = buffer_extend(out, idle->ciphertext.len);
+    out->failed |= !apply_keystream(idle->nonce, buffer_span(&idle->ciphertext), secret);
 }

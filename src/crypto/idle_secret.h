@@ -1,6 +1,6 @@
 /*
- * A secret that is idle, encrypted in ordinary memory so that it takes none of the scarce secret
- * kind. The key is the process's own, and lives in the heap of the thread that first seals.
+ * A secret that is not in use, kept encrypted in ordinary memory because secret memory is scarce.
+ * The process has one key for this, in the secret heap of the first thread that needs it.
  */
 #ifndef HERMES_CRYPTO_IDLE_SECRET_H
 #define HERMES_CRYPTO_IDLE_SECRET_H
@@ -14,8 +14,8 @@ struct idle_secret {
     struct buffer ciphertext;
 };
 
-MUST_USE bool idle_secret_set(struct idle_secret *sealed, struct span secret);
+MUST_USE bool idle_secret_set(struct idle_secret *idle, struct span secret);
 /* Appends the secret. */
-void put_idle_secret(struct buffer *out, const struct idle_secret *sealed);
+void put_idle_secret(struct buffer *out, const struct idle_secret *idle);
 
 #endif

@@ -8,7 +8,8 @@
 /* hermes.so links all of this, so the arithmetic on shares belongs in struct share_ops. */
 struct key_family_ops {
     const char *openssl_names[2];
-    uint32_t operations; /* a bit for each enum operation */
+    int min_bits, max_bits; /* of a key that the dealer imports */
+    uint32_t operations;    /* a bit for each enum operation */
 
     /* The encoding that follows the family's number. */
     bool (*encode)(struct buffer *out, const EVP_PKEY *key, struct error *err);
@@ -20,7 +21,7 @@ struct key_family_ops {
 
     const struct scheme *(*choose)(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);
-    /* Of one commitment, where RSA-2048's is 1. */
+    /* The work of one commitment, as a multiple of that for RSA-2048. */
     size_t (*commitment_cost)(const struct public_key *key);
     struct request (*trial_request)(const struct public_key *key, bool may_sign);
 };

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static int64_t gcd(int64_t a, int64_t b)
+static int64_t gcd_var(int64_t a, int64_t b)
 {
     while (b != 0) {
         int64_t rest = a % b;
@@ -27,10 +27,10 @@ void lagrange_at(struct lagrange *out, node_set set, unsigned at)
             top *= (int64_t)at - m;
             bottom *= (int64_t)i - m;
         }
-        int64_t common = bottom < 0 ? -gcd(top, bottom) : gcd(top, bottom);
+        int64_t common = bottom < 0 ? -gcd_var(top, bottom) : gcd_var(top, bottom);
         out->numerator[i] = top / common;
         below[i] = bottom / common;
-        out->denominator *= below[i] / gcd(out->denominator, below[i]);
+        out->denominator *= below[i] / gcd_var(out->denominator, below[i]);
     }
     FOR_EACH_NODE (i, set)
         out->numerator[i] *= out->denominator / below[i];

@@ -14,7 +14,7 @@ OSSL_PROVIDER *openssl_random_attach(OSSL_LIB_CTX *library);
 
 /*
  * An engine that openssl.cnf makes the default generator would serve every library context. This
- * shuts it out of the whole process, so the provider must not call it.
+ * disables it for the whole process, so the provider must not call it.
  */
 MUST_USE bool openssl_random_exclude_engines(void);
 

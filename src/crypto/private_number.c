@@ -5,7 +5,7 @@
 #include <openssl/params.h>
 #include <string.h>
 
-/* Not EVP_PKEY_get_bn_param, which skips leading zeros one by one. */
+/* EVP_PKEY_get_bn_param would skip leading zeros in variable time. */
 bool private_number(const EVP_PKEY *key, const char *name, uint8_t *out, size_t len)
 {
     OSSL_PARAM params[] = {OSSL_PARAM_construct_BN(name, out, len), OSSL_PARAM_END};

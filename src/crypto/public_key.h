@@ -34,7 +34,4 @@ enum key_family operation_family(enum operation operation);
 /* The dealer's test operation: a signature, or a decryption for a client that may not sign. */
 struct request public_key_trial_request(const struct public_key *key, bool may_sign);
 
-/* With a named curve and an uncompressed point, as TLS wants it. The caller frees it. */
-EVP_PKEY *public_key_ec_to_openssl(const struct public_key *key);
-
 #endif

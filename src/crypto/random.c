@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 /*
- * Not getrandom(). From glibc 2.41 that runs in the vDSO, on a state in the process's memory, and
- * whoever reads the state once can predict what follows.
+ * This avoids getrandom(), which from glibc 2.41 runs in the vDSO, on a state in the process's
+ * memory. Whoever reads that state once can predict what follows.
  */
 bool random_from_kernel(void *out, size_t len)
 {

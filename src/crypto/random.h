@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-/* Each call enters the kernel, so nothing in the process's memory says what the next one gives. */
+/* Each call enters the kernel, so the process's memory cannot predict the next one. */
 MUST_USE bool random_bytes(void *out, size_t len);
 /* The same, for draws that decide nothing in a protocol. A simulator leaves these alone. */
 MUST_USE bool random_from_kernel(void *out, size_t len);

@@ -1,4 +1,4 @@
-/* A way of sharing a key, as far as a program without a share needs to know it. */
+/* A way of sharing a key. It has only what needs no share; share_ops.h has the rest. */
 #ifndef HERMES_CRYPTO_SCHEME_H
 #define HERMES_CRYPTO_SCHEME_H
 
@@ -26,12 +26,9 @@ struct scheme {
     enum mode mode;
     enum key_family family;
     const char *name;
-    /* Every member's share is needed, so the epoch belongs to those members for good. */
+    /* Every member's share is needed, so no other node can ever hold the epoch. */
     bool is_additive;
-    /*
-     * Shares are integers with a range, so a heal of a share that liars have pushed to the edge of
-     * that range leaks a bit each time it fails.
-     */
+    /* If liars have pushed a share to the edge of its range, each failed heal leaks a bit of it. */
     bool heal_can_leak;
     /* It signs with presignatures, which take 2k - 1 nodes to make. It has no `combine`. */
     bool presigns;
@@ -56,7 +53,7 @@ const struct scheme *scheme_of(enum mode mode);
 unsigned scheme_nodes_to_use(const struct scheme *scheme, unsigned threshold);
 /* Refuses an EC key on fewer than 2k - 1 nodes. */
 MUST_USE bool scheme_check_ecdsa(unsigned nodes, unsigned threshold, struct error *err);
-/* The scheme for a key on `nodes` nodes. NULL if there is none, with the reason and the cure. */
+/* The scheme for a key on `nodes` nodes. NULL if there is none, and the error says why. */
 const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);
 /* A member's work in one reshare, in units of one RSA-2048 commitment. */

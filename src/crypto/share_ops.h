@@ -1,5 +1,4 @@
-/* Each scheme's arithmetic on shares, apart from struct scheme so that hermes.so links none of it.
- */
+/* Each scheme's arithmetic on shares. It is apart from struct scheme, which hermes.so links. */
 #ifndef HERMES_CRYPTO_SHARE_OPS_H
 #define HERMES_CRYPTO_SHARE_OPS_H
 
@@ -43,7 +42,7 @@ struct share_ops {
                               const struct span sent[static NODE_SLOTS],
                               const struct span received[static NODE_SLOTS],
                               struct buffer *donation);
-    /* Takes the same time whether or not, and why, it rejects the donations. */
+    /* Its time shows neither whether it rejects the donations, nor why. */
     bool (*recover)(const struct healing *healing, const struct span donations[static NODE_SLOTS],
                     struct buffer *share);
 };
@@ -54,10 +53,10 @@ extern const struct share_ops share_ops_ecdsa;
 
 const struct share_ops *share_ops_of(const struct scheme *scheme);
 
-/* For a scheme's deal, first: a threshold of 1 would hand the whole key to every node. */
+/* A deal starts with this check: a threshold of 1 would hand the whole key to every node. */
 MUST_USE bool deal_check_threshold(const struct scheme *scheme, const struct sharing *sharing,
                                    struct error *err);
-/* For a scheme's deal, last: finds a private key that does not fit its public half. */
+/* A deal ends with this check, which finds a private key that does not fit its public half. */
 MUST_USE bool deal_check_result(const struct scheme *scheme, const struct sharing *sharing,
                                 const struct dealt *dealt, struct error *err);
 void dealt_free(struct dealt *dealt);

@@ -1,12 +1,13 @@
 /*
  * Valgrind has no AVX-512, so it checks the same body with these three steps spelt out.
- * unit.kernel_trace checks the branches of the real build.
+ * unit.modexp_trace checks the branches of the real build.
  */
 #include "crypto/modexp/modexp.h"
 
 #ifdef __x86_64__
 #include "crypto/modexp/ladder.h"
 
+#define KERNEL modexp_avx512
 #define ROWS 8
 #define ZEROS 6
 #define TARGET AVX2
@@ -35,10 +36,5 @@ __attribute__((noinline)) static pack shift_digits(pack below, pack x, int place
 #define SHIFT_DIGITS shift_digits
 
 #include "crypto/modexp/single_impl.h"
-
-TARGET void kernel_single_512(struct power *power)
-{
-    raise_single(power);
-}
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * Valgrind has no AVX-512 IFMA, so it checks the same body with these five steps spelt out.
- * unit.kernel_trace checks the branches of the real build.
+ * unit.modexp_trace checks the branches of the real build.
  */
 #include "crypto/modexp/modexp.h"
 
@@ -44,16 +44,5 @@ __attribute__((noinline)) static uint8_t overflows(pack x)
 }
 
 #include "crypto/modexp/ifma_impl.h"
-
-TARGET void kernel_ifma(struct power *power)
-{
-    raise_ifma(power);
-}
-
-TARGET bool kernel_ifma_product(const struct fixed_int *modulus, const struct factor *factors,
-                                size_t count, struct fixed_int *result)
-{
-    return multiply_powers(modulus, factors, count, result);
-}
 
 #endif

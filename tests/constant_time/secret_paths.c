@@ -6,8 +6,8 @@
 #include "crypto/hash.h"
 #include "crypto/idle_secret.h"
 #include "crypto/modexp/modexp.h"
-#include "crypto/modexp/race.h"
 #include "crypto/rsa/blind.h"
+#include "crypto/rsa/commit.h"
 #include "crypto/rsa/import.h"
 #include "crypto/rsa/partial.h"
 #include "crypto/rsa/unpad.h"
@@ -23,13 +23,13 @@
 
 bool real_random_bytes(void *out, size_t len) __asm__("__real_random_bytes");
 bool secret_random_bytes(void *out, size_t len) __asm__("__wrap_random_bytes");
-enum runner chosen_runner(size_t width, unsigned count) __asm__("__wrap_race_choose");
+enum modexp_kernel chosen_kernel(size_t width, unsigned count) __asm__("__wrap_modexp_choose");
 int real_get_params(const EVP_PKEY *key, OSSL_PARAM *params) __asm__("__real_EVP_PKEY_get_params");
 int secret_get_params(const EVP_PKEY *key,
                       OSSL_PARAM *params) __asm__("__wrap_EVP_PKEY_get_params");
 
 static bool randomness_is_secret;
-static enum runner runner;
+static enum modexp_kernel kernel = MODEXP_NONE;
 
 static void classify(const void *memory, size_t len)
 {
@@ -52,10 +52,10 @@ int secret_get_params(const EVP_PKEY *key, OSSL_PARAM *params)
     return status;
 }
 
-enum runner chosen_runner(size_t width, unsigned count)
+enum modexp_kernel chosen_kernel(size_t width, unsigned count)
 {
     (void)count;
-    return kernel_supports(width) ? runner : RUNNER_OPENSSL;
+    return modexp_first_kernel(width) != MODEXP_NONE ? kernel : MODEXP_NONE;
 }
 
 /* A secret that lost its mark on the way would pass every test after that. */
@@ -126,10 +126,10 @@ static void raise_to_secret(size_t width, size_t share_len)
 {
     uint8_t share[RSA_MAX_BYTES];
     uint8_t x[RSA_MAX_BYTES];
-    struct buffer answers[KERNEL_LANES] = {0};
-    struct partial partials[KERNEL_LANES];
+    struct buffer answers[MODEXP_LANES] = {0};
+    struct partial partials[MODEXP_LANES];
     struct rsa_key *key = key_of_width(width);
-    size_t count = runner == RUNNER_LANES ? KERNEL_LANES : 1;
+    size_t count = kernel == MODEXP_AVX2_X4 ? MODEXP_LANES : 1;
     memset(x, 0x17, sizeof(x));
     memset(share, 0x6b, sizeof(share));
     classify(share, share_len);
@@ -145,7 +145,7 @@ static void raise_to_secret(size_t width, size_t share_len)
 
 TEST(rsa_partials_with_openssl)
 {
-    runner = RUNNER_OPENSSL;
+    kernel = MODEXP_NONE;
     for (size_t width = 2048; width <= 4096; width += 1024)
         raise_to_secret(width, 128);
 }
@@ -153,18 +153,18 @@ TEST(rsa_partials_with_openssl)
 /* A longer exponent only repeats the same step. */
 TEST(rsa_partials_with_each_kernel)
 {
-    if (!kernel_supports(2048))
+    if (modexp_first_kernel(2048) == MODEXP_NONE)
         skip();
-    for (runner = RUNNER_OPENSSL + 1; runner < RUNNER_COUNT; runner++) {
+    for (kernel = 0; kernel < MODEXP_NONE; kernel++) {
         for (size_t width = 2048; width <= 4096; width += 1024)
             raise_to_secret(width, 16);
     }
-    runner = RUNNER_OPENSSL;
+    kernel = MODEXP_NONE;
 }
 
 TEST(a_commitment_with_a_kernel)
 {
-    if (!kernel_supports(2048))
+    if (modexp_first_kernel(2048) == MODEXP_NONE)
         skip();
     struct fixed_int exponent;
     struct buffer power = {0};
@@ -327,7 +327,7 @@ TEST(leak)
     BN_CTX *scratch = scratch_open();
     BIGNUM *number = BN_bin2bn(share.data, (int)share.len, BN_CTX_get(scratch));
     table[0] = table[share.data[share.len - 1]];
-    assert_true(rsa_power(key.public_key.rsa, number, key.public_key.rsa->g, number, scratch));
+    assert_true(rsa_power_var(key.public_key.rsa, number, key.public_key.rsa->g, number, scratch));
     scratch_close(scratch);
     shared_key_free(&shared);
     test_key_free(&key);

@@ -36,8 +36,8 @@ static struct signed_digest sign(EVP_PKEY *secret, bool zero_digest)
 static bool passes(struct ec_verifier *verifier, const struct signed_digest *claim)
 {
     struct buffer der = {0};
-    enum combined verdict = ec_verifier_pass(verifier, SPAN_OF(claim->digest), SPAN_OF(claim->r),
-                                             SPAN_OF(claim->s), &der);
+    enum combined verdict =
+        ec_verify_var(verifier, SPAN_OF(claim->digest), SPAN_OF(claim->r), SPAN_OF(claim->s), &der);
     assert_int_equal(verdict, der.len > 0 ? COMBINED_OK : COMBINED_WRONG);
     buffer_free(&der);
     return verdict == COMBINED_OK;

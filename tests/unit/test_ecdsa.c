@@ -209,7 +209,7 @@ static bool split_digests_give_the_key(const struct test_batch *batch)
     scalar_subtract(curve, &x, &m[0], &m[1]);
     scalar_subtract(curve, &below, &y[0], &y[1]);
     scalar_multiply(curve, &below, &below, &r);
-    scalar_invert(curve, &below, &below);
+    scalar_invert_var(curve, &below, &below);
     scalar_multiply(curve, &x, &x, &below);
 
     struct buffer point = {0};

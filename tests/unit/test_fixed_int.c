@@ -39,7 +39,7 @@ static void check_arithmetic(size_t width, int64_t factor)
 TEST(arithmetic_wraps_at_every_width)
 {
     static const int64_t factors[] = {0, 1, -1, 16, -12345, INT64_MAX, INT64_MIN};
-    for (size_t limbs = 1; limbs <= WIDE_MAX_LIMBS; limbs++) {
+    for (size_t limbs = 1; limbs <= FIXED_INT_MAX_LIMBS; limbs++) {
         for (size_t i = 0; i < COUNT_OF(factors); i++)
             check_arithmetic(64 * limbs, factors[i]);
     }

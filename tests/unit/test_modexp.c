@@ -72,50 +72,48 @@ static void assert_like_openssl(const struct example *example, const struct powe
     BN_CTX_free(scratch);
 }
 
-static void check(void (*kernel)(struct power *), const struct example *example)
+static void check(enum modexp_kernel kernel, const struct example *example)
 {
     struct power power = example->power;
-    kernel(&power);
+    modexp_raise(kernel, &power, 1);
     assert_like_openssl(example, &power);
 }
 
-static void check_comb(void (*kernel)(struct power *), const struct example *example)
+static void check_comb(enum modexp_kernel kernel, const struct example *example)
 {
     const uint8_t two_to_the_gap[] = {0x10, 0, 0}; /* 2^20 */
-    struct buffer bytes[KERNEL_TEETH] = {0};
-    struct span teeth[KERNEL_TEETH] = {example->power.base};
+    struct buffer bytes[COMB_TEETH] = {0};
+    struct span teeth[COMB_TEETH] = {example->power.base};
     struct power power = example->power;
-    for (size_t tooth = 1; tooth < KERNEL_TEETH; tooth++) {
+    for (size_t tooth = 1; tooth < COMB_TEETH; tooth++) {
         struct power step = {power.modulus, teeth[tooth - 1], .exponent = SPAN_OF(two_to_the_gap)};
-        kernel(&step);
+        modexp_raise(kernel, &step, 1);
         put_wide(&bytes[tooth], &step.result, power.base.len);
         teeth[tooth] = buffer_span(&bytes[tooth]);
     }
     power.teeth = teeth;
     power.gap = 20;
-    kernel(&power);
+    modexp_raise(kernel, &power, 1);
     assert_like_openssl(example, &power);
-    for (size_t tooth = 1; tooth < KERNEL_TEETH; tooth++)
+    for (size_t tooth = 1; tooth < COMB_TEETH; tooth++)
         buffer_free(&bytes[tooth]);
 }
 
 static void compare(size_t width, unsigned first_patterns, unsigned step, size_t exponent_len,
                     unsigned count)
 {
-    static struct example examples[KERNEL_LANES];
-    struct power together[KERNEL_LANES];
-    if (!kernel_supports(width))
+    static struct example examples[MODEXP_LANES];
+    struct power together[MODEXP_LANES];
+    if (modexp_first_kernel(width) == MODEXP_NONE)
         skip();
     for (unsigned i = 0; i < count; i++) {
         make(&examples[i], width, first_patterns + i * step, exponent_len - i);
         together[i] = examples[i].power;
-        check(kernel_single, &examples[i]);
-        if (kernel_supports_512(width))
-            check(kernel_single_512, &examples[i]);
-        if (kernel_supports_ifma(width))
-            check(kernel_ifma, &examples[i]);
+        for (enum modexp_kernel kernel = modexp_first_kernel(width); kernel <= MODEXP_AVX2;
+             kernel++)
+            check(kernel, &examples[i]);
     }
-    kernel_lanes(together, count);
+    modexp_raise(MODEXP_AVX2_X4, together, count);
     for (unsigned i = 0; i < count; i++)
         assert_like_openssl(&examples[i], &together[i]);
 }
@@ -123,7 +121,7 @@ static void compare(size_t width, unsigned first_patterns, unsigned step, size_t
 TEST(random_powers_as_long_as_a_share)
 {
     for (size_t width = 2048; width <= 4096; width += 1024) {
-        for (unsigned count = 1; count <= KERNEL_LANES; count++)
+        for (unsigned count = 1; count <= MODEXP_LANES; count++)
             compare(width, RANDOM, 0, width / 8 + 32, count);
     }
 }
@@ -132,23 +130,21 @@ TEST(every_mix_of_extreme_modulus_base_and_exponent)
 {
     for (size_t width = 2048; width <= 4096; width += 1024) {
         for (unsigned patterns = 0; patterns < PATTERN_COUNT * PATTERN_COUNT * PATTERN_COUNT;
-             patterns += KERNEL_LANES)
-            compare(width, patterns, 1, 4 + patterns % 13, KERNEL_LANES);
+             patterns += MODEXP_LANES)
+            compare(width, patterns, 1, 4 + patterns % 13, MODEXP_LANES);
     }
 }
 
 TEST(each_kernel_has_a_comb)
 {
     static struct example example;
-    if (!kernel_supports(2048))
+    if (modexp_first_kernel(2048) == MODEXP_NONE)
         skip();
     for (size_t width = 2048; width <= 4096; width += 1024) {
         make(&example, width, RANDOM, 12);
-        check_comb(kernel_single, &example);
-        if (kernel_supports_512(width))
-            check_comb(kernel_single_512, &example);
-        if (kernel_supports_ifma(width))
-            check_comb(kernel_ifma, &example);
+        for (enum modexp_kernel kernel = modexp_first_kernel(width); kernel <= MODEXP_AVX2;
+             kernel++)
+            check_comb(kernel, &example);
     }
 }
 
@@ -165,18 +161,18 @@ static void check_product(const struct example pair[static 2], size_t count)
         factors[f] = (struct factor){each[f].base, each[f].exponent};
         each[f].modulus = first->modulus;
         each[f].exponent.len = f < count ? each[f].exponent.len : 0;
-        kernel_single(&each[f]);
+        modexp_raise(MODEXP_AVX2, &each[f], 1);
     }
     mpn_mul_n(product, each[0].result.limb, each[1].result.limb, limbs);
     mpn_tdiv_qr(quotient, product, 0, product, 2 * limbs, first->modulus->limb, limbs);
-    assert_true(kernel_ifma_product(first->modulus, factors, count, &actual));
+    assert_true(modexp_product_var(first->modulus, factors, count, &actual));
     assert_memory_equal(actual.limb, product, (size_t)limbs * 8);
 }
 
 TEST(products_of_public_powers)
 {
     static struct example pair[2];
-    if (!kernel_supports_ifma(2048))
+    if (modexp_first_kernel(2048) != MODEXP_AVX512_IFMA)
         skip();
     for (size_t width = 2048; width <= 4096; width += 1024) {
         for (unsigned patterns = 0; patterns < 256; patterns++) {
@@ -188,6 +184,19 @@ TEST(products_of_public_powers)
     }
 }
 
+TEST(the_chosen_kernel_can_run_and_four_lanes_are_always_full)
+{
+    for (unsigned count = 1; count <= MODEXP_LANES; count++) {
+        assert_int_equal(modexp_choose(2560, count), MODEXP_NONE);
+        for (size_t width = 2048; width <= 4096; width += 1024) {
+            enum modexp_kernel first = modexp_first_kernel(width);
+            enum modexp_kernel chosen = modexp_choose(width, count);
+            assert_true(first == MODEXP_AVX2 ? chosen >= first : chosen == first);
+            assert_true(chosen != MODEXP_AVX2_X4 || count == MODEXP_LANES);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +204,7 @@ int main(void)
         cmocka_unit_test(every_mix_of_extreme_modulus_base_and_exponent),
         cmocka_unit_test(each_kernel_has_a_comb),
         cmocka_unit_test(products_of_public_powers),
+        cmocka_unit_test(the_chosen_kernel_can_run_and_four_lanes_are_always_full),
     };
     return RUN_TESTS(tests);
 }

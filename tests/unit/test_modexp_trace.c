@@ -1,7 +1,7 @@
 /* Single steps show that the AVX-512 kernels, which valgrind cannot run, branch on no value. */
 #include "support/unit.h"
 
-#include "crypto/modexp/modexp.h"
+#include "crypto/modexp/ladder.h"
 #include "crypto/random.h"
 
 #include <signal.h>
@@ -56,17 +56,17 @@ static bool takes_one_path(void (*kernel)(struct power *))
 
 TEST(the_ifma_kernel_takes_one_path)
 {
-    if (!kernel_supports_ifma(WIDTH))
+    if (modexp_first_kernel(WIDTH) > MODEXP_AVX512_IFMA)
         skip();
-    assert_true(takes_one_path(kernel_ifma));
+    assert_true(takes_one_path(modexp_avx512_ifma));
     assert_true(steps > 50000);
 }
 
-TEST(the_single_kernel_takes_one_path)
+TEST(the_avx512_kernel_takes_one_path)
 {
-    if (!kernel_supports_512(WIDTH))
+    if (modexp_first_kernel(WIDTH) > MODEXP_AVX512)
         skip();
-    assert_true(takes_one_path(kernel_single_512));
+    assert_true(takes_one_path(modexp_avx512));
     assert_true(steps > 100000);
 }
 
@@ -85,7 +85,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_ifma_kernel_takes_one_path),
-        cmocka_unit_test(the_single_kernel_takes_one_path),
+        cmocka_unit_test(the_avx512_kernel_takes_one_path),
         cmocka_unit_test(a_branch_on_the_exponent_is_caught),
     };
     return RUN_TESTS(tests);

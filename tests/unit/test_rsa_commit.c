@@ -1,5 +1,5 @@
 #include "crypto/random.h"
-#include "crypto/rsa/partial.h"
+#include "crypto/rsa/commit.h"
 #include "support/unit.h"
 
 enum {

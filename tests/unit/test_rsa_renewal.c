@@ -151,8 +151,8 @@ static void put_signed_commitment(struct buffer *out, int64_t large, int64_t sma
     assert_true(BN_set_word(exponent, (BN_ULONG)large) &&
                 BN_lshift(exponent, exponent, (int)t_rsa_coefficient_bits(rsa)) &&
                 BN_add_word(exponent, (BN_ULONG)llabs(small)) &&
-                rsa_power(rsa, power, rsa->g, exponent, scratch) &&
-                (small >= 0 || rsa_invert(rsa, power, power)) && put_residue(out, rsa, power));
+                rsa_power_var(rsa, power, rsa->g, exponent, scratch) &&
+                (small >= 0 || rsa_invert_var(rsa, power, power)) && put_residue(out, rsa, power));
     scratch_close(scratch);
 }
 

@@ -58,8 +58,10 @@ static bool combines(const struct trial *trial, node_set set)
     struct buffer root = {0};
     FOR_EACH_NODE (i, set)
         answers[i] = buffer_span(&trial->answers[i]);
-    bool ok = trial->shared.scheme->combine(&trial->shared.key->public_key, buffer_span(&trial->x),
-                                            set, answers, &root);
+    enum combined verdict = trial->shared.scheme->combine_checked(
+        &trial->shared.key->public_key, buffer_span(&trial->x), set, answers, &root);
+    bool ok = verdict == COMBINED_OK;
+    assert_int_not_equal(verdict, COMBINED_NO_MEMORY);
     assert_span_equal(buffer_span(&root), ok ? buffer_span(&trial->root) : NO_BYTES);
     buffer_free(&root);
     return ok;

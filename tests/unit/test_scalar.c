@@ -178,13 +178,13 @@ static void check_inverses(struct samples *samples)
     for (size_t n = 0; n < samples->count; n++) {
         bool is_zero = mpz_sgn(samples->number[n]) == 0;
         assert_int_equal(scalar_is_zero(samples->curve, &samples->scalar[n]), is_zero);
-        scalar_invert(samples->curve, &x, &samples->scalar[n]);
+        scalar_invert_var(samples->curve, &x, &samples->scalar[n]);
         assert_int_equal(scalar_is_zero(samples->curve, &x), is_zero);
         scalar_multiply(samples->curve, &x, &x, &samples->scalar[n]);
         mpz_set_ui(samples->expected, !is_zero);
         assert_expected(samples, &x);
     }
-    scalar_of_fraction(samples->curve, &x, -3, 7);
+    scalar_of_fraction_var(samples->curve, &x, -3, 7);
     mpz_set_ui(samples->expected, 7);
     assert_true(mpz_invert(samples->expected, samples->expected, samples->q));
     mpz_mul_si(samples->expected, samples->expected, -3);

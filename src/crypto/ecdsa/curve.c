@@ -37,8 +37,8 @@ static struct curve *curve_new(const struct curve *outline)
 }
 
 /*
- * On first use, since some hosts start a process for every connection. There is no lock, because
- * a child could inherit it held. Of threads that race, all but the first throw their copy away.
+ * A curve is set up on first use, since some hosts start a process for every connection. There is
+ * no lock, because a child could inherit it held. Of threads that race, the first one's copy stays.
  */
 const struct curve *curve_of(enum curve_id id)
 {

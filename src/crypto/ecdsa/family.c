@@ -15,7 +15,7 @@ void put_ec_public_key(struct buffer *out, const struct curve *curve, struct spa
     put_span(out, point);
 }
 
-/* OpenSSL also names the curve of explicit parameters that are exactly a named curve's. */
+/* If a key's explicit parameters equal a named curve's, OpenSSL gives that name too. */
 static bool encode(struct buffer *out, const EVP_PKEY *key, struct error *err)
 {
     char name[80];
@@ -47,7 +47,8 @@ static bool decode(struct public_key *key, struct reader *in, struct error *err)
     return true;
 }
 
-EVP_PKEY *public_key_ec_to_openssl(const struct public_key *key)
+/* With a named curve and an uncompressed point. */
+static EVP_PKEY *to_openssl(const struct public_key *key)
 {
     OSSL_PARAM params[] = {
         OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME,
@@ -108,10 +109,12 @@ const struct scheme scheme_ecdsa = {
 
 const struct key_family_ops key_family_ec = {
     .openssl_names = {"EC"},
+    .min_bits = 256,
+    .max_bits = 521,
     .operations = 1 << OPERATION_SIGN_ECDSA,
     .encode = encode,
     .decode = decode,
-    .to_openssl = public_key_ec_to_openssl,
+    .to_openssl = to_openssl,
     .choose = choose,
     .commitment_cost = commitment_cost,
     .trial_request = trial_request,

@@ -1,11 +1,11 @@
 /*
  * Donor i sends node j the value lambda_i s_i plus the pads it sent, minus those it received, all
  * modulo q. The pads cancel in the sum, which is f(j), and hide everything else.
+ * See docs/protocols.md, "ECDSA" and "Healing".
  */
 #include "crypto/ecdsa/scalar.h"
 #include "crypto/ecdsa/sharing.h"
 #include "crypto/lagrange.h"
-#include "crypto/share_ops.h"
 
 bool ec_heal_mask(const struct public_key *key, struct buffer *pad)
 {
@@ -19,13 +19,6 @@ bool ec_heal_mask(const struct public_key *key, struct buffer *pad)
     return ok;
 }
 
-static bool read_scalar(const struct curve *curve, struct span bytes, struct scalar *x)
-{
-    struct reader in = reader_of(bytes);
-    get_scalar(&in, curve, x);
-    return reader_done(&in);
-}
-
 static bool add_up(const struct curve *curve, node_set set,
                    const struct span terms[static NODE_SLOTS], struct scalar *sum)
 {
@@ -33,7 +26,7 @@ static bool add_up(const struct curve *curve, node_set set,
     bool ok = true;
     *sum = (struct scalar){0};
     FOR_EACH_NODE (i, set) {
-        ok = read_scalar(curve, terms[i], &term) && ok;
+        ok = scalar_decode(curve, &term, terms[i]) && ok;
         scalar_add(curve, sum, sum, &term);
     }
     wipe(&term, sizeof(term));
@@ -50,11 +43,11 @@ bool ec_heal_contribution(const struct healing *healing, unsigned self, struct s
     struct lagrange weights;
     struct scalar lambda;
     struct scalar terms[3];
-    bool ok = read_scalar(curve, share, &terms[0]) && add_up(curve, others, sent, &terms[1]) &&
+    bool ok = scalar_decode(curve, &terms[0], share) && add_up(curve, others, sent, &terms[1]) &&
               add_up(curve, others, received, &terms[2]);
     if (ok) {
         lagrange_at(&weights, healing->donors, healing->target);
-        scalar_of_fraction(curve, &lambda, weights.numerator[self], weights.denominator);
+        scalar_of_fraction_var(curve, &lambda, weights.numerator[self], weights.denominator);
         scalar_multiply(curve, &terms[0], &terms[0], &lambda);
         scalar_dot(curve, &terms[0], terms, signs, COUNT_OF(terms));
         put_scalar(donation, curve, &terms[0]);

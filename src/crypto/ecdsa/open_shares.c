@@ -13,14 +13,14 @@ static int64_t fill_row(int64_t row[static MAX_NODES], node_set members, node_se
     return weights.denominator;
 }
 
-void opening_init(struct opening *opening, const struct curve *curve, node_set members,
-                  node_set base)
+void opening_init_var(struct opening *opening, const struct curve *curve, node_set members,
+                      node_set base)
 {
     *opening = (struct opening){.curve = curve, .members = set_size(members)};
     FOR_EACH_NODE (j, members & ~base)
         (void)fill_row(opening->checks[opening->check_count++], members, base, j);
-    scalar_of_fraction(curve, &opening->inverse_denominator, 1,
-                       fill_row(opening->at_zero, members, base, 0));
+    scalar_of_fraction_var(curve, &opening->inverse_denominator, 1,
+                           fill_row(opening->at_zero, members, base, 0));
 }
 
 bool opening_open(const struct opening *opening, const struct scalar *shares, struct scalar *value)

@@ -1,6 +1,7 @@
 /*
  * Opening a value that 2t + 1 members share with degree t. The t + 1 honest shares fix the
  * polynomial, so requiring that all lie on one leaves the others no room to cheat.
+ * See docs/protocols.md, "Presigning".
  */
 #ifndef HERMES_CRYPTO_ECDSA_OPEN_SHARES_H
 #define HERMES_CRYPTO_ECDSA_OPEN_SHARES_H
@@ -18,8 +19,8 @@ struct opening {
 };
 
 /* It interpolates from `base`, which is t + 1 of the members. */
-void opening_init(struct opening *opening, const struct curve *curve, node_set members,
-                  node_set base);
+void opening_init_var(struct opening *opening, const struct curve *curve, node_set members,
+                      node_set base);
 /* False if the shares lie on no polynomial of degree t. */
 MUST_USE bool opening_open(const struct opening *opening, const struct scalar *shares,
                            struct scalar *value);

@@ -50,7 +50,7 @@ static bool negate_where_negative(struct points *points, const int64_t *weights,
 }
 
 /* EC_POINT_mul would take as long for these small weights as for full scalars. */
-void points_dot(struct points *points, const int64_t *weights, size_t count)
+void points_dot_var(struct points *points, const int64_t *weights, size_t count)
 {
     const EC_GROUP *group = points->curve->group;
     EC_POINT *sum = points->sum;
@@ -68,7 +68,7 @@ void points_dot(struct points *points, const int64_t *weights, size_t count)
     points->failed = !(ok && negate_where_negative(points, weights, count));
 }
 
-bool points_sum_is_identity(const struct points *points)
+bool points_sum_is_identity_var(const struct points *points)
 {
     return !points->failed && EC_POINT_is_at_infinity(points->curve->group, points->sum);
 }
@@ -84,7 +84,7 @@ void put_points_sum(struct buffer *out, struct points *points)
         DECLASSIFY(bytes, len);
 }
 
-void points_sum_x(struct points *points, struct scalar *x_mod_q)
+void points_sum_x_var(struct points *points, struct scalar *x_mod_q)
 {
     const struct curve *curve = points->curve;
     uint8_t bytes[SCALAR_MAX_LEN] = {0};
@@ -101,7 +101,7 @@ void points_sum_x(struct points *points, struct scalar *x_mod_q)
 }
 
 /* OpenSSL skips a number's leading zero bytes one by one, so it is loaded with a 1 above it. */
-static bool to_number(const struct curve *curve, const struct scalar *x, BIGNUM *number)
+bool scalar_to_bignum(const struct curve *curve, const struct scalar *x, BIGNUM *number)
 {
     uint64_t words[SCALAR_MAX_LIMBS + 1];
     for (mp_size_t i = 0; i < curve->limbs; i++)
@@ -114,7 +114,7 @@ static bool to_number(const struct curve *curve, const struct scalar *x, BIGNUM 
     return ok;
 }
 
-/* All that sees the scalar is allocated in the thread's own heap. */
+/* OpenSSL's copies of the scalar are allocated in the thread's secret heap. */
 void put_multiple(struct buffer *out, struct points *points, const struct scalar *x)
 {
     if (points->failed)
@@ -123,7 +123,7 @@ void put_multiple(struct buffer *out, struct points *points, const struct scalar
     if (points->secret_scratch == NULL)
         points->secret_scratch = BN_CTX_new_ex(crypto_context());
     BIGNUM *number = points->secret_scratch != NULL ? BN_new() : NULL;
-    points->failed = number == NULL || !to_number(points->curve, x, number) ||
+    points->failed = number == NULL || !scalar_to_bignum(points->curve, x, number) ||
                      !EC_POINT_mul(points->curve->group, points->sum, number, NULL, NULL,
                                    points->secret_scratch);
     BN_clear_free(number);

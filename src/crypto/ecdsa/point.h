@@ -1,10 +1,10 @@
-/* Points of a curve. They travel uncompressed, and the identity has no encoding. */
+/* Points of a curve. They are encoded uncompressed, and the identity has no encoding. */
 #ifndef HERMES_CRYPTO_ECDSA_POINT_H
 #define HERMES_CRYPTO_ECDSA_POINT_H
 
 #include "crypto/ecdsa/scalar.h"
 
-/* Room to compute in. After one failure the calls below do nothing, so test `failed` at the end. */
+/* A workspace. After one failure the calls below do nothing, so test `failed` at the end. */
 struct points {
     const struct curve *curve;
     BN_CTX *scratch;
@@ -21,12 +21,13 @@ bool points_close(struct points *points);
 /* Sets a term. Anything but a point of the curve fails the reader and `points`. */
 void get_point(struct reader *in, struct points *points, size_t term);
 /* Sets the sum to that of weights[i] term[i], by doubling and adding. All of it is public. */
-void points_dot(struct points *points, const int64_t *weights, size_t count);
-bool points_sum_is_identity(const struct points *points);
+void points_dot_var(struct points *points, const int64_t *weights, size_t count);
+bool points_sum_is_identity_var(const struct points *points);
 /* Both fail for the identity. */
 void put_points_sum(struct buffer *out, struct points *points);
-void points_sum_x(struct points *points, struct scalar *x_mod_q);
+void points_sum_x_var(struct points *points, struct scalar *x_mod_q);
 
+MUST_USE bool scalar_to_bignum(const struct curve *curve, const struct scalar *x, BIGNUM *number);
 /* Appends x G, in constant time. It fails if x is zero. */
 void put_multiple(struct buffer *out, struct points *points, const struct scalar *x);
 

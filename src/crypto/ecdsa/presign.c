@@ -90,7 +90,7 @@ static void take_opened(struct round *round, struct scalar *value, const char *f
     require(round, opening_open(&round->state->opening, round->terms, value), flaw);
 }
 
-static node_set fellow_signers(const struct presigning *state)
+static node_set other_signers(const struct presigning *state)
 {
     return set_has(state->plan.signers, state->self) ? state->plan.signers & ~node_bit(state->self)
                                                      : 0;
@@ -98,7 +98,7 @@ static node_set fellow_signers(const struct presigning *state)
 
 static void send_masks(struct round *round, struct scalar *sum)
 {
-    FOR_EACH_NODE (h, fellow_signers(round->state)) {
+    FOR_EACH_NODE (h, other_signers(round->state)) {
         scalar_draw(&round->source, round->curve, &round->value);
         put_scalar(&round->out[h], round->curve, &round->value);
         scalar_add(round->curve, sum, sum, &round->value);
@@ -107,7 +107,7 @@ static void send_masks(struct round *round, struct scalar *sum)
 
 static void take_masks(struct round *round, struct scalar *sum)
 {
-    FOR_EACH_NODE (h, fellow_signers(round->state)) {
+    FOR_EACH_NODE (h, other_signers(round->state)) {
         get_scalar(&round->in[h], round->curve, &round->value);
         scalar_subtract(round->curve, sum, sum, &round->value);
     }
@@ -118,8 +118,8 @@ static struct scalar lambda_over(const struct presigning *state, node_set set)
     struct lagrange weights;
     struct scalar lambda;
     lagrange_at(&weights, set, 0);
-    scalar_of_fraction(state->plan.curve, &lambda, weights.numerator[state->self],
-                       weights.denominator);
+    scalar_of_fraction_var(state->plan.curve, &lambda, weights.numerator[state->self],
+                           weights.denominator);
     return lambda;
 }
 
@@ -176,8 +176,8 @@ static void reveal_w(struct round *round)
 }
 
 /*
- * One inversion serves the batch. Going up, each `nonce` gets b_i times the w's before it. Going
- * down, `inverse` is 1 / (D times the w's up to and including its own).
+ * Montgomery's trick inverts all the w's at once. The first loop sets each `nonce` to b_i times the
+ * earlier w's. In the second, `inverse` is 1 / (D times the w's up to and including this one).
  */
 static void reveal_e(struct round *round)
 {
@@ -194,7 +194,7 @@ static void reveal_e(struct round *round)
         scalar_multiply(curve, &inverse, &inverse, &w[n]);
     }
     require(round, !scalar_is_zero(curve, &inverse), "w, which is zero");
-    scalar_invert(curve, &inverse, &inverse);
+    scalar_invert_var(curve, &inverse, &inverse);
     scalar_multiply(curve, &inverse, &inverse, &state->opening.inverse_denominator);
     for (size_t n = state->plan.count; w != NULL && n-- > 0;) {
         scalar_multiply(curve, &state->shares[n].nonce, &state->shares[n].nonce, &inverse);
@@ -254,15 +254,15 @@ static void take_nonce_point(struct round *round, struct points *points, struct 
     FOR_EACH_NODE (h, round->state->plan.members)
         get_point(&round->in[h], points, place++);
     for (unsigned n = 0; n < opening->check_count; n++) {
-        points_dot(points, opening->checks[n], opening->members);
-        require(round, points_sum_is_identity(points), "the points R_i");
+        points_dot_var(points, opening->checks[n], opening->members);
+        require(round, points_sum_is_identity_var(points), "the points R_i");
     }
-    points_dot(points, opening->at_zero, opening->members);
-    points_sum_x(points, r);
+    points_dot_var(points, opening->at_zero, opening->members);
+    points_sum_x_var(points, r);
     require(round, !points->failed && !scalar_is_zero(round->curve, r), "r, which is zero");
 }
 
-/* Appends weight share + pad. */
+/* Appends weight * share + pad. */
 static void keep(struct round *round, const struct scalar *weight, const struct scalar *share,
                  const struct scalar *pad)
 {
@@ -292,7 +292,7 @@ static void keep_presignatures(struct round *round)
     (void)points_close(&points);
 }
 
-static bool judge(const struct round *round, bool had_input, struct error *err)
+static bool check_round(const struct round *round, bool had_input, struct error *err)
 {
     struct presigning *state = round->state;
     FOR_EACH_NODE (h, had_input ? state->plan.members : 0)
@@ -315,7 +315,7 @@ static bool perform(void (*work)(struct round *), struct presigning *state, cons
     FOR_EACH_NODE (h, in != NULL ? state->plan.members : 0)
         round.in[h] = reader_of(in[h]);
     work(&round);
-    bool ok = judge(&round, in != NULL, err);
+    bool ok = check_round(&round, in != NULL, err);
     for (size_t i = 0; !ok && i < NODE_SLOTS; i++)
         buffer_free(&out[i]);
     wipe(&round, sizeof(round));
@@ -325,15 +325,14 @@ static bool perform(void (*work)(struct round *), struct presigning *state, cons
 bool presign_begin(struct presigning *state, const struct batch_plan *plan, unsigned self,
                    struct span share, struct buffer out[static NODE_SLOTS], struct error *err)
 {
-    struct reader in = reader_of(share);
     if (!batch_plan_check(plan, err))
         return false;
     memset(state, 0, presigning_size(plan));
     state->plan = *plan;
     state->self = self;
-    opening_init(&state->opening, plan->curve, plan->members, plan->signers);
-    get_scalar(&in, plan->curve, &state->x);
-    return (reader_done(&in) || FAIL(err, ERROR_NO_SHARE, "its share is malformed")) &&
+    opening_init_var(&state->opening, plan->curve, plan->members, plan->signers);
+    return (scalar_decode(plan->curve, &state->x, share) ||
+            FAIL(err, ERROR_NO_SHARE, "its share is malformed")) &&
            perform(deal_randomness, state, NULL, out, err);
 }
 

@@ -12,6 +12,7 @@
  *        R_i = (b_i / (D w)) G; to the signers only
  *
  * A round's messages exist only once the previous round has been checked, from every member.
+ * See docs/protocols.md, "Presigning".
  */
 #ifndef HERMES_CRYPTO_ECDSA_PRESIGN_H
 #define HERMES_CRYPTO_ECDSA_PRESIGN_H

@@ -1,6 +1,7 @@
 #include "crypto/ecdsa/scalar.h"
 
 #include "crypto/ct_mask.h"
+#include "crypto/fixed_int.h"
 #include "crypto/random.h"
 
 #include <endian.h>
@@ -19,7 +20,7 @@ static void load(const struct curve *curve, struct scalar *x, const uint8_t *byt
         x->limb[whole] = x->limb[whole] << 8 | bytes[i];
 }
 
-/* Whether a value is acceptable is public, and says nothing about one that is. */
+/* The result may be public: it says nothing about a value that is accepted. */
 static bool is_reduced(const struct curve *curve, const struct scalar *x)
 {
     struct scalar difference;
@@ -38,6 +39,13 @@ void get_scalar(struct reader *in, const struct curve *curve, struct scalar *x)
     }
     if (in->failed)
         *x = (struct scalar){0};
+}
+
+bool scalar_decode(const struct curve *curve, struct scalar *x, struct span bytes)
+{
+    struct reader in = reader_of(bytes);
+    get_scalar(&in, curve, x);
+    return reader_done(&in);
 }
 
 void put_scalar(struct buffer *out, const struct curve *curve, const struct scalar *x)
@@ -162,32 +170,17 @@ bool scalar_is_zero(const struct curve *curve, const struct scalar *x)
     return zero != 0;
 }
 
-/* Not mpz_invert, which aborts a host if memory runs out. It finds s with (x + q) s = 1 mod q. */
-void scalar_invert(const struct curve *curve, struct scalar *inverse, const struct scalar *x)
+void scalar_invert_var(const struct curve *curve, struct scalar *inverse, const struct scalar *x)
 {
-    mp_limb_t larger[SCALAR_MAX_LIMBS + 2] = {0};
-    mp_limb_t order[SCALAR_MAX_LIMBS + 1] = {0};
-    mp_limb_t divisor[SCALAR_MAX_LIMBS];
-    mp_limb_t cofactor[SCALAR_MAX_LIMBS + 1] = {0};
-    mp_size_t limbs = curve->limbs;
-    mp_size_t signed_size = 0;
-    mpn_copyi(order, curve->order, limbs);
-    larger[limbs] = mpn_add_n(larger, x->limb, order, limbs);
-    bool exists = mpn_gcdext(divisor, cofactor, &signed_size, larger,
-                             limbs + (mp_size_t)larger[limbs], order, limbs) == 1;
-    *inverse = (struct scalar){0};
-    if (exists)
-        mpn_copyi(inverse->limb, cofactor, signed_size < 0 ? -signed_size : signed_size);
-    if (exists && signed_size < 0)
-        (void)mpn_sub_n(inverse->limb, curve->order, inverse->limb, limbs);
+    (void)limbs_invert_var(inverse->limb, x->limb, curve->order, curve->limbs);
 }
 
-void scalar_of_fraction(const struct curve *curve, struct scalar *x, int64_t numerator,
-                        int64_t denominator)
+void scalar_of_fraction_var(const struct curve *curve, struct scalar *x, int64_t numerator,
+                            int64_t denominator)
 {
     *x = (struct scalar){{1}};
     scalar_dot(curve, x, x, &denominator, 1);
-    scalar_invert(curve, x, x);
+    scalar_invert_var(curve, x, x);
     scalar_dot(curve, x, x, &numerator, 1);
 }
 

@@ -9,7 +9,7 @@
 #include "base/reader.h"
 #include "crypto/ecdsa/curve.h"
 
-/* What GMP's mpn_sec_mul and mpn_sec_div_r need at most. A unit test holds GMP to it. */
+/* What GMP's mpn_sec_mul and mpn_sec_div_r need at most. A unit test checks this. */
 #define SCALAR_SCRATCH_LIMBS (4 * SCALAR_MAX_LIMBS + 2)
 
 struct scalar {
@@ -18,6 +18,8 @@ struct scalar {
 
 /* curve->len bytes, big-endian. A value that is not below q fails the reader. */
 void get_scalar(struct reader *in, const struct curve *curve, struct scalar *x);
+/* The same, for bytes that hold one scalar and nothing else. */
+MUST_USE bool scalar_decode(const struct curve *curve, struct scalar *x, struct span bytes);
 void put_scalar(struct buffer *out, const struct curve *curve, const struct scalar *x);
 /* Any curve->len bytes, modulo q. */
 void scalar_reduce(const struct curve *curve, struct scalar *x, const uint8_t *bytes);
@@ -39,10 +41,10 @@ void scalar_evaluate(const struct curve *curve, struct scalar *value,
 /* Makes its result public. */
 bool scalar_is_zero(const struct curve *curve, const struct scalar *x);
 
-/* These two take public values, and variable time. The inverse of zero is zero. */
-void scalar_invert(const struct curve *curve, struct scalar *inverse, const struct scalar *x);
-void scalar_of_fraction(const struct curve *curve, struct scalar *x, int64_t numerator,
-                        int64_t denominator);
+/* These two are for public values. The inverse of zero is zero. */
+void scalar_invert_var(const struct curve *curve, struct scalar *inverse, const struct scalar *x);
+void scalar_of_fraction_var(const struct curve *curve, struct scalar *x, int64_t numerator,
+                            int64_t denominator);
 
 /* Draws random bytes in bulk. Starts as {0}; wipe it when done. */
 struct scalar_source {

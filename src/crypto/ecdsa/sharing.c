@@ -4,7 +4,6 @@
 #include "crypto/context.h"
 #include "crypto/ecdsa/point.h"
 #include "crypto/private_number.h"
-#include "crypto/share_ops.h"
 
 #include <openssl/core_names.h>
 
@@ -69,7 +68,6 @@ static bool value_fits(const struct ec_generation *group, enum lowest_term lowes
                        struct span commitments, unsigned index, struct span value)
 {
     struct reader points_in = reader_of(commitments);
-    struct reader value_in = reader_of(value);
     int64_t powers[EC_THRESHOLD_MAX];
     struct buffer expected = {0};
     struct buffer actual = {0};
@@ -82,11 +80,11 @@ static bool value_fits(const struct ec_generation *group, enum lowest_term lowes
         get_point(&points_in, &points, n);
         powers[n] = n > 0 ? powers[n - 1] * index : lowest == WITH_CONSTANT ? 1 : index;
     }
-    points_dot(&points, powers, group->threshold - lowest);
+    points_dot_var(&points, powers, group->threshold - lowest);
     put_points_sum(&expected, &points);
-    get_scalar(&value_in, group->curve, &secret);
+    bool is_scalar = scalar_decode(group->curve, &secret, value);
     put_multiple(&actual, &points, &secret);
-    bool fits = points_close(&points) && reader_done(&points_in) && reader_done(&value_in) &&
+    bool fits = points_close(&points) && reader_done(&points_in) && is_scalar &&
                 span_equal(buffer_span(&actual), buffer_span(&expected));
     wipe(&secret, sizeof(secret));
     buffer_free(&expected);
@@ -125,15 +123,13 @@ static bool add_parts(const struct ec_generation *group, const struct sharing *b
 {
     static const int64_t ones[] = {1, 1};
     const struct curve *curve = group->curve;
-    struct reader share_in = reader_of(share);
     struct scalar sum = {0};
     struct scalar value;
     struct points points;
     points_open(&points, curve);
-    if (before != NULL) {
+    bool share_is_scalar = before == NULL || scalar_decode(curve, &sum, share);
+    if (before != NULL)
         put_span(&out->commitments, before->commitments);
-        get_scalar(&share_in, curve, &sum);
-    }
     FOR_EACH_NODE (h, group->members) {
         struct reader part = reader_of(parts[h]);
         struct reader old = reader_of(buffer_span(&out->commitments));
@@ -145,7 +141,7 @@ static bool add_parts(const struct ec_generation *group, const struct sharing *b
             get_point(&part, &points, 0);
             if (!is_first)
                 get_point(&old, &points, 1);
-            points_dot(&points, ones, is_first ? 1 : 2);
+            points_dot_var(&points, ones, is_first ? 1 : 2);
             put_points_sum(&next, &points);
         }
         get_scalar(&part, curve, &value);
@@ -156,7 +152,7 @@ static bool add_parts(const struct ec_generation *group, const struct sharing *b
     put_scalar(&out->share, curve, &sum);
     wipe(&sum, sizeof(sum));
     wipe(&value, sizeof(value));
-    return points_close(&points) && reader_done(&share_in) && !out->share.failed;
+    return points_close(&points) && share_is_scalar && !out->share.failed;
 }
 
 bool ec_draw_contribution(const struct ec_generation *generation,
@@ -192,25 +188,18 @@ static bool apply_deltas(const struct sharing *parent, unsigned self, struct spa
     return ec_share_is_valid(&child, self, buffer_span(&out->share));
 }
 
-static bool read_private_key(const struct curve *curve, const EVP_PKEY *secret, struct scalar *x)
-{
-    uint8_t bytes[SCALAR_MAX_LEN];
-    struct reader in = reader_of((struct span){bytes, curve->len});
-    reader_require(&in, private_number(secret, OSSL_PKEY_PARAM_PRIV_KEY, bytes, curve->len));
-    get_scalar(&in, curve, x);
-    wipe(bytes, sizeof(bytes));
-    return reader_done(&in);
-}
-
 static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct dealt *out,
                  struct error *err)
 {
     struct ec_generation group = group_of(sharing);
+    uint8_t bytes[SCALAR_MAX_LEN];
     struct scalar x;
     bool ok = deal_check_threshold(&scheme_ecdsa, sharing, err) &&
-              ((read_private_key(group.curve, secret, &x) &&
+              ((private_number(secret, OSSL_PKEY_PARAM_PRIV_KEY, bytes, group.curve->len) &&
+                scalar_decode(group.curve, &x, (struct span){bytes, group.curve->len}) &&
                 share_polynomial(&group, WITH_CONSTANT, &x, out)) ||
                FAIL_OPENSSL(err, "split the key"));
+    wipe(bytes, sizeof(bytes));
     wipe(&x, sizeof(x));
     return ok && deal_check_result(&scheme_ecdsa, sharing, out, err);
 }

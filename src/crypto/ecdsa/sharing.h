@@ -1,6 +1,7 @@
 /*
  * ECDSA keys: Shamir sharing of x modulo q, with Feldman commitments F_m = (coefficient m) G.
  * F_0 is the public key, and share i is valid if s G = the sum of i^m F_m.
+ * See docs/protocols.md, "ECDSA", "Generation" and "Resharing".
  */
 #ifndef HERMES_CRYPTO_ECDSA_SHARING_H
 #define HERMES_CRYPTO_ECDSA_SHARING_H
@@ -26,7 +27,7 @@ MUST_USE bool ec_sum_contributions(const struct ec_generation *generation, unsig
                                    const struct span parts[static NODE_SLOTS],
                                    struct reshare_result *out);
 
-/* The rest of scheme_ecdsa. */
+/* The rest of share_ops_ecdsa. */
 MUST_USE bool ec_share_is_valid(const struct sharing *sharing, unsigned index, struct span share);
 MUST_USE bool ec_heal_mask(const struct public_key *key, struct buffer *pad);
 MUST_USE bool ec_heal_contribution(const struct healing *healing, unsigned self, struct span share,

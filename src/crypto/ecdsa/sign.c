@@ -46,7 +46,7 @@ enum combined ecdsa_combine_checked(struct ec_verifier *verifier, struct span di
     put_scalar(&s, curve, &sum);
     enum combined verdict = s.failed
                                 ? COMBINED_NO_MEMORY
-                                : ec_verifier_pass(verifier, digest, r, buffer_span(&s), signature);
+                                : ec_verify_var(verifier, digest, r, buffer_span(&s), signature);
     buffer_free(&s);
     return verdict;
 }

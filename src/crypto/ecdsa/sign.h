@@ -1,4 +1,7 @@
-/* Signing with a presignature: signer i answers r and s_i = m u_i + v_i, and s is the sum. */
+/*
+ * Signing with a presignature: signer i answers r and s_i = m u_i + v_i, and s is the sum.
+ * See docs/protocols.md, "Tickets".
+ */
 #ifndef HERMES_CRYPTO_ECDSA_SIGN_H
 #define HERMES_CRYPTO_ECDSA_SIGN_H
 

@@ -6,12 +6,13 @@
 
 #include "crypto/context.h"
 #include "crypto/ecdsa/point.h"
+#include "crypto/key_family.h"
 
 #include <openssl/evp.h>
 
 bool ec_verifier_init(struct ec_verifier *verifier, const struct public_key *key)
 {
-    *verifier = (struct ec_verifier){.key = key, .openssl_key = public_key_ec_to_openssl(key)};
+    *verifier = (struct ec_verifier){.key = key, .openssl_key = key_family_ec.to_openssl(key)};
     return verifier->openssl_key != NULL;
 }
 
@@ -44,33 +45,23 @@ static EC_GROUP *make_table(const struct public_key *key)
     return table;
 }
 
-static BIGNUM *number_of(struct points *points, const struct scalar *x)
-{
-    struct buffer bytes = {0};
-    put_scalar(&bytes, points->curve, x);
-    BIGNUM *number = BN_CTX_get(points->scratch);
-    bool ok =
-        !bytes.failed && number != NULL && BN_bin2bn(bytes.data, (int)bytes.len, number) != NULL;
-    buffer_free(&bytes);
-    return ok ? number : NULL;
-}
-
 /* Sets the sum to a G + b Y. The table of Y's multiples may be NULL. */
-static bool add_multiples(struct points *points, const struct public_key *key,
-                          const EC_GROUP *table, const struct scalar *a, const struct scalar *b)
+static bool add_multiples_var(struct points *points, const struct public_key *key,
+                              const EC_GROUP *table, const struct scalar *a, const struct scalar *b)
 {
     const EC_GROUP *group = key->curve->group;
     struct reader in = reader_of((struct span){key->point, key->curve->point_len});
     BN_CTX_start(points->scratch);
-    const BIGNUM *first = number_of(points, a);
-    const BIGNUM *second = number_of(points, b);
+    BIGNUM *first = BN_CTX_get(points->scratch);
+    BIGNUM *second = BN_CTX_get(points->scratch);
     if (table == NULL)
         get_point(&in, points, 0);
     else
         points->term[0] = EC_POINT_new(table);
     EC_POINT *term = points->term[0];
     bool ok =
-        first != NULL && second != NULL && term != NULL && !points->failed &&
+        second != NULL && term != NULL && !points->failed &&
+        scalar_to_bignum(key->curve, a, first) && scalar_to_bignum(key->curve, b, second) &&
         (table == NULL ? EC_POINT_mul(group, points->sum, first, term, second, points->scratch)
                        : EC_POINT_mul(group, points->sum, first, NULL, NULL, points->scratch) &&
                              EC_POINT_mul(table, term, second, NULL, NULL, points->scratch) &&
@@ -80,30 +71,28 @@ static bool add_multiples(struct points *points, const struct public_key *key,
 }
 
 /* With 0 < r, s < q, the x of (m / s) G + (r / s) Y must be r modulo q. */
-static enum combined check_equation(const struct public_key *key, const EC_GROUP *table,
-                                    struct span digest, struct span r_bytes, struct span s_bytes)
+static enum combined check_equation_var(const struct public_key *key, const EC_GROUP *table,
+                                        struct span digest, struct span r_bytes,
+                                        struct span s_bytes)
 {
     const struct curve *curve = key->curve;
-    struct reader r_in = reader_of(r_bytes);
-    struct reader s_in = reader_of(s_bytes);
     struct scalar r;
     struct scalar s;
     struct scalar m;
     struct scalar x = {0};
     struct points points;
-    get_scalar(&r_in, curve, &r);
-    get_scalar(&s_in, curve, &s);
-    if (scalar_is_zero(curve, &r) || scalar_is_zero(curve, &s))
+    if (!scalar_decode(curve, &r, r_bytes) || !scalar_decode(curve, &s, s_bytes) ||
+        scalar_is_zero(curve, &r) || scalar_is_zero(curve, &s))
         return COMBINED_WRONG;
-    scalar_invert(curve, &s, &s);
+    scalar_invert_var(curve, &s, &s);
     scalar_of_digest(curve, &m, digest);
     scalar_multiply(curve, &m, &m, &s);
     scalar_multiply(curve, &s, &r, &s);
 
     points_open(&points, curve);
-    points.failed = points.failed || !add_multiples(&points, key, table, &m, &s);
-    if (!points_sum_is_identity(&points))
-        points_sum_x(&points, &x);
+    points.failed = points.failed || !add_multiples_var(&points, key, table, &m, &s);
+    if (!points_sum_is_identity_var(&points))
+        points_sum_x_var(&points, &x);
     if (!points_close(&points))
         return COMBINED_NO_MEMORY;
     scalar_subtract(curve, &x, &x, &r);
@@ -140,8 +129,8 @@ static bool put_der(struct buffer *out, struct span r, struct span s)
 }
 
 /* EVP_PKEY_verify reports a failed allocation as a wrong signature, so its refusal is rechecked. */
-enum combined ec_verifier_pass(struct ec_verifier *verifier, struct span digest, struct span r,
-                               struct span s, struct buffer *der)
+enum combined ec_verify_var(struct ec_verifier *verifier, struct span digest, struct span r,
+                            struct span s, struct buffer *der)
 {
     const struct curve *curve = verifier->key->curve;
     if (curve->id == CURVE_P256 && verifier->table == NULL &&
@@ -153,7 +142,7 @@ enum combined ec_verifier_pass(struct ec_verifier *verifier, struct span digest,
     if (verdict == COMBINED_OK &&
         (table != NULL ||
          !verifies_by_openssl(verifier->openssl_key, digest, buffer_span(&encoded))))
-        verdict = check_equation(verifier->key, table, digest, r, s);
+        verdict = check_equation_var(verifier->key, table, digest, r, s);
     if (verdict == COMBINED_OK)
         put_span(der, buffer_span(&encoded));
     buffer_free(&encoded);

@@ -23,7 +23,7 @@ struct ec_verifier {
 MUST_USE bool ec_verifier_init(struct ec_verifier *verifier, const struct public_key *key);
 void ec_verifier_free(struct ec_verifier *verifier);
 /* Appends the signature as DER if it verifies. r and s are as long as a scalar. */
-MUST_USE enum combined ec_verifier_pass(struct ec_verifier *verifier, struct span digest,
-                                        struct span r, struct span s, struct buffer *der);
+MUST_USE enum combined ec_verify_var(struct ec_verifier *verifier, struct span digest,
+                                     struct span r, struct span s, struct buffer *der);
 
 #endif

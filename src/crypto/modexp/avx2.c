@@ -4,6 +4,7 @@
 #ifdef __x86_64__
 #include "crypto/modexp/ladder.h"
 
+#define KERNEL modexp_avx2
 #define ROWS 4
 #define ZEROS 2
 #define TARGET AVX2
@@ -28,10 +29,5 @@ AVX2_INLINE pack shift_bits(pack x, pack counts)
                       : _mm256_alignr_epi8(BETWEEN(below, x), (vector)(below), 8))
 
 #include "crypto/modexp/single_impl.h"
-
-AVX2 void kernel_single(struct power *power)
-{
-    raise_single(power);
-}
 
 #endif

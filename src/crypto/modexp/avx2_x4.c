@@ -134,10 +134,10 @@ AVX2 static void square(void *context, vector *x)
 
 static struct digits lane_of(vector *number, size_t lane, size_t count, unsigned bits)
 {
-    return (struct digits){(digit *)number + lane, KERNEL_LANES, count, bits};
+    return (struct digits){(digit *)number + lane, MODEXP_LANES, count, bits};
 }
 
-AVX2 void kernel_lanes(struct power *powers, unsigned count)
+AVX2 void modexp_avx2_x4(struct power *powers, unsigned count)
 {
     size_t width = (size_t)powers[0].modulus->limbs * 64;
     unsigned bits = width <= 3072 ? 28 : 27;
@@ -150,7 +150,7 @@ AVX2 void kernel_lanes(struct power *powers, unsigned count)
     vector base[DIGITS_MAX];
     struct ladder ladder = {digits,   &lanes,         square,
                             multiply, .table = table, .plain_one = _mm256_set1_epi64x(1)};
-    for (size_t lane = 0; lane < KERNEL_LANES; lane++) {
+    for (size_t lane = 0; lane < MODEXP_LANES; lane++) {
         const struct power *power = &powers[lane < count ? lane : 0];
         ladder.exponents[lane] = power->exponent;
         digits_set_scaled_modulus(lane_of(lanes.modulus, lane, digits, bits), power->modulus, 1);
@@ -158,7 +158,7 @@ AVX2 void kernel_lanes(struct power *powers, unsigned count)
                               (struct span){(const uint8_t[]){1}, 1}, power->modulus);
         digits_set_montgomery(lane_of(base, lane, digits, bits), power->base, power->modulus);
     }
-    ladder_climb(&ladder, x, base);
+    ladder_windows(&ladder, x, base);
     for (size_t lane = 0; lane < count; lane++)
         digits_reduce(lane_of(x, lane, digits, bits), powers[lane].modulus, &powers[lane].result);
     wipe(x, sizeof(x));

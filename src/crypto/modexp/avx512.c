@@ -4,6 +4,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
+#define KERNEL modexp_avx512
 #define ROWS 8
 #define ZEROS 6
 #define TARGET __attribute__((target("avx2,avx512f")))
@@ -26,10 +27,5 @@ TARGET static inline pack shift_bits(pack x, pack counts)
     (pack) _mm512_alignr_epi64((__m512i)(x), (__m512i)(below), 8 - (s))
 
 #include "crypto/modexp/single_impl.h"
-
-TARGET void kernel_single_512(struct power *power)
-{
-    raise_single(power);
-}
 
 #endif

@@ -35,15 +35,4 @@ TARGET static inline uint8_t overflows(pack x)
 
 #include "crypto/modexp/ifma_impl.h"
 
-TARGET void kernel_ifma(struct power *power)
-{
-    raise_ifma(power);
-}
-
-TARGET bool kernel_ifma_product(const struct fixed_int *modulus, const struct factor *factors,
-                                size_t count, struct fixed_int *result)
-{
-    return multiply_powers(modulus, factors, count, result);
-}
-
 #endif

@@ -4,7 +4,7 @@
  *
  * Overflow: a column sums 4 halves for each of at most 79 rows, and a carry, so it is below 2^61.
  *
- * Whoever includes this defines the attribute TARGET, the type `pack` of eight digits, and
+ * The including file defines the attribute TARGET, the type `pack` of eight digits, and
  *   add_low(sum, a, b)    sum + (a b mod 2^52), in each element;
  *   add_high(sum, a, b)   sum + (a b >> 52), in each element;
  *   moved_up(below, x)    x moved up by one element, with the top one of `below` after it;
@@ -41,9 +41,9 @@ STEP pack pack_after(const pack *x, size_t v, size_t packs)
 }
 
 /*
- * After one step of carrying, a digit gives the next at most 1: always if it overflows, and if it
- * is all ones, whenever it is given 1. Those are the carries of adding two numbers with a bit for
- * each digit, so one addition finds them all.
+ * After one step of carrying, a digit carries at most 1. It does so if it overflows, or if it is
+ * all ones and receives a carry. An addition of two numbers with one bit for each digit carries by
+ * the same rule, so one such addition finds every carry.
  */
 STEP void carry_fully(pack *x, const pack *columns, size_t packs)
 {
@@ -149,14 +149,14 @@ STEP void set_modulus(struct modulus *modulus, const struct fixed_int *n, size_t
     modulus->minus_inverse = -fixed_int_invert_limb(n->limb[0]) & MASK;
 }
 
-STEP void raise_ifma(struct power *power)
+TARGET void modexp_avx512_ifma(struct power *power)
 {
     const struct shape *shape = shape_of(power->modulus);
     const size_t packs = PACKS_FOR(shape->digits);
     struct modulus modulus = {0};
     vector table[WINDOW_ENTRIES * 2 * PACKS_MAX];
     pack x[PACKS_MAX] = {0};
-    pack bases[KERNEL_TEETH * PACKS_MAX] = {0};
+    pack bases[COMB_TEETH * PACKS_MAX] = {0};
     struct ladder ladder = {2 * packs,       &modulus,       shape->square,
                             shape->multiply, .table = table, .long_digits = true};
     set_modulus(&modulus, power->modulus, packs);
@@ -184,8 +184,8 @@ struct workspace {
 };
 
 /* The powers share their squarings. */
-STEP void multiply_powers_in(struct workspace *room, const struct fixed_int *n,
-                             const struct factor *factors, size_t count)
+STEP void multiply_powers_var(struct workspace *room, const struct fixed_int *n,
+                              const struct factor *factors, size_t count)
 {
     const struct shape *shape = shape_of(n);
     vector *x = (vector *)room->x;
@@ -213,15 +213,15 @@ STEP void multiply_powers_in(struct workspace *room, const struct fixed_int *n,
     shape->multiply(&room->modulus, x, (const vector *)room->table[0]);
 }
 
-STEP bool multiply_powers(const struct fixed_int *n, const struct factor *factors, size_t count,
-                          struct fixed_int *result)
+TARGET bool modexp_product_var(const struct fixed_int *modulus, const struct factor *factors,
+                               size_t count, struct fixed_int *result)
 {
     struct workspace *room = aligned_alloc(sizeof(pack), sizeof(*room));
     if (room == NULL)
         return false;
     memset(room, 0, sizeof(*room));
-    multiply_powers_in(room, n, factors, count);
-    digits_reduce(digits_of(room->x, shape_of(n)), n, result);
+    multiply_powers_var(room, modulus, factors, count);
+    digits_reduce(digits_of(room->x, shape_of(modulus)), modulus, result);
     free(room);
     return true;
 }

@@ -12,22 +12,6 @@
 #define LONG_LIMBS (2 * LIMBS_MAX + EXTRA_LIMBS)
 #define DIVISION_SCRATCH_LIMBS (LONG_LIMBS + 2 * LIMBS_MAX + 2)
 
-bool kernel_supports(size_t width)
-{
-    return (width == 2048 || width == 3072 || width == 4096) && __builtin_cpu_supports("avx2");
-}
-
-bool kernel_supports_512(size_t width)
-{
-    return kernel_supports(width) && __builtin_cpu_supports("avx512f");
-}
-
-bool kernel_supports_ifma(size_t width)
-{
-    return kernel_supports_512(width) && __builtin_cpu_supports("avx512ifma") &&
-           __builtin_cpu_supports("bmi2");
-}
-
 void digits_set(struct digits digits, const mp_limb_t *limbs, mp_size_t count)
 {
     for (size_t i = 0; i < digits.count; i++) {
@@ -144,10 +128,10 @@ AVX2 static void leave_montgomery_form(const struct ladder *ladder, vector *x, v
     ladder->multiply(ladder->context, x, spare);
 }
 
-AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base)
+AVX2 void ladder_windows(const struct ladder *ladder, vector *x, vector *base)
 {
     size_t bits = 1;
-    for (size_t lane = 0; lane < KERNEL_LANES; lane++)
+    for (size_t lane = 0; lane < MODEXP_LANES; lane++)
         bits = 8 * ladder->exponents[lane].len > bits ? 8 * ladder->exponents[lane].len : bits;
     store_entry(ladder, 0, x);
     for (size_t entry = 1; entry < WINDOW_ENTRIES; entry++) {
@@ -169,7 +153,7 @@ AVX2 void ladder_climb(const struct ladder *ladder, vector *x, vector *base)
 AVX2 static void ladder_comb(const struct ladder *ladder, vector *x, vector *teeth, size_t gap)
 {
     store_entry(ladder, 0, x);
-    for (size_t tooth = 0; tooth < KERNEL_TEETH; tooth++) {
+    for (size_t tooth = 0; tooth < COMB_TEETH; tooth++) {
         for (long long lower = 0; lower < 1 << tooth; lower++) {
             load_entry(ladder, _mm256_set1_epi64x(lower), x);
             ladder->multiply(ladder->context, x, teeth + tooth * ladder->vectors);
@@ -189,12 +173,12 @@ AVX2 static void ladder_comb(const struct ladder *ladder, vector *x, vector *tee
 AVX2 void ladder_raise(struct ladder *ladder, struct power *power, struct digits x, vector *bases)
 {
     struct digits base = x;
-    for (size_t lane = 0; lane < KERNEL_LANES; lane++)
+    for (size_t lane = 0; lane < MODEXP_LANES; lane++)
         ladder->exponents[lane] = power->exponent;
     ladder->plain_one = _mm256_setr_epi64x(1, 0, 0, 0);
     digits_set_montgomery(x, (struct span){(const uint8_t[]){1}, 1}, power->modulus);
     if (power->teeth != NULL) {
-        for (size_t tooth = 0; tooth < KERNEL_TEETH; tooth++) {
+        for (size_t tooth = 0; tooth < COMB_TEETH; tooth++) {
             base.at = (digit *)(bases + tooth * ladder->vectors);
             digits_set_montgomery(base, power->teeth[tooth], power->modulus);
         }
@@ -202,60 +186,9 @@ AVX2 void ladder_raise(struct ladder *ladder, struct power *power, struct digits
     } else {
         base.at = (digit *)bases;
         digits_set_montgomery(base, power->base, power->modulus);
-        ladder_climb(ladder, (vector *)x.at, bases);
+        ladder_windows(ladder, (vector *)x.at, bases);
     }
     digits_reduce(x, power->modulus, &power->result);
-}
-
-#else
-
-bool kernel_supports(size_t width)
-{
-    (void)width;
-    return false;
-}
-
-void kernel_single(struct power *power)
-{
-    (void)power;
-}
-
-bool kernel_supports_512(size_t width)
-{
-    (void)width;
-    return false;
-}
-
-void kernel_single_512(struct power *power)
-{
-    (void)power;
-}
-
-bool kernel_supports_ifma(size_t width)
-{
-    (void)width;
-    return false;
-}
-
-void kernel_ifma(struct power *power)
-{
-    (void)power;
-}
-
-bool kernel_ifma_product(const struct fixed_int *modulus, const struct factor *factors,
-                         size_t count, struct fixed_int *result)
-{
-    (void)modulus;
-    (void)factors;
-    (void)count;
-    (void)result;
-    return false;
-}
-
-void kernel_lanes(struct power *powers, unsigned count)
-{
-    (void)powers;
-    (void)count;
 }
 
 #endif

@@ -1,27 +1,43 @@
 /*
- * Constant-time modular powers in vectors, for moduli that are 2048, 3072 or 4096 bits wide. No
- * branch or address depends on a secret exponent, and its scratch space is on the caller's stack.
+ * Kernels: constant-time modular powers in vectors, for moduli of 2048, 3072 or 4096 bits. No
+ * branch or address depends on the exponent, and all scratch space is on the caller's stack.
  */
 #ifndef HERMES_CRYPTO_MODEXP_MODEXP_H
 #define HERMES_CRYPTO_MODEXP_MODEXP_H
 
 #include "crypto/fixed_int.h"
 
-#define KERNEL_LANES 4
-#define KERNEL_TEETH 5
+#define MODEXP_LANES 4
+#define COMB_TEETH 5
+
+/* A processor that can run one kernel can run all that follow it. */
+enum modexp_kernel {
+    MODEXP_AVX512_IFMA,
+    MODEXP_AVX512,
+    MODEXP_AVX2,
+    MODEXP_AVX2_X4, /* up to MODEXP_LANES powers of one width; one takes as long as four */
+    MODEXP_NONE,
+};
 
 struct power {
     const struct fixed_int *modulus; /* odd, with a top limb that is not zero */
     struct span base;                /* big-endian, no longer than the modulus, and public */
-    struct span exponent;            /* big-endian and secret; only its length shows */
+    struct span exponent;            /* big-endian and secret; only its length is public */
     struct fixed_int result;
     /*
-     * Optional, and not for lanes: base^(2^(j gap)) for j below KERNEL_TEETH, with an exponent of
-     * at most KERNEL_TEETH gap bits. It saves four fifths of the squarings, and `base` is not read.
+     * Optional, and not for MODEXP_AVX2_X4: base^(2^(j gap)) for j below COMB_TEETH, which replace
+     * `base` and save four fifths of the squarings. The exponent has at most COMB_TEETH gap bits.
      */
     const struct span *teeth;
     size_t gap;
 };
+
+/* The first kernel that this processor can run for a modulus of this width. */
+enum modexp_kernel modexp_first_kernel(size_t width);
+/* The fastest for `count` waiting powers. MODEXP_NONE if OpenSSL is faster, or none can run. */
+enum modexp_kernel modexp_choose(size_t width, unsigned count);
+/* `count` is 1, except with MODEXP_AVX2_X4. */
+void modexp_raise(enum modexp_kernel kernel, struct power *powers, unsigned count);
 
 /* Big-endian and public. The base is no longer than the modulus. */
 struct factor {
@@ -29,20 +45,9 @@ struct factor {
     struct span exponent;
 };
 
-/* Whether this processor can run the AVX2 kernels, and they take moduli of this width. */
-bool kernel_supports(size_t width);
-/* One power, as soon as possible. */
-void kernel_single(struct power *power);
-/* The same with AVX-512. */
-bool kernel_supports_512(size_t width);
-void kernel_single_512(struct power *power);
-/* The same with AVX-512 IFMA. */
-bool kernel_supports_ifma(size_t width);
-void kernel_ifma(struct power *power);
-/* The product of one or two public powers with short exponents, in variable time. Allocates. */
-MUST_USE bool kernel_ifma_product(const struct fixed_int *modulus, const struct factor *factors,
-                                  size_t count, struct fixed_int *result);
-/* Up to four of one width, with any moduli. It takes as long for one as for four. */
-void kernel_lanes(struct power *powers, unsigned count);
+/* The product of one or two powers with short exponents. Needs MODEXP_AVX512_IFMA, and allocates.
+ */
+MUST_USE bool modexp_product_var(const struct fixed_int *modulus, const struct factor *factors,
+                                 size_t count, struct fixed_int *result);
 
 #endif

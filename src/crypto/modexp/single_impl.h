@@ -7,7 +7,8 @@
  * Montgomery's quotient is then just the low digit of its column, and the lowest ZEROS digits of
  * M + 1 are zero.
  *
- * Whoever includes this defines ROWS, ZEROS = ROWS - 2, the attribute TARGET, the type `pack`, and
+ * The including file defines the function name KERNEL, ROWS, ZEROS = ROWS - 2, the attribute
+ * TARGET, the type `pack`, and
  *   multiply_add_packs(sum, a, b)  sum + a b, in each element;
  *   shift_bits(x, counts)          x >> counts, in each element, which is 0 from 64 on;
  *   SHIFT_DIGITS(below, x, s)      x moved up by s elements, with the top ones of `below` after it.
@@ -19,7 +20,7 @@
 
 #define STEP static inline TARGET __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 40")
-/* Packs of a pass that go before the next quotient, to cover the wait for its columns. */
+/* So many packs of a pass come before the next quotient, which hides the latency of its columns. */
 #define LEAD 4
 #define PACKS_MAX (DIGITS_MAX / ROWS)
 
@@ -51,7 +52,7 @@ STEP void shift_copies(shifted *copies, const pack *x, size_t packs, unsigned do
     }
 }
 
-STEP void spread(pack rows[static ROWS], const digit *digits)
+STEP void broadcast(pack rows[static ROWS], const digit *digits)
 {
     UNROLLED
     for (size_t s = 0; s < ROWS; s++)
@@ -75,7 +76,7 @@ STEP void add_rows(pack *columns, shifted *copies, size_t count, const pack rows
 STEP uint64_t find_quotient(digit quotient[static ROWS], digit *columns, const digit *modulus,
                             uint64_t carry, unsigned bits)
 {
-    /* Through memory both ways: extracting and broadcasting in registers takes arithmetic ports. */
+    /* Going through memory leaves the arithmetic ports free, unlike extracts and broadcasts. */
     __asm__("" : "+m"(*(digit(*)[ROWS])columns));
     UNROLLED
     for (size_t i = 0; i < ROWS; i++) {
@@ -113,7 +114,7 @@ STEP void reduce(struct single *single, pack *x, size_t packs, unsigned bits)
     digit quotient[ROWS];
     uint64_t carry = find_quotient(quotient, (digit *)columns, modulus, 0, bits);
     for (size_t done = 1; done <= packs; done++) {
-        spread(rows, quotient);
+        broadcast(rows, quotient);
         columns[done - 1] = (pack){0};
         add_rows(columns + done, single->modulus + 1, LEAD, rows);
         if (done < packs)
@@ -133,7 +134,7 @@ STEP void multiply(struct single *single, pack *x, const pack *factor, size_t pa
     pack rows[ROWS];
     shift_copies(single->operand, x, packs, 0);
     for (size_t v = 0; v < packs; v++) {
-        spread(rows, (const digit *)&factor[v]);
+        broadcast(rows, (const digit *)&factor[v]);
         add_rows(single->columns + v, single->operand, packs + 1, rows);
     }
     reduce(single, x, packs, bits);
@@ -159,7 +160,7 @@ STEP void square(struct single *single, pack *x, size_t packs, unsigned bits)
     for (size_t v = 0; v < packs; v++) {
         pack *columns = single->columns + 2 * v;
         shifted *copies = single->operand + v;
-        spread(rows, (const digit *)&x[v]);
+        broadcast(rows, (const digit *)&x[v]);
         pack sums[2] = {columns[0], columns[1]};
         UNROLLED
         for (size_t s = 0; s < ROWS; s++) {
@@ -203,14 +204,14 @@ DEFINE_WIDTH(2048, 28);
 DEFINE_WIDTH(3072, 28);
 DEFINE_WIDTH(4096, 27);
 
-STEP void raise_single(struct power *power)
+TARGET void KERNEL(struct power *power)
 {
     mp_size_t limbs = power->modulus->limbs;
     const struct shape *shape = limbs == 32 ? &shape_2048 : limbs == 48 ? &shape_3072 : &shape_4096;
     struct single single = {0};
     vector table[LADDER_TABLE_VECTORS(DIGITS_MAX / 4)];
     pack x[PACKS_MAX];
-    pack bases[KERNEL_TEETH * PACKS_MAX];
+    pack bases[COMB_TEETH * PACKS_MAX];
     const struct digits digits = {(digit *)x, 1, ROWS * shape->packs, shape->bits};
     struct ladder ladder = {digits.count / 4, &single, shape->square, shape->multiply,
                             .table = table};

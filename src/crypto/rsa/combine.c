@@ -1,8 +1,9 @@
-/* Combining the nodes' answers into an RSA root. All values here are public. */
+/* Combining public answers into a root. See docs/protocols.md, "RSA sharing" and "Requests". */
 #include "crypto/lagrange.h"
+#include "crypto/rsa/pad.h"
 #include "crypto/rsa/t_rsa.h"
 
-bool t_rsa_takes_exponent(const struct rsa_key *key)
+bool t_rsa_takes_exponent_var(const struct rsa_key *key)
 {
     for (BN_ULONG factor = 2; factor <= MAX_NODES; factor++) {
         if (BN_mod_word(key->e, factor) == 0)
@@ -11,24 +12,24 @@ bool t_rsa_takes_exponent(const struct rsa_key *key)
     return true;
 }
 
-static BIGNUM *multiply_all(const struct rsa_key *key, const BIGNUM *x, node_set set,
-                            const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
+static BIGNUM *multiply_all_var(const struct rsa_key *key, node_set set,
+                                const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
 {
-    (void)x;
     BIGNUM *product = BN_CTX_get(scratch);
     if (product == NULL || !BN_one(product))
         return NULL;
     FOR_EACH_NODE (i, set) {
-        const BIGNUM *answer = rsa_residue(key, answers[i], scratch);
-        if (answer == NULL || !rsa_multiply(key, product, product, answer, scratch))
+        const BIGNUM *answer = rsa_residue_var(key, answers[i], scratch);
+        if (answer == NULL || !rsa_multiply_var(key, product, product, answer, scratch))
             return NULL;
     }
     return product;
 }
 
 /* The product of y_i^|c_i| over the c_i of one sign. */
-static BIGNUM *weighted_product(const struct rsa_key *key, const struct lagrange *weights, int sign,
-                                const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
+static BIGNUM *weighted_product_var(const struct rsa_key *key, const struct lagrange *weights,
+                                    int sign, const struct span answers[static NODE_SLOTS],
+                                    BN_CTX *scratch)
 {
     BIGNUM *product = BN_CTX_get(scratch);
     if (product == NULL || !BN_one(product))
@@ -37,18 +38,19 @@ static BIGNUM *weighted_product(const struct rsa_key *key, const struct lagrange
         int64_t weight = sign * weights->numerator[i];
         if (weight <= 0)
             continue;
-        BIGNUM *answer = rsa_residue(key, answers[i], scratch);
-        if (answer == NULL || !rsa_power_small(key, answer, answer, (uint64_t)weight, scratch) ||
+        BIGNUM *answer = rsa_residue_var(key, answers[i], scratch);
+        if (answer == NULL ||
+            !rsa_power_small_var(key, answer, answer, (uint64_t)weight, scratch) ||
             !(BN_is_one(product) ? BN_copy(product, answer) != NULL
-                                 : rsa_multiply(key, product, product, answer, scratch)))
+                                 : rsa_multiply_var(key, product, product, answer, scratch)))
             return NULL;
     }
     return product;
 }
 
 /* a E - b e = 1, where E = D DELTA. */
-static bool bezout(const struct rsa_key *key, int64_t denominator, BIGNUM *a, BIGNUM *b,
-                   BN_CTX *scratch)
+static bool bezout_var(const struct rsa_key *key, int64_t denominator, BIGNUM *a, BIGNUM *b,
+                       BN_CTX *scratch)
 {
     BIGNUM *multiple = BN_CTX_get(scratch);
     return multiple != NULL && BN_set_word(multiple, (BN_ULONG)denominator) &&
@@ -62,78 +64,80 @@ static bool bezout(const struct rsa_key *key, int64_t denominator, BIGNUM *a, BI
  * P / M = y^E, so y = (P / M)^a (1 / x)^b, whose two powers share their squarings. The inverse of
  * M x gives both 1 / M and 1 / x. If it has none, y is 0, which is no root.
  */
-static BIGNUM *interpolate(const struct rsa_key *key, const BIGNUM *x, node_set set,
-                           const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
+static BIGNUM *interpolate_var(const struct rsa_key *key, const BIGNUM *x, node_set set,
+                               const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
 {
     struct lagrange weights;
     lagrange_at(&weights, set, 0);
-    BIGNUM *plus = weighted_product(key, &weights, 1, answers, scratch);
-    BIGNUM *minus = weighted_product(key, &weights, -1, answers, scratch);
+    BIGNUM *plus = weighted_product_var(key, &weights, 1, answers, scratch);
+    BIGNUM *minus = weighted_product_var(key, &weights, -1, answers, scratch);
     BIGNUM *a = BN_CTX_get(scratch);
     BIGNUM *b = BN_CTX_get(scratch);
     BIGNUM *inverse = BN_CTX_get(scratch);
     BIGNUM *y = BN_CTX_get(scratch);
     bool ok = plus != NULL && minus != NULL && y != NULL &&
-              bezout(key, weights.denominator, a, b, scratch) &&
-              rsa_multiply(key, inverse, minus, x, scratch) && rsa_invert(key, inverse, inverse) &&
-              rsa_multiply(key, plus, plus, x, scratch) &&
-              rsa_multiply(key, plus, plus, inverse, scratch) &&
-              rsa_multiply(key, inverse, inverse, minus, scratch) &&
-              rsa_power_product(key, y, plus, a, inverse, b, scratch);
+              bezout_var(key, weights.denominator, a, b, scratch) &&
+              rsa_multiply_var(key, inverse, minus, x, scratch) &&
+              rsa_invert_var(key, inverse, inverse) &&
+              rsa_multiply_var(key, plus, plus, x, scratch) &&
+              rsa_multiply_var(key, plus, plus, inverse, scratch) &&
+              rsa_multiply_var(key, inverse, inverse, minus, scratch) &&
+              rsa_power_product_var(key, y, plus, a, inverse, b, scratch);
     return ok ? y : NULL;
 }
 
-/* Given residues, it returns NULL only for lack of memory. */
-typedef BIGNUM *candidate_root(const struct rsa_key *key, const BIGNUM *x, node_set set,
-                               const struct span answers[static NODE_SLOTS], BN_CTX *scratch);
+/* Unless the inputs are at fault, only an allocation can have stopped the arithmetic. */
+static enum combined explain_failure(bool is_additive, const struct rsa_key *key, struct span x,
+                                     node_set set, const struct span answers[static NODE_SLOTS])
+{
+    bool usable = rsa_classify(key, x) == RSA_VALUE_ORDINARY &&
+                  (is_additive || t_rsa_takes_exponent_var(key));
+    FOR_EACH_NODE (i, set)
+        usable = usable && rsa_classify(key, answers[i]) == RSA_VALUE_ORDINARY;
+    return usable ? COMBINED_NO_MEMORY : COMBINED_WRONG;
+}
 
-static enum combined combine(candidate_root *candidate, const struct rsa_key *key, struct span x,
-                             node_set set, const struct span answers[static NODE_SLOTS],
-                             struct buffer *root)
+static enum combined combine_var(bool is_additive, const struct rsa_key *key, struct span x,
+                                 node_set set, const struct span answers[static NODE_SLOTS],
+                                 struct buffer *root)
 {
     BN_CTX *scratch = scratch_open();
-    const BIGNUM *value = scratch != NULL ? rsa_residue(key, x, scratch) : NULL;
-    const BIGNUM *y = value != NULL ? candidate(key, value, set, answers, scratch) : NULL;
-    enum combined verdict = y != NULL ? rsa_check_root(key, y, value, scratch) : COMBINED_NO_MEMORY;
+    const BIGNUM *value = scratch != NULL ? rsa_residue_var(key, x, scratch) : NULL;
+    const BIGNUM *y = value == NULL ? NULL
+                      : is_additive ? multiply_all_var(key, set, answers, scratch)
+                                    : interpolate_var(key, value, set, answers, scratch);
+    enum combined verdict = y != NULL ? rsa_check_root_var(key, y, value, scratch)
+                                      : explain_failure(is_additive, key, x, set, answers);
     if (verdict == COMBINED_OK && !put_residue(root, key, y))
         verdict = COMBINED_NO_MEMORY;
     scratch_close(scratch);
-    if (verdict != COMBINED_NO_MEMORY)
-        return verdict;
-    FOR_EACH_NODE (i, set) {
-        if (!rsa_is_residue(key, answers[i]))
-            return COMBINED_WRONG;
-    }
-    return rsa_is_residue(key, x) ? COMBINED_NO_MEMORY : COMBINED_WRONG;
+    return verdict;
 }
 
-static enum combined combine_d_rsa(const struct public_key *key, struct span x, node_set set,
-                                   const struct span answers[static NODE_SLOTS],
-                                   struct buffer *root)
+static enum combined combine_d_rsa_var(const struct public_key *key, struct span x, node_set set,
+                                       const struct span answers[static NODE_SLOTS],
+                                       struct buffer *root)
 {
-    return combine(multiply_all, key->rsa, x, set, answers, root);
+    return combine_var(true, key->rsa, x, set, answers, root);
 }
 
-/* A node can claim a T-RSA epoch for a key whose exponent allows none. */
-static enum combined combine_t_rsa(const struct public_key *key, struct span x, node_set set,
-                                   const struct span answers[static NODE_SLOTS],
-                                   struct buffer *root)
+static enum combined combine_t_rsa_var(const struct public_key *key, struct span x, node_set set,
+                                       const struct span answers[static NODE_SLOTS],
+                                       struct buffer *root)
 {
-    enum combined verdict = combine(interpolate, key->rsa, x, set, answers, root);
-    return verdict == COMBINED_NO_MEMORY && !t_rsa_takes_exponent(key->rsa) ? COMBINED_WRONG
-                                                                            : verdict;
+    return combine_var(false, key->rsa, x, set, answers, root);
 }
 
 static bool old_combine_d(const struct public_key *key, struct span x, node_set set,
                           const struct span answers[static NODE_SLOTS], struct buffer *root)
 {
-    return combine_d_rsa(key, x, set, answers, root) == COMBINED_OK;
+    return combine_d_rsa_var(key, x, set, answers, root) == COMBINED_OK;
 }
 
 static bool old_combine_t(const struct public_key *key, struct span x, node_set set,
                           const struct span answers[static NODE_SLOTS], struct buffer *root)
 {
-    return combine_t_rsa(key, x, set, answers, root) == COMBINED_OK;
+    return combine_t_rsa_var(key, x, set, answers, root) == COMBINED_OK;
 }
 
 const struct scheme scheme_d_rsa = {
@@ -142,7 +146,7 @@ const struct scheme scheme_d_rsa = {
     .name = "d-rsa",
     .is_additive = true,
     .combine = old_combine_d,
-    .combine_checked = combine_d_rsa,
+    .combine_checked = combine_d_rsa_var,
 };
 
 const struct scheme scheme_t_rsa = {
@@ -151,5 +155,5 @@ const struct scheme scheme_t_rsa = {
     .name = "t-rsa",
     .heal_can_leak = true,
     .combine = old_combine_t,
-    .combine_checked = combine_t_rsa,
+    .combine_checked = combine_t_rsa_var,
 };

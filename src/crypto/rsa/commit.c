@@ -1,8 +1,10 @@
 /*
  * Powers of g by Lim and Lee's comb. An exponent is cut into COMB_TEETH pieces of `gap` bits. Tooth
  * j is g^(2^(j gap)), and table[teeth] is the product of the teeth whose bits are set in `teeth`.
- * A kernel does the combing where there is one, and otherwise GMP.
+ * It runs on a kernel if the processor has one for this width, and otherwise on GMP.
  */
+#include "crypto/rsa/commit.h"
+
 #include "base/secret/heap.h"
 #include "crypto/ct_mask.h"
 #include "crypto/rsa/partial.h"
@@ -15,10 +17,10 @@ struct comb {
     mp_size_t limbs;
     size_t gap;
     mp_limb_t minus_inverse; /* -1/n mod 2^64 */
-    struct fixed_int n;
+    const mp_limb_t *n;
     struct fixed_int power;
     struct fixed_int factor;
-    mp_limb_t product[2 * WIDE_MAX_LIMBS];
+    mp_limb_t product[2 * FIXED_INT_MAX_LIMBS];
     mp_limb_t *scratch;
     mp_limb_t table[];
 };
@@ -34,9 +36,9 @@ static void reduce(struct comb *comb, mp_limb_t *result)
     mp_size_t limbs = comb->limbs;
     mp_limb_t *low = comb->product;
     for (mp_size_t i = 0; i < limbs; i++)
-        low[i] = mpn_addmul_1(low + i, comb->n.limb, limbs, low[i] * comb->minus_inverse);
+        low[i] = mpn_addmul_1(low + i, comb->n, limbs, low[i] * comb->minus_inverse);
     mp_limb_t carry = mpn_add_n(result, low + limbs, low, limbs);
-    (void)mpn_cnd_sub_n(carry, result, result, comb->n.limb, limbs);
+    (void)mpn_cnd_sub_n(carry, result, result, comb->n, limbs);
 }
 
 static void multiply(struct comb *comb, mp_limb_t *result, const mp_limb_t *a, const mp_limb_t *b)
@@ -55,7 +57,7 @@ static void to_montgomery(struct comb *comb, mp_limb_t *result, const struct fix
 {
     mpn_zero(comb->product, comb->limbs);
     mpn_copyi(comb->product + comb->limbs, value->limb, comb->limbs);
-    mpn_sec_div_r(comb->product, 2 * comb->limbs, comb->n.limb, comb->limbs, comb->scratch);
+    mpn_sec_div_r(comb->product, 2 * comb->limbs, comb->n, comb->limbs, comb->scratch);
     mpn_copyi(result, comb->product, comb->limbs);
 }
 
@@ -75,14 +77,14 @@ static struct span tooth_of(const struct rsa_key *key, unsigned tooth)
     return (struct span){key->teeth->residues + tooth * key->len, key->len};
 }
 
-static bool grow_teeth(const struct rsa_key *key)
+static bool compute_teeth(const struct rsa_key *key)
 {
     BN_CTX *scratch = scratch_open();
     BIGNUM *step = scratch != NULL ? BN_CTX_get(scratch) : NULL;
     BIGNUM *power = step != NULL ? BN_CTX_get(scratch) : NULL;
     bool ok = power != NULL && BN_set_bit(step, (int)gap_of(key)) && BN_copy(power, key->g) != NULL;
     for (unsigned tooth = 0; ok && tooth < COMB_TEETH; tooth++)
-        ok = (tooth == 0 || rsa_power(key, power, power, step, scratch)) &&
+        ok = (tooth == 0 || rsa_power_var(key, power, power, step, scratch)) &&
              BN_bn2binpad(power, key->teeth->residues + tooth * key->len, (int)key->len) >= 0;
     scratch_close(scratch);
     key->teeth->known = ok;
@@ -123,15 +125,15 @@ static void raise_base(struct comb *comb, const struct fixed_int *exponent, size
                           teeth_at(comb, exponent, bits, column));
         multiply(comb, power, power, comb->factor.limb);
     }
-    /* Dividing by R leaves less than 1 + n, and a unit is not n. */
+    /* Dividing by R leaves at most n, and a power of g is not n, so the result is reduced. */
     set_factor_to_one(comb);
     multiply(comb, power, power, comb->factor.limb);
 }
 
-static bool comb_with_gmp(const struct rsa_key *key, const struct fixed_int *n,
-                          const struct fixed_int *exponent, size_t bits, struct fixed_int *result)
+static bool comb_with_gmp(const struct rsa_key *key, const struct fixed_int *exponent, size_t bits,
+                          struct fixed_int *result)
 {
-    mp_size_t limbs = n->limbs;
+    mp_size_t limbs = key->modulus.limbs;
     mp_size_t scratch_limbs = mpn_sec_mul_itch(limbs, limbs) + mpn_sec_sqr_itch(limbs) +
                               mpn_sec_div_r_itch(2 * limbs, limbs);
     size_t size = sizeof(struct comb) + (size_t)(ROWS * limbs + scratch_limbs) * sizeof(mp_limb_t);
@@ -140,8 +142,8 @@ static bool comb_with_gmp(const struct rsa_key *key, const struct fixed_int *n,
         return false;
     comb->limbs = limbs;
     comb->gap = gap_of(key);
-    comb->n = *n;
-    comb->minus_inverse = -fixed_int_invert_limb(n->limb[0]);
+    comb->n = key->modulus.limb;
+    comb->minus_inverse = -fixed_int_invert_limb(comb->n[0]);
     comb->scratch = row(comb, ROWS);
     fill_table(comb, key);
     raise_base(comb, exponent, bits);
@@ -151,9 +153,8 @@ static bool comb_with_gmp(const struct rsa_key *key, const struct fixed_int *n,
     return true;
 }
 
-static bool comb_with_kernel(const struct rsa_key *key, const struct fixed_int *n,
-                             const struct fixed_int *exponent, size_t bits,
-                             struct fixed_int *result)
+static bool comb_with_kernel(const struct rsa_key *key, const struct fixed_int *exponent,
+                             size_t bits, struct fixed_int *result)
 {
     struct span teeth[COMB_TEETH];
     struct buffer bytes = {0};
@@ -162,14 +163,11 @@ static bool comb_with_kernel(const struct rsa_key *key, const struct fixed_int *
     put_wide(&bytes, exponent, (bits + 7) / 8);
     if (bytes.failed)
         return false;
-    struct power power = {
-        .modulus = n, .exponent = buffer_span(&bytes), .teeth = teeth, .gap = gap_of(key)};
-    if (kernel_supports_ifma(key->width))
-        kernel_ifma(&power);
-    else if (kernel_supports_512(key->width))
-        kernel_single_512(&power);
-    else
-        kernel_single(&power);
+    struct power power = {.modulus = &key->modulus,
+                          .exponent = buffer_span(&bytes),
+                          .teeth = teeth,
+                          .gap = gap_of(key)};
+    modexp_raise(modexp_first_kernel(key->width), &power, 1);
     *result = power.result;
     buffer_free(&bytes);
     wipe_stack();
@@ -179,13 +177,12 @@ static bool comb_with_kernel(const struct rsa_key *key, const struct fixed_int *
 bool put_commitments(struct buffer *out, const struct rsa_key *key,
                      const struct fixed_int *exponents, unsigned count, size_t bits)
 {
-    struct fixed_int n;
     struct fixed_int power;
-    if (!rsa_to_wide(key, key->n, key->width, &n) || (!key->teeth->known && !grow_teeth(key)))
+    bool has_kernel = modexp_first_kernel(key->width) != MODEXP_NONE;
+    if (!key->teeth->known && !compute_teeth(key))
         return false;
     for (unsigned i = 0; i < count; i++) {
-        if (!(kernel_supports(key->width) ? comb_with_kernel
-                                          : comb_with_gmp)(key, &n, &exponents[i], bits, &power))
+        if (!(has_kernel ? comb_with_kernel : comb_with_gmp)(key, &exponents[i], bits, &power))
             return false;
         DECLASSIFY(&power, sizeof(power));
         put_wide(out, &power, key->len);

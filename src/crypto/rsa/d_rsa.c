@@ -1,10 +1,11 @@
 /*
  * D-RSA: the shares add up to d modulo lambda(n), and the commitments are V_i = g^(share i) in
  * the order of the members. Share i is O + r_i, where O = 2^(N+191) keeps it positive and in
- * [2^(N+190), 2^(N+192)) for 2^32 reshares.
+ * [2^(N+190), 2^(N+192)) for 2^32 reshares. See docs/protocols.md, "D-RSA, for k = l" and
+ * "Resharing".
  */
+#include "crypto/rsa/commit.h"
 #include "crypto/rsa/import.h"
-#include "crypto/rsa/partial.h"
 #include "crypto/share_ops.h"
 
 static size_t share_bits(const struct rsa_key *key)

@@ -35,7 +35,7 @@ static const struct scheme *choose(const struct public_key *key, unsigned nodes,
     }
     if (threshold == nodes)
         return &scheme_d_rsa;
-    if (!t_rsa_takes_exponent(key->rsa)) {
+    if (!t_rsa_takes_exponent_var(key->rsa)) {
         error_set(err, ERROR_UNSUPPORTED,
                   "the key's public exponent has a factor below 17, which T-RSA cannot use; "
                   "make a key with exponent 65537, or use threshold %u",
@@ -63,6 +63,8 @@ static struct request trial_request(const struct public_key *key, bool may_sign)
 
 const struct key_family_ops key_family_rsa = {
     .openssl_names = {"RSA", "RSA-PSS"},
+    .min_bits = RSA_MIN_BITS,
+    .max_bits = RSA_MAX_BITS,
     .operations = 1 << OPERATION_SIGN_PKCS1 | 1 << OPERATION_SIGN_PSS | 1 << OPERATION_DECRYPT,
     .encode = encode,
     .decode = decode,

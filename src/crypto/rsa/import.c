@@ -9,8 +9,8 @@
 
 #define MAX_PRIMES 10
 
-static bool read_wide(const struct rsa_key *key, const EVP_PKEY *secret, const char *name,
-                      size_t width, struct fixed_int *out)
+static bool read_private(const struct rsa_key *key, const EVP_PKEY *secret, const char *name,
+                         size_t width, struct fixed_int *out)
 {
     uint8_t bytes[RSA_MAX_BYTES];
     bool ok = private_number(secret, name, bytes, key->len);
@@ -25,8 +25,9 @@ bool rsa_private_exponent(const struct rsa_key *key, const EVP_PKEY *secret, siz
     struct fixed_int zero;
     struct fixed_int n;
     fixed_int_init(&zero, width);
-    return read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, width, d) &&
-           rsa_to_wide(key, key->n, width, &n) && fixed_int_less(&zero, d) && fixed_int_less(d, &n);
+    return read_private(key, secret, OSSL_PKEY_PARAM_RSA_D, width, d) &&
+           rsa_to_fixed_int(key, key->n, width, &n) && fixed_int_less(&zero, d) &&
+           fixed_int_less(d, &n);
 }
 
 /* lambda(n) is the least common multiple of every p - 1. The number of primes is not hidden. */
@@ -38,7 +39,7 @@ static bool carmichael(const struct rsa_key *key, const EVP_PKEY *secret, size_t
     for (; count < MAX_PRIMES; count++) {
         char name[32];
         (void)snprintf(name, sizeof(name), OSSL_PKEY_PARAM_RSA_FACTOR "%d", count + 1);
-        if (!read_wide(key, secret, name, width, &prime))
+        if (!read_private(key, secret, name, width, &prime))
             break;
         prime.limb[0] &= ~(mp_limb_t)1;
         if (count == 0)
@@ -57,7 +58,7 @@ bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret,
     size_t working_width = (size_t)shift->limbs * 64;
     struct fixed_int lambda;
     struct fixed_int reduced = *shift;
-    bool ok = read_wide(key, secret, OSSL_PKEY_PARAM_RSA_D, working_width, shifted) &&
+    bool ok = read_private(key, secret, OSSL_PKEY_PARAM_RSA_D, working_width, shifted) &&
               carmichael(key, secret, working_width, &lambda);
     if (ok) {
         fixed_int_remainder(&reduced, &lambda);

@@ -15,7 +15,7 @@ MUST_USE bool rsa_private_exponent(const struct rsa_key *key, const EVP_PKEY *se
 MUST_USE bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *secret,
                                    const struct fixed_int *shift, size_t width,
                                    struct fixed_int *shifted);
-/* SHA-256 of d, padded to the length of n: what OpenSSL keys implicit rejection with. */
+/* SHA-256 of d, padded to the length of n: OpenSSL's key for implicit rejection. */
 MUST_USE bool rsa_rejection_secret(const struct rsa_key *key, const EVP_PKEY *secret,
                                    struct id *out);
 

@@ -68,6 +68,7 @@ struct rsa_key *rsa_key_new(struct span n, struct span e)
     key->len = n.len;
     key->width = (n.len + 7) / 8 * 64;
     key->teeth = calloc(1, teeth_size(key));
+    fixed_int_from_bytes(&key->modulus, key->width, n);
 
     BN_CTX *scratch = scratch_open();
     bool ok = scratch != NULL && key->n != NULL && key->e != NULL && key->g != NULL &&
@@ -101,7 +102,7 @@ void rsa_key_inherit(const struct rsa_key *key, const struct rsa_key *from)
         memcpy(key->teeth, from->teeth, teeth_size(key));
 }
 
-BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratch)
+BIGNUM *rsa_residue_var(const struct rsa_key *key, struct span bytes, BN_CTX *scratch)
 {
     BIGNUM *value = BN_CTX_get(scratch);
     bool ok = value != NULL && bytes.len == key->len &&
@@ -110,22 +111,14 @@ BIGNUM *rsa_residue(const struct rsa_key *key, struct span bytes, BN_CTX *scratc
     return ok ? value : NULL;
 }
 
-bool rsa_is_residue(const struct rsa_key *key, struct span bytes)
-{
-    static const uint8_t zero[RSA_MAX_BYTES];
-    uint8_t n[RSA_MAX_BYTES];
-    return bytes.len == key->len && BN_bn2binpad(key->n, n, (int)key->len) >= 0 &&
-           memcmp(bytes.data, zero, key->len) > 0 && memcmp(bytes.data, n, key->len) < 0;
-}
-
 bool put_residue(struct buffer *out, const struct rsa_key *key, const BIGNUM *value)
 {
     uint8_t *bytes = buffer_extend(out, key->len);
     return bytes != NULL && BN_bn2binpad(value, bytes, (int)key->len) >= 0;
 }
 
-bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width,
-                 struct fixed_int *out)
+bool rsa_to_fixed_int(const struct rsa_key *key, const BIGNUM *value, size_t width,
+                      struct fixed_int *out)
 {
     uint8_t bytes[RSA_MAX_BYTES];
     bool ok = BN_bn2binpad(value, bytes, (int)key->len) >= 0;
@@ -136,40 +129,48 @@ bool rsa_to_wide(const struct rsa_key *key, const BIGNUM *value, size_t width,
 }
 
 /* Two Montgomery products are several times faster than BN_mod_mul's division. */
-bool rsa_multiply(const struct rsa_key *key, BIGNUM *result, const BIGNUM *a, const BIGNUM *b,
-                  BN_CTX *scratch)
+bool rsa_multiply_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM *a, const BIGNUM *b,
+                      BN_CTX *scratch)
 {
     return BN_mod_mul_montgomery(result, a, b, key->montgomery, scratch) &&
            BN_to_montgomery(result, result, key->montgomery, scratch);
 }
 
-bool rsa_power(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
-               const BIGNUM *exponent, BN_CTX *scratch)
+bool rsa_power_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
+                   const BIGNUM *exponent, BN_CTX *scratch)
 {
     if (BN_is_one(exponent) || BN_is_one(base))
         return BN_copy(result, base) != NULL;
     return BN_mod_exp_mont(result, base, exponent, key->n, scratch, key->montgomery);
 }
 
-bool rsa_power_small(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
-                     uint64_t exponent, BN_CTX *scratch)
+bool rsa_power_small_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
+                         uint64_t exponent, BN_CTX *scratch)
 {
     BN_CTX_start(scratch);
     BIGNUM *number = BN_CTX_get(scratch);
     bool ok = number != NULL && BN_set_word(number, exponent) &&
-              rsa_power(key, result, base, number, scratch);
+              rsa_power_var(key, result, base, number, scratch);
     BN_CTX_end(scratch);
     return ok;
 }
 
-static bool product_with_kernel(const struct rsa_key *key, BIGNUM *result,
-                                const BIGNUM *const operands[static 4], size_t count)
+static bool to_bignum(const struct rsa_key *key, const struct fixed_int *x, BIGNUM *result)
+{
+    struct buffer bytes = {0};
+    put_wide(&bytes, x, key->len);
+    bool ok = !bytes.failed && BN_bin2bn(bytes.data, (int)bytes.len, result) != NULL;
+    buffer_free(&bytes);
+    return ok;
+}
+
+static bool product_with_kernel_var(const struct rsa_key *key, BIGNUM *result,
+                                    const BIGNUM *const operands[static 4], size_t count)
 {
     struct factor factors[2];
-    struct fixed_int modulus;
     struct fixed_int product;
     struct buffer bytes = {0};
-    bool ok = rsa_to_wide(key, key->n, key->width, &modulus);
+    bool ok = true;
     for (size_t i = 0; ok && i < 2 * count; i++)
         ok = put_residue(&bytes, key, operands[i]);
     struct reader in = reader_of(buffer_span(&bytes));
@@ -179,64 +180,38 @@ static bool product_with_kernel(const struct rsa_key *key, BIGNUM *result,
         (void)get_span(&in, zeros);
         factors[f].exponent = get_span(&in, key->len - zeros);
     }
-    ok = ok && kernel_ifma_product(&modulus, factors, count, &product);
-    if (ok)
-        put_wide(&bytes, &product, key->len);
-    ok = ok && !bytes.failed &&
-         BN_bin2bn(bytes.data + bytes.len - key->len, (int)key->len, result) != NULL;
+    ok = ok && modexp_product_var(&key->modulus, factors, count, &product);
     buffer_free(&bytes);
-    return ok;
+    return ok && to_bignum(key, &product, result);
 }
 
-bool rsa_power_product(const struct rsa_key *key, BIGNUM *result, const BIGNUM *x, const BIGNUM *a,
-                       const BIGNUM *y, const BIGNUM *b, BN_CTX *scratch)
+bool rsa_power_product_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM *x,
+                           const BIGNUM *a, const BIGNUM *y, const BIGNUM *b, BN_CTX *scratch)
 {
-    if (kernel_supports_ifma(key->width))
-        return product_with_kernel(key, result, (const BIGNUM *[]){x, a, y, b}, y != NULL ? 2 : 1);
+    if (modexp_first_kernel(key->width) == MODEXP_AVX512_IFMA)
+        return product_with_kernel_var(key, result, (const BIGNUM *[]){x, a, y, b},
+                                       y != NULL ? 2 : 1);
     if (y == NULL)
-        return rsa_power(key, result, x, a, scratch);
+        return rsa_power_var(key, result, x, a, scratch);
     return BN_mod_exp2_mont(result, x, a, y, b, key->n, scratch, key->montgomery);
 }
 
-/*
- * GMP inverts 17 times faster than OpenSSL. At these sizes mpn_gcdext works on the stack, whereas
- * mpz_invert would abort the host if an allocation failed. It finds s with (value + n) s = gcd
- * mod n, and wants its first operand to be the larger.
- */
-bool rsa_invert(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value)
+bool rsa_invert_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM *value)
 {
-    struct fixed_int larger;
-    struct fixed_int modulus;
-    struct fixed_int divisor;
-    struct fixed_int cofactor;
-    if (!rsa_to_wide(key, value, key->width + 64, &larger) ||
-        !rsa_to_wide(key, key->n, key->width + 64, &modulus))
+    struct fixed_int x;
+    if (!rsa_to_fixed_int(key, value, key->width, &x))
         return false;
-    fixed_int_add(&larger, &modulus);
-    fixed_int_init(&cofactor, key->width + 64);
-
-    mp_size_t limbs = modulus.limbs - 1;
-    mp_size_t signed_size = 0;
-    mp_size_t divisor_size = mpn_gcdext(divisor.limb, cofactor.limb, &signed_size, larger.limb,
-                                        limbs + (larger.limb[limbs] != 0), modulus.limb, limbs);
-    if (divisor_size != 1 || divisor.limb[0] != 1)
-        return BN_set_word(result, 0);
-
-    struct buffer bytes = {0};
-    put_wide(&bytes, &cofactor, (size_t)labs(signed_size) * 8);
-    bool ok = !bytes.failed && BN_bin2bn(bytes.data, (int)bytes.len, result) != NULL &&
-              (signed_size > 0 || BN_sub(result, key->n, result));
-    buffer_free(&bytes);
-    return ok;
+    (void)limbs_invert_var(x.limb, x.limb, key->modulus.limb, x.limbs);
+    return to_bignum(key, &x, result);
 }
 
-enum combined rsa_check_root(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *value,
-                             BN_CTX *scratch)
+enum combined rsa_check_root_var(const struct rsa_key *key, const BIGNUM *root, const BIGNUM *value,
+                                 BN_CTX *scratch)
 {
     enum combined verdict = COMBINED_NO_MEMORY;
     BN_CTX_start(scratch);
     BIGNUM *power = BN_CTX_get(scratch);
-    if (power != NULL && rsa_power_product(key, power, root, key->e, NULL, NULL, scratch))
+    if (power != NULL && rsa_power_product_var(key, power, root, key->e, NULL, NULL, scratch))
         verdict = BN_cmp(power, value) == 0 ? COMBINED_OK : COMBINED_WRONG;
     BN_CTX_end(scratch);
     return verdict;

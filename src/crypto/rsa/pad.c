@@ -30,7 +30,7 @@ static void put_digest_info_header(struct buffer *out, enum hash hash, size_t di
     put_u16(out, 0x0400U | (unsigned)digest_len);
 }
 
-/* 00 01 FF...FF 00 DigestInfo. Bare input is capped so that it frees no more bits than a digest. */
+/* 00 01 FF...FF 00 DigestInfo. Bare input is no longer than a digest, to limit chosen bits. */
 static bool encode_pkcs1(const struct rsa_key *key, const struct request *request, uint8_t *x,
                          struct error *err)
 {

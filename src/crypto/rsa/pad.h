@@ -1,4 +1,7 @@
-/* The signature encodings of RFC 8017. Nodes build them, so a signing client picks no raw value. */
+/*
+ * The signature encodings of RFC 8017. Nodes build them, so a client that may only sign cannot
+ * choose the value that is raised to d. See docs/protocols.md, "Requests".
+ */
 #ifndef HERMES_CRYPTO_RSA_PAD_H
 #define HERMES_CRYPTO_RSA_PAD_H
 
@@ -20,7 +23,7 @@ enum rsa_value rsa_classify(const struct rsa_key *key, struct span x);
 /* The longest PSS salt that fits beside a digest of this length. */
 size_t rsa_max_salt(const struct rsa_key *key, size_t digest_len);
 
-/* What a node answers for: 0, 1 and n - 1 are their own roots, so no honest combiner asks. */
+/* A node refuses 0, 1 and n - 1: they are their own roots, so no honest combiner sends them. */
 MUST_USE bool rsa_check_question(const struct rsa_key *key, struct span x, struct error *err);
 
 #endif

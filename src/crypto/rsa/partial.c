@@ -2,15 +2,13 @@
 
 #include "base/secret/heap.h"
 #include "crypto/ct_mask.h"
-#include "crypto/modexp/modexp.h"
-#include "crypto/modexp/race.h"
 
 static void raise_with_openssl(const struct partial *partial)
 {
     const struct rsa_key *key = partial->key;
     bool was_lent = heap_lend_to_openssl(true);
     BN_CTX *scratch = scratch_open();
-    BIGNUM *base = scratch != NULL ? rsa_residue(key, partial->x, scratch) : NULL;
+    BIGNUM *base = scratch != NULL ? rsa_residue_var(key, partial->x, scratch) : NULL;
     BIGNUM *exponent =
         base != NULL ? BN_bin2bn(partial->share.data, (int)partial->share.len, NULL) : NULL;
     if (exponent != NULL)
@@ -26,37 +24,26 @@ static void raise_with_openssl(const struct partial *partial)
     (void)heap_lend_to_openssl(was_lent);
 }
 
-static void raise_with_kernel(enum runner runner, const struct partial *partials, unsigned count)
+static void raise_with_kernel(enum modexp_kernel kernel, const struct partial *partials,
+                              unsigned count)
 {
-    struct fixed_int moduli[KERNEL_LANES];
-    struct power powers[KERNEL_LANES];
-
-    bool ok = true;
-    for (unsigned i = 0; i < count; i++) {
-        const struct partial *partial = &partials[i];
-        ok = rsa_to_wide(partial->key, partial->key->n, partial->key->width, &moduli[i]) && ok;
-        powers[i] =
-            (struct power){.modulus = &moduli[i], .base = partial->x, .exponent = partial->share};
-    }
-    if (ok && runner == RUNNER_LANES)
-        kernel_lanes(powers, count);
-    else if (ok && runner == RUNNER_IFMA)
-        kernel_ifma(powers);
-    else if (ok && runner == RUNNER_SINGLE_512)
-        kernel_single_512(powers);
-    else if (ok)
-        kernel_single(powers);
+    struct power powers[MODEXP_LANES];
+    for (unsigned i = 0; i < count; i++)
+        powers[i] = (struct power){.modulus = &partials[i].key->modulus,
+                                   .base = partials[i].x,
+                                   .exponent = partials[i].share};
+    modexp_raise(kernel, powers, count);
     for (unsigned i = 0; i < count; i++) {
         DECLASSIFY(&powers[i].result, sizeof(powers[i].result));
         put_wide(partials[i].answer, &powers[i].result, partials[i].key->len);
     }
 }
 
-/* Moves up to four of the first one's width to the front, and says how many. */
+/* Moves up to four partials of the same width as the first to the front. Returns how many. */
 static unsigned group_by_width(struct partial *partials, size_t count)
 {
     unsigned grouped = 1;
-    for (size_t i = 1; i < count && grouped < KERNEL_LANES; i++) {
+    for (size_t i = 1; i < count && grouped < MODEXP_LANES; i++) {
         if (partials[i].key->width != partials[0].key->width)
             continue;
         struct partial other = partials[grouped];
@@ -70,18 +57,13 @@ static unsigned group_by_width(struct partial *partials, size_t count)
 void rsa_raise_all(struct partial *partials, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        size_t width = partials[done].key->width;
-        unsigned taken = group_by_width(partials + done, count - done);
-        enum runner runner = race_choose(width, taken);
-        uint64_t started = race_clock();
-        if (runner != RUNNER_LANES)
-            taken = 1;
-        if (runner == RUNNER_OPENSSL)
+        unsigned waiting = group_by_width(partials + done, count - done);
+        enum modexp_kernel kernel = modexp_choose(partials[done].key->width, waiting);
+        unsigned taken = kernel == MODEXP_AVX2_X4 ? waiting : 1;
+        if (kernel == MODEXP_NONE)
             raise_with_openssl(&partials[done]);
         else
-            raise_with_kernel(runner, partials + done, taken);
-        if (!partials[done].answer->failed)
-            race_note(width, runner, race_clock() - started);
+            raise_with_kernel(kernel, partials + done, taken);
         done += taken;
     }
     if (count > 0)

@@ -1,8 +1,7 @@
 #include "crypto/rsa/t_rsa.h"
 
+#include "crypto/rsa/commit.h"
 #include "crypto/rsa/import.h"
-#include "crypto/rsa/partial.h"
-#include "crypto/share_ops.h"
 
 #include <openssl/crypto.h>
 
@@ -40,7 +39,7 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
     const struct rsa_key *key = sharing->key->rsa;
     if (!deal_check_threshold(&scheme_t_rsa, sharing, err))
         return false;
-    if (!t_rsa_takes_exponent(key))
+    if (!t_rsa_takes_exponent_var(key))
         return FAIL(err, ERROR_UNSUPPORTED, "the public exponent has a factor below 17");
 
     struct fixed_int coefficients[MAX_NODES];
@@ -57,27 +56,30 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
     return deal_check_result(&scheme_t_rsa, sharing, out, err);
 }
 
-BIGNUM *t_rsa_committed_value(const struct rsa_key *key, struct span commitments, unsigned index,
-                              BN_CTX *scratch)
+BIGNUM *t_rsa_committed_value_var(const struct rsa_key *key, struct span commitments,
+                                  unsigned index, BN_CTX *scratch)
 {
     BIGNUM *value = BN_CTX_get(scratch);
     if (value == NULL || !BN_one(value))
         return NULL;
     for (size_t m = commitments.len / key->len; m-- > 0;) {
         struct span bytes = {commitments.data + m * key->len, key->len};
-        const BIGNUM *commitment = rsa_residue(key, bytes, scratch);
-        if (commitment == NULL || !rsa_power_small(key, value, value, index, scratch) ||
-            !rsa_multiply(key, value, value, commitment, scratch))
+        const BIGNUM *commitment = rsa_residue_var(key, bytes, scratch);
+        if (commitment == NULL || !rsa_power_small_var(key, value, value, index, scratch) ||
+            !rsa_multiply_var(key, value, value, commitment, scratch))
             return NULL;
     }
     return value;
 }
 
-bool t_rsa_squares_match(const struct rsa_key *key, BIGNUM *a, BIGNUM *b, BN_CTX *scratch)
+bool t_rsa_squares_match_var(const struct rsa_key *key, struct span power, BIGNUM *expected,
+                             BN_CTX *scratch)
 {
     struct buffer squares = {0};
-    bool ok = rsa_multiply(key, a, a, a, scratch) && rsa_multiply(key, b, b, b, scratch) &&
-              put_residue(&squares, key, a) && put_residue(&squares, key, b) &&
+    BIGNUM *actual = rsa_residue_var(key, power, scratch);
+    bool ok = actual != NULL && rsa_multiply_var(key, actual, actual, actual, scratch) &&
+              rsa_multiply_var(key, expected, expected, expected, scratch) &&
+              put_residue(&squares, key, actual) && put_residue(&squares, key, expected) &&
               CRYPTO_memcmp(squares.data, squares.data + key->len, key->len) == 0;
     buffer_free(&squares);
     return ok;
@@ -86,11 +88,12 @@ bool t_rsa_squares_match(const struct rsa_key *key, BIGNUM *a, BIGNUM *b, BN_CTX
 /* F_0^e = g^DELTA. */
 static bool commits_to_key(const struct rsa_key *key, struct span commitments, BN_CTX *scratch)
 {
-    const BIGNUM *constant = rsa_residue(key, (struct span){commitments.data, key->len}, scratch);
+    const BIGNUM *constant =
+        rsa_residue_var(key, (struct span){commitments.data, key->len}, scratch);
     BIGNUM *expected = BN_CTX_get(scratch);
     return constant != NULL && expected != NULL &&
-           rsa_power_small(key, expected, key->g, T_RSA_DELTA, scratch) &&
-           rsa_check_root(key, constant, expected, scratch) == COMBINED_OK;
+           rsa_power_small_var(key, expected, key->g, T_RSA_DELTA, scratch) &&
+           rsa_check_root_var(key, constant, expected, scratch) == COMBINED_OK;
 }
 
 bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index, struct span share)
@@ -103,13 +106,11 @@ bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index, struct 
     BN_CTX *scratch = scratch_open();
     if (scratch == NULL)
         return false;
-    BIGNUM *expected = t_rsa_committed_value(key, sharing->commitments, index, scratch);
+    BIGNUM *expected = t_rsa_committed_value_var(key, sharing->commitments, index, scratch);
     struct buffer power = {0};
-    BIGNUM *actual = expected != NULL && commits_to_key(key, sharing->commitments, scratch) &&
-                             put_power_of_g(&power, key, share)
-                         ? rsa_residue(key, buffer_span(&power), scratch)
-                         : NULL;
-    bool ok = actual != NULL && t_rsa_squares_match(key, actual, expected, scratch);
+    bool ok = expected != NULL && commits_to_key(key, sharing->commitments, scratch) &&
+              put_power_of_g(&power, key, share) &&
+              t_rsa_squares_match_var(key, buffer_span(&power), expected, scratch);
     buffer_free(&power);
     scratch_close(scratch);
     return ok;

@@ -2,6 +2,8 @@
  * T-RSA: Shamir sharing of d over the integers, with Feldman commitments F_m = g^(coefficient m).
  *
  *     f(X) = DELTA d + O X + sum of a_m X^m for m = 1..k-1        share i = f(i), never reduced
+ *
+ * See docs/protocols.md, "T-RSA, for k < l".
  */
 #ifndef HERMES_CRYPTO_RSA_T_RSA_H
 #define HERMES_CRYPTO_RSA_T_RSA_H
@@ -30,19 +32,20 @@ static inline size_t t_rsa_offset_exponent(const struct rsa_key *key)
 }
 
 /* Combining needs gcd(e, DELTA) = 1. */
-bool t_rsa_takes_exponent(const struct rsa_key *key);
+bool t_rsa_takes_exponent_var(const struct rsa_key *key);
 /* Appends the polynomial's value at `index`, as wide as a share. */
 void put_evaluation(struct buffer *out, const struct fixed_int *coefficients, unsigned count,
                     unsigned index);
 /* The product of F_m^(index^m), which is g^f(index). NULL if an F_m is not in (0, n). */
-BIGNUM *t_rsa_committed_value(const struct rsa_key *key, struct span commitments, unsigned index,
-                              BN_CTX *scratch);
-/* a^2 = b^2. Squaring discards the sign, which a dishonest member could flip unseen. */
-MUST_USE bool t_rsa_squares_match(const struct rsa_key *key, BIGNUM *a, BIGNUM *b, BN_CTX *scratch);
+BIGNUM *t_rsa_committed_value_var(const struct rsa_key *key, struct span commitments,
+                                  unsigned index, BN_CTX *scratch);
+/* Compares squares, because a dishonest member could flip a sign unseen. Overwrites `expected`. */
+MUST_USE bool t_rsa_squares_match_var(const struct rsa_key *key, struct span power,
+                                      BIGNUM *expected, BN_CTX *scratch);
 MUST_USE bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index,
                                    struct span share);
 
-/* The rest of scheme_t_rsa. */
+/* The rest of share_ops_t_rsa. */
 MUST_USE bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
                                 struct buffer deltas[static NODE_SLOTS]);
 MUST_USE bool t_rsa_apply_deltas(const struct sharing *parent, unsigned self, struct span share,

@@ -1,12 +1,12 @@
 /*
  * Donor i sends node j the value c_i s_i plus the pads it sent, minus those it received, all modulo
  * W = 2^(B+64). The pads cancel in the sum, which is D f(j), and hide everything else.
+ * See docs/protocols.md, "Healing".
  */
 #include "crypto/ct_mask.h"
 #include "crypto/lagrange.h"
 #include "crypto/random.h"
 #include "crypto/rsa/t_rsa.h"
-#include "crypto/share_ops.h"
 
 static size_t sum_bits(const struct rsa_key *key)
 {
@@ -54,21 +54,16 @@ bool t_rsa_heal_contribution(const struct healing *healing, unsigned self, struc
     return ok && !donation->failed;
 }
 
-static mp_limb_t is_nonzero(mp_limb_t x)
+/* Leaves the quotient in `x`. Returns whether the division was exact. */
+static mask divide(struct fixed_int *x, mp_limb_t divisor)
 {
-    return (x | -x) >> 63;
-}
-
-/* Leaves the quotient in `x`. Returns 1 if the division was exact, and else 0. */
-static mp_limb_t divide(struct fixed_int *x, mp_limb_t divisor)
-{
-    mp_limb_t scratch[4 * WIDE_MAX_LIMBS];
+    mp_limb_t scratch[4 * FIXED_INT_MAX_LIMBS];
     struct fixed_int quotient = {.limbs = x->limbs};
     if ((size_t)mpn_sec_div_qr_itch(x->limbs, 1) > COUNT_OF(scratch))
         return 0;
     quotient.limb[x->limbs - 1] =
         mpn_sec_div_qr(quotient.limb, x->limb, x->limbs, &divisor, 1, scratch);
-    mp_limb_t exact = 1 ^ is_nonzero(x->limb[0]);
+    mask exact = mask_zero(x->limb[0]);
     *x = quotient;
     fixed_int_wipe(&quotient);
     wipe(scratch, sizeof(scratch));
@@ -91,10 +86,10 @@ bool t_rsa_recover(const struct healing *healing, const struct span donations[st
     fixed_int_init(&substitute, sum_bits(key));
     fixed_int_add_power_of_two(&substitute, t_rsa_offset_exponent(key));
 
-    mp_limb_t plausible = accumulate(&candidate, 1, healing->donors, donations);
+    mask plausible = accumulate(&candidate, 1, healing->donors, donations);
     plausible &= divide(&candidate, (mp_limb_t)weights.denominator);
-    plausible &= 1 ^ is_nonzero(candidate.limb[candidate.limbs - 1]);
-    plausible &= is_nonzero(candidate.limb[candidate.limbs - 2] >> (64 - 6));
+    plausible &= mask_zero(candidate.limb[candidate.limbs - 1]);
+    plausible &= ~mask_zero(candidate.limb[candidate.limbs - 2] >> (64 - 6));
     mpn_cnd_swap(1 ^ plausible, candidate.limb, substitute.limb, candidate.limbs);
     put_wide(share, &candidate, t_rsa_share_bits(key) / 8);
     fixed_int_wipe(&candidate);

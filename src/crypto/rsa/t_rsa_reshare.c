@@ -2,10 +2,10 @@
  * Each member adds a polynomial z with z(0) = 0. It sends member i the commitments g^(a_m) and
  * z(i). The commitments force the zero constant, the degree and integer coefficients. A trial
  * signature would not: it accepts X(X-1)/6, after which an absent node can never be healed.
+ * See docs/protocols.md, "Resharing".
  */
-#include "crypto/rsa/partial.h"
+#include "crypto/rsa/commit.h"
 #include "crypto/rsa/t_rsa.h"
-#include "crypto/share_ops.h"
 
 bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
                        struct buffer deltas[static NODE_SLOTS])
@@ -67,11 +67,11 @@ static bool multiply_commitments(const struct rsa_key *key, struct buffer *commi
     bool ok = scratch != NULL;
     for (size_t at = 0; ok && at < factors.len; at += key->len) {
         uint8_t *place = commitments->data + key->len + at;
-        BIGNUM *product = rsa_residue(key, (struct span){place, key->len}, scratch);
+        BIGNUM *product = rsa_residue_var(key, (struct span){place, key->len}, scratch);
         const BIGNUM *factor =
-            rsa_residue(key, (struct span){factors.data + at, key->len}, scratch);
+            rsa_residue_var(key, (struct span){factors.data + at, key->len}, scratch);
         ok = product != NULL && factor != NULL &&
-             rsa_multiply(key, product, product, factor, scratch) &&
+             rsa_multiply_var(key, product, product, factor, scratch) &&
              BN_bn2binpad(product, place, (int)key->len) >= 0;
     }
     scratch_close(scratch);
@@ -85,13 +85,10 @@ static bool delta_fits_commitments(const struct rsa_key *key, unsigned self,
     struct buffer power = {0};
     BN_CTX *scratch = scratch_open();
     BIGNUM *expected =
-        scratch != NULL ? t_rsa_committed_value(key, delta->commitments, self, scratch) : NULL;
-    BIGNUM *actual =
-        expected != NULL && put_commitments(&power, key, &delta->value, 1, t_rsa_share_bits(key))
-            ? rsa_residue(key, buffer_span(&power), scratch)
-            : NULL;
-    bool fits = actual != NULL && rsa_power_small(key, expected, expected, self, scratch) &&
-                t_rsa_squares_match(key, actual, expected, scratch);
+        scratch != NULL ? t_rsa_committed_value_var(key, delta->commitments, self, scratch) : NULL;
+    bool fits = expected != NULL && rsa_power_small_var(key, expected, expected, self, scratch) &&
+                put_commitments(&power, key, &delta->value, 1, t_rsa_share_bits(key)) &&
+                t_rsa_squares_match_var(key, buffer_span(&power), expected, scratch);
     scratch_close(scratch);
     buffer_free(&power);
     return fits;

@@ -20,7 +20,7 @@ struct oaep_settings {
 /* Each appends the message. `block` is as long as the modulus, and is overwritten. */
 MUST_USE bool rsa_unpad_oaep(struct buffer *block, const struct oaep_settings *settings,
                              struct buffer *message);
-/* PKCS#1 v1.5 that reports bad padding: an oracle, unless the caller hides the failure. */
+/* PKCS#1 v1.5 that reports bad padding. It is a padding oracle unless the caller hides that. */
 MUST_USE bool rsa_unpad_pkcs1(struct buffer *block, struct buffer *message);
 /*
  * PKCS#1 v1.5 with implicit rejection: for bad padding it gives a message derived from the secret
@@ -28,7 +28,8 @@ MUST_USE bool rsa_unpad_pkcs1(struct buffer *block, struct buffer *message);
  */
 MUST_USE bool rsa_unpad_pkcs1_implicit(struct buffer *block, const struct id *rejection_secret,
                                        struct span ciphertext, struct buffer *message);
-/* A TLS premaster secret, or random bytes if the padding or version is bad. 0 is no alternative. */
+/* A TLS premaster secret, or random bytes for a bad padding or version. The alternative may be 0.
+ */
 MUST_USE bool rsa_unpad_tls(struct buffer *block, unsigned version, unsigned alternative_version,
                             struct buffer *message);
 

@@ -1,6 +1,7 @@
 #include "support/ec_key.h"
 
 #include "crypto/ecdsa/point.h"
+#include "crypto/key_family.h"
 #include "crypto/share_ops.h"
 #include "seed.h"
 #include "support/unit.h"
@@ -45,7 +46,7 @@ struct shared_key ec_key_generate_shared(const struct ec_generation *generation,
     put_ec_public_key(&key->encoded, generation->curve,
                       (struct span){shared.commitments.data, generation->curve->point_len});
     assert_ok(public_key_decode(&key->public_key, buffer_span(&key->encoded), &err), &err);
-    key->secret = public_key_ec_to_openssl(&key->public_key);
+    key->secret = key_family_ec.to_openssl(&key->public_key);
     assert_non_null(key->secret);
     return shared;
 }
@@ -105,7 +106,7 @@ void shift_point(const struct curve *curve, struct buffer *bytes, size_t at,
     struct reader terms[] = {reader_at(bytes, at), reader_at(&multiple, 0)};
     for (size_t n = 0; n < COUNT_OF(terms); n++)
         get_point(&terms[n], &points, n);
-    points_dot(&points, ones, COUNT_OF(ones));
+    points_dot_var(&points, ones, COUNT_OF(ones));
     put_points_sum(&shifted, &points);
     assert_true(points_close(&points));
     overwrite(bytes, at, &shifted);

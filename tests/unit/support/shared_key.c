@@ -94,7 +94,10 @@ bool shared_key_signs(const struct shared_key *shared, const struct shared_key *
         assert_ok(rsa_partial(key->rsa, share, buffer_span(&x), &answers[i], &err), &err);
         spans[i] = buffer_span(&answers[i]);
     }
-    bool ok = shared->scheme->combine(key, buffer_span(&x), set, spans, &root);
+    enum combined verdict =
+        shared->scheme->combine_checked(key, buffer_span(&x), set, spans, &root);
+    bool ok = verdict == COMBINED_OK;
+    assert_int_not_equal(verdict, COMBINED_NO_MEMORY);
     if (ok)
         put_openssl_root(&expected, shared->key, buffer_span(&x));
     assert_span_equal(buffer_span(&root), buffer_span(&expected));
@@ -164,6 +167,7 @@ bool recovers(const struct healing *healing, const struct buffer donations[stati
     struct span spans[NODE_SLOTS] = {0};
     FOR_EACH_NODE (i, healing->donors)
         spans[i] = buffer_span(&donations[i]);
-    bool is_ec = healing->sharing.key->family == FAMILY_EC;
-    return (is_ec ? &share_ops_ecdsa : &share_ops_t_rsa)->recover(healing, spans, share);
+    static const struct share_ops *const healers[FAMILY_COUNT] = {
+        [FAMILY_RSA] = &share_ops_t_rsa, [FAMILY_EC] = &share_ops_ecdsa};
+    return healers[healing->sharing.key->family]->recover(healing, spans, share);
 }

@@ -1,0 +1,37 @@
+"""hermes.so runs in exposed servers, and carries none of the dealer's or the nodes' arithmetic."""
+
+import re
+
+import pytest
+from harness import build
+from harness.process import run
+
+ARITHMETIC_ON_SHARES = {
+    "any scheme's": r"share_ops_.*",
+    "dealing": r"deal_check_.*|private_number|rsa_(private|shifted)_exponent|fixed_int_lcm",
+    "commitments": r"put_commitments|put_power_of_g|put_multiple|.*_share_is_valid",
+    "partial powers": r"rsa_raise_all",
+    "kernels": r"modexp_(raise|avx.*)|ladder_.*",
+    "resharing": r".*(draw|apply)_deltas",
+    "healing": r"(t_rsa|ec)_(heal_.*|recover)",
+    "key generation": r"ec_(draw|sum)_contributions?",
+    "presigning": r"presign_(begin|step|finish)|opening_.*|scalar_draw",
+    "answering": r"ecdsa_answer",
+}
+
+
+def defined(path, pattern):
+    """Hidden and static symbols too, without the suffix of a compiler's copy."""
+    listing = run("nm", "--defined-only", path).stdout
+    names = {line.split()[-1].partition(".")[0] for line in listing.splitlines()}
+    return sorted(name for name in names if re.fullmatch(pattern, name))
+
+
+@pytest.mark.parametrize("kind", ARITHMETIC_ON_SHARES)
+def test_only_the_node_has_arithmetic_on_shares(kind):
+    assert defined(build.AUXD, ARITHMETIC_ON_SHARES[kind])
+    assert defined(build.PROVIDER, ARITHMETIC_ON_SHARES[kind]) == []
+
+
+def test_the_providers_hidden_symbols_can_be_read():
+    assert defined(build.PROVIDER, "scheme_t_rsa") == ["scheme_t_rsa"]
