@@ -43,6 +43,14 @@ MUST_USE bool fixed_int_random_mod(struct fixed_int *x, const struct fixed_int *
 /* Makes its result public. */
 bool fixed_int_less(const struct fixed_int *x, const struct fixed_int *y);
 
+/*
+ * These divide by a secret, whereas GMP hides only the dividend. They go bit by bit, which is quick
+ * enough for a deal. Operands leave the top bit clear. The result replaces x, and must fit.
+ */
+void fixed_int_remainder(struct fixed_int *x, const struct fixed_int *m);
+/* For positive values. */
+void fixed_int_lcm(struct fixed_int *x, const struct fixed_int *y);
+
 /* The inverse modulo 2^64. */
 mp_limb_t fixed_int_invert_limb(mp_limb_t odd);
 /* 1/x mod m, for a public x below m. False, with a result of 0, if there is no inverse. */

@@ -1,4 +1,4 @@
-/* What a combiner asks of a key. */
+/* What a combiner asks of a key. See docs/protocols.md, "Requests". */
 #ifndef HERMES_CRYPTO_REQUEST_H
 #define HERMES_CRYPTO_REQUEST_H
 
@@ -18,6 +18,13 @@ struct request {
     enum hash mask_hash; /* PSS */
     struct span salt;    /* PSS */
     struct span input;   /* the digest, or the blinded ciphertext */
+};
+
+/* The verdict on the nodes' answers. A failed allocation must never get a node blamed. */
+enum combined {
+    COMBINED_OK,
+    COMBINED_WRONG,     /* the check ran to its end, and the answers fail it */
+    COMBINED_NO_MEMORY, /* the check did not finish; the output buffer may have failed too */
 };
 
 void put_request(struct buffer *out, const struct request *request);

@@ -3,7 +3,6 @@
 #define HERMES_CRYPTO_SCHEME_H
 
 #include "base/node_set.h"
-#include "crypto/combined.h"
 #include "crypto/public_key.h"
 
 /* These numbers are stored. Only append. */

@@ -1,5 +1,10 @@
 #include "crypto/share_ops.h"
 
+#include <endian.h>
+#include <openssl/evp.h>
+#include <openssl/params.h>
+#include <string.h>
+
 const struct share_ops *share_ops_of(const struct scheme *scheme)
 {
     static const struct share_ops *const table[] = {
@@ -21,6 +26,23 @@ bool deal_check_threshold(const struct scheme *scheme, const struct sharing *sha
                              : scheme_nodes_to_use(scheme, sharing->threshold) <= nodes);
     return possible || FAIL(err, ERROR_ARGUMENT, "%s cannot have threshold %u on %u nodes",
                             scheme->name, sharing->threshold, nodes);
+}
+
+/* EVP_PKEY_get_bn_param would skip leading zeros in variable time. */
+bool private_number(const EVP_PKEY *key, const char *name, uint8_t *out, size_t len)
+{
+    OSSL_PARAM params[] = {OSSL_PARAM_construct_BN(name, out, len), OSSL_PARAM_END};
+    memset(out, 0, len);
+    if (!EVP_PKEY_get_params(key, params) || !OSSL_PARAM_modified(params))
+        return false;
+#if BYTE_ORDER == LITTLE_ENDIAN
+    for (size_t i = 0; i < len / 2; i++) {
+        uint8_t low = out[i];
+        out[i] = out[len - 1 - i];
+        out[len - 1 - i] = low;
+    }
+#endif
+    return true;
 }
 
 bool deal_check_result(const struct scheme *scheme, const struct sharing *sharing,

@@ -56,6 +56,8 @@ const struct share_ops *share_ops_of(const struct scheme *scheme);
 /* A deal starts with this check: a threshold of 1 would hand the whole key to every node. */
 MUST_USE bool deal_check_threshold(const struct scheme *scheme, const struct sharing *sharing,
                                    struct error *err);
+/* Writes one of the key's numbers as `len` big-endian bytes. False if it is absent or longer. */
+MUST_USE bool private_number(const EVP_PKEY *key, const char *name, uint8_t *out, size_t len);
 /* A deal ends with this check, which finds a private key that does not fit its public half. */
 MUST_USE bool deal_check_result(const struct scheme *scheme, const struct sharing *sharing,
                                 const struct dealt *dealt, struct error *err);

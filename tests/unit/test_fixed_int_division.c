@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "crypto/fixed_int_division.h"
+#include "crypto/fixed_int.h"
 
 #define WIDTH 512
 #define SEED 11

@@ -3,7 +3,6 @@
 
 #include "crypto/context.h"
 #include "crypto/ecdsa/point.h"
-#include "crypto/private_number.h"
 
 #include <openssl/core_names.h>
 

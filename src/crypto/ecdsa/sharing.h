@@ -27,7 +27,7 @@ MUST_USE bool ec_sum_contributions(const struct ec_generation *generation, unsig
                                    const struct span parts[static NODE_SLOTS],
                                    struct reshare_result *out);
 
-/* The rest of share_ops_ecdsa. */
+/* For share_ops_ecdsa. The last three are in heal.c. */
 MUST_USE bool ec_share_is_valid(const struct sharing *sharing, unsigned index, struct span share);
 MUST_USE bool ec_heal_mask(const struct public_key *key, struct buffer *pad);
 MUST_USE bool ec_heal_contribution(const struct healing *healing, unsigned self, struct span share,

@@ -1,8 +1,7 @@
 #include "crypto/rsa/import.h"
 
-#include "crypto/fixed_int_division.h"
 #include "crypto/hash.h"
-#include "crypto/private_number.h"
+#include "crypto/share_ops.h"
 
 #include <openssl/core_names.h>
 #include <stdio.h>

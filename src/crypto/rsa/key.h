@@ -3,8 +3,8 @@
 #define HERMES_CRYPTO_RSA_KEY_H
 
 #include "base/reader.h"
-#include "crypto/combined.h"
 #include "crypto/modexp/modexp.h"
+#include "crypto/request.h"
 
 #include <openssl/bn.h>
 

@@ -5,7 +5,6 @@
 #ifndef HERMES_CRYPTO_RSA_PAD_H
 #define HERMES_CRYPTO_RSA_PAD_H
 
-#include "crypto/request.h"
 #include "crypto/rsa/key.h"
 
 /* Writes the value whose e-th root the request asks for: key->len bytes. */

@@ -33,24 +33,10 @@ static inline size_t t_rsa_offset_exponent(const struct rsa_key *key)
 
 /* Combining needs gcd(e, DELTA) = 1. */
 bool t_rsa_takes_exponent_var(const struct rsa_key *key);
-/* Appends the polynomial's value at `index`, as wide as a share. */
-void put_evaluation(struct buffer *out, const struct fixed_int *coefficients, unsigned count,
-                    unsigned index);
-/* The product of F_m^(index^m), which is g^f(index). NULL if an F_m is not in (0, n). */
-BIGNUM *t_rsa_committed_value_var(const struct rsa_key *key, struct span commitments,
-                                  unsigned index, BN_CTX *scratch);
-/* Compares squares, because a dishonest member could flip a sign unseen. Overwrites `expected`. */
-MUST_USE bool t_rsa_squares_match_var(const struct rsa_key *key, struct span power,
-                                      BIGNUM *expected, BN_CTX *scratch);
 MUST_USE bool t_rsa_share_is_valid(const struct sharing *sharing, unsigned index,
                                    struct span share);
 
-/* The rest of share_ops_t_rsa. */
-MUST_USE bool t_rsa_draw_deltas(const struct sharing *sharing, unsigned self,
-                                struct buffer deltas[static NODE_SLOTS]);
-MUST_USE bool t_rsa_apply_deltas(const struct sharing *parent, unsigned self, struct span share,
-                                 const struct span deltas[static NODE_SLOTS],
-                                 struct reshare_result *out);
+/* For share_ops_t_rsa, in t_rsa_heal.c. */
 MUST_USE bool t_rsa_heal_mask(const struct public_key *key, struct buffer *pad);
 MUST_USE bool t_rsa_heal_contribution(const struct healing *healing, unsigned self,
                                       struct span share, const struct span sent[static NODE_SLOTS],
