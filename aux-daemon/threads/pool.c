@@ -3,7 +3,7 @@
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/events.h"
 #include "aux-daemon/threads/protocol.h"
-#include "aux-daemon/threads/signer.h"
+#include "aux-daemon/threads/worker.h"
 #include "node/keyring.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "node/config_merge.h"
+#include "node/config/merge.h"
 #include "node/epochs/lifecycle.h"
 #include "protocol/admin_message.h"
 

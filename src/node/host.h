@@ -4,10 +4,10 @@
 
 #include "node/admin.h"
 #include "node/epochs/reshare_leader.h"
-#include "node/peers/gossip.h"
+#include "node/config/gossip.h"
 #include "node/peers/mesh.h"
 #include "node/peers/suspects.h"
-#include "node/presign/ticket_queue.h"
+#include "node/signing/ticket_queue.h"
 #include "node/runs/donations.h"
 #include "node/runs/keygen.h"
 #include "node/runs/run.h"

@@ -1,7 +1,7 @@
 #include "node/host.h"
 
 #include "crypto/random.h"
-#include "node/config_merge.h"
+#include "node/config/merge.h"
 #include "node/epochs/lifecycle.h"
 #include "node/presign/batch_lifetime.h"
 #include "protocol/history_message.h"

@@ -1,5 +1,5 @@
 /* Taking back the entries, shares and adoptions that a node stored before it stopped. */
-#include "node/config_merge.h"
+#include "node/config/merge.h"
 
 bool node_restore_entry(struct node *node, struct span entry, struct error *err)
 {

@@ -1,6 +1,6 @@
 #include "node/unerased.h"
 
-#include "node/config_merge.h"
+#include "node/config/merge.h"
 
 bool unerased_restore_epoch(struct node *node, struct span encoded)
 {

@@ -11,7 +11,7 @@
  */
 #include "crypto/ecdsa/presign.h"
 #include "crypto/ecdsa/sign.h"
-#include "node/signing/request.h"
+#include "node/signing/use_job.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "node/epochs/lifecycle.h"
 
-#include "node/config_merge.h"
+#include "node/config/merge.h"
 #include "node/runs/heal.h"
 #include "protocol/admin_message.h"
 

@@ -1,7 +1,7 @@
 #include "world/actors.h"
 
 #include "node/host.h"
-#include "node/signing/request.h"
+#include "node/signing/use_job.h"
 
 #include <stdlib.h>
 #include <string.h>

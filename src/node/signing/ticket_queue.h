@@ -1,6 +1,6 @@
 /* Clients that asked for a ticket while the stock was empty, oldest first. */
-#ifndef HERMES_NODE_PRESIGN_TICKET_QUEUE_H
-#define HERMES_NODE_PRESIGN_TICKET_QUEUE_H
+#ifndef HERMES_NODE_SIGNING_TICKET_QUEUE_H
+#define HERMES_NODE_SIGNING_TICKET_QUEUE_H
 
 #include "node/node.h"
 

@@ -1,8 +1,8 @@
-#include "aux-daemon/threads/signer.h"
+#include "aux-daemon/threads/worker.h"
 
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/events.h"
-#include "node/signing/request.h"
+#include "node/signing/use_job.h"
 
 static void log_refusal(struct keyring *ring, const struct task *task, const struct error *why)
 {

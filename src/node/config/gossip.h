@@ -1,6 +1,6 @@
 /* Polls: in rounds, a node asks all the others for their config and for the epochs they hold. */
-#ifndef HERMES_NODE_PEERS_GOSSIP_H
-#define HERMES_NODE_PEERS_GOSSIP_H
+#ifndef HERMES_NODE_CONFIG_GOSSIP_H
+#define HERMES_NODE_CONFIG_GOSSIP_H
 
 #include "node/node.h"
 #include "protocol/message.h"

@@ -1,7 +1,7 @@
-#include "node/presign/ticket_queue.h"
+#include "node/signing/ticket_queue.h"
 
 #include "node/host.h"
-#include "node/signing/request.h"
+#include "node/signing/use_job.h"
 
 #include <stdlib.h>
 

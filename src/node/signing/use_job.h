@@ -1,6 +1,6 @@
 /* Answers MESSAGE_USE, on any number of threads. It never waits for an epoch change. */
-#ifndef HERMES_NODE_SIGNING_REQUEST_H
-#define HERMES_NODE_SIGNING_REQUEST_H
+#ifndef HERMES_NODE_SIGNING_USE_JOB_H
+#define HERMES_NODE_SIGNING_USE_JOB_H
 
 #include "node/signing/signer.h"
 #include "protocol/message.h"

@@ -1,4 +1,4 @@
-#include "node/signing/request.h"
+#include "node/signing/use_job.h"
 
 #include <stdio.h>
 

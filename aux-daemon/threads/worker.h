@@ -1,6 +1,6 @@
 /* A worker thread: it uses shares for clients, several requests at once if they are waiting. */
-#ifndef HERMES_AUX_DAEMON_THREADS_SIGNER_H
-#define HERMES_AUX_DAEMON_THREADS_SIGNER_H
+#ifndef HERMES_AUX_DAEMON_THREADS_WORKER_H
+#define HERMES_AUX_DAEMON_THREADS_WORKER_H
 
 #include "aux-daemon/threads/pool.h"
 
