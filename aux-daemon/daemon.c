@@ -25,8 +25,7 @@ struct daemon {
     struct connections connections;
     struct listener listener;
     struct metrics metrics;
-    struct event *events[4];
-    struct event *each_second;
+    struct event *events[5];
     bool stopping;
 };
 
@@ -45,29 +44,17 @@ static void on_tasks(evutil_socket_t fd, short what, void *context)
     }
 }
 
-static void on_stop(evutil_socket_t signal, short what, void *context)
+static void on_signal_or_second(evutil_socket_t signal, short what, void *context)
 {
     struct daemon *daemon = context;
-    (void)signal;
-    (void)what;
-    daemon->stopping = true;
-}
-
-static void on_hang_up(evutil_socket_t signal, short what, void *context)
-{
-    (void)signal;
-    (void)what;
-    (void)context;
-    audit_reopen();
-}
-
-static void on_second(evutil_socket_t fd, short what, void *context)
-{
-    (void)fd;
-    (void)what;
-    (void)context;
-    audit_tick();
-    log_tick();
+    if ((what & EV_TIMEOUT) != 0) {
+        audit_tick();
+        log_tick();
+    } else if (signal == SIGHUP) {
+        audit_reopen();
+    } else {
+        daemon->stopping = true;
+    }
 }
 
 static void on_accept(void *connections, int fd, const union endpoint *remote)
@@ -96,6 +83,11 @@ struct loading {
     bool ok;
 };
 
+static bool heap_is_half_full(void)
+{
+    return heap_used() > heap_size() / 2;
+}
+
 static void load_node(void *context)
 {
     struct loading *loading = context;
@@ -103,7 +95,10 @@ static void load_node(void *context)
     struct node_network network = threads_as_network(&daemon->threads);
     daemon->store = (struct store){.disk = &daemon->disk, .warn = network.log};
     struct node_storage storage = store_as_storage(&daemon->store);
-    daemon->node = node_new(&daemon->credentials, &network, &storage, clock_monotonic(),
+    /* The heap's rounding may double what small messages take. */
+    const struct node_limits limits = {heap_size() / 8, heap_size() / 3, heap_size() / 4,
+                                       heap_is_half_full};
+    daemon->node = node_new(&daemon->credentials, &network, &storage, &limits, clock_monotonic(),
                             clock_date(), loading->err);
     loading->ok = daemon->node != NULL &&
                   store_load(&daemon->store, &daemon->credentials, daemon->node, loading->err) &&
@@ -119,7 +114,7 @@ static bool load_state(struct daemon *daemon, const char *directory, struct erro
 {
     struct loading loading = {daemon, err, false};
     return disk_open(&daemon->disk, directory, err) &&
-           secret_arena_visit(&daemon->threads.secret_memory.keeper, load_node, &loading, err) &&
+           secret_arena_call(&daemon->threads.memory.protocol, load_node, &loading, err) &&
            loading.ok;
 }
 
@@ -131,17 +126,16 @@ static bool set_up_loop(struct daemon *daemon, struct error *err)
                     "cannot create an event loop on epoll; unset EVENT_NOEPOLL");
     daemon->events[0] = event_new(base, daemon->threads.to_network.signal_fd,
                                   EV_READ | EV_ET | EV_PERSIST, on_tasks, daemon);
-    daemon->events[1] = evsignal_new(base, SIGTERM, on_stop, daemon);
-    daemon->events[2] = evsignal_new(base, SIGINT, on_stop, daemon);
-    daemon->events[3] = evsignal_new(base, SIGHUP, on_hang_up, NULL);
+    daemon->events[1] = evsignal_new(base, SIGTERM, on_signal_or_second, daemon);
+    daemon->events[2] = evsignal_new(base, SIGINT, on_signal_or_second, daemon);
+    daemon->events[3] = evsignal_new(base, SIGHUP, on_signal_or_second, daemon);
+    daemon->events[4] = event_new(base, -1, EV_PERSIST, on_signal_or_second, daemon);
+    const struct timeval *periods[COUNT_OF(daemon->events)] = {[4] =
+                                                                   &(struct timeval){.tv_sec = 1}};
     for (size_t i = 0; i < COUNT_OF(daemon->events); i++) {
-        if (daemon->events[i] == NULL || event_add(daemon->events[i], NULL) != 0)
+        if (daemon->events[i] == NULL || event_add(daemon->events[i], periods[i]) != 0)
             return FAIL(err, ERROR_INTERNAL, "cannot set up the event loop");
     }
-    daemon->each_second = event_new(base, -1, EV_PERSIST, on_second, NULL);
-    if (daemon->each_second == NULL ||
-        event_add(daemon->each_second, &(struct timeval){.tv_sec = 1}) != 0)
-        return FAIL(err, ERROR_INTERNAL, "cannot set up the event loop");
     return connections_init(&daemon->connections, &daemon->threads) || FAIL_MEMORY(err);
 }
 
@@ -183,26 +177,18 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
     return true;
 }
 
-static bool confine(const struct daemon_options *options, struct error *err)
-{
-    if (!sandbox_enter(options->state_directory, options->audit_log, err))
-        return false;
-    audit_check_reopening();
-    return true;
-}
-
 static bool serve(struct daemon *daemon, struct error *err)
 {
     while (!daemon->stopping) {
         connections_begin_turn(&daemon->connections);
         if (event_base_loop(daemon->connections.base, EVLOOP_ONCE) != 0)
             return FAIL(err, ERROR_INTERNAL, "the event loop failed");
-        queue_signal(&daemon->threads.to_keeper);
+        queue_signal(&daemon->threads.to_protocol);
     }
     return true;
 }
 
-static void take_apart(struct daemon *daemon)
+static void daemon_free(struct daemon *daemon)
 {
     listener_close(&daemon->listener);
     metrics_close(&daemon->metrics);
@@ -211,15 +197,13 @@ static void take_apart(struct daemon *daemon)
         if (daemon->events[i] != NULL)
             event_free(daemon->events[i]);
     }
-    if (daemon->each_second != NULL)
-        event_free(daemon->each_second);
     threads_destroy(&daemon->threads);
     if (daemon->connections.base != NULL)
         event_base_free(daemon->connections.base);
     SSL_CTX_free(daemon->connections.tls);
     struct error err;
     if (daemon->node != NULL &&
-        !secret_arena_visit(&daemon->threads.secret_memory.keeper, free_node, daemon->node, &err))
+        !secret_arena_call(&daemon->threads.memory.protocol, free_node, daemon->node, &err))
         log_line(LOG_LEVEL_WARNING, "%s", err.text);
     disk_close(&daemon->disk);
     audit_close();
@@ -235,16 +219,17 @@ bool daemon_run(const struct daemon_options *options, struct error *err)
         return false;
     daemon.threads.is_observed = options->audit_log != NULL || options->metrics != NULL;
     if (options->metrics != NULL)
-        observer_start_counting();
-    notify_open();
+        events_start_counting();
+    sd_notify_open();
     bool ok =
         load_identity(&daemon, options->identity, err) &&
         sandbox_check_state(options->state_directory, err) &&
         (options->audit_log == NULL || audit_open(options->audit_log, daemon.self->name, err)) &&
         set_up_loop(&daemon, err) && load_state(&daemon, options->state_directory, err) &&
-        start_listening(&daemon, options, err) && confine(options, err) &&
+        start_listening(&daemon, options, err) &&
+        sandbox_enter(options->state_directory, options->audit_log, err) &&
         threads_start(&daemon.threads, daemon.node, err) && serve(&daemon, err);
-    take_apart(&daemon);
+    daemon_free(&daemon);
     if (ok)
         log_line(LOG_LEVEL_EVENT, "stopped");
     return ok;

@@ -13,12 +13,12 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ration refusals = {.each = {.burst = 50, .interval = 200},
                                  .all = {.burst = 200, .interval = 100}};
-static _Thread_local const struct id *attended;
+static _Thread_local const struct id *current_peer;
 
-void log_attend(const struct id *pin, bool is_stranger)
+void log_set_peer(const struct id *pin, bool is_stranger)
 {
     static const struct id strangers;
-    attended = pin != NULL && is_stranger ? &strangers : pin;
+    current_peer = pin != NULL && is_stranger ? &strangers : pin;
 }
 
 static void write_line(const char *prefix, const char *text, unsigned long left_out)
@@ -33,7 +33,7 @@ static void write_line(const char *prefix, const char *text, unsigned long left_
     (void)written;
 }
 
-/* The last line that was left out, which names the peer, stands for the rest. */
+/* Writes the last line that was left out, which names the peer, with the count of the others. */
 static bool write_count(const struct ration_account *account)
 {
     write_line("", account->text, account->left_out - 1);
@@ -45,7 +45,7 @@ static bool admit(const char *text, unsigned long *left_out)
 {
     (void)pthread_mutex_lock(&lock);
     struct ration_account *account = ration_admit(
-        &refusals, &(struct ration_line){.pin = attended, .text = text}, clock_monotonic());
+        &refusals, &(struct ration_line){.pin = current_peer, .text = text}, clock_monotonic());
     if (account != NULL) {
         *left_out = account->left_out;
         account->left_out = 0;
@@ -68,6 +68,17 @@ void log_line(enum log_level level, const char *format, ...)
     unsigned long left_out = 0;
     if (level != LOG_LEVEL_REFUSAL || admit(text, &left_out))
         write_line(level == LOG_LEVEL_WARNING ? "warning: " : "", text, left_out);
+}
+
+void log_refused_request(struct keyring *ring, const struct id *pin, const char *address,
+                         const struct error *why, char name[static PEER_NAME_SIZE])
+{
+    keyring_lock(ring);
+    keyring_describe(ring, pin, name);
+    log_set_peer(pin, keyring_role(ring, pin) == ROLE_UNKNOWN);
+    keyring_unlock(ring);
+    log_line(LOG_LEVEL_REFUSAL, "refused %s at %s: %s", name, address, why->text);
+    log_set_peer(NULL, false);
 }
 
 void log_tick(void)

@@ -13,7 +13,7 @@
 static int manager = -1;
 
 /* One datagram is not worth libsystemd and the compression libraries that it would bring in. */
-void notify_open(void)
+void sd_notify_open(void)
 {
     const char *path = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -29,7 +29,7 @@ void notify_open(void)
         log_line(LOG_LEVEL_WARNING, "cannot reach NOTIFY_SOCKET %s: %s", path, strerror(errno));
 }
 
-void notify_ready(void)
+void sd_notify_ready(void)
 {
     static const char ready[] = "READY=1";
     if (manager < 0)

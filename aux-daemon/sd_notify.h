@@ -3,8 +3,8 @@
 #define HERMES_AUX_DAEMON_SD_NOTIFY_H
 
 /* Before the sandbox, and before any thread starts. */
-void notify_open(void);
-/* Only the first call counts. For the keeper. */
-void notify_ready(void);
+void sd_notify_open(void);
+/* Only the first call counts. For the protocol thread. */
+void sd_notify_ready(void);
 
 #endif

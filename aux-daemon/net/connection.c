@@ -22,8 +22,8 @@ static const struct timeval grace = {.tv_sec = 5};
 /* Cutting off peers that the node itself kept waiting would only make them all dial again. */
 #define GRACES_MAX 6
 /*
- * The network may hold back a secret and the close that follows it, and the link's keys would open
- * the recording for as long as they last. Nodes use or close their links well within this time.
+ * An attacker can record a secret and block the close that follows it. While the link is open, its
+ * keys are in memory and can decrypt that recording. Nodes use or close their links sooner.
  */
 #define IDLE_MAX 60000
 #define UNPINNED_MESSAGES_MAX 16
@@ -66,11 +66,11 @@ static struct connection *find(struct connections *all, link_id id)
     return connection;
 }
 
-static void tell_keeper_closed(struct connections *all, link_id id, const char *why)
+static void tell_node_closed(struct connections *all, link_id id, const char *why)
 {
     struct task *task = task_new(TASK_CLOSED, id);
     (void)snprintf(task->text, sizeof(task->text), "%s", why);
-    queue_add(&all->threads->to_keeper, task);
+    queue_add(&all->threads->to_protocol, task);
 }
 
 static void cancel_work(const struct connection *connection)
@@ -96,10 +96,10 @@ static void wipe_traffic_keys(const struct connection *connection)
 static void destroy(struct connection *connection, const char *why)
 {
     cancel_work(connection);
-    bool keeper_knows_it =
+    bool node_knows_it =
         connection->dialled || (connection->opened && connection->role != ROLE_CLIENT);
-    if (keeper_knows_it && !connection->closing)
-        tell_keeper_closed(connection->all, connection->id, why);
+    if (node_knows_it && !connection->closing)
+        tell_node_closed(connection->all, connection->id, why);
     LIST_REMOVE(connection, in_bucket);
     link_limits_remove(&connection->all->link_limits, &connection->link_slot);
     if (connection->io != NULL)
@@ -122,12 +122,12 @@ static void note_drop(const struct connection *connection, enum error_code code,
     link_send_last(connection->link, &refusal);
     const struct id *pin = &connection->link->peer;
     bool is_stranger = connection->role == ROLE_UNKNOWN;
-    log_attend(pin, is_stranger);
+    log_set_peer(pin, is_stranger);
     log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
-    log_attend(NULL, false);
-    observer_note(&(struct node_event){EVENT_REFUSAL, .peer_pin = pin, .from_stranger = is_stranger,
-                                       .error = &error},
-                  connection->remote);
+    log_set_peer(NULL, false);
+    events_note(&(struct node_event){EVENT_REFUSAL, .peer_pin = pin, .from_stranger = is_stranger,
+                                     .error = &error},
+                connection->remote);
 }
 
 static void count_link(struct connection *connection)
@@ -234,10 +234,10 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 }
 
 /* While a link that carries secrets is served, its buffers and OpenSSL's are in secret memory. */
-static void serve_from_its_heap(const struct connection *connection)
+static void enter_heap_of(const struct connection *connection)
 {
     bool secret = connection != NULL && carries_secrets(connection);
-    (void)heap_enter(secret ? connection->all->threads->secret_memory.transit : ORDINARY_HEAP);
+    (void)heap_enter(secret ? connection->all->threads->memory.transit : ORDINARY_HEAP);
     (void)heap_lend_to_openssl(secret);
 }
 
@@ -253,13 +253,13 @@ static void on_io(evutil_socket_t fd, short what, void *context)
         connection->all->handshakes_left--;
         link_slot_note_activity(&connection->link_slot);
     }
-    serve_from_its_heap(connection);
+    enter_heap_of(connection);
     if ((what & EV_READ) != 0 || connection->link->state != LINK_OPEN)
         link_pump(connection->link);
     else
         link_flush(connection->link);
     advance(connection);
-    serve_from_its_heap(NULL);
+    enter_heap_of(NULL);
 }
 
 static struct connection *connection_new(struct connections *all, link_id id)
@@ -285,7 +285,7 @@ static void hand_over(struct connection *connection, struct span bytes)
     task->peer = connection->link->peer;
     memcpy(task->text, connection->remote, sizeof(task->text));
     put_span(&task->bytes, bytes);
-    task->received_at = observer_clock();
+    task->received_at = events_clock();
     connection->in_flight++;
     link_slot_note_activity(&connection->link_slot);
     dispatch_task(&connection->all->dispatch, task, connection->role, connection->dialled);
@@ -323,7 +323,7 @@ static void note_opening(struct connection *connection)
         return;
     struct task *task = task_new(TASK_OPENED, connection->id);
     task->peer = connection->link->peer;
-    queue_add(&connection->all->threads->to_keeper, task);
+    queue_add(&connection->all->threads->to_protocol, task);
 }
 
 static void watch(struct connection *connection)
@@ -401,7 +401,7 @@ static bool start_dialling(struct connections *all, struct task *task)
 {
     struct connection *connection = connection_new(all, task->link);
     if (connection == NULL) {
-        tell_keeper_closed(all, task->link, "out of memory");
+        tell_node_closed(all, task->link, "out of memory");
         return false;
     }
     connection->dialled = true;
@@ -461,10 +461,10 @@ void connections_perform(struct connections *all, struct task *task, const struc
         dispatch_task(&all->dispatch, task, connection->role, false);
         return;
     }
-    serve_from_its_heap(connection);
+    enter_heap_of(connection);
     if (connection != NULL)
         perform(connection, task, next);
-    serve_from_its_heap(NULL);
+    enter_heap_of(NULL);
     task_free(task);
 }
 

@@ -1,4 +1,4 @@
-/* Where a message goes from the network thread: to the workers or the keeper, and in whose turn. */
+/* Whether a message goes to the workers or to the protocol thread, and in which order. */
 #ifndef HERMES_AUX_DAEMON_NET_DISPATCH_H
 #define HERMES_AUX_DAEMON_NET_DISPATCH_H
 
@@ -8,7 +8,7 @@
 struct dispatch {
     struct threads *threads;
     struct fair_queue for_workers;
-    struct fair_queue for_keeper; /* the mesh and the admin go round it */
+    struct fair_queue for_protocol; /* the mesh and the admin bypass it */
 };
 
 void dispatch_init(struct dispatch *dispatch, struct threads *threads);

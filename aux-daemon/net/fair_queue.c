@@ -26,15 +26,10 @@ static void hand_on(struct fair_queue *queue, struct task *task)
 
 static struct line *line_of(struct fair_queue *queue, const struct id *peer)
 {
-    struct line *line = table_find(&queue->lines, peer);
-    if (line != NULL || (line = calloc(1, sizeof(*line))) == NULL)
+    struct line *line = table_find_or_add(&queue->lines, peer, sizeof(*line));
+    if (line == NULL || line->count > 0)
         return line;
-    line->peer = *peer;
     STAILQ_INIT(&line->tasks);
-    if (!table_insert(&queue->lines, line)) {
-        free(line);
-        return NULL;
-    }
     TAILQ_INSERT_TAIL(&queue->turns, line, in_turn);
     return line;
 }

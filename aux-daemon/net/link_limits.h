@@ -30,14 +30,14 @@ struct link_limits {
 };
 
 /* It leaves enough descriptors for the mesh and the store. */
-void link_limits_init(struct link_limits *link_limits);
-/* Seats a link, or moves it. Strangers are one party, with a zero pin. */
-MUST_USE bool link_limits_add(struct link_limits *link_limits, struct link_slot *link_slot,
+void link_limits_init(struct link_limits *limits);
+/* Counts a link for a party, or moves it there. Strangers are one party, with a zero pin. */
+MUST_USE bool link_limits_add(struct link_limits *limits, struct link_slot *slot,
                               const struct id *pin, size_t party_most);
-void link_limits_remove(struct link_limits *link_limits, struct link_slot *link_slot);
-void link_slot_note_activity(struct link_slot *link_slot);
-/* After placing `newcomer`: the owner of another seat that has to go, or NULL. */
-void *link_limits_surplus(const struct link_limits *link_limits, const struct link_slot *newcomer);
-void link_limits_destroy(struct link_limits *link_limits);
+void link_limits_remove(struct link_limits *limits, struct link_slot *slot);
+void link_slot_note_activity(struct link_slot *slot);
+/* After placing `newcomer`: the owner of another link that has to close, or NULL. */
+void *link_limits_surplus(const struct link_limits *limits, const struct link_slot *newcomer);
+void link_limits_destroy(struct link_limits *limits);
 
 #endif

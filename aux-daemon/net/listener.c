@@ -17,23 +17,25 @@ static void on_accept(struct evconnlistener *socket, evutil_socket_t fd, struct 
     listener->accept(listener->context, fd, &remote);
 }
 
-/* Without a pause, running out of descriptors would spin the loop. */
-static void on_error(struct evconnlistener *socket, void *context)
+static void on_resume(evutil_socket_t fd, short what, void *socket)
 {
-    static const struct timeval pause = {.tv_usec = 100000};
-    struct listener *listener = context;
-    log_line(LOG_LEVEL_REFUSAL, "cannot accept a link: %s", strerror(errno));
-    if (evtimer_add(listener->resume, &pause) == 0)
+    (void)fd;
+    (void)what;
+    (void)evconnlistener_enable(socket);
+}
+
+void listener_pause(struct evconnlistener *socket, struct timeval pause)
+{
+    if (event_base_once(evconnlistener_get_base(socket), -1, EV_TIMEOUT, on_resume, socket,
+                        &pause) == 0)
         (void)evconnlistener_disable(socket);
 }
 
-static void on_resume(evutil_socket_t fd, short what, void *context)
+static void on_error(struct evconnlistener *socket, void *context)
 {
-    struct listener *listener = context;
-    (void)fd;
-    (void)what;
-    for (unsigned i = 0; i < listener->bound.count; i++)
-        (void)evconnlistener_enable(listener->sockets[i]);
+    (void)context;
+    log_line(LOG_LEVEL_REFUSAL, "cannot accept a link: %s", strerror(errno));
+    listener_pause(socket, (struct timeval){.tv_usec = 100000});
 }
 
 static int bind_one(struct listener *listener, struct event_base *base, const union endpoint *at)
@@ -58,9 +60,6 @@ bool listener_open(struct listener *listener, struct event_base *base, const cha
         error_append(err, "; name a local address with %s", flag);
         return false;
     }
-    listener->resume = evtimer_new(base, on_resume, listener);
-    if (listener->resume == NULL)
-        return FAIL_MEMORY(err);
 
     /* A name may also have addresses that are not this host's, or of a family that it lacks. */
     int status = 0;
@@ -82,6 +81,4 @@ void listener_close(struct listener *listener)
         if (listener->sockets[i] != NULL)
             evconnlistener_free(listener->sockets[i]);
     }
-    if (listener->resume != NULL)
-        event_free(listener->resume);
 }

@@ -12,12 +12,13 @@ struct listener {
     void *context;
     struct evconnlistener *sockets[ENDPOINTS_MAX];
     struct endpoints bound;
-    struct event *resume;
 };
 
 /* Set `accept` and `context` first. `flag` is the option that a message names as the cure. */
 MUST_USE bool listener_open(struct listener *listener, struct event_base *base, const char *address,
                             const char *flag, struct error *err);
+/* After a failed accept. Without a pause, running out of descriptors would spin the loop. */
+void listener_pause(struct evconnlistener *socket, struct timeval pause);
 void listener_close(struct listener *listener);
 
 #endif

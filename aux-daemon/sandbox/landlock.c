@@ -1,5 +1,4 @@
-#include "aux-daemon/sandbox/landlock.h"
-
+/* The sandbox's Landlock rules. */
 #include "aux-daemon/sandbox/sandbox.h"
 
 #include <errno.h>

@@ -1,8 +1,7 @@
 #include "aux-daemon/sandbox/sandbox.h"
 
 #include "aux-daemon/log.h"
-#include "aux-daemon/sandbox/landlock.h"
-#include "aux-daemon/sandbox/seccomp.h"
+#include "aux-daemon/telemetry/audit.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -100,5 +99,6 @@ bool sandbox_enter(const char *state_directory, const char *audit_log, struct er
              SANDBOX_ADMITS_SANITIZERS ? " (widened for a sanitizer)" : "");
     warn_if_missing(calls, "seccomp", "the node can make any system call");
     warn_if_missing(files, "Landlock", "the node can open every file that its user can");
+    audit_check_reopening();
     return true;
 }

@@ -24,4 +24,8 @@ MUST_USE bool sandbox_check_state(const char *state_directory, struct error *err
  */
 MUST_USE bool sandbox_enter(const char *state_directory, const char *audit_log, struct error *err);
 
+/* Its two parts return 0 or an errno value. The filter applies to every thread. */
+int sandbox_confine_files(const char *state_directory, const char *audit_log);
+int sandbox_filter_calls(void);
+
 #endif

@@ -3,8 +3,6 @@
  * Calls go by name, with the variants of other architectures. A name that this architecture or
  * this libseccomp lacks is skipped.
  */
-#include "aux-daemon/sandbox/seccomp.h"
-
 #include "aux-daemon/sandbox/sandbox.h"
 
 #include <errno.h>
@@ -39,7 +37,7 @@ static const char allowed[] =
     "accept accept4 bind connect shutdown getsockname getpeername getsockopt setsockopt send "
     "sendto sendmsg sendmmsg recv recvfrom recvmsg";
 
-/* No library makes these behind a program's back, so whoever does has taken the node over. */
+/* Neither the node nor its libraries make these calls, so one means that an intruder is in. */
 static const char fatal[] =
     "execve execveat process_vm_readv process_vm_writev pidfd_getfd mount umount2 pivot_root "
     "chroot setns unshare init_module finit_module delete_module kexec_load kexec_file_load bpf "

@@ -2,7 +2,6 @@
 #include "aux-daemon/store/store.h"
 
 #include "config/envelope.h"
-#include "node/unerased.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,34 +21,25 @@ static bool check_done(const struct reader *in, struct error *err)
     return reader_done(in) || FAIL(err, ERROR_MALFORMED, "the file is malformed");
 }
 
-static bool restore_entry(struct node *node, struct reader *in, struct error *err)
+static bool restore(struct node *node, enum file_kind kind, struct reader *in, struct error *err)
 {
-    struct span entry = get_blob(in);
-    return check_done(in, err) && node_restore_entry(node, entry, err);
-}
-
-static bool restore_share(struct node *node, struct reader *in, struct error *err)
-{
-    struct span record = get_blob(in);
+    struct span first = get_blob(in);
+    if (kind == FILE_STATE_ENTRY)
+        return check_done(in, err) && node_restore_entry(node, first, err);
+    if (kind == FILE_STATE_ADOPTED)
+        return check_done(in, err) && node_restore_adopted(node, first, err);
     millis date = (millis)(get_u64(in) & (UINT64_MAX >> 2));
     struct span share = get_blob(in);
-    return check_done(in, err) && node_restore_share(node, record, share, date, err);
-}
-
-static bool restore_adopted(struct node *node, struct reader *in, struct error *err)
-{
-    struct span record = get_blob(in);
-    return check_done(in, err) && node_restore_adopted(node, record, err);
+    return check_done(in, err) && node_restore_share(node, first, share, date, err);
 }
 
 static const struct file_type {
     const char *prefix;
     enum file_kind kind;
-    bool (*restore)(struct node *node, struct reader *in, struct error *err);
 } file_types[] = {
-    {STORE_ENTRY, FILE_STATE_ENTRY, restore_entry},
-    {STORE_ADOPTED, FILE_STATE_ADOPTED, restore_adopted},
-    {STORE_SHARE, FILE_STATE_SHARE, restore_share},
+    {STORE_ENTRY, FILE_STATE_ENTRY},
+    {STORE_ADOPTED, FILE_STATE_ADOPTED},
+    {STORE_SHARE, FILE_STATE_SHARE},
 };
 
 static void note_damage(struct loading *loading, const char *name, const struct error *why)
@@ -69,7 +59,7 @@ static bool load_file(struct loading *loading, const struct file_type *type, con
     struct reader in;
     bool ok = store_check(loading->store, disk->read(disk->context, name, &file), "read", err) &&
               envelope_open(buffer_span(&file), type->kind, &in, err) &&
-              type->restore(loading->node, &in, err);
+              restore(loading->node, type->kind, &in, err);
     buffer_free(&file);
     if (ok)
         return true;
@@ -104,7 +94,7 @@ static void load_unerased_shares(struct loading *loading)
         int status = disk->read(disk->context, name, &file);
         struct reader in = reader_of(buffer_span(&file));
         (void)get_span(&in, STORE_HEADER_LEN);
-        if (status != 0 || !unerased_restore_epoch(loading->node, get_blob(&in)))
+        if (status != 0 || !node_restore_unerased(loading->node, get_blob(&in)))
             put_bytes(&loading->deleted, name, strlen(name) + 1);
         buffer_free(&file);
     }
@@ -144,7 +134,7 @@ static bool tidy(struct loading *loading, struct error *err)
     store->has_discarded_files = loading->damaged.len > 0 || loading->deleted.len > 0 ||
                                  store_next_name(&loading->names, NULL, STORE_DISCARDED) != NULL;
     if (!store_check(store, store_shred_leftovers(store), "erase a share from", &why))
-        unerased_note_failure(loading->node, &why);
+        node_note_write_failure(loading->node, &why);
     return true;
 }
 

@@ -40,7 +40,7 @@ struct node_storage store_as_storage(struct store *store);
 MUST_USE bool store_load(struct store *store, const struct credentials *credentials,
                          struct node *node, struct error *err);
 
-/* The rest is shared by store.c and store_load.c only. */
+/* The rest is shared by store.c and load.c only. */
 MUST_USE bool store_write(struct store *store, const char *name, struct buffer *file,
                           struct error *err);
 MUST_USE bool store_check(const struct store *store, int status, const char *action,

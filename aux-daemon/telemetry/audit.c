@@ -211,7 +211,7 @@ static bool take_room(size_t len, bool is_change)
     return true;
 }
 
-/* A disk that is nearly full may take every other line. */
+/* A nearly full disk may fail on and off, so warnings are spaced out. */
 static void warn_of_loss(const char *why)
 {
     millis now = clock_monotonic();

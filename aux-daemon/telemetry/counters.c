@@ -36,16 +36,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table all;
 static uint64_t refusals[ERROR_CODE_COUNT];
 
-static struct series *find_or_add(const struct series *wanted)
+static struct series *series_of(const struct series *wanted)
 {
-    struct series *series = table_find(&all, &wanted->id);
-    if (series != NULL || all.count >= SERIES_MAX || (series = malloc(sizeof(*series))) == NULL)
-        return series;
-    *series = *wanted;
-    if (table_insert(&all, series))
-        return series;
-    free(series);
-    return NULL;
+    struct series *series = all.count < SERIES_MAX
+                                ? table_find_or_add(&all, &wanted->id, sizeof(*series))
+                                : table_find(&all, &wanted->id);
+    if (series != NULL && series->labels[0] == '\0')
+        *series = *wanted;
+    return series;
 }
 
 static void count(struct series *series, const struct node_event *event, double seconds)
@@ -72,7 +70,7 @@ void counters_note(const struct node_event *event, double seconds)
         hash_in_domain("hermes metric labels",
                        (struct span){(uint8_t *)wanted.labels, strlen(wanted.labels)}, &wanted.id);
     (void)pthread_mutex_lock(&lock);
-    struct series *series = is_named ? find_or_add(&wanted) : NULL;
+    struct series *series = is_named ? series_of(&wanted) : NULL;
     if (series != NULL)
         count(series, event, seconds);
     if (event->kind == EVENT_REFUSAL)

@@ -6,14 +6,14 @@
 #include <time.h>
 
 static bool counting;
-static _Thread_local const struct task *attended;
+static _Thread_local const struct task *current_task;
 
-void observer_start_counting(void)
+void events_start_counting(void)
 {
     counting = true;
 }
 
-double observer_clock(void)
+double events_clock(void)
 {
     struct timespec now = {0};
     if (counting)
@@ -21,17 +21,17 @@ double observer_clock(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-void observer_attend(const struct task *task)
+void events_set_task(const struct task *task)
 {
-    attended = task;
+    current_task = task;
 }
 
-void observer_note(const struct node_event *event, const char *address)
+void events_note(const struct node_event *event, const char *address)
 {
     struct node_event whole = *event;
-    if (whole.peer_pin == NULL && attended != NULL)
-        whole.peer_pin = &attended->peer;
-    audit_write(&whole, address == NULL && attended != NULL ? attended->text : address);
+    if (whole.peer_pin == NULL && current_task != NULL)
+        whole.peer_pin = &current_task->peer;
+    audit_write(&whole, address == NULL && current_task != NULL ? current_task->text : address);
     if (counting)
-        counters_note(event, attended != NULL ? observer_clock() - attended->received_at : 0);
+        counters_note(event, current_task != NULL ? events_clock() - current_task->received_at : 0);
 }

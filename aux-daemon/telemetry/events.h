@@ -6,12 +6,12 @@
 #include "node/audit_event.h"
 
 /* Before any thread starts. */
-void observer_start_counting(void);
+void events_start_counting(void);
 /* For a task's `received_at`. It reads no clock unless there are metrics. */
-double observer_clock(void);
+double events_clock(void);
 /* The message that this thread is handling, or NULL. */
-void observer_attend(const struct task *task);
+void events_set_task(const struct task *task);
 /* A NULL address stands for that message's. */
-void observer_note(const struct node_event *event, const char *address);
+void events_note(const struct node_event *event, const char *address);
 
 #endif

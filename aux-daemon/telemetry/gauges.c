@@ -3,6 +3,7 @@
 #include "aux-daemon/telemetry/prometheus_text.h"
 #include "base/secret/pages.h"
 #include "node/metrics_view.h"
+#include "node/runs/donations.h"
 
 #include <math.h>
 
@@ -27,7 +28,7 @@ static double value_of(const struct key_metrics *key, size_t gauge)
     const double values[] = {(double)key->epoch,   key->age >= 0 ? (double)key->age / 1000 : NAN,
                              key->epochs_held,     key->nodes,
                              key->holders,         key->signing_spare,
-                             key->resharing_spare, key->presigns ? (double)key->tickets : NAN};
+                             key->resharing_spare, key->tickets >= 0 ? (double)key->tickets : NAN};
     _Static_assert(COUNT_OF(values) == COUNT_OF(key_gauges), "every gauge needs a value");
     return values[gauge];
 }
@@ -38,6 +39,29 @@ static void put_peers(struct buffer *out, const struct node_metrics *view, const
     put_metric_heading(out, name, "gauge", help);
     FOR_EACH_NODE (i, view->peers)
         put_sample(out, name, set_has(which, i), "peer=\"%s\"", view->roster->node[i].name);
+}
+
+/*
+ * Every peer has a count from the start, or Prometheus would see no increase at the first donation.
+ * The age covers a donation that comes before the first scrape of a new peer or a restarted donor.
+ */
+static void put_heal_metrics(struct buffer *out, const struct node *node,
+                             const struct node_metrics *view)
+{
+    put_metric_heading(out, "donations_total", "counter",
+                       "Donations to heals of the peer, one for each key and attempt.");
+    FOR_EACH_NODE (i, view->peers) {
+        const struct donation_tally *donations = donations_to(node, i);
+        put_sample(out, "donations_total", donations != NULL ? (double)donations->count : 0,
+                   "peer=\"%s\"", view->roster->node[i].name);
+    }
+    put_metric_heading(out, "donation_age_seconds", "gauge", "Since the last of them.");
+    FOR_EACH_NODE (i, view->peers) {
+        const struct donation_tally *donations = donations_to(node, i);
+        if (donations != NULL)
+            put_sample(out, "donation_age_seconds", (double)(view->now - donations->last_at) / 1000,
+                       "peer=\"%s\"", view->roster->node[i].name);
+    }
 }
 
 void put_gauges(struct buffer *out, struct node *node)
@@ -61,4 +85,5 @@ void put_gauges(struct buffer *out, struct node *node)
                            key.name);
         }
     }
+    put_heal_metrics(out, node, &view);
 }

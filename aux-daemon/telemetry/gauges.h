@@ -1,4 +1,4 @@
-/* The metrics that show the node's present state. For the keeper. */
+/* Metrics of the node's present state and of its donations to heals. For the protocol thread. */
 #ifndef HERMES_AUX_DAEMON_TELEMETRY_GAUGES_H
 #define HERMES_AUX_DAEMON_TELEMETRY_GAUGES_H
 

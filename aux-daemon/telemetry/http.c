@@ -2,7 +2,6 @@
 
 #include "aux-daemon/telemetry/counters.h"
 #include "aux-daemon/telemetry/gauges.h"
-#include "aux-daemon/telemetry/heal_metrics.h"
 #include "aux-daemon/telemetry/prometheus_text.h"
 
 #include <event2/buffer.h>
@@ -29,21 +28,10 @@ static struct bufferevent *on_link(struct event_base *base, void *context)
     return *slot;
 }
 
-static void on_resume(evutil_socket_t fd, short what, void *socket)
-{
-    (void)fd;
-    (void)what;
-    (void)evconnlistener_enable(socket);
-}
-
-/* Without a pause, running out of descriptors would spin the loop. */
 static void on_accept_error(struct evconnlistener *socket, void *http)
 {
-    static const struct timeval pause = {.tv_sec = 1};
     (void)http;
-    if (event_base_once(evconnlistener_get_base(socket), -1, EV_TIMEOUT, on_resume, socket,
-                        &pause) == 0)
-        (void)evconnlistener_disable(socket);
+    listener_pause(socket, (struct timeval){.tv_sec = 1});
 }
 
 static void on_scrape(struct evhttp_request *request, void *context)
@@ -55,7 +43,7 @@ static void on_scrape(struct evhttp_request *request, void *context)
     }
     metrics->waiting[metrics->waiting_count++] = request;
     if (metrics->waiting_count == 1)
-        queue_push(&metrics->connections->threads->to_keeper, task_new(TASK_SCRAPE, 0));
+        queue_push(&metrics->connections->threads->to_protocol, task_new(TASK_SCRAPE, 0));
 }
 
 bool metrics_open(struct metrics *metrics, struct connections *connections, const char *address,
@@ -86,7 +74,6 @@ void metrics_write(struct task *task, struct node *node)
 {
     struct heap *own = heap_enter(ORDINARY_HEAP);
     put_gauges(&task->bytes, node);
-    put_heal_metrics(&task->bytes, node);
     put_counters(&task->bytes);
     (void)heap_enter(own);
 }

@@ -1,4 +1,4 @@
-/* Serves /metrics on the network thread. The keeper writes the text, so a stuck one fails it. */
+/* Serves /metrics on the network thread. It fails if the protocol thread is stuck. */
 #ifndef HERMES_AUX_DAEMON_TELEMETRY_HTTP_H
 #define HERMES_AUX_DAEMON_TELEMETRY_HTTP_H
 
@@ -21,7 +21,7 @@ struct metrics {
 
 MUST_USE bool metrics_open(struct metrics *metrics, struct connections *connections,
                            const char *address, struct error *err);
-/* For the keeper: fills in a TASK_SCRAPE. */
+/* For the protocol thread: fills in a TASK_SCRAPE. */
 void metrics_write(struct task *task, struct node *node);
 /* Takes that task over when it comes back. */
 void metrics_answer(struct metrics *metrics, struct task *task);

@@ -2,9 +2,6 @@
 
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/events.h"
-#include "aux-daemon/threads/protocol.h"
-#include "aux-daemon/threads/worker.h"
-#include "node/keyring.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -14,30 +11,29 @@
 #include <unistd.h>
 
 /*
- * The keeper's messages go out together when it pauses. Longer ones do not wait, since they start
- * a peer's arithmetic and take up secret memory.
+ * The protocol thread's messages go out together when it pauses. Longer ones do not wait, since
+ * they start a peer's arithmetic and take up secret memory.
  */
-#define CHATTER_MAX 1024
+#define SHORT_MESSAGE_MAX 1024
 
 static void *run_worker(void *context)
 {
     struct threads *threads = context;
-    secret_arena_enter(&threads->secret_memory.worker[threads->arenas_taken++], worker_run,
-                       threads);
+    secret_arena_enter(&threads->memory.worker[threads->arenas_taken++], worker_run, threads);
     return NULL;
 }
 
-static void *run_keeper(void *context)
+static void *run_protocol_thread(void *context)
 {
     struct threads *threads = context;
-    secret_arena_enter(&threads->secret_memory.keeper, keeper_run, threads);
+    secret_arena_enter(&threads->memory.protocol, protocol_thread_run, threads);
     return NULL;
 }
 
 static void *run_resolver(void *context)
 {
     struct threads *threads = context;
-    for (struct task_list one; queue_pop_share(&threads->to_resolvers, &one, 1);) {
+    for (struct task_list one; queue_pop_batch(&threads->to_resolvers, &one, 1);) {
         struct task *task = task_list_pop(&one);
         struct error err;
         if (!endpoints_resolve(task->text, &task->endpoints, &err))
@@ -62,11 +58,11 @@ static void ask_to_send(void *context, link_id link, struct span message)
 {
     struct threads *threads = context;
     struct task *task = task_new(TASK_SEND, link);
-    struct heap *own = heap_enter(threads->secret_memory.transit);
+    struct heap *own = heap_enter(threads->memory.transit);
     put_span(&task->bytes, message);
     (void)heap_enter(own);
     queue_add(&threads->to_network, task);
-    if (message.len > CHATTER_MAX)
+    if (message.len > SHORT_MESSAGE_MAX)
         queue_signal(&threads->to_network);
 }
 
@@ -80,15 +76,15 @@ static void ask_to_favour(void *context, link_id link)
     queue_add(&((struct threads *)context)->to_network, task_new(TASK_FAVOUR, link));
 }
 
-static void wake_keeper(void *context)
+static void wake_protocol_thread(void *context)
 {
-    queue_push(&((struct threads *)context)->to_keeper, task_new(TASK_WAKE, 0));
+    queue_push(&((struct threads *)context)->to_protocol, task_new(TASK_WAKE, 0));
 }
 
 static void observe(void *context, const struct node_event *event)
 {
     (void)context;
-    observer_note(event, NULL);
+    events_note(event, NULL);
 }
 
 static void write_log(void *context, enum log_level level, const char *line)
@@ -111,9 +107,9 @@ bool threads_init(struct threads *threads, unsigned workers, struct error *err)
     *threads = (struct threads){0};
     queue_init(&threads->to_network, signal_fd);
     queue_init(&threads->to_workers, -1);
-    queue_init(&threads->to_keeper, -1);
+    queue_init(&threads->to_protocol, -1);
     queue_init(&threads->to_resolvers, -1);
-    return secret_memory_open(&threads->secret_memory, workers, err);
+    return secret_memory_open(&threads->memory, workers, err);
 }
 
 /* A thread inherits its name. Naming it from outside would need /proc, which the sandbox hides. */
@@ -131,22 +127,22 @@ static int spawn(struct threads *threads, void *(*run)(void *), const char *name
     return status;
 }
 
-/* Signals are the network thread's business, so the others start with all of them blocked. */
+/* Only the network thread handles signals, so the others start with all of them blocked. */
 bool threads_start(struct threads *threads, struct node *node, struct error *err)
 {
     sigset_t all;
     sigset_t before;
     threads->node = node;
-    node_keyring(node)->wake = wake_keeper;
+    node_keyring(node)->wake = wake_protocol_thread;
     node_keyring(node)->observe = threads->is_observed ? observe : NULL;
     node_keyring(node)->host = threads;
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = spawn(threads, run_worker, "worker", threads->secret_memory.workers);
+    int status = spawn(threads, run_worker, "worker", threads->memory.workers);
     if (status == 0)
         status = spawn(threads, run_resolver, "resolver", RESOLVERS);
     if (status == 0)
-        status = spawn(threads, run_keeper, "keeper", 1);
+        status = spawn(threads, run_protocol_thread, "keeper", 1);
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status == 0 || FAIL(err, ERROR_INTERNAL, "cannot start a thread: %s; lower --threads",
                                strerror(status));
@@ -154,7 +150,7 @@ bool threads_start(struct threads *threads, struct node *node, struct error *err
 
 void threads_destroy(struct threads *threads)
 {
-    struct queue *queues[] = {&threads->to_workers, &threads->to_keeper, &threads->to_resolvers,
+    struct queue *queues[] = {&threads->to_workers, &threads->to_protocol, &threads->to_resolvers,
                               &threads->to_network};
     for (size_t i = 0; i < COUNT_OF(queues); i++)
         queue_close(queues[i]);

@@ -1,8 +1,8 @@
 /*
  * The threads behind the network thread:
  *   workers    use shares for clients;
- *   the keeper runs the node's state machine, with its arithmetic and its disk writes, so that
- *              signing never waits for an epoch change;
+ *   protocol   runs the node's state machine, so that signing never waits for an epoch change.
+ *              Users see it under the name "keeper";
  *   resolvers  look up peers' host names.
  */
 #ifndef HERMES_AUX_DAEMON_THREADS_POOL_H
@@ -14,13 +14,13 @@
 #define RESOLVERS 2
 
 struct threads {
-    struct secret_memory secret_memory;
+    struct secret_memory memory;
     _Atomic unsigned arenas_taken;
     bool is_observed; /* set it before they start, if the node's events are wanted */
     struct node *node;
     struct queue to_network;
     struct queue to_workers;
-    struct queue to_keeper;
+    struct queue to_protocol;
     struct queue to_resolvers;
     _Atomic link_id last_link;
     pthread_t running[WORKERS_MAX + RESOLVERS + 1];
@@ -33,5 +33,9 @@ struct node_network threads_as_network(struct threads *threads);
 MUST_USE bool threads_start(struct threads *threads, struct node *node, struct error *err);
 /* Waits for each thread to finish what it is doing. */
 void threads_destroy(struct threads *threads);
+
+/* The threads' bodies. Each takes the `struct threads`, and runs until its queue closes. */
+void worker_run(void *context);
+void protocol_thread_run(void *context);
 
 #endif

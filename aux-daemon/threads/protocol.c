@@ -1,21 +1,19 @@
-#include "aux-daemon/threads/protocol.h"
-
+/* The protocol thread: it runs the node's state machine, with its arithmetic and disk writes. */
 #include "aux-daemon/log.h"
 #include "aux-daemon/sd_notify.h"
 #include "aux-daemon/telemetry/events.h"
 #include "aux-daemon/telemetry/http.h"
-#include "node/keyring.h"
 
-static void keep(struct threads *threads, struct task *task)
+static void handle(struct threads *threads, struct task *task)
 {
     millis now = clock_monotonic();
     if (task->kind == TASK_MESSAGE) {
-        observer_attend(task);
-        log_attend(&task->peer,
-                   keyring_role(node_keyring(threads->node), &task->peer) == ROLE_UNKNOWN);
+        events_set_task(task);
+        log_set_peer(&task->peer,
+                     keyring_role(node_keyring(threads->node), &task->peer) == ROLE_UNKNOWN);
         node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
-        log_attend(NULL, false);
-        observer_attend(NULL);
+        log_set_peer(NULL, false);
+        events_set_task(NULL);
         buffer_free(&task->bytes);
         task->kind = TASK_HANDLED;
         queue_add(&threads->to_network, task);
@@ -40,18 +38,18 @@ static millis tick(struct threads *threads)
     millis wake_at = node_tick(threads->node, clock_monotonic());
     queue_signal(&threads->to_network);
     wipe_stack();
-    if (node_keyring(threads->node)->serving)
-        notify_ready();
+    if (node_keyring(threads->node)->ready)
+        sd_notify_ready();
     return wake_at;
 }
 
-void keeper_run(void *context)
+void protocol_thread_run(void *context)
 {
     struct threads *threads = context;
     struct task_list batch;
-    while (queue_drain(&threads->to_keeper, &batch, tick(threads))) {
+    while (queue_drain(&threads->to_protocol, &batch, tick(threads))) {
         for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
-            keep(threads, task);
+            handle(threads, task);
         queue_signal(&threads->to_network);
     }
 }

@@ -17,11 +17,11 @@
 #define TRANSIT_SIZE ((size_t)1 << 20)
 /* For OpenSSL's table of powers at 8192 bits, and a request. */
 #define WORKER_HEAP_SIZE ((size_t)192 << 10)
-/* For runs and presignatures. Idle shares are sealed, and take none of it. */
-#define KEEPER_HEAP_MIN ((size_t)4 << 20)
-#define KEEPER_HEAP_MAX ((size_t)32 << 20)
+/* For runs and presignatures. Idle shares are encrypted, and take none of it. */
+#define PROTOCOL_HEAP_MIN ((size_t)4 << 20)
+#define PROTOCOL_HEAP_MAX ((size_t)32 << 20)
 #define WORKER_SIZE (SECRET_STACK_SIZE + WORKER_HEAP_SIZE)
-#define FIXED_SIZE (TRANSIT_SIZE + SECRET_STACK_SIZE + KEEPER_HEAP_MIN)
+#define FIXED_SIZE (TRANSIT_SIZE + SECRET_STACK_SIZE + PROTOCOL_HEAP_MIN)
 
 static bool secret_arena_open(struct secret_arena *arena, size_t heap_size)
 {
@@ -58,24 +58,23 @@ unsigned secret_memory_watch_protection(void)
     return protection;
 }
 
-bool secret_memory_open(struct secret_memory *secret_memory, unsigned workers, struct error *err)
+bool secret_memory_open(struct secret_memory *memory, unsigned workers, struct error *err)
 {
     size_t allowance = secret_pages_allowance();
-    secret_memory->workers = workers_that_fit(allowance, workers);
-    size_t needed = FIXED_SIZE + secret_memory->workers * WORKER_SIZE;
-    size_t keeper_heap =
-        KEEPER_HEAP_MIN + (allowance > needed ? (allowance - needed) >> 16 << 16 : 0);
-    secret_memory->transit = heap_new(TRANSIT_SIZE, HEAP_SPILLING);
-    bool ok = secret_memory->transit != NULL &&
-              secret_arena_open(&secret_memory->keeper,
-                                keeper_heap < KEEPER_HEAP_MAX ? keeper_heap : KEEPER_HEAP_MAX);
-    for (unsigned i = 0; ok && i < secret_memory->workers; i++)
-        ok = secret_arena_open(&secret_memory->worker[i], WORKER_HEAP_SIZE);
-    if (!ok)
-        return FAIL(err, ERROR_INTERNAL,
-                    "cannot map memory for secrets: %s; raise the limit on address space",
-                    strerror(errno));
-    return true;
+    memory->workers = workers_that_fit(allowance, workers);
+    size_t needed = FIXED_SIZE + memory->workers * WORKER_SIZE;
+    size_t protocol_heap =
+        PROTOCOL_HEAP_MIN + (allowance > needed ? (allowance - needed) >> 16 << 16 : 0);
+    memory->transit = heap_new(TRANSIT_SIZE, HEAP_SPILLING);
+    bool ok =
+        memory->transit != NULL &&
+        secret_arena_open(&memory->protocol,
+                          protocol_heap < PROTOCOL_HEAP_MAX ? protocol_heap : PROTOCOL_HEAP_MAX);
+    for (unsigned i = 0; ok && i < memory->workers; i++)
+        ok = secret_arena_open(&memory->worker[i], WORKER_HEAP_SIZE);
+    return ok || FAIL(err, ERROR_INTERNAL,
+                      "cannot map memory for secrets: %s; raise the limit on address space",
+                      strerror(errno));
 }
 
 void secret_arena_enter(const struct secret_arena *arena, void (*function)(void *), void *argument)
@@ -96,25 +95,25 @@ void secret_arena_enter(const struct secret_arena *arena, void (*function)(void 
     }
 }
 
-struct visit {
+struct arena_call {
     const struct secret_arena *arena;
     void (*function)(void *);
     void *argument;
 };
 
-static void *pay_visit(void *context)
+static void *call_in_arena(void *context)
 {
-    const struct visit *visit = context;
-    secret_arena_enter(visit->arena, visit->function, visit->argument);
+    const struct arena_call *call = context;
+    secret_arena_enter(call->arena, call->function, call->argument);
     return NULL;
 }
 
-bool secret_arena_visit(const struct secret_arena *arena, void (*function)(void *), void *argument,
-                        struct error *err)
+bool secret_arena_call(const struct secret_arena *arena, void (*function)(void *), void *argument,
+                       struct error *err)
 {
-    struct visit visit = {arena, function, argument};
+    struct arena_call call = {arena, function, argument};
     pthread_t thread;
-    int status = pthread_create(&thread, NULL, pay_visit, &visit);
+    int status = pthread_create(&thread, NULL, call_in_arena, &call);
     if (status == 0)
         status = pthread_join(thread, NULL);
     return status == 0 ||

@@ -108,7 +108,7 @@ static bool has_more_than(const struct task_list *tasks, unsigned count)
     return task != NULL;
 }
 
-bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most)
+bool queue_pop_batch(struct queue *queue, struct task_list *into, unsigned most)
 {
     STAILQ_INIT(into);
     (void)pthread_mutex_lock(&queue->lock);
@@ -117,7 +117,7 @@ bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most)
         (void)pthread_cond_wait(&queue->filled, &queue->lock);
     queue->idle--;
     bool open = !queue->closed;
-    /* Two together would only delay the first. */
+    /* A batch of only two is no faster, and delays the first. */
     most = has_more_than(&queue->tasks, queue->idle + 2) ? most : 1;
     for (unsigned n = 0; open && n < most && has_more_than(&queue->tasks, n > 0 ? queue->idle : 0);
          n++) {

@@ -10,13 +10,13 @@ enum task_kind {
     TASK_MESSAGE, /* `bytes` came from `peer` */
     TASK_OPENED,
     TASK_CLOSED, /* `text` is why */
-    /* From a worker to the keeper. */
+    /* From a worker to the protocol thread. */
     TASK_WAKE,
-    /* To the keeper, and back with the metrics in `bytes`. */
+    /* To the protocol thread, and back with the metrics in `bytes`. */
     TASK_SCRAPE,
     /* To the network thread. */
     TASK_HANDLED,  /* a message is done with; `bytes` may be the reply */
-    TASK_DEFERRED, /* a worker gives a message back, for the keeper */
+    TASK_DEFERRED, /* a worker gives a message back, for the protocol thread */
     TASK_SEND,
     TASK_CLOSE,
     TASK_FAVOUR,
@@ -43,7 +43,7 @@ struct queue {
     pthread_cond_t filled;
     struct task_list tasks;
     int signal_fd; /* an eventfd that is written to when the queue stops being empty, or -1 */
-    unsigned idle; /* threads in queue_pop_share */
+    unsigned idle; /* threads in queue_pop_batch */
     bool owes_signal;
     bool closed;
 };
@@ -63,8 +63,8 @@ void queue_signal(struct queue *queue);
 /* Both at once. */
 void queue_push(struct queue *queue, struct task *task);
 void queue_push_all(struct queue *queue, struct task_list *tasks);
-/* Waits for a task, and takes up to `most` that no idle thread is there for. False once closed. */
-bool queue_pop_share(struct queue *queue, struct task_list *into, unsigned most);
+/* Waits for a task, and takes up to `most` but leaves one per idle thread. False once closed. */
+bool queue_pop_batch(struct queue *queue, struct task_list *into, unsigned most);
 /* Waits until there are tasks or the time comes, and moves all of them. False once closed. */
 bool queue_drain(struct queue *queue, struct task_list *into, millis until);
 /* Frees the tasks of this link that no thread has taken yet. */

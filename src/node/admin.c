@@ -1,5 +1,8 @@
+#include "node/admin.h"
+
 #include "node/config/merge.h"
-#include "node/epochs/lifecycle.h"
+#include "node/runs/keygen.h"
+#include "node/staging.h"
 #include "protocol/admin_message.h"
 
 #include <inttypes.h>
@@ -59,7 +62,7 @@ void admin_tick(struct node *node)
     }
 }
 
-/* A link's first deal is the first to be erased. */
+/* Only a link's first deal is noted, since that share is erased before any later one. */
 static void note_deal_link(struct node *node, link_id link, const struct record *record)
 {
     struct deal_link *slot = find_deal_link(node, link) == NULL ? find_deal_link(node, 0) : NULL;
@@ -161,6 +164,6 @@ bool admin_serve_permit(struct node *node, struct inbound_request *call, struct 
         if (key != NULL)
             permit_key(node, key, permit.waives_witnesses);
     }
-    poll_soon(node);
+    node_poll_soon(node);
     return message_done(&call->message, err);
 }

@@ -1,58 +1,55 @@
-/* The inside of a node, shared by the files that make up its state machine. */
+/* What a host gives a node, and the helpers through which every part of the node uses it. */
 #ifndef HERMES_NODE_HOST_H
 #define HERMES_NODE_HOST_H
 
-#include "node/admin.h"
-#include "node/epochs/reshare_leader.h"
-#include "node/config/gossip.h"
-#include "node/peers/mesh.h"
-#include "node/peers/suspects.h"
-#include "node/signing/ticket_queue.h"
-#include "node/runs/donations.h"
-#include "node/runs/keygen.h"
-#include "node/runs/run.h"
+#include "base/clock.h"
+#include "protocol/epoch_record.h"
 
-struct node {
-    struct node_network network;
-    struct node_storage storage;
-    struct keyring ring;
-    unsigned self;
-    struct id pin;
-    struct id boot;
-    unsigned protection;
+/* The host's name for a link, dialled or accepted. Never 0 and never reused. */
+typedef uint64_t link_id;
 
-    millis now;
-    millis date_offset; /* Unix time minus `now` */
-    millis wake_at;
-    bool started;
-    millis started_at;
-
-    bool write_failed; /* it stages nothing new until a trial write succeeds */
-    millis retry_writes_at;
-
-    struct mesh mesh;
-    struct polling polling;
-    struct admin_lock admin_lock;
-    struct deal_link deal_links[DEAL_LINKS_MAX];
-    struct runs runs;
-    node_set last_donors; /* of the last heal that worked */
-    struct passes passes;
-    struct keygen keygen;
-    struct ticket_queue ticket_queue;
-    struct suspects suspects;
-    struct donation_tally donations[NODE_SLOTS];
+enum log_level {
+    LOG_LEVEL_EVENT,
+    LOG_LEVEL_WARNING,
+    LOG_LEVEL_REFUSAL, /* caused by a peer, who could cause many */
 };
 
-/* A request from a peer whose role allows it. */
-struct inbound_request {
-    link_id link;
-    struct id pin;
-    enum role role;
-    unsigned node; /* the sender's index, if it is a node */
-    struct message message;
-    struct buffer reply; /* starts with the header */
-    bool unanswered;     /* the request gets no reply, or gets it later */
+/* None of these may call back into the node. Links that have closed are ignored. */
+struct node_network {
+    void *context;
+    /* Later gives node_link_opened or node_link_closed. */
+    link_id (*dial)(void *context, const char *address);
+    void (*send)(void *context, link_id link, struct span message);
+    /* Still delivers what was sent. */
+    void (*close)(void *context, link_id link);
+    void (*log)(void *context, enum log_level level, const char *line);
+    /* Optional. The link has proved its peer's address, so no link that has not may displace it. */
+    void (*favour)(void *context, link_id link);
 };
+
+/* Each returns true only once its change would survive a power cut. */
+struct node_storage {
+    void *context;
+    bool (*save_entry)(void *context, const struct entry *entry, struct error *err);
+    bool (*save_share)(void *context, const struct record *record, struct span share, millis date,
+                       struct error *err);
+    bool (*save_adopted)(void *context, const struct record *record, struct error *err);
+    bool (*erase_share)(void *context, const struct record *record, struct error *err);
+    bool (*erase_key)(void *context, const struct id *key_id, struct error *err);
+    bool (*try_write)(void *context, struct error *err);
+};
+
+/* Secret memory that peers may fill. Each node of the roster gets an equal part of each amount. */
+struct node_limits {
+    size_t run_bytes; /* messages that wait for their round; it applies only while `is_scarce` */
+    size_t presign_bytes; /* batches that are being made */
+    size_t stock_bytes;   /* finished batches */
+    bool (*is_scarce)(void);
+};
+
+#define WRITE_RETRY_PERIOD 1000
+
+struct node;
 
 void node_log(struct node *node, enum log_level level, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Frees the message. */
@@ -61,10 +58,15 @@ void node_send(struct node *node, link_id link, struct buffer *message);
 bool node_is_due(struct node *node, millis time);
 /* Asks for another tick at once. */
 void node_wake_now(struct node *node);
-/* The peer has restarted or its link has broken, which ends all presigning with it. */
-void node_peer_broke(struct node *node, unsigned index);
+/* Asks for a round of polls as soon as the present one ends. */
+void node_poll_soon(struct node *node);
+/* Logs a failed write, and keeps the node out of new epochs until it can write again. */
+void node_note_write_failure(struct node *node, const struct error *why);
 /* The other nodes of the newest roster, or none if this node is no longer in it. */
 node_set node_peers(const struct node *node);
+/* By the last poll. Both count this node too. */
+node_set node_reachable(const struct node *node);
+node_set node_writable(const struct node *node);
 const char *node_name(const struct node *node, unsigned index);
 
 #endif

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-void keyring_init(struct keyring *ring, const struct id *admin)
+void keyring_init(struct keyring *ring, const struct id *admin,
+                  const struct signer_ops *const *signers)
 {
-    *ring = (struct keyring){.lock = PTHREAD_MUTEX_INITIALIZER, .admin = *admin};
+    *ring =
+        (struct keyring){.lock = PTHREAD_MUTEX_INITIALIZER, .signers = signers, .admin = *admin};
     TAILQ_INIT(&ring->changes);
 }
 
@@ -20,11 +22,11 @@ void keyring_unlock(struct keyring *ring)
     (void)pthread_mutex_unlock(&ring->lock);
 }
 
-static void held_share_free(struct held_share *held_share)
+static void held_share_free(struct held_share *held)
 {
-    record_release(held_share->record);
-    buffer_free(&held_share->share.ciphertext);
-    free(held_share);
+    record_release(held->record);
+    buffer_free(&held->share.ciphertext);
+    free(held);
 }
 
 static void key_free(struct node_key *key)
@@ -32,19 +34,17 @@ static void key_free(struct node_key *key)
     if (key == NULL)
         return;
     while (key->held != NULL) {
-        struct held_share *held_share = key->held;
-        key->held = held_share->lower;
-        held_share_free(held_share);
+        struct held_share *held = key->held;
+        key->held = held->lower;
+        held_share_free(held);
     }
-    while (key->peer_records != NULL) {
-        struct peer_record *peer_record = key->peer_records;
-        key->peer_records = peer_record->next;
-        record_release(peer_record->record);
-        free(peer_record);
-    }
+    for (size_t i = 0; i < key->peer_records.count; i++)
+        record_release(key->peer_records.rows[i]);
+    table_free(&key->peer_records);
     FOR_EACH_NODE (i, ALL_NODES)
         free(key->reports[i]);
-    stock_clear(&key->stock);
+    if (key->signer_state != NULL)
+        key->signer->state_free(key->signer_state);
     record_release(key->adopted);
     free(key);
 }
@@ -89,15 +89,29 @@ static bool take_roster(struct keyring *ring, const struct entry *entry, struct 
     return true;
 }
 
-static bool take_key(struct config_item *item, const struct entry *entry, struct error *err)
+static struct node_key *key_new(const struct signer_ops *signer)
+{
+    struct node_key *key = calloc(1, sizeof(*key));
+    if (key == NULL)
+        return NULL;
+    key->signer = signer;
+    if (signer->state_new == NULL || (key->signer_state = signer->state_new()) != NULL)
+        return key;
+    free(key);
+    return NULL;
+}
+
+static bool take_key(const struct keyring *ring, struct config_item *item,
+                     const struct entry *entry, struct error *err)
 {
     struct key_entry decoded;
     if (!key_entry_decode(&decoded, entry, err))
         return false;
-    if (item->key == NULL && (item->key = calloc(1, sizeof(*item->key))) != NULL)
-        stock_init(&item->key->stock);
-    if (item->key == NULL)
+    const struct signer_ops *signer = ring->signers[decoded.scheme->family];
+    if (item->key == NULL && (item->key = key_new(signer)) == NULL)
         return FAIL_MEMORY(err);
+    if (item->key->signer != signer)
+        return FAIL(err, ERROR_MALFORMED, "two keys of different types have one id");
     item->key->item = item;
     item->key->entry = decoded;
     return true;
@@ -128,7 +142,8 @@ static bool take_body(struct keyring *ring, struct config_item *item, const stru
         return FAIL(err, ERROR_MALFORMED, "two config entries of different kinds have one subject");
     if (entry->kind == ENTRY_ROSTER)
         return take_roster(ring, entry, err);
-    return entry->kind == ENTRY_KEY ? take_key(item, entry, err) : take_client(item, entry, err);
+    return entry->kind == ENTRY_KEY ? take_key(ring, item, entry, err)
+                                    : take_client(item, entry, err);
 }
 
 struct config_item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err)
@@ -155,36 +170,36 @@ struct config_item *keyring_install(struct keyring *ring, struct entry *entry, s
 bool keyring_hold(struct keyring *ring, struct node_key *key, struct record *record,
                   struct span share, millis now, millis date, struct error *err)
 {
-    struct held_share *held_share = calloc(1, sizeof(*held_share));
-    if (held_share == NULL)
+    struct held_share *held = calloc(1, sizeof(*held));
+    if (held == NULL)
         return FAIL_MEMORY(err);
-    held_share->record = record_retain(record);
-    held_share->held_since = now;
-    held_share->date = date;
-    if (!idle_secret_set(&held_share->share, share)) {
-        held_share_free(held_share);
+    held->record = record_retain(record);
+    held->held_since = now;
+    held->date = date;
+    if (!idle_secret_set(&held->share, share)) {
+        held_share_free(held);
         return FAIL_MEMORY(err);
     }
     struct held_share **place = &key->held;
     while (*place != NULL && epoch_compare(&(*place)->record->epoch, &record->epoch) > 0)
         place = &(*place)->lower;
-    held_share->lower = *place;
+    held->lower = *place;
     keyring_lock(ring);
-    *place = held_share;
+    *place = held;
     keyring_unlock(ring);
     keyring_touch(ring, key->item);
     return true;
 }
 
-void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held_share)
+void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held)
 {
     struct held_share **place = &key->held;
-    while (*place != held_share)
+    while (*place != held)
         place = &(*place)->lower;
     keyring_lock(ring);
-    *place = held_share->lower;
+    *place = held->lower;
     keyring_unlock(ring);
-    held_share_free(held_share);
+    held_share_free(held);
     keyring_touch(ring, key->item);
 }
 
@@ -199,10 +214,10 @@ void keyring_adopt(struct keyring *ring, struct node_key *key, struct record *re
     keyring_touch(ring, key->item);
 }
 
-void keyring_start_serving(struct keyring *ring)
+void keyring_set_ready(struct keyring *ring)
 {
     keyring_lock(ring);
-    ring->serving = true;
+    ring->ready = true;
     keyring_unlock(ring);
 }
 
@@ -219,22 +234,17 @@ void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accuse
     }
 }
 
-node_set keyring_accused(struct keyring *ring)
+node_set keyring_take_accusers(struct keyring *ring, struct new_accusers taken[static NODE_SLOTS])
 {
     keyring_lock(ring);
     node_set accused = ring->accused;
+    FOR_EACH_NODE (i, accused) {
+        taken[i] = ring->accusers[i];
+        ring->accusers[i].count = 0;
+    }
+    ring->accused = 0;
     keyring_unlock(ring);
     return accused;
-}
-
-struct new_accusers keyring_take_accusers(struct keyring *ring, unsigned index)
-{
-    keyring_lock(ring);
-    struct new_accusers accusers = ring->accusers[index];
-    ring->accusers[index].count = 0;
-    ring->accused &= ~node_bit(index);
-    keyring_unlock(ring);
-    return accusers;
 }
 
 void keyring_report(const struct keyring *ring, const struct node_event *event)
@@ -261,10 +271,10 @@ struct node_key *keyring_next_key(const struct keyring *ring, size_t *at)
 
 struct held_share *key_held_share(const struct node_key *key, const struct id *epoch_id)
 {
-    struct held_share *held_share = key->held;
-    while (held_share != NULL && id_compare(&held_share->record->epoch.id, epoch_id) != 0)
-        held_share = held_share->lower;
-    return held_share;
+    struct held_share *held = key->held;
+    while (held != NULL && id_compare(&held->record->epoch.id, epoch_id) != 0)
+        held = held->lower;
+    return held;
 }
 
 bool key_may_use(const struct node_key *key, const struct epoch *epoch)
@@ -275,9 +285,8 @@ bool key_may_use(const struct node_key *key, const struct epoch *epoch)
 void put_held_epochs(struct buffer *out, const struct node_key *key)
 {
     unsigned count = 0;
-    for (const struct held_share *held_share = key->held; held_share != NULL;
-         held_share = held_share->lower) {
-        const struct epoch *epoch = &held_share->record->epoch;
+    FOR_EACH_HELD (held, key) {
+        const struct epoch *epoch = &held->record->epoch;
         if (++count < LISTED_EPOCHS_MAX ||
             (key->adopted != NULL && epoch_compare(epoch, &key->adopted->epoch) == 0))
             put_epoch(out, epoch);
@@ -314,4 +323,25 @@ void keyring_describe(const struct keyring *ring, const struct id *pin,
         (void)snprintf(text, PEER_NAME_SIZE, "unknown peer %.8s", hex);
     else
         (void)snprintf(text, PEER_NAME_SIZE, "%s", role_name(role));
+}
+
+bool key_is_below(const struct node_key *key, const struct epoch *epoch)
+{
+    return key->adopted == NULL || epoch_compare(epoch, &key->adopted->epoch) > 0;
+}
+
+void keyring_report_epoch(const struct keyring *ring, enum event_kind kind,
+                          const struct record *record)
+{
+    keyring_report(
+        ring, &(struct node_event){kind, .key = record->key.name, .epoch = record->epoch.number});
+}
+
+struct record *key_find_record(const struct node_key *key, const struct id *epoch_id)
+{
+    const struct held_share *held = key_held_share(key, epoch_id);
+    if (held != NULL)
+        return held->record;
+    bool adopted = key->adopted != NULL && id_compare(&key->adopted->epoch.id, epoch_id) == 0;
+    return adopted ? key->adopted : table_find(&key->peer_records, epoch_id);
 }

@@ -10,9 +10,7 @@
 #include "config/role_file.h"
 #include "crypto/idle_secret.h"
 #include "node/audit_event.h"
-#include "node/presign/refill.h"
-#include "node/presign/stock.h"
-#include "protocol/epoch_record.h"
+#include "node/signer_ops.h"
 #include "protocol/history_message.h"
 #include "protocol/poll_message.h"
 
@@ -28,12 +26,6 @@ struct held_share {
     millis date;       /* when it was staged; for display only */
 };
 
-/* A record that peers hold and this node does not. */
-struct peer_record {
-    struct peer_record *next;
-    struct record *record;
-};
-
 struct heal_history {
     struct id run_id;
     node_set failed_donors;
@@ -42,7 +34,7 @@ struct heal_history {
     millis waived_until; /* the admin allows one attempt with too few witnesses */
 };
 
-/* Another donor can open a heal too, and must not use up what the target itself may ask for. */
+/* Heals opened by another donor are counted apart, so that they spare the target's ration. */
 enum heal_opener {
     HEAL_OPENED_BY_TARGET,
     HEAL_OPENED_BY_DONOR,
@@ -54,19 +46,25 @@ struct node_key {
     struct key_entry entry; /* the newest */
     struct record *adopted;
     struct held_share *held; /* highest first */
-    struct stock stock;
+    const struct signer_ops *signer;
+    void *signer_state; /* only the signer knows what it holds */
 
-    /* The rest is for the changing thread alone. */
+    /* The rest is for the node's thread alone. */
     struct peer_epochs *reports[NODE_SLOTS];
-    struct peer_record *peer_records;
-    bool needs_update; /* there may be something to adopt, erase or heal */
+    struct table peer_records; /* records that peers hold and this node does not */
+    bool needs_update;         /* there may be something to adopt, erase or heal */
     uint64_t fetched_in_phase;
     millis erase_again_at;
-    bool may_exceed_staging; /* by one epoch, on the admin's word */
+    bool may_exceed_staging; /* by one epoch, because the admin has allowed it */
     struct heal_history heal;
     uint8_t donated[NODE_SLOTS][HEAL_OPENER_COUNT]; /* unrationed, since the last adoption */
-    struct refill refill;
     uint64_t last_run_links[NODE_SLOTS];
+};
+
+/* How many tickets a client has taken from this node and not used. Starts as {0}. */
+struct unused_tickets {
+    unsigned tickets;
+    millis counted_at;
 };
 
 /* One subject of the config. */
@@ -91,13 +89,14 @@ struct new_accusers {
 
 struct keyring {
     pthread_mutex_t lock;
+    const struct signer_ops *const *signers; /* indexed by enum key_family */
     struct id admin;
     struct roster roster;
     const struct entry *roster_entry;
     struct table items;
     TAILQ_HEAD(item_queue, config_item) changes; /* oldest first */
     uint64_t last_change;
-    bool serving; /* it has heard enough from its peers to trust its list of clients */
+    bool ready; /* it has heard enough from its peers to trust its list of clients */
 
     /* From the other threads, and so only under the lock. */
     struct unused_tickets admin_unused;
@@ -109,7 +108,17 @@ struct keyring {
     void *host;
 };
 
-void keyring_init(struct keyring *ring, const struct id *admin);
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is being declared */
+#define FOR_EACH_HELD(each, key)                                                                   \
+    for (const struct held_share *each = (key)->held; each != NULL; each = each->lower)
+/* Do not leave it with `break`. */
+#define FOR_EACH_KEY(each, ring)                                                                   \
+    for (size_t at_ = 0; at_ < (ring)->items.count;)                                               \
+        for (struct node_key *each = NULL; (each = keyring_next_key(ring, &at_)) != NULL;)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+void keyring_init(struct keyring *ring, const struct id *admin,
+                  const struct signer_ops *const *signers);
 void keyring_destroy(struct keyring *ring);
 void keyring_lock(struct keyring *ring);
 void keyring_unlock(struct keyring *ring);
@@ -118,15 +127,16 @@ void keyring_unlock(struct keyring *ring);
 struct config_item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err);
 MUST_USE bool keyring_hold(struct keyring *ring, struct node_key *key, struct record *record,
                            struct span share, millis now, millis date, struct error *err);
-void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held_share);
+void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held);
 void keyring_adopt(struct keyring *ring, struct node_key *key, struct record *record);
-void keyring_start_serving(struct keyring *ring);
+void keyring_set_ready(struct keyring *ring);
 void keyring_report(const struct keyring *ring, const struct node_event *event);
+void keyring_report_epoch(const struct keyring *ring, enum event_kind kind,
+                          const struct record *record);
 /* Notes that a peer got wrong answers from these nodes, if any. Call it with the keyring locked. */
 void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused);
-/* The nodes for which keyring_take_accusers has something. Both take the lock. */
-node_set keyring_accused(struct keyring *ring);
-struct new_accusers keyring_take_accusers(struct keyring *ring, unsigned index);
+/* Moves out what has been noted, and returns the accused nodes. It takes the lock. */
+node_set keyring_take_accusers(struct keyring *ring, struct new_accusers taken[static NODE_SLOTS]);
 /* Makes pollers fetch the item again. */
 void keyring_touch(struct keyring *ring, struct config_item *item);
 
@@ -134,6 +144,10 @@ struct node_key *keyring_key(const struct keyring *ring, const struct id *key_id
 /* The next key after position *at, which starts at 0. NULL at the end. */
 struct node_key *keyring_next_key(const struct keyring *ring, size_t *at);
 struct held_share *key_held_share(const struct node_key *key, const struct id *epoch_id);
+/* A record that this node holds, has adopted or has fetched. */
+struct record *key_find_record(const struct node_key *key, const struct id *epoch_id);
+/* Whether the key has adopted nothing as high as this epoch. */
+bool key_is_below(const struct node_key *key, const struct epoch *epoch);
 /* False for an epoch below the adopted one, which is only waiting to be erased. */
 bool key_may_use(const struct node_key *key, const struct epoch *epoch);
 /* put_epoch for the highest epochs held, and always for the adopted one if it is held. */

@@ -2,7 +2,7 @@
 #ifndef HERMES_NODE_METRICS_VIEW_H
 #define HERMES_NODE_METRICS_VIEW_H
 
-#include "node/node.h"
+#include "node/host.h"
 
 struct node_metrics {
     const struct roster *roster;
@@ -10,6 +10,7 @@ struct node_metrics {
     node_set up;
     node_set suspects;
     bool can_write;
+    millis now;
 };
 
 struct key_metrics {
@@ -21,8 +22,7 @@ struct key_metrics {
     int signing_spare; /* negative if too many nodes have failed */
     int resharing_spare;
     unsigned epochs_held;
-    bool presigns;
-    unsigned tickets;
+    int tickets; /* -1 if the key type has none */
 };
 
 struct node_metrics metrics_of_node(const struct node *node);

@@ -1,19 +1,40 @@
-#include "node/host.h"
+#include "node/node.h"
 
 #include "crypto/random.h"
+#include "node/admin.h"
+#include "node/config/gossip.h"
 #include "node/config/merge.h"
 #include "node/epochs/lifecycle.h"
-#include "node/presign/batch_lifetime.h"
-#include "protocol/history_message.h"
+#include "node/epochs/reshare_leader.h"
+#include "node/peers/mesh.h"
+#include "node/peers/suspects.h"
+#include "node/runs/donations.h"
+#include "node/runs/heal.h"
+#include "node/runs/keygen.h"
+#include "node/signing/use_job.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define ROLE(name) (1U << ROLE_##name)
 #define ANYONE (~0U)
 
-static bool history_serve(struct node *node, struct inbound_request *call, struct error *err)
+static const struct signer_ops *const signers[] = {
+    [FAMILY_RSA] = &rsa_signer,
+    [FAMILY_EC] = &ecdsa_signer,
+};
+_Static_assert(COUNT_OF(signers) == FAMILY_COUNT, "every key type needs a signer");
+
+static bool serve_deferred_use(struct node *node, struct inbound_request *call, struct error *err)
+{
+    struct use_request use;
+    get_use_request(&call->message.body, &use);
+    const struct signer_ops *signer = signers[operation_family(use.request.operation)];
+    reader_require(&call->message.body, signer->defer != NULL);
+    return signer->defer != NULL ? signer->defer(node, call, &use, err)
+                                 : message_done(&call->message, err);
+}
+
+static bool serve_history(struct node *node, struct inbound_request *call, struct error *err)
 {
     if (!message_done(&call->message, err))
         return false;
@@ -33,8 +54,8 @@ static const struct {
     bool is_notice; /* never answered, not even with a refusal */
 } requests[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_ROSTER] = {"offer a roster", ANYONE, merge_serve_roster, false},
-    [MESSAGE_USE] = {"use a key", ROLE(CLIENT) | ROLE(ADMIN), ticket_queue_serve, false},
-    [MESSAGE_POLL] = {"poll", ROLE(NODE) | ROLE(CRON) | ROLE(ADMIN), poll_serve, false},
+    [MESSAGE_USE] = {"use a key", ROLE(CLIENT) | ROLE(ADMIN), serve_deferred_use, false},
+    [MESSAGE_POLL] = {"poll", ROLE(NODE) | ROLE(CRON) | ROLE(ADMIN), gossip_serve_poll, false},
     [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE) | ROLE(ADMIN), lifecycle_serve_fetch, false},
     [MESSAGE_HINT] = {"hint", ROLE(NODE), mesh_serve_hint, true},
     [MESSAGE_HELLO] = {"join the mesh", ROLE(NODE), mesh_serve_hello, false},
@@ -45,57 +66,8 @@ static const struct {
     [MESSAGE_RESHARE] = {"ask for a reshare", ROLE(CRON) | ROLE(ADMIN), pass_serve, false},
     [MESSAGE_RUN] = {"take part in a run", ROLE(NODE), run_serve, true},
     [MESSAGE_GENERATE] = {"generate a key", ROLE(ADMIN), keygen_serve, false},
-    [MESSAGE_HISTORY] = {"read the history", ROLE(CRON) | ROLE(ADMIN), history_serve, false},
+    [MESSAGE_HISTORY] = {"read the history", ROLE(CRON) | ROLE(ADMIN), serve_history, false},
 };
-
-void node_log(struct node *node, enum log_level level, const char *format, ...)
-{
-    char line[2 * ERROR_TEXT_MAX];
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(line, sizeof(line), format, args);
-    va_end(args);
-    node->network.log(node->network.context, level, line);
-}
-
-/* A message that ran out of memory is lost like any other, and a timer recovers. */
-void node_send(struct node *node, link_id link, struct buffer *message)
-{
-    if (!message->failed)
-        node->network.send(node->network.context, link, buffer_span(message));
-    buffer_free(message);
-}
-
-bool node_is_due(struct node *node, millis time)
-{
-    if (node->now >= time)
-        return true;
-    node->wake_at = earliest(node->wake_at, time);
-    return false;
-}
-
-void node_wake_now(struct node *node)
-{
-    node->wake_at = earliest(node->wake_at, node->now);
-}
-
-void node_peer_broke(struct node *node, unsigned index)
-{
-    run_peer_broke(node, index);
-    batches_signer_lost(node, index);
-}
-
-node_set node_peers(const struct node *node)
-{
-    const struct roster *roster = &node->ring.roster;
-    bool enrolled = id_compare(&roster->node[node->self].pin, &node->pin) == 0;
-    return enrolled ? roster->nodes & ~node_bit(node->self) : 0;
-}
-
-const char *node_name(const struct node *node, unsigned index)
-{
-    return set_has(node->ring.roster.nodes, index) ? node->ring.roster.node[index].name : "?";
-}
 
 struct keyring *node_keyring(struct node *node)
 {
@@ -108,8 +80,8 @@ void node_set_protection(struct node *node, unsigned protection)
 }
 
 struct node *node_new(const struct credentials *credentials, const struct node_network *network,
-                      const struct node_storage *storage, millis now, millis date,
-                      struct error *err)
+                      const struct node_storage *storage, const struct node_limits *limits,
+                      millis now, millis date, struct error *err)
 {
     struct node *node = calloc(1, sizeof(*node));
     if (node == NULL) {
@@ -118,11 +90,17 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
     }
     node->network = *network;
     node->storage = *storage;
+    node->limits = *limits;
     node->pin = credentials->identity.pin;
     node->self = roster_find_pin(&credentials->roster, &node->pin);
     node->now = now;
     node->date_offset = date - now;
-    keyring_init(&node->ring, &credentials->admin);
+    keyring_init(&node->ring, &credentials->admin, signers);
+    node->runs.protocols[RUN_RESHARE] = &reshare_protocol;
+    node->runs.protocols[RUN_HEAL] = &heal_protocol;
+    node->runs.protocols[RUN_KEYGEN] = &keygen_protocol;
+    for (size_t family = FAMILY_FIRST; family < FAMILY_COUNT; family++)
+        node->runs.protocols[signers[family]->run_kind] = signers[family]->protocol;
     TAILQ_INIT(&node->ticket_queue.waiters);
     if ((random_bytes(&node->boot, sizeof(node->boot)) || FAIL_RANDOM(err)) &&
         merge_entry(node, credentials->roster_entry->encoded, err) != NULL)
@@ -137,8 +115,11 @@ void node_free(struct node *node)
         return;
     passes_free(&node->passes);
     keygen_forget(&node->keygen);
-    ticket_queue_free(&node->ticket_queue);
-    runs_free(&node->runs);
+    for (size_t family = FAMILY_FIRST; family < FAMILY_COUNT; family++) {
+        if (signers[family]->stop != NULL)
+            signers[family]->stop(node);
+    }
+    runs_free(node);
     mesh_free(&node->mesh);
     keyring_destroy(&node->ring);
     free(node);
@@ -153,7 +134,7 @@ bool node_start(struct node *node, millis now, struct error *err)
     node->now = node->started_at = now;
     node->started = true;
     merge_save_pending(node);
-    poll_soon(node);
+    node_poll_soon(node);
     return true;
 }
 
@@ -210,12 +191,36 @@ static bool take_reply(struct node *node, unsigned peer, struct message *reply, 
     case MESSAGE_HELLO:
         return mesh_take_welcome(node, peer, reply, err);
     case MESSAGE_POLL:
-        return poll_take_page(node, peer, reply, err);
+        return gossip_take_page(node, peer, reply, err);
     case MESSAGE_FETCH:
         return lifecycle_take_record(node, reply, err);
     default:
         return FAIL(err, ERROR_MALFORMED, "it sent a reply that was not asked for");
     }
+}
+
+static void tell_signers(struct node *node, unsigned witness, node_set lost)
+{
+    for (size_t family = FAMILY_FIRST; family < FAMILY_COUNT; family++) {
+        if (signers[family]->peers_lost != NULL)
+            signers[family]->peers_lost(node, witness, lost);
+    }
+}
+
+/* It follows every event too, so that a break never ends a run that began after it. */
+static void drain_signals(struct node *node)
+{
+    struct node_signals *signals = &node->signals;
+    gossip_follow_links(node);
+    if (signals->broken != 0)
+        run_peers_broke(node, signals->broken);
+    FOR_EACH_NODE (i, signals->broken)
+        tell_signers(node, node->self, node_bit(i));
+    FOR_EACH_NODE (i, signals->hinted) {
+        tell_signers(node, i, signals->lost_signers[i]);
+        signals->lost_signers[i] = 0;
+    }
+    signals->broken = signals->hinted = 0;
 }
 
 void node_receive(struct node *node, link_id link, const struct id *peer, struct span bytes,
@@ -234,12 +239,14 @@ void node_receive(struct node *node, link_id link, const struct id *peer, struct
     } else if (!parsed || message.kind == KIND_REQUEST) {
         receive_request(node, link, peer, bytes);
     }
+    drain_signals(node);
 }
 
 void node_link_opened(struct node *node, link_id link, const struct id *peer, millis now)
 {
     node->now = now;
     mesh_link_opened(node, link, peer);
+    drain_signals(node);
 }
 
 void node_link_closed(struct node *node, link_id link, const char *why, millis now)
@@ -249,6 +256,7 @@ void node_link_closed(struct node *node, link_id link, const char *why, millis n
     if (node->keygen.admin_link == link)
         keygen_forget(&node->keygen);
     mesh_link_closed(node, link, why);
+    drain_signals(node);
 }
 
 millis node_tick(struct node *node, millis now)
@@ -258,13 +266,17 @@ millis node_tick(struct node *node, millis now)
     merge_tick(node);
     run_tick(node);
     lifecycle_tick(node);
-    poll_tick(node);
+    gossip_tick(node);
+    drain_signals(node);
     pass_tick(node);
     keygen_tick(node);
     admin_tick(node);
     suspects_tick(node);
-    ticket_queue_tick(node);
-    refill_tick(node);
+    for (size_t family = FAMILY_FIRST; family < FAMILY_COUNT; family++) {
+        if (signers[family]->tick != NULL)
+            signers[family]->tick(node);
+    }
     mesh_tick(node);
+    drain_signals(node);
     return node->wake_at;
 }

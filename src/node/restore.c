@@ -1,5 +1,6 @@
 /* Taking back the entries, shares and adoptions that a node stored before it stopped. */
 #include "node/config/merge.h"
+#include "node/node.h"
 
 bool node_restore_entry(struct node *node, struct span entry, struct error *err)
 {
@@ -34,4 +35,18 @@ bool node_restore_adopted(struct node *node, struct span encoded, struct error *
         keyring_adopt(&node->ring, key, record);
     record_release(record);
     return key != NULL;
+}
+
+bool node_restore_unerased(struct node *node, struct span encoded)
+{
+    static const uint8_t no_share[1];
+    struct error err;
+    struct record *record = record_verify(encoded, &node->ring.admin, &err);
+    struct node_key *key = record != NULL ? keyring_key(&node->ring, &record->key.id) : NULL;
+    bool ok = key != NULL && !key_may_use(key, &record->epoch) &&
+              key_held_share(key, &record->epoch.id) == NULL &&
+              keyring_hold(&node->ring, key, record, SPAN_OF(no_share), node->now,
+                           node->now + node->date_offset, &err);
+    record_release(record);
+    return ok;
 }

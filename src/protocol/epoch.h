@@ -1,4 +1,4 @@
-/* An epoch is one sharing of a key. This is how nodes name one to each other and to clients. */
+/* The name of an epoch, which is one sharing of a key. See "Epochs" in docs/protocols.md. */
 #ifndef HERMES_PROTOCOL_EPOCH_H
 #define HERMES_PROTOCOL_EPOCH_H
 
@@ -17,7 +17,7 @@ struct epoch {
     const struct scheme *scheme;
     unsigned threshold;
     node_set eligible; /* the indices that may ever hold a share of it */
-    node_set nodes;    /* in both its roster and its mask */
+    node_set nodes;    /* in both its roster and `eligible` */
 };
 
 /* By rank: key generation, roster generation, number, id. */

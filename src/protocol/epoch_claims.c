@@ -39,8 +39,7 @@ bool claim_is_signed(const struct claims *claims, const struct epoch *epoch)
     bool as_in_entry = epoch->scheme == key->scheme && epoch->threshold == key->threshold;
     if (epoch->key_generation >= key->generation)
         return epoch->key_generation == key->generation && as_in_entry;
-    /* Liars may have kept the entry of an earlier deal, so its record counts only until the next.
-     */
+    /* Liars may keep an earlier deal's entry, so its record counts only until the next deal. */
     return as_in_entry || set_size(claim_holders(claims, epoch)) >= key->threshold ||
            (has_record(claims, epoch) && !last_deal_is_adopted(claims));
 }
@@ -64,12 +63,12 @@ node_set claim_eligible(const struct claims *claims, const struct epoch *epoch)
 {
     if (claim_is_confirmed(claims, epoch))
         return epoch->eligible;
-    node_set mask = epoch->eligible | (claims->roster->nodes & ~claims->up);
+    node_set eligible = epoch->eligible | (claims->roster->nodes & ~claims->up);
     FOR_EACH_NODE (i, claims->up) {
         const struct epoch *adopted = claim_adopted_by(claims, i);
-        mask |= adopted != NULL ? adopted->eligible : 0;
+        eligible |= adopted != NULL ? adopted->eligible : 0;
     }
-    return mask;
+    return eligible;
 }
 
 static node_set willing_nodes(const struct claims *claims)

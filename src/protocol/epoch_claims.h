@@ -1,7 +1,8 @@
 /*
  * Which of the epochs that nodes claim for a key may be believed. K - 1 liars can agree on any
  * summary, and can build a record for it from the admin's entries. So the mode and threshold come
- * from a signed entry, and the rest counts only from K holders, of whom one is honest.
+ * from a signed entry, and the rest counts only from K holders, of whom one is honest. See
+ * "Epochs" in docs/protocols.md.
  */
 #ifndef HERMES_PROTOCOL_EPOCH_CLAIMS_H
 #define HERMES_PROTOCOL_EPOCH_CLAIMS_H
@@ -33,7 +34,7 @@ bool claim_is_signed(const struct claims *claims, const struct epoch *epoch);
 bool claim_is_confirmed(const struct claims *claims, const struct epoch *epoch);
 /* The epoch that this node says it has adopted, if that is signed. Otherwise NULL. */
 const struct epoch *claim_adopted_by(const struct claims *claims, unsigned node);
-/* The epoch's mask if it is confirmed. Otherwise every index that may be in the true mask. */
+/* The epoch's eligible nodes if it is confirmed. Otherwise every node that may be eligible. */
 node_set claim_eligible(const struct claims *claims, const struct epoch *epoch);
 
 /* For both the dealer's status and a node's metrics. */

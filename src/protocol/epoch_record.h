@@ -1,4 +1,4 @@
-/* An epoch's record: everything public about it. Its hash is the epoch's id. */
+/* An epoch's public facts, whose hash is its id. See "Epochs" in docs/protocols.md. */
 #ifndef HERMES_PROTOCOL_EPOCH_RECORD_H
 #define HERMES_PROTOCOL_EPOCH_RECORD_H
 

@@ -2,6 +2,7 @@
  * The rules that keep a key from being lost. They uphold one invariant: the highest epoch that any
  * honest node has adopted is on the disks of k honest nodes, unless more than Q - k of its holders
  * lied or lost it. They stand alone so that the simulator can weaken each and show what it is for.
+ * See "Epochs" and "Healing" in docs/protocols.md.
  */
 #ifndef HERMES_PROTOCOL_EPOCH_RULES_H
 #define HERMES_PROTOCOL_EPOCH_RULES_H
@@ -19,7 +20,7 @@ struct support {
  * lose their disks. The second leaves fewer than k nodes with the epoch before.
  */
 unsigned rule_quorum(unsigned nodes, unsigned threshold);
-/* When Q of the epoch's nodes hold it. Nobody's word that it is adopted counts. */
+/* When Q of the epoch's nodes hold it. Claims that it is adopted do not count. */
 bool rule_adopts(const struct epoch *epoch, struct support support);
 /* Only epochs below the adopted one. */
 bool rule_erases(const struct epoch *held, const struct epoch *adopted);

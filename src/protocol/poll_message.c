@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-/* It shares a byte with the protection, where every reader ignores the bits that it does not know.
- */
+/* It shares a byte with the protection, in which readers ignore unknown bits. */
 #define KEEPS_HISTORY 0x80U
 
 /* Dates come from peers, and differences of them must not overflow. */
@@ -61,38 +60,36 @@ struct peer_epochs *peer_epochs_decode(struct span encoded, struct error *err)
     /* An encoded epoch is longer than its id, which bounds their number. */
     size_t room = encoded.len / ID_LEN;
     room = room < LISTED_EPOCHS_MAX ? room : LISTED_EPOCHS_MAX;
-    struct peer_epochs *peer_epochs =
-        calloc(1, sizeof(*peer_epochs) + room * sizeof(peer_epochs->held[0]));
-    if (peer_epochs == NULL) {
+    struct peer_epochs *epochs = calloc(1, sizeof(*epochs) + room * sizeof(epochs->held[0]));
+    if (epochs == NULL) {
         (void)FAIL_MEMORY(err);
         return NULL;
     }
     struct reader in = reader_of(encoded);
-    peer_epochs->has_adopted = get_bool(&in);
-    if (peer_epochs->has_adopted)
-        get_epoch(&in, &peer_epochs->adopted);
-    peer_epochs->adopted_date = get_date(&in);
-    peer_epochs->full = get_bool(&in);
-    while (reader_has_more(&in) && peer_epochs->count < room)
-        get_epoch(&in, &peer_epochs->held[peer_epochs->count++]);
+    epochs->has_adopted = get_bool(&in);
+    if (epochs->has_adopted)
+        get_epoch(&in, &epochs->adopted);
+    epochs->adopted_date = get_date(&in);
+    epochs->full = get_bool(&in);
+    while (reader_has_more(&in) && epochs->count < room)
+        get_epoch(&in, &epochs->held[epochs->count++]);
     if (reader_done(&in))
-        return peer_epochs;
-    free(peer_epochs);
+        return epochs;
+    free(epochs);
     error_set(err, ERROR_MALFORMED, "a list of epochs is malformed");
     return NULL;
 }
 
-bool peer_epochs_list(const struct peer_epochs *peer_epochs, const struct id *epoch_id)
+bool peer_epochs_list(const struct peer_epochs *epochs, const struct id *epoch_id)
 {
-    for (unsigned i = 0; peer_epochs != NULL && i < peer_epochs->count; i++) {
-        if (id_compare(&peer_epochs->held[i].id, epoch_id) == 0)
+    for (unsigned i = 0; epochs != NULL && i < epochs->count; i++) {
+        if (id_compare(&epochs->held[i].id, epoch_id) == 0)
             return true;
     }
     return false;
 }
 
-bool peer_epochs_adopted(const struct peer_epochs *peer_epochs, const struct id *epoch_id)
+bool peer_epochs_adopted(const struct peer_epochs *epochs, const struct id *epoch_id)
 {
-    return peer_epochs != NULL && peer_epochs->has_adopted &&
-           id_compare(&peer_epochs->adopted.id, epoch_id) == 0;
+    return epochs != NULL && epochs->has_adopted && id_compare(&epochs->adopted.id, epoch_id) == 0;
 }

@@ -1,7 +1,7 @@
 /*
  * The bodies of MESSAGE_POLL. A node numbers every change to its config and its epochs, and a
  * poller asks for those after the last one it saw. So a quiet poll is a few bytes, however many
- * keys there are. The numbers hold for one boot of the node.
+ * keys there are. The numbers hold for one boot of the node. See "Epochs" in docs/protocols.md.
  */
 #ifndef HERMES_PROTOCOL_POLL_MESSAGE_H
 #define HERMES_PROTOCOL_POLL_MESSAGE_H
@@ -17,12 +17,12 @@ struct cursor {
     uint64_t position;
 };
 
-/* Items follow it to the end of the reply: an entry and a key's holdings, both as blobs. */
+/* Items follow it to the end of the reply: an entry and a key's epochs, both as blobs. */
 struct page_header {
     struct cursor cursor;
     bool more;
     bool can_write;
-    millis date; /* the node's own, to which the dates of its holdings are relative */
+    millis date; /* the node's own, to which the dates of its epochs are relative */
     node_set suspects;
     unsigned protection; /* of secrets in its memory */
     bool keeps_history;  /* it knows MESSAGE_HISTORY */
@@ -48,7 +48,7 @@ void put_peer_epochs_header(struct buffer *out, const struct epoch *adopted, mil
                             bool full);
 struct peer_epochs *peer_epochs_decode(struct span encoded, struct error *err);
 /* Both take NULL. */
-bool peer_epochs_list(const struct peer_epochs *peer_epochs, const struct id *epoch_id);
-bool peer_epochs_adopted(const struct peer_epochs *peer_epochs, const struct id *epoch_id);
+bool peer_epochs_list(const struct peer_epochs *epochs, const struct id *epoch_id);
+bool peer_epochs_adopted(const struct peer_epochs *epochs, const struct id *epoch_id);
 
 #endif

@@ -1,4 +1,4 @@
-/* What every party to a run must agree on. Each of its messages carries the whole descriptor. */
+/* What all parties agree on, and each message of a run carries. See "Runs" in docs/protocols.md. */
 #ifndef HERMES_PROTOCOL_RUN_MESSAGE_H
 #define HERMES_PROTOCOL_RUN_MESSAGE_H
 

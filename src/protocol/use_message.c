@@ -20,6 +20,28 @@ static void get_ticket(struct reader *in, struct ticket *ticket)
     get_bytes(in, ticket->tag, sizeof(ticket->tag));
 }
 
+static void put_ecdsa_fields(struct buffer *out, const struct use_request *use)
+{
+    put_ticket(out, &use->ticket);
+    put_u8(out, use->wants_ticket);
+    put_u16(out, use->avoid);
+}
+
+static void get_ecdsa_fields(struct reader *in, struct use_request *use)
+{
+    get_ticket(in, &use->ticket);
+    use->wants_ticket = get_bool(in);
+    use->avoid = get_u16(in);
+}
+
+/* What each key type appends to a request. */
+static const struct {
+    void (*put)(struct buffer *out, const struct use_request *use);
+    void (*get)(struct reader *in, struct use_request *use);
+} family_fields[] = {
+    [FAMILY_RSA] = {NULL, NULL}, [FAMILY_EC] = {put_ecdsa_fields, get_ecdsa_fields}};
+_Static_assert(COUNT_OF(family_fields) == FAMILY_COUNT, "every key type needs a row");
+
 void put_use_request(struct buffer *out, const struct use_request *use)
 {
     put_u64(out, use->roster_generation);
@@ -27,11 +49,9 @@ void put_use_request(struct buffer *out, const struct use_request *use)
     put_id(out, &use->epoch_id);
     put_request(out, &use->request);
     put_u16(out, use->accused);
-    if (use->request.operation != OPERATION_SIGN_ECDSA)
-        return;
-    put_ticket(out, &use->ticket);
-    put_u8(out, use->wants_ticket);
-    put_u16(out, use->avoid);
+    enum key_family family = operation_family(use->request.operation);
+    if (family_fields[family].put != NULL)
+        family_fields[family].put(out, use);
 }
 
 void get_use_request(struct reader *in, struct use_request *use)
@@ -41,11 +61,9 @@ void get_use_request(struct reader *in, struct use_request *use)
     use->epoch_id = get_id(in);
     get_request(in, &use->request);
     use->accused = get_u16(in);
-    if (use->request.operation != OPERATION_SIGN_ECDSA)
-        return;
-    get_ticket(in, &use->ticket);
-    use->wants_ticket = get_bool(in);
-    use->avoid = get_u16(in);
+    enum key_family family = operation_family(use->request.operation);
+    if (family_fields[family].get != NULL)
+        family_fields[family].get(in, use);
 }
 
 void put_use_reply(struct buffer *out, const struct use_reply *reply)

@@ -1,4 +1,4 @@
-/* The bodies of MESSAGE_USE, by which a combiner asks a node to use its share. */
+/* The bodies of MESSAGE_USE. See "Requests" and "Tickets" in docs/protocols.md. */
 #ifndef HERMES_PROTOCOL_USE_MESSAGE_H
 #define HERMES_PROTOCOL_USE_MESSAGE_H
 

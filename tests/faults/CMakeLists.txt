@@ -14,7 +14,7 @@ target_link_libraries(fixed_engine PRIVATE OpenSSL::Crypto)
 add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c)
 target_link_libraries(lying-auxd PRIVATE hermes_auxd)
 foreach(symbol rsa_raise_all presign_begin presign_step ecdsa_answer stock_issue stock_redeem
-               service_begin)
+               use_job_begin)
     target_link_options(lying-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 

@@ -11,6 +11,7 @@
  */
 #include "crypto/ecdsa/presign.h"
 #include "crypto/ecdsa/sign.h"
+#include "node/presign/stock.h"
 #include "node/signing/use_job.h"
 
 #include <stdio.h>
@@ -27,7 +28,7 @@ WRAP(presign_step);
 WRAP(ecdsa_answer);
 WRAP(stock_issue);
 WRAP(stock_redeem);
-WRAP(service_begin);
+WRAP(use_job_begin);
 
 static bool is_chosen(const char *lie)
 {
@@ -114,7 +115,7 @@ static const struct curve *reuse(const struct node_key *key, const struct ticket
                                  struct buffer *presignature)
 {
     const struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
+    TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
         if (id_equal(&batch->id, &ticket->batch)) {
             put_bytes(presignature, batch->presignatures.data, presignature_len(batch->curve));
             return batch->curve;
@@ -131,9 +132,9 @@ const struct curve *lying_stock_redeem(struct node_key *key, const struct ticket
     return tells("gone") ? NULL : honest_stock_redeem(key, ticket, presignature);
 }
 
-void lying_service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
+void lying_use_job_begin(struct use_job *job, struct keyring *ring, const struct id *peer,
                          const struct message *request, const struct use_request *use, millis now)
 {
     (void)fputs("tally: request\n", stderr);
-    honest_service_begin(serving, ring, peer, request, use, now);
+    honest_use_job_begin(job, ring, peer, request, use, now);
 }

@@ -53,7 +53,7 @@ static struct id fresh_cookie(struct sim *sim)
     sim_run(sim, COOKIE_LIFE);
     sim_hang_up(sim, thief_greets(sim, NULL));
     SIM_RUN_UNTIL(sim, mesh_has_fresh_cookie(sim->host[1].node, 3), A_LONG_WHILE);
-    return sim->host[1].node->mesh.peer[3].cookie;
+    return sim->host[1].node->mesh.peer[3].current.cookie;
 }
 
 /* It asks nodes 1 and 2 to heal node 3. */
@@ -76,13 +76,13 @@ TEST(a_run_message_is_refused_on_a_link_without_the_cookie)
 {
     struct sim *sim = scene_open(3, 2);
     const struct mesh *mesh = &sim->host[1].node->mesh;
-    const struct id former = mesh->peer[3].cookie;
+    const struct id former = mesh->peer[3].current.cookie;
     const struct id cookie = fresh_cookie(sim);
     assert_false(starts_a_heal(sim, thief_greets(sim, NULL)));
     assert_true(sim_logged(sim, 1, "has not echoed the cookie"));
     assert_false(starts_a_heal(sim, thief_greets(sim, &(struct id){0})));
     assert_false(starts_a_heal(sim, thief_greets(sim, &former)));
-    assert_false(starts_a_heal(sim, thief_greets(sim, &mesh->peer[2].cookie)));
+    assert_false(starts_a_heal(sim, thief_greets(sim, &mesh->peer[2].current.cookie)));
     assert_true(starts_a_heal(sim, thief_greets(sim, &cookie)));
     scene_close(sim);
 }
@@ -119,7 +119,7 @@ TEST(the_cookie_of_a_long_lived_link_proves_nothing)
 {
     struct sim *sim = scene_open(3, 2);
     sim_run(sim, A_LONG_WHILE);
-    const struct id cookie = sim->host[1].node->mesh.peer[3].cookie;
+    const struct id cookie = sim->host[1].node->mesh.peer[3].current.cookie;
     assert_false(starts_a_heal(sim, thief_greets(sim, &cookie)));
     scene_close(sim);
 }
@@ -128,7 +128,7 @@ static unsigned batches_shared_with_3(const struct sim *sim)
 {
     unsigned count = 0;
     const struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &sim_node_key(sim, 1, sim->keys[0])->stock.batches, in_stock)
+    TAILQ_FOREACH (batch, &stock_of(sim_node_key(sim, 1, sim->keys[0]))->batches, in_stock)
         count += set_has(batch->signers, 3) && batch->made_at < sim_host_now(&sim->host[1]) - 1000;
     return count;
 }
@@ -154,14 +154,14 @@ TEST(a_hint_ends_batches_only_with_a_proof_of_address)
 TEST(a_real_hint_is_followed_once_its_link_is_proven_again)
 {
     struct sim *sim = scene_open(3, 2);
-    const struct polling *polling = &sim->host[1].node->polling;
+    const struct peer_view *peers = &sim->host[1].node->peers;
     sim_run(sim, A_LONG_WHILE);
-    uint64_t round = polling->round;
-    SIM_RUN_UNTIL(sim, polling->round > round, A_LONG_WHILE);
+    uint64_t round = peers->round;
+    SIM_RUN_UNTIL(sim, peers->round > round, A_LONG_WHILE);
     mesh_hint(sim->host[3].node);
     sim->host[3].wake_at = sim->now;
     sim_run(sim, 100);
-    assert_int_equal(polling->round, round + 2);
+    assert_int_equal(peers->round, round + 2);
     scene_close(sim);
 }
 

@@ -2,7 +2,7 @@
 #include "helpers/packet.h"
 #include "helpers/stock.h"
 
-#include "node/presign/batch_run.h"
+#include "node/presign/refill.h"
 
 #define LIAR 4
 #define HONEST 0x7U

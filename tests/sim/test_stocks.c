@@ -119,7 +119,7 @@ TEST(an_idle_key_causes_no_presigning)
     sim_run(sim, 10 * (millis)DEMAND_PERIOD);
     assert_int_equal(messages, 0);
     FOR_EACH_NODE (i, sim->roster.nodes)
-        assert_true(TAILQ_EMPTY(&sim_node_key(sim, i, sim->keys[0])->stock.batches));
+        assert_true(TAILQ_EMPTY(&stock_of(sim_node_key(sim, i, sim->keys[0]))->batches));
     scene_close(sim);
 }
 

@@ -1,8 +1,8 @@
 /* Tickets, and what a node keeps of its batches. Presignature n is filled with the byte n + 1. */
 #include "crypto/ecdsa/sign.h"
 #include "crypto/random.h"
-#include "node/host.h"
-#include "node/presign/batch_lifetime.h"
+#include "node/presign/refill.h"
+#include "node/signing/use_job.h"
 #include "support/unit.h"
 
 #define SELF 1
@@ -14,7 +14,8 @@ static struct node *bare_node(void)
 {
     struct node *node = calloc(1, sizeof(*node));
     assert_non_null(node);
-    keyring_init(&node->ring, &(struct id){0});
+    keyring_init(&node->ring, &(struct id){0}, NULL);
+    node->limits.stock_bytes = SIZE_MAX;
     node->self = SELF;
     node->ring.roster.nodes = 0x7;
     return node;
@@ -26,7 +27,8 @@ static struct node_key *add_key(struct node *node)
     assert_non_null(item);
     item->key = calloc(1, sizeof(*item->key));
     assert_non_null(item->key);
-    stock_init(&item->key->stock);
+    *item->key = (struct node_key){
+        .entry.scheme = &scheme_ecdsa, .signer = &ecdsa_signer, .signer_state = stock_new()};
     assert_true(random_bytes(&item->subject, sizeof(item->subject)));
     assert_true(table_insert(&node->ring.items, item));
     return item->key;
@@ -62,7 +64,7 @@ static unsigned count_batches(const struct node_key *key, unsigned leader)
 {
     unsigned count = 0;
     const struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &key->stock.batches, in_stock)
+    TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock)
         count += batch->leader == leader;
     return count;
 }
@@ -93,7 +95,7 @@ TEST(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros)
         assert_false(redeems(key, ticket));
     }
     assert_int_equal(stock_issue(key, 0).signers, 0);
-    const struct buffer *left = &TAILQ_LAST(&key->stock.batches, batch_list)->presignatures;
+    const struct buffer *left = &TAILQ_LAST(&stock_of(key)->batches, batch_list)->presignatures;
     for (size_t i = 0; i < left->len; i++)
         assert_int_equal(left->data[i], 0);
     batches_expire(node, key);
@@ -136,7 +138,7 @@ TEST(a_batch_dies_with_its_epoch_with_a_signer_and_with_age)
 
     add_batch(node, key, SELF, 4);
     add_batch(node, key, 3, 4);
-    batches_signer_lost(node, 3);
+    batches_drop_lost(node, SELF, node_bit(3));
     assert_int_equal(count_batches(key, 3), 0);
     batches_expire(node, key);
     assert_int_equal(count_batches(key, SELF), 1);
@@ -165,16 +167,16 @@ TEST(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use)
 {
     struct node *node = bare_node();
     struct node_key *first = add_key(node);
-    stock_note_demand(&first->stock, node->now);
+    stock_note_demand(stock_of(first), node->now);
     refill_note_peer_demand(node, first);
     add_batch(node, first, SELF, BATCH_MAX);
     for (int n = 0; n < FLOOD && count_batches(first, SELF) > 0; n++) {
-        assert_true(node->now < first->stock.wanted_until);
+        assert_true(node->now < stock_of(first)->wanted_until);
         add_batch(node, add_key(node), SELF, BATCH_MAX);
     }
     assert_int_equal(count_batches(first, SELF), 0);
-    assert_true(node->now >= first->stock.wanted_until);
-    assert_true(node->now >= first->refill.peers_want_until);
+    assert_true(node->now >= stock_of(first)->wanted_until);
+    assert_true(node->now >= stock_of(first)->refill.peers_want_until);
     free_node(node);
 }
 

@@ -1,5 +1,9 @@
+#include "node/config/gossip.h"
+
 #include "node/config/merge.h"
-#include "node/epochs/lifecycle.h"
+#include "node/peers/mesh.h"
+#include "node/peers/suspects.h"
+#include "node/staging.h"
 
 #include <stdlib.h>
 
@@ -10,16 +14,6 @@
 #define ANSWER_TIMEOUT 10000
 #define STARTUP_PATIENCE 2000
 
-static void put_peer_epochs(struct buffer *out, const struct node *node, const struct node_key *key)
-{
-    const struct epoch *adopted = key->adopted != NULL ? &key->adopted->epoch : NULL;
-    const struct held_share *held_share =
-        adopted != NULL ? key_held_share(key, &adopted->id) : NULL;
-    put_peer_epochs_header(out, adopted, held_share != NULL ? held_share->date : 0,
-                           staging_is_full(node, key));
-    put_held_epochs(out, key);
-}
-
 static const struct config_item *first_change_after(const struct keyring *ring, uint64_t position)
 {
     const struct config_item *first = NULL;
@@ -29,7 +23,7 @@ static const struct config_item *first_change_after(const struct keyring *ring, 
     return first;
 }
 
-bool poll_serve(struct node *node, struct inbound_request *call, struct error *err)
+bool gossip_serve_poll(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct page_header header = {.can_write = !node->write_failed,
                                  .date = node->now + node->date_offset,
@@ -45,11 +39,11 @@ bool poll_serve(struct node *node, struct inbound_request *call, struct error *e
     struct buffer items = {0};
     const struct config_item *item = first_change_after(&node->ring, header.cursor.position);
     for (; item != NULL && items.len < POLL_PAGE_SIZE; item = TAILQ_NEXT(item, in_order)) {
-        struct buffer peer_epochs = {0};
+        struct buffer epochs = {0};
         if (item->key != NULL)
-            put_peer_epochs(&peer_epochs, node, item->key);
+            put_own_epochs(&epochs, node, item->key);
         put_blob(&items, item->entry->encoded);
-        put_nested(&items, &peer_epochs);
+        put_nested(&items, &epochs);
         header.cursor.position = item->changed_at;
     }
     header.more = item != NULL;
@@ -60,41 +54,23 @@ bool poll_serve(struct node *node, struct inbound_request *call, struct error *e
     return true;
 }
 
-void poll_soon(struct node *node)
-{
-    node->polling.wanted = true;
-    node_wake_now(node);
-}
-
 static void ask(struct node *node, unsigned index)
 {
-    struct peer_poll *peer = &node->polling.peer[index];
+    struct peer_poll *peer = &node->gossip.peer[index];
     struct buffer request = {0};
     put_request_header(&request, MESSAGE_POLL, ++peer->tag);
-    put_cursor(&request, &peer->cursor);
+    put_cursor(&request, &(struct cursor){node->peers.boot[index], peer->position});
     mesh_send(node, index, &request);
     peer->awaited = true;
-    peer->asked_in_round = node->polling.round;
+    peer->asked_in_round = node->peers.round;
     peer->asked_at = node->now;
-}
-
-void poll_peer_connected(struct node *node, unsigned peer)
-{
-    ask(node, peer);
-}
-
-void poll_peer_lost(struct node *node, unsigned peer)
-{
-    struct polling *polling = &node->polling;
-    polling->peer[peer].awaited = false;
-    polling->waiting &= ~node_bit(peer);
-    polling->fresh &= ~node_bit(peer);
-    polling->reachable &= ~node_bit(peer);
 }
 
 static void drop_reports(struct node *node, unsigned peer)
 {
-    node->polling.fresh &= ~node_bit(peer);
+    node->peers.fresh &= ~node_bit(peer);
+    node->peers.boot[peer] = (struct id){0};
+    node->gossip.peer[peer].position = 0;
     for (size_t i = 0; i < node->ring.items.count; i++) {
         struct config_item *item = node->ring.items.rows[i];
         item->shared_with &= ~node_bit(peer);
@@ -105,18 +81,30 @@ static void drop_reports(struct node *node, unsigned peer)
     }
 }
 
-void poll_forget(struct node *node, unsigned peer)
+void gossip_follow_links(struct node *node)
 {
-    poll_peer_lost(node, peer);
-    drop_reports(node, peer);
-    node->polling.peer[peer].cursor = (struct cursor){0};
-    node->polling.silent &= ~node_bit(peer);
+    struct node_signals *signals = &node->signals;
+    node_set gone = signals->lost | signals->replaced;
+    node->peers.waiting &= ~gone;
+    node->peers.fresh &= ~gone;
+    node->peers.reachable &= ~gone;
+    node->gossip.silent &= ~signals->replaced;
+    FOR_EACH_NODE (i, signals->replaced)
+        drop_reports(node, i);
+    FOR_EACH_NODE (i, gone | signals->connected | signals->resumed) {
+        if (set_has(gone, i))
+            node->gossip.peer[i].awaited = false;
+        else if (set_has(signals->connected, i) || node->gossip.peer[i].awaited)
+            ask(node, i);
+    }
+    signals->broken |= gone;
+    signals->lost = signals->replaced = signals->connected = signals->resumed = 0;
 }
 
 static bool take_item(struct node *node, unsigned peer, struct reader *in, struct error *err)
 {
     struct span entry = get_blob(in);
-    struct span peer_epochs = get_blob(in);
+    struct span epochs = get_blob(in);
     struct config_item *item = merge_entry(node, entry, err);
     if (item == NULL && err->code == ERROR_VERSION) {
         node_log(node, LOG_LEVEL_REFUSAL, "node %s: %s", node_name(node, peer), err->text);
@@ -129,31 +117,30 @@ static bool take_item(struct node *node, unsigned peer, struct reader *in, struc
     if (item->key == NULL)
         return true;
     free(item->key->reports[peer]);
-    item->key->reports[peer] = peer_epochs_decode(peer_epochs, err);
+    item->key->reports[peer] = peer_epochs_decode(epochs, err);
     item->key->needs_update = true;
     return item->key->reports[peer] != NULL;
 }
 
-static void note_answer(struct polling *polling, unsigned peer)
+static void note_answer(struct node *node, unsigned peer)
 {
-    polling->waiting &= ~node_bit(peer);
-    polling->fresh |= node_bit(peer);
-    polling->reachable |= node_bit(peer);
-    polling->ever_answered |= node_bit(peer);
+    node->peers.waiting &= ~node_bit(peer);
+    node->peers.fresh |= node_bit(peer);
+    node->peers.reachable |= node_bit(peer);
+    node->gossip.ever_answered |= node_bit(peer);
 }
 
-bool poll_take_page(struct node *node, unsigned index, struct message *reply, struct error *err)
+bool gossip_take_page(struct node *node, unsigned index, struct message *reply, struct error *err)
 {
-    struct peer_poll *peer = &node->polling.peer[index];
+    struct peer_poll *peer = &node->gossip.peer[index];
     struct page_header header;
     if (!peer->awaited || reply->tag != peer->tag)
         return true;
     get_page_header(&reply->body, &header);
-    if (!id_equal(&header.cursor.boot, &peer->cursor.boot)) {
-        if (!id_is_zero(&peer->cursor.boot))
-            node_peer_broke(node, index);
+    if (!id_equal(&header.cursor.boot, &node->peers.boot[index])) {
+        if (!id_is_zero(&node->peers.boot[index]))
+            node->signals.broken |= node_bit(index);
         drop_reports(node, index);
-        peer->cursor = (struct cursor){0};
     }
     /* A roster in the page may retire this very link. */
     while (reader_has_more(&reply->body) && mesh_is_open(node, index)) {
@@ -164,32 +151,33 @@ bool poll_take_page(struct node *node, unsigned index, struct message *reply, st
         return true;
     if (!message_done(reply, err))
         return false;
-    if (header.more && header.cursor.position <= peer->cursor.position)
+    if (header.more && header.cursor.position <= peer->position)
         return FAIL(err, ERROR_MALFORMED, "its pages do not advance");
 
     peer->awaited = false;
-    peer->cursor = header.cursor;
-    peer->can_write = header.can_write;
-    node->polling.silent &= ~node_bit(index);
-    if (header.more || peer->asked_in_round != node->polling.round)
+    peer->position = header.cursor.position;
+    node->peers.boot[index] = header.cursor.boot;
+    node->peers.writable &= ~node_bit(index);
+    node->peers.writable |= header.can_write ? node_bit(index) : 0;
+    node->gossip.silent &= ~node_bit(index);
+    if (header.more || peer->asked_in_round != node->peers.round)
         ask(node, index);
     else
-        note_answer(&node->polling, index);
+        note_answer(node, index);
     return true;
 }
 
 static void start_round(struct node *node)
 {
-    struct polling *polling = &node->polling;
-    polling->round++;
-    polling->round_started_at = node->now;
-    polling->round_ends_at = node->now + ROUND_PATIENCE;
-    polling->has_redialled = polling->wanted = false;
-    polling->fresh = 0;
+    node->peers.round++;
+    node->peers.round_started_at = node->now;
+    node->gossip.round_ends_at = node->now + ROUND_PATIENCE;
+    node->gossip.has_redialled = node->signals.wants_poll = false;
+    node->peers.fresh = 0;
     FOR_EACH_NODE (i, node_peers(node)) {
-        if (mesh_connect(node, i) && !set_has(polling->silent, i))
-            polling->waiting |= node_bit(i);
-        if (mesh_is_open(node, i) && !polling->peer[i].awaited)
+        if (mesh_connect(node, i) && !set_has(node->gossip.silent, i))
+            node->peers.waiting |= node_bit(i);
+        if (mesh_is_open(node, i) && !node->gossip.peer[i].awaited)
             ask(node, i);
     }
 }
@@ -197,53 +185,51 @@ static void start_round(struct node *node)
 /* A firewall may have forgotten the link of a peer that is well, and a new link gets through. */
 static void redial_overdue_peers(struct node *node)
 {
-    struct polling *polling = &node->polling;
-    if (polling->has_redialled || node->now < polling->round_ends_at)
+    if (node->gossip.has_redialled || node->now < node->gossip.round_ends_at)
         return;
-    polling->has_redialled = true;
-    FOR_EACH_NODE (i, polling->waiting) {
+    node->gossip.has_redialled = true;
+    FOR_EACH_NODE (i, node->peers.waiting) {
         if (mesh_redial(node, i))
-            polling->round_ends_at = node->now + ROUND_PATIENCE;
+            node->gossip.round_ends_at = node->now + ROUND_PATIENCE;
     }
 }
 
 static void finish_round_if_over(struct node *node)
 {
-    struct polling *polling = &node->polling;
-    if (polling->finished_round == polling->round ||
-        (polling->waiting != 0 && !node_is_due(node, polling->round_ends_at)))
+    if (node->peers.finished_round == node->peers.round ||
+        (node->peers.waiting != 0 && !node_is_due(node, node->gossip.round_ends_at)))
         return;
-    polling->silent |= polling->waiting;
-    polling->waiting = 0;
-    polling->reachable = polling->fresh;
-    polling->finished_round = polling->round;
+    node->gossip.silent |= node->peers.waiting;
+    node->peers.waiting = 0;
+    node->peers.reachable = node->peers.fresh;
+    node->peers.finished_round = node->peers.round;
 }
 
-/* A node that was down may have missed a revocation, so it asks around before it serves. */
+/* A node that was down may have missed a revocation, so it polls its peers before it serves. */
 static void start_serving_when_informed(struct node *node)
 {
-    if (node->ring.serving || (!set_within(node_peers(node), node->polling.ever_answered) &&
-                               !node_is_due(node, node->started_at + STARTUP_PATIENCE)))
+    if (node->ring.ready || (!set_within(node_peers(node), node->gossip.ever_answered) &&
+                             !node_is_due(node, node->started_at + STARTUP_PATIENCE)))
         return;
-    keyring_start_serving(&node->ring);
+    keyring_set_ready(&node->ring);
     node_log(node, LOG_LEVEL_EVENT, "ready");
 }
 
-void poll_tick(struct node *node)
+void gossip_tick(struct node *node)
 {
-    struct polling *polling = &node->polling;
     FOR_EACH_NODE (i, node_peers(node)) {
-        if (polling->peer[i].awaited && mesh_is_open(node, i) &&
-            node_is_due(node, polling->peer[i].asked_at + ANSWER_TIMEOUT))
+        if (node->gossip.peer[i].awaited && mesh_is_open(node, i) &&
+            node_is_due(node, node->gossip.peer[i].asked_at + ANSWER_TIMEOUT))
             mesh_fail(node, i, "no answer in time");
     }
+    gossip_follow_links(node);
     redial_overdue_peers(node);
     finish_round_if_over(node);
-    if (polling->finished_round == polling->round &&
-        node_is_due(node,
-                    polling->round_started_at + (polling->wanted ? ROUND_GAP : POLL_PERIOD))) {
+    if (node->peers.finished_round == node->peers.round &&
+        node_is_due(node, node->peers.round_started_at +
+                              (node->signals.wants_poll ? ROUND_GAP : POLL_PERIOD))) {
         start_round(node);
-        (void)node_is_due(node, node->now + (polling->waiting != 0 ? ROUND_PATIENCE : 1));
+        (void)node_is_due(node, node->now + (node->peers.waiting != 0 ? ROUND_PATIENCE : 1));
     }
     start_serving_when_informed(node);
 }

@@ -1,16 +1,57 @@
 #include "node/config/merge.h"
-#include "node/config_log.h"
 
+#include "node/peers/mesh.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-#define WRITE_RETRY_PERIOD 1000
-
-void merge_note_write_failure(struct node *node, const struct error *why)
+static const char *name_of_key(const struct node *node, const struct client_entry *client)
 {
-    if (!node->write_failed)
-        node_log(node, LOG_LEVEL_WARNING, "%s", why->text);
-    node->write_failed = true;
-    node->retry_writes_at = node->now + WRITE_RETRY_PERIOD;
+    const struct node_key *key = keyring_key(&node->ring, &client->key_id);
+    return key != NULL ? key->entry.name : NULL;
+}
+
+static void log_change(struct node *node, const struct config_item *item)
+{
+    char detail[NAME_LIST_SIZE];
+    struct node_event event = {.generation = item->entry->generation, .detail = detail};
+    const struct client_entry *client = item->client;
+    if (item->entry->kind == ENTRY_ROSTER) {
+        event.kind = EVENT_ROSTER;
+        node_log(node, LOG_LEVEL_EVENT, "roster %" PRIu64 ": nodes %s", event.generation,
+                 roster_names(&node->ring.roster, node->ring.roster.nodes, detail));
+    } else if (item->key != NULL) {
+        event.kind = EVENT_KEY;
+        event.key = item->key->entry.name;
+        (void)snprintf(detail, sizeof(detail), "%s, threshold %u", item->key->entry.scheme->name,
+                       item->key->entry.threshold);
+    } else if (client != NULL) {
+        event.kind = EVENT_GRANT;
+        event.key = name_of_key(node, client);
+        event.client = client->name;
+        event.pin = &item->subject;
+        (void)snprintf(detail, sizeof(detail), "%s%srate %" PRIu32,
+                       (client->rights & RIGHT_SIGN) != 0 ? "sign, " : "",
+                       (client->rights & RIGHT_DECRYPT) != 0 ? "decrypt, " : "", client->rate);
+    } else {
+        return;
+    }
+    keyring_report(&node->ring, &event);
+}
+
+static void log_removal(struct node *node, const struct config_item *item)
+{
+    if (item->key != NULL) {
+        node_log(node, LOG_LEVEL_EVENT, "key %s: deleted", item->key->entry.name);
+        keyring_report(&node->ring,
+                       &(struct node_event){EVENT_DELETE, .key = item->key->entry.name});
+    } else if (item->client != NULL) {
+        node_log(node, LOG_LEVEL_EVENT, "client %s: revoked", item->client->name);
+        keyring_report(&node->ring,
+                       &(struct node_event){EVENT_REVOKE, .key = name_of_key(node, item->client),
+                                            .client = item->client->name, .pin = &item->subject});
+    }
 }
 
 /* A tombstone is saved only once the key's shares are gone too. */
@@ -24,7 +65,7 @@ bool merge_save(struct node *node, struct config_item *item, struct error *err)
         ok = storage->erase_key(storage->context, &item->subject, err) && ok;
     item->unsaved = !ok;
     if (!ok)
-        merge_note_write_failure(node, err);
+        node_note_write_failure(node, err);
     return ok;
 }
 
@@ -45,12 +86,11 @@ static void follow_roster(struct node *node, const struct roster *before)
     FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster))
         mesh_forget(node, i);
     /* A key that was full under the old roster has room again. */
-    const struct node_key *key = NULL;
-    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+    FOR_EACH_KEY (key, &node->ring) {
         if (key->held != NULL && key->held->lower != NULL)
             keyring_touch(&node->ring, key->item);
     }
-    poll_soon(node);
+    node_poll_soon(node);
 }
 
 static struct config_item *install(struct node *node, struct entry *entry, struct error *err)
@@ -58,7 +98,7 @@ static struct config_item *install(struct node *node, struct entry *entry, struc
     struct roster before = node->ring.roster;
     const struct config_item *known = table_find(&node->ring.items, &entry->subject);
     if (node->started && known != NULL && entry->kind == ENTRY_TOMBSTONE)
-        announce_removal(node, known);
+        log_removal(node, known);
     struct config_item *item = keyring_install(&node->ring, entry, err);
     if (item == NULL)
         return NULL;
@@ -67,7 +107,7 @@ static struct config_item *install(struct node *node, struct entry *entry, struc
         return item;
 
     struct error write_error;
-    announce_change(node, item);
+    log_change(node, item);
     if (!merge_save(node, item, &write_error))
         node_log(node, LOG_LEVEL_REFUSAL, "a config change holds in memory only for now");
     if (item->entry->kind == ENTRY_ROSTER)

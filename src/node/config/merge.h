@@ -1,12 +1,12 @@
-/* Taking config entries from anyone, and keeping them on disk. */
+/* Taking signed entries from anyone, saving and logging them. See "Config" in docs/protocols.md. */
 #ifndef HERMES_NODE_CONFIG_MERGE_H
 #define HERMES_NODE_CONFIG_MERGE_H
 
-#include "node/host.h"
+#include "node/state.h"
 
 /*
  * Verifies and installs the entry if it beats the known one, and returns the subject's item either
- * way. A revocation must bite even on a full disk, so an entry that cannot be saved still takes
+ * way. A revocation must apply even on a full disk, so an entry that cannot be saved still takes
  * effect: the item is then `unsaved`, and saving is retried.
  */
 struct config_item *merge_entry(struct node *node, struct span encoded, struct error *err);
@@ -14,8 +14,6 @@ struct config_item *merge_entry(struct node *node, struct span encoded, struct e
 struct node_key *merge_record(struct node *node, const struct record *record, struct error *err);
 MUST_USE bool merge_save(struct node *node, struct config_item *item, struct error *err);
 void merge_save_pending(struct node *node);
-/* Logs a failed write, and keeps the node out of new epochs until it can write again. */
-void merge_note_write_failure(struct node *node, const struct error *why);
 
 MUST_USE bool merge_serve_roster(struct node *node, struct inbound_request *call,
                                  struct error *err);

@@ -1,14 +1,18 @@
+#include "node/epochs/reshare_leader.h"
+
 #include "node/epochs/reshare_plan.h"
+#include "node/peers/mesh.h"
 #include "node/runs/reshare.h"
+#include "protocol/admin_message.h"
 
 #include <stdlib.h>
 
 #define ATTEMPTS_MAX 3
 #define CATCH_UP_PATIENCE 2000
-/* A run that fails at another member, in silence, has timed out there by then. */
+/* Longer than a member takes to time out and say so. */
 #define RUN_PATIENCE (RUN_SILENCE_MAX + 2000)
 #define OWN_PASS_PERIOD 10000
-/* In powers modulo 2048 bits. It keeps large keys from starving the polls into time-outs. */
+/* In powers modulo 2048 bits. More work at once would make the polls time out. */
 #define WINDOW_COST_MAX 256
 
 struct job {
@@ -27,11 +31,6 @@ struct job {
     size_t cost;
 };
 
-static struct job *add_job(struct pass *pass, const struct id *key_id)
-{
-    return table_find_or_add(&pass->jobs, key_id, sizeof(struct job));
-}
-
 bool pass_serve(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct pass *pass = &node->passes.next;
@@ -48,7 +47,7 @@ bool pass_serve(struct node *node, struct inbound_request *call, struct error *e
     pass->callers[caller].tag = call->message.tag;
     while (reader_has_more(in)) {
         struct id key_id = get_id(in);
-        struct job *job = add_job(pass, &key_id);
+        struct job *job = table_find_or_add(&pass->jobs, &key_id, sizeof(*job));
         if (job == NULL)
             return FAIL_MEMORY(err);
         job->callers |= UINT64_C(1) << caller;
@@ -96,10 +95,10 @@ static void finish(struct node *node, struct job *job, const struct error *why)
 /* Has every node poll and heal, and gives them a moment for it. */
 static void await_fresh_poll(struct node *node, struct job *job)
 {
-    job->needed_round = node->polling.round + 1;
+    job->needed_round = node->peers.round + 1;
     job->deadline = node->now + CATCH_UP_PATIENCE;
     mesh_hint(node);
-    poll_soon(node);
+    node_poll_soon(node);
 }
 
 /* An overlapping leader's epoch counts too. */
@@ -120,8 +119,8 @@ static void fail_attempt(struct node *node, struct job *job, const struct error 
         finish(node, job, why);
 }
 
-void pass_note_blame(struct node *node, const struct descriptor *descriptor,
-                     const struct id *run_id, struct blame blame)
+static void note_blame(struct node *node, const struct descriptor *descriptor,
+                       const struct id *run_id, struct blame blame)
 {
     struct pass *pass = &node->passes.current;
     struct job *job = table_find(&pass->jobs, &descriptor->key_id);
@@ -145,7 +144,7 @@ void pass_note_blame(struct node *node, const struct descriptor *descriptor,
     }
 }
 
-/* That a member gave up counts against it only if it kept that from the leader. */
+/* A report that a member gave up counts against it only if it did not tell the leader itself. */
 static void weigh_hearsay(struct pass *pass, struct job *job)
 {
     FOR_EACH_NODE (i, ALL_NODES)
@@ -154,13 +153,23 @@ static void weigh_hearsay(struct pass *pass, struct job *job)
     job->gave_up = 0;
 }
 
-void pass_run_failed(struct node *node, const struct descriptor *descriptor,
-                     const struct id *run_id, const struct error *why)
+static void run_failed(struct node *node, const struct descriptor *descriptor,
+                       const struct id *run_id, const struct error *why)
 {
     struct job *job = table_find(&node->passes.current.jobs, &descriptor->key_id);
     if (job != NULL && job->running && id_equal(&job->run_id, run_id))
         fail_attempt(node, job, why);
 }
+
+const struct run_protocol reshare_protocol = {
+    .name = "reshare",
+    .payload_max = SHARING_PAYLOAD_MAX,
+    .begin = reshare_begin,
+    .senders = reshare_senders,
+    .step = reshare_step,
+    .blame = note_blame,
+    .failed = run_failed,
+};
 
 static void watch(struct node *node, struct job *job)
 {
@@ -196,16 +205,9 @@ static struct job **free_slot(struct passes *passes)
     return cost < WINDOW_COST_MAX ? slot : NULL;
 }
 
-static size_t cost_of(const struct record *record)
-{
-    const struct rsa_key *rsa = record->public_key.rsa;
-    size_t size = rsa != NULL ? (rsa->bits + 2047) / 2048 : 1;
-    return size * size * size * (record->epoch.scheme->is_additive ? 2 : record->epoch.threshold);
-}
-
 /* Whoever is left out stays in the roster, and heals afterwards like any node that was away. */
 static node_set members_without_cheats(struct node *node, const struct node_key *key,
-                                       const struct parent_choice *choice)
+                                       const struct reshare_plan *choice)
 {
     char names[NAME_LIST_SIZE];
     unsigned quorum = reshare_quorum(&choice->parent->epoch, &node->ring.roster);
@@ -219,7 +221,7 @@ static node_set members_without_cheats(struct node *node, const struct node_key 
 }
 
 static void launch(struct node *node, struct node_key *key, struct job *job,
-                   const struct parent_choice *choice, struct job **slot)
+                   const struct reshare_plan *choice, struct job **slot)
 {
     struct error why;
     weigh_hearsay(&node->passes.current, job);
@@ -229,7 +231,8 @@ static void launch(struct node *node, struct node_key *key, struct job *job,
     if (job->attempts++ == 0)
         job->first_parent = choice->parent->epoch;
     job->members = descriptor.members;
-    job->cost = cost_of(choice->parent);
+    struct sharing sharing = record_sharing(choice->parent);
+    job->cost = sharing_reshare_cost(choice->parent->epoch.scheme, &sharing);
     job->deadline = node->now + RUN_PATIENCE;
     job->running = true;
     *slot = job;
@@ -250,13 +253,13 @@ static void plan(struct node *node, struct job *job, struct job **slot)
         finish(node, job, NULL);
         return;
     }
-    struct parent_choice choice = parent_choose(node, key);
+    struct reshare_plan choice = reshare_plan_choose(node, key);
     if (choice.may_improve && !node_is_due(node, job->deadline))
         return;
     if (choice.parent != NULL) {
         launch(node, key, job, &choice, slot);
     } else {
-        parent_explain(node, key, &why);
+        reshare_plan_explain(node, key, &why);
         finish(node, job, &why);
     }
 }
@@ -268,19 +271,15 @@ static void queue_keys_with_old_roster(struct node *node)
     if (!node_is_due(node, passes->next_own_pass_at))
         return;
     passes->next_own_pass_at = node->now + OWN_PASS_PERIOD;
-    node_set lower = node->polling.reachable & (node_bit(node->self) - 1);
-    FOR_EACH_NODE (i, lower) {
-        if (node->polling.peer[i].can_write)
-            return;
-    }
-    if (!node->ring.serving || node->write_failed)
+    /* The lowest node that is able to lead does it. */
+    node_set able = node->peers.reachable & node->peers.writable;
+    if ((able & (node_bit(node->self) - 1)) != 0 || !node->ring.ready || node->write_failed)
         return;
-    const struct node_key *key = NULL;
-    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
+    FOR_EACH_KEY (key, &node->ring) {
         if (key->adopted != NULL &&
             key->adopted->epoch.roster_generation < node->ring.roster.generation &&
             table_find(&passes->current.jobs, &key->entry.id) == NULL)
-            (void)add_job(&passes->next, &key->entry.id);
+            (void)table_find_or_add(&passes->next.jobs, &key->entry.id, sizeof(struct job));
     }
 }
 
@@ -309,7 +308,7 @@ void pass_tick(struct node *node)
     struct job **slot = NULL;
     for (size_t i = jobs->count; i-- > 0 && (slot = free_slot(passes)) != NULL;) {
         struct job *job = jobs->rows[i];
-        if (!job->running && node->polling.finished_round >= job->needed_round)
+        if (!job->running && node->peers.finished_round >= job->needed_round)
             plan(node, job, slot);
     }
 }

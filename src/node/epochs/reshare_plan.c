@@ -1,19 +1,9 @@
 #include "node/epochs/reshare_plan.h"
 
-#include "node/epochs/lifecycle.h"
 #include "node/runs/reshare.h"
+#include "node/staging.h"
 
 #include <inttypes.h>
-
-static node_set reachable_nodes(const struct node *node)
-{
-    return (node->polling.reachable & node_peers(node)) | node_bit(node->self);
-}
-
-static bool can_write(const struct node *node, unsigned index)
-{
-    return index == node->self ? !node->write_failed : node->polling.peer[index].can_write;
-}
 
 static bool is_full(const struct node *node, const struct node_key *key, unsigned index)
 {
@@ -25,8 +15,8 @@ static bool is_full(const struct node *node, const struct node_key *key, unsigne
 static node_set willing_nodes(const struct node *node, const struct node_key *key)
 {
     node_set willing = 0;
-    FOR_EACH_NODE (i, reachable_nodes(node))
-        willing |= can_write(node, i) && !is_full(node, key, i) ? node_bit(i) : 0;
+    FOR_EACH_NODE (i, node_reachable(node) & node_writable(node))
+        willing |= !is_full(node, key, i) ? node_bit(i) : 0;
     return willing;
 }
 
@@ -41,7 +31,7 @@ static node_set informed_nodes(const struct node *node, const struct node_key *k
 static node_set holders_of(const struct node *node, const struct node_key *key,
                            const struct record *record)
 {
-    return epoch_support(node, key, node->polling.reachable, &record->epoch.id).holders &
+    return epoch_support(node, key, node->peers.reachable, &record->epoch.id).holders &
            record->epoch.eligible;
 }
 
@@ -51,54 +41,52 @@ node_set informed_holders(const struct node *node, const struct node_key *key,
     return holders_of(node, key, record) & informed_nodes(node, key);
 }
 
-static void consider(const struct node *node, const struct node_key *key,
-                     const struct record *record, struct parent_choice *choice)
+static node_set members_for(const struct node *node, const struct node_key *key,
+                            const struct record *record)
 {
-    if (record == NULL || record->key.generation != key->entry.generation ||
-        !key_may_use(key, &record->epoch) ||
-        (choice->parent != NULL && epoch_compare(&record->epoch, &choice->parent->epoch) <= 0))
-        return;
-    node_set willing = willing_nodes(node, key) & record->epoch.eligible;
-    node_set members = informed_holders(node, key, record) & willing;
-    if (set_size(members) >= reshare_quorum(&record->epoch, &node->ring.roster))
-        *choice = (struct parent_choice){record, members, members != willing};
+    return informed_holders(node, key, record) & willing_nodes(node, key);
+}
+
+static bool can_be_parent(const struct node *node, const struct node_key *key,
+                          const struct record *record)
+{
+    return record->key.generation == key->entry.generation &&
+           set_size(members_for(node, key, record)) >=
+               reshare_quorum(&record->epoch, &node->ring.roster);
 }
 
 /* An epoch above the parent that k nodes hold is about to be healed to the rest. */
 static bool higher_is_spreading(const struct node *node, const struct node_key *key,
                                 const struct epoch *parent)
 {
-    FOR_EACH_NODE (i, node->polling.reachable) {
+    FOR_EACH_NODE (i, node->peers.reachable) {
         const struct peer_epochs *report = key->reports[i];
         if (report == NULL || report->count == 0 || epoch_compare(&report->held[0], parent) <= 0)
             continue;
         struct support support =
-            epoch_support(node, key, node->polling.reachable, &report->held[0].id);
+            epoch_support(node, key, node->peers.reachable, &report->held[0].id);
         if (set_size(support.holders) >= parent->threshold)
             return true;
     }
     return false;
 }
 
-struct parent_choice parent_choose(const struct node *node, const struct node_key *key)
+struct reshare_plan reshare_plan_choose(const struct node *node, const struct node_key *key)
 {
-    struct parent_choice choice = {.may_improve = true};
-    consider(node, key, key->adopted, &choice);
-    for (const struct held_share *held_share = key->held; held_share != NULL;
-         held_share = held_share->lower)
-        consider(node, key, held_share->record, &choice);
-    for (const struct peer_record *seen = key->peer_records; seen != NULL; seen = seen->next)
-        consider(node, key, seen->record, &choice);
-    if (choice.parent != NULL)
-        choice.may_improve |= higher_is_spreading(node, key, &choice.parent->epoch);
-    return choice;
+    const struct record *parent = key_highest_record(node, key, can_be_parent);
+    if (parent == NULL)
+        return (struct reshare_plan){.may_improve = true};
+    node_set members = members_for(node, key, parent);
+    bool lacks_some = members != (willing_nodes(node, key) & parent->epoch.eligible);
+    return (struct reshare_plan){parent, members,
+                                 lacks_some || higher_is_spreading(node, key, &parent->epoch)};
 }
 
 static const char *obstacle(const struct node *node, const struct node_key *key, unsigned index)
 {
-    if (!set_has(reachable_nodes(node), index))
+    if (!set_has(node_reachable(node), index))
         return "is unreachable";
-    if (!can_write(node, index))
+    if (!set_has(node_writable(node), index))
         return "cannot write its state directory";
     if (is_full(node, key, index))
         return "holds too many epochs that were never adopted (reshare as the admin)";
@@ -107,7 +95,7 @@ static const char *obstacle(const struct node *node, const struct node_key *key,
     return set_has(informed_nodes(node, key), index) ? NULL : "has an older config";
 }
 
-void parent_explain(const struct node *node, const struct node_key *key, struct error *err)
+void reshare_plan_explain(const struct node *node, const struct node_key *key, struct error *err)
 {
     const struct record *adopted = key->adopted;
     if (adopted == NULL || adopted->key.generation != key->entry.generation) {
@@ -124,4 +112,28 @@ void parent_explain(const struct node *node, const struct node_key *key, struct 
         if (text != NULL)
             error_append(err, "; node %s %s", node_name(node, i), text);
     }
+}
+
+static node_set blamed_among(const struct disputes *disputes, node_set members)
+{
+    node_set blamed = 0;
+    FOR_EACH_NODE (i, members)
+        blamed |= disputes->blamed_by[i] & members;
+    return blamed;
+}
+
+node_set disputes_cover(const struct disputes *disputes, node_set members, unsigned most)
+{
+    node_set blamed = blamed_among(disputes, members);
+    node_set involved = blamed;
+    FOR_EACH_NODE (i, members)
+        involved |= (disputes->blamed_by[i] & members) != 0 ? node_bit(i) : 0;
+
+    node_set best = blamed;
+    for (node_set out = involved; out != 0; out = (out - 1) & involved) {
+        if (set_size(out) < set_size(best) && set_size(out) <= most &&
+            blamed_among(disputes, members & ~out) == 0)
+            best = out;
+    }
+    return set_size(best) <= most ? best : 0;
 }

@@ -1,21 +1,27 @@
-/* A leader's choice of the epoch to reshare, and of its members, from the last poll. */
+/* Choosing the epoch to reshare and its members. See "Passes" in docs/protocols.md. */
 #ifndef HERMES_NODE_EPOCHS_RESHARE_PLAN_H
 #define HERMES_NODE_EPOCHS_RESHARE_PLAN_H
 
-#include "node/host.h"
+#include "node/state.h"
 
-struct parent_choice {
+struct reshare_plan {
     const struct record *parent; /* the highest that a quorum of willing nodes hold, or NULL */
     node_set members;
     bool may_improve; /* a reachable node is still catching up */
 };
 
-struct parent_choice parent_choose(const struct node *node, const struct node_key *key);
+struct reshare_plan reshare_plan_choose(const struct node *node, const struct node_key *key);
 /* Why there is no parent, node by node. */
-void parent_explain(const struct node *node, const struct node_key *key, struct error *err);
+void reshare_plan_explain(const struct node *node, const struct node_key *key, struct error *err);
 
 /* The reachable nodes that hold the epoch and have this node's roster and key entry. */
 node_set informed_holders(const struct node *node, const struct node_key *key,
                           const struct record *record);
+
+/*
+ * The fewest members whose absence ends every dispute, the blamed rather than those who blame.
+ * None if that takes more than `most`.
+ */
+node_set disputes_cover(const struct disputes *disputes, node_set members, unsigned most);
 
 #endif

@@ -1,7 +1,5 @@
-/* What arrives on the links that peers have dialled: proofs of address, and what needs one. */
-#include "node/host.h"
-
-#include "node/presign/batch_lifetime.h"
+/* What arrives on links that peers have dialled. See "Proof of address" in docs/protocols.md. */
+#include "node/peers/mesh.h"
 
 static struct inbound_link *find_slot(struct node *node, const struct inbound_request *call)
 {
@@ -35,8 +33,7 @@ static struct inbound_link *new_slot(struct node *node, const struct inbound_req
     return slot;
 }
 
-/* Also asks for a new proof once half of this one's life is over, so that it never lapses in use.
- */
+/* Also asks for a new proof when half of this one's life is over, so that it does not lapse. */
 static bool is_proven(struct node *node, const struct inbound_request *call,
                       const struct inbound_link *slot)
 {
@@ -47,10 +44,10 @@ static bool is_proven(struct node *node, const struct inbound_request *call,
 
 static void follow_hint(struct node *node, unsigned sender, struct inbound_link *slot)
 {
-    if (slot->lost_signers != 0)
-        batches_peer_lost_signers(node, sender, slot->lost_signers);
+    node->signals.hinted |= slot->lost_signers != 0 ? node_bit(sender) : 0;
+    node->signals.lost_signers[sender] |= slot->lost_signers;
     if (slot->has_hinted)
-        poll_soon(node);
+        node_poll_soon(node);
     slot->lost_signers = 0;
     slot->has_hinted = false;
 }
@@ -60,7 +57,7 @@ static bool read_echoes(const struct node *node, struct inbound_request *call)
     bool echoed = false;
     for (size_t i = 0; i < INBOUND_LINKS_MAX && reader_has_more(&call->message.body); i++) {
         struct id echo = get_id(&call->message.body);
-        echoed |= id_equal(&echo, &node->mesh.peer[call->node].cookie);
+        echoed |= id_equal(&echo, &node->mesh.peer[call->node].current.cookie);
     }
     return echoed && mesh_has_fresh_cookie(node, call->node);
 }
@@ -82,11 +79,10 @@ bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct er
     if (echoed) {
         if (slot->proven_until == 0 && node->network.favour != NULL)
             node->network.favour(node->network.context, call->link);
-        slot->proven_until = latest(slot->proven_until, peer->opened_at + PROOF_LIFE);
+        slot->proven_until = latest(slot->proven_until, peer->current.opened_at + PROOF_LIFE);
         follow_hint(node, call->node, slot);
     }
-    /* Before a challenge replaces the dialled link, on which a hint may be waiting for this echo.
-     */
+    /* Echo first: is_proven may replace the dialled link, on which a hint awaits this echo. */
     if (is_new_cookie && mesh_connect(node, call->node))
         mesh_greet(node, call->node);
     put_u8(&call->reply, is_proven(node, call, slot));

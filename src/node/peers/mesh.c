@@ -1,4 +1,4 @@
-#include "node/host.h"
+#include "node/peers/mesh.h"
 
 #include "crypto/random.h"
 
@@ -20,29 +20,25 @@ static void close_link(struct node *node, link_id link)
 static void hang_up(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    close_link(node, peer->link);
-    peer->link = 0;
+    close_link(node, peer->current.link);
+    peer->current.link = 0;
     peer->state = DIAL_NONE;
-    peer->welcomed = peer->carried_secrets = false;
+    peer->current.welcomed = peer->carried_secrets = false;
 }
 
 static void close_resting_link(struct node *node, struct peer *peer)
 {
-    close_link(node, peer->resting);
-    peer->resting = 0;
+    close_link(node, peer->resting.link);
+    peer->resting.link = 0;
 }
 
 /* A link that has carried no secret is kept, to go on with the polls afterwards. */
 static void make_way_for_new_link(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    if (!peer->carried_secrets && peer->resting == 0) {
-        peer->resting = peer->link;
-        peer->resting_opened_at = peer->opened_at;
-        peer->resting_sent_at = peer->sent_at;
-        peer->resting_cookie = peer->cookie;
-        peer->resting_welcomed = peer->welcomed;
-        peer->link = 0;
+    if (!peer->carried_secrets && peer->resting.link == 0) {
+        peer->resting = peer->current;
+        peer->current.link = 0;
     }
     hang_up(node, index);
 }
@@ -57,7 +53,7 @@ bool mesh_connect(struct node *node, unsigned index)
     struct peer *peer = &node->mesh.peer[index];
     if (peer->state == DIAL_NONE && node->now >= peer->redial_at &&
         set_has(node_peers(node), index)) {
-        peer->link =
+        peer->current.link =
             node->network.dial(node->network.context, node->ring.roster.node[index].address);
         peer->state = DIAL_PENDING;
         peer->dialled_at = peer->used_at = node->now;
@@ -77,7 +73,8 @@ bool mesh_has_link(const struct node *node, unsigned index)
 
 bool mesh_has_fresh_cookie(const struct node *node, unsigned index)
 {
-    return mesh_is_open(node, index) && node->now - node->mesh.peer[index].opened_at < COOKIE_LIFE;
+    return mesh_is_open(node, index) &&
+           node->now - node->mesh.peer[index].current.opened_at < COOKIE_LIFE;
 }
 
 void mesh_challenge(struct node *node, unsigned index)
@@ -92,14 +89,15 @@ void mesh_renew(struct node *node, struct node_key *key, node_set peers)
     FOR_EACH_NODE (i, peers & node_peers(node)) {
         struct peer *peer = &node->mesh.peer[i];
         /* A link that is not welcomed yet has carried no secret. */
-        bool was_used = key != NULL ? key->last_run_links[i] == peer->link : peer->carried_secrets;
-        if ((peer->welcomed && was_used) || is_too_old_for_secrets(node, peer))
+        bool was_used =
+            key != NULL ? key->last_run_links[i] == peer->current.link : peer->carried_secrets;
+        if ((peer->current.welcomed && was_used) || is_too_old_for_secrets(node, peer))
             make_way_for_new_link(node, i);
         peer->redial_at = 0;
         (void)mesh_connect(node, i);
         peer->used_at = node->now;
         if (key != NULL)
-            key->last_run_links[i] = peer->link;
+            key->last_run_links[i] = peer->current.link;
     }
 }
 
@@ -109,7 +107,7 @@ bool mesh_redial(struct node *node, unsigned index)
     if (peer->state != DIAL_OPEN)
         return false;
     close_resting_link(node, peer);
-    /* Otherwise a run may still need the link, and it is replaced within a second anyway. */
+    /* A link with secrets stays: a run may need it, and it is replaced within a second anyway. */
     if (!peer->carried_secrets) {
         hang_up(node, index);
         (void)mesh_connect(node, index);
@@ -119,7 +117,7 @@ bool mesh_redial(struct node *node, unsigned index)
 
 static void carry_secret(struct node *node, struct peer *peer, struct span message)
 {
-    node->network.send(node->network.context, peer->link, message);
+    node->network.send(node->network.context, peer->current.link, message);
     peer->carried_secrets = true;
 }
 
@@ -136,7 +134,7 @@ void mesh_send_secret(struct node *node, unsigned index, struct span message)
     struct peer *peer = &node->mesh.peer[index];
     if (peer->outbox.len == 0 && is_too_old_for_secrets(node, peer))
         make_way_for_new_link(node, index);
-    if (peer->welcomed) {
+    if (peer->current.welcomed) {
         carry_secret(node, peer, message);
     } else if (mesh_connect(node, index)) {
         if (peer->outbox.len == 0)
@@ -148,7 +146,7 @@ void mesh_send_secret(struct node *node, unsigned index, struct span message)
 unsigned mesh_dialled_node(const struct node *node, link_id link)
 {
     FOR_EACH_NODE (i, ALL_NODES) {
-        if (node->mesh.peer[i].link == link)
+        if (node->mesh.peer[i].current.link == link)
             return i;
     }
     return 0;
@@ -158,8 +156,8 @@ void mesh_send(struct node *node, unsigned index, struct buffer *message)
 {
     struct peer *peer = &node->mesh.peer[index];
     if (mesh_is_open(node, index)) {
-        node_send(node, peer->link, message);
-        peer->sent_at = node->now;
+        node_send(node, peer->current.link, message);
+        peer->current.sent_at = node->now;
     }
     buffer_free(message);
 }
@@ -181,8 +179,7 @@ void mesh_fail(struct node *node, unsigned index, const char *why)
     buffer_free(&peer->outbox);
     hang_up(node, index);
     close_resting_link(node, peer);
-    poll_peer_lost(node, index);
-    node_peer_broke(node, index);
+    node->signals.lost |= node_bit(index);
     node_wake_now(node);
 }
 
@@ -196,8 +193,7 @@ void mesh_forget(struct node *node, unsigned index)
         close_link(node, peer->inbound[i].link);
     buffer_free(&peer->outbox);
     *peer = (struct peer){0};
-    poll_forget(node, index);
-    node_peer_broke(node, index);
+    node->signals.replaced |= node_bit(index);
     node->suspects.until[index] = 0;
 }
 
@@ -206,7 +202,7 @@ void mesh_greet(struct node *node, unsigned index)
     struct peer *peer = &node->mesh.peer[index];
     struct buffer hello = {0};
     put_request_header(&hello, MESSAGE_HELLO, 0);
-    put_id(&hello, &peer->cookie);
+    put_id(&hello, &peer->current.cookie);
     for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
         if (peer->inbound[i].link != 0)
             put_id(&hello, &peer->inbound[i].cookie);
@@ -219,13 +215,13 @@ void mesh_greet(struct node *node, unsigned index)
 static void take_into_use(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    if (!random_bytes(&peer->cookie, sizeof(peer->cookie))) {
+    if (!random_bytes(&peer->current.cookie, sizeof(peer->current.cookie))) {
         mesh_fail(node, index, "no random numbers");
         return;
     }
     peer->state = DIAL_OPEN;
     mesh_greet(node, index);
-    poll_peer_connected(node, index);
+    node->signals.connected |= node_bit(index);
 }
 
 void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
@@ -234,7 +230,7 @@ void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
     struct peer *peer = &node->mesh.peer[index];
     if (index == 0 || peer->state != DIAL_PENDING)
         return;
-    peer->opened_at = node->now;
+    peer->current.opened_at = node->now;
 
     /* Either side's roster may be too old to know the other. */
     struct buffer offer = {0};
@@ -251,11 +247,11 @@ void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
 bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply, struct error *err)
 {
     struct peer *peer = &node->mesh.peer[index];
-    peer->welcomed |= get_bool(&reply->body);
+    peer->current.welcomed |= get_bool(&reply->body);
     if (peer->known_down)
         node_log(node, LOG_LEVEL_EVENT, "node %s is reachable", node_name(node, index));
     peer->known_down = false;
-    if (peer->welcomed)
+    if (peer->current.welcomed)
         flush_outbox(node, peer);
     return message_done(reply, err);
 }
@@ -270,36 +266,32 @@ static void replace_if_spent(struct node *node, unsigned index)
     if (!peer->carried_secrets || !node_is_due(node, peer->used_at + LINK_SHARING_PERIOD))
         return;
     hang_up(node, index);
-    if (peer->resting == 0 || node->now - peer->resting_sent_at > REST_MAX) {
+    if (peer->resting.link == 0 || node->now - peer->resting.sent_at > REST_MAX) {
         close_resting_link(node, peer);
         (void)mesh_connect(node, index);
         return;
     }
-    peer->link = peer->resting;
-    peer->resting = 0;
-    peer->opened_at = peer->resting_opened_at;
-    peer->sent_at = peer->resting_sent_at;
-    if (!peer->resting_welcomed) {
+    peer->current = peer->resting;
+    peer->resting.link = 0;
+    if (!peer->current.welcomed) {
         take_into_use(node, index);
         return;
     }
     peer->state = DIAL_OPEN;
-    peer->cookie = peer->resting_cookie;
-    peer->welcomed = peer->owes_echoes = true;
-    if (node->polling.peer[index].awaited)
-        poll_peer_connected(node, index);
+    peer->owes_echoes = true;
+    node->signals.resumed |= node_bit(index);
 }
 
 void mesh_link_closed(struct node *node, link_id link, const char *why)
 {
     FOR_EACH_NODE (index, ALL_NODES) {
         struct peer *peer = &node->mesh.peer[index];
-        if (peer->resting == link)
-            peer->resting = 0;
+        if (peer->resting.link == link)
+            peer->resting.link = 0;
         /* The receiver closes a spent link too, and that is no outage. */
-        if (peer->link == link)
+        if (peer->current.link == link)
             replace_if_spent(node, index);
-        if (peer->link == link)
+        if (peer->current.link == link)
             mesh_fail(node, index, why);
         for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
             if (peer->inbound[i].link == link)
@@ -312,11 +304,11 @@ void mesh_link_closed(struct node *node, link_id link, const char *why)
 static void void_proofs_after_restart(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    const struct id *boot = &node->polling.peer[index].cursor.boot;
+    const struct id *boot = &node->peers.boot[index];
     if (id_compare(&peer->boot, boot) == 0)
         return;
     for (size_t i = 0; i < INBOUND_LINKS_MAX && !id_is_zero(&peer->boot); i++) {
-        if (peer->inbound[i].proven_until < peer->opened_at + PROOF_LIFE)
+        if (peer->inbound[i].proven_until < peer->current.opened_at + PROOF_LIFE)
             peer->inbound[i].proven_until = 0;
     }
     peer->boot = *boot;
@@ -337,7 +329,7 @@ static void close_spent_inbound_links(struct node *node, unsigned index)
     }
 }
 
-static void tend(struct node *node, unsigned index)
+static void maintain_link(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
     if (peer->state == DIAL_NONE)
@@ -351,7 +343,7 @@ static void tend(struct node *node, unsigned index)
         mesh_fail(node, index, "it does not echo cookies, so it cannot reach this node's address");
         return;
     }
-    if (!peer->welcomed && node_is_due(node, peer->greeted_at + GREETING_PERIOD))
+    if (!peer->current.welcomed && node_is_due(node, peer->greeted_at + GREETING_PERIOD))
         mesh_greet(node, index);
     if (peer->hint_due || peer->lost_signers != 0) {
         struct buffer hint = {0};
@@ -372,7 +364,7 @@ void mesh_tick(struct node *node)
         void_proofs_after_restart(node, i);
         close_spent_inbound_links(node, i);
         replace_if_spent(node, i);
-        tend(node, i);
+        maintain_link(node, i);
     }
 }
 

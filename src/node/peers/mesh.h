@@ -2,73 +2,12 @@
  * The links between nodes. A node polls, and sends secrets, only on a link that it dialled to the
  * roster's address. It sends a cookie there, and takes secrets and hints only on an inbound link
  * that has echoed a recent cookie. So a stolen node key is useless without present control of the
- * node's address.
+ * node's address. See "Channels" and "How long a link lasts" in docs/protocols.md.
  */
 #ifndef HERMES_NODE_PEERS_MESH_H
 #define HERMES_NODE_PEERS_MESH_H
 
-#include "node/node.h"
-#include "protocol/message.h"
-
-#define INBOUND_LINKS_MAX 8
-/*
- * A proof of address counts from the handshake of the link that carried the cookie, because whoever
- * has read that link's keys could also read a later cookie on it.
- */
-#define PROOF_LIFE 10000
-/* Only a cookie this young is accepted, so a new proof has the rest of its life to be renewed. */
-#define COOKIE_LIFE 5000
-
-enum dial_state {
-    DIAL_NONE,
-    DIAL_PENDING,
-    DIAL_WRONG_KEY, /* open, but it carries nothing except rosters */
-    DIAL_OPEN,
-};
-
-struct inbound_link {
-    link_id link; /* 0 if the slot is free */
-    struct id cookie;
-    millis since;
-    millis proven_until;    /* 0 until it has echoed our cookie */
-    millis secret_heard_at; /* of its last run message, or 0 */
-    bool has_hinted;        /* a hint waits for the proof */
-    node_set lost_signers;  /* which that hint named */
-};
-
-struct peer {
-    enum dial_state state;
-    link_id link;
-    millis dialled_at;
-    millis opened_at;
-    millis sent_at;
-    struct id cookie;
-    bool welcomed; /* the peer has accepted our proof of address */
-    millis greeted_at;
-    bool owes_echoes;     /* the link was resting when the latest cookies came */
-    struct buffer outbox; /* run messages, as blobs, until the link is welcomed */
-    millis outbox_since;
-    millis used_at; /* when the link was dialled, or last taken for a run */
-    bool carried_secrets;
-    link_id resting; /* the link before this one, if it carried no secret; else 0 */
-    millis resting_opened_at;
-    millis resting_sent_at;
-    struct id resting_cookie;
-    bool resting_welcomed; /* then it goes on where it stopped, without a greeting */
-    bool hint_due;
-    node_set lost_signers; /* for the next hint: batches shared with the peer died with these */
-    bool known_down;       /* so that an outage is logged once */
-    millis redial_at;
-    struct id boot; /* the one that the proofs are for */
-    struct inbound_link inbound[INBOUND_LINKS_MAX];
-};
-
-struct mesh {
-    struct peer peer[NODE_SLOTS];
-    node_set awaited; /* by any run, as of the last run_tick */
-};
-
-struct inbound_request;
+#include "node/state.h"
 
 /* Dials the peer unless there is a link, or one failed a moment ago. True if there now is one. */
 bool mesh_connect(struct node *node, unsigned index);

@@ -1,7 +1,5 @@
 #include "node/peers/suspects.h"
 
-#include "node/host.h"
-
 #include <stdio.h>
 
 #define SUSPICION_PERIOD 900000
@@ -18,7 +16,7 @@ static bool stands(const struct node *node, unsigned index, const struct accuser
     return role == ROLE_CLIENT || role == ROLE_ADMIN;
 }
 
-/* The admin is no second witness: it tests the very key files that it issues. */
+/* The admin does not count as a second accuser, since it tests the key files that it issues. */
 static bool is_key_file(const struct node *node, const struct accuser *accuser)
 {
     return keyring_role(&node->ring, &accuser->pin) == ROLE_CLIENT;
@@ -122,7 +120,7 @@ static void announce(struct node *node, unsigned index, const struct accuser *ac
     audit(node, index, event_for(node, accuser), WRONG_ANSWERS);
 }
 
-/* A full list is more than enough for suspicion, so nobody is pushed out of it and logged anew. */
+/* A full list already means suspicion. Replacing its entries would only repeat log lines. */
 static void take_accusation(struct node *node, unsigned index, const struct id *pin)
 {
     struct accuser fresh = {*pin, node->ring.roster.node[index].pin, node->now + SUSPICION_PERIOD};
@@ -144,10 +142,10 @@ static void take_accusation(struct node *node, unsigned index, const struct id *
 
 void suspects_tick(struct node *node)
 {
-    node_set accused = keyring_accused(&node->ring);
+    struct new_accusers accusers[NODE_SLOTS];
+    node_set accused = keyring_take_accusers(&node->ring, accusers) & node_peers(node);
     FOR_EACH_NODE (i, accused) {
-        struct new_accusers accusers = keyring_take_accusers(&node->ring, i);
-        for (unsigned n = 0; n < accusers.count && set_has(node_peers(node), i); n++)
-            take_accusation(node, i, &accusers.pins[n]);
+        for (unsigned n = 0; n < accusers[i].count; n++)
+            take_accusation(node, i, &accusers[i].pins[n]);
     }
 }

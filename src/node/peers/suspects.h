@@ -6,21 +6,7 @@
 #ifndef HERMES_NODE_PEERS_SUSPECTS_H
 #define HERMES_NODE_PEERS_SUSPECTS_H
 
-#include "node/keyring.h"
-
-struct accuser {
-    struct id pin;
-    struct id accused_pin; /* the accusation does not pass to a node's successor */
-    millis until;
-};
-
-struct suspects {
-    millis until[NODE_SLOTS]; /* on this node's own evidence */
-    char why[NODE_SLOTS][REASON_SIZE];
-    struct accuser accusers[NODE_SLOTS][ACCUSERS_MAX];
-};
-
-struct node;
+#include "node/state.h"
 
 /* For what this node has seen for itself. */
 void suspects_add(struct node *node, node_set nodes, const char *why);

@@ -1,16 +1,13 @@
 #include "node/presign/batch_run.h"
 
-#include "base/secret/heap.h"
 #include "crypto/ecdsa/presign.h"
 #include "crypto/random.h"
-#include "node/host.h"
-#include "node/presign/batch_lifetime.h"
+#include "node/peers/suspects.h"
+#include "node/presign/refill.h"
 
 #include <stdlib.h>
 
 #define ROUND_READY (PRESIGN_ROUNDS + 1)
-/* What a presignature takes of the secret heap while it is being made. */
-#define BYTES_IN_FLIGHT(nodes) (1024 + 400 * (nodes))
 /* Where in run->kept. */
 #define TAGS 0
 #define PRESIGNATURES 1
@@ -25,36 +22,19 @@ static bool is_leader(const struct node *node, const struct run *run)
     return run->descriptor.initiator == node->self;
 }
 
-bool presign_has_room(const struct node *node, unsigned leader, unsigned count, unsigned tolerance)
-{
-    unsigned runs = 1;
-    const struct run *run = NULL;
-    LIST_FOREACH (run, &node->runs.active, in_node) {
-        if (run->descriptor.kind == RUN_PRESIGN && run->descriptor.initiator == leader &&
-            run->state.len > 0) {
-            runs++;
-            count += run->descriptor.batch_size;
-        }
-    }
-    size_t nodes = set_size(node->ring.roster.nodes);
-    size_t fair = heap_size() / 3 / BYTES_IN_FLIGHT(nodes) / nodes;
-    size_t most = fair < PRESIGN_IN_FLIGHT_MAX ? fair : PRESIGN_IN_FLIGHT_MAX;
-    return runs <= tolerance * PRESIGN_RUNS_MAX && count <= tolerance * most;
-}
-
 /* A member may still be in runs that the leader has left, so it allows twice as much. */
-static bool admit(const struct node *node, const struct run *run, const struct batch_plan *plan,
-                  struct error *err)
+static bool admit(const struct node *node, const struct node_key *key, const struct run *run,
+                  const struct batch_plan *plan, struct error *err)
 {
     const struct epoch *epoch = &run->record->epoch;
-    if (!epoch->scheme->presigns)
+    if (stock_of(key) == NULL)
         return FAIL(err, ERROR_UNSUPPORTED, "%s keys have no presignatures", epoch->scheme->name);
     if (!batch_plan_check(plan, err))
         return false;
     if (plan->count > BATCH_MAX || !set_has(plan->signers, run->descriptor.initiator) ||
         !set_within(plan->members, epoch->eligible))
         return FAIL(err, ERROR_MALFORMED, "the batch's size, leader or members are not allowed");
-    return presign_has_room(node, run->descriptor.initiator, plan->count, 2) ||
+    return refill_has_room(node, run->descriptor.initiator, plan->count, 2) ||
            FAIL(err, ERROR_BUSY, "its leader has too many batches under way");
 }
 
@@ -94,7 +74,7 @@ static bool begin(struct node *node, struct node_key *key, struct run *run, stru
                                     descriptor->members, descriptor->signers,
                                     descriptor->batch_size};
     struct buffer out[NODE_SLOTS] = {0};
-    if (!admit(node, run, &plan, err) ||
+    if (!admit(node, key, run, &plan, err) ||
         (buffer_extend(&run->state, presigning_size(&plan)) == NULL && !FAIL_MEMORY(err)) ||
         (is_leader(node, run) && !draw_tags(&plan, out, err)) ||
         !presign_begin(state_of(run), &plan, node->self, buffer_span(&run->share), out, err))
@@ -115,7 +95,7 @@ static node_set senders(const struct node *node, const struct run *run, unsigned
                                                                               : 0;
 }
 
-static bool shelve(struct node *node, struct node_key *key, struct run *run, struct error *err)
+static bool store_batch(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     const struct descriptor *descriptor = &run->descriptor;
     struct batch *batch = malloc(sizeof(*batch));
@@ -171,7 +151,7 @@ static bool compute(struct node *node, struct run *run, struct error *err)
 static bool step(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     if (run->round == ROUND_READY)
-        return shelve(node, key, run, err);
+        return store_batch(node, key, run, err);
     if (!compute(node, run, err)) {
         suspects_add(node, state_of(run)->malformed, "it sent a malformed presigning message");
         return false;

@@ -1,9 +1,7 @@
 #include "node/presign/refill.h"
 
 #include "node/epochs/reshare_plan.h"
-#include "node/host.h"
-#include "node/presign/batch_lifetime.h"
-#include "node/presign/batch_run.h"
+#include "node/peers/suspects.h"
 #include "protocol/node_choice.h"
 
 #define STOCK_MIN 16
@@ -22,6 +20,8 @@
 #define AVOID_PERIOD 5000
 #define ADOPTION_DELAY_MAX 500
 #define EAGER_POLL_GAP 100
+/* What a presignature takes of the secret heap while it is being made. */
+#define BYTES_IN_FLIGHT(nodes) (1024 + 400 * (nodes))
 
 /* What a batch could be made from now. */
 struct source {
@@ -30,13 +30,29 @@ struct source {
 };
 
 /* This leader's tickets for one epoch. */
-struct outlook {
+struct supply {
     unsigned ready;
     unsigned coming;
     node_set stalling; /* members for whom a batch has waited too long */
     unsigned stalled_count;
     node_set stalled[PRESIGN_RUNS_MAX]; /* the members of each such batch */
 };
+
+bool refill_has_room(const struct node *node, unsigned leader, unsigned count, unsigned tolerance)
+{
+    unsigned runs = 1;
+    FOR_EACH_RUN (run, node) {
+        if (run->descriptor.kind == RUN_PRESIGN && run->descriptor.initiator == leader &&
+            run->state.len > 0) {
+            runs++;
+            count += run->descriptor.batch_size;
+        }
+    }
+    size_t nodes = set_size(node->ring.roster.nodes);
+    size_t fair = node->limits.presign_bytes / BYTES_IN_FLIGHT(nodes) / nodes;
+    size_t most = fair < PRESIGN_IN_FLIGHT_MAX ? fair : PRESIGN_IN_FLIGHT_MAX;
+    return runs <= tolerance * PRESIGN_RUNS_MAX && count <= tolerance * most;
+}
 
 static unsigned members_needed(const struct record *record)
 {
@@ -46,9 +62,8 @@ static unsigned members_needed(const struct record *record)
 /* The highest epoch that enough nodes hold, adopted or not. */
 static struct source find_source(const struct node *node, const struct node_key *key)
 {
-    for (const struct held_share *held_share = key->held; held_share != NULL;
-         held_share = held_share->lower) {
-        const struct record *record = held_share->record;
+    FOR_EACH_HELD (held, key) {
+        const struct record *record = held->record;
         node_set holders = informed_holders(node, key, record);
         if (key_may_use(key, &record->epoch) && set_size(holders) >= members_needed(record))
             return (struct source){record, holders};
@@ -61,8 +76,8 @@ bool refill_is_possible(struct node *node, const struct node_key *key, struct er
     char names[NAME_LIST_SIZE];
     if (find_source(node, key).record != NULL)
         return true;
-    if (node->now >= node->polling.round_started_at + EAGER_POLL_GAP)
-        poll_soon(node);
+    if (node->now >= node->peers.round_started_at + EAGER_POLL_GAP)
+        node_poll_soon(node);
     if (key->held == NULL)
         return FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
     return FAIL(
@@ -74,49 +89,47 @@ bool refill_is_possible(struct node *node, const struct node_key *key, struct er
 void refill_note_shortage(struct node *node, struct node_key *key, node_set avoid)
 {
     if (avoid != 0) {
-        key->refill.avoid = avoid;
-        key->refill.avoid_until = node->now + AVOID_PERIOD;
+        stock_of(key)->refill.avoid = avoid;
+        stock_of(key)->refill.avoid_until = node->now + AVOID_PERIOD;
     }
     node_wake_now(node);
 }
 
 void refill_note_peer_demand(struct node *node, struct node_key *key)
 {
-    key->refill.peers_want_until = node->now + PEER_DEMAND_PERIOD;
+    stock_of(key)->refill.peers_want_until = node->now + PEER_DEMAND_PERIOD;
 }
 
 static bool clients_want(struct node *node, const struct node_key *key)
 {
     keyring_lock(&node->ring);
-    bool wanted = node->now < key->stock.wanted_until;
+    bool wanted = node->now < stock_of(key)->wanted_until;
     keyring_unlock(&node->ring);
     return wanted;
 }
 
 static bool is_in_use(struct node *node, const struct node_key *key)
 {
-    return key->entry.scheme->presigns &&
-           (node->now < key->refill.peers_want_until || clients_want(node, key));
+    return node->now < stock_of(key)->refill.peers_want_until || clients_want(node, key);
 }
 
 bool refill_delays_adoption(struct node *node, const struct node_key *key,
                             const struct record *record)
 {
-    const struct held_share *held_share = key_held_share(key, &record->epoch.id);
-    const struct batch *batch = NULL;
-    if (held_share == NULL || key->adopted == NULL || !is_in_use(node, key) ||
+    const struct held_share *held = key_held_share(key, &record->epoch.id);
+    if (held == NULL || key->adopted == NULL || !is_in_use(node, key) ||
         find_source(node, key).record != record)
         return false;
-    TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
+    FOR_EACH_BATCH (batch, stock_of(key)) {
         if (batch->leader == node->self && epoch_equal(&batch->epoch, &record->epoch))
             return false;
     }
-    return !node_is_due(node, held_share->held_since + ADOPTION_DELAY_MAX);
+    return !node_is_due(node, held->held_since + ADOPTION_DELAY_MAX);
 }
 
 void refill_batch_made(struct node *node, struct node_key *key, const struct run *run)
 {
-    struct refill *refill = &key->refill;
+    struct refill *refill = &stock_of(key)->refill;
     /* Without a failure, the standing choice may be newer than this batch. */
     if (refill->failures > 0) {
         refill->members = run->descriptor.members;
@@ -137,9 +150,9 @@ void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
                          const struct id *run_id, const struct error *why)
 {
     struct node_key *key = keyring_key(&node->ring, &descriptor->key_id);
-    if (key == NULL || run_find(node, run_id) == NULL)
+    if (key == NULL || stock_of(key) == NULL || run_find(node, run_id) == NULL)
         return;
-    struct refill *refill = &key->refill;
+    struct refill *refill = &stock_of(key)->refill;
     if (why->code == ERROR_WRONG_ANSWER || why->code == ERROR_MALFORMED) {
         refill->unexplained = descriptor->members & ~node_bit(node->self);
         refill->may_probe = true;
@@ -147,31 +160,31 @@ void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
     if (refill->members == descriptor->members)
         refill->members = 0;
     refill->failures++;
-    /* With enough nodes to choose from, the cure is another set, and that should come quickly. */
+    /* With enough nodes to choose from, another set of members may work, so retry soon. */
     if (refill->failures > FREE_RETRIES) {
         millis excess = refill->failures - FREE_RETRIES;
         refill->retry_at = node->now + earliest(excess * excess / 8 + 1, RETRY_PAUSE_MAX);
     }
     if (why->code == ERROR_CONFLICT || why->code == ERROR_NO_SHARE)
-        poll_soon(node);
+        node_poll_soon(node);
     node_wake_now(node);
 }
 
 static void count_runs(struct node *node, const struct node_key *key, const struct epoch *epoch,
-                       node_set avoid, struct outlook *outlook)
+                       node_set avoid, struct supply *supply)
 {
-    const struct run *run = NULL;
-    LIST_FOREACH (run, &node->runs.active, in_node) {
+    FOR_EACH_RUN (run, node) {
         const struct descriptor *descriptor = &run->descriptor;
         if (descriptor->kind != RUN_PRESIGN || descriptor->initiator != node->self ||
             id_compare(&descriptor->epoch_id, &epoch->id) != 0)
             continue;
-        if (node_is_due(node, run->heard_at + latest(STALL_MIN, 2 * key->refill.batch_time))) {
-            outlook->stalling |= run_missing_senders(node, run);
-            if (outlook->stalled_count < PRESIGN_RUNS_MAX)
-                outlook->stalled[outlook->stalled_count++] = descriptor->members;
+        if (node_is_due(node,
+                        run->heard_at + latest(STALL_MIN, 2 * stock_of(key)->refill.batch_time))) {
+            supply->stalling |= run_missing_senders(node, run);
+            if (supply->stalled_count < PRESIGN_RUNS_MAX)
+                supply->stalled[supply->stalled_count++] = descriptor->members;
         } else if ((descriptor->signers & avoid) == 0) {
-            outlook->coming += descriptor->batch_size;
+            supply->coming += descriptor->batch_size;
         }
     }
 }
@@ -180,8 +193,7 @@ static void count_runs(struct node *node, const struct node_key *key, const stru
 static unsigned count_ready(const struct node_key *key, const struct epoch *epoch, node_set avoid)
 {
     unsigned ready = 0;
-    const struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
+    FOR_EACH_BATCH (batch, stock_of(key)) {
         if ((batch->signers & avoid) == 0 && id_compare(&batch->epoch.id, &epoch->id) == 0)
             ready += batch->unissued;
     }
@@ -191,12 +203,12 @@ static unsigned count_ready(const struct node_key *key, const struct epoch *epoc
 /* Call it with the keyring locked. */
 static unsigned wanted_stock(const struct node *node, struct node_key *key)
 {
-    struct refill *refill = &key->refill;
+    struct refill *refill = &stock_of(key)->refill;
     millis horizon = latest(HORIZON_MIN, 2 * refill->batch_time);
     millis halvings = (node->now - refill->demand_halved_at) / horizon;
-    key->stock.recently_issued >>= earliest(halvings, 31);
+    stock_of(key)->recently_issued >>= earliest(halvings, 31);
     refill->demand_halved_at += halvings * horizon;
-    return (unsigned)earliest(latest(key->stock.recently_issued, STOCK_MIN), STOCK_MAX);
+    return (unsigned)earliest(latest(stock_of(key)->recently_issued, STOCK_MIN), STOCK_MAX);
 }
 
 static node_set without_if_possible(node_set nodes, node_set unwanted, unsigned needed)
@@ -212,7 +224,7 @@ static node_set choose(const struct node *node, const struct refill *refill, nod
                                 : choose_following(chosen, pool, node->self, count);
 }
 
-/* Signers that a failure or a client has forced on it must not outlast their cause. */
+/* Goes back to the usual signers once the failure or the request that changed them is over. */
 static void restore_signers(const struct node *node, struct refill *refill, node_set pool,
                             unsigned threshold)
 {
@@ -235,46 +247,56 @@ static void choose_sets(const struct node *node, struct refill *refill, const st
         restore_signers(node, refill, signers, threshold);
 }
 
-static bool has_stalled(const struct outlook *outlook, node_set members)
+static bool has_stalled(const struct supply *supply, node_set members)
 {
-    for (unsigned n = 0; n < outlook->stalled_count; n++) {
-        if (outlook->stalled[n] == members)
+    for (unsigned n = 0; n < supply->stalled_count; n++) {
+        if (supply->stalled[n] == members)
             return true;
     }
     return false;
 }
 
 /*
- * The holders that do not stall. But a liar can make another member seem to, by keeping its own
- * message from it. So if too few are left, any set will do that has not stalled. 0 if none is.
+ * The holders that are not holding up a batch. A liar can make another member seem to, by
+ * withholding a message from it. So if too few are left, any set that has not stalled, or 0.
  */
 static node_set moving_members(const struct node *node, const struct refill *refill,
-                               const struct source *source, const struct outlook *outlook)
+                               const struct source *source, const struct supply *supply)
 {
     unsigned needed = members_needed(source->record);
-    node_set members = (source->holders & ~outlook->stalling) | node_bit(node->self);
+    node_set members = (source->holders & ~supply->stalling) | node_bit(node->self);
     if (set_size(members) >= needed)
         return members;
     /* One batch at a time, since each that stalls takes up room until it times out. */
-    if (outlook->coming > 0 || set_size(source->holders) == needed)
+    if (supply->coming > 0 || set_size(source->holders) == needed)
         return 0;
     members = refill->members;
     for (unsigned draws = 0; draws < DRAWS_MAX; draws++) {
         if (set_size(members) == needed && set_within(members, source->holders) &&
-            !has_stalled(outlook, members))
+            !has_stalled(supply, members))
             return members;
         members = choose_at_random(node_bit(node->self), source->holders, needed);
     }
     return 0;
 }
 
+static bool is_waited_for(const struct node *node, const struct id *key_id)
+{
+    const struct waiter *waiter = NULL;
+    TAILQ_FOREACH (waiter, &node->ticket_queue.waiters, in_line) {
+        if (id_compare(&waiter->use.key_id, key_id) == 0)
+            return true;
+    }
+    return false;
+}
+
 static unsigned batch_size(const struct node *node, const struct node_key *key,
-                           const struct record *record, const struct outlook *outlook,
+                           const struct record *record, const struct supply *supply,
                            unsigned wanted)
 {
     unsigned most = record->public_key.curve->bits <= 256 ? BATCH_MAX : BATCH_MAX_SLOW;
-    if (key->refill.failures > 0 ||
-        (outlook->ready + outlook->coming == 0 && ticket_queue_has_key(node, &key->entry.id)))
+    if (stock_of(key)->refill.failures > 0 ||
+        (supply->ready + supply->coming == 0 && is_waited_for(node, &key->entry.id)))
         return BATCH_SMALL;
     return wanted < most ? wanted : most;
 }
@@ -301,43 +323,43 @@ static void launch(struct node *node, struct node_key *key, const struct record 
         .kind = RUN_PRESIGN,
         .epoch_id = record->epoch.id,
         .members = members,
-        .signers = key->refill.signers,
+        .signers = stock_of(key)->refill.signers,
         .batch_size = size,
         .for_clients = clients_want(node, key),
     };
     while (descriptor.batch_size > BATCH_SMALL &&
-           !presign_has_room(node, node->self, descriptor.batch_size, 1))
+           !refill_has_room(node, node->self, descriptor.batch_size, 1))
         descriptor.batch_size /= 2;
-    if (!presign_has_room(node, node->self, descriptor.batch_size, 1) ||
+    if (!refill_has_room(node, node->self, descriptor.batch_size, 1) ||
         run_launch(node, key, &descriptor, &run_id, &err))
         return;
     node_log(node, LOG_LEVEL_REFUSAL, "key %s: cannot presign: %s", key->entry.name, err.text);
-    key->refill.retry_at = node->now + RETRY_PAUSE_MAX;
+    stock_of(key)->refill.retry_at = node->now + RETRY_PAUSE_MAX;
 }
 
 static void top_up(struct node *node, struct node_key *key, const struct source *source)
 {
     const struct record *record = source->record;
-    struct refill *refill = &key->refill;
-    struct outlook outlook = {0};
+    struct refill *refill = &stock_of(key)->refill;
+    struct supply supply = {0};
     node_set others = ~node_bit(node->self);
     node_set avoid = node->now < refill->avoid_until ? refill->avoid & others : 0;
     if (set_size(source->holders & ~avoid) < record->epoch.threshold)
         avoid = 0;
-    count_runs(node, key, &record->epoch, avoid, &outlook);
+    count_runs(node, key, &record->epoch, avoid, &supply);
 
     keyring_lock(&node->ring);
     unsigned wanted = wanted_stock(node, key);
-    outlook.ready = count_ready(key, &record->epoch, avoid);
-    unsigned have = outlook.ready + outlook.coming;
-    key->stock.slack = have >= wanted ? have - wanted + 1 : wanted;
-    key->stock.refill_due = false;
+    supply.ready = count_ready(key, &record->epoch, avoid);
+    unsigned have = supply.ready + supply.coming;
+    stock_of(key)->slack = have >= wanted ? have - wanted + 1 : wanted;
+    stock_of(key)->refill_due = false;
     keyring_unlock(&node->ring);
 
     if (have >= wanted || !node_is_due(node, refill->retry_at) ||
-        (refill->failures > 0 && outlook.coming > 0))
+        (refill->failures > 0 && supply.coming > 0))
         return;
-    node_set members = moving_members(node, refill, source, &outlook);
+    node_set members = moving_members(node, refill, source, &supply);
     if (members == 0)
         return;
     /* Suspicion may be a lie too, so after a few failures it no longer guides the choice. */
@@ -346,33 +368,32 @@ static void top_up(struct node *node, struct node_key *key, const struct source 
     choose_sets(node, refill, record, members,
                 without_if_possible(members, avoid, record->epoch.threshold));
     launch(node, key, record,
-           outlook.ready > 0 ? members_with_probe(refill, members) : refill->members,
-           batch_size(node, key, record, &outlook, wanted));
+           supply.ready > 0 ? members_with_probe(refill, members) : refill->members,
+           batch_size(node, key, record, &supply, wanted));
 }
 
-static void tend(struct node *node, struct node_key *key)
+static void refill_key(struct node *node, struct node_key *key)
 {
     batches_expire(node, key);
     if (!is_in_use(node, key))
         return;
     keyring_lock(&node->ring);
-    key->stock.lagging = node_peers(node) & ~node->polling.reachable;
+    stock_of(key)->lagging = node_peers(node) & ~node->peers.reachable;
     keyring_unlock(&node->ring);
     struct source source = find_source(node, key);
     if (source.record == NULL)
         return;
-    /* Sets that were chosen while a node was away would leave it without work for good. */
-    if (!set_within(source.holders, key->refill.holders))
-        key->refill.members = 0;
-    key->refill.holders = source.holders;
+    /* Choose again when a node returns, or it would never be a member. */
+    if (!set_within(source.holders, stock_of(key)->refill.holders))
+        stock_of(key)->refill.members = 0;
+    stock_of(key)->refill.holders = source.holders;
     top_up(node, key, &source);
 }
 
 void refill_tick(struct node *node)
 {
-    struct node_key *key = NULL;
-    for (size_t at = 0; (key = keyring_next_key(&node->ring, &at)) != NULL;) {
-        if (key->entry.scheme->presigns)
-            tend(node, key);
+    FOR_EACH_KEY (key, &node->ring) {
+        if (stock_of(key) != NULL)
+            refill_key(node, key);
     }
 }

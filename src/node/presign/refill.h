@@ -1,33 +1,16 @@
-/* A node as the leader of its own batches: when to make one, how large, and with whom. */
+/* When a leader makes a batch, how large, and with whom. See "Stocks" in docs/protocols.md. */
 #ifndef HERMES_NODE_PRESIGN_REFILL_H
 #define HERMES_NODE_PRESIGN_REFILL_H
 
-#include "base/clock.h"
-#include "base/error.h"
-#include "base/node_set.h"
-#include "protocol/run_message.h"
+#include "node/presign/stock.h"
+#include "node/runs/run.h"
 
-/* For each key. Starts as {0}. */
-struct refill {
-    node_set members; /* the sets last chosen, which are kept while they work */
-    node_set signers;
-    node_set holders;     /* those there were to choose from */
-    node_set unexplained; /* members of the last batch that failed a check, and of none since */
-    bool may_probe;       /* those have changed since a batch last tried one of them */
-    unsigned failures;
-    millis retry_at;
-    millis batch_time;
-    millis demand_halved_at;
-    millis peers_want_until;
-    node_set avoid; /* the signers that the last waiting client could not use */
-    millis avoid_until;
-};
+/* What one leader may have under way, over all keys. It bounds every member's memory. */
+#define PRESIGN_RUNS_MAX 16
+#define PRESIGN_IN_FLIGHT_MAX 512
 
-struct node;
-struct node_key;
-struct run;
-struct record;
-
+/* Whether a leader's runs here leave room for this many more, with `tolerance` times the limits. */
+bool refill_has_room(const struct node *node, unsigned leader, unsigned count, unsigned tolerance);
 /* Whether a batch could be started now. If not, why, and it polls in case that has changed. */
 MUST_USE bool refill_is_possible(struct node *node, const struct node_key *key, struct error *err);
 /* A client waits for a ticket without these signers. */

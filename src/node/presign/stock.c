@@ -1,7 +1,6 @@
 #include "node/presign/stock.h"
 
 #include "crypto/ecdsa/sign.h"
-#include "node/keyring.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
@@ -11,33 +10,41 @@
 #define DEMAND_PERIOD 120000
 #define UNUSED_TICKETS_MAX 256
 #define UNUSED_TICKET_EXPIRY 10
+#define BATCH_LIFE 600000
+/* For each leader. Tickets that are never used keep a batch alive, so these bound the memory. */
+#define BATCHES_PER_KEY_MAX 32
+#define BYTES_MAX ((size_t)1 << 20)
 
-void stock_init(struct stock *stock)
+void *stock_new(void)
 {
-    TAILQ_INIT(&stock->batches);
+    struct stock *stock = calloc(1, sizeof(*stock));
+    if (stock != NULL)
+        TAILQ_INIT(&stock->batches);
+    return stock;
 }
 
-static void batch_free(struct batch *batch)
+static void stock_remove(struct stock *stock, struct batch *batch)
 {
+    TAILQ_REMOVE(&stock->batches, batch, in_stock);
     buffer_free(&batch->tags);
     buffer_free(&batch->presignatures);
     free(batch);
 }
 
-void stock_remove(struct stock *stock, struct batch *batch)
+void stock_free(void *state)
 {
-    TAILQ_REMOVE(&stock->batches, batch, in_stock);
-    batch_free(batch);
+    struct stock *stock = state;
+    FOR_EACH_BATCH (batch, stock)
+        stock_remove(stock, batch);
+    free(stock);
 }
 
-void stock_clear(struct stock *stock)
+unsigned stock_count_tickets(const struct node_key *key)
 {
-    for (struct batch *batch = TAILQ_FIRST(&stock->batches), *next = NULL; batch != NULL;
-         batch = next) {
-        next = TAILQ_NEXT(batch, in_stock);
-        batch_free(batch);
-    }
-    stock_init(stock);
+    unsigned tickets = 0;
+    FOR_EACH_BATCH (batch, stock_of(key))
+        tickets += batch->unissued;
+    return tickets;
 }
 
 void stock_note_demand(struct stock *stock, millis now)
@@ -47,10 +54,9 @@ void stock_note_demand(struct stock *stock, millis now)
 
 struct ticket stock_issue(struct node_key *key, node_set avoid)
 {
-    struct stock *stock = &key->stock;
+    struct stock *stock = stock_of(key);
     struct batch *best = NULL;
-    struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &stock->batches, in_stock) {
+    FOR_EACH_BATCH (batch, stock) {
         if (batch->unissued > 0 && (batch->signers & avoid) == 0 &&
             key_may_use(key, &batch->epoch) &&
             (best == NULL || epoch_compare(&batch->epoch, &best->epoch) > 0))
@@ -71,7 +77,7 @@ const struct curve *stock_redeem(struct node_key *key, const struct ticket *tick
 {
     struct batch *batch = NULL;
     size_t position = ticket->position;
-    TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
+    TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
         if (id_compare(&batch->id, &ticket->batch) == 0)
             break;
     }
@@ -96,4 +102,97 @@ bool unused_tickets_allow_more(struct unused_tickets *unused, millis now)
     unused->counted_at += forgiven * UNUSED_TICKET_EXPIRY;
     unused->tickets -= (unsigned)earliest(forgiven, unused->tickets);
     return unused->tickets < UNUSED_TICKETS_MAX;
+}
+
+/* One leader's batches here. */
+struct batch_totals {
+    unsigned of_key;
+    size_t bytes;
+    struct batch *oldest_of_key;
+    struct batch *oldest;
+    struct node_key *key_of_oldest;
+};
+
+static void count(struct batch_totals *totals, struct node_key *key, bool is_subject,
+                  unsigned leader)
+{
+    FOR_EACH_BATCH (batch, stock_of(key)) {
+        if (batch->leader != leader)
+            continue;
+        totals->bytes += batch->presignatures.len;
+        if (is_subject && totals->of_key++ == 0)
+            totals->oldest_of_key = batch;
+        if (totals->oldest == NULL || batch->made_at < totals->oldest->made_at) {
+            totals->oldest = batch;
+            totals->key_of_oldest = key;
+        }
+    }
+}
+
+/* The key gets no refill until its next use, or keys would push each other out in turn. */
+static void make_room(struct node_key *key, struct batch *batch)
+{
+    if (batch->unissued > 0)
+        stock_of(key)->wanted_until = stock_of(key)->refill.peers_want_until = 0;
+    stock_remove(stock_of(key), batch);
+}
+
+static bool evict_one(struct node *node, struct node_key *key, const struct batch *newcomer)
+{
+    size_t fair = node->limits.stock_bytes / set_size(node->ring.roster.nodes);
+    struct batch_totals totals = {0};
+    FOR_EACH_KEY (each, &node->ring) {
+        if (stock_of(each) != NULL)
+            count(&totals, each, each == key, newcomer->leader);
+    }
+    if (totals.of_key >= BATCHES_PER_KEY_MAX)
+        stock_remove(stock_of(key), totals.oldest_of_key);
+    else if (totals.oldest != NULL &&
+             totals.bytes + newcomer->presignatures.len > (fair < BYTES_MAX ? fair : BYTES_MAX))
+        make_room(totals.key_of_oldest, totals.oldest);
+    else
+        return false;
+    return true;
+}
+
+void batch_store(struct node *node, struct node_key *key, struct batch *batch)
+{
+    keyring_lock(&node->ring);
+    while (evict_one(node, key, batch))
+        continue;
+    TAILQ_INSERT_TAIL(&stock_of(key)->batches, batch, in_stock);
+    keyring_unlock(&node->ring);
+}
+
+/* Returns the signers of the batches that died because `witness` has lost one of `lost`. */
+static node_set remove_dead(struct node *node, struct node_key *key, unsigned witness,
+                            node_set lost)
+{
+    node_set affected = 0;
+    if (stock_of(key) == NULL || TAILQ_EMPTY(&stock_of(key)->batches))
+        return 0;
+    keyring_lock(&node->ring);
+    FOR_EACH_BATCH (batch, stock_of(key)) {
+        bool is_broken = set_has(batch->signers, witness) && (batch->signers & lost) != 0;
+        affected |= is_broken ? batch->signers : 0;
+        if (is_broken || batch->unused == 0 || !key_may_use(key, &batch->epoch) ||
+            node->now >= batch->made_at + BATCH_LIFE)
+            stock_remove(stock_of(key), batch);
+    }
+    keyring_unlock(&node->ring);
+    return affected;
+}
+
+void batches_drop_lost(struct node *node, unsigned witness, node_set lost)
+{
+    node_set affected = 0;
+    FOR_EACH_KEY (key, &node->ring)
+        affected |= remove_dead(node, key, witness, lost);
+    FOR_EACH_NODE (i, witness == node->self ? affected & node_peers(node) : 0)
+        node->mesh.peer[i].lost_signers |= lost;
+}
+
+void batches_expire(struct node *node, struct node_key *key)
+{
+    (void)remove_dead(node, key, 0, 0);
 }

@@ -1,15 +1,12 @@
 /*
  * A key's presignatures on one node, which live only in memory. Workers issue and redeem tickets
- * while the keyring is locked. Only the changing thread adds and removes batches, also under it.
+ * while the keyring is locked. Only the node's thread adds and removes batches, also under the
+ * lock. See "Tickets" and "Stocks" in docs/protocols.md.
  */
 #ifndef HERMES_NODE_PRESIGN_STOCK_H
 #define HERMES_NODE_PRESIGN_STOCK_H
 
-#include "base/clock.h"
-#include "crypto/ecdsa/curve.h"
-#include "protocol/use_message.h"
-
-#include <sys/queue.h>
+#include "node/state.h"
 
 #define BATCH_MAX 128
 
@@ -29,7 +26,23 @@ struct batch {
     struct buffer presignatures;
 };
 
-/* Starts as {0}, and then stock_init. */
+/* What a leader remembers between batches. Only refill.c and the eviction of batches use it. */
+struct refill {
+    node_set members; /* the sets last chosen, which are kept while they work */
+    node_set signers;
+    node_set holders;     /* those there were to choose from */
+    node_set unexplained; /* members of the last batch that failed a check, and of none since */
+    bool may_probe;       /* those have changed since a batch last tried one of them */
+    unsigned failures;
+    millis retry_at;
+    millis batch_time;
+    millis demand_halved_at;
+    millis peers_want_until;
+    node_set avoid; /* the signers that the last waiting client could not use */
+    millis avoid_until;
+};
+
+/* An EC key's `signer_state`. */
 struct stock {
     TAILQ_HEAD(batch_list, batch) batches; /* oldest first */
     node_set lagging;                      /* signers to do without, if possible */
@@ -39,20 +52,26 @@ struct stock {
     unsigned recently_issued;
     unsigned slack; /* tickets to go until a refill is due */
     bool refill_due;
+
+    struct refill refill; /* for the node's thread alone */
 };
 
-/* What a client owes this node in tickets that it took and did not use. Starts as {0}. */
-struct unused_tickets {
-    unsigned tickets;
-    millis counted_at;
-};
+/* NULL for a key whose type has no presignatures. */
+static inline struct stock *stock_of(const struct node_key *key)
+{
+    return key->entry.scheme->family == FAMILY_EC ? key->signer_state : NULL;
+}
 
-struct node_key;
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is being declared. The body may remove it. */
+#define FOR_EACH_BATCH(each, stock)                                                                \
+    for (struct batch *each = TAILQ_FIRST(&(stock)->batches), *next_ = NULL;                       \
+         each != NULL && (next_ = TAILQ_NEXT(each, in_stock), true); each = next_)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-void stock_init(struct stock *stock);
-/* Wipes the batch and frees it. */
-void stock_remove(struct stock *stock, struct batch *batch);
-void stock_clear(struct stock *stock);
+void *stock_new(void);
+void stock_free(void *state);
+/* The tickets that this node can still issue. */
+unsigned stock_count_tickets(const struct node_key *key);
 
 void stock_note_demand(struct stock *stock, millis now);
 /* A ticket of the highest epoch whose signers include none of `avoid`, or a void one. */
@@ -61,7 +80,17 @@ struct ticket stock_issue(struct node_key *key, node_set avoid);
 const struct curve *stock_redeem(struct node_key *key, const struct ticket *ticket,
                                  struct buffer *presignature);
 
-/* False for a client that hoards: it then gets a ticket only every 10 ms. */
+/* Takes the batch over. It may push out older ones of the same leader. */
+void batch_store(struct node *node, struct node_key *key, struct batch *batch);
+/* Drops the batches that are used up, too old, or of an epoch below the adopted one. */
+void batches_expire(struct node *node, struct node_key *key);
+/*
+ * Drops the batches that `witness` signs with any of `lost`. If this node is the witness, its next
+ * hints tell the other signers, or a leader would go on issuing tickets that cannot work.
+ */
+void batches_drop_lost(struct node *node, unsigned witness, node_set lost);
+
+/* False for a client with too many unused tickets. It then gets one every 10 ms. */
 bool unused_tickets_allow_more(struct unused_tickets *unused, millis now);
 
 #endif

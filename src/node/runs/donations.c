@@ -1,7 +1,5 @@
 #include "node/runs/donations.h"
 
-#include "node/host.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -38,11 +36,6 @@ const struct donation_tally *donations_to(const struct node *node, unsigned inde
 {
     const struct donation_tally *donations = &node->donations[index];
     return strcmp(donations->recipient, node_name(node, index)) == 0 ? donations : NULL;
-}
-
-millis donations_age(const struct node *node, const struct donation_tally *donations)
-{
-    return node->now - donations->last_at;
 }
 
 void put_donations(struct buffer *out, const struct node *node, unsigned index)

@@ -1,8 +1,8 @@
 #include "node/runs/heal.h"
 
 #include "crypto/random.h"
-#include "crypto/share_ops.h"
-#include "node/epochs/lifecycle.h"
+#include "node/runs/donations.h"
+#include "node/staging.h"
 #include "protocol/node_choice.h"
 
 #include <inttypes.h>
@@ -140,7 +140,7 @@ static void failed(struct node *node, const struct descriptor *descriptor, const
     history->failed_donors = descriptor->members;
     history->pause = earliest(latest(2 * history->pause, RETRY_PAUSE_MIN), RETRY_PAUSE_MAX);
     history->retry_at = node->now + history->pause;
-    poll_soon(node);
+    node_poll_soon(node);
 }
 
 const struct run_protocol heal_protocol = {
@@ -156,25 +156,22 @@ const struct run_protocol heal_protocol = {
 static struct support support_of_others(const struct node *node, const struct node_key *key,
                                         const struct record *record)
 {
-    struct support support = epoch_support(node, key, node->polling.fresh, &record->epoch.id);
+    struct support support = epoch_support(node, key, node->peers.fresh, &record->epoch.id);
     support.holders &= record->epoch.eligible & ~node_bit(node->self);
     return support;
 }
 
-static struct record *higher_healable(const struct node *node, const struct node_key *key,
-                                      struct record *best, struct record *record)
+static bool is_healable(const struct node *node, const struct node_key *key,
+                        const struct record *record)
 {
-    if (record == NULL || !key_may_use(key, &record->epoch) ||
-        !set_has(record->epoch.eligible, node->self) ||
-        (best != NULL && epoch_compare(&record->epoch, &best->epoch) <= 0))
-        return best;
-    bool waived = node->now < key->heal.waived_until;
-    return rule_heals(&record->epoch, support_of_others(node, key, record), waived) ? record : best;
+    return set_has(record->epoch.eligible, node->self) &&
+           rule_heals(&record->epoch, support_of_others(node, key, record),
+                      node->now < key->heal.waived_until);
 }
 
 /*
- * Donors that healed another key come first, so that a liar spoils few of a thousand heals. Else a
- * retry takes every holder that was not in the failed attempt before any that was.
+ * Donors that healed another key come first, so that a liar spoils few of a thousand heals.
+ * Otherwise a retry takes every holder that was not in the failed attempt before any that was.
  */
 static node_set choose_donors(const struct node *node, const struct node_key *key, node_set holders,
                               unsigned count)
@@ -189,12 +186,7 @@ static node_set choose_donors(const struct node *node, const struct node_key *ke
 
 void heal_if_needed(struct node *node, struct node_key *key)
 {
-    struct record *best = higher_healable(node, key, NULL, key->adopted);
-    for (const struct peer_record *seen = key->peer_records; seen != NULL; seen = seen->next)
-        best = higher_healable(node, key, best, seen->record);
-    for (const struct held_share *held_share = key->held; held_share != NULL;
-         held_share = held_share->lower)
-        best = higher_healable(node, key, best, held_share->record);
+    const struct record *best = key_highest_record(node, key, is_healable);
     if (best == NULL || key_held_share(key, &best->epoch.id) != NULL ||
         !node_is_due(node, key->heal.retry_at) ||
         run_count(node, RUN_HEAL, NULL) >= HEALS_AT_ONCE ||

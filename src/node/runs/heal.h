@@ -1,6 +1,7 @@
 /*
  * A node that lacks an epoch gets its share from k donors, who learn nothing. Round 1 carries the
  * donors' pads to each other, and round 2 their padded donations to that node.
+ * See "Healing" in docs/protocols.md.
  */
 #ifndef HERMES_NODE_RUNS_HEAL_H
 #define HERMES_NODE_RUNS_HEAL_H

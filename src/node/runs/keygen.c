@@ -3,8 +3,7 @@
 #include "crypto/context.h"
 #include "crypto/hash.h"
 #include "crypto/random.h"
-#include "crypto/share_ops.h"
-#include "node/host.h"
+#include "node/peers/suspects.h"
 #include "protocol/admin_message.h"
 
 #define KEYGEN_LIFE 60000
@@ -170,9 +169,9 @@ static bool lead_when_informed(struct node *node, struct error *err)
                                     .key_id = keygen->key_id,
                                     .key_entry_hash = keygen->terms,
                                     .members = keygen->plan.members};
-    if (set_within(node_peers(node), node->polling.reachable))
+    if (set_within(node_peers(node), node->peers.reachable))
         return run_launch(node, NULL, &descriptor, &run_id, err);
-    poll_soon(node);
+    node_poll_soon(node);
     return true;
 }
 
@@ -186,7 +185,7 @@ bool keygen_serve(struct node *node, struct inbound_request *call, struct error 
     if (!id_equal(&asked.terms, &keygen->terms)) {
         keygen_forget(keygen);
         *keygen = asked;
-        poll_soon(node);
+        node_poll_soon(node);
     }
     if (keygen->failure.code != ERROR_NONE) {
         *err = keygen->failure;

@@ -1,8 +1,8 @@
 #include "node/runs/reshare.h"
 
 #include "crypto/random.h"
-#include "crypto/share_ops.h"
-#include "node/epochs/lifecycle.h"
+#include "node/peers/suspects.h"
+#include "node/staging.h"
 
 unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster)
 {
@@ -40,7 +40,7 @@ static bool admit(const struct node *node, const struct node_key *key, const str
     return check_willing(node, key, err);
 }
 
-static bool begin(struct node *node, struct node_key *key, struct run *run, struct error *err)
+bool reshare_begin(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     if (!set_has(run->descriptor.members, node->self)) {
         run->done = true; /* a leader without the parent only invites, and then watches the polls */
@@ -59,7 +59,7 @@ static bool begin(struct node *node, struct node_key *key, struct run *run, stru
     return ok || FAIL_RANDOM(err);
 }
 
-static node_set senders(const struct node *node, const struct run *run, unsigned round)
+node_set reshare_senders(const struct node *node, const struct run *run, unsigned round)
 {
     (void)node;
     if (run->record == NULL || round > (run->record->epoch.scheme->is_additive ? 2 : 1))
@@ -95,8 +95,8 @@ static bool stage(struct node *node, struct node_key *key, struct run *run, stru
     };
     struct span share = buffer_span(&run->share);
     struct record *record = record_build(&fields, err);
-    if (record != NULL && record->public_key.rsa != NULL)
-        rsa_key_inherit(record->public_key.rsa, parent->public_key.rsa);
+    if (record != NULL)
+        public_key_inherit(&record->public_key, &parent->public_key);
     run->done =
         record != NULL &&
         (!parent->epoch.scheme->is_additive || record_accepts_share(record, node->self, share) ||
@@ -150,18 +150,8 @@ static bool take_commitments(struct node *node, struct node_key *key, struct run
     return ok;
 }
 
-static bool step(struct node *node, struct node_key *key, struct run *run, struct error *err)
+bool reshare_step(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     return run->round == 1 ? take_deltas(node, key, run, err)
                            : take_commitments(node, key, run, err);
 }
-
-const struct run_protocol reshare_protocol = {
-    .name = "reshare",
-    .payload_max = SHARING_PAYLOAD_MAX,
-    .begin = begin,
-    .senders = senders,
-    .step = step,
-    .blame = pass_note_blame,
-    .failed = pass_run_failed,
-};

@@ -1,23 +1,14 @@
-#include "base/secret/heap.h"
+#include "node/runs/run.h"
+
 #include "crypto/context.h"
 #include "crypto/hash.h"
 #include "crypto/random.h"
-#include "node/host.h"
-#include "node/presign/batch_run.h"
-#include "node/runs/heal.h"
-#include "node/runs/reshare.h"
+#include "node/peers/mesh.h"
 
 #include <stdlib.h>
 
 /* Far above an honest leader's 8 reshares, 16 heals and 16 batches. */
 #define RUNS_PER_OPENER_MAX 128
-
-static const struct run_protocol *const protocols[RUN_KIND_COUNT] = {
-    [RUN_RESHARE] = &reshare_protocol,
-    [RUN_HEAL] = &heal_protocol,
-    [RUN_PRESIGN] = &presign_protocol,
-    [RUN_KEYGEN] = &keygen_protocol,
-};
 
 void run_spans(const struct buffer buffers[static NODE_SLOTS], struct span spans[static NODE_SLOTS])
 {
@@ -28,8 +19,7 @@ void run_spans(const struct buffer buffers[static NODE_SLOTS], struct span spans
 unsigned run_count(const struct node *node, enum run_kind kind, const struct id *key_id)
 {
     unsigned count = 0;
-    const struct run *run = NULL;
-    LIST_FOREACH (run, &node->runs.active, in_node) {
+    FOR_EACH_RUN (run, node) {
         const struct descriptor *descriptor = &run->descriptor;
         count += descriptor->kind == kind &&
                  (key_id != NULL ? id_compare(&descriptor->key_id, key_id) == 0
@@ -53,13 +43,10 @@ static void run_free(struct run *run)
     free(run);
 }
 
-void runs_free(struct runs *runs)
+void runs_free(struct node *node)
 {
-    for (struct run *run = LIST_FIRST(&runs->active), *next = NULL; run != NULL; run = next) {
-        next = LIST_NEXT(run, in_node);
+    FOR_EACH_RUN (run, node)
         run_free(run);
-    }
-    LIST_INIT(&runs->active);
 }
 
 static void end(struct node *node, struct run *run)
@@ -148,11 +135,11 @@ static bool check_context(const struct node *node, const struct run *run, struct
 
 bool run_take_share(const struct node_key *key, struct run *run, struct error *err)
 {
-    const struct held_share *held_share = key_held_share(key, &run->descriptor.epoch_id);
-    if (held_share == NULL || !key_may_use(key, &held_share->record->epoch))
+    const struct held_share *held = key_held_share(key, &run->descriptor.epoch_id);
+    if (held == NULL || !key_may_use(key, &held->record->epoch))
         return FAIL(err, ERROR_NO_SHARE, "it does not hold the epoch");
-    run->record = record_retain(held_share->record);
-    put_idle_secret(&run->share, &held_share->share);
+    run->record = record_retain(held->record);
+    put_idle_secret(&run->share, &held->share);
     return !run->share.failed || FAIL_MEMORY(err);
 }
 
@@ -206,7 +193,7 @@ static struct run *run_new(struct node *node, const struct descriptor *descripto
         return NULL;
     }
     run->descriptor = *descriptor;
-    run->protocol = protocols[descriptor->kind];
+    run->protocol = node->runs.protocols[descriptor->kind];
     run->opener = opener;
     run->started_at = run->heard_at = node->now;
     run->round = 1;
@@ -241,7 +228,7 @@ bool run_launch(struct node *node, struct node_key *key, struct descriptor *desc
     descriptor->roster_hash = node->ring.roster_entry->hash;
     descriptor->initiator = node->self;
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
-        descriptor->boots[i] = i == node->self ? node->boot : node->polling.peer[i].cursor.boot;
+        descriptor->boots[i] = i == node->self ? node->boot : node->peers.boot[i];
     if (!random_bytes(&descriptor->nonce, sizeof(descriptor->nonce)))
         return FAIL_RANDOM(err);
     struct run *run = run_new(node, descriptor, node->self, err);
@@ -260,12 +247,11 @@ bool run_launch(struct node *node, struct node_key *key, struct descriptor *desc
 
 struct run *run_find(const struct node *node, const struct id *run_id)
 {
-    struct run *run = NULL;
-    LIST_FOREACH (run, &node->runs.active, in_node) {
+    FOR_EACH_RUN (run, node) {
         if (id_compare(&run->id, run_id) == 0)
-            break;
+            return run;
     }
-    return run;
+    return NULL;
 }
 
 static bool has_ended(const struct runs *runs, const struct id *id)
@@ -280,26 +266,21 @@ static bool has_ended(const struct runs *runs, const struct id *id)
 static bool has_room_for(const struct node *node, unsigned opener, struct error *err)
 {
     unsigned count = 0;
-    const struct run *run = NULL;
-    LIST_FOREACH (run, &node->runs.active, in_node)
+    FOR_EACH_RUN (run, node)
         count += run->opener == opener;
     return count < RUNS_PER_OPENER_MAX || FAIL(err, ERROR_BUSY, "it has started too many runs");
 }
 
-/*
- * Once secret memory is half full, each peer's waiting messages get an equal part of an eighth,
- * which the heap's rounding may double.
- */
+/* While secret memory is scarce, no peer's waiting messages may take more than its part. */
 static bool has_memory_for(const struct node *node, unsigned sender, size_t len, struct error *err)
 {
-    const struct run *run = NULL;
-    if (heap_used() <= heap_size() / 2)
+    if (!node->limits.is_scarce())
         return true;
-    LIST_FOREACH (run, &node->runs.active, in_node) {
+    FOR_EACH_RUN (run, node) {
         for (size_t round = 1; round <= ROUNDS_MAX; round++)
             len += run->inbox[round][sender].len;
     }
-    return len <= heap_size() / 8 / set_size(node->ring.roster.nodes) ||
+    return len <= node->limits.run_bytes / set_size(node->ring.roster.nodes) ||
            FAIL(err, ERROR_BUSY, "it has too little secret memory for more from node %s",
                 node_name(node, sender));
 }
@@ -339,7 +320,7 @@ static void take_payload(struct node *node, struct run *run, unsigned sender, un
 static void take_notice(struct node *node, struct run *run, const struct descriptor *descriptor,
                         const struct id *id, unsigned sender, struct span payload)
 {
-    const struct run_protocol *protocol = protocols[descriptor->kind];
+    const struct run_protocol *protocol = node->runs.protocols[descriptor->kind];
     struct error why;
     struct reader in = reader_of(payload);
     get_error(&in, &why);
@@ -404,11 +385,10 @@ bool run_serve(struct node *node, struct inbound_request *call, struct error *er
     return true;
 }
 
-void run_peer_broke(struct node *node, unsigned index)
+void run_peers_broke(struct node *node, node_set peers)
 {
-    struct run *run = NULL;
-    LIST_FOREACH (run, &node->runs.active, in_node)
-        run->broken |= node_bit(index);
+    FOR_EACH_RUN (run, node)
+        run->broken |= peers;
 }
 
 static bool is_alive(struct node *node, struct run *run, struct error *err)
@@ -430,16 +410,14 @@ static bool is_alive(struct node *node, struct run *run, struct error *err)
 
 void run_tick(struct node *node)
 {
-    for (struct run *run = LIST_FIRST(&node->runs.active), *next = NULL; run != NULL; run = next) {
+    FOR_EACH_RUN (run, node) {
         struct error err;
-        next = LIST_NEXT(run, in_node);
         if (is_alive(node, run, &err))
             advance(node, run);
         else
             abort_run(node, run, &err, true);
     }
-    const struct run *run = NULL;
     node->mesh.awaited = 0;
-    LIST_FOREACH (run, &node->runs.active, in_node)
+    FOR_EACH_RUN (run, node)
         node->mesh.awaited |= run_missing_senders(node, run);
 }

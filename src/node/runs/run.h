@@ -1,23 +1,20 @@
 /*
  * A run is one protocol among several nodes, in rounds. This file moves the messages and enforces
  * what all runs share: a mismatch, a duplicate, a failed check or 10 s of silence aborts the run
- * and wipes its secrets. An abort never touches a staged epoch.
+ * and wipes its secrets. An abort never touches a staged epoch. See "Runs" in docs/protocols.md.
  *
  * MESSAGE_RUN is: the descriptor as a blob, the round, and that round's payload.
  */
 #ifndef HERMES_NODE_RUNS_RUN_H
 #define HERMES_NODE_RUNS_RUN_H
 
-#include "node/node.h"
-#include "protocol/run_message.h"
+#include "node/state.h"
 
 #define ROUND_INVITE 0     /* from an initiator who has no message of round 1 to send */
 #define ROUND_GIVEN_UP 255 /* a notice: an error, and who is to blame if anyone is */
 #define ROUNDS_MAX 7
-#define RUN_SILENCE_MAX 10000
 /* About twice the largest message of a reshare or heal: 15 commitments and a delta of RSA-8192. */
 #define SHARING_PAYLOAD_MAX 32768
-#define ENDED_RUNS_KEPT 1024
 
 struct run {
     LIST_ENTRY(run) in_node;
@@ -45,19 +42,25 @@ struct run {
     bool done;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is being declared. The body may remove it. */
+#define FOR_EACH_RUN(each, node)                                                                   \
+    for (struct run *each = LIST_FIRST(&(node)->runs.active), *next_ = NULL;                       \
+         each != NULL && (next_ = LIST_NEXT(each, in_node), true); each = next_)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Why one party gave a run up. */
 struct blame {
     unsigned witness;
     node_set blamed;
-    bool is_hearsay; /* all that it holds against them is that they gave up first */
+    bool is_hearsay; /* the only evidence is that they gave up first */
 };
 
 struct run_protocol {
     const char *name;
     size_t payload_max; /* payloads wait in memory until their round is complete */
     /*
-     * It keeps the links that there are, ends if any breaks, and is overtaken by epochs in silence.
-     * Only its leader's own message begins it, so that nobody else can use up that leader's share.
+     * It uses existing links, ends if one breaks, and logs nothing when a new epoch ends it. Only
+     * its leader's own message begins it, so that nobody else can use up that leader's limits.
      */
     bool is_frequent;
     bool has_no_key; /* its functions get NULL, and its initiator fills in the key's id and hash */
@@ -76,14 +79,6 @@ struct run_protocol {
                    const struct error *why);
 };
 
-struct runs {
-    LIST_HEAD(, run) active;
-    struct id ended[ENDED_RUNS_KEPT]; /* a ring, so that a late message does not reopen a run */
-    size_t ended_count;
-};
-
-struct inbound_request;
-
 /* Starts a run as its initiator. Fill in the kind, the epoch and the members. */
 MUST_USE bool run_launch(struct node *node, struct node_key *key, struct descriptor *descriptor,
                          struct id *run_id, struct error *err);
@@ -99,10 +94,10 @@ unsigned run_count(const struct node *node, enum run_kind kind, const struct id 
 
 struct run *run_find(const struct node *node, const struct id *run_id);
 node_set run_missing_senders(const struct node *node, const struct run *run);
-void run_peer_broke(struct node *node, unsigned index);
+void run_peers_broke(struct node *node, node_set peers);
 
 MUST_USE bool run_serve(struct node *node, struct inbound_request *call, struct error *err);
 void run_tick(struct node *node);
-void runs_free(struct runs *runs);
+void runs_free(struct node *node);
 
 #endif

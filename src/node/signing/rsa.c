@@ -1,61 +1,78 @@
-#include "node/signing/signer.h"
-
 #include "crypto/rsa/pad.h"
 #include "crypto/rsa/partial.h"
 #include "crypto/rsa/pss_restrictions.h"
+#include "node/signing/use_job.h"
 
-/* For this long a staged epoch is answered for unasked, since other nodes may have adopted it. */
+/* For this long a node also answers for a newly staged epoch, since others may have adopted it. */
 #define NEW_EPOCH_PERIOD 10000
 
-static void select_share(struct usage *usage, const struct held_share *held_share)
+static void select_share(struct use_job *job, const struct held_share *held)
 {
-    unsigned n = usage->reply.answer_count++;
-    usage->records[n] = record_retain(held_share->record);
-    put_idle_secret(&usage->secrets[n], &held_share->share);
+    unsigned n = job->reply.answer_count++;
+    job->records[n] = record_retain(held->record);
+    put_idle_secret(&job->secrets[n], &held->share);
 }
 
-static void select_epochs(struct usage *usage, const struct node_key *key)
+static void select_epochs(struct use_job *job, const struct node_key *key)
 {
-    const struct held_share *named = key_held_share(key, &usage->use->epoch_id);
+    const struct held_share *named = key_held_share(key, &job->use.epoch_id);
     if (named != NULL && key_may_use(key, &named->record->epoch)) {
-        select_share(usage, named);
+        select_share(job, named);
         return;
     }
     const struct held_share *adopted =
         key->adopted != NULL ? key_held_share(key, &key->adopted->epoch.id) : NULL;
     const struct held_share *highest = key->held;
     if (adopted != NULL)
-        select_share(usage, adopted);
+        select_share(job, adopted);
     if (highest != adopted && key_may_use(key, &highest->record->epoch) &&
-        (adopted == NULL || usage->now - highest->held_since < NEW_EPOCH_PERIOD))
-        select_share(usage, highest);
+        (adopted == NULL || job->now - highest->held_since < NEW_EPOCH_PERIOD))
+        select_share(job, highest);
 }
 
-static bool take(struct usage *usage, struct node_key *key, struct error *err)
+static struct use_purpose purpose(const struct use_request *use)
 {
-    select_epochs(usage, key);
-    put_held_epochs(&usage->held, key);
-    usage->reply.held = buffer_span(&usage->held);
-    return usage->reply.answer_count > 0 ||
-           FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
+    return use->request.operation == OPERATION_DECRYPT
+               ? (struct use_purpose){"decrypt", "decrypt", RIGHT_DECRYPT, true}
+               : (struct use_purpose){"sign", "sign", RIGHT_SIGN, true};
 }
 
-static bool compute(struct usage *usage, struct partial powers[static ANSWERS_MAX], size_t *count,
-                    struct error *err)
+static bool take(struct use_job *job, struct node_key *key, struct error *err)
 {
-    const struct rsa_key *key = usage->records[0]->public_key.rsa;
-    const struct span x = {usage->x, key->len};
-    if (!rsa_restrictions_allow(usage->records[0]->key.spki, &usage->use->request, err) ||
-        !rsa_encode(key, &usage->use->request, usage->x, err) || !rsa_check_question(key, x, err))
+    select_epochs(job, key);
+    put_held_epochs(&job->held, key);
+    job->reply.held = buffer_span(&job->held);
+    return job->reply.answer_count > 0 || FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
+}
+
+/* Adds a power for each of the job's answers. */
+static bool prepare(struct use_job *job, uint8_t encoded[static RSA_MAX_BYTES],
+                    struct partial *powers, size_t *count)
+{
+    struct error *err = &job->err;
+    const struct rsa_key *key = job->records[0]->public_key.rsa;
+    const struct span x = {encoded, key->len};
+    if (!rsa_restrictions_allow(job->records[0]->key.spki, &job->use.request, err) ||
+        !rsa_encode(key, &job->use.request, encoded, err) || !rsa_check_question(key, x, err))
         return false;
-    if (usage->secrets[0].failed || usage->secrets[1].failed)
+    if (job->secrets[0].failed || job->secrets[1].failed)
         return FAIL_MEMORY(err);
-    for (unsigned n = 0; n < usage->reply.answer_count; n++) {
+    for (unsigned n = 0; n < job->reply.answer_count; n++) {
         powers[(*count)++] =
-            (struct partial){key, buffer_span(&usage->secrets[n]), x, &usage->values[n]};
-        usage->reply.answers[n].epoch = usage->records[n]->epoch;
+            (struct partial){key, buffer_span(&job->secrets[n]), x, &job->values[n]};
+        job->reply.answers[n].epoch = job->records[n]->epoch;
     }
     return true;
 }
 
-const struct usage_family usage_rsa = {take, compute};
+static void compute(struct use_job *const jobs[], size_t count)
+{
+    uint8_t encoded[USE_JOBS_MAX][RSA_MAX_BYTES];
+    struct partial powers[USE_JOBS_MAX * ANSWERS_MAX];
+    size_t total = 0;
+    for (size_t n = 0; n < count; n++)
+        jobs[n]->ok = prepare(jobs[n], encoded[n], powers, &total);
+    rsa_raise_all(powers, total);
+}
+
+const struct signer_ops rsa_signer = {.purpose = purpose, .take = take, .compute = compute};

@@ -8,10 +8,11 @@ static bool is_tombstone(const struct keyring *ring, const struct id *subject)
     return item != NULL && item->entry->kind == ENTRY_TOMBSTONE;
 }
 
-static bool authorise(const struct keyring *ring, const struct id *peer,
-                      const struct use_request *use, struct error *err)
+static bool authorise(const struct keyring *ring, const struct id *peer, const struct use_job *job,
+                      struct error *err)
 {
-    if (!ring->serving)
+    const struct use_request *use = &job->use;
+    if (!ring->ready)
         return FAIL(err, ERROR_STARTING, "it is starting and has not heard from its peers yet");
     if (id_compare(peer, &ring->admin) == 0)
         return true;
@@ -24,160 +25,126 @@ static bool authorise(const struct keyring *ring, const struct id *peer,
     if (is_tombstone(ring, &use->key_id))
         return FAIL(err, ERROR_REVOKED, "the key has been deleted");
 
-    bool decrypts = use->request.operation == OPERATION_DECRYPT;
-    return (client->rights & (decrypts ? RIGHT_DECRYPT : RIGHT_SIGN)) != 0 ||
-           FAIL(err, ERROR_DENIED, "this key file may not %s", decrypts ? "decrypt" : "sign");
-}
-
-static const struct usage_family *family_of(const struct request *request)
-{
-    return request->operation == OPERATION_SIGN_ECDSA ? &usage_ecdsa : &usage_rsa;
-}
-
-static bool uses_share(const struct use_request *use)
-{
-    return use->request.operation != OPERATION_SIGN_ECDSA || use->ticket.signers != 0;
+    struct use_purpose purpose = job->signer->purpose(use);
+    return (client->rights & purpose.right) != 0 ||
+           FAIL(err, ERROR_DENIED, "this key file may not %s", purpose.verb);
 }
 
 static void copy_names(const struct keyring *ring, const struct id *peer, const struct id *key_id,
-                       struct serving *serving)
+                       struct use_job *job)
 {
     const struct config_item *item = table_find(&ring->items, peer);
     const struct node_key *key = keyring_key(ring, key_id);
     enum role role = keyring_role(ring, peer);
-    serving->peer = *peer;
-    keyring_describe(ring, peer, serving->peer_name);
-    (void)snprintf(serving->client_name, NAME_SIZE, "%s",
+    job->peer = *peer;
+    keyring_describe(ring, peer, job->peer_name);
+    (void)snprintf(job->client_name, NAME_SIZE, "%s",
                    role == ROLE_CLIENT  ? item->client->name
                    : role == ROLE_ADMIN ? "(admin)"
                                         : "");
-    (void)snprintf(serving->key_name, NAME_SIZE, "%s", key != NULL ? key->entry.name : "");
-    serving->is_stranger = role == ROLE_UNKNOWN;
+    (void)snprintf(job->key_name, NAME_SIZE, "%s", key != NULL ? key->entry.name : "");
+    job->is_stranger = role == ROLE_UNKNOWN;
 }
 
-static void report(const struct keyring *ring, const struct serving *serving)
+static void report(const struct keyring *ring, const struct use_job *job)
 {
-    const struct use_request *use = &serving->use;
-    const struct error *refusal = serving->ok ? NULL : &serving->err;
-    enum operation operation = use->request.operation;
-    keyring_report(ring,
-                   &(struct node_event){
-                       .kind = refusal != NULL ? EVENT_REFUSAL : EVENT_USE,
-                       .key = serving->key_name[0] != '\0' ? serving->key_name : NULL,
-                       .client = serving->client_name[0] != '\0' ? serving->client_name : NULL,
-                       .operation = operation == OPERATION_DECRYPT ? "decrypt"
-                                    : uses_share(use)              ? "sign"
-                                                                   : "ticket",
-                       .peer = refusal != NULL ? serving->peer_name : NULL,
-                       .peer_pin = &serving->peer,
-                       .from_stranger = serving->is_stranger,
-                       .error = refusal,
-                   });
+    const struct error *refusal = job->ok ? NULL : &job->err;
+    keyring_report(ring, &(struct node_event){
+                             .kind = refusal != NULL ? EVENT_REFUSAL : EVENT_USE,
+                             .key = job->key_name[0] != '\0' ? job->key_name : NULL,
+                             .client = job->client_name[0] != '\0' ? job->client_name : NULL,
+                             .operation = job->signer->purpose(&job->use).name,
+                             .peer = refusal != NULL ? job->peer_name : NULL,
+                             .peer_pin = &job->peer,
+                             .from_stranger = job->is_stranger,
+                             .error = refusal,
+                         });
 }
 
 /* Call it with the keyring locked. */
-static bool take(struct keyring *ring, const struct id *peer, struct usage *usage,
-                 struct buffer *newer_roster, struct error *err)
+static bool take(struct keyring *ring, const struct id *peer, struct use_job *job,
+                 struct error *err)
 {
-    const struct use_request *use = usage->use;
-    if (!authorise(ring, peer, use, err))
+    const struct use_request *use = &job->use;
+    if (!authorise(ring, peer, job, err))
         return false;
     keyring_accuse(ring, peer, use->accused);
     if (use->roster_generation < ring->roster.generation)
-        put_span(newer_roster, ring->roster_entry->encoded);
+        put_span(&job->newer_roster, ring->roster_entry->encoded);
 
     struct node_key *key = keyring_key(ring, &use->key_id);
     struct config_item *client = table_find(&ring->items, peer);
     if (key == NULL || key->held == NULL)
         return FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
-    if (key->held->record->epoch.scheme->presigns != (family_of(&use->request) == &usage_ecdsa))
+    if (job->signer != key->signer ||
+        key->held->record->epoch.scheme->family != key->entry.scheme->family)
         return FAIL(err, ERROR_UNSUPPORTED, "the operation is not for this type of key");
-    if (uses_share(use) && client != NULL && client->client != NULL &&
-        !rate_allows_use(&client->rate, client->client->rate, use, usage->now))
+    if (job->signer->purpose(use).uses_share && client != NULL && client->client != NULL &&
+        !rate_allows_use(&client->rate, client->client->rate, use, job->now))
         return FAIL(err, ERROR_RATE, "this key file is over its limit of %u uses a second",
                     (unsigned)client->client->rate);
-    usage->unused = client != NULL ? &client->unused : &ring->admin_unused;
-    return family_of(&use->request)->take(usage, key, err);
+    job->unused = client != NULL ? &client->unused : &ring->admin_unused;
+    return job->signer->take(job, key, err);
 }
 
-static void usage_free(struct usage *usage)
-{
-    for (size_t n = 0; n < ANSWERS_MAX; n++) {
-        record_release(usage->records[n]);
-        buffer_free(&usage->secrets[n]);
-        buffer_free(&usage->values[n]);
-    }
-    buffer_free(&usage->held);
-}
-
-void service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
+void use_job_begin(struct use_job *job, struct keyring *ring, const struct id *peer,
                    const struct message *request, const struct use_request *use, millis now)
 {
-    serving->request = *request;
-    serving->usage = (struct usage){.use = &serving->use, .now = now};
-    serving->newer_roster = (struct buffer){0};
+    *job = (struct use_job){.request = *request, .now = now};
     if (use != NULL)
-        serving->use = *use;
+        job->use = *use;
     else
-        get_use_request(&serving->request.body, &serving->use);
+        get_use_request(&job->request.body, &job->use);
+    job->signer = ring->signers[operation_family(job->use.request.operation)];
     keyring_lock(ring);
-    serving->ok = (use != NULL || message_done(&serving->request, &serving->err)) &&
-                  take(ring, peer, &serving->usage, &serving->newer_roster, &serving->err);
+    job->ok =
+        (use != NULL || message_done(&job->request, &job->err)) && take(ring, peer, job, &job->err);
     if (ring->observe != NULL)
-        copy_names(ring, peer, &serving->use.key_id, serving);
+        copy_names(ring, peer, &job->use.key_id, job);
     keyring_unlock(ring);
-    if (serving->usage.wakes_node && ring->wake != NULL)
+    if (job->wakes_node && ring->wake != NULL)
         ring->wake(ring->host);
 }
 
-void service_compute(struct serving *servings, size_t count)
+void use_job_compute(const struct keyring *ring, struct use_job *jobs, size_t count)
 {
-    struct partial powers[SERVINGS_MAX * ANSWERS_MAX];
-    size_t total = 0;
-    for (struct serving *serving = servings; serving < servings + count; serving++) {
-        size_t added = 0;
-        serving->ok =
-            serving->ok && family_of(&serving->use.request)
-                               ->compute(&serving->usage, powers + total, &added, &serving->err);
-        total += added;
+    for (size_t family = FAMILY_FIRST; family < FAMILY_COUNT; family++) {
+        struct use_job *own[USE_JOBS_MAX];
+        size_t own_count = 0;
+        for (size_t n = 0; n < count; n++) {
+            if (jobs[n].ok && jobs[n].signer == ring->signers[family])
+                own[own_count++] = &jobs[n];
+        }
+        if (own_count > 0)
+            ring->signers[family]->compute(own, own_count);
     }
-    rsa_raise_all(powers, total);
 }
 
-static bool put_answers(struct buffer *out, struct serving *serving)
+static bool put_answers(struct buffer *out, struct use_job *job)
 {
-    struct usage *usage = &serving->usage;
-    for (unsigned n = 0; n < usage->reply.answer_count; n++) {
-        usage->reply.answers[n].value = buffer_span(&usage->values[n]);
-        out->failed |= usage->values[n].failed;
+    for (unsigned n = 0; n < job->reply.answer_count; n++) {
+        job->reply.answers[n].value = buffer_span(&job->values[n]);
+        out->failed |= job->values[n].failed;
     }
-    usage->reply.newer_roster = buffer_span(&serving->newer_roster);
-    put_reply_header(out, &serving->request);
-    put_use_reply(out, &usage->reply);
-    return !out->failed || FAIL_MEMORY(&serving->err);
+    job->reply.newer_roster = buffer_span(&job->newer_roster);
+    put_reply_header(out, &job->request);
+    put_use_reply(out, &job->reply);
+    return !out->failed || FAIL_MEMORY(&job->err);
 }
 
-bool service_end(struct serving *serving, const struct keyring *ring, struct buffer *reply)
+enum use_outcome use_job_end(struct use_job *job, const struct keyring *ring, struct buffer *reply)
 {
-    serving->ok = serving->ok && (serving->usage.must_wait || put_answers(reply, serving));
-    if (!serving->ok)
-        put_refusal(reply, &serving->request, &serving->err);
-    if (ring->observe != NULL && (!serving->ok || serving->usage.values[0].len > 0))
-        report(ring, serving);
-    usage_free(&serving->usage);
-    buffer_free(&serving->newer_roster);
-    return serving->ok;
-}
-
-bool service_answer(struct keyring *ring, const struct id *peer, const struct message *request,
-                    const struct use_request *use, millis now, struct buffer *reply,
-                    struct error *err)
-{
-    struct serving serving;
-    service_begin(&serving, ring, peer, request, use, now);
-    service_compute(&serving, 1);
-    if (service_end(&serving, ring, reply))
-        return true;
-    *err = serving.err;
-    return false;
+    job->ok = job->ok && (job->is_deferred || put_answers(reply, job));
+    if (!job->ok)
+        put_refusal(reply, &job->request, &job->err);
+    if (ring->observe != NULL && (!job->ok || job->values[0].len > 0))
+        report(ring, job);
+    for (size_t n = 0; n < ANSWERS_MAX; n++) {
+        record_release(job->records[n]);
+        buffer_free(&job->secrets[n]);
+        buffer_free(&job->values[n]);
+    }
+    buffer_free(&job->held);
+    buffer_free(&job->newer_roster);
+    return !job->ok ? USE_REFUSED : job->is_deferred ? USE_DEFERRED : USE_ANSWERED;
 }

@@ -1,21 +1,41 @@
-/* Answers MESSAGE_USE, on any number of threads. It never waits for an epoch change. */
+/*
+ * Answers MESSAGE_USE, on any number of threads. It never waits for an epoch change. See "Requests"
+ * and "Tickets" in docs/protocols.md.
+ */
 #ifndef HERMES_NODE_SIGNING_USE_JOB_H
 #define HERMES_NODE_SIGNING_USE_JOB_H
 
-#include "node/signing/signer.h"
-#include "protocol/message.h"
+#include "node/keyring.h"
 
 /* The most requests that are computed together. */
-#define SERVINGS_MAX 4
+#define USE_JOBS_MAX 4
 
-/* One request, from service_begin to service_end. It points into the request's bytes. */
-struct serving {
+enum use_outcome {
+    USE_ANSWERED,
+    USE_REFUSED,
+    USE_DEFERRED, /* there is no reply yet: give the request to node_receive */
+};
+
+/* One request, from use_job_begin to use_job_end. It points into the request's bytes. */
+struct use_job {
     struct message request;
     struct use_request use;
-    struct usage usage;
+    const struct signer_ops *signer;
+    millis now;
+    struct unused_tickets *unused;
     struct buffer newer_roster;
     bool ok;
     struct error err;
+
+    /* The signer fills these in. */
+    struct record *records[ANSWERS_MAX];
+    const struct curve *curve;
+    struct buffer secrets[ANSWERS_MAX]; /* shares, or a presignature */
+    struct buffer values[ANSWERS_MAX];
+    struct buffer held;
+    struct use_reply reply;
+    bool is_deferred;
+    bool wakes_node;
 
     /* For the audit log, copied while the keyring is locked. */
     struct id peer;
@@ -25,23 +45,18 @@ struct serving {
     bool is_stranger;
 };
 
+extern const struct signer_ops rsa_signer;
+extern const struct signer_ops ecdsa_signer;
+
 /*
  * Checks the request and takes what it needs from the keyring. `use` is the parsed body of the
  * request, or NULL if it is still to be parsed.
  */
-void service_begin(struct serving *serving, struct keyring *ring, const struct id *peer,
+void use_job_begin(struct use_job *job, struct keyring *ring, const struct id *peer,
                    const struct message *request, const struct use_request *use, millis now);
-void service_compute(struct serving *servings, size_t count);
-/*
- * Writes the reply, or a refusal and returns false. It leaves the reply empty if the request has
- * to wait for presignatures: give that one to node_receive.
- */
-MUST_USE bool service_end(struct serving *serving, const struct keyring *ring,
-                          struct buffer *reply);
-
-/* All three, for one request. */
-MUST_USE bool service_answer(struct keyring *ring, const struct id *peer,
-                             const struct message *request, const struct use_request *use,
-                             millis now, struct buffer *reply, struct error *err);
+void use_job_compute(const struct keyring *ring, struct use_job *jobs, size_t count);
+/* Writes the reply or the refusal, and frees what the job holds. Its `err` stays valid. */
+MUST_USE enum use_outcome use_job_end(struct use_job *job, const struct keyring *ring,
+                                      struct buffer *reply);
 
 #endif

@@ -65,8 +65,8 @@ void scene_send_run(struct sim *sim, unsigned from, node_set to, const struct ru
     put_run_message(&bytes, run);
     mesh_renew(sim->host[from].node, NULL, to);
     FOR_EACH_NODE (i, to) {
-        SIM_RUN_UNTIL(sim, sim->host[from].node->mesh.peer[i].welcomed, A_LONG_WHILE);
-        assert_true(sim->host[from].node->mesh.peer[i].welcomed);
+        SIM_RUN_UNTIL(sim, sim->host[from].node->mesh.peer[i].current.welcomed, A_LONG_WHILE);
+        assert_true(sim->host[from].node->mesh.peer[i].current.welcomed);
         sim_inject(sim, sim_dialled_link(sim, from, i), buffer_span(&bytes));
         sim->host[from].node->mesh.peer[i].carried_secrets = true;
     }

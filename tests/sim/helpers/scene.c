@@ -43,7 +43,7 @@ static bool is_settled(const struct sim *sim, node_set nodes)
         const struct node_key *key = sim_node_key(sim, i, sim->keys[0]);
         if (key == NULL || key->held == NULL || key->held->lower != NULL || key->adopted == NULL ||
             !epoch_equal(&key->adopted->epoch, &key->held->record->epoch) ||
-            !node_keyring(sim->host[i].node)->serving)
+            !node_keyring(sim->host[i].node)->ready)
             return false;
     }
     return sim_converged(sim, sim->keys[0], nodes);

@@ -5,7 +5,10 @@
 #include "support/unit.h"
 #include "world/actors.h"
 
-#include "node/host.h"
+#include "node/peers/mesh.h"
+#include "node/peers/suspects.h"
+#include "node/presign/stock.h"
+#include "node/runs/run.h"
 
 /* Several polls, a run's time-out and a heal's longest pause. */
 #define A_LONG_WHILE 30000

@@ -30,7 +30,7 @@ bool scene_signs_at_once(struct sim *sim, unsigned leader)
 struct batch *scene_batch(const struct sim *sim, unsigned index, const struct id *batch_id)
 {
     struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &sim_node_key(sim, index, sim->keys[0])->stock.batches, in_stock) {
+    TAILQ_FOREACH (batch, &stock_of(sim_node_key(sim, index, sim->keys[0]))->batches, in_stock) {
         if (id_equal(&batch->id, batch_id))
             break;
     }
@@ -41,7 +41,7 @@ unsigned scene_stock(const struct sim *sim, unsigned leader)
 {
     unsigned tickets = 0;
     const struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &sim_node_key(sim, leader, sim->keys[0])->stock.batches, in_stock)
+    TAILQ_FOREACH (batch, &stock_of(sim_node_key(sim, leader, sim->keys[0]))->batches, in_stock)
         tickets += batch->unissued;
     return tickets;
 }

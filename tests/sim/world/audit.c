@@ -1,6 +1,7 @@
 #include "world/actors.h"
 
-#include "node/host.h"
+#include "node/presign/stock.h"
+#include "node/runs/run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,7 +87,7 @@ static void check_stock(struct sim_host *host, const struct node_key *key,
 {
     unsigned batches[NODE_SLOTS] = {0};
     const struct batch *batch = NULL;
-    TAILQ_FOREACH (batch, &key->stock.batches, in_stock) {
+    TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
         unsigned leader = batch->leader;
         if (++batches[leader] > AUDIT_BATCHES_PER_KEY_MAX ||
             (bytes[leader] += batch->presignatures.len) > AUDIT_STOCK_BYTES_MAX)
@@ -103,7 +104,8 @@ void audit_bounds(struct sim_host *host)
     check_runs(host);
     for (size_t row = 0; row < host->node->ring.items.count; row++) {
         const struct config_item *item = host->node->ring.items.rows[row];
-        if (item->key != NULL && !TAILQ_EMPTY(&item->key->stock.batches))
+        if (item->key != NULL && stock_of(item->key) != NULL &&
+            !TAILQ_EMPTY(&stock_of(item->key)->batches))
             check_stock(host, item->key, bytes);
     }
 }

@@ -1,6 +1,6 @@
 #include "world/actors.h"
 
-#include "node/host.h"
+#include "node/peers/mesh.h"
 #include "node/signing/use_job.h"
 
 #include <stdlib.h>
@@ -184,11 +184,15 @@ static void give_message(struct sim_host *host, link_id link, const struct id *p
         return;
     }
     struct buffer reply = {0};
-    if (!service_answer(node_keyring(host->node), pin, &message, NULL, sim_host_now(host), &reply,
-                        &err))
-        sim_trace(host->sim, "n%u refuses a client: %s", host->index, err.text);
+    struct use_job job;
+    struct keyring *ring = node_keyring(host->node);
+    use_job_begin(&job, ring, pin, &message, NULL, sim_host_now(host));
+    use_job_compute(ring, &job, 1);
+    enum use_outcome outcome = use_job_end(&job, ring, &reply);
+    if (outcome == USE_REFUSED)
+        sim_trace(host->sim, "n%u refuses a client: %s", host->index, job.err.text);
     audit_answer(host, bytes, buffer_span(&reply));
-    if (reply.len > 0)
+    if (outcome != USE_DEFERRED)
         send_on(host->sim, link, buffer_span(&reply));
     else
         node_receive(host->node, link, pin, bytes, sim_host_now(host));
@@ -284,7 +288,7 @@ void sim_partition(struct sim *sim, node_set side)
 link_id sim_dialled_link(const struct sim *sim, unsigned from, unsigned to)
 {
     const struct node *node = sim->host[from].node;
-    return node != NULL && mesh_is_open(node, to) ? node->mesh.peer[to].link : 0;
+    return node != NULL && mesh_is_open(node, to) ? node->mesh.peer[to].current.link : 0;
 }
 
 struct sim_call *sim_call(struct sim *sim, const struct id *pin, unsigned node,

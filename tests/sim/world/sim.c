@@ -134,6 +134,11 @@ void sim_replace_disk(struct sim *sim, unsigned index, const struct sim_disk *ba
         sim_disk_clear(&sim->host[index].disk);
 }
 
+static bool never_scarce(void)
+{
+    return false;
+}
+
 bool sim_start(struct sim *sim, unsigned index)
 {
     struct sim_host *host = &sim->host[index];
@@ -152,8 +157,10 @@ bool sim_start(struct sim *sim, unsigned index)
     sim_trace(sim, "n%u starts", index);
 
     unsigned failures = host->disk.failures;
-    host->node = node_new(&host->credentials, &network, &storage, sim_host_now(host),
-                          sim_date(sim) + host->date_offset, &err);
+    static const struct node_limits plenty = {SIZE_MAX, SIZE_MAX, SIZE_MAX, never_scarce};
+    host->node = node_new(&host->credentials, &network, &storage,
+                          sim->options.limits != NULL ? sim->options.limits : &plenty,
+                          sim_host_now(host), sim_date(sim) + host->date_offset, &err);
     bool started = host->node != NULL &&
                    store_load(&host->store, &host->credentials, host->node, &err) &&
                    node_start(host->node, sim_host_now(host), &err);
@@ -223,7 +230,7 @@ void sim_run(struct sim *sim, millis duration)
 static bool all_serve(const struct sim *sim)
 {
     FOR_EACH_NODE (i, sim_running(sim)) {
-        if (!node_keyring(sim->host[i].node)->serving)
+        if (!node_keyring(sim->host[i].node)->ready)
             return false;
     }
     return true;

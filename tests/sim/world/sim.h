@@ -28,7 +28,8 @@
 struct sim_options {
     uint64_t seed;
     unsigned nodes;
-    FILE *trace; /* may be NULL */
+    FILE *trace;                      /* may be NULL */
+    const struct node_limits *limits; /* NULL for as much memory as the nodes want */
     /* May replace a node's storage callbacks, each time it starts. Their context is its store. */
     void (*adapt_storage)(struct node_storage *storage);
 };

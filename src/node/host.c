@@ -1,0 +1,73 @@
+#include "node/host.h"
+
+#include "node/state.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void node_log(struct node *node, enum log_level level, const char *format, ...)
+{
+    char line[2 * ERROR_TEXT_MAX];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    node->network.log(node->network.context, level, line);
+}
+
+/* A message that ran out of memory is lost like any other, and a timer recovers. */
+void node_send(struct node *node, link_id link, struct buffer *message)
+{
+    if (!message->failed)
+        node->network.send(node->network.context, link, buffer_span(message));
+    buffer_free(message);
+}
+
+bool node_is_due(struct node *node, millis time)
+{
+    if (node->now >= time)
+        return true;
+    node->wake_at = earliest(node->wake_at, time);
+    return false;
+}
+
+void node_wake_now(struct node *node)
+{
+    node->wake_at = earliest(node->wake_at, node->now);
+}
+
+void node_poll_soon(struct node *node)
+{
+    node->signals.wants_poll = true;
+    node_wake_now(node);
+}
+
+void node_note_write_failure(struct node *node, const struct error *why)
+{
+    if (!node->write_failed)
+        node_log(node, LOG_LEVEL_WARNING, "%s", why->text);
+    node->write_failed = true;
+    node->retry_writes_at = node->now + WRITE_RETRY_PERIOD;
+}
+
+node_set node_peers(const struct node *node)
+{
+    const struct roster *roster = &node->ring.roster;
+    bool enrolled = id_compare(&roster->node[node->self].pin, &node->pin) == 0;
+    return enrolled ? roster->nodes & ~node_bit(node->self) : 0;
+}
+
+node_set node_reachable(const struct node *node)
+{
+    return (node->peers.reachable & node_peers(node)) | node_bit(node->self);
+}
+
+node_set node_writable(const struct node *node)
+{
+    return node->peers.writable | (node->write_failed ? 0 : node_bit(node->self));
+}
+
+const char *node_name(const struct node *node, unsigned index)
+{
+    return set_has(node->ring.roster.nodes, index) ? node->ring.roster.node[index].name : "?";
+}

@@ -1,0 +1,257 @@
+/* The state of every part of a node. It holds only types, so any part may include it. */
+#ifndef HERMES_NODE_STATE_H
+#define HERMES_NODE_STATE_H
+
+#include "crypto/ecdsa/sharing.h"
+#include "crypto/share_ops.h"
+#include "node/host.h"
+#include "node/keyring.h"
+#include "protocol/run_message.h"
+
+#define INBOUND_LINKS_MAX 8
+/*
+ * A proof of address counts from the handshake of the link that carried the cookie, because whoever
+ * has read that link's keys could also read a later cookie on it.
+ */
+#define PROOF_LIFE 10000
+/* Only a cookie this young is accepted, so a new proof has the rest of its life to be renewed. */
+#define COOKIE_LIFE 5000
+
+enum dial_state {
+    DIAL_NONE,
+    DIAL_PENDING,
+    DIAL_WRONG_KEY, /* open, but it carries nothing except rosters */
+    DIAL_OPEN,
+};
+
+struct inbound_link {
+    link_id link; /* 0 if the slot is free */
+    struct id cookie;
+    millis since;
+    millis proven_until;    /* 0 until it has echoed our cookie */
+    millis secret_heard_at; /* of its last run message, or 0 */
+    bool has_hinted;        /* a hint waits for the proof */
+    node_set lost_signers;  /* the signers that this hint named */
+};
+
+struct dialled_link {
+    link_id link; /* 0 if there is none */
+    millis opened_at;
+    millis sent_at;
+    struct id cookie;
+    bool welcomed; /* the peer has accepted our proof of address */
+};
+
+struct peer {
+    enum dial_state state;
+    struct dialled_link current;
+    struct dialled_link resting; /* the one before, kept for polls if it carried no secret */
+    millis dialled_at;
+    millis greeted_at;
+    bool owes_echoes;     /* the link was resting when the latest cookies came */
+    struct buffer outbox; /* run messages, as blobs, until the link is welcomed */
+    millis outbox_since;
+    millis used_at; /* when the link was dialled, or last taken for a run */
+    bool carried_secrets;
+    bool hint_due;
+    node_set lost_signers; /* for the next hint: batches shared with the peer died with these */
+    bool known_down;       /* so that an outage is logged once */
+    millis redial_at;
+    struct id boot; /* the one that the proofs are for */
+    struct inbound_link inbound[INBOUND_LINKS_MAX];
+};
+
+struct mesh {
+    struct peer peer[NODE_SLOTS];
+    node_set awaited; /* by any run, as of the last run_tick */
+};
+
+struct accuser {
+    struct id pin;
+    struct id accused_pin; /* the accusation does not pass to a node's successor */
+    millis until;
+};
+
+struct suspects {
+    millis until[NODE_SLOTS]; /* on this node's own evidence */
+    char why[NODE_SLOTS][REASON_SIZE];
+    struct accuser accusers[NODE_SLOTS][ACCUSERS_MAX];
+};
+
+/* What the polls have shown of the peers. Only gossip.c writes it. */
+struct peer_view {
+    uint64_t round;
+    uint64_t finished_round;
+    millis round_started_at;
+    node_set waiting;   /* the round ends when these have answered, or are taken to be silent */
+    node_set fresh;     /* they have answered in this round: only their reports count */
+    node_set reachable; /* they have answered in this round or the one before */
+    node_set writable;  /* they last said that they can write their state */
+    struct id boot[NODE_SLOTS];
+};
+
+struct peer_poll {
+    uint64_t position; /* of the last change that the peer has reported in this boot */
+    uint32_t tag;
+    bool awaited;
+    uint64_t asked_in_round;
+    millis asked_at;
+};
+
+struct gossip {
+    millis round_ends_at;
+    bool has_redialled; /* this round has given its silent peers a second chance */
+    node_set silent;    /* they missed a round, so later rounds do not wait for them */
+    node_set ever_answered;
+    struct peer_poll peer[NODE_SLOTS];
+};
+
+/* A part sets these in place of calling one above it. node.c acts on them. */
+struct node_signals {
+    node_set connected; /* the dialled link is new */
+    node_set resumed;   /* a resting link has taken over */
+    node_set lost;      /* the dialled link has failed */
+    node_set replaced;  /* the roster has changed the peer's pin or address */
+    node_set broken;    /* lost, replaced or restarted, which ends all presigning with the peer */
+    node_set hinted;    /* their hints named the signers in `lost_signers` */
+    node_set lost_signers[NODE_SLOTS];
+    bool wants_poll; /* start another round as soon as this one ends */
+};
+
+#define RUN_SILENCE_MAX 10000
+#define ENDED_RUNS_KEPT 1024
+
+struct runs {
+    const struct run_protocol *protocols[RUN_KIND_COUNT];
+    LIST_HEAD(, run) active;
+    struct id ended[ENDED_RUNS_KEPT]; /* a ring, so that a late message does not reopen a run */
+    size_t ended_count;
+};
+
+/* To one node. The record follows its name, so it outlasts 'node replace'. */
+struct donation_tally {
+    char recipient[NAME_SIZE];
+    uint64_t count;
+    millis last_at;
+    char last_key[NAME_SIZE];
+    millis paid_until[HEAL_OPENER_COUNT];
+};
+
+/* The one generation that the admin has asked for. Starts as {0}. */
+struct keygen {
+    link_id admin_link; /* 0 if there is none */
+    millis until;
+    struct id key_id;
+    struct id terms; /* stands in for the hash of a key entry */
+    struct ec_generation plan;
+    bool started;
+    struct error failure;
+    struct reshare_result result;
+};
+
+/*
+ * Who blamed whom in failed reshares. The leader cannot tell which of the two is at fault, only
+ * that one is. A node that is certainly at fault is recorded as blaming itself.
+ */
+struct disputes {
+    node_set blamed_by[NODE_SLOTS];
+};
+
+#define PASS_CALLERS_MAX 64
+#define PASS_WINDOW 8
+
+struct pass {
+    struct table jobs; /* those not finished, by key id */
+    struct {
+        link_id link;
+        uint32_t tag;
+    } callers[PASS_CALLERS_MAX];
+    unsigned caller_count;
+    struct disputes disputes; /* kept for all keys, so that one cheat causes one failure */
+};
+
+struct passes {
+    struct pass current;
+    struct pass next;
+    struct job *running[PASS_WINDOW];
+    millis next_own_pass_at;
+};
+
+/* A request for a ticket that found the stock empty. */
+struct waiter {
+    TAILQ_ENTRY(waiter) in_line;
+    link_id link;
+    struct id pin;
+    struct message request; /* only its header */
+    struct use_request use; /* without its spans */
+    millis until;
+};
+
+struct ticket_queue {
+    TAILQ_HEAD(, waiter) waiters; /* oldest first */
+    unsigned count;
+};
+
+/* As many links as the admin may have open. */
+#define DEAL_LINKS_MAX 64
+
+/* A link that has carried a dealt share. Its keys could decrypt a recording of that share. */
+struct deal_link {
+    link_id link; /* 0 if the slot is free */
+    millis heard_at;
+    struct id key_id;
+    struct id epoch_id;
+};
+
+/* It lives in memory, until its link closes or falls idle. It only keeps admins from racing. */
+struct admin_lock {
+    link_id holder;
+    millis used_at;
+};
+
+struct node {
+    struct node_network network;
+    struct node_storage storage;
+    struct node_limits limits;
+    struct keyring ring;
+    unsigned self;
+    struct id pin;
+    struct id boot;
+    unsigned protection;
+
+    millis now;
+    millis date_offset; /* Unix time minus `now` */
+    millis wake_at;
+    bool started;
+    millis started_at;
+
+    bool write_failed; /* it stages nothing new until a trial write succeeds */
+    millis retry_writes_at;
+
+    struct mesh mesh;
+    struct peer_view peers;
+    struct gossip gossip;
+    struct node_signals signals;
+    struct admin_lock admin_lock;
+    struct deal_link deal_links[DEAL_LINKS_MAX];
+    struct runs runs;
+    node_set last_donors; /* of the last heal that worked */
+    struct passes passes;
+    struct keygen keygen;
+    struct ticket_queue ticket_queue;
+    struct suspects suspects;
+    struct donation_tally donations[NODE_SLOTS];
+};
+
+/* A request from a peer whose role allows it. */
+struct inbound_request {
+    link_id link;
+    struct id pin;
+    enum role role;
+    unsigned node; /* the sender's index, if it is a node */
+    struct message message;
+    struct buffer reply; /* starts with the header */
+    bool unanswered;     /* the request gets no reply, or gets it later */
+};
+
+#endif
