@@ -57,11 +57,6 @@ static void on_signal_or_second(evutil_socket_t signal, short what, void *contex
     }
 }
 
-static void on_accept(void *connections, int fd, const union endpoint *remote)
-{
-    connections_accept(connections, fd, remote);
-}
-
 static bool load_identity(struct daemon *daemon, const char *path, struct error *err)
 {
     struct credentials *credentials = &daemon->credentials;
@@ -157,7 +152,7 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
 {
     const char *address = options->listen;
     daemon->connections.tls = tls_context_new(&daemon->credentials.identity, err);
-    daemon->listener.accept = on_accept;
+    daemon->listener.accept = connections_accept;
     daemon->listener.context = &daemon->connections;
     if (daemon->connections.tls == NULL ||
         !listener_open(&daemon->listener, daemon->connections.base,

@@ -373,8 +373,9 @@ static void attach(struct connection *connection, struct link *link)
     advance(connection);
 }
 
-void connections_accept(struct connections *all, int fd, const union endpoint *remote)
+void connections_accept(void *context, int fd, const union endpoint *remote)
 {
+    struct connections *all = context;
     struct connection *connection = connection_new(all, ++all->threads->last_link);
     if (connection == NULL) {
         (void)evutil_closesocket(fd);

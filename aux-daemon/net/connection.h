@@ -28,7 +28,8 @@ struct connections {
 MUST_USE bool connections_init(struct connections *all, struct threads *threads);
 /* Before each turn of the event loop. */
 void connections_begin_turn(struct connections *all);
-void connections_accept(struct connections *all, int fd, const union endpoint *remote);
+/* For a listener, whose context is the `struct connections`. */
+void connections_accept(void *context, int fd, const union endpoint *remote);
 /* Carries out a task from another thread, and takes it over. `next`, or NULL, must follow. */
 void connections_perform(struct connections *all, struct task *task, const struct task *next);
 void connections_destroy(struct connections *all);

@@ -24,26 +24,20 @@ static void hand_on(struct fair_queue *queue, struct task *task)
     queue_push(queue->target, task);
 }
 
-static struct line *line_of(struct fair_queue *queue, const struct id *peer)
-{
-    struct line *line = table_find_or_add(&queue->lines, peer, sizeof(*line));
-    if (line == NULL || line->count > 0)
-        return line;
-    STAILQ_INIT(&line->tasks);
-    TAILQ_INSERT_TAIL(&queue->turns, line, in_turn);
-    return line;
-}
-
 bool fair_queue_push(struct fair_queue *queue, const struct id *peer, struct task *task)
 {
     if (queue->room > 0) {
         hand_on(queue, task);
         return true;
     }
-    struct line *line = line_of(queue, peer);
+    struct line *line = table_find_or_add(&queue->lines, peer, sizeof(*line));
     if (line == NULL || line->count >= QUEUED_PER_PEER_MAX ||
         line->bytes >= QUEUED_BYTES_PER_PEER_MAX)
         return false;
+    if (line->count == 0) {
+        STAILQ_INIT(&line->tasks);
+        TAILQ_INSERT_TAIL(&queue->turns, line, in_turn);
+    }
     STAILQ_INSERT_TAIL(&line->tasks, task, in_queue);
     line->count++;
     line->bytes += task->bytes.len;

@@ -126,13 +126,14 @@ bool admin_serve_deal(struct node *node, struct inbound_request *call, struct er
     struct record *record = message_done(&call->message, err)
                                 ? record_verify(deal.record, &node->ring.admin, err)
                                 : NULL;
+    bool is_generated = record != NULL && id_equal(&record->key.id, &node->keygen.key_id);
     if (record != NULL && share.len > 0)
         note_deal_link(node, call->link, record);
-    else if (record != NULL)
-        share = keygen_share(&node->keygen, &record->key.id);
+    else if (is_generated)
+        share = buffer_span(&node->keygen.result.share);
     bool ok = record != NULL && check_deal(node, record, share, err) &&
               stage_deal(node, record, share, err);
-    if (ok && id_equal(&record->key.id, &node->keygen.key_id))
+    if (ok && is_generated)
         keygen_forget(&node->keygen);
     record_release(record);
     return ok;

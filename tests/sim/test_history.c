@@ -1,6 +1,7 @@
 /* What donors record of heals, how they ration them, and whose word makes a suspect. */
 #include "helpers/packet.h"
 
+#include "node/runs/donations.h"
 #include "protocol/history_message.h"
 
 #include <string.h>

@@ -62,6 +62,8 @@ static struct peaks peaks_with(size_t presign_bytes, size_t stock_bytes)
         }
         peaks.stock_bytes = bytes > peaks.stock_bytes ? bytes : peaks.stock_bytes;
     }
+    /* Demand above the limit may push a batch out before its ticket is used, so let it fade. */
+    sim_run(sim, A_LONG_WHILE);
     assert_true(scene_signs_at_once(sim, 1));
     scene_close(sim);
     return peaks;

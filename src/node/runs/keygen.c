@@ -21,11 +21,6 @@ void keygen_tick(struct node *node)
         keygen_forget(&node->keygen);
 }
 
-struct span keygen_share(const struct keygen *keygen, const struct id *key_id)
-{
-    return id_equal(&keygen->key_id, key_id) ? buffer_span(&keygen->result.share) : NO_BYTES;
-}
-
 static bool is_asked_for(const struct keygen *keygen, const struct descriptor *descriptor,
                          struct error *err)
 {

@@ -14,8 +14,6 @@
 extern const struct run_protocol keygen_protocol;
 
 MUST_USE bool keygen_serve(struct node *node, struct inbound_request *call, struct error *err);
-/* Empty unless a generation of this key has finished. */
-struct span keygen_share(const struct keygen *keygen, const struct id *key_id);
 void keygen_tick(struct node *node);
 void keygen_forget(struct keygen *keygen);
 

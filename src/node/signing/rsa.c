@@ -1,3 +1,4 @@
+/* Answering with a share of an RSA key. See "Requests" in docs/protocols.md. */
 #include "crypto/rsa/pad.h"
 #include "crypto/rsa/partial.h"
 #include "crypto/rsa/pss_restrictions.h"
