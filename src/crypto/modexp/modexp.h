@@ -45,8 +45,7 @@ struct factor {
     struct span exponent;
 };
 
-/* The product of one or two powers with short exponents. Needs MODEXP_AVX512_IFMA, and allocates.
- */
+/* The product of one or two powers with short exponents. It needs IFMA, and allocates. */
 MUST_USE bool modexp_product_var(const struct fixed_int *modulus, const struct factor *factors,
                                  size_t count, struct fixed_int *result);
 

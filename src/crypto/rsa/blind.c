@@ -50,8 +50,7 @@ bool rsa_blind(const struct rsa_key *key, struct span x, struct buffer *blinded,
     return ok && !blinded->failed;
 }
 
-/* OpenSSL's public functions cannot be used: they trim a result's leading zeros in variable time.
- */
+/* OpenSSL's public functions would trim the result's leading zeros in variable time. */
 bool rsa_unblind(const struct rsa_key *key, struct span root, const struct fixed_int *unblinder,
                  struct buffer *block)
 {

@@ -28,8 +28,7 @@ MUST_USE bool rsa_unpad_pkcs1(struct buffer *block, struct buffer *message);
  */
 MUST_USE bool rsa_unpad_pkcs1_implicit(struct buffer *block, const struct id *rejection_secret,
                                        struct span ciphertext, struct buffer *message);
-/* A TLS premaster secret, or random bytes for a bad padding or version. The alternative may be 0.
- */
+/* A TLS premaster secret, or random bytes for bad padding or version. 0 means no alternative. */
 MUST_USE bool rsa_unpad_tls(struct buffer *block, unsigned version, unsigned alternative_version,
                             struct buffer *message);
 
