@@ -1,6 +1,6 @@
 /* An ECDSA signature: get a ticket, send it to all its signers, and on failure try another. */
 #include "combiner/ecdsa_attempts.h"
-#include "combiner/failure_report.h"
+#include "combiner/conclude.h"
 #include "combiner/gather.h"
 
 #include <stdlib.h>

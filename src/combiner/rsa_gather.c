@@ -1,7 +1,7 @@
 /* An RSA root: ask k nodes, and the rest if one of them fails, lies or is slow. */
 #include "combiner/gather.h"
 
-#include "combiner/failure_report.h"
+#include "combiner/conclude.h"
 #include "combiner/rsa_answers.h"
 #include "crypto/rsa/pad.h"
 

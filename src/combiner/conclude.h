@@ -1,6 +1,6 @@
 /* What an exchange's end means: for the nodes' standing, and for the caller's error message. */
-#ifndef HERMES_COMBINER_FAILURE_REPORT_H
-#define HERMES_COMBINER_FAILURE_REPORT_H
+#ifndef HERMES_COMBINER_CONCLUDE_H
+#define HERMES_COMBINER_CONCLUDE_H
 
 #include "combiner/operation.h"
 

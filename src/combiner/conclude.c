@@ -1,4 +1,4 @@
-#include "combiner/failure_report.h"
+#include "combiner/conclude.h"
 
 static node_set silent_nodes(const struct exchange *exchange)
 {
