@@ -1,21 +1,31 @@
 #include "dealer/cluster/new_key_file.h"
 
 #include "crypto/context.h"
-#include "crypto/rsa/pss_restrictions.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
 
-static enum key_file_type type_of(const struct key_entry *key)
+static const struct file_type {
+    const char *openssl_name;
+    enum key_file_type type;
+    bool decrypts;
+} file_types[] = {
+    {"RSA", KEY_FILE_RSA, true},
+    {"RSA-PSS", KEY_FILE_RSA_PSS, false},
+    {"EC", KEY_FILE_EC, false},
+};
+
+/* NULL if OpenSSL cannot read the public key. */
+static const struct file_type *file_type_of(const struct key_entry *key)
 {
     EVP_PKEY *public_key = key_entry_to_openssl(key);
-    bool restricted = public_key != NULL && EVP_PKEY_is_a(public_key, "RSA-PSS");
+    const struct file_type *found = NULL;
+    for (size_t i = 0; public_key != NULL && i < COUNT_OF(file_types); i++)
+        found = EVP_PKEY_is_a(public_key, file_types[i].openssl_name) ? &file_types[i] : found;
     EVP_PKEY_free(public_key);
-    if (key->scheme->family != FAMILY_RSA)
-        return KEY_FILE_EC;
-    return restricted ? KEY_FILE_RSA_PSS : KEY_FILE_RSA;
+    return found;
 }
 
 static void note_addresses(struct key_file *file)
@@ -41,11 +51,14 @@ bool client_file_make(struct key_file *file, const struct cluster *cluster,
     if (file->credentials.roster_entry == NULL || file->entry == NULL ||
         !key_entry_decode(&file->key, file->entry, err))
         return false;
-    file->type = type_of(&file->key);
+    const struct file_type *row = file_type_of(&file->key);
+    if (row == NULL)
+        return FAIL_OPENSSL(err, "read the public key");
+    file->type = row->type;
     (void)snprintf(file->client_name, sizeof(file->client_name), "%s", name);
     if ((rights & RIGHT_DECRYPT) == 0)
         return true;
-    if (file->type != KEY_FILE_RSA)
+    if (!row->decrypts)
         return FAIL(err, ERROR_ARGUMENT, "this type of key cannot decrypt; use --allow sign");
     return identity_unseal(&cluster->credentials.identity, file->key.sealed_rejection_secret,
                            &file->rejection_secret) ||
@@ -91,26 +104,13 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
     return ok ? client_entry_sign(&client, &cluster->credentials.identity, err) : NULL;
 }
 
-/* Neither input is anything that a peer of the key's owner would ever be asked to trust. */
-static struct request trial_request(const struct combiner *combiner)
-{
-    static const uint8_t two[RSA_MAX_BYTES] = {[RSA_MAX_BYTES - 1] = 2};
-    if (combiner_public_key(combiner)->family == FAMILY_EC)
-        return (struct request){.operation = OPERATION_SIGN_ECDSA,
-                                .input = rsa_trial_signature().input};
-    if ((combiner_key_file(combiner)->rights & RIGHT_SIGN) != 0)
-        return rsa_trial_signature();
-    size_t len = combiner_public_key(combiner)->rsa->len;
-    return (struct request){.operation = OPERATION_DECRYPT,
-                            .input = {two + sizeof(two) - len, len}};
-}
-
 bool client_try(struct key_file *file, struct node_check *node_check, struct error *err)
 {
     struct combiner *combiner = combiner_new(file, &COMBINER_DEFAULTS, err);
     if (combiner == NULL)
         return false;
-    struct request request = trial_request(combiner);
+    bool may_sign = (combiner_key_file(combiner)->rights & RIGHT_SIGN) != 0;
+    struct request request = public_key_trial_request(combiner_public_key(combiner), may_sign);
     struct buffer result = {0};
     bool ok = node_check != NULL ? combiner_check_nodes(combiner, &request, node_check, err)
                                  : combiner_perform(combiner, &request, &result, err);

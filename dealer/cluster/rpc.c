@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-/* For a handshake, while the node has another address to try. */
+/* How long a handshake may take while the node has another address to try. */
 #define ADDRESS_PATIENCE 1500
 /* A node closes an idle link after 60 s, or after 20 s if it has carried a share. */
 #define KEEP_ALIVE_PERIOD 5000
@@ -101,7 +101,7 @@ static millis deadline_of(const struct callee *callee, millis patience)
     return callee->heard_at + (has_another_address(callee) ? ADDRESS_PATIENCE : patience);
 }
 
-/* The silent address goes to the back, so a node that is only slow is kept if the rest refuse. */
+/* Dials the next address. The silent one is tried again last, since it may only be slow. */
 static void skip_silent_address(SSL_CTX *tls, struct callee *callee)
 {
     struct link *silent = callee->link;

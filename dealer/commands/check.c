@@ -18,7 +18,7 @@ static bool check_activation(struct error *err)
     return true;
 }
 
-static const char *cure_for(enum error_code code)
+static const char *advice_for(enum error_code code)
 {
     switch (code) {
     case ERROR_UNREACHABLE:
@@ -56,7 +56,7 @@ static bool check_nodes(struct key_file *file, struct error *err)
     const struct roster_node *node = &node_check.roster.node[first_fault];
     const struct error *verdict = &node_check.verdict[first_fault];
     return FAIL(err, verdict->code, "node %s at %s: %s; %s (%s)", node->name, node->address,
-                verdict->text, cure_for(verdict->code),
+                verdict->text, advice_for(verdict->code),
                 works ? "the key still works" : "the key cannot be used");
 }
 
@@ -156,7 +156,7 @@ static bool check_certificate(const char *path, const EVP_PKEY *public_key, stru
     return ok;
 }
 
-/* The provider has no --node, so only the test of the nodes gains from the roster found here. */
+/* The roster from --node serves only the test of the nodes. The provider uses the key file's. */
 static bool fetch_roster(struct key_file *file, const char *address, struct error *err)
 {
     struct cluster cluster = {.credentials = file->credentials};

@@ -12,13 +12,11 @@
 #include <poll.h>
 
 struct combiner;
-struct exchange;
+struct combiner_call;
 
 struct combiner_options {
     millis timeout; /* for a whole operation */
     millis hedge;   /* how long the first nodes have before the others are asked too */
-    /* Behaves like poll(2), which NULL stands for. It lets a host run other work meanwhile. */
-    int (*wait)(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange);
 };
 
 #define COMBINER_DEFAULTS ((struct combiner_options){.timeout = 5000, .hedge = 100})
@@ -32,15 +30,12 @@ void combiner_free(struct combiner *combiner);
 const struct key_file *combiner_key_file(const struct combiner *combiner);
 const struct public_key *combiner_public_key(const struct combiner *combiner);
 
-/* Appends the result: a DER ECDSA signature, or the e-th root of what rsa_encode gives. */
+/*
+ * Appends the result: a DER ECDSA signature, or the e-th root of what rsa_encode gives. The nodes
+ * see a ciphertext only blinded.
+ */
 MUST_USE bool combiner_perform(struct combiner *combiner, const struct request *request,
                                struct buffer *result, struct error *err);
-
-/* Appends the e-th root of a ciphertext as long as the modulus. The nodes see it only blinded. */
-MUST_USE bool combiner_decrypt(struct combiner *combiner, struct span ciphertext,
-                               struct buffer *block, struct error *err);
-/* Releases the links of an operation whose `wait` will never return. */
-void combiner_abandon(struct exchange *exchange);
 
 /* What each node of the newest roster made of a request. ERROR_NONE means a right answer. */
 struct node_check {
@@ -51,5 +46,22 @@ struct node_check {
 /* Like combiner_perform, but asks every node and waits for them all. */
 MUST_USE bool combiner_check_nodes(struct combiner *combiner, const struct request *request,
                                    struct node_check *node_check, struct error *err);
+
+/* The arguments of one poll(2). */
+struct poll_set {
+    struct pollfd fds[MAX_NODES];
+    nfds_t count;
+    int timeout_ms;
+};
+
+/* combiner_perform in steps, for a host with its own way to wait. Keep the request's bytes. */
+struct combiner_call *combiner_begin(struct combiner *combiner, const struct request *request,
+                                     struct error *err);
+/* Returns what to poll before the next step, which reads `revents`. NULL once the call is over. */
+struct poll_set *combiner_step(struct combiner_call *call);
+MUST_USE bool combiner_result(const struct combiner_call *call, struct buffer *result,
+                              struct error *err);
+/* Cancels the call if it is not over. */
+void combiner_call_free(struct combiner_call *call);
 
 #endif

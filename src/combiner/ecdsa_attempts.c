@@ -3,18 +3,16 @@
 #include "crypto/ecdsa/sign.h"
 #include "protocol/node_choice.h"
 
-#include <errno.h>
-
 node_set attempts_well_nodes(const struct attempts *attempts)
 {
-    return exchange_alive(attempts->exchange) & ~attempts->shunned;
+    return operation_alive(attempts->op) & ~attempts->avoided;
 }
 
 node_set attempts_tickets_within(const struct attempts *attempts, node_set signers)
 {
     node_set leaders = 0;
-    FOR_EACH_NODE (i, exchange_nodes(attempts->exchange)) {
-        node_set own = attempts->exchange->links->tickets[i].signers;
+    FOR_EACH_NODE (i, operation_nodes(attempts->op)) {
+        node_set own = attempts->op->session->tickets[i].signers;
         leaders |= own != 0 && set_within(own, signers) ? node_bit(i) : 0;
     }
     return leaders;
@@ -23,8 +21,8 @@ node_set attempts_tickets_within(const struct attempts *attempts, node_set signe
 static struct use_request request_for(const struct attempts *attempts)
 {
     return (struct use_request){.request.operation = OPERATION_SIGN_ECDSA,
-                                .avoid = exchange_nodes(attempts->exchange) &
-                                         ~attempts_well_nodes(attempts)};
+                                .avoid =
+                                    operation_nodes(attempts->op) & ~attempts_well_nodes(attempts)};
 }
 
 void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)
@@ -34,7 +32,7 @@ void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)
     use.avoid |= attempts_waiting_for(attempts);
     attempts->awaited[leader] = NULL;
     attempts->ticket_only |= node_bit(leader);
-    exchange_ask(attempts->exchange, leader, &use);
+    operation_ask(attempts->op, leader, &use);
 }
 
 /*
@@ -44,9 +42,9 @@ void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)
 static bool supplies_next_ticket(const struct attempts *attempts, const struct attempt *attempt,
                                  unsigned signer)
 {
-    const struct link_set *links = attempts->exchange->links;
-    node_set stocked = attempt->ticket.signers & ~links->dry;
-    return links->used && attempts_tickets_within(attempts, attempts_well_nodes(attempts)) == 0 &&
+    const struct key_session *session = attempts->op->session;
+    node_set stocked = attempt->ticket.signers & ~session->out_of_stock;
+    return session->used && attempts_tickets_within(attempts, attempts_well_nodes(attempts)) == 0 &&
            set_has(stocked != 0 ? choose_following(0, stocked, attempt->leader, 1)
                                 : node_bit(attempt->leader),
                    signer);
@@ -59,10 +57,10 @@ static void redeem(struct attempts *attempts, struct attempt *attempt, unsigned 
     use.ticket = attempt->ticket;
     use.wants_ticket = supplies_next_ticket(attempts, attempt, signer);
     if (use.wants_ticket)
-        attempts->exchange->links->dry |= node_bit(signer); /* until it has given one */
+        attempts->op->session->out_of_stock |= node_bit(signer); /* until it has given one */
     attempts->awaited[signer] = attempt;
     attempts->ticket_only &= ~node_bit(signer);
-    exchange_ask(attempts->exchange, signer, &use);
+    operation_ask(attempts->op, signer, &use);
 }
 
 static void close_attempt(struct attempts *attempts, struct attempt *attempt)
@@ -77,25 +75,25 @@ static void close_attempt(struct attempts *attempts, struct attempt *attempt)
 
 bool attempts_start(struct attempts *attempts, unsigned leader)
 {
-    struct ticket *held = &attempts->exchange->links->tickets[leader];
+    struct ticket *held = &attempts->op->session->tickets[leader];
     for (size_t n = 0; n < ATTEMPTS_MAX; n++) {
         if (attempts->slot[n].ticket.signers != 0)
             continue;
-        attempts->slot[n] =
-            (struct attempt){.ticket = *held, .leader = leader, .started = attempts->exchange->now};
+        attempts->slot[n] = (struct attempt){
+            .ticket = *held, .leader = leader, .started = attempts->op->links->now};
         held->signers = 0;
         return true;
     }
     return false;
 }
 
-/* If that leaves too few nodes, it starts afresh with the likeliest one of these. */
-static void shun(struct attempts *attempts, node_set nodes, node_set likeliest)
+/* If that would leave too few nodes, it avoids just one, if possible one of `likeliest`. */
+static void avoid(struct attempts *attempts, node_set nodes, node_set likeliest)
 {
-    attempts->shunned |= nodes;
-    attempts->troubling |= nodes;
-    if (set_size(attempts_well_nodes(attempts)) < attempts->exchange->advice.threshold)
-        attempts->shunned = choose_at_random(0, likeliest != 0 ? likeliest : nodes, 1);
+    attempts->avoided |= nodes;
+    attempts->ever_avoided |= nodes;
+    if (set_size(attempts_well_nodes(attempts)) < attempts->op->threshold)
+        attempts->avoided = choose_at_random(0, likeliest != 0 ? likeliest : nodes, 1);
 }
 
 node_set attempts_waiting_for(const struct attempts *attempts)
@@ -107,66 +105,67 @@ node_set attempts_waiting_for(const struct attempts *attempts)
 }
 
 /* The signers that have refused for the rate, unless the first signer has too. */
-static node_set lenders_to(const struct exchange *exchange, const struct attempt *attempt)
+static node_set lenders_to(const struct key_operation *op, const struct attempt *attempt)
 {
     node_set signers = attempt->ticket.signers;
-    return (set_lowest(signers, 1) & exchange->failed) == 0
-               ? signers & ~attempt->answered & exchange->over_rate
-               : 0;
+    return (set_lowest(signers, 1) & op->failed) == 0 ? signers & ~attempt->answered & op->over_rate
+                                                      : 0;
 }
 
 bool attempts_may_borrow(const struct attempts *attempts)
 {
     node_set lenders = 0;
     for (size_t n = 0; n < ATTEMPTS_MAX; n++)
-        lenders |= lenders_to(attempts->exchange, &attempts->slot[n]);
+        lenders |= lenders_to(attempts->op, &attempts->slot[n]);
     return lenders != 0;
 }
 
 millis attempts_advance(struct attempts *attempts)
 {
-    struct exchange *exchange = attempts->exchange;
+    struct key_operation *op = attempts->op;
     millis wake = NEVER;
     for (struct attempt *attempt = attempts->slot; attempt < attempts->slot + ATTEMPTS_MAX;
          attempt++) {
         node_set missing = attempt->ticket.signers & ~attempt->answered;
-        millis due = attempt->started + exchange->hedge;
-        node_set lenders = lenders_to(exchange, attempt);
-        if (!set_within(missing, exchange_alive(exchange) | lenders))
+        millis due = attempt->started + op->hedge;
+        node_set lenders = lenders_to(op, attempt);
+        if (!set_within(missing, operation_alive(op) | lenders))
             close_attempt(attempts, attempt);
         if (attempt->ticket.signers == 0)
             continue;
         if ((set_lowest(attempt->ticket.signers, 1) & attempt->answered) != 0)
-            exchange_borrow(exchange, lenders);
-        FOR_EACH_NODE (i, missing & exchange_ready(exchange))
+            operation_borrow(op, lenders);
+        FOR_EACH_NODE (i, missing & operation_ready(op))
             redeem(attempts, attempt, i);
-        if (!attempt->late && exchange->now >= due) {
+        if (!attempt->late && op->links->now >= due) {
             attempt->late = true;
-            shun(attempts, missing, 0);
+            avoid(attempts, missing, 0);
         }
         wake = attempt->late ? wake : earliest(wake, due);
     }
     return wake;
 }
 
-/* Only errno tells a failed allocation, ours or OpenSSL's, from answers that do not verify. */
+/* The first signature that verifies is the result. */
 static void judge(struct attempts *attempts, const struct attempt *attempt)
 {
-    struct ec_verifier *verifier = &attempts->exchange->combiner->verifier;
+    struct ec_verifier *verifier = &attempts->op->session->key->verifier;
     node_set signers = attempt->ticket.signers;
     struct span answers[NODE_SLOTS];
     struct buffer surplus = {0};
     FOR_EACH_NODE (i, signers)
         answers[i] = buffer_span(&attempt->answers[i]);
-    errno = 0;
-    if (ecdsa_combine(verifier, attempts->digest, signers, answers,
-                      attempts->right == 0 ? attempts->signature : &surplus)) {
+    struct buffer *signature = attempts->right == 0 ? &attempts->op->result : &surplus;
+    enum combined combined =
+        ecdsa_combine_checked(verifier, attempts->digest, signers, answers, signature);
+    if (combined == COMBINED_OK) {
         attempts->right |= signers;
-    } else if (errno == ENOMEM) {
+    } else if (combined == COMBINED_NO_MEMORY) {
+        buffer_free(signature); /* a failed write would fail every later attempt too */
         attempts->out_of_memory = true;
         attempts->wrong_count++; /* which limits the tickets that are spent */
     } else {
-        shun(attempts, signers, signers & attempts->last_wrong);
+        avoid(attempts, signers, signers & attempts->last_wrong);
         attempts->wrong |= signers;
         attempts->last_wrong = signers;
         attempts->wrong_count++;
@@ -174,7 +173,7 @@ static void judge(struct attempts *attempts, const struct attempt *attempt)
     buffer_free(&surplus);
 }
 
-/* Tickets die with every epoch, so one lost presignature is no fault. */
+/* Every new epoch voids the tickets, so a node may say once that a presignature is gone. */
 void attempts_take_reply(struct attempts *attempts, unsigned node, struct span redeemed)
 {
     struct attempt *attempt = attempts->awaited[node];
@@ -183,7 +182,7 @@ void attempts_take_reply(struct attempts *attempts, unsigned node, struct span r
         return;
     if (redeemed.len == 0) {
         if (set_has(attempts->lost_once, node))
-            shun(attempts, node_bit(node), 0);
+            avoid(attempts, node_bit(node), 0);
         attempts->lost_once |= node_bit(node);
         close_attempt(attempts, attempt);
         return;

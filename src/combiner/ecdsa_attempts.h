@@ -18,19 +18,18 @@ struct attempt {
     struct buffer answers[NODE_SLOTS];
 };
 
-/* Set the first three fields and leave the rest zero. */
+/* Set the first two fields and leave the rest zero. */
 struct attempts {
-    struct exchange *exchange;
+    struct key_operation *op;
     struct span digest;
-    struct buffer *signature; /* gets the first that verifies */
 
     struct attempt slot[ATTEMPTS_MAX];
     struct attempt *awaited[NODE_SLOTS];
-    node_set ticket_only; /* were last asked for a ticket and nothing else */
-    node_set shunned;     /* not wanted as signers, for now */
-    node_set troubling;   /* were shunned in this operation */
-    node_set right;       /* took part in a signature that verified */
-    node_set wrong;       /* took part in one that did not */
+    node_set ticket_only;  /* were last asked for a ticket and nothing else */
+    node_set avoided;      /* not wanted as signers, for now */
+    node_set ever_avoided; /* became avoided at some point of this operation */
+    node_set right;        /* took part in a signature that verified */
+    node_set wrong;        /* took part in one that did not */
     node_set last_wrong;
     node_set lost_once; /* said that a presignature was gone */
     unsigned wrong_count;
@@ -46,7 +45,7 @@ bool attempts_may_borrow(const struct attempts *attempts);
 /* The signers for whom an attempt is waiting. */
 node_set attempts_waiting_for(const struct attempts *attempts);
 void attempts_take_reply(struct attempts *attempts, unsigned node, struct span redeemed);
-/* The nodes that have neither failed nor been shunned. */
+/* The nodes that have not failed and are not avoided. */
 node_set attempts_well_nodes(const struct attempts *attempts);
 /* The leaders whose held ticket has only these signers. */
 node_set attempts_tickets_within(const struct attempts *attempts, node_set signers);

@@ -1,14 +1,26 @@
-/* One operation for each key family. With an examination to fill in, it tries every node. */
+/* How the combiner gathers a result from the nodes: one row for each key family. */
 #ifndef HERMES_COMBINER_GATHER_H
 #define HERMES_COMBINER_GATHER_H
 
 #include "combiner/operation.h"
 
-/* Asks k nodes, then the rest, until k answers for one epoch verify. */
-MUST_USE bool gather_rsa(struct combiner *combiner, const struct request *request,
-                         struct buffer *result, struct node_check *node_check, struct error *err);
+struct gather_ops {
+    size_t state_size; /* op->state starts as this many zero bytes */
+    /* Optional. Prepares what all operations on the key share. */
+    bool (*load_key)(struct combiner_key *key, struct error *err);
+    /* Sends nothing. It sets op->is_over if it has the result without asking. */
+    bool (*begin)(struct key_operation *op, struct error *err);
+    /* Returning false fails that node. */
+    bool (*take_reply)(struct key_operation *op, unsigned node, const struct use_reply *reply,
+                       struct error *err);
+    /* Sends what is due. Returns when to call it again, or NEVER if the operation is over. */
+    millis (*advance)(struct key_operation *op);
+    /* Completes op->result, and tells the nodes' health what the operation found. */
+    bool (*finish)(struct key_operation *op, struct error *err);
+    void (*release)(struct key_operation *op);
+};
 
-MUST_USE bool gather_ecdsa(struct combiner *combiner, const struct request *request,
-                           struct buffer *result, struct node_check *node_check, struct error *err);
+extern const struct gather_ops rsa_gather;
+extern const struct gather_ops ecdsa_gather;
 
 #endif

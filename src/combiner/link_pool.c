@@ -1,9 +1,6 @@
 #include "combiner/link_pool.h"
 
-#include "crypto/random.h"
-
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define IDLE_LINKS_MAX 64
@@ -11,26 +8,42 @@
 static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, link_pool) pools;
 
-void channel_close(struct channel *channel)
+static void queue_look_up(void *context, unsigned node)
 {
-    link_free(channel->link);
-    *channel = (struct channel){0};
+    ((struct combiner_call *)context)->to_look_up |= node_bit(node);
 }
 
-bool channel_is_idle(const struct channel *channel)
+static void dial_link(void *context, unsigned node, const struct endpoints *endpoints)
 {
-    return channel->link != NULL && channel->link->state == LINK_OPEN && channel->awaited_tag == 0;
+    struct combiner_call *call = context;
+    call->link[node] = link_dial(call->pool->tls, endpoints);
+    call->dialled |= node_bit(node);
 }
 
-static void close_all(struct link_set *set)
+static void send_on_link(void *context, unsigned node, struct buffer *message)
 {
-    FOR_EACH_NODE (i, ALL_NODES)
-        channel_close(&set->channel[i]);
+    link_send(((struct combiner_call *)context)->link[node], message);
+}
+
+static void close_link(void *context, unsigned node)
+{
+    struct combiner_call *call = context;
+    link_free(call->link[node]);
+    call->link[node] = NULL;
+    call->dialled &= ~node_bit(node);
+    call->to_look_up &= ~node_bit(node);
+}
+
+static void discard(struct combiner_call *call)
+{
+    link_set_close(&call->links, ALL_NODES);
+    free(call);
 }
 
 void link_pool_init(struct link_pool *pool)
 {
-    *pool = (struct link_pool){.lock = PTHREAD_MUTEX_INITIALIZER};
+    pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    LIST_INIT(&pool->calls);
     (void)pthread_mutex_lock(&pools_lock);
     LIST_INSERT_HEAD(&pools, pool, in_process);
     (void)pthread_mutex_unlock(&pools_lock);
@@ -41,98 +54,87 @@ void link_pool_destroy(struct link_pool *pool)
     (void)pthread_mutex_lock(&pools_lock);
     LIST_REMOVE(pool, in_process);
     (void)pthread_mutex_unlock(&pools_lock);
-    for (struct link_set *set = LIST_FIRST(&pool->sets), *next = NULL; set != NULL; set = next) {
-        next = LIST_NEXT(set, in_pool);
-        close_all(set);
-        free(set);
+    for (struct combiner_call *at = LIST_FIRST(&pool->calls), *next = NULL; at != NULL; at = next) {
+        next = LIST_NEXT(at, in_pool);
+        discard(at);
     }
     (void)pthread_mutex_destroy(&pool->lock);
 }
 
-static struct link_set *claim(struct link_pool *pool)
+static struct combiner_call *claim(struct link_pool *pool)
 {
-    struct link_set *set = NULL;
-    LIST_FOREACH (set, &pool->sets, in_pool) {
-        if (!set->busy)
-            break;
-    }
-    if (set == NULL) {
-        set = calloc(1, sizeof(*set));
-        if (set == NULL)
+    struct combiner_call *call = LIST_FIRST(&pool->calls);
+    while (call != NULL && call->busy)
+        call = LIST_NEXT(call, in_pool);
+    if (call == NULL) {
+        call = calloc(1, sizeof(*call));
+        if (call == NULL)
             return NULL;
-        LIST_INSERT_HEAD(&pool->sets, set, in_pool);
+        call->pool = pool;
+        call->links.health = &pool->health;
+        call->links.network =
+            (struct combiner_network){call, queue_look_up, dial_link, send_on_link, close_link};
+        call->links.options = pool->options;
+        call->links.window = 1; /* so a node that owes an earlier call a reply is passed over */
+        LIST_INSERT_HEAD(&pool->calls, call, in_pool);
     }
-    set->busy = true;
-    return set;
+    call->busy = true;
+    return call;
 }
 
-struct link_set *link_pool_take(struct link_pool *pool)
+struct combiner_call *link_pool_take(struct link_pool *pool)
 {
     (void)pthread_mutex_lock(&pool->lock);
-    struct link_set *set = claim(pool);
+    struct combiner_call *call = claim(pool);
     (void)pthread_mutex_unlock(&pool->lock);
 
     /* This also catches a child made by clone or _Fork, for which no handler ran. */
     pid_t process = getpid();
-    if (set != NULL && set->process != process) {
-        close_all(set);
-        memset(set->tickets, 0, sizeof(set->tickets));
-        set->process = process;
-        set->used = false;
-        if (!random_bytes(&set->turn, sizeof(set->turn)))
-            set->turn = (uint32_t)process;
+    if (call != NULL && call->process != process) {
+        link_set_close(&call->links, ALL_NODES);
+        call->session = core_session(&pool->key, &call->links);
+        call->process = process;
     }
-    return set;
+    return call;
 }
 
-static unsigned count_idle_links(const struct link_pool *pool)
+void link_pool_return(struct combiner_call *call)
 {
-    unsigned count = 0;
-    const struct link_set *set = NULL;
-    LIST_FOREACH (set, &pool->sets, in_pool) {
-        FOR_EACH_NODE (i, set->busy ? 0 : set->roster.nodes)
-            count += set->channel[i].link != NULL;
-    }
-    return count;
-}
-
-void link_pool_return(struct link_pool *pool, struct link_set *set)
-{
+    struct link_pool *pool = call->pool;
+    const struct combiner_call *each = NULL;
+    unsigned idle_links = 0;
     (void)pthread_mutex_lock(&pool->lock);
-    set->used = true;
-    set->turn++;
-    set->busy = false;
-    bool surplus = count_idle_links(pool) > IDLE_LINKS_MAX;
-    LIST_REMOVE(set, in_pool);
-    if (!surplus)
-        LIST_INSERT_HEAD(&pool->sets, set, in_pool);
+    call->busy = false;
+    LIST_FOREACH (each, &pool->calls, in_pool)
+        idle_links += each->busy ? 0 : set_size(each->dialled);
+    LIST_REMOVE(call, in_pool);
+    if (idle_links <= IDLE_LINKS_MAX)
+        LIST_INSERT_HEAD(&pool->calls, call, in_pool);
     (void)pthread_mutex_unlock(&pool->lock);
-    if (surplus) {
-        close_all(set);
-        free(set);
-    }
+    if (idle_links > IDLE_LINKS_MAX)
+        discard(call);
 }
 
-/* Only async-signal-safe calls. The links are freed when their set is next taken. */
-static void disown(struct link_set *set)
+/* It makes only async-signal-safe calls, so the links are freed when they are next taken. */
+static void disown(struct combiner_call *call)
 {
-    FOR_EACH_NODE (i, ALL_NODES) {
-        struct link *link = set->channel[i].link;
+    FOR_EACH_NODE (i, call->dialled) {
+        struct link *link = call->link[i];
         if (link != NULL && link->socket.fd >= 0) {
             (void)close(link->socket.fd);
             link->socket.fd = -1;
             link->state = LINK_BROKEN;
         }
     }
-    set->process = 0;
+    call->process = 0;
 }
 
 void link_pools_disown(void)
 {
     struct link_pool *pool = NULL;
-    struct link_set *set = NULL;
+    struct combiner_call *call = NULL;
     LIST_FOREACH (pool, &pools, in_process) {
-        LIST_FOREACH (set, &pool->sets, in_pool)
-            disown(set);
+        LIST_FOREACH (call, &pool->calls, in_pool)
+            disown(call);
     }
 }

@@ -1,6 +1,5 @@
 #include "combiner/node_health.h"
 
-#include "combiner/fork_gate.h"
 #include "protocol/node_choice.h"
 
 #include <stdlib.h>
@@ -9,221 +8,199 @@
 #define BACKOFF_MIN 250
 #define BACKOFF_MAX 8000
 #define RESOLVE_PAUSE_MIN 1000
-/* A lookup blocks the host, so lookups get at most one part in this many of its time. */
+/* A look-up blocks the host, so look-ups get at most one part in this many of its time. */
 #define RESOLVE_PAUSE_FACTOR 100
 
-static void lock(struct routes *routes)
+static void lock(struct node_health *health)
 {
-    (void)pthread_mutex_lock(&routes->lock);
+    (void)pthread_mutex_lock(&health->lock);
 }
 
-static void unlock(struct routes *routes)
+static void unlock(struct node_health *health)
 {
-    (void)pthread_mutex_unlock(&routes->lock);
+    (void)pthread_mutex_unlock(&health->lock);
 }
 
-/* A lookup can take seconds, and a fork must not wait for it. */
-static bool resolve(const char *address, struct endpoints *endpoints)
+bool node_health_init(struct node_health *health, const struct credentials *credentials,
+                      struct error *err)
 {
-    struct error ignored;
-    fork_gate_leave();
-    bool ok = endpoints_resolve(address, endpoints, &ignored);
-    fork_gate_enter();
-    return ok;
-}
-
-bool routes_init(struct routes *routes, const struct key_file *file, struct error *err)
-{
-    *routes = (struct routes){
+    *health = (struct node_health){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .admin = file->credentials.admin,
-        .roster_entry = entry_parse(file->credentials.roster_entry->encoded, err),
-        .roster = file->credentials.roster,
-        .threshold = file->key.threshold,
+        .admin = credentials->admin,
+        .roster_entry = entry_parse(credentials->roster_entry->encoded, err),
+        .roster = credentials->roster,
         .timed_out_at = NEVER,
     };
-    FOR_EACH_NODE (i, routes->roster.nodes) {
-        struct route *route = &routes->route[i];
-        if (resolve(routes->roster.node[i].address, &route->endpoints) ||
-            endpoints_parse(file->known_addresses[i], &route->endpoints))
-            route->resolve_at = NEVER;
-    }
-    return routes->roster_entry != NULL;
+    return health->roster_entry != NULL;
 }
 
-void routes_destroy(struct routes *routes)
+void node_health_destroy(struct node_health *health)
 {
-    free(routes->roster_entry);
-    (void)pthread_mutex_destroy(&routes->lock);
+    free(health->roster_entry);
+    (void)pthread_mutex_destroy(&health->lock);
 }
 
-struct node_snapshot routes_advise(struct routes *routes, millis now)
+struct node_snapshot node_health_snapshot(struct node_health *health, millis now)
 {
-    lock(routes);
-    struct node_snapshot advice = {.avoided = routes->avoided,
-                                   .threshold = routes->threshold,
-                                   .answer_time = (millis)routes->answer_time,
-                                   .timed_out_at = routes->timed_out_at};
-    if (routes->accusations_left > 0) {
-        routes->accusations_left--;
-        advice.accused = routes->accused;
+    lock(health);
+    struct node_snapshot snapshot = {.avoided = health->avoided,
+                                     .answer_time = (millis)health->answer_time,
+                                     .timed_out_at = health->timed_out_at};
+    if (health->accusations_left > 0) {
+        health->accusations_left--;
+        snapshot.accused = health->accused;
     }
-    FOR_EACH_NODE (i, routes->avoided) {
-        if (now >= routes->route[i].probe_at)
-            advice.to_probe |= node_bit(i);
+    FOR_EACH_NODE (i, health->avoided) {
+        if (now >= health->node[i].probe_at)
+            snapshot.to_probe |= node_bit(i);
     }
-    unlock(routes);
-    return advice;
+    unlock(health);
+    return snapshot;
 }
 
-node_set routes_copy_roster(struct routes *routes, struct roster *copy)
+node_set node_health_copy_roster(struct node_health *health, struct roster *copy)
 {
     node_set changed = 0;
-    lock(routes);
-    if (copy->nodes == 0 || copy->generation != routes->roster.generation) {
-        changed = roster_difference(copy, &routes->roster);
-        *copy = routes->roster;
+    lock(health);
+    if (copy->nodes == 0 || copy->generation != health->roster.generation) {
+        changed = roster_difference(copy, &health->roster);
+        *copy = health->roster;
     }
-    unlock(routes);
+    unlock(health);
     return changed;
 }
 
-void routes_put_roster(struct routes *routes, struct buffer *out)
+void node_health_put_roster(struct node_health *health, struct buffer *out)
 {
-    lock(routes);
-    put_blob(out, routes->roster_entry->encoded);
-    unlock(routes);
+    lock(health);
+    put_blob(out, health->roster_entry->encoded);
+    unlock(health);
 }
 
 /* A node that kept its address keeps what that resolved to, which matters inside a chroot. */
-static void forget_changed_nodes(struct routes *routes, const struct roster *before)
+static void forget_changed_nodes(struct node_health *health, const struct roster *before)
 {
-    FOR_EACH_NODE (i, roster_difference(before, &routes->roster)) {
-        routes->avoided &= ~node_bit(i);
-        if (strcmp(before->node[i].address, routes->roster.node[i].address) != 0)
-            routes->route[i] = (struct route){0};
+    FOR_EACH_NODE (i, roster_difference(before, &health->roster)) {
+        health->avoided &= ~node_bit(i);
+        if (strcmp(before->node[i].address, health->roster.node[i].address) != 0)
+            health->node[i] = (struct node_status){0};
     }
 }
 
-bool routes_offer_roster(struct routes *routes, struct span offered, struct error *err)
+bool node_health_offer_roster(struct node_health *health, struct span offered, struct error *err)
 {
     if (offered.len == 0)
         return true;
     struct roster *before = malloc(sizeof(*before));
     if (before == NULL)
         return FAIL_MEMORY(err);
-    lock(routes);
-    *before = routes->roster;
+    lock(health);
+    *before = health->roster;
     bool ok =
-        roster_upgrade(&routes->roster, &routes->roster_entry, offered, &routes->admin, NULL, err);
-    forget_changed_nodes(routes, before);
-    unlock(routes);
+        roster_upgrade(&health->roster, &health->roster_entry, offered, &health->admin, NULL, err);
+    forget_changed_nodes(health, before);
+    unlock(health);
     free(before);
     return ok;
 }
 
-/* A lookup lists the addresses in its own order, which would put a silent one first again. */
-static void look_up_again(const char *address, struct endpoints *endpoints)
+bool node_health_locate(struct node_health *health, unsigned node, millis now,
+                        struct endpoints *endpoints)
 {
-    const union endpoint next = endpoints->at[0];
-    if (!resolve(address, endpoints))
-        return;
-    for (unsigned turns = endpoints->count; turns > 0 && !endpoint_equal(&endpoints->at[0], &next);
-         turns--)
+    struct node_status *status = &health->node[node];
+    lock(health);
+    bool is_due = now >= status->resolve_at;
+    if (is_due && status->endpoints.count > 0)
+        status->resolve_at = NEVER; /* other threads use the old addresses meanwhile */
+    *endpoints = status->endpoints;
+    unlock(health);
+    return !is_due;
+}
+
+void node_health_note_look_up(struct node_health *health, unsigned node, const char *address,
+                              struct endpoints *endpoints, millis duration, millis now)
+{
+    struct node_status *status = &health->node[node];
+    lock(health);
+    if (endpoints->count == 0)
+        *endpoints = status->endpoints;
+    /* A look-up lists the addresses in its own order, which would put a silent one first again. */
+    for (unsigned turns = endpoints->count;
+         turns > 0 && !endpoint_equal(&endpoints->at[0], &status->endpoints.at[0]); turns--)
         endpoints_rotate(endpoints);
+    if (strcmp(address, health->roster.node[node].address) == 0) {
+        status->endpoints = *endpoints;
+        status->resolve_at = NEVER;
+        status->resolve_pause_ends =
+            now + latest(RESOLVE_PAUSE_MIN, duration * RESOLVE_PAUSE_FACTOR);
+    }
+    unlock(health);
 }
 
-void routes_locate(struct routes *routes, unsigned node, struct endpoints *endpoints)
+void node_health_note_failure(struct node_health *health, unsigned node, bool unreachable,
+                              millis now)
 {
-    struct route *route = &routes->route[node];
-    char address[ADDRESS_SIZE];
-    millis started = clock_monotonic();
-    lock(routes);
-    bool due = started >= route->resolve_at;
-    if (due && route->endpoints.count > 0)
-        route->resolve_at = NEVER;
-    memcpy(address, routes->roster.node[node].address, sizeof(address));
-    *endpoints = route->endpoints;
-    unlock(routes);
-    if (!due)
-        return;
-
-    look_up_again(address, endpoints);
-    millis ended = clock_monotonic();
-    lock(routes);
-    if (strcmp(address, routes->roster.node[node].address) == 0) {
-        route->endpoints = *endpoints;
-        route->resolve_at = NEVER;
-        route->resolve_pause_ends =
-            ended + latest(RESOLVE_PAUSE_MIN, (ended - started) * RESOLVE_PAUSE_FACTOR);
+    struct node_status *status = &health->node[node];
+    lock(health);
+    if (now >= status->probe_at) {
+        status->backoff = earliest(latest(2 * status->backoff, BACKOFF_MIN), BACKOFF_MAX);
+        status->probe_at = now + status->backoff;
     }
-    unlock(routes);
-}
-
-void routes_note_failure(struct routes *routes, unsigned node, bool unreachable, millis now)
-{
-    struct route *route = &routes->route[node];
-    lock(routes);
-    if (now >= route->probe_at) {
-        route->backoff = earliest(latest(2 * route->backoff, BACKOFF_MIN), BACKOFF_MAX);
-        route->probe_at = now + route->backoff;
-    }
-    routes->avoided |= node_bit(node);
+    health->avoided |= node_bit(node);
     if (unreachable) {
-        route->resolve_at = route->resolve_pause_ends;
-        endpoints_rotate(&route->endpoints);
+        status->resolve_at = status->resolve_pause_ends;
+        endpoints_rotate(&status->endpoints);
     }
-    unlock(routes);
+    unlock(health);
 }
 
 /* The backoff stays until the node has helped: one that lies or lags passes probes too. */
-void routes_note_probe_passed(struct routes *routes, unsigned node)
+void node_health_note_probe_passed(struct node_health *health, unsigned node)
 {
-    lock(routes);
-    routes->avoided &= ~node_bit(node);
-    unlock(routes);
+    lock(health);
+    health->avoided &= ~node_bit(node);
+    unlock(health);
 }
 
-void routes_note_result(struct routes *routes, node_set helped, unsigned threshold)
+void node_health_note_result(struct node_health *health, node_set helped)
 {
-    lock(routes);
-    routes->avoided &= ~helped;
+    lock(health);
+    health->avoided &= ~helped;
     FOR_EACH_NODE (i, helped)
-        routes->route[i].backoff = 0;
-    routes->threshold = threshold;
-    routes->timed_out_at = NEVER;
-    unlock(routes);
+        health->node[i].backoff = 0;
+    health->timed_out_at = NEVER;
+    unlock(health);
 }
 
-void routes_note_no_result(struct routes *routes, bool timed_out, millis now)
+void node_health_note_no_result(struct node_health *health, bool timed_out, millis now)
 {
-    lock(routes);
-    routes->timed_out_at = timed_out ? now : NEVER;
-    unlock(routes);
+    lock(health);
+    health->timed_out_at = timed_out ? now : NEVER;
+    unlock(health);
 }
 
-void routes_accuse(struct routes *routes, node_set liars)
+void node_health_accuse(struct node_health *health, node_set liars)
 {
-    lock(routes);
-    routes->accused = liars;
-    routes->accusations_left = set_size(routes->roster.nodes);
-    unlock(routes);
+    lock(health);
+    health->accused = liars;
+    health->accusations_left = set_size(health->roster.nodes);
+    unlock(health);
 }
 
-void routes_note_signers(struct routes *routes, node_set wrong, node_set right)
+void node_health_note_signers(struct node_health *health, node_set wrong, node_set right)
 {
-    lock(routes);
+    lock(health);
     if (wrong != 0)
-        routes->unexplained = wrong;
-    node_set liar = blame_narrow(&routes->unexplained, right) ? routes->unexplained : 0;
-    unlock(routes);
+        health->unexplained = wrong;
+    node_set liar = blame_narrow(&health->unexplained, right) ? health->unexplained : 0;
+    unlock(health);
     if (liar != 0)
-        routes_accuse(routes, liar);
+        node_health_accuse(health, liar);
 }
 
-void routes_note_answer_time(struct routes *routes, millis time)
+void node_health_note_answer_time(struct node_health *health, millis time)
 {
-    lock(routes);
-    routes->answer_time += ((double)time - routes->answer_time) / 8;
-    unlock(routes);
+    lock(health);
+    health->answer_time += ((double)time - health->answer_time) / 8;
+    unlock(health);
 }

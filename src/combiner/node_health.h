@@ -1,18 +1,18 @@
 /*
- * What all threads of a combiner know about the nodes: the newest roster, where its names lead and
- * who is well. A node that fails is avoided until a probe finds it well, but it is never evicted:
- * it is still asked when the others are not enough. Call these from inside the fork gate.
+ * What is known about a cluster's nodes: the newest roster, their addresses and which are well. It
+ * holds nothing of any key, and threads share it. A node that fails is avoided until a probe finds
+ * it well, but it is still asked when the others are not enough.
  */
 #ifndef HERMES_COMBINER_NODE_HEALTH_H
 #define HERMES_COMBINER_NODE_HEALTH_H
 
 #include "base/clock.h"
-#include "config/key_file.h"
+#include "config/role_file.h"
 #include "link/endpoints.h"
 
 #include <pthread.h>
 
-struct route {
+struct node_status {
     struct endpoints endpoints;
     millis resolve_at; /* NEVER while the addresses work */
     millis resolve_pause_ends;
@@ -20,14 +20,13 @@ struct route {
     millis backoff;
 };
 
-struct routes {
+struct node_health {
     pthread_mutex_t lock;
     struct id admin;
     struct entry *roster_entry;
     struct roster roster;
-    struct route route[NODE_SLOTS];
+    struct node_status node[NODE_SLOTS];
     node_set avoided;
-    unsigned threshold;   /* of the last epoch that gave a result */
     millis timed_out_at;  /* when the last operation ended, if it timed out; else NEVER */
     double answer_time;   /* a moving average of each operation's quickest answer, in ms */
     node_set unexplained; /* signers of the last bad ECDSA signature, and of no good one since */
@@ -41,31 +40,37 @@ struct node_snapshot {
     node_set to_probe;
     millis answer_time;
     node_set accused;
-    unsigned threshold;
     millis timed_out_at;
 };
 
-MUST_USE bool routes_init(struct routes *routes, const struct key_file *file, struct error *err);
-void routes_destroy(struct routes *routes);
+MUST_USE bool node_health_init(struct node_health *health, const struct credentials *credentials,
+                               struct error *err);
+void node_health_destroy(struct node_health *health);
 
-struct node_snapshot routes_advise(struct routes *routes, millis now);
+struct node_snapshot node_health_snapshot(struct node_health *health, millis now);
 /* Brings a copy of the roster up to date. Returns the nodes that changed. */
-node_set routes_copy_roster(struct routes *routes, struct roster *copy);
-void routes_put_roster(struct routes *routes, struct buffer *out);
-MUST_USE bool routes_offer_roster(struct routes *routes, struct span offered, struct error *err);
-/* Looks the node's name up again if its addresses have failed. */
-void routes_locate(struct routes *routes, unsigned node, struct endpoints *endpoints);
+node_set node_health_copy_roster(struct node_health *health, struct roster *copy);
+void node_health_put_roster(struct node_health *health, struct buffer *out);
+MUST_USE bool node_health_offer_roster(struct node_health *health, struct span offered,
+                                       struct error *err);
+/* Gives the node's addresses. False if they have failed, and its name is due for a look-up. */
+MUST_USE bool node_health_locate(struct node_health *health, unsigned node, millis now,
+                                 struct endpoints *endpoints);
+/* Takes what a look-up of `address` found, perhaps nothing, and replaces it by what to dial. */
+void node_health_note_look_up(struct node_health *health, unsigned node, const char *address,
+                              struct endpoints *endpoints, millis duration, millis now);
 
-void routes_note_failure(struct routes *routes, unsigned node, bool unreachable, millis now);
-void routes_note_probe_passed(struct routes *routes, unsigned node);
-void routes_note_result(struct routes *routes, node_set helped, unsigned threshold);
-void routes_note_no_result(struct routes *routes, bool timed_out, millis now);
+void node_health_note_failure(struct node_health *health, unsigned node, bool unreachable,
+                              millis now);
+void node_health_note_probe_passed(struct node_health *health, unsigned node);
+void node_health_note_result(struct node_health *health, node_set helped);
+void node_health_note_no_result(struct node_health *health, bool timed_out, millis now);
 
-/* A guest cannot log, so the next requests tell the nodes, who can. */
-void routes_accuse(struct routes *routes, node_set liars);
+/* The provider cannot log, so the next requests name the liars to the nodes, which can. */
+void node_health_accuse(struct node_health *health, node_set liars);
 /* The signers of a bad ECDSA signature and of a good one. Either may be empty. */
-void routes_note_signers(struct routes *routes, node_set wrong, node_set right);
+void node_health_note_signers(struct node_health *health, node_set wrong, node_set right);
 
-void routes_note_answer_time(struct routes *routes, millis time);
+void node_health_note_answer_time(struct node_health *health, millis time);
 
 #endif

@@ -1,210 +1,226 @@
-/* An RSA root: ask k nodes, and the rest if one of them fails, lies or is slow. */
+/*
+ * An RSA root: ask k nodes, and the rest if one of them fails, lies or is slow. See "Requests" in
+ * docs/protocols.md.
+ */
 #include "combiner/gather.h"
 
 #include "combiner/conclude.h"
 #include "combiner/rsa_answers.h"
+#include "crypto/context.h"
+#include "crypto/rsa/blind.h"
 #include "crypto/rsa/pad.h"
 
-struct gathering {
-    struct exchange *exchange;
-    struct tally tally;
-    const struct request *request;
-    bool thorough;
+struct rsa_state {
+    struct rsa_answers answers;
     millis widened_at; /* when it began to ask every node; NEVER before */
+    uint8_t x[RSA_MAX_BYTES];
+    struct buffer blinded; /* empty unless it decrypts */
+    struct fixed_int unblinder;
 };
 
-static bool take_reply(void *context, unsigned node, const struct use_reply *reply,
-                       struct error *err)
+static bool blind(struct key_operation *op, const struct rsa_key *key, struct error *err)
 {
-    struct gathering *gathering = context;
-    return tally_add(&gathering->tally, node, reply, err);
-}
-
-static node_set heard_from(const struct exchange *exchange)
-{
-    return (exchange->asked | exchange->replied) & ~exchange->failed;
-}
-
-static node_set well_nodes(const struct exchange *exchange)
-{
-    return exchange_alive(exchange) & ~exchange->advice.avoided;
-}
-
-static millis deadline(const struct gathering *gathering)
-{
-    const struct exchange *exchange = gathering->exchange;
-    return exchange_deadline(exchange, gathering->thorough || set_size(heard_from(exchange)) >=
-                                                                  exchange->advice.threshold);
-}
-
-static bool should_widen(const struct gathering *gathering)
-{
-    const struct exchange *exchange = gathering->exchange;
-    unsigned threshold = exchange->advice.threshold;
-    return gathering->thorough || exchange->troubled ||
-           set_size(well_nodes(exchange)) < threshold || set_size(exchange->replied) >= threshold ||
-           exchange->now >= exchange->started + exchange->hedge;
-}
-
-static void ask_each(struct gathering *gathering, node_set nodes)
-{
-    struct use_request use = {.request = *gathering->request};
-    FOR_EACH_NODE (i, nodes)
-        exchange_ask(gathering->exchange, i, &use);
-}
-
-/* A new process dials one spare. One that signs again is likely to stay, and dials the rest. */
-static void ask_first_nodes(struct gathering *gathering)
-{
-    struct exchange *exchange = gathering->exchange;
-    unsigned threshold = exchange->advice.threshold;
-    node_set well = well_nodes(exchange);
-    node_set heard = heard_from(exchange);
-    if (set_size(heard) < threshold)
-        ask_each(gathering, exchange_pick(exchange, exchange_ready(exchange) & well & ~heard,
-                                          threshold - set_size(heard)));
-    exchange_connect(exchange,
-                     exchange->links->used ? well : exchange_pick(exchange, well, threshold + 1));
-}
-
-static void ask_remaining_nodes(struct gathering *gathering)
-{
-    struct exchange *exchange = gathering->exchange;
-    ask_each(gathering, exchange_ready(exchange) & ~exchange->replied);
-    exchange_connect(exchange, ALL_NODES);
-}
-
-/* Answers for different epochs mean that a reshare is under way, or was cut short. */
-static void ask_for_other_epochs(struct gathering *gathering)
-{
-    struct exchange *exchange = gathering->exchange;
-    FOR_EACH_NODE (i, exchange_ready(exchange) & exchange->replied) {
-        struct use_request use = {.request = *gathering->request};
-        if (tally_next_question(&gathering->tally, i, &use.epoch_id))
-            exchange_ask(exchange, i, &use);
-    }
-}
-
-/* Call it once the well nodes have had their say. Returns true if it took any node back. */
-static bool borrow_what_is_missing(struct gathering *gathering)
-{
-    struct exchange *exchange = gathering->exchange;
-    unsigned threshold = exchange->advice.threshold;
-    node_set answered = exchange->replied & ~exchange->failed;
-    node_set lenders = exchange->over_rate & ~exchange->replied;
-    if (gathering->tally.winner != NULL || lenders == 0 ||
-        (set_lowest(answered | lenders, 1) & answered) == 0 ||
-        set_size(exchange_alive(exchange) | lenders) < threshold)
-        return false;
-    unsigned missing = set_size(answered) < threshold ? threshold - set_size(answered) : 1;
-    exchange_borrow(exchange, set_lowest(lenders, missing));
+    struct rsa_state *state = op->state;
+    if (!rsa_blind(key, op->request.input, &state->blinded, &state->unblinder))
+        return FAIL_OPENSSL(err, "blind a ciphertext");
+    state->answers.x = op->request.input = buffer_span(&state->blinded);
     return true;
 }
 
-/* Sends what should be sent now. Returns when to look again, or NEVER if nothing more can come. */
-static millis advance(struct gathering *gathering)
+static bool begin_decryption(struct key_operation *op, const struct rsa_key *key, struct error *err)
 {
-    struct exchange *exchange = gathering->exchange;
-    millis hedge = exchange->hedge;
-    if (gathering->widened_at == NEVER && !should_widen(gathering)) {
-        ask_first_nodes(gathering);
-        return exchange->started + hedge;
+    /* The nodes enforce this too. Here it saves a round trip and says what to do. */
+    if ((op->session->key->rights & RIGHT_DECRYPT) == 0)
+        return FAIL(err, ERROR_DENIED,
+                    "this key file may not decrypt; have one issued with --allow sign,decrypt");
+    switch (rsa_classify(key, op->request.input)) {
+    case RSA_VALUE_TOO_LARGE:
+        return FAIL(err, ERROR_ARGUMENT, "the ciphertext is not below the modulus");
+    case RSA_VALUE_OWN_ROOT:
+        op->is_over = true;
+        put_span(&op->result, op->request.input);
+        return !op->result.failed || FAIL_MEMORY(err);
+    default:
+        return blind(op, key, err);
     }
-    gathering->widened_at = earliest(gathering->widened_at, exchange->now);
-    ask_remaining_nodes(gathering);
+}
 
-    node_set unheard = exchange_alive(exchange) & ~exchange->replied;
-    if ((unheard & well_nodes(exchange)) != 0 && exchange->now < gathering->widened_at + hedge)
-        return gathering->widened_at + hedge;
-    if (borrow_what_is_missing(gathering)) {
-        ask_remaining_nodes(gathering);
-        gathering->widened_at = exchange->now;
-        return exchange->now + hedge;
+static bool begin(struct key_operation *op, struct error *err)
+{
+    struct rsa_state *state = op->state;
+    const struct public_key *key = &op->session->key->public_key;
+    state->answers = (struct rsa_answers){.key = key, .x = {state->x, key->rsa->len}};
+    state->widened_at = NEVER;
+    return op->request.operation == OPERATION_DECRYPT
+               ? begin_decryption(op, key->rsa, err)
+               : rsa_encode(key->rsa, &op->request, state->x, err);
+}
+
+static bool take_reply(struct key_operation *op, unsigned node, const struct use_reply *reply,
+                       struct error *err)
+{
+    struct rsa_state *state = op->state;
+    return rsa_answers_add(&state->answers, node, reply, err);
+}
+
+static node_set heard_from(const struct key_operation *op)
+{
+    return (op->asked | op->replied) & ~op->failed;
+}
+
+static node_set well_nodes(const struct key_operation *op)
+{
+    return operation_alive(op) & ~op->health.avoided;
+}
+
+static void ask_each(struct key_operation *op, node_set nodes)
+{
+    struct use_request use = {.request = op->request};
+    FOR_EACH_NODE (i, nodes)
+        operation_ask(op, i, &use);
+}
+
+/* A new process dials k + 1 nodes. One that signs again is likely to stay, so it dials them all. */
+static void ask_first_nodes(struct key_operation *op)
+{
+    unsigned threshold = op->threshold;
+    node_set well = well_nodes(op);
+    node_set heard = heard_from(op);
+    if (set_size(heard) < threshold)
+        ask_each(op, operation_pick(op, operation_ready(op) & well & ~heard,
+                                    threshold - set_size(heard)));
+    operation_connect(op, op->session->used ? well : operation_pick(op, well, threshold + 1));
+}
+
+static void ask_remaining_nodes(struct key_operation *op)
+{
+    ask_each(op, operation_ready(op) & ~op->replied);
+    operation_connect(op, ALL_NODES);
+}
+
+/* Answers for different epochs mean that a reshare is under way, or was cut short. */
+static void ask_for_other_epochs(struct key_operation *op)
+{
+    struct rsa_state *state = op->state;
+    FOR_EACH_NODE (i, operation_ready(op) & op->replied) {
+        struct use_request use = {.request = op->request};
+        if (rsa_answers_next_question(&state->answers, i, &use.epoch_id))
+            operation_ask(op, i, &use);
     }
-    if (exchange->over_rate != 0 && !gathering->thorough &&
-        set_size(exchange_alive(exchange)) < exchange->advice.threshold)
+}
+
+/* For when the well nodes have replied or timed out. Returns true if it will ask any again. */
+static bool borrow_what_is_missing(struct key_operation *op)
+{
+    struct rsa_state *state = op->state;
+    unsigned threshold = op->threshold;
+    node_set answered = op->replied & ~op->failed;
+    node_set lenders = op->over_rate & ~op->replied;
+    if (state->answers.winner != NULL || lenders == 0 ||
+        (set_lowest(answered | lenders, 1) & answered) == 0 ||
+        set_size(operation_alive(op) | lenders) < threshold)
+        return false;
+    unsigned missing = set_size(answered) < threshold ? threshold - set_size(answered) : 1;
+    operation_borrow(op, set_lowest(lenders, missing));
+    return true;
+}
+
+/* Open links on which the window has no room, or a probe is out. */
+static node_set busy_nodes(const struct key_operation *op)
+{
+    node_set busy = 0;
+    FOR_EACH_NODE (i, operation_alive(op)) {
+        if (op->links->link[i].state == SHARED_LINK_OPEN && !link_set_can_send(op->links, i))
+            busy |= node_bit(i);
+    }
+    return busy;
+}
+
+/* Returns when to look again, or NEVER if nothing more can come. */
+static millis send_requests(struct key_operation *op)
+{
+    struct rsa_state *state = op->state;
+    millis hedge = op->hedge;
+    if (state->widened_at == NEVER && set_size(op->replied) < op->threshold &&
+        !operation_should_widen(op, well_nodes(op))) {
+        ask_first_nodes(op);
+        return op->started + hedge;
+    }
+    state->widened_at = earliest(state->widened_at, op->links->now);
+    ask_remaining_nodes(op);
+
+    node_set unheard = operation_alive(op) & ~op->replied;
+    if ((unheard & well_nodes(op)) != 0 && op->links->now < state->widened_at + hedge)
+        return state->widened_at + hedge;
+    if (borrow_what_is_missing(op)) {
+        ask_remaining_nodes(op);
+        state->widened_at = op->links->now;
+        return op->links->now + hedge;
+    }
+    if (op->over_rate != 0 && !op->asks_all && set_size(operation_alive(op)) < op->threshold)
         return NEVER;
-    if (gathering->tally.winner == NULL)
-        ask_for_other_epochs(gathering);
-    return (unheard | exchange->asked) != 0 ? gathering->tally.deadline : NEVER;
+    if (state->answers.winner == NULL)
+        ask_for_other_epochs(op);
+    return (unheard | op->asked | busy_nodes(op)) != 0 ? op->started + op->links->options.timeout
+                                                       : NEVER;
 }
 
-/* Returns true if it stopped for lack of time. */
-static bool collect(struct gathering *gathering)
+static millis advance(struct key_operation *op)
 {
-    struct exchange *exchange = gathering->exchange;
-    while (gathering->tally.winner == NULL || gathering->thorough) {
-        millis wake = advance(gathering);
-        if (wake == NEVER)
-            return false;
-        if (exchange->now >= deadline(gathering))
-            return true;
-        exchange_wait(exchange, earliest(wake, deadline(gathering)));
-    }
-    return false;
+    struct rsa_state *state = op->state;
+    if (op->links->now < op->started + op->links->options.timeout &&
+        rsa_answers_search(&state->answers))
+        return op->links->now;
+    millis wake = state->answers.winner == NULL || op->asks_all ? send_requests(op) : NEVER;
+    return wake == NEVER ? NEVER
+                         : operation_wait(op, wake, set_size(heard_from(op)) >= op->threshold);
 }
 
-static void judge_nodes(struct gathering *gathering)
+static void judge_nodes(struct key_operation *op, struct rsa_answers *answers)
 {
-    struct tally *tally = &gathering->tally;
     node_set right = 0;
     node_set wrong = 0;
-    tally_judge(tally, &right, &wrong);
-    if (tally->out_of_memory)
+    rsa_answers_judge(answers, &right, &wrong);
+    if (answers->out_of_memory)
         return;
     if (wrong != 0)
-        routes_accuse(&gathering->exchange->combiner->routes, wrong);
-    outcome_success(gathering->exchange, right, wrong, set_size(tally->winning_set));
+        node_health_accuse(op->links->health, wrong);
+    conclude_success(op, right, wrong, set_size(answers->winning_set));
 }
 
-static bool conclude(struct gathering *gathering, bool timed_out, struct buffer *result,
-                     struct error *err)
+static bool finish(struct key_operation *op, struct error *err)
 {
-    const struct tally *tally = &gathering->tally;
-    if (tally->winner != NULL)
-        judge_nodes(gathering);
-    if (tally->out_of_memory && (tally->winner == NULL || gathering->thorough))
+    struct rsa_state *state = op->state;
+    struct rsa_answers *answers = &state->answers;
+    if (answers->winner != NULL)
+        judge_nodes(op, answers);
+    if (answers->out_of_memory && (answers->winner == NULL || op->asks_all))
         return FAIL_MEMORY(err);
-    if (tally->winner == NULL) {
-        outcome_failure(gathering->exchange, tally->saw_wrong_answer, timed_out, err);
+    if (answers->winner == NULL) {
+        conclude_failure(op, answers->saw_wrong_answer, err);
         return false;
     }
-    put_span(result, buffer_span(&tally->result));
-    return !result->failed || FAIL_MEMORY(err);
+    struct span root = buffer_span(&answers->result);
+    if (state->blinded.len > 0)
+        return rsa_unblind(answers->key->rsa, root, &state->unblinder, &op->result) ||
+               FAIL_MEMORY(err);
+    put_span(&op->result, root);
+    return !op->result.failed || FAIL_MEMORY(err);
 }
 
-bool gather_rsa(struct combiner *combiner, const struct request *request, struct buffer *result,
-                struct node_check *node_check, struct error *err)
+static void release(struct key_operation *op)
 {
-    uint8_t bytes[RSA_MAX_BYTES];
-    const struct rsa_key *key = combiner->key.rsa;
-    const struct span x = {bytes, key->len};
-    if (!rsa_encode(key, request, bytes, err))
-        return false;
-    switch (rsa_classify(key, x)) {
-    case RSA_VALUE_TOO_LARGE:
-        return FAIL(err, ERROR_ARGUMENT, "the input is not below the modulus");
-    case RSA_VALUE_OWN_ROOT:
-        put_span(result, x);
-        return !result->failed || FAIL_MEMORY(err);
-    default:
-        break;
-    }
-
-    struct gathering gathering = {
-        .request = request, .thorough = node_check != NULL, .widened_at = NEVER};
-    gathering.exchange = exchange_begin(combiner, take_reply, &gathering, err);
-    if (gathering.exchange == NULL)
-        return false;
-    gathering.tally = (struct tally){
-        .key = &combiner->key,
-        .x = x,
-        .deadline = gathering.exchange->started + combiner->options.timeout,
-    };
-    bool ok = conclude(&gathering, collect(&gathering), result, err);
-    if (node_check != NULL)
-        outcome_report(gathering.exchange, node_check);
-    tally_free(&gathering.tally);
-    exchange_end(gathering.exchange);
-    return ok;
+    struct rsa_state *state = op->state;
+    rsa_answers_free(&state->answers);
+    buffer_free(&state->blinded);
+    fixed_int_wipe(&state->unblinder);
 }
+
+const struct gather_ops rsa_gather = {
+    .state_size = sizeof(struct rsa_state),
+    .begin = begin,
+    .take_reply = take_reply,
+    .advance = advance,
+    .finish = finish,
+    .release = release,
+};

@@ -117,7 +117,7 @@ short link_events(const struct link *link)
 }
 
 /*
- * Judges an SSL call that made no progress. SSL_get_error would be misled by anything that the
+ * Finds why an SSL call made no progress. SSL_get_error would be misled by anything that the
  * host left in the thread's error queue, so the socket's own record decides.
  */
 static void check_stall(struct link *link)
@@ -184,7 +184,7 @@ void link_flush(struct link *link)
 }
 
 /*
- * Leaves nothing whole inside OpenSSL, where poll would not see it. It reads straight into the
+ * Leaves no complete record inside OpenSSL, where poll would not see it. It reads straight into the
  * buffer, so that no secret passes through this thread's stack.
  */
 static void read_records(struct link *link)

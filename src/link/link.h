@@ -39,7 +39,7 @@ struct link {
 struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints);
 /* Owns the descriptor, even on failure. */
 struct link *link_accept(SSL_CTX *tls, int fd);
-/* Closes without a goodbye, so it is safe on a link inherited through fork. */
+/* Closes without a TLS alert, so it is safe on a link inherited through fork. */
 void link_free(struct link *link);
 /*
  * Once all is sent: tells the peer so and frees the TLS keys. The link then discards what arrives,
@@ -62,7 +62,7 @@ void link_flush(struct link *link);
 void link_queue(struct link *link, struct buffer *message);
 /* Queues and flushes. */
 void link_send(struct link *link, struct buffer *message);
-/* Like link_send, but a link that link_break has just broken still gets one try. */
+/* Like link_send, but it also tries once on a link that link_break has just broken. */
 void link_send_last(struct link *link, struct buffer *message);
 
 #endif

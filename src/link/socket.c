@@ -29,7 +29,7 @@ int socket_connect(const union endpoint *endpoint)
     if (fd < 0)
         return -1;
     socket_tune(fd);
-    /* Without it, a link whose port the kernel happened to pick could keep a node from binding. */
+    /* The kernel may give this link a node's port. Without this, that node could not bind it. */
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (connect(fd, &endpoint->any, endpoint_len(endpoint)) == 0 || errno == EINPROGRESS)
         return fd;

@@ -1,6 +1,7 @@
 /*
  * Mutual TLS 1.3 between Ed25519 keys. The handshake proves that the peer holds some key and
- * accepts any; whoever owns the link then compares that key with a pin.
+ * accepts any; whoever owns the link then compares that key with a pin. See "Channels" in
+ * docs/protocols.md.
  */
 #ifndef HERMES_LINK_TLS_H
 #define HERMES_LINK_TLS_H

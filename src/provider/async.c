@@ -14,7 +14,8 @@
 struct waiter {
     int epoll_fd;
     int timer_fd;
-    struct exchange *paused;
+    struct combiner_call *paused;
+    struct provider_key *key; /* of that call */
 };
 
 /* Only its address matters. */
@@ -22,8 +23,8 @@ static const char waiter_key;
 
 /*
  * OpenSSL cannot free a paused job, and one whose connection is gone cannot be resumed. HAProxy
- * drops such a job, with its stack, for every client that resets in mid-wait. The only way to bound
- * that loss is to stop pausing.
+ * drops such a job, with its stack, for every connection that is reset in mid-wait. The only way to
+ * bound that loss is to stop pausing.
  */
 static atomic_uint lost_jobs;
 static atomic_uint lost_jobs_max = ASYNC_LOST_JOBS_DEFAULT;
@@ -42,7 +43,7 @@ static void waiter_free(struct waiter *waiter)
     free(waiter);
 }
 
-/* A host whose client has left may free the context and never resume the job. */
+/* A host whose TLS peer has left may free the context and never resume the job. */
 static void clean_up(ASYNC_WAIT_CTX *context, const void *key, OSSL_ASYNC_FD fd, void *data)
 {
     struct waiter *waiter = data;
@@ -50,7 +51,8 @@ static void clean_up(ASYNC_WAIT_CTX *context, const void *key, OSSL_ASYNC_FD fd,
     (void)key;
     (void)fd;
     if (waiter->paused != NULL) {
-        combiner_abandon(waiter->paused);
+        combiner_call_free(waiter->paused);
+        key_release(waiter->key);
         atomic_fetch_add(&lost_jobs, 1);
     }
     waiter_free(waiter);
@@ -88,23 +90,41 @@ static bool set_timer(const struct waiter *waiter, int ms)
     return timerfd_settime(waiter->timer_fd, 0, &time, NULL) == 0;
 }
 
-int async_wait(struct pollfd *fds, nfds_t count, int timeout_ms, struct exchange *exchange)
+/* Returns true if the job was paused, and has been resumed. */
+static bool pause_job(struct provider_key *key, struct combiner_call *call,
+                      const struct poll_set *set)
 {
-    bool may_pause = timeout_ms > 0 && atomic_load(&lost_jobs) < atomic_load(&lost_jobs_max);
+    bool may_pause = set->timeout_ms > 0 && atomic_load(&lost_jobs) < atomic_load(&lost_jobs_max);
     ASYNC_JOB *job = may_pause ? ASYNC_get_current_job() : NULL;
     ASYNC_WAIT_CTX *context = job != NULL ? ASYNC_get_wait_ctx(job) : NULL;
     struct waiter *waiter = context != NULL ? waiter_of(context) : NULL;
     if (waiter == NULL)
-        return poll(fds, count, timeout_ms);
+        return false;
 
-    bool paused = set_timer(waiter, timeout_ms);
-    for (nfds_t i = 0; paused && i < count; i++)
-        paused = watch(waiter, fds[i].fd, fds[i].events);
-    waiter->paused = exchange;
+    bool paused = set_timer(waiter, set->timeout_ms);
+    for (nfds_t i = 0; paused && i < set->count; i++)
+        paused = watch(waiter, set->fds[i].fd, set->fds[i].events);
+    waiter->paused = call;
+    waiter->key = key;
     paused = paused && ASYNC_pause_job();
     waiter->paused = NULL;
-    for (nfds_t i = 0; i < count; i++)
-        (void)epoll_ctl(waiter->epoll_fd, EPOLL_CTL_DEL, fds[i].fd, NULL);
+    for (nfds_t i = 0; i < set->count; i++)
+        (void)epoll_ctl(waiter->epoll_fd, EPOLL_CTL_DEL, set->fds[i].fd, NULL);
     (void)set_timer(waiter, 0);
-    return poll(fds, count, paused ? 0 : timeout_ms);
+    return paused;
+}
+
+bool async_perform(struct provider_key *key, const struct request *request, struct buffer *result,
+                   struct error *err)
+{
+    struct combiner_call *call = combiner_begin(key->combiner, request, err);
+    if (call == NULL)
+        return false;
+    key_retain(key); /* a host that gives up on the job may free its key before clean_up runs */
+    for (struct poll_set *set = NULL; (set = combiner_step(call)) != NULL;)
+        (void)poll(set->fds, set->count, pause_job(key, call, set) ? 0 : set->timeout_ms);
+    bool ok = combiner_result(call, result, err);
+    combiner_call_free(call);
+    key_release(key);
+    return ok;
 }

@@ -5,8 +5,8 @@
 #include "crypto/context.h"
 #include "crypto/rsa/unpad.h"
 #include "provider/algorithms.h"
+#include "provider/async.h"
 
-#include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/params.h>
 #include <openssl/rsa.h>
@@ -178,8 +178,9 @@ static bool open_ciphertext(const struct cipher *cipher, const struct cipher_set
     for (size_t i = in.len; i < len; i++)
         put_u8(&padded, 0);
     put_span(&padded, in);
+    const struct request request = {.operation = OPERATION_DECRYPT, .input = buffer_span(&padded)};
     bool ok = (!padded.failed || FAIL_MEMORY(err)) &&
-              combiner_decrypt(cipher->key->combiner, buffer_span(&padded), &block, err) &&
+              async_perform(cipher->key, &request, &block, err) &&
               (unpad(cipher, settings, buffer_span(&padded), &block, message) ||
                FAIL(err, ERROR_PADDING, "the ciphertext is not for this key and these settings"));
     buffer_free(&padded);
@@ -218,11 +219,9 @@ static int decrypt_message(void *context, unsigned char *out, size_t *out_len, s
     size_t needed = settings.padding == RSA_PKCS1_WITH_TLS_PADDING
                         ? TLS_PREMASTER_LEN
                         : (size_t)EVP_PKEY_get_size(cipher->key->public_half);
-    struct provider_key *held = key_retain(cipher->key); /* see async.h */
     ok = ok && (out == NULL || (check_request(cipher, &settings, needed, room, &call.err) &&
                                 open_ciphertext(cipher, &settings, (struct span){in, in_len},
                                                 &message, &call.err)));
-    key_release(held);
     if (ok && out != NULL && message.len > 0)
         memcpy(out, message.data, message.len);
     if (ok)

@@ -2,7 +2,6 @@
 #include "provider/algorithms.h"
 
 #include <openssl/asn1.h>
-#include <openssl/core_names.h>
 #include <openssl/core_object.h>
 #include <openssl/params.h>
 #include <stdlib.h>
@@ -57,7 +56,7 @@ static size_t declared_len(struct span head)
     long len = 0;
     int tag = 0;
     int tag_class = 0;
-    /* It calls the object too long for `head`, but gives its length. Damage shows later. */
+    /* This fails, as the object is longer than `head`, but still gives the length. */
     (void)ASN1_get_object(&contents, &len, &tag, &tag_class, (long)head.len);
     return len > 0 && len <= KEY_FILE_MAX ? (size_t)(contents - head.data) + (size_t)len : 0;
 }
@@ -68,7 +67,7 @@ static bool read_key(const struct decoder *decoder, OSSL_CORE_BIO *in, struct pr
 {
     const struct provider *provider = decoder->provider;
     struct buffer der = {0};
-    /* Every key that the host loads comes by, and the rest of a foreign one is not ours. */
+    /* Every key that the host loads passes through here, so only the head of another's is read. */
     bool ok = read_up_to(provider, in, KEY_FILE_HEAD_LEN, &der, err);
     if (ok && key_file_type_of(buffer_span(&der)) == decoder->type->file_type) {
         if (read_up_to(provider, in, declared_len(buffer_span(&der)), &der, err))
@@ -121,7 +120,7 @@ static int export_object(void *decoder, const void *reference, size_t len, OSSL_
 }
 
 /* OpenSSL does not tell a constructor which algorithm it serves, so each type needs its own. */
-#define DEFINE_DECODER(type)                                                                       \
+#define DEFINE_DECODER(type, ...)                                                                  \
     static void *new_##type(void *provider)                                                        \
     {                                                                                              \
         return decoder_new(provider, &key_type_##type);                                            \
@@ -133,8 +132,5 @@ static int export_object(void *decoder, const void *reference, size_t len, OSSL_
         DISPATCH(DECODER_DECODE, decode),                                                          \
         DISPATCH(DECODER_EXPORT_OBJECT, export_object),                                            \
         DISPATCH_END,                                                                              \
-    }
-
-DEFINE_DECODER(rsa);
-DEFINE_DECODER(rsa_pss);
-DEFINE_DECODER(ec);
+    };
+KEY_TYPES(DEFINE_DECODER)

@@ -1,12 +1,12 @@
 /* The EC key type: from OpenSSL's signature settings to a request for the nodes. */
 #include "crypto/context.h"
 #include "provider/algorithms.h"
+#include "provider/async.h"
 
-#include <openssl/core_names.h>
 #include <openssl/evp.h>
 
-static bool sign(const struct provider_key *key, EVP_PKEY_CTX *mirror, struct span digest,
-                 struct buffer *signature, struct error *err)
+bool sign_ec(struct provider_key *key, EVP_PKEY_CTX *mirror, struct span digest,
+             struct buffer *signature, struct error *err)
 {
     size_t digest_len = 0;
     unsigned nonce_type = 0;
@@ -24,13 +24,5 @@ static bool sign(const struct provider_key *key, EVP_PKEY_CTX *mirror, struct sp
         return FAIL(err, ERROR_ARGUMENT, "the digest has %zu bytes, and its hash gives %zu",
                     digest.len, digest_len);
     const struct request request = {.operation = OPERATION_SIGN_ECDSA, .input = digest};
-    return combiner_perform(key->combiner, &request, signature, err);
+    return async_perform(key, &request, signature, err);
 }
-
-const struct key_type key_type_ec = {
-    .name = "EC",
-    .file_type = KEY_FILE_EC,
-    .private_param = OSSL_PKEY_PARAM_PRIV_KEY,
-    .operation_name = ECDSA_OPERATION_NAME,
-    .sign = sign,
-};

@@ -31,14 +31,14 @@ static const OSSL_ITEM reasons[] = {
 };
 _Static_assert(COUNT_OF(reasons) == ERROR_CODE_COUNT, "every error code needs a reason string");
 
-const OSSL_ITEM *report_reasons(void *provider)
+const OSSL_ITEM *errors_reasons(void *provider)
 {
     (void)provider;
     return reasons;
 }
 
-void report_at(const struct provider *provider, const char *file, int line, const char *function,
-               enum error_code code, const char *format, ...)
+void errors_raise_at(const struct provider *provider, const char *file, int line,
+                     const char *function, enum error_code code, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -62,7 +62,7 @@ int call_end_at(struct host_call *call, bool ok, const char *file, int line, con
 {
     (void)ERR_pop_to_mark();
     if (!ok)
-        report_at(call->provider, file, line, function, call->err.code, "%s", call->err.text);
+        errors_raise_at(call->provider, file, line, function, call->err.code, "%s", call->err.text);
     errno = call->host_errno;
     return ok;
 }

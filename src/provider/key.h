@@ -8,15 +8,17 @@
 
 struct provider_key;
 
-/* All that differs between the kinds of key. */
+/* Appends a signature made with the settings of a context on the public key. */
+typedef bool key_signer(struct provider_key *key, EVP_PKEY_CTX *settings, struct span digest,
+                        struct buffer *signature, struct error *err);
+
+/* All that differs between the kinds of key. The table is in algorithms.h. */
 struct key_type {
     const char *name; /* OpenSSL's */
     enum key_file_type file_type;
     const char *private_param;  /* the parameter that an ordinary key keeps its secret in */
     const char *operation_name; /* private, so that no ordinary key is routed to Hermes */
-    /* Appends a signature made with the settings of a context on the public key. */
-    bool (*sign)(const struct provider_key *key, EVP_PKEY_CTX *settings, struct span digest,
-                 struct buffer *signature, struct error *err);
+    key_signer *sign;
 };
 
 /* A key with a combiner never changes, so threads and copies share it. */
@@ -42,7 +44,7 @@ typedef int mirror_init(EVP_PKEY_CTX *mirror);
 EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct provider_key *key,
                          mirror_init *init);
 
-/* Gives the callback the selected parts, or tells the host why the private one is not to be had. */
+/* Gives the callback the selected parts, or tells the host why it cannot have the private one. */
 int key_export(const struct provider_key *key, int selection, OSSL_CALLBACK *callback,
                void *argument);
 /* Queues that explanation and returns 0. */

@@ -160,7 +160,7 @@ static const char *operation_name(const struct key_type *type, int operation)
 }
 
 /* OpenSSL calls these four without a key, so each type needs its own. */
-#define DEFINE_KEYMGMT(type)                                                                       \
+#define DEFINE_KEYMGMT(type, ...)                                                                  \
     static void *new_##type(void *provider)                                                        \
     {                                                                                              \
         return key_new(provider, &key_type_##type);                                                \
@@ -194,8 +194,5 @@ static const char *operation_name(const struct key_type *type, int operation)
         DISPATCH(KEYMGMT_EXPORT_TYPES, transferable_##type),                                       \
         DISPATCH(KEYMGMT_QUERY_OPERATION_NAME, operation_name_##type),                             \
         DISPATCH_END,                                                                              \
-    }
-
-DEFINE_KEYMGMT(rsa);
-DEFINE_KEYMGMT(rsa_pss);
-DEFINE_KEYMGMT(ec);
+    };
+KEY_TYPES(DEFINE_KEYMGMT)

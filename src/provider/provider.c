@@ -2,32 +2,23 @@
 #include "crypto/context.h"
 #include "provider/algorithms.h"
 
-#include <openssl/core_names.h>
 #include <openssl/opensslv.h>
 #include <openssl/params.h>
 #include <stdlib.h>
 
-/* libssl knows a key by the standard names. Newer PEM readers look a decoder up by the OID. */
-#define RSA_NAMES "RSA:rsaEncryption:" KEY_FILE_OID_RSA
-#define RSA_PSS_NAMES "RSA-PSS:RSASSA-PSS:" KEY_FILE_OID_RSA_PSS
-
-#define EC_NAMES "EC:id-ecPublicKey:" KEY_FILE_OID_EC
 #define PROPERTIES "provider=hermes"
 #define DECODER_PROPERTIES PROPERTIES ",input=der,structure=PrivateKeyInfo"
 
-static const OSSL_ALGORITHM decoders[] = {
-    {RSA_NAMES, DECODER_PROPERTIES, decoder_rsa, "Hermes RSA key file"},
-    {RSA_PSS_NAMES, DECODER_PROPERTIES, decoder_rsa_pss, "Hermes RSA-PSS key file"},
-    {EC_NAMES, DECODER_PROPERTIES, decoder_ec, "Hermes EC key file"},
-    {0},
-};
+#define DEFINE_KEY_TYPE(type, aliases, ...) const struct key_type key_type_##type = {__VA_ARGS__};
+KEY_TYPES(DEFINE_KEY_TYPE)
 
-static const OSSL_ALGORITHM key_managers[] = {
-    {RSA_NAMES, PROPERTIES, keymgmt_rsa, "Hermes RSA key"},
-    {RSA_PSS_NAMES, PROPERTIES, keymgmt_rsa_pss, "Hermes RSA-PSS key"},
-    {EC_NAMES, PROPERTIES, keymgmt_ec, "Hermes EC key"},
-    {0},
-};
+#define DECODER_ROW(type, aliases, name, ...)                                                      \
+    {name ":" aliases, DECODER_PROPERTIES, decoder_##type, "Hermes " name " key file"},
+static const OSSL_ALGORITHM decoders[] = {KEY_TYPES(DECODER_ROW){0}};
+
+#define KEYMGMT_ROW(type, aliases, name, ...)                                                      \
+    {name ":" aliases, PROPERTIES, keymgmt_##type, "Hermes " name " key"},
+static const OSSL_ALGORITHM key_managers[] = {KEY_TYPES(KEYMGMT_ROW){0}};
 
 static const OSSL_ALGORITHM signatures[] = {
     {RSA_OPERATION_NAME, PROPERTIES, signature_rsa, "RSA signature by Hermes nodes"},
@@ -97,7 +88,7 @@ static const OSSL_DISPATCH provider_functions[] = {
     DISPATCH(PROVIDER_QUERY_OPERATION, query_operation),
     DISPATCH(PROVIDER_GETTABLE_PARAMS, gettable_params),
     DISPATCH(PROVIDER_GET_PARAMS, get_params),
-    DISPATCH(PROVIDER_GET_REASON_STRINGS, report_reasons),
+    DISPATCH(PROVIDER_GET_REASON_STRINGS, errors_reasons),
     DISPATCH(PROVIDER_TEARDOWN, teardown),
     DISPATCH_END,
 };
@@ -143,7 +134,7 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
 
     bool ok = take_core_functions(provider, in);
     if (ok) {
-        /* Now, because some hosts first see a key after they have entered a chroot. */
+        /* This cannot wait, because some hosts first see a key after they have entered a chroot. */
         struct host_call call;
         call_begin(&call, provider);
         ok = call_end(&call, crypto_init_in_host(&call.err));

@@ -44,11 +44,13 @@ int call_end_at(struct host_call *call, bool ok, const char *file, int line, con
 #define call_end(call, ok) call_end_at(call, ok, __FILE__, __LINE__, __func__)
 
 /* Queues an error outside a call. It is 0, for `return REFUSE(provider, code, ...);`. */
-#define REFUSE(provider, ...) (report_at(provider, __FILE__, __LINE__, __func__, __VA_ARGS__), 0)
-void report_at(const struct provider *provider, const char *file, int line, const char *function,
-               enum error_code code, const char *format, ...) PRINTF_LIKE(6, 7);
+#define REFUSE(provider, ...)                                                                      \
+    (errors_raise_at(provider, __FILE__, __LINE__, __func__, __VA_ARGS__), 0)
+void errors_raise_at(const struct provider *provider, const char *file, int line,
+                     const char *function, enum error_code code, const char *format, ...)
+    PRINTF_LIKE(6, 7);
 
 /* A string for each error code. */
-const OSSL_ITEM *report_reasons(void *provider);
+const OSSL_ITEM *errors_reasons(void *provider);
 
 #endif

@@ -3,8 +3,8 @@
 #include "crypto/random.h"
 #include "crypto/rsa/pad.h"
 #include "provider/algorithms.h"
+#include "provider/async.h"
 
-#include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/params.h>
 #include <openssl/rsa.h>
@@ -59,20 +59,10 @@ static size_t salt_len_by_rule(int rule, size_t digest_len, size_t longest)
     }
 }
 
-/* Only an RSA-PSS key can demand one. */
-static size_t shortest_salt(const struct provider_key *key)
+static bool draw_salt(const struct provider_key *key, int rule, size_t shortest,
+                      uint8_t salt[static RSA_MAX_BYTES], struct request *request,
+                      struct error *err)
 {
-    int len = 0;
-    bool restricted =
-        key->type == &key_type_rsa_pss &&
-        EVP_PKEY_get_int_param(key->public_half, OSSL_PKEY_PARAM_RSA_PSS_SALTLEN, &len);
-    return restricted && len > 0 ? (size_t)len : 0;
-}
-
-static bool draw_salt(const struct provider_key *key, int rule, uint8_t salt[static RSA_MAX_BYTES],
-                      struct request *request, struct error *err)
-{
-    size_t shortest = shortest_salt(key);
     size_t longest = rsa_max_salt(combiner_public_key(key->combiner)->rsa, request->input.len);
     size_t len = salt_len_by_rule(rule, request->input.len, longest);
     if (len < shortest || len > longest)
@@ -83,8 +73,8 @@ static bool draw_salt(const struct provider_key *key, int rule, uint8_t salt[sta
     return random_bytes(salt, len) || FAIL_RANDOM(err);
 }
 
-static bool sign(const struct provider_key *key, EVP_PKEY_CTX *mirror, struct span digest,
-                 struct buffer *signature, struct error *err)
+static bool sign(struct provider_key *key, size_t shortest_salt, EVP_PKEY_CTX *mirror,
+                 struct span digest, struct buffer *signature, struct error *err)
 {
     uint8_t salt[RSA_MAX_BYTES];
     struct rsa_settings settings = {0};
@@ -95,26 +85,25 @@ static bool sign(const struct provider_key *key, EVP_PKEY_CTX *mirror, struct sp
     if (settings.padding == RSA_PKCS1_PSS_PADDING) {
         request.operation = OPERATION_SIGN_PSS;
         if (!find_hash(settings.mask_hash, &request.mask_hash, err) ||
-            !draw_salt(key, settings.salt_len, salt, &request, err))
+            !draw_salt(key, settings.salt_len, shortest_salt, salt, &request, err))
             return false;
     } else if (settings.padding != RSA_PKCS1_PADDING) {
         return FAIL(err, ERROR_UNSUPPORTED, "the nodes sign only with PKCS#1 v1.5 or PSS padding");
     }
-    return combiner_perform(key->combiner, &request, signature, err);
+    return async_perform(key, &request, signature, err);
 }
 
-const struct key_type key_type_rsa = {
-    .name = "RSA",
-    .file_type = KEY_FILE_RSA,
-    .private_param = OSSL_PKEY_PARAM_RSA_D,
-    .operation_name = RSA_OPERATION_NAME,
-    .sign = sign,
-};
+bool sign_rsa(struct provider_key *key, EVP_PKEY_CTX *mirror, struct span digest,
+              struct buffer *signature, struct error *err)
+{
+    return sign(key, 0, mirror, digest, signature, err);
+}
 
-const struct key_type key_type_rsa_pss = {
-    .name = "RSA-PSS",
-    .file_type = KEY_FILE_RSA_PSS,
-    .private_param = OSSL_PKEY_PARAM_RSA_D,
-    .operation_name = RSA_OPERATION_NAME,
-    .sign = sign,
-};
+/* An RSA-PSS key may demand a shortest salt. */
+bool sign_rsa_pss(struct provider_key *key, EVP_PKEY_CTX *mirror, struct span digest,
+                  struct buffer *signature, struct error *err)
+{
+    int len = 0;
+    bool demands = EVP_PKEY_get_int_param(key->public_half, OSSL_PKEY_PARAM_RSA_PSS_SALTLEN, &len);
+    return sign(key, demands && len > 0 ? (size_t)len : 0, mirror, digest, signature, err);
+}

@@ -36,7 +36,6 @@ void settings_read(struct provider *provider, OSSL_FUNC_core_get_params_fn *get_
         OSSL_PARAM_END,
     };
     provider->options = COMBINER_DEFAULTS;
-    provider->options.wait = async_wait;
     struct error *err = &provider->bad_setting;
     uint64_t lost_jobs_max = ASYNC_LOST_JOBS_DEFAULT;
     if (get_params != NULL && get_params(provider->handle, params) &&

@@ -7,7 +7,6 @@
 #include "crypto/context.h"
 #include "provider/algorithms.h"
 
-#include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/params.h>
 #include <stdlib.h>
@@ -59,7 +58,7 @@ static void *signature_duplicate(void *context)
     return NULL;
 }
 
-/* The signature would name one hash and cover another. */
+/* Such a change would make a signature that names one hash and was computed with another. */
 static bool changes_running_hash(const struct signature *signature, const OSSL_PARAM params[])
 {
     const OSSL_PARAM *digest = OSSL_PARAM_locate_const(params, OSSL_SIGNATURE_PARAM_DIGEST);
@@ -150,7 +149,7 @@ static size_t signature_size(const struct provider_key *key)
 static bool ask_nodes(const struct signature *signature, struct span digest, size_t room,
                       struct buffer *result, struct error *err)
 {
-    const struct provider_key *key = signature->key;
+    struct provider_key *key = signature->key;
     if (key->combiner == NULL)
         return FAIL(err, ERROR_ARGUMENT, "a public key cannot sign");
     if (room < signature_size(key))
@@ -173,9 +172,7 @@ static int sign(void *context, unsigned char *out, size_t *out_len, size_t room,
     struct buffer result = {0};
     struct host_call call;
     call_begin(&call, signature->provider);
-    struct provider_key *held = key_retain(signature->key); /* see async.h */
     bool ok = ask_nodes(signature, (struct span){digest, digest_len}, room, &result, &call.err);
-    key_release(held);
     if (ok) {
         memcpy(out, result.data, result.len);
         *out_len = result.len;

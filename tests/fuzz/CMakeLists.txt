@@ -22,6 +22,3 @@ foreach(source IN LISTS targets)
 endforeach()
 
 target_link_libraries(fuzz_import PRIVATE hermes_dealer test_seed)
-target_link_libraries(fuzz_combiner PRIVATE hermes_combiner)
-target_link_options(fuzz_combiner PRIVATE LINKER:--wrap=clock_monotonic,--wrap=endpoints_resolve
-                    LINKER:--wrap=link_dial,--wrap=link_send,--wrap=link_pump)

@@ -5,7 +5,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB host_sources CONFIGURE_DEPENDS world/*.c)
 add_library(sim_host OBJECT ${host_sources})
 target_include_directories(sim_host PUBLIC .)
-target_link_libraries(sim_host PUBLIC hermes_auxd)
+target_link_libraries(sim_host PUBLIC hermes_auxd hermes_combiner)
 target_link_options(sim_host PUBLIC LINKER:--wrap=random_bytes,--wrap=identity_verify)
 
 # What the directed scenarios share.

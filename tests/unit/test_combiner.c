@@ -1,6 +1,7 @@
 /* A combiner whose nodes never answer. Every host name leads to the same two loopback ports. */
-#include "combiner/fork_gate.h"
-#include "combiner/operation.h"
+#include "combiner/node_health.h"
+#include "hermes/combiner.h"
+#include "link/socket.h"
 #include "support/cluster.h"
 #include "support/keys.h"
 #include "support/unit.h"
@@ -70,6 +71,7 @@ static int start_trial(void **state)
                         .admin = admin.pin,
                         .roster = roster_of(nodes, 1),
                         .roster_entry = signed_roster(&admin, nodes, 1)},
+        .rights = RIGHT_DECRYPT,
         .key = {.threshold = 2, .public_key = buffer_span(&trial.key.encoded)},
     };
     trial.combiner = combiner_new(&file, &options, &err);
@@ -118,12 +120,20 @@ TEST(values_that_are_their_own_roots_need_no_node)
 
 TEST(a_new_lookup_does_not_put_the_failed_address_first)
 {
-    struct routes *routes = &trial.combiner->routes;
-    struct endpoints endpoints;
-    fork_gate_enter();
-    routes_note_failure(routes, 1, true, clock_monotonic());
-    routes_locate(routes, 1, &endpoints);
-    fork_gate_leave();
+    const struct credentials *credentials = &combiner_key_file(trial.combiner)->credentials;
+    const char *address = credentials->roster.node[1].address;
+    const struct endpoints found = {2, {trial.addresses[0], trial.addresses[1]}};
+    struct endpoints endpoints = found;
+    struct node_health health;
+    struct error err;
+    assert_ok(node_health_init(&health, credentials, &err), &err);
+    node_health_note_look_up(&health, 1, address, &endpoints, 0, 0);
+    assert_true(node_health_locate(&health, 1, 10000, &endpoints));
+    node_health_note_failure(&health, 1, true, 10000);
+    assert_false(node_health_locate(&health, 1, 10000, &endpoints));
+    endpoints = found;
+    node_health_note_look_up(&health, 1, address, &endpoints, 0, 10000);
+    node_health_destroy(&health);
     assert_int_equal(endpoints.count, 2);
     assert_int_equal(endpoints.at[0].v4.sin_port, trial.addresses[1].v4.sin_port);
 }

@@ -11,7 +11,7 @@ static struct {
     struct test_key key;
     struct shared_key dealt[3];
     struct buffer x;
-    struct tally tally;
+    struct rsa_answers answers;
 } trial;
 
 static int start_trial(void **state)
@@ -22,15 +22,14 @@ static int start_trial(void **state)
         trial.dealt[number] =
             shared_key_deal(&scheme_t_rsa, &trial.key, set_lowest(ALL_NODES, NODES), THRESHOLD);
     put_random_residue(&trial.x, &trial.key);
-    trial.tally =
-        (struct tally){.key = &trial.key.public_key, .x = buffer_span(&trial.x), .deadline = NEVER};
+    trial.answers = (struct rsa_answers){.key = &trial.key.public_key, .x = buffer_span(&trial.x)};
     return 0;
 }
 
 static int end_trial(void **state)
 {
     (void)state;
-    tally_free(&trial.tally);
+    rsa_answers_free(&trial.answers);
     buffer_free(&trial.x);
     shared_key_free(&trial.dealt[1]);
     shared_key_free(&trial.dealt[2]);
@@ -56,7 +55,7 @@ static void reply_as(unsigned node, struct epoch claimed, unsigned share, unsign
     struct buffer value = {0};
     struct buffer held = {0};
     assert_ok(rsa_partial(trial.key.public_key.rsa, buffer_span(&trial.dealt[share].shares[node]),
-                          trial.tally.x, &value, &err),
+                          trial.answers.x, &value, &err),
               &err);
     for (unsigned number = highest; number >= claimed.number; number--) {
         struct epoch epoch = epoch_numbered(number);
@@ -64,23 +63,23 @@ static void reply_as(unsigned node, struct epoch claimed, unsigned share, unsign
     }
     const struct use_reply reply = {
         .answer_count = 1, .answers = {{claimed, buffer_span(&value)}}, .held = buffer_span(&held)};
-    assert_ok(tally_add(&trial.tally, node, &reply, &err), &err);
+    assert_ok(rsa_answers_add(&trial.answers, node, &reply, &err), &err);
     buffer_free(&value);
     buffer_free(&held);
 }
 
 static void answer(unsigned node, unsigned number)
 {
-    assert_null(trial.tally.winner);
+    assert_null(trial.answers.winner);
     reply_as(node, epoch_numbered(number), number, number);
 }
 
 static void assert_result_from(unsigned a, unsigned b, unsigned c)
 {
     struct buffer root = {0};
-    put_openssl_root(&root, &trial.key, trial.tally.x);
-    assert_span_equal(buffer_span(&trial.tally.result), buffer_span(&root));
-    assert_int_equal(trial.tally.winning_set, node_bit(a) | node_bit(b) | node_bit(c));
+    put_openssl_root(&root, &trial.key, trial.answers.x);
+    assert_span_equal(buffer_span(&trial.answers.result), buffer_span(&root));
+    assert_int_equal(trial.answers.winning_set, node_bit(a) | node_bit(b) | node_bit(c));
     buffer_free(&root);
 }
 
@@ -92,11 +91,11 @@ TEST(two_liars_are_outlasted_and_named)
     answer(2, 1);
     reply_as(3, epoch_numbered(1), 2, 1);
     answer(4, 1);
-    assert_true(trial.tally.saw_wrong_answer);
+    assert_true(trial.answers.saw_wrong_answer);
     answer(5, 1);
     assert_result_from(2, 4, 5);
-    tally_judge(&trial.tally, &right, &wrong);
-    assert_int_equal(right, trial.tally.winning_set);
+    rsa_answers_judge(&trial.answers, &right, &wrong);
+    assert_int_equal(right, trial.answers.winning_set);
     assert_int_equal(wrong, node_bit(1) | node_bit(3));
 }
 
@@ -126,12 +125,12 @@ TEST(a_node_is_asked_for_an_epoch_that_it_only_listed)
     const struct id second = id_of(2);
     reply_as(1, epoch_numbered(1), 1, 2);
     answer(2, 2);
-    assert_false(tally_next_question(&trial.tally, 1, &wanted));
+    assert_false(rsa_answers_next_question(&trial.answers, 1, &wanted));
     answer(3, 2);
-    assert_false(trial.tally.saw_wrong_answer);
-    assert_true(tally_next_question(&trial.tally, 1, &wanted));
+    assert_false(trial.answers.saw_wrong_answer);
+    assert_true(rsa_answers_next_question(&trial.answers, 1, &wanted));
     assert_true(id_equal(&wanted, &second));
-    assert_false(tally_next_question(&trial.tally, 1, &wanted));
+    assert_false(rsa_answers_next_question(&trial.answers, 1, &wanted));
     answer(1, 2);
     assert_result_from(1, 2, 3);
 }
@@ -143,8 +142,8 @@ TEST(invented_epochs_cause_few_questions_and_leave_room)
     reply_as(1, epoch_numbered(100), 1, 100 + LISTED_EPOCHS_MAX - 1);
     reply_as(1, epoch_numbered(200), 1, 200 + LISTED_EPOCHS_MAX - 1);
     answer(2, 1);
-    assert_false(tally_next_question(&trial.tally, 1, &wanted));
-    while (questions < 100 && tally_next_question(&trial.tally, 2, &wanted))
+    assert_false(rsa_answers_next_question(&trial.answers, 1, &wanted));
+    while (questions < 100 && rsa_answers_next_question(&trial.answers, 2, &wanted))
         questions++;
     assert_in_range(questions, 1, 10);
     answer(3, 1);

@@ -39,9 +39,13 @@ static void overlap_leaders(struct storm *storm)
     }
 }
 
+/* The operations stay in flight while later events strike. */
 static void sign(struct storm *storm)
 {
-    storm->tally[TALLY_SIGNATURES] += sim_signs(storm->sim, any_key(storm->sim), ALL_NODES);
+    const struct sim_key *key = any_key(storm->sim);
+    if (rng_one_in(4))
+        sim_client_cancel(storm->client, key);
+    sim_client_sign(storm->client, key, rng_between(1, 3));
 }
 
 /* Clients race for a new ticket, or for one from before any number of faults. */
@@ -52,7 +56,7 @@ static void race(struct storm *storm)
     unsigned which = rng_below(sim->key_count);
     const struct sim_key *key = sim->keys[which];
     struct ticket *old = &storm->old_tickets[which];
-    if (key->public_key.family != FAMILY_EC)
+    if (key->family->operation != OPERATION_SIGN_ECDSA)
         return;
     if (old->signers == 0 || rng_one_in(2))
         *old = sim_ticket(sim, key, any_node(sim), 0);
@@ -202,7 +206,7 @@ static void remove_node(struct storm *storm)
         if (adopted != NULL && set_size(adopted->holders & rest) < adopted->record->epoch.threshold)
             return;
         const struct epoch *dealt = &sim->keys[i]->deal->epoch;
-        if (dealt->scheme->presigns &&
+        if (dealt->scheme->needs_honest_majority &&
             set_size(rest) < scheme_nodes_to_use(dealt->scheme, dealt->threshold))
             return;
     }
@@ -244,7 +248,7 @@ static const struct event {
     bool always;
 } events[] = {
     {reshare, 20, true},     {start_nodes, 20, true},      {mend, 8, true},
-    {sign, 2, true},         {overlap_leaders, 15, false}, {kill_node, 3, false},
+    {sign, 4, true},         {overlap_leaders, 15, false}, {kill_node, 3, false},
     {cut_power, 3, false},   {crash_at_a_write, 8, false}, {fail_a_write, 6, false},
     {spoil_disk, 2, false},  {spoil_network, 3, false},    {partition, 3, false},
     {cut_one_way, 3, false}, {back_up, 3, true},           {lose_disk, 4, false},

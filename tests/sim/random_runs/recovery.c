@@ -147,13 +147,39 @@ static void reshare_past_attempts(struct sim *sim, const struct sim_key *key)
     } while (sim_ok(sim) && --left > 0 && higher_is_staged(sim, key, false));
 }
 
+/*
+ * The client that saw the faults must recover too, unless its key file is out of date: every node
+ * that it knows has left, or a later deal changed the threshold.
+ */
+static bool signs_again(struct storm *storm, const struct sim_key *key)
+{
+    struct sim *sim = storm->sim;
+    struct sim_client *client = storm->client;
+    unsigned threshold = ledger_adopted(sim, &key->id)->record->epoch.threshold;
+    bool is_current = (client->health.roster.nodes & sim->roster.nodes) != 0 &&
+                      sim_client_key_file(client, key)->entry.threshold == threshold;
+    return is_current ? sim_client_signs(client, key, 3) : sim_signs(sim, key, ALL_NODES);
+}
+
+/* Each of the other nodes either refuses the client or is silent. */
+static bool signs_with_only(struct sim *sim, const struct sim_key *key, node_set signers)
+{
+    struct sim_client *client = sim_client_new(sim, COMBINER_DEFAULTS);
+    client->silent = rng_subset(ALL_NODES & ~signers);
+    client->refusing = ALL_NODES & ~signers & ~client->silent;
+    sim_trace(sim, "%#x refuse a client, and %#x are silent", client->refusing, client->silent);
+    bool ok = sim_client_signs(client, key, 2);
+    sim_client_free(client);
+    return ok;
+}
+
 static void check_key(struct storm *storm, struct sim_key *key)
 {
     struct sim *sim = storm->sim;
     SIM_RUN_UNTIL(sim, !higher_is_staged(sim, key, true), SIM_PATIENCE);
     if (higher_is_staged(sim, key, true))
         sim_fail(sim, "a quorum holds an epoch of %s that no node adopts", key->name);
-    if (can_sign(sim, ledger_adopted(sim, &key->id)) && !sim_signs(sim, key, ALL_NODES))
+    if (can_sign(sim, ledger_adopted(sim, &key->id)) && !signs_again(storm, key))
         sim_fail(sim, "%s does not sign once the faults have ended", key->name);
     if (key->secret == NULL && needs_deal(sim, key)) {
         sim_delete(sim, key, sim->roster.nodes); /* nobody can deal a generated key again */
@@ -169,7 +195,7 @@ static void check_key(struct storm *storm, struct sim_key *key)
     node_set signers = nodes_of(sim, key);
     while (set_size(signers) > ledger_adopted(sim, &key->id)->record->epoch.threshold)
         signers &= ~node_bit(rng_node(signers));
-    if (!sim_signs(sim, key, signers))
+    if (!signs_with_only(sim, key, signers))
         sim_fail(sim, "nodes %#x do not sign with the last epoch of %s", signers, key->name);
 }
 

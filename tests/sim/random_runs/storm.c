@@ -24,6 +24,7 @@ const char *const tally_names[TALLY_COUNT] = {
     [TALLY_FALSE_REPORTS] = "false reports",
     [TALLY_EQUIVOCATIONS] = "equivocations",
     [TALLY_SIGNATURES] = "signatures among faults",
+    [TALLY_SHARED_SENDS] = "requests beside another on a link",
     [TALLY_GENERATED] = "keys generated",
     [TALLY_REDEEMED] = "answers to tickets",
     [TALLY_RACES] = "races for a ticket",
@@ -153,11 +154,15 @@ struct outcome storm_run(uint64_t seed, enum weakness weakness, FILE *trace)
     storm->has_ec = seed % EC_SEED_PERIOD == 1;
     storm->tally = outcome.tally;
     liar_install(storm, draw_liars(sim, deal_first_key(storm)));
+    storm->client = sim_client_new(sim, COMBINER_DEFAULTS);
     events_choose(storm);
     for (unsigned left = rng_between(EVENTS_MIN, EVENTS_MAX); left > 0 && sim_ok(sim); left--) {
         events_strike(storm);
-        sim_run(sim, draw_pause(sim));
+        sim_client_run(storm->client, draw_pause(sim));
     }
+    sim_client_finish(storm->client);
+    outcome.tally[TALLY_SIGNATURES] = storm->client->signatures;
+    outcome.tally[TALLY_SHARED_SENDS] = storm->client->shared_sends;
     if (sim_ok(sim))
         recovery_check(storm);
     if (!sim_ok(sim))
@@ -168,6 +173,7 @@ struct outcome storm_run(uint64_t seed, enum weakness weakness, FILE *trace)
     outcome.digest = sim->digest;
     FOR_EACH_NODE (i, ALL_NODES)
         sim_disk_clear(&storm->backups[i]);
+    sim_client_free(storm->client);
     free(storm);
     sim_free(sim);
     weakness_set(WEAKNESS_NONE);

@@ -7,6 +7,7 @@
 #define HERMES_SIM_RANDOM_RUNS_STORM_H
 
 #include "random_runs/weakness.h"
+#include "world/client.h"
 #include "world/ec.h"
 
 /* What runs have got as far as doing, which shows that they test something. */
@@ -22,6 +23,7 @@ enum tally {
     TALLY_FALSE_REPORTS,
     TALLY_EQUIVOCATIONS,
     TALLY_SIGNATURES,
+    TALLY_SHARED_SENDS,
     TALLY_GENERATED,
     TALLY_REDEEMED,
     TALLY_RACES,
@@ -46,6 +48,7 @@ struct outcome storm_run(uint64_t seed, enum weakness weakness, FILE *trace);
 /* The rest is for this folder. */
 struct storm {
     struct sim *sim;
+    struct sim_client *client; /* lives through the whole run */
     uint64_t *tally;
     unsigned events; /* a bit for each kind that this run uses */
     unsigned lies;   /* likewise */

@@ -1,6 +1,7 @@
 #include "world/actors.h"
 
 #include "crypto/share_ops.h"
+#include "world/client.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 static const struct sim_family *const families[] = {
     [FAMILY_RSA] = &sim_family_rsa, [FAMILY_EC] = &sim_family_ec};
+_Static_assert(COUNT_OF(families) == FAMILY_COUNT, "every key family needs a row");
 
 static uint64_t next_generation(struct sim *sim)
 {
@@ -236,7 +238,11 @@ bool sim_reshare(struct sim *sim, const struct sim_key *key, unsigned leader, st
 
 bool sim_signs(struct sim *sim, const struct sim_key *key, node_set nodes)
 {
-    return key->family->signs(sim, key, nodes & sim->roster.nodes);
+    struct sim_client *client = sim_client_new(sim, COMBINER_DEFAULTS);
+    client->refusing = ALL_NODES & ~nodes;
+    bool ok = sim_client_signs(client, key, 1);
+    sim_client_free(client);
+    return ok;
 }
 
 struct sim_call *sim_call_use(struct sim *sim, const struct id *pin, unsigned node,

@@ -27,8 +27,7 @@ struct sim_key {
 struct sim_family {
     /* A small key that follows from the seed. */
     EVP_PKEY *(*generate)(void);
-    /* Whether the key's client gets a valid signature out of these nodes. */
-    bool (*signs)(struct sim *sim, const struct sim_key *key, node_set nodes);
+    enum operation operation; /* by which it signs */
 };
 
 extern const struct sim_family sim_family_rsa;
@@ -66,6 +65,7 @@ struct sim_call *sim_call_reshare(struct sim *sim, const struct sim_key *key, un
 bool sim_await_verdict(struct sim *sim, struct sim_call *call, struct error *err);
 /* Both, and hangs up. */
 bool sim_reshare(struct sim *sim, const struct sim_key *key, unsigned leader, struct error *err);
+/* Whether a new process with the key's file gets a signature, when only these nodes let it in. */
 bool sim_signs(struct sim *sim, const struct sim_key *key, node_set nodes);
 /* Takes no step. */
 struct sim_call *sim_call_use(struct sim *sim, const struct id *pin, unsigned node,

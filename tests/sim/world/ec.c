@@ -1,4 +1,4 @@
-/* P-256 keys to import, and a client that signs with them. */
+/* P-256 keys to import, and single requests for tickets and signatures. */
 #include "world/ec.h"
 
 #include "crypto/ecdsa/point.h"
@@ -10,8 +10,6 @@
 
 #define DIGEST_LEN 32
 #define RACERS_MAX 8
-#define SIGNING_PATIENCE 8000
-#define RETRY_PAUSE 100
 
 /* OpenSSL's own generator follows no seed. */
 static EVP_PKEY *generate(void)
@@ -73,7 +71,8 @@ bool sim_redeem(struct sim *sim, const struct sim_key *key, const struct ticket 
         answers[i] = replies[i].redeemed;
     struct ec_verifier verifier;
     bool ok = ec_verifier_init(&verifier, &key->public_key) && ticket->signers != 0 &&
-              ecdsa_combine(&verifier, SPAN_OF(digest), ticket->signers, answers, &signature);
+              ecdsa_combine_checked(&verifier, SPAN_OF(digest), ticket->signers, answers,
+                                    &signature) == COMBINED_OK;
     ec_verifier_free(&verifier);
     buffer_free(&signature);
     return ok;
@@ -104,18 +103,4 @@ void sim_race(struct sim *sim, const struct sim_key *key, const struct ticket *t
     }
 }
 
-/* As a combiner does, it goes from leader to leader until a ticket works. */
-static bool signs(struct sim *sim, const struct sim_key *key, node_set nodes)
-{
-    unsigned leader = rng_node(nodes);
-    for (millis until = sim->now + SIGNING_PATIENCE; sim->now < until && sim_ok(sim);) {
-        struct ticket ticket = sim_ticket(sim, key, leader, sim->roster.nodes & ~nodes);
-        if (set_within(ticket.signers, nodes) && sim_redeem(sim, key, &ticket))
-            return true;
-        sim_run(sim, RETRY_PAUSE);
-        leader = set_next(nodes, leader) != 0 ? set_next(nodes, leader) : set_next(nodes, 0);
-    }
-    return false;
-}
-
-const struct sim_family sim_family_ec = {.generate = generate, .signs = signs};
+const struct sim_family sim_family_ec = {.generate = generate, .operation = OPERATION_SIGN_ECDSA};

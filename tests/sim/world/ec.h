@@ -1,4 +1,4 @@
-/* The steps of a client that signs with tickets. */
+/* Single ECDSA requests, for tests that look at tickets. */
 #ifndef HERMES_SIM_WORLD_EC_H
 #define HERMES_SIM_WORLD_EC_H
 

@@ -1,15 +1,11 @@
-/* Small RSA keys, and a client that signs with them. */
+/* Small RSA keys. */
 #include "world/actors.h"
-
-#include "crypto/rsa/pad.h"
-#include "protocol/use_message.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 
 #define PRIME_BYTES 16
 #define EXPONENT 65537
-#define DIGEST_LEN 16
 
 static void draw_prime(mpz_t prime)
 {
@@ -71,80 +67,4 @@ static EVP_PKEY *generate(void)
     return sim_key_from_params("RSA", params);
 }
 
-/* OpenSSL judges, not the scheme that combined it. */
-static bool verifies(const struct sim_key *key, struct span digest, struct span signature)
-{
-    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key->secret, NULL);
-    bool ok = context != NULL && EVP_PKEY_verify_init(context) == 1 &&
-              EVP_PKEY_verify(context, signature.data, signature.len, digest.data, digest.len) == 1;
-    EVP_PKEY_CTX_free(context);
-    return ok;
-}
-
-static bool combines(struct sim *sim, const struct sim_key *key, const struct request *request,
-                     const struct epoch *epoch, const struct use_reply replies[static NODE_SLOTS])
-{
-    struct span values[NODE_SLOTS] = {0};
-    node_set answered = 0;
-    FOR_EACH_NODE (i, ALL_NODES) {
-        for (unsigned n = 0; n < replies[i].answer_count; n++) {
-            if (epoch_equal(&replies[i].answers[n].epoch, epoch)) {
-                values[i] = replies[i].answers[n].value;
-                answered |= node_bit(i);
-            }
-        }
-    }
-    struct error err;
-    uint8_t x[2 * PRIME_BYTES];
-    sim_require(rsa_encode(key->public_key.rsa, request, x, &err), &err);
-    struct buffer root = {0};
-    bool found = false;
-    for (node_set set = answered; set != 0 && !found; set = (set - 1) & answered)
-        found = set_size(set) == epoch->threshold &&
-                epoch->scheme->combine(&key->public_key, SPAN_OF(x), set, values, &root);
-    if (found && !verifies(key, request->input, buffer_span(&root)))
-        sim_fail(sim, "%s released a wrong signature", key->name);
-    buffer_free(&root);
-    return found;
-}
-
-static bool signs_with(struct sim *sim, const struct sim_key *key, const struct use_request *use,
-                       node_set nodes, struct use_reply replies[static NODE_SLOTS])
-{
-    sim_ask(sim, key, use, nodes, replies);
-    FOR_EACH_NODE (i, nodes) {
-        for (unsigned n = 0; n < replies[i].answer_count; n++) {
-            if (combines(sim, key, &use->request, &replies[i].answers[n].epoch, replies))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* As a combiner does, it leaves the epoch to the nodes, and then names those that they list. */
-static bool signs(struct sim *sim, const struct sim_key *key, node_set nodes)
-{
-    uint8_t digest[DIGEST_LEN];
-    rng_fill(digest, sizeof(digest));
-    struct use_request use = {
-        .roster_generation = sim->roster.generation,
-        .key_id = key->id,
-        .request = {.operation = OPERATION_SIGN_PKCS1, .input = SPAN_OF(digest)},
-    };
-    struct use_reply first[NODE_SLOTS] = {0};
-    if (signs_with(sim, key, &use, nodes, first))
-        return true;
-    FOR_EACH_NODE (i, nodes) {
-        for (struct reader held = reader_of(first[i].held); reader_has_more(&held);) {
-            struct epoch listed;
-            struct use_reply replies[NODE_SLOTS] = {0};
-            get_epoch(&held, &listed);
-            use.epoch_id = listed.id;
-            if (signs_with(sim, key, &use, nodes, replies))
-                return true;
-        }
-    }
-    return false;
-}
-
-const struct sim_family sim_family_rsa = {.generate = generate, .signs = signs};
+const struct sim_family sim_family_rsa = {.generate = generate, .operation = OPERATION_SIGN_PKCS1};
