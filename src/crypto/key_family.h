@@ -21,7 +21,7 @@ struct key_family_ops {
 
     const struct scheme *(*choose)(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);
-    /* The work of one commitment, as a multiple of that for RSA-2048. */
+    /* The work of one commitment, as a multiple of that for RSA-2048. NULL counts as 1. */
     size_t (*commitment_cost)(const struct public_key *key);
     struct request (*trial_request)(const struct public_key *key, bool may_sign);
 };

@@ -27,5 +27,7 @@ const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes,
 size_t sharing_reshare_cost(const struct scheme *scheme, const struct sharing *sharing)
 {
     size_t commitments = scheme->is_additive ? 2 : sharing->threshold;
-    return commitments * key_family_of(scheme->family)->commitment_cost(sharing->key);
+    const struct key_family_ops *family = key_family_of(scheme->family);
+    return commitments *
+           (family->commitment_cost != NULL ? family->commitment_cost(sharing->key) : 1);
 }

@@ -29,14 +29,13 @@ struct scheme {
     bool is_additive;
     /* If liars have pushed a share to the edge of its range, each failed heal leaks a bit of it. */
     bool heal_can_leak;
-    /* It signs with presignatures, which take 2k - 1 nodes to make. It has no `combine`. */
-    bool presigns;
     /* Signing goes on only while 2k - 1 holders are up. */
     bool needs_honest_majority;
 
-    /* From the answers of exactly `threshold` nodes, appends the e-th root of x if it verifies. */
-    bool (*combine)(const struct public_key *key, struct span x, node_set set,
-                    const struct span answers[static NODE_SLOTS], struct buffer *root);
+    /*
+     * From the answers of exactly `threshold` nodes, appends the e-th root of x if it verifies.
+     * NULL for ECDSA, whose answers go to ecdsa/sign.h.
+     */
     enum combined (*combine_checked)(const struct public_key *key, struct span x, node_set set,
                                      const struct span answers[static NODE_SLOTS],
                                      struct buffer *root);

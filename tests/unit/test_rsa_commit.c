@@ -1,3 +1,4 @@
+#include "crypto/public_key.h"
 #include "crypto/random.h"
 #include "crypto/rsa/commit.h"
 #include "support/unit.h"
@@ -93,10 +94,11 @@ TEST(teeth_pass_only_to_the_same_key)
     struct rsa_key *first = rsa_key_new(SPAN_OF(n), BYTES("\1\0\1"));
     struct rsa_key *same = rsa_key_new(SPAN_OF(n), BYTES("\1\0\1"));
     struct rsa_key *other = rsa_key_new(SPAN_OF(n), BYTES("\3"));
+    const struct public_key parent = {FAMILY_RSA, .rsa = first};
     assert_true(fixed_int_random(&exponent, 768, 768) &&
                 put_commitments(&powers[0], first, &exponent, 1, 768));
-    rsa_key_inherit(same, first);
-    rsa_key_inherit(other, first);
+    public_key_inherit(&(struct public_key){FAMILY_RSA, .rsa = same}, &parent);
+    public_key_inherit(&(struct public_key){FAMILY_RSA, .rsa = other}, &parent);
     assert_true(same->teeth->known && !other->teeth->known);
     assert_true(put_commitments(&powers[1], same, &exponent, 1, 768));
     assert_span_equal(buffer_span(&powers[0]), buffer_span(&powers[1]));

@@ -184,7 +184,7 @@ static void check_inverses(struct samples *samples)
         mpz_set_ui(samples->expected, !is_zero);
         assert_expected(samples, &x);
     }
-    scalar_of_fraction_var(samples->curve, &x, -3, 7);
+    x = scalar_lagrange_var(samples->curve, node_bit(3) | node_bit(10), 10, 0); /* -3/7 */
     mpz_set_ui(samples->expected, 7);
     assert_true(mpz_invert(samples->expected, samples->expected, samples->q));
     mpz_mul_si(samples->expected, samples->expected, -3);

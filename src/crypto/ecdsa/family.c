@@ -86,12 +86,6 @@ static const struct scheme *choose(const struct public_key *key, unsigned nodes,
     return scheme_check_ecdsa(nodes, threshold, err) ? &scheme_ecdsa : NULL;
 }
 
-static size_t commitment_cost(const struct public_key *key)
-{
-    (void)key;
-    return 1;
-}
-
 static struct request trial_request(const struct public_key *key, bool may_sign)
 {
     (void)key;
@@ -103,7 +97,6 @@ const struct scheme scheme_ecdsa = {
     .mode = MODE_ECDSA,
     .family = FAMILY_EC,
     .name = "ecdsa",
-    .presigns = true,
     .needs_honest_majority = true,
 };
 
@@ -116,6 +109,5 @@ const struct key_family_ops key_family_ec = {
     .decode = decode,
     .to_openssl = to_openssl,
     .choose = choose,
-    .commitment_cost = commitment_cost,
     .trial_request = trial_request,
 };

@@ -5,7 +5,6 @@
  */
 #include "crypto/ecdsa/scalar.h"
 #include "crypto/ecdsa/sharing.h"
-#include "crypto/lagrange.h"
 
 bool ec_heal_mask(const struct public_key *key, struct buffer *pad)
 {
@@ -40,14 +39,11 @@ bool ec_heal_contribution(const struct healing *healing, unsigned self, struct s
     static const int64_t signs[] = {1, 1, -1};
     const struct curve *curve = healing->sharing.key->curve;
     node_set others = healing->donors & ~node_bit(self);
-    struct lagrange weights;
-    struct scalar lambda;
     struct scalar terms[3];
     bool ok = scalar_decode(curve, &terms[0], share) && add_up(curve, others, sent, &terms[1]) &&
               add_up(curve, others, received, &terms[2]);
     if (ok) {
-        lagrange_at(&weights, healing->donors, healing->target);
-        scalar_of_fraction_var(curve, &lambda, weights.numerator[self], weights.denominator);
+        struct scalar lambda = scalar_lagrange_var(curve, healing->donors, self, healing->target);
         scalar_multiply(curve, &terms[0], &terms[0], &lambda);
         scalar_dot(curve, &terms[0], terms, signs, COUNT_OF(terms));
         put_scalar(donation, curve, &terms[0]);

@@ -19,8 +19,9 @@ void opening_init_var(struct opening *opening, const struct curve *curve, node_s
     *opening = (struct opening){.curve = curve, .members = set_size(members)};
     FOR_EACH_NODE (j, members & ~base)
         (void)fill_row(opening->checks[opening->check_count++], members, base, j);
-    scalar_of_fraction_var(curve, &opening->inverse_denominator, 1,
-                           fill_row(opening->at_zero, members, base, 0));
+    int64_t denominator = fill_row(opening->at_zero, members, base, 0);
+    scalar_dot(curve, &opening->inverse_denominator, &(struct scalar){{1}}, &denominator, 1);
+    scalar_invert_var(curve, &opening->inverse_denominator, &opening->inverse_denominator);
 }
 
 bool opening_open(const struct opening *opening, const struct scalar *shares, struct scalar *value)

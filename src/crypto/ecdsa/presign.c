@@ -3,7 +3,6 @@
 #include "crypto/ct_mask.h"
 #include "crypto/ecdsa/point.h"
 #include "crypto/ecdsa/sharing.h"
-#include "crypto/lagrange.h"
 #include "crypto/random.h"
 
 #include <string.h>
@@ -113,16 +112,6 @@ static void take_masks(struct round *round, struct scalar *sum)
     }
 }
 
-static struct scalar lambda_over(const struct presigning *state, node_set set)
-{
-    struct lagrange weights;
-    struct scalar lambda;
-    lagrange_at(&weights, set, 0);
-    scalar_of_fraction_var(state->plan.curve, &lambda, weights.numerator[state->self],
-                           weights.denominator);
-    return lambda;
-}
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is being declared */
 #define FOR_EACH_PRESIGNATURE(each, state)                                                         \
     for (struct presign_shares *each = (state)->shares;                                            \
@@ -144,7 +133,8 @@ static void deal_randomness(struct round *round)
 static void deal_products(struct round *round)
 {
     struct presigning *state = round->state;
-    const struct scalar lambda = lambda_over(state, state->plan.members);
+    const struct scalar lambda =
+        scalar_lagrange_var(round->curve, state->plan.members, state->self, 0);
     struct scalar weighted[2]; /* lambda_i b_i and lambda_i x_i */
     scalar_multiply(round->curve, &weighted[1], &lambda, &state->x);
     take_dealt(round, &state->e);
@@ -274,7 +264,8 @@ static void keep(struct round *round, const struct scalar *weight, const struct 
 /* Each sigma and tau must be 0 on its own: in a sum, offsets could cancel across the batch. */
 static void keep_presignatures(struct round *round)
 {
-    const struct scalar lambda = lambda_over(round->state, round->state->plan.signers);
+    const struct scalar lambda =
+        scalar_lagrange_var(round->curve, round->state->plan.signers, round->state->self, 0);
     struct points points;
     struct scalar r;
     points_open(&points, round->curve);

@@ -2,6 +2,7 @@
 
 #include "crypto/ct_mask.h"
 #include "crypto/fixed_int.h"
+#include "crypto/lagrange.h"
 #include "crypto/random.h"
 
 #include <endian.h>
@@ -175,13 +176,16 @@ void scalar_invert_var(const struct curve *curve, struct scalar *inverse, const 
     (void)limbs_invert_var(inverse->limb, x->limb, curve->order, curve->limbs);
 }
 
-void scalar_of_fraction_var(const struct curve *curve, struct scalar *x, int64_t numerator,
-                            int64_t denominator)
+struct scalar scalar_lagrange_var(const struct curve *curve, node_set set, unsigned index,
+                                  unsigned at)
 {
-    *x = (struct scalar){{1}};
-    scalar_dot(curve, x, x, &denominator, 1);
-    scalar_invert_var(curve, x, x);
-    scalar_dot(curve, x, x, &numerator, 1);
+    struct lagrange weights;
+    struct scalar x = {{1}};
+    lagrange_at(&weights, set, at);
+    scalar_dot(curve, &x, &x, &weights.denominator, 1);
+    scalar_invert_var(curve, &x, &x);
+    scalar_dot(curve, &x, &x, &weights.numerator[index], 1);
+    return x;
 }
 
 void scalar_draw(struct scalar_source *source, const struct curve *curve, struct scalar *x)

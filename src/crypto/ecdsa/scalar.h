@@ -41,10 +41,11 @@ void scalar_evaluate(const struct curve *curve, struct scalar *value,
 /* Makes its result public. */
 bool scalar_is_zero(const struct curve *curve, const struct scalar *x);
 
-/* These two are for public values. The inverse of zero is zero. */
+/* For a public value. The inverse of zero is zero. */
 void scalar_invert_var(const struct curve *curve, struct scalar *inverse, const struct scalar *x);
-void scalar_of_fraction_var(const struct curve *curve, struct scalar *x, int64_t numerator,
-                            int64_t denominator);
+/* The weight of node `index` when the set interpolates at `at`. */
+struct scalar scalar_lagrange_var(const struct curve *curve, node_set set, unsigned index,
+                                  unsigned at);
 
 /* Draws random bytes in bulk. Starts as {0}; wipe it when done. */
 struct scalar_source {

@@ -19,12 +19,6 @@ bool ecdsa_answer(const struct curve *curve, struct span presignature, struct sp
     return reader_done(&in) && !answer->failed;
 }
 
-bool ecdsa_combine(struct ec_verifier *verifier, struct span digest, node_set signers,
-                   const struct span answers[static NODE_SLOTS], struct buffer *signature)
-{
-    return ecdsa_combine_checked(verifier, digest, signers, answers, signature) == COMBINED_OK;
-}
-
 enum combined ecdsa_combine_checked(struct ec_verifier *verifier, struct span digest,
                                     node_set signers, const struct span answers[static NODE_SLOTS],
                                     struct buffer *signature)

@@ -128,24 +128,11 @@ static enum combined combine_t_rsa_var(const struct public_key *key, struct span
     return combine_var(false, key->rsa, x, set, answers, root);
 }
 
-static bool old_combine_d(const struct public_key *key, struct span x, node_set set,
-                          const struct span answers[static NODE_SLOTS], struct buffer *root)
-{
-    return combine_d_rsa_var(key, x, set, answers, root) == COMBINED_OK;
-}
-
-static bool old_combine_t(const struct public_key *key, struct span x, node_set set,
-                          const struct span answers[static NODE_SLOTS], struct buffer *root)
-{
-    return combine_t_rsa_var(key, x, set, answers, root) == COMBINED_OK;
-}
-
 const struct scheme scheme_d_rsa = {
     .mode = MODE_D_RSA,
     .family = FAMILY_RSA,
     .name = "d-rsa",
     .is_additive = true,
-    .combine = old_combine_d,
     .combine_checked = combine_d_rsa_var,
 };
 
@@ -154,6 +141,5 @@ const struct scheme scheme_t_rsa = {
     .family = FAMILY_RSA,
     .name = "t-rsa",
     .heal_can_leak = true,
-    .combine = old_combine_t,
     .combine_checked = combine_t_rsa_var,
 };

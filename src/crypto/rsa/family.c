@@ -1,9 +1,9 @@
 /* RSA's row in the table of key families. */
 #include "crypto/key_family.h"
-#include "crypto/rsa/pss_restrictions.h"
 #include "crypto/rsa/t_rsa.h"
 
 #include <openssl/core_names.h>
+#include <string.h>
 
 static bool encode(struct buffer *out, const EVP_PKEY *key, struct error *err)
 {
@@ -21,7 +21,8 @@ static bool decode(struct public_key *key, struct reader *in, struct error *err)
 
 static void inherit(struct public_key *key, const struct public_key *parent)
 {
-    rsa_key_inherit(key->rsa, parent->rsa);
+    if (BN_cmp(key->rsa->n, parent->rsa->n) == 0 && BN_cmp(key->rsa->g, parent->rsa->g) == 0)
+        memcpy(key->rsa->teeth, parent->rsa->teeth, COMB_TEETH_SIZE(key->rsa->len));
 }
 
 static const struct scheme *choose(const struct public_key *key, unsigned nodes, unsigned threshold,
@@ -56,7 +57,8 @@ static struct request trial_request(const struct public_key *key, bool may_sign)
 {
     static const uint8_t two[RSA_MAX_BYTES] = {[RSA_MAX_BYTES - 1] = 2};
     if (may_sign)
-        return rsa_trial_signature();
+        return (struct request){
+            .operation = OPERATION_SIGN_PKCS1, .hash = HASH_SHA256, .input = trial_digest()};
     return (struct request){.operation = OPERATION_DECRYPT,
                             .input = {two + sizeof(two) - key->rsa->len, key->rsa->len}};
 }

@@ -4,7 +4,6 @@
 
 #include <openssl/evp.h>
 #include <stdlib.h>
-#include <string.h>
 
 BN_CTX *scratch_open(void)
 {
@@ -49,11 +48,6 @@ static bool is_minimal_and_odd(struct span number)
            (number.data[number.len - 1] & 1) != 0;
 }
 
-static size_t teeth_size(const struct rsa_key *key)
-{
-    return sizeof(struct comb_teeth) + COMB_TEETH * key->len;
-}
-
 struct rsa_key *rsa_key_new(struct span n, struct span e)
 {
     if (!is_minimal_and_odd(n) || !is_minimal_and_odd(e))
@@ -67,7 +61,7 @@ struct rsa_key *rsa_key_new(struct span n, struct span e)
     key->montgomery = BN_MONT_CTX_new();
     key->len = n.len;
     key->width = (n.len + 7) / 8 * 64;
-    key->teeth = calloc(1, teeth_size(key));
+    key->teeth = calloc(1, COMB_TEETH_SIZE(key->len));
     fixed_int_from_bytes(&key->modulus, key->width, n);
 
     BN_CTX *scratch = scratch_open();
@@ -94,12 +88,6 @@ void rsa_key_free(struct rsa_key *key)
     BN_MONT_CTX_free(key->montgomery);
     free(key->teeth);
     free(key);
-}
-
-void rsa_key_inherit(const struct rsa_key *key, const struct rsa_key *from)
-{
-    if (BN_cmp(key->n, from->n) == 0 && BN_cmp(key->g, from->g) == 0)
-        memcpy(key->teeth, from->teeth, teeth_size(key));
 }
 
 BIGNUM *rsa_residue_var(const struct rsa_key *key, struct span bytes, BN_CTX *scratch)

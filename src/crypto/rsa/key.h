@@ -19,6 +19,7 @@ struct comb_teeth {
     bool known;
     uint8_t residues[];
 };
+#define COMB_TEETH_SIZE(len) (sizeof(struct comb_teeth) + COMB_TEETH * (len))
 
 /* Threads may share it, but only one may call commit.h. A residue is `len` big-endian bytes. */
 struct rsa_key {
@@ -36,8 +37,6 @@ struct rsa_key {
 /* Any size up to RSA_MAX_BITS. RSA_MIN_BITS is a policy, which the dealer applies on import. */
 struct rsa_key *rsa_key_new(struct span n, struct span e);
 void rsa_key_free(struct rsa_key *key);
-/* Copies the teeth that another copy of the same key has computed. */
-void rsa_key_inherit(const struct rsa_key *key, const struct rsa_key *from);
 
 /* A BN_CTX with an open frame, so that BN_CTX_get works at once. NULL on failure. */
 BN_CTX *scratch_open(void);

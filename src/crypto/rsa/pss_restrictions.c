@@ -95,17 +95,11 @@ static bool parameters_allow(struct span encoded, const struct request *request,
                 key.shortest_salt);
 }
 
-struct request rsa_trial_signature(void)
-{
-    return (struct request){
-        .operation = OPERATION_SIGN_PKCS1, .hash = HASH_SHA256, .input = trial_digest()};
-}
-
+/* Every RSA key allows the dealer's test, because dealers of format 1 send it for RSA-PSS too. */
 static bool is_trial(const struct request *request)
 {
-    const struct request trial = rsa_trial_signature();
-    return request->operation == trial.operation && request->hash == trial.hash &&
-           span_equal(request->input, trial.input);
+    return request->operation == OPERATION_SIGN_PKCS1 && request->hash == HASH_SHA256 &&
+           span_equal(request->input, trial_digest());
 }
 
 bool rsa_restrictions_allow(struct span spki, const struct request *request, struct error *err)

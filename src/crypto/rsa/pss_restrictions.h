@@ -5,12 +5,6 @@
 #include "base/error.h"
 #include "crypto/request.h"
 
-/*
- * The dealer's test of a key, which every RSA key allows, because dealers of format 1 send it for
- * RSA-PSS keys too. Its digest is plain text, so no message is known that the result would sign.
- */
-struct request rsa_trial_signature(void);
-
 /* It neither decodes the key nor allocates, so it can run for each request. */
 MUST_USE bool rsa_restrictions_allow(struct span spki, const struct request *request,
                                      struct error *err);
