@@ -1,4 +1,4 @@
-"""scripts/check-layers passes a small tree that keeps the order, and fails on each kind of fault."""
+"""scripts/check-layers passes a small tree in order, and fails on each kind of fault."""
 
 import sys
 
@@ -63,4 +63,6 @@ def test_a_call_cycle_fails(tmp_path):
 
 def test_a_missing_build_fails(tmp_path):
     checker = build.SOURCE / "scripts/check-layers"
-    assert "build the node first" in run(sys.executable, checker, tmp_path / "no.a", status=1).stderr
+    assert (
+        "build the node first" in run(sys.executable, checker, tmp_path / "no.a", status=1).stderr
+    )

@@ -206,7 +206,7 @@ static void finish_round_if_over(struct node *node)
 }
 
 /* A node that was down may have missed a revocation, so it polls its peers before it serves. */
-static void start_serving_when_informed(struct node *node)
+static void become_ready_when_informed(struct node *node)
 {
     if (node->ring.ready || (!set_within(node_peers(node), node->gossip.ever_answered) &&
                              !node_is_due(node, node->started_at + STARTUP_PATIENCE)))
@@ -231,5 +231,5 @@ void gossip_tick(struct node *node)
         start_round(node);
         (void)node_is_due(node, node->now + (node->peers.waiting != 0 ? ROUND_PATIENCE : 1));
     }
-    start_serving_when_informed(node);
+    become_ready_when_informed(node);
 }
