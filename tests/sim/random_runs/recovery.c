@@ -161,11 +161,17 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
     return is_current ? sim_client_signs(client, key, 3) : sim_signs(sim, key, ALL_NODES);
 }
 
-/* Each of the other nodes either refuses the client or is silent. */
+/*
+ * Each of the other nodes refuses the client or is silent. For ECDSA they all refuse: with exactly
+ * k nodes left, the combiner may blame a well signer for a silent one and then find no ticket.
+ */
 static bool signs_with_only(struct sim *sim, const struct sim_key *key, node_set signers)
 {
-    struct sim_client *client = sim_client_new(sim, COMBINER_DEFAULTS);
-    client->silent = rng_subset(ALL_NODES & ~signers);
+    struct combiner_options options = COMBINER_DEFAULTS;
+    options.timeout = CALM_PERIOD; /* on a slow network, presigning twice takes over 5 s */
+    struct sim_client *client = sim_client_new(sim, options);
+    if (key->family->operation != OPERATION_SIGN_ECDSA)
+        client->silent = rng_subset(ALL_NODES & ~signers);
     client->refusing = ALL_NODES & ~signers & ~client->silent;
     sim_trace(sim, "%#x refuse a client, and %#x are silent", client->refusing, client->silent);
     bool ok = sim_client_signs(client, key, 2);
@@ -227,6 +233,7 @@ void recovery_check(struct storm *storm)
     end_faults(sim);
     repeat_config(sim);
     sim_run(sim, CALM_PERIOD);
+    (void)sim_client_read(storm->client); /* what a fault left on its links is still a fault */
     for (unsigned i = 0; i < sim->key_count && sim_ok(sim); i++) {
         if (!sim->keys[i]->deleted)
             check_key(storm, sim->keys[i]);

@@ -18,12 +18,14 @@ static unsigned file_index(const struct sim_client *client, const struct id *key
     return index;
 }
 
-/* An empty offer of a roster stands for the TLS handshake: any reply to it opens the link. */
+/* An offer of the node's own roster stands for the TLS handshake: any reply opens the link. */
 static void connect_as(struct sim_client *client, unsigned node, unsigned file)
 {
-    static const uint8_t empty_blob[sizeof(uint32_t)];
+    struct buffer offer = {0};
+    put_blob(&offer, client->sim->host[node].credentials.roster_entry->encoded);
     client->link[node].call[file] = sim_call(client->sim, &client->file[file].key->client, node,
-                                             MESSAGE_ROSTER, SPAN_OF(empty_blob));
+                                             MESSAGE_ROSTER, buffer_span(&offer));
+    buffer_free(&offer);
 }
 
 static void look_up(void *context, unsigned node)
@@ -186,7 +188,7 @@ static bool deliver_from(struct sim_client *client, unsigned node, unsigned file
     return true;
 }
 
-static bool deliver_events(struct sim_client *client)
+bool sim_client_read(struct sim_client *client)
 {
     bool any = false;
     FOR_EACH_NODE (i, client->links.roster.nodes) {
@@ -238,7 +240,7 @@ static void serve(struct sim_client *client, millis until)
     struct sim *sim = client->sim;
     millis wake = core_wake_at(&client->links);
     while (client->in_flight > 0 && sim_ok(sim)) {
-        if (deliver_events(client) || sim->now >= wake) {
+        if (sim_client_read(client) || sim->now >= wake) {
             core_tick(&client->links, sim->now);
             for (unsigned file = 0; file < SIM_KEYS_MAX && client->file[file].key != NULL; file++)
                 take_results(client, &client->file[file]);

@@ -60,6 +60,8 @@ struct sim_key_file *sim_client_key_file(struct sim_client *client, const struct
 void sim_client_sign(struct sim_client *client, const struct sim_key *key, unsigned count);
 /* Cancels one of the key's operations, if it has any. */
 void sim_client_cancel(struct sim_client *client, const struct sim_key *key);
+/* Gives the core all that has arrived. Takes no step. False if there was nothing. */
+bool sim_client_read(struct sim_client *client);
 /* Like sim_run. */
 void sim_client_run(struct sim_client *client, millis duration);
 /* Runs until nothing is in flight. If that takes longer than the time-out, the simulation fails. */
