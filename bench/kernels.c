@@ -47,7 +47,7 @@ static unsigned with_kernel(enum modexp_kernel kernel, const struct problem *pro
                                    .base = buffer_span(&problem->base),
                                    .exponent = buffer_span(&problem->share)};
     modexp_raise(kernel, powers, count);
-    put_wide(answer, &powers[0].result, problem->key->len);
+    put_fixed_int(answer, &powers[0].result, problem->key->len);
     return count;
 }
 

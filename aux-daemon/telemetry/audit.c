@@ -2,7 +2,7 @@
 
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/ration.h"
-#include "base/token_bucket.h"
+#include "protocol/token_bucket.h"
 
 #include <errno.h>
 #include <fcntl.h>

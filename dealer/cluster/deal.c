@@ -25,7 +25,7 @@ bool deal_key_matches(const EVP_PKEY *secret, const struct key_entry *key)
     struct buffer encoded = {0};
     struct error ignored;
     bool same = put_public_key(&encoded, secret, &ignored) &&
-                span_equal(buffer_span(&encoded), key->public_key);
+                span_equal_var(buffer_span(&encoded), key->public_key);
     buffer_free(&encoded);
     return same;
 }
@@ -84,7 +84,7 @@ static bool describe_key(struct key_entry *key, const struct key_parts *parts, c
 static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct key_entry *key,
                         const struct sharing *sharing, uint64_t highest, struct error *err)
 {
-    struct entry *entry = key_entry_sign(key, &cluster->credentials.identity, err);
+    struct entry *entry = change_sign_key(cluster, key, err);
     const struct record_fields fields = {
         .key_entry = entry,
         .roster_entry = cluster->credentials.roster_entry,

@@ -101,7 +101,7 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
               client_prepare_file(file, arguments, err);
     client.pin = identity.pin;
     wipe(&identity, sizeof(identity));
-    return ok ? client_entry_sign(&client, &cluster->credentials.identity, err) : NULL;
+    return ok ? change_sign_client(cluster, &client, err) : NULL;
 }
 
 bool client_try(struct key_file *file, struct node_check *node_check, struct error *err)

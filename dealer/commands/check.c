@@ -12,7 +12,7 @@
 
 static bool check_activation(struct error *err)
 {
-    if (!activation_check(err))
+    if (!check_openssl_conf(err))
         return false;
     puts("ok    the Hermes provider is active");
     return true;

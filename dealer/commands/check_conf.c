@@ -109,7 +109,7 @@ static bool check_default_provider(const char *path, struct error *err)
                 "OpenSSL's default provider is not active beside Hermes in %s; " WRITE_AGAIN, path);
 }
 
-bool activation_check(struct error *err)
+bool check_openssl_conf(struct error *err)
 {
     (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
     bool is_active = OSSL_PROVIDER_available(NULL, "hermes");

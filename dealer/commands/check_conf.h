@@ -5,6 +5,6 @@
 #include "base/error.h"
 
 /* Loads the configuration into OpenSSL's default context, as a server would. */
-MUST_USE bool activation_check(struct error *err);
+MUST_USE bool check_openssl_conf(struct error *err);
 
 #endif

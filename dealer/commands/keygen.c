@@ -30,7 +30,7 @@ static bool take_commitments(void *context, unsigned node, struct message *reply
         put_span(&keygen->commitments, commitments);
     keygen->agreeing |= node_bit(node);
     return (commitments.len == keygen->threshold * keygen->curve->point_len &&
-            span_equal(commitments, buffer_span(&keygen->commitments))) ||
+            span_equal_var(commitments, buffer_span(&keygen->commitments))) ||
            FAIL(err, ERROR_WRONG_ANSWER, "it reports another key than some other node does");
 }
 

@@ -106,7 +106,7 @@ static json_t *report_clients(const struct survey *survey, const struct id *key_
     const struct survey_item *item = NULL;
     for (size_t at = 0; (item = survey_next(survey, ENTRY_CLIENT, &at)) != NULL;) {
         const struct client_entry *client = &item->client;
-        if (id_compare(&client->key_id, key_id) != 0)
+        if (id_compare_var(&client->key_id, key_id) != 0)
             continue;
         json_t *rights = json_pack("[s*s*]", (client->rights & RIGHT_SIGN) != 0 ? "sign" : NULL,
                                    (client->rights & RIGHT_DECRYPT) != 0 ? "decrypt" : NULL);

@@ -31,7 +31,7 @@ const struct key_file *combiner_key_file(const struct combiner *combiner);
 const struct public_key *combiner_public_key(const struct combiner *combiner);
 
 /*
- * Appends the result: a DER ECDSA signature, or the e-th root of what rsa_encode gives. The nodes
+ * Appends the result: a DER ECDSA signature, or the e-th root of what rsa_pad gives. The nodes
  * see a ciphertext only blinded.
  */
 MUST_USE bool combiner_perform(struct combiner *combiner, const struct request *request,

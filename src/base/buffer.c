@@ -5,7 +5,7 @@
 
 #define BUFFER_MAX ((size_t)1 << 28)
 
-bool span_equal(struct span a, struct span b)
+bool span_equal_var(struct span a, struct span b)
 {
     return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
 }

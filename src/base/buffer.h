@@ -31,7 +31,7 @@ struct buffer {
 
 struct heap;
 
-bool span_equal(struct span a, struct span b);
+bool span_equal_var(struct span a, struct span b);
 
 struct span buffer_span(const struct buffer *buffer);
 /* Appends `len` bytes for the caller to fill. NULL on failure. */

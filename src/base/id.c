@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 #include <string.h>
 
-int id_compare(const struct id *a, const struct id *b)
+int id_compare_var(const struct id *a, const struct id *b)
 {
     return memcmp(a->bytes, b->bytes, ID_LEN);
 }

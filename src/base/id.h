@@ -11,7 +11,7 @@ struct id {
     uint8_t bytes[ID_LEN];
 };
 
-int id_compare(const struct id *a, const struct id *b);
+int id_compare_var(const struct id *a, const struct id *b);
 /* Constant time, since cookies are ids too. */
 bool id_equal(const struct id *a, const struct id *b);
 bool id_is_zero(const struct id *id);

@@ -10,7 +10,7 @@ static size_t position_of(const struct table *table, const struct id *id)
     size_t high = table->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (id_compare(table->rows[middle], id) < 0)
+        if (id_compare_var(table->rows[middle], id) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -21,7 +21,7 @@ static size_t position_of(const struct table *table, const struct id *id)
 void *table_find(const struct table *table, const struct id *id)
 {
     size_t at = position_of(table, id);
-    return at < table->count && id_compare(table->rows[at], id) == 0 ? table->rows[at] : NULL;
+    return at < table->count && id_compare_var(table->rows[at], id) == 0 ? table->rows[at] : NULL;
 }
 
 bool table_insert(struct table *table, void *row)

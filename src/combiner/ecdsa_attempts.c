@@ -157,7 +157,7 @@ static void judge(struct attempts *attempts, const struct attempt *attempt)
         answers[i] = buffer_span(&attempt->answers[i]);
     struct buffer *signature = attempts->right == 0 ? &attempts->op->result : &surplus;
     enum combined combined =
-        ecdsa_combine_checked(verifier, attempts->digest, signers, answers, signature);
+        ecdsa_combine_var(verifier, attempts->digest, signers, answers, signature);
     if (combined == COMBINED_OK) {
         attempts->right |= signers;
     } else if (combined == COMBINED_NO_MEMORY) {

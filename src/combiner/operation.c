@@ -1,6 +1,6 @@
 #include "combiner/operation.h"
 
-#include "base/token_bucket.h"
+#include "protocol/token_bucket.h"
 
 /*
  * After a time-out, operations do not wait long for nodes that are still silent: only a tenth of

@@ -50,7 +50,7 @@ static bool combines(struct rsa_answers *answers, const struct answer_group *gro
     FOR_EACH_NODE (i, set)
         values[i] = buffer_span(&group->values[i]);
     enum combined combined =
-        group->epoch.scheme->combine_checked(answers->key, answers->x, set, values, result);
+        group->epoch.scheme->combine_var(answers->key, answers->x, set, values, result);
     if (combined == COMBINED_NO_MEMORY) {
         answers->out_of_memory = true;
         buffer_free(result); /* a failed write would fail every later set too */

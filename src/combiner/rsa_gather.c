@@ -33,7 +33,7 @@ static bool begin_decryption(struct key_operation *op, const struct rsa_key *key
     if ((op->session->key->rights & RIGHT_DECRYPT) == 0)
         return FAIL(err, ERROR_DENIED,
                     "this key file may not decrypt; have one issued with --allow sign,decrypt");
-    switch (rsa_classify(key, op->request.input)) {
+    switch (rsa_classify_var(key, op->request.input)) {
     case RSA_VALUE_TOO_LARGE:
         return FAIL(err, ERROR_ARGUMENT, "the ciphertext is not below the modulus");
     case RSA_VALUE_OWN_ROOT:
@@ -53,7 +53,7 @@ static bool begin(struct key_operation *op, struct error *err)
     state->widened_at = NEVER;
     return op->request.operation == OPERATION_DECRYPT
                ? begin_decryption(op, key->rsa, err)
-               : rsa_encode(key->rsa, &op->request, state->x, err);
+               : rsa_pad(key->rsa, &op->request, state->x, err);
 }
 
 static bool take_reply(struct key_operation *op, unsigned node, const struct use_reply *reply,

@@ -97,5 +97,5 @@ bool entry_beats(const struct entry *challenger, const struct entry *holder)
         return challenger->kind == ENTRY_TOMBSTONE;
     if (challenger->generation != holder->generation)
         return challenger->generation > holder->generation;
-    return id_compare(&challenger->hash, &holder->hash) > 0;
+    return id_compare_var(&challenger->hash, &holder->hash) > 0;
 }

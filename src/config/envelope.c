@@ -48,7 +48,8 @@ bool envelope_open(struct span file, enum file_kind kind, struct reader *content
         return FAIL(err, ERROR_MALFORMED, "the %s is damaged: its checksum is wrong", name);
 
     *contents = reader_of(covered);
-    if (!span_equal(get_span(contents, sizeof(magic)), SPAN_OF(magic)) || get_u8(contents) != kind)
+    if (!span_equal_var(get_span(contents, sizeof(magic)), SPAN_OF(magic)) ||
+        get_u8(contents) != kind)
         return FAIL(err, ERROR_MALFORMED, "this is not a Hermes %s", name);
     unsigned format = get_u8(contents);
     if (format != kinds[kind].format)

@@ -104,7 +104,7 @@ bool roster_upgrade(struct roster *roster, struct entry **entry, struct span off
 unsigned roster_find_pin(const struct roster *roster, const struct id *pin)
 {
     FOR_EACH_NODE (i, roster->nodes) {
-        if (id_compare(&roster->node[i].pin, pin) == 0)
+        if (id_compare_var(&roster->node[i].pin, pin) == 0)
             return i;
     }
     return 0;

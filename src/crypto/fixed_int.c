@@ -32,7 +32,7 @@ bool fixed_int_random(struct fixed_int *x, size_t width, size_t bits)
     return ok;
 }
 
-void put_wide(struct buffer *out, const struct fixed_int *x, size_t len)
+void put_fixed_int(struct buffer *out, const struct fixed_int *x, size_t len)
 {
     out->failed |= len > (size_t)x->limbs * 8;
     uint8_t *bytes = buffer_extend(out, len);

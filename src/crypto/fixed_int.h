@@ -27,7 +27,7 @@ void fixed_int_from_bytes(struct fixed_int *x, size_t width, struct span bytes);
 /* Uniform in [0, 2^bits). */
 MUST_USE bool fixed_int_random(struct fixed_int *x, size_t width, size_t bits);
 /* Appends the low `len` bytes, big-endian. The buffer fails if x has fewer. */
-void put_wide(struct buffer *out, const struct fixed_int *x, size_t len);
+void put_fixed_int(struct buffer *out, const struct fixed_int *x, size_t len);
 void fixed_int_wipe(struct fixed_int *x);
 
 void fixed_int_add(struct fixed_int *x, const struct fixed_int *y);

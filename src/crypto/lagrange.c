@@ -16,7 +16,7 @@ static int64_t gcd_var(int64_t a, int64_t b)
  * Each product is at most 16! < 2^45, and the common denominator divides 15!. Once reduced, every
  * result is below 2^24 for every set and point; the unit tests try them all.
  */
-void lagrange_at(struct lagrange *out, node_set set, unsigned at)
+void lagrange_at_var(struct lagrange *out, node_set set, unsigned at)
 {
     int64_t below[NODE_SLOTS] = {0};
     *out = (struct lagrange){.denominator = 1};

@@ -12,6 +12,6 @@ struct lagrange {
     int64_t numerator[NODE_SLOTS];
 };
 
-void lagrange_at(struct lagrange *out, node_set set, unsigned at);
+void lagrange_at_var(struct lagrange *out, node_set set, unsigned at);
 
 #endif

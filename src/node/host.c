@@ -53,7 +53,7 @@ void node_note_write_failure(struct node *node, const struct error *why)
 node_set node_peers(const struct node *node)
 {
     const struct roster *roster = &node->ring.roster;
-    bool enrolled = id_compare(&roster->node[node->self].pin, &node->pin) == 0;
+    bool enrolled = id_compare_var(&roster->node[node->self].pin, &node->pin) == 0;
     return enrolled ? roster->nodes & ~node_bit(node->self) : 0;
 }
 

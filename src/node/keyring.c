@@ -227,7 +227,7 @@ void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accuse
     FOR_EACH_NODE (i, accused) {
         struct new_accusers *accusers = &ring->accusers[i];
         unsigned n = 0;
-        while (n < accusers->count && id_compare(&accusers->pins[n], peer) != 0)
+        while (n < accusers->count && id_compare_var(&accusers->pins[n], peer) != 0)
             n++;
         if (n == accusers->count && n < ACCUSERS_MAX)
             accusers->pins[accusers->count++] = *peer;
@@ -272,7 +272,7 @@ struct node_key *keyring_next_key(const struct keyring *ring, size_t *at)
 struct held_share *key_held_share(const struct node_key *key, const struct id *epoch_id)
 {
     struct held_share *held = key->held;
-    while (held != NULL && id_compare(&held->record->epoch.id, epoch_id) != 0)
+    while (held != NULL && id_compare_var(&held->record->epoch.id, epoch_id) != 0)
         held = held->lower;
     return held;
 }
@@ -295,9 +295,9 @@ void put_held_epochs(struct buffer *out, const struct node_key *key)
 
 enum role keyring_role(const struct keyring *ring, const struct id *pin)
 {
-    if (id_compare(pin, &ring->admin) == 0)
+    if (id_compare_var(pin, &ring->admin) == 0)
         return ROLE_ADMIN;
-    if (id_compare(pin, &ring->roster.cron) == 0)
+    if (id_compare_var(pin, &ring->roster.cron) == 0)
         return ROLE_CRON;
     if (roster_find_pin(&ring->roster, pin) != 0)
         return ROLE_NODE;
@@ -342,6 +342,6 @@ struct record *key_find_record(const struct node_key *key, const struct id *epoc
     const struct held_share *held = key_held_share(key, epoch_id);
     if (held != NULL)
         return held->record;
-    bool adopted = key->adopted != NULL && id_compare(&key->adopted->epoch.id, epoch_id) == 0;
+    bool adopted = key->adopted != NULL && id_compare_var(&key->adopted->epoch.id, epoch_id) == 0;
     return adopted ? key->adopted : table_find(&key->peer_records, epoch_id);
 }

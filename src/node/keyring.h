@@ -6,13 +6,13 @@
 #define HERMES_NODE_KEYRING_H
 
 #include "base/table.h"
-#include "base/token_bucket.h"
 #include "config/role_file.h"
 #include "crypto/idle_secret.h"
 #include "node/audit_event.h"
 #include "node/signer_ops.h"
 #include "protocol/history_message.h"
 #include "protocol/poll_message.h"
+#include "protocol/token_bucket.h"
 
 #include <pthread.h>
 #include <sys/queue.h>

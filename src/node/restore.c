@@ -5,7 +5,7 @@
 bool node_restore_entry(struct node *node, struct span entry, struct error *err)
 {
     struct config_item *item = merge_entry(node, entry, err);
-    if (item != NULL && span_equal(item->entry->encoded, entry))
+    if (item != NULL && span_equal_var(item->entry->encoded, entry))
         item->unsaved = false;
     return item != NULL;
 }

@@ -8,7 +8,7 @@ int epoch_compare(const struct epoch *a, const struct epoch *b)
         return a->roster_generation < b->roster_generation ? -1 : 1;
     if (a->number != b->number)
         return a->number < b->number ? -1 : 1;
-    return id_compare(&a->id, &b->id);
+    return id_compare_var(&a->id, &b->id);
 }
 
 bool epoch_equal(const struct epoch *a, const struct epoch *b)

@@ -83,7 +83,7 @@ struct peer_epochs *peer_epochs_decode(struct span encoded, struct error *err)
 bool peer_epochs_list(const struct peer_epochs *epochs, const struct id *epoch_id)
 {
     for (unsigned i = 0; epochs != NULL && i < epochs->count; i++) {
-        if (id_compare(&epochs->held[i].id, epoch_id) == 0)
+        if (id_compare_var(&epochs->held[i].id, epoch_id) == 0)
             return true;
     }
     return false;
@@ -91,5 +91,6 @@ bool peer_epochs_list(const struct peer_epochs *epochs, const struct id *epoch_i
 
 bool peer_epochs_adopted(const struct peer_epochs *epochs, const struct id *epoch_id)
 {
-    return epochs != NULL && epochs->has_adopted && id_compare(&epochs->adopted.id, epoch_id) == 0;
+    return epochs != NULL && epochs->has_adopted &&
+           id_compare_var(&epochs->adopted.id, epoch_id) == 0;
 }

@@ -113,7 +113,8 @@ struct survey_item *survey_next_client(const struct survey *survey, const struct
 {
     struct survey_item *item = NULL;
     while ((item = survey_next(survey, ENTRY_CLIENT, at)) != NULL) {
-        if (id_compare(&item->client.key_id, key_id) == 0 && strcmp(item->client.name, name) == 0)
+        if (id_compare_var(&item->client.key_id, key_id) == 0 &&
+            strcmp(item->client.name, name) == 0)
             break;
     }
     return item;

@@ -37,8 +37,8 @@ static void tell(const char *lie, struct buffer *answer, size_t len)
 static bool checks_own_share(const struct partial *partial)
 {
     struct buffer g = {0};
-    bool is_g =
-        put_residue(&g, partial->key, partial->key->g) && span_equal(buffer_span(&g), partial->x);
+    bool is_g = put_residue(&g, partial->key, partial->key->g) &&
+                span_equal_var(buffer_span(&g), partial->x);
     buffer_free(&g);
     return is_g;
 }

@@ -106,7 +106,7 @@ static void shift_donation(const struct shifting *shifting, struct sim_packet *p
     fixed_int_add_power_of_two(&shift, shifting->exponent);
     fixed_int_scale(&shift, shifting->factor);
     fixed_int_add(&donation, &shift);
-    put_wide(&shifted, &donation, run->payload.len);
+    put_fixed_int(&shifted, &donation, run->payload.len);
     run->payload = buffer_span(&shifted);
     packet_write_run(packet, run);
     buffer_free(&shifted);
@@ -153,7 +153,7 @@ TEST(heals_shifted_by_one_by_d_and_out_of_range_look_the_same)
     size_t share_bits = t_rsa_share_bits(sim->keys[0]->public_key.rsa);
     scene_close(sim);
     struct lagrange weights;
-    lagrange_at(&weights, node_bit(1) | node_bit(3), 2);
+    lagrange_at_var(&weights, node_bit(1) | node_bit(3), 2);
     assert_int_equal(weights.denominator, 2);
 
     struct shifting by_one = {.factor = 1};
@@ -173,7 +173,7 @@ TEST(heals_shifted_by_one_by_d_and_out_of_range_look_the_same)
 
     struct shifting none = {0};
     assert_true(heals_despite(&none));
-    assert_false(span_equal(buffer_span(&none.shown), buffer_span(&by_one.shown)));
+    assert_false(span_equal_var(buffer_span(&none.shown), buffer_span(&by_one.shown)));
     buffer_free(&none.shown);
     buffer_free(&by_one.shown);
 }

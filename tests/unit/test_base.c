@@ -10,7 +10,7 @@ static bool read_sample(struct span bytes)
     char text[4];
     struct reader in = reader_of(bytes);
     bool same = get_u8(&in) == 1 && get_u16(&in) == 0x0203 && get_u32(&in) == 0x04050607 &&
-                get_u64(&in) == 0x08090a0b0c0d0e0f && span_equal(get_blob(&in), BYTES("xy"));
+                get_u64(&in) == 0x08090a0b0c0d0e0f && span_equal_var(get_blob(&in), BYTES("xy"));
     get_text(&in, text, sizeof(text));
     return reader_done(&in) && same && strcmp(text, "h?i") == 0;
 }
@@ -126,7 +126,7 @@ TEST(a_table_stays_sorted)
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         assert_ptr_equal(table_find(&table, &rows[i]), i % 2 == 1 ? &rows[i] : NULL);
     for (size_t i = 1; i < table.count; i++)
-        assert_true(id_compare(table.rows[i - 1], table.rows[i]) < 0);
+        assert_true(id_compare_var(table.rows[i - 1], table.rows[i]) < 0);
     table_free(&table);
 }
 

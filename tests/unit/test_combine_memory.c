@@ -36,9 +36,9 @@ static enum combined combine(const struct problem *problem, node_set set)
         answers[i] = buffer_span(&problem->answers[i]);
     enum combined verdict =
         problem->verifier != NULL
-            ? ecdsa_combine_checked(problem->verifier, problem->input, set, answers, &out)
-            : problem->shared->scheme->combine_checked(&problem->shared->key->public_key,
-                                                       problem->input, set, answers, &out);
+            ? ecdsa_combine_var(problem->verifier, problem->input, set, answers, &out)
+            : problem->shared->scheme->combine_var(&problem->shared->key->public_key,
+                                                   problem->input, set, answers, &out);
     buffer_free(&out);
     return verdict;
 }

@@ -139,7 +139,7 @@ static void check_heals(struct shared_key *shared)
         struct buffer share = {0};
         shared_key_donate(shared, &healing, donations);
         /* Without the pads, a donation would be a fixed multiple of the donor's share. */
-        assert_false(span_equal(buffer_span(&previous), buffer_span(&donations[2])));
+        assert_false(span_equal_var(buffer_span(&previous), buffer_span(&donations[2])));
         buffer_free(&previous);
         put_span(&previous, buffer_span(&donations[2]));
         spoil(curve, flaw, &donations[9]);

@@ -217,8 +217,8 @@ static bool split_digests_give_the_key(const struct test_batch *batch)
     points_open(&points, curve);
     put_multiple(&point, &points, &x);
     assert_true(points_close(&points));
-    bool found = span_equal(buffer_span(&point),
-                            (struct span){batch->shared->key->public_key.point, curve->point_len});
+    bool found = span_equal_var(
+        buffer_span(&point), (struct span){batch->shared->key->public_key.point, curve->point_len});
     buffer_free(&point);
     return found;
 }

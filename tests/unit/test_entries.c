@@ -47,7 +47,7 @@ TEST(merging_is_a_total_order_with_tombstones_on_top)
     struct id subject = id_of(1);
     struct entry *a = signed_client(&admin, 2, 10);
     struct entry *b = signed_client(&admin, 2, 20);
-    bool a_first = id_compare(&a->hash, &b->hash) < 0;
+    bool a_first = id_compare_var(&a->hash, &b->hash) < 0;
     struct entry *rising[] = {
         signed_client(&admin, 1, 0),
         a_first ? a : b,

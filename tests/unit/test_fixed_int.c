@@ -4,7 +4,7 @@
 static void to_mpz(mpz_t out, const struct fixed_int *x)
 {
     struct buffer bytes = {0};
-    put_wide(&bytes, x, (size_t)x->limbs * 8);
+    put_fixed_int(&bytes, x, (size_t)x->limbs * 8);
     mpz_import(out, bytes.len, 1, 1, 0, 0, bytes.data);
     buffer_free(&bytes);
 }
@@ -67,9 +67,9 @@ TEST(conversions_stay_inside_the_width)
     memset(too_long, 0xff, sizeof(too_long));
     memcpy(too_long + sizeof(too_long) - 8, (const uint8_t[]){1, 2, 3, 4, 5, 6, 7, 8}, 8);
     fixed_int_from_bytes(&x, 64, SPAN_OF(too_long));
-    put_wide(&out, &x, 8);
+    put_fixed_int(&out, &x, 8);
     assert_span_equal(buffer_span(&out), BYTES("\1\2\3\4\5\6\7\10"));
-    put_wide(&out, &x, 9);
+    put_fixed_int(&out, &x, 9);
     assert_true(out.failed);
     buffer_free(&out);
 }

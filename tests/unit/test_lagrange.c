@@ -15,7 +15,7 @@ static void product_at(mpz_t product, node_set set, unsigned x)
 static int64_t check_point(node_set set, unsigned at, mpz_t bottoms[static NODE_SLOTS], mpz_t spare)
 {
     struct lagrange weights;
-    lagrange_at(&weights, set, at);
+    lagrange_at_var(&weights, set, at);
     assert_true(weights.denominator > 0);
     int64_t largest = weights.denominator;
     mp_limb_t common = (mp_limb_t)weights.denominator;

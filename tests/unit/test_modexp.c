@@ -63,7 +63,7 @@ static void assert_like_openssl(const struct example *example, const struct powe
     BIGNUM *exponent = BN_bin2bn(power->exponent.data, (int)power->exponent.len, NULL);
     assert_true(BN_mod_exp(x, x, exponent, n, scratch) &&
                 BN_bn2binpad(x, expected, (int)power->base.len) > 0);
-    put_wide(&actual, &power->result, power->base.len);
+    put_fixed_int(&actual, &power->result, power->base.len);
     assert_memory_equal(actual.data, expected, power->base.len);
     buffer_free(&actual);
     BN_free(n);
@@ -88,7 +88,7 @@ static void check_comb(enum modexp_kernel kernel, const struct example *example)
     for (size_t tooth = 1; tooth < COMB_TEETH; tooth++) {
         struct power step = {power.modulus, teeth[tooth - 1], .exponent = SPAN_OF(two_to_the_gap)};
         modexp_raise(kernel, &step, 1);
-        put_wide(&bytes[tooth], &step.result, power.base.len);
+        put_fixed_int(&bytes[tooth], &step.result, power.base.len);
         teeth[tooth] = buffer_span(&bytes[tooth]);
     }
     power.teeth = teeth;

@@ -16,14 +16,14 @@ TEST(the_nodes_see_a_fresh_value_whose_root_gives_the_message)
         struct buffer root = {0};
         struct buffer message = {0};
         assert_true(rsa_blind(key.public_key.rsa, buffer_span(&x), &seen[i], &unblinder));
-        assert_false(span_equal(buffer_span(&seen[i]), buffer_span(&x)));
+        assert_false(span_equal_var(buffer_span(&seen[i]), buffer_span(&x)));
         put_openssl_root(&root, &key, buffer_span(&seen[i]));
         assert_true(rsa_unblind(key.public_key.rsa, buffer_span(&root), &unblinder, &message));
         assert_span_equal(buffer_span(&message), buffer_span(&expected));
         buffer_free(&root);
         buffer_free(&message);
     }
-    assert_false(span_equal(buffer_span(&seen[0]), buffer_span(&seen[1])));
+    assert_false(span_equal_var(buffer_span(&seen[0]), buffer_span(&seen[1])));
     buffer_free(&seen[0]);
     buffer_free(&seen[1]);
     buffer_free(&x);

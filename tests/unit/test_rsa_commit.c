@@ -27,7 +27,7 @@ static void put_openssl_power(struct buffer *out, const struct rsa_key *key,
                               const struct fixed_int *exponent)
 {
     struct buffer bytes = {0};
-    put_wide(&bytes, exponent, (size_t)exponent->limbs * 8);
+    put_fixed_int(&bytes, exponent, (size_t)exponent->limbs * 8);
     BIGNUM *number = BN_bin2bn(bytes.data, (int)bytes.len, NULL);
     BIGNUM *power = BN_new();
     BN_CTX *scratch = BN_CTX_new();

@@ -48,7 +48,7 @@ static bool agrees_with_openssl(const struct test_key *key, const struct request
     EVP_PKEY_CTX *context = openssl_context(key, request, EVP_PKEY_sign_init);
     bool signs = EVP_PKEY_sign(context, theirs, &len, digest.data, digest.len) == 1;
     EVP_PKEY_CTX_free(context);
-    assert_int_equal(rsa_encode(key->public_key.rsa, request, x, &err), signs);
+    assert_int_equal(rsa_pad(key->public_key.rsa, request, x, &err), signs);
     if (!signs)
         return false;
 
@@ -127,10 +127,10 @@ TEST(a_signing_client_cannot_choose_a_raw_value)
     uint8_t x[128];
     struct test_key key = test_key_generate(1024, 2, 65537);
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_refused(rsa_encode(key.public_key.rsa, &cases[i].request, x, &err), &err,
-                       cases[i].code, cases[i].words);
+        assert_refused(rsa_pad(key.public_key.rsa, &cases[i].request, x, &err), &err, cases[i].code,
+                       cases[i].words);
     struct request raw = {.operation = OPERATION_DECRYPT, .input = noise_of(sizeof(x))};
-    assert_ok(rsa_encode(key.public_key.rsa, &raw, x, &err), &err);
+    assert_ok(rsa_pad(key.public_key.rsa, &raw, x, &err), &err);
     assert_memory_equal(x, noise, sizeof(x));
     test_key_free(&key);
 }

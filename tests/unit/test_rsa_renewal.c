@@ -296,7 +296,7 @@ TEST(heals_shifted_by_one_by_d_and_out_of_range_fail_alike)
     struct lagrange weights;
     struct buffer offset = {0};
     struct buffer neighbour = {0};
-    lagrange_at(&weights, healing.donors, healing.target);
+    lagrange_at_var(&weights, healing.donors, healing.target);
     int64_t d = weights.denominator;
     assert_true(d > 1);
     put_number(&offset, bits, 1, t_rsa_offset_exponent(rsa), 0);
@@ -338,7 +338,7 @@ TEST(donations_are_fresh_and_make_only_their_own_target)
     shared_key_donate(&shared, &healing, first);
     shared_key_donate(&shared, &healing, second);
     FOR_EACH_NODE (i, healing.donors)
-        assert_false(span_equal(buffer_span(&first[i]), buffer_span(&second[i])));
+        assert_false(span_equal_var(buffer_span(&first[i]), buffer_span(&second[i])));
     assert_true(recovers(&healing, first, &shares));
     buffer_free(&shares);
     assert_false(recovers(&elsewhere, first, &shares));

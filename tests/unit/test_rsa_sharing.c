@@ -58,7 +58,7 @@ static bool combines(const struct trial *trial, node_set set)
     struct buffer root = {0};
     FOR_EACH_NODE (i, set)
         answers[i] = buffer_span(&trial->answers[i]);
-    enum combined verdict = trial->shared.scheme->combine_checked(
+    enum combined verdict = trial->shared.scheme->combine_var(
         &trial->shared.key->public_key, buffer_span(&trial->x), set, answers, &root);
     bool ok = verdict == COMBINED_OK;
     assert_int_not_equal(verdict, COMBINED_NO_MEMORY);

@@ -1,5 +1,5 @@
 /* Nodes whose meters are out of step, and a client that asks all of them every millisecond. */
-#include "base/token_bucket.h"
+#include "protocol/token_bucket.h"
 #include "support/unit.h"
 
 #define START 100000

@@ -7,7 +7,7 @@ static int64_t fill_row(int64_t row[static MAX_NODES], node_set members, node_se
 {
     struct lagrange weights;
     size_t place = 0;
-    lagrange_at(&weights, base, at);
+    lagrange_at_var(&weights, base, at);
     FOR_EACH_NODE (i, members)
         row[place++] = i == at ? -weights.denominator : weights.numerator[i];
     return weights.denominator;

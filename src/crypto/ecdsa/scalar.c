@@ -181,7 +181,7 @@ struct scalar scalar_lagrange_var(const struct curve *curve, node_set set, unsig
 {
     struct lagrange weights;
     struct scalar x = {{1}};
-    lagrange_at(&weights, set, at);
+    lagrange_at_var(&weights, set, at);
     scalar_dot(curve, &x, &x, &weights.denominator, 1);
     scalar_invert_var(curve, &x, &x);
     scalar_dot(curve, &x, &x, &weights.numerator[index], 1);

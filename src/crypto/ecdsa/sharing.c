@@ -84,7 +84,7 @@ static bool value_fits(const struct ec_generation *group, enum lowest_term lowes
     bool is_scalar = scalar_decode(group->curve, &secret, value);
     put_multiple(&actual, &points, &secret);
     bool fits = points_close(&points) && reader_done(&points_in) && is_scalar &&
-                span_equal(buffer_span(&actual), buffer_span(&expected));
+                span_equal_var(buffer_span(&actual), buffer_span(&expected));
     wipe(&secret, sizeof(secret));
     buffer_free(&expected);
     buffer_free(&actual);
@@ -96,8 +96,8 @@ bool ec_share_is_valid(const struct sharing *sharing, unsigned index, struct spa
     const struct public_key *key = sharing->key;
     struct ec_generation group = group_of(sharing);
     struct reader in = reader_of(sharing->commitments);
-    return span_equal(get_span(&in, key->curve->point_len),
-                      (struct span){key->point, key->curve->point_len}) &&
+    return span_equal_var(get_span(&in, key->curve->point_len),
+                          (struct span){key->point, key->curve->point_len}) &&
            value_fits(&group, WITH_CONSTANT, sharing->commitments, index, share);
 }
 

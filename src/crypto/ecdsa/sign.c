@@ -19,9 +19,9 @@ bool ecdsa_answer(const struct curve *curve, struct span presignature, struct sp
     return reader_done(&in) && !answer->failed;
 }
 
-enum combined ecdsa_combine_checked(struct ec_verifier *verifier, struct span digest,
-                                    node_set signers, const struct span answers[static NODE_SLOTS],
-                                    struct buffer *signature)
+enum combined ecdsa_combine_var(struct ec_verifier *verifier, struct span digest, node_set signers,
+                                const struct span answers[static NODE_SLOTS],
+                                struct buffer *signature)
 {
     const struct curve *curve = verifier->key->curve;
     struct span r = NO_BYTES;
@@ -31,7 +31,7 @@ enum combined ecdsa_combine_checked(struct ec_verifier *verifier, struct span di
         struct span claimed = get_span(&in, curve->len);
         struct scalar part;
         get_scalar(&in, curve, &part);
-        if (!reader_done(&in) || (r.len > 0 && !span_equal(claimed, r)))
+        if (!reader_done(&in) || (r.len > 0 && !span_equal_var(claimed, r)))
             return COMBINED_WRONG;
         r = claimed;
         scalar_add(curve, &sum, &sum, &part);

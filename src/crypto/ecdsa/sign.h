@@ -20,9 +20,9 @@ static inline size_t presignature_len(const struct curve *curve)
 MUST_USE bool ecdsa_answer(const struct curve *curve, struct span presignature, struct span digest,
                            struct buffer *answer);
 /* Appends the DER signature that the signers' answers make, if it verifies. */
-MUST_USE enum combined ecdsa_combine_checked(struct ec_verifier *verifier, struct span digest,
-                                             node_set signers,
-                                             const struct span answers[static NODE_SLOTS],
-                                             struct buffer *signature);
+MUST_USE enum combined ecdsa_combine_var(struct ec_verifier *verifier, struct span digest,
+                                         node_set signers,
+                                         const struct span answers[static NODE_SLOTS],
+                                         struct buffer *signature);
 
 #endif

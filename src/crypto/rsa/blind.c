@@ -42,7 +42,7 @@ bool rsa_blind(const struct rsa_key *key, struct span x, struct buffer *blinded,
     ok = ok && fixed_int_multiply_mod(&value, &ciphertext, n);
     if (ok) {
         DECLASSIFY(value.limb, key->width / 8);
-        put_wide(blinded, &value, key->len);
+        put_fixed_int(blinded, &value, key->len);
     }
     fixed_int_wipe(&r);
     fixed_int_wipe(&value);
@@ -58,7 +58,7 @@ bool rsa_unblind(const struct rsa_key *key, struct span root, const struct fixed
     fixed_int_from_bytes(&value, key->width, root);
     bool ok = fixed_int_multiply_mod(&value, unblinder, &key->modulus);
     if (ok)
-        put_wide(block, &value, key->len);
+        put_fixed_int(block, &value, key->len);
     fixed_int_wipe(&value);
     return ok && !block->failed;
 }

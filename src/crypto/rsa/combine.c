@@ -68,7 +68,7 @@ static BIGNUM *interpolate_var(const struct rsa_key *key, const BIGNUM *x, node_
                                const struct span answers[static NODE_SLOTS], BN_CTX *scratch)
 {
     struct lagrange weights;
-    lagrange_at(&weights, set, 0);
+    lagrange_at_var(&weights, set, 0);
     BIGNUM *plus = weighted_product_var(key, &weights, 1, answers, scratch);
     BIGNUM *minus = weighted_product_var(key, &weights, -1, answers, scratch);
     BIGNUM *a = BN_CTX_get(scratch);
@@ -90,10 +90,10 @@ static BIGNUM *interpolate_var(const struct rsa_key *key, const BIGNUM *x, node_
 static enum combined explain_failure(bool is_additive, const struct rsa_key *key, struct span x,
                                      node_set set, const struct span answers[static NODE_SLOTS])
 {
-    bool usable = rsa_classify(key, x) == RSA_VALUE_ORDINARY &&
+    bool usable = rsa_classify_var(key, x) == RSA_VALUE_ORDINARY &&
                   (is_additive || t_rsa_takes_exponent_var(key));
     FOR_EACH_NODE (i, set)
-        usable = usable && rsa_classify(key, answers[i]) == RSA_VALUE_ORDINARY;
+        usable = usable && rsa_classify_var(key, answers[i]) == RSA_VALUE_ORDINARY;
     return usable ? COMBINED_NO_MEMORY : COMBINED_WRONG;
 }
 
@@ -133,7 +133,7 @@ const struct scheme scheme_d_rsa = {
     .family = FAMILY_RSA,
     .name = "d-rsa",
     .is_additive = true,
-    .combine_checked = combine_d_rsa_var,
+    .combine_var = combine_d_rsa_var,
 };
 
 const struct scheme scheme_t_rsa = {
@@ -141,5 +141,5 @@ const struct scheme scheme_t_rsa = {
     .family = FAMILY_RSA,
     .name = "t-rsa",
     .heal_can_leak = true,
-    .combine_checked = combine_t_rsa_var,
+    .combine_var = combine_t_rsa_var,
 };

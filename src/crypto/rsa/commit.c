@@ -160,7 +160,7 @@ static bool comb_with_kernel(const struct rsa_key *key, const struct fixed_int *
     struct buffer bytes = {0};
     for (unsigned tooth = 0; tooth < COMB_TEETH; tooth++)
         teeth[tooth] = tooth_of(key, tooth);
-    put_wide(&bytes, exponent, (bits + 7) / 8);
+    put_fixed_int(&bytes, exponent, (bits + 7) / 8);
     if (bytes.failed)
         return false;
     struct power power = {.modulus = &key->modulus,
@@ -185,7 +185,7 @@ bool put_commitments(struct buffer *out, const struct rsa_key *key,
         if (!(has_kernel ? comb_with_kernel : comb_with_gmp)(key, &exponents[i], bits, &power))
             return false;
         DECLASSIFY(&power, sizeof(power));
-        put_wide(out, &power, key->len);
+        put_fixed_int(out, &power, key->len);
     }
     return !out->failed;
 }

@@ -46,7 +46,7 @@ static bool deal(const struct sharing *sharing, const EVP_PKEY *secret, struct d
             ok = fixed_int_random(&share, share_bits(key), random_bits(key));
         fixed_int_subtract(&rest, &share);
         fixed_int_add_power_of_two(&share, share_bits(key) - 1);
-        put_wide(&out->shares[i], &share, share_bits(key) / 8);
+        put_fixed_int(&out->shares[i], &share, share_bits(key) / 8);
         ok = ok && !out->shares[i].failed &&
              put_power_of_g(&out->commitments, key, buffer_span(&out->shares[i]));
     }
@@ -72,9 +72,10 @@ static bool share_is_valid(const struct sharing *sharing, unsigned index, struct
     struct buffer root = {0};
     struct buffer own = {0};
     bool ok = put_residue(&g, key, key->g) &&
-              scheme_d_rsa.combine_checked(sharing->key, buffer_span(&g), sharing->members,
-                                           commitments, &root) == COMBINED_OK &&
-              put_power_of_g(&own, key, share) && span_equal(buffer_span(&own), commitments[index]);
+              scheme_d_rsa.combine_var(sharing->key, buffer_span(&g), sharing->members, commitments,
+                                       &root) == COMBINED_OK &&
+              put_power_of_g(&own, key, share) &&
+              span_equal_var(buffer_span(&own), commitments[index]);
     buffer_free(&g);
     buffer_free(&root);
     buffer_free(&own);
@@ -93,10 +94,10 @@ static bool draw_deltas(const struct sharing *sharing, unsigned self,
     FOR_EACH_NODE (i, sharing->members & ~node_bit(self)) {
         ok = fixed_int_random(&delta, share_bits(key), random_bits(key)) && ok;
         fixed_int_subtract(&own, &delta);
-        put_wide(&deltas[i], &delta, share_bits(key) / 8);
+        put_fixed_int(&deltas[i], &delta, share_bits(key) / 8);
         ok = ok && !deltas[i].failed;
     }
-    put_wide(&deltas[self], &own, share_bits(key) / 8);
+    put_fixed_int(&deltas[self], &own, share_bits(key) / 8);
     fixed_int_wipe(&own);
     fixed_int_wipe(&delta);
     return ok && !deltas[self].failed;
@@ -118,7 +119,7 @@ static bool apply_deltas(const struct sharing *parent, unsigned self, struct spa
             out->cheats |= node_bit(i);
         fixed_int_add(&sum, &delta);
     }
-    put_wide(&out->share, &sum, share_bits(key) / 8);
+    put_fixed_int(&out->share, &sum, share_bits(key) / 8);
     fixed_int_wipe(&sum);
     fixed_int_wipe(&delta);
     return out->cheats == 0 && !out->share.failed &&

@@ -146,7 +146,7 @@ bool rsa_power_small_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM
 static bool to_bignum(const struct rsa_key *key, const struct fixed_int *x, BIGNUM *result)
 {
     struct buffer bytes = {0};
-    put_wide(&bytes, x, key->len);
+    put_fixed_int(&bytes, x, key->len);
     bool ok = !bytes.failed && BN_bin2bn(bytes.data, (int)bytes.len, result) != NULL;
     buffer_free(&bytes);
     return ok;

@@ -102,8 +102,8 @@ static bool encode_pss(const struct rsa_key *key, const struct request *request,
     return true;
 }
 
-bool rsa_encode(const struct rsa_key *key, const struct request *request, uint8_t *x,
-                struct error *err)
+bool rsa_pad(const struct rsa_key *key, const struct request *request, uint8_t *x,
+             struct error *err)
 {
     switch (request->operation) {
     case OPERATION_SIGN_PKCS1:
@@ -121,7 +121,7 @@ bool rsa_encode(const struct rsa_key *key, const struct request *request, uint8_
     }
 }
 
-enum rsa_value rsa_classify(const struct rsa_key *key, struct span x)
+enum rsa_value rsa_classify_var(const struct rsa_key *key, struct span x)
 {
     static const uint8_t zeros[RSA_MAX_BYTES];
     uint8_t top[RSA_MAX_BYTES];
@@ -135,8 +135,8 @@ enum rsa_value rsa_classify(const struct rsa_key *key, struct span x)
     return order == 0 || tiny ? RSA_VALUE_OWN_ROOT : RSA_VALUE_ORDINARY;
 }
 
-bool rsa_check_question(const struct rsa_key *key, struct span x, struct error *err)
+bool rsa_check_input_var(const struct rsa_key *key, struct span x, struct error *err)
 {
-    return rsa_classify(key, x) == RSA_VALUE_ORDINARY ||
+    return rsa_classify_var(key, x) == RSA_VALUE_ORDINARY ||
            FAIL(err, ERROR_ARGUMENT, "the value is not between 1 and n - 1");
 }

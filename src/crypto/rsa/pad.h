@@ -8,8 +8,8 @@
 #include "crypto/rsa/key.h"
 
 /* Writes the value whose e-th root the request asks for: key->len bytes. */
-MUST_USE bool rsa_encode(const struct rsa_key *key, const struct request *request, uint8_t *x,
-                         struct error *err);
+MUST_USE bool rsa_pad(const struct rsa_key *key, const struct request *request, uint8_t *x,
+                      struct error *err);
 
 enum rsa_value {
     RSA_VALUE_ORDINARY,
@@ -18,11 +18,11 @@ enum rsa_value {
 };
 
 /* For a public value of key->len bytes. */
-enum rsa_value rsa_classify(const struct rsa_key *key, struct span x);
+enum rsa_value rsa_classify_var(const struct rsa_key *key, struct span x);
 /* The longest PSS salt that fits beside a digest of this length. */
 size_t rsa_max_salt(const struct rsa_key *key, size_t digest_len);
 
 /* A node refuses 0, 1 and n - 1: they are their own roots, so no honest combiner sends them. */
-MUST_USE bool rsa_check_question(const struct rsa_key *key, struct span x, struct error *err);
+MUST_USE bool rsa_check_input_var(const struct rsa_key *key, struct span x, struct error *err);
 
 #endif

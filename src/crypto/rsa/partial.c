@@ -35,7 +35,7 @@ static void raise_with_kernel(enum modexp_kernel kernel, const struct partial *p
     modexp_raise(kernel, powers, count);
     for (unsigned i = 0; i < count; i++) {
         DECLASSIFY(&powers[i].result, sizeof(powers[i].result));
-        put_wide(partials[i].answer, &powers[i].result, partials[i].key->len);
+        put_fixed_int(partials[i].answer, &powers[i].result, partials[i].key->len);
     }
 }
 

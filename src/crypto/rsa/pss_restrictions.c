@@ -35,7 +35,7 @@ static bool is_algorithm(struct span in, int nid, struct span *parameters)
     struct span oid;
     return take_element(&in, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, parameters) &&
            take_element(parameters, V_ASN1_UNIVERSAL, V_ASN1_OBJECT, &oid) &&
-           span_equal(oid, (struct span){OBJ_get0_data(wanted), OBJ_length(wanted)});
+           span_equal_var(oid, (struct span){OBJ_get0_data(wanted), OBJ_length(wanted)});
 }
 
 static enum hash hash_of(struct span algorithm)
@@ -99,7 +99,7 @@ static bool parameters_allow(struct span encoded, const struct request *request,
 static bool is_trial(const struct request *request)
 {
     return request->operation == OPERATION_SIGN_PKCS1 && request->hash == HASH_SHA256 &&
-           span_equal(request->input, trial_digest());
+           span_equal_var(request->input, trial_digest());
 }
 
 bool rsa_restrictions_allow(struct span spki, const struct request *request, struct error *err)

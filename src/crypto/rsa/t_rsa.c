@@ -14,7 +14,7 @@ static void put_evaluation(struct buffer *out, const struct fixed_int *coefficie
         fixed_int_scale(&value, index);
         fixed_int_add(&value, &coefficients[m]);
     }
-    put_wide(out, &value, (size_t)value.limbs * 8);
+    put_fixed_int(out, &value, (size_t)value.limbs * 8);
     fixed_int_wipe(&value);
 }
 
@@ -240,7 +240,7 @@ static bool apply_deltas(const struct sharing *parent, unsigned self, struct spa
              multiply_commitments(key, &out->commitments, delta.commitments);
         fixed_int_add(&sum, &delta.value);
     }
-    put_wide(&out->share, &sum, t_rsa_share_bits(key) / 8);
+    put_fixed_int(&out->share, &sum, t_rsa_share_bits(key) / 8);
     fixed_int_wipe(&sum);
     fixed_int_wipe(&delta.value);
 

@@ -44,12 +44,12 @@ bool t_rsa_heal_contribution(const struct healing *healing, unsigned self, struc
     node_set others = healing->donors & ~node_bit(self);
     struct lagrange weights;
     struct fixed_int value;
-    lagrange_at(&weights, healing->donors, healing->target);
+    lagrange_at_var(&weights, healing->donors, healing->target);
     fixed_int_from_bytes(&value, width, share);
     fixed_int_scale(&value, weights.numerator[self]);
     bool ok = accumulate(&value, 1, others, sent) && accumulate(&value, -1, others, received);
     if (ok)
-        put_wide(donation, &value, width / 8);
+        put_fixed_int(donation, &value, width / 8);
     fixed_int_wipe(&value);
     return ok && !donation->failed;
 }
@@ -81,7 +81,7 @@ bool t_rsa_recover(const struct healing *healing, const struct span donations[st
     struct lagrange weights;
     struct fixed_int candidate;
     struct fixed_int substitute;
-    lagrange_at(&weights, healing->donors, healing->target);
+    lagrange_at_var(&weights, healing->donors, healing->target);
     fixed_int_init(&candidate, sum_bits(key));
     fixed_int_init(&substitute, sum_bits(key));
     fixed_int_add_power_of_two(&substitute, t_rsa_offset_exponent(key));
@@ -91,7 +91,7 @@ bool t_rsa_recover(const struct healing *healing, const struct span donations[st
     plausible &= mask_zero(candidate.limb[candidate.limbs - 1]);
     plausible &= ~mask_zero(candidate.limb[candidate.limbs - 2] >> (64 - 6));
     mpn_cnd_swap(1 ^ plausible, candidate.limb, substitute.limb, candidate.limbs);
-    put_wide(share, &candidate, t_rsa_share_bits(key) / 8);
+    put_fixed_int(share, &candidate, t_rsa_share_bits(key) / 8);
     fixed_int_wipe(&candidate);
     fixed_int_wipe(&substitute);
 

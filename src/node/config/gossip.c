@@ -113,7 +113,7 @@ static bool take_item(struct node *node, unsigned peer, struct reader *in, struc
     if (item == NULL || !mesh_is_open(node, peer))
         return item != NULL;
     item->shared_with &= ~node_bit(peer);
-    item->shared_with |= span_equal(item->entry->encoded, entry) ? node_bit(peer) : 0;
+    item->shared_with |= span_equal_var(item->entry->encoded, entry) ? node_bit(peer) : 0;
     if (item->key == NULL)
         return true;
     free(item->key->reports[peer]);

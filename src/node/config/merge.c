@@ -161,7 +161,7 @@ bool merge_serve_roster(struct node *node, struct inbound_request *call, struct 
         return FAIL(err, ERROR_DENIED,
                     "this identity is not in the cluster, or was replaced or revoked");
     struct span own = node->ring.roster_entry->encoded;
-    put_blob(&call->reply, span_equal(own, offered) ? NO_BYTES : own);
+    put_blob(&call->reply, span_equal_var(own, offered) ? NO_BYTES : own);
     return true;
 }
 

@@ -305,7 +305,7 @@ static void void_proofs_after_restart(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
     const struct id *boot = &node->peers.boot[index];
-    if (id_compare(&peer->boot, boot) == 0)
+    if (id_compare_var(&peer->boot, boot) == 0)
         return;
     for (size_t i = 0; i < INBOUND_LINKS_MAX && !id_is_zero(&peer->boot); i++) {
         if (peer->inbound[i].proven_until < peer->current.opened_at + PROOF_LIFE)

@@ -10,7 +10,7 @@
 static bool stands(const struct node *node, unsigned index, const struct accuser *accuser)
 {
     if (node->now >= accuser->until ||
-        id_compare(&accuser->accused_pin, &node->ring.roster.node[index].pin) != 0)
+        id_compare_var(&accuser->accused_pin, &node->ring.roster.node[index].pin) != 0)
         return false;
     enum role role = keyring_role(&node->ring, &accuser->pin);
     return role == ROLE_CLIENT || role == ROLE_ADMIN;
@@ -129,7 +129,7 @@ static void take_accusation(struct node *node, unsigned index, const struct id *
         struct accuser *accuser = &node->suspects.accusers[index][n];
         if (!stands(node, index, accuser)) {
             vacant = vacant != NULL ? vacant : accuser;
-        } else if (id_compare(&accuser->pin, pin) == 0) {
+        } else if (id_compare_var(&accuser->pin, pin) == 0) {
             *accuser = fresh;
             return;
         }

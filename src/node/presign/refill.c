@@ -176,7 +176,7 @@ static void count_runs(struct node *node, const struct node_key *key, const stru
     FOR_EACH_RUN (run, node) {
         const struct descriptor *descriptor = &run->descriptor;
         if (descriptor->kind != RUN_PRESIGN || descriptor->initiator != node->self ||
-            id_compare(&descriptor->epoch_id, &epoch->id) != 0)
+            id_compare_var(&descriptor->epoch_id, &epoch->id) != 0)
             continue;
         if (node_is_due(node,
                         run->heard_at + latest(STALL_MIN, 2 * stock_of(key)->refill.batch_time))) {
@@ -194,7 +194,7 @@ static unsigned count_ready(const struct node_key *key, const struct epoch *epoc
 {
     unsigned ready = 0;
     FOR_EACH_BATCH (batch, stock_of(key)) {
-        if ((batch->signers & avoid) == 0 && id_compare(&batch->epoch.id, &epoch->id) == 0)
+        if ((batch->signers & avoid) == 0 && id_compare_var(&batch->epoch.id, &epoch->id) == 0)
             ready += batch->unissued;
     }
     return ready;
@@ -284,7 +284,7 @@ static bool is_waited_for(const struct node *node, const struct id *key_id)
 {
     const struct waiter *waiter = NULL;
     TAILQ_FOREACH (waiter, &node->ticket_queue.waiters, in_line) {
-        if (id_compare(&waiter->use.key_id, key_id) == 0)
+        if (id_compare_var(&waiter->use.key_id, key_id) == 0)
             return true;
     }
     return false;

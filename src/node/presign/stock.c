@@ -78,7 +78,7 @@ const struct curve *stock_redeem(struct node_key *key, const struct ticket *tick
     struct batch *batch = NULL;
     size_t position = ticket->position;
     TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
-        if (id_compare(&batch->id, &ticket->batch) == 0)
+        if (id_compare_var(&batch->id, &ticket->batch) == 0)
             break;
     }
     if (batch == NULL || position >= batch->size || batch->used[position] ||

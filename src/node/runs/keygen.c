@@ -75,7 +75,7 @@ static node_set find_broken_promises(const struct node *node, const struct run *
     FOR_EACH_NODE (i, run->descriptor.members) {
         struct id hash;
         if (!hash_commitments(node, run, i, buffer_span(&run->inbox[2][i]), &hash) ||
-            !span_equal(SPAN_OF(hash.bytes), buffer_span(&run->inbox[1][i])))
+            !span_equal_var(SPAN_OF(hash.bytes), buffer_span(&run->inbox[1][i])))
             cheats |= node_bit(i);
     }
     return cheats;

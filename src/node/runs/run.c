@@ -22,7 +22,7 @@ unsigned run_count(const struct node *node, enum run_kind kind, const struct id 
     FOR_EACH_RUN (run, node) {
         const struct descriptor *descriptor = &run->descriptor;
         count += descriptor->kind == kind &&
-                 (key_id != NULL ? id_compare(&descriptor->key_id, key_id) == 0
+                 (key_id != NULL ? id_compare_var(&descriptor->key_id, key_id) == 0
                                  : descriptor->initiator == node->self);
     }
     return count;
@@ -248,7 +248,7 @@ bool run_launch(struct node *node, struct node_key *key, struct descriptor *desc
 struct run *run_find(const struct node *node, const struct id *run_id)
 {
     FOR_EACH_RUN (run, node) {
-        if (id_compare(&run->id, run_id) == 0)
+        if (id_compare_var(&run->id, run_id) == 0)
             return run;
     }
     return NULL;
@@ -257,7 +257,7 @@ struct run *run_find(const struct node *node, const struct id *run_id)
 static bool has_ended(const struct runs *runs, const struct id *id)
 {
     for (size_t i = 0; i < runs->ended_count && i < ENDED_RUNS_KEPT; i++) {
-        if (id_compare(&runs->ended[i], id) == 0)
+        if (id_compare_var(&runs->ended[i], id) == 0)
             return true;
     }
     return false;

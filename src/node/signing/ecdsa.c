@@ -63,7 +63,7 @@ static bool has_room_for(const struct ticket_queue *waiting, const struct id *pi
     unsigned own = 0;
     const struct waiter *waiter = NULL;
     TAILQ_FOREACH (waiter, &waiting->waiters, in_line)
-        own += id_compare(&waiter->pin, pin) == 0;
+        own += id_compare_var(&waiter->pin, pin) == 0;
     return own < WAITERS_PER_CLIENT_MAX && waiting->count < WAITERS_MAX;
 }
 

@@ -54,7 +54,7 @@ static bool prepare(struct use_job *job, uint8_t encoded[static RSA_MAX_BYTES],
     const struct rsa_key *key = job->records[0]->public_key.rsa;
     const struct span x = {encoded, key->len};
     if (!rsa_restrictions_allow(job->records[0]->key.spki, &job->use.request, err) ||
-        !rsa_encode(key, &job->use.request, encoded, err) || !rsa_check_question(key, x, err))
+        !rsa_pad(key, &job->use.request, encoded, err) || !rsa_check_input_var(key, x, err))
         return false;
     if (job->secrets[0].failed || job->secrets[1].failed)
         return FAIL_MEMORY(err);

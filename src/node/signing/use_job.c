@@ -14,13 +14,13 @@ static bool authorise(const struct keyring *ring, const struct id *peer, const s
     const struct use_request *use = &job->use;
     if (!ring->ready)
         return FAIL(err, ERROR_STARTING, "it is starting and has not heard from its peers yet");
-    if (id_compare(peer, &ring->admin) == 0)
+    if (id_compare_var(peer, &ring->admin) == 0)
         return true;
     if (is_tombstone(ring, peer))
         return FAIL(err, ERROR_REVOKED, "this key file has been revoked");
     const struct config_item *item = table_find(&ring->items, peer);
     const struct client_entry *client = item != NULL ? item->client : NULL;
-    if (client == NULL || id_compare(&client->key_id, &use->key_id) != 0)
+    if (client == NULL || id_compare_var(&client->key_id, &use->key_id) != 0)
         return FAIL(err, ERROR_DENIED, "this peer is not a client of that key");
     if (is_tombstone(ring, &use->key_id))
         return FAIL(err, ERROR_REVOKED, "the key has been deleted");

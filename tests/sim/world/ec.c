@@ -71,8 +71,8 @@ bool sim_redeem(struct sim *sim, const struct sim_key *key, const struct ticket 
         answers[i] = replies[i].redeemed;
     struct ec_verifier verifier;
     bool ok = ec_verifier_init(&verifier, &key->public_key) && ticket->signers != 0 &&
-              ecdsa_combine_checked(&verifier, SPAN_OF(digest), ticket->signers, answers,
-                                    &signature) == COMBINED_OK;
+              ecdsa_combine_var(&verifier, SPAN_OF(digest), ticket->signers, answers, &signature) ==
+                  COMBINED_OK;
     ec_verifier_free(&verifier);
     buffer_free(&signature);
     return ok;

@@ -68,7 +68,7 @@ static bool agree(struct sim *sim, const struct sim_keygen *keygen, unsigned lea
         struct span reported;
         if (!fetch_commitments(sim, keygen, i, false, &reported, err))
             return false;
-        if (!span_equal(reported, *agreed))
+        if (!span_equal_var(reported, *agreed))
             return FAIL(err, ERROR_WRONG_ANSWER, "the nodes report different commitments");
     }
     return true;

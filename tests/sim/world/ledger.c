@@ -20,7 +20,7 @@ unsigned ledger_tolerance(unsigned nodes, unsigned threshold)
 static struct ledger_epoch *enter(struct sim *sim, struct span encoded)
 {
     for (struct ledger_epoch *known = sim->ledger.newest; known != NULL; known = known->older) {
-        if (span_equal(buffer_span(&known->record->encoded), encoded))
+        if (span_equal_var(buffer_span(&known->record->encoded), encoded))
             return known;
     }
     struct error err;

@@ -69,7 +69,7 @@ void put_openssl_root(struct buffer *out, const struct test_key *key, struct spa
 bool rsa_partial(const struct rsa_key *key, struct span share, struct span x, struct buffer *answer,
                  struct error *err)
 {
-    if (!rsa_check_question(key, x, err))
+    if (!rsa_check_input_var(key, x, err))
         return false;
     rsa_raise_all(&(struct partial){key, share, x, answer}, 1);
     return !answer->failed || FAIL_MEMORY(err);

@@ -21,7 +21,7 @@ void add_to(struct buffer *number, int64_t factor, size_t exponent)
     fixed_int_scale(&term, factor);
     fixed_int_add(&value, &term);
     buffer_free(number);
-    put_wide(number, &value, len);
+    put_fixed_int(number, &value, len);
 }
 
 struct sharing shared_key_sharing(const struct shared_key *shared)
@@ -94,8 +94,7 @@ bool shared_key_signs(const struct shared_key *shared, const struct shared_key *
         assert_ok(rsa_partial(key->rsa, share, buffer_span(&x), &answers[i], &err), &err);
         spans[i] = buffer_span(&answers[i]);
     }
-    enum combined verdict =
-        shared->scheme->combine_checked(key, buffer_span(&x), set, spans, &root);
+    enum combined verdict = shared->scheme->combine_var(key, buffer_span(&x), set, spans, &root);
     bool ok = verdict == COMBINED_OK;
     assert_int_not_equal(verdict, COMBINED_NO_MEMORY);
     if (ok)

@@ -100,7 +100,7 @@ bool test_batch_combines(const struct test_batch *batch, struct span digest,
         spans[i] = buffer_span(&answers[i]);
     struct ec_verifier own;
     assert_true(ec_verifier_init(&own, &key->public_key));
-    enum combined verdict = ecdsa_combine_checked(&own, digest, batch->plan.signers, spans, &der);
+    enum combined verdict = ecdsa_combine_var(&own, digest, batch->plan.signers, spans, &der);
     bool released = verdict == COMBINED_OK;
     ec_verifier_free(&own);
     assert_int_equal(verdict, der.len > 0 ? COMBINED_OK : COMBINED_WRONG);

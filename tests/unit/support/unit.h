@@ -19,7 +19,7 @@
 #define assert_ok(call, err) check_ok(call, err, __FILE__, __LINE__)
 #define assert_refused(call, err, code, words)                                                     \
     check_refused(call, err, code, words, __FILE__, __LINE__)
-#define assert_span_equal(a, b) assert_true(span_equal(a, b))
+#define assert_span_equal(a, b) assert_true(span_equal_var(a, b))
 
 void check_ok(bool ok, const struct error *err, const char *file, int line);
 void check_refused(bool ok, const struct error *err, enum error_code code, const char *words,

@@ -6,8 +6,8 @@
  * refuse, and never get K answers to one. docs/limits.md, "Over the rate", says how the nodes and
  * the combiner avoid that.
  */
-#ifndef HERMES_BASE_TOKEN_BUCKET_H
-#define HERMES_BASE_TOKEN_BUCKET_H
+#ifndef HERMES_PROTOCOL_TOKEN_BUCKET_H
+#define HERMES_PROTOCOL_TOKEN_BUCKET_H
 
 #include "base/clock.h"
 #include "protocol/use_message.h"

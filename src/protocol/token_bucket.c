@@ -1,4 +1,4 @@
-#include "base/token_bucket.h"
+#include "protocol/token_bucket.h"
 
 #include <string.h>
 
