@@ -1,6 +1,5 @@
 /* Puts a node together, runs it until SIGTERM or SIGINT, and takes it apart. */
-#ifndef HERMES_AUX_DAEMON_DAEMON_H
-#define HERMES_AUX_DAEMON_DAEMON_H
+#pragma once
 
 #include "base/error.h"
 
@@ -14,5 +13,3 @@ struct daemon_options {
 };
 
 MUST_USE bool daemon_run(const struct daemon_options *options, struct error *err);
-
-#endif

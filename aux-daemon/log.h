@@ -1,6 +1,5 @@
 /* One line on standard error for each event. Any thread may call these. */
-#ifndef HERMES_AUX_DAEMON_LOG_H
-#define HERMES_AUX_DAEMON_LOG_H
+#pragma once
 
 #include "node/node.h"
 
@@ -15,5 +14,3 @@ void log_refused_request(struct keyring *ring, const struct id *pin, const char 
 void log_tick(void);
 /* Writes the last counts. */
 void log_end(void);
-
-#endif

@@ -1,10 +1,7 @@
 /* Tells the service manager at $NOTIFY_SOCKET, if there is one, when the node is ready. */
-#ifndef HERMES_AUX_DAEMON_SD_NOTIFY_H
-#define HERMES_AUX_DAEMON_SD_NOTIFY_H
+#pragma once
 
 /* Before the sandbox, and before any thread starts. */
 void sd_notify_open(void);
 /* Only the first call counts. For the protocol thread. */
 void sd_notify_ready(void);
-
-#endif

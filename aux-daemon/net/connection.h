@@ -1,6 +1,5 @@
 /* The network thread's links: it moves their bytes, and hands their messages to other threads. */
-#ifndef HERMES_AUX_DAEMON_NET_CONNECTION_H
-#define HERMES_AUX_DAEMON_NET_CONNECTION_H
+#pragma once
 
 #include "aux-daemon/net/dispatch.h"
 #include "aux-daemon/net/link_limits.h"
@@ -33,5 +32,3 @@ void connections_accept(void *context, int fd, const union endpoint *remote);
 /* Carries out a task from another thread, and takes it over. `next`, or NULL, must follow. */
 void connections_perform(struct connections *all, struct task *task, const struct task *next);
 void connections_destroy(struct connections *all);
-
-#endif

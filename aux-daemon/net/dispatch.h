@@ -1,6 +1,5 @@
 /* Whether a message goes to the workers or to the protocol thread, and in which order. */
-#ifndef HERMES_AUX_DAEMON_NET_DISPATCH_H
-#define HERMES_AUX_DAEMON_NET_DISPATCH_H
+#pragma once
 
 #include "aux-daemon/net/fair_queue.h"
 #include "aux-daemon/threads/pool.h"
@@ -20,5 +19,3 @@ void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role,
 /* Peers that give up and dial again would otherwise leave work behind that nobody wants. */
 void dispatch_cancel(struct dispatch *dispatch, link_id link);
 void dispatch_destroy(struct dispatch *dispatch);
-
-#endif

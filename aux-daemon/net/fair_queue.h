@@ -2,8 +2,7 @@
  * Takes turns among peers in front of another thread's queue, which it keeps short. So a quiet
  * client waits behind a few requests, however many a busy one has sent. For the network thread.
  */
-#ifndef HERMES_AUX_DAEMON_NET_FAIR_QUEUE_H
-#define HERMES_AUX_DAEMON_NET_FAIR_QUEUE_H
+#pragma once
 
 #include "aux-daemon/threads/task_queue.h"
 #include "base/table.h"
@@ -32,5 +31,3 @@ void fair_queue_cancel(struct fair_queue *queue, link_id link);
 /* Those that are waiting, and those that have been handed on. */
 size_t fair_queue_length(const struct fair_queue *queue);
 void fair_queue_destroy(struct fair_queue *queue);
-
-#endif

@@ -2,8 +2,7 @@
  * How many inbound links each peer may have. Past a limit the node closes the link of that peer
  * which has been quiet longest: a real one dials again, and junk cannot keep real peers out.
  */
-#ifndef HERMES_AUX_DAEMON_NET_LINK_LIMITS_H
-#define HERMES_AUX_DAEMON_NET_LINK_LIMITS_H
+#pragma once
 
 #include "base/table.h"
 
@@ -39,5 +38,3 @@ void link_slot_note_activity(struct link_slot *slot);
 /* After placing `newcomer`: the owner of another link that has to close, or NULL. */
 void *link_limits_surplus(const struct link_limits *limits, const struct link_slot *newcomer);
 void link_limits_destroy(struct link_limits *limits);
-
-#endif

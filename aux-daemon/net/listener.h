@@ -1,6 +1,5 @@
 /* Listening on every address that a HOST:PORT stands for. */
-#ifndef HERMES_AUX_DAEMON_NET_LISTENER_H
-#define HERMES_AUX_DAEMON_NET_LISTENER_H
+#pragma once
 
 #include "link/endpoints.h"
 
@@ -20,5 +19,3 @@ MUST_USE bool listener_open(struct listener *listener, struct event_base *base, 
 /* After a failed accept. Without a pause, running out of descriptors would spin the loop. */
 void listener_pause(struct evconnlistener *socket, struct timeval pause);
 void listener_close(struct listener *listener);
-
-#endif

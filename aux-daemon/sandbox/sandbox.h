@@ -1,6 +1,5 @@
 /* Takes from a node that has started whatever it no longer needs. */
-#ifndef HERMES_AUX_DAEMON_SANDBOX_SANDBOX_H
-#define HERMES_AUX_DAEMON_SANDBOX_SANDBOX_H
+#pragma once
 
 #include "base/error.h"
 
@@ -27,5 +26,3 @@ MUST_USE bool sandbox_enter(const char *state_directory, const char *audit_log, 
 /* Its two parts return 0 or an errno value. The filter applies to every thread. */
 int sandbox_confine_files(const char *state_directory, const char *audit_log);
 int sandbox_filter_calls(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The few things that the store asks of a directory. The simulator has its own. */
-#ifndef HERMES_AUX_DAEMON_STORE_DISK_H
-#define HERMES_AUX_DAEMON_STORE_DISK_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -29,5 +28,3 @@ struct disk {
 /* Creates the directory if it is missing, and locks it against other daemons. */
 MUST_USE bool disk_open(struct disk *disk, const char *path, struct error *err);
 void disk_close(struct disk *disk);
-
-#endif

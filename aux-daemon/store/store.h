@@ -2,8 +2,7 @@
  * The state directory. Every share has a file of its own, because a database would keep old pages
  * and old shares must go. docs/formats.md describes the files.
  */
-#ifndef HERMES_AUX_DAEMON_STORE_STORE_H
-#define HERMES_AUX_DAEMON_STORE_STORE_H
+#pragma once
 
 #include "aux-daemon/store/disk.h"
 #include "node/node.h"
@@ -51,5 +50,3 @@ int store_set_aside(const struct store *store, const char *name, const char *pre
 int store_shred_leftovers(struct store *store);
 /* Steps through the result of disk.list. */
 const char *store_next_name(const struct buffer *names, const char *previous, const char *prefix);
-
-#endif

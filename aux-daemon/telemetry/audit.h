@@ -1,6 +1,5 @@
 /* The audit log: a line of JSON for each change, refusal and use. Any thread may write to it. */
-#ifndef HERMES_AUX_DAEMON_TELEMETRY_AUDIT_H
-#define HERMES_AUX_DAEMON_TELEMETRY_AUDIT_H
+#pragma once
 
 #include "node/audit_event.h"
 
@@ -14,5 +13,3 @@ void audit_write(const struct node_event *event, const char *address);
 /* Call it every second, for the counts of refusals that were left out. */
 void audit_tick(void);
 void audit_close(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Passes the node's events to the audit log and to the metrics. Any thread may call these. */
-#ifndef HERMES_AUX_DAEMON_TELEMETRY_EVENTS_H
-#define HERMES_AUX_DAEMON_TELEMETRY_EVENTS_H
+#pragma once
 
 #include "aux-daemon/threads/task_queue.h"
 #include "node/audit_event.h"
@@ -13,5 +12,3 @@ double events_clock(void);
 void events_set_task(const struct task *task);
 /* A NULL address stands for that message's. */
 void events_note(const struct node_event *event, const char *address);
-
-#endif

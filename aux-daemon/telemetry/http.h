@@ -1,6 +1,5 @@
 /* Serves /metrics on the network thread. It fails if the protocol thread is stuck. */
-#ifndef HERMES_AUX_DAEMON_TELEMETRY_HTTP_H
-#define HERMES_AUX_DAEMON_TELEMETRY_HTTP_H
+#pragma once
 
 #include "aux-daemon/net/connection.h"
 #include "aux-daemon/net/listener.h"
@@ -26,5 +25,3 @@ void metrics_write(struct task *task, struct node *node);
 /* Takes that task over when it comes back. */
 void metrics_answer(struct metrics *metrics, struct task *task);
 void metrics_close(struct metrics *metrics);
-
-#endif

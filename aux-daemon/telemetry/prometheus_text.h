@@ -1,6 +1,5 @@
 /* Prometheus's text format. Label values here are names, which need no escaping. */
-#ifndef HERMES_AUX_DAEMON_TELEMETRY_PROMETHEUS_TEXT_H
-#define HERMES_AUX_DAEMON_TELEMETRY_PROMETHEUS_TEXT_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -11,5 +10,3 @@ void put_sample(struct buffer *out, const char *name, double value, const char *
     PRINTF_LIKE(4, 5);
 /* A heading and one sample without labels. */
 void put_gauge(struct buffer *out, const char *name, double value, const char *help);
-
-#endif

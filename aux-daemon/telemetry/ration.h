@@ -4,8 +4,7 @@
  * that was quiet, for further lines, and for counts. So a flood spends nothing that a quiet peer
  * needs. The caller does the locking.
  */
-#ifndef HERMES_AUX_DAEMON_TELEMETRY_RATION_H
-#define HERMES_AUX_DAEMON_TELEMETRY_RATION_H
+#pragma once
 
 #include "base/clock.h"
 #include "base/table.h"
@@ -65,5 +64,3 @@ struct ration_account *ration_admit(struct ration *ration, const struct ration_l
 void ration_tick(struct ration *ration, ration_counter *write_count, millis now);
 /* Gives every count that is left, and frees the accounts. */
 void ration_end(struct ration *ration, ration_counter *write_count);
-
-#endif

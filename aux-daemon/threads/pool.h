@@ -5,8 +5,7 @@
  *              Users see it under the name "keeper";
  *   resolvers  look up peers' host names.
  */
-#ifndef HERMES_AUX_DAEMON_THREADS_POOL_H
-#define HERMES_AUX_DAEMON_THREADS_POOL_H
+#pragma once
 
 #include "aux-daemon/threads/secret_arena.h"
 #include "aux-daemon/threads/task_queue.h"
@@ -37,5 +36,3 @@ void threads_destroy(struct threads *threads);
 /* The threads' bodies. Each takes the `struct threads`, and runs until its queue closes. */
 void worker_run(void *context);
 void protocol_thread_run(void *context);
-
-#endif

@@ -2,8 +2,7 @@
  * The daemon's secret memory. The protocol thread and each worker have an arena: a stack and a heap
  * that the network thread cannot touch. Secrets to or from a link are in the transit heap.
  */
-#ifndef HERMES_AUX_DAEMON_THREADS_SECRET_ARENA_H
-#define HERMES_AUX_DAEMON_THREADS_SECRET_ARENA_H
+#pragma once
 
 #include "base/secret/heap.h"
 
@@ -30,5 +29,3 @@ void secret_arena_enter(const struct secret_arena *arena, void (*function)(void 
 /* The same on a thread of its own, so that the caller gains no access. */
 MUST_USE bool secret_arena_call(const struct secret_arena *arena, void (*function)(void *),
                                 void *argument, struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* The tasks that the daemon's threads pass to each other, and the queues that carry them. */
-#ifndef HERMES_AUX_DAEMON_THREADS_TASK_QUEUE_H
-#define HERMES_AUX_DAEMON_THREADS_TASK_QUEUE_H
+#pragma once
 
 #include "link/endpoints.h"
 #include "node/node.h"
@@ -71,5 +70,3 @@ bool queue_drain(struct queue *queue, struct task_list *into, millis until);
 void queue_cancel(struct queue *queue, link_id link);
 void queue_close(struct queue *queue);
 void queue_destroy(struct queue *queue);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `split` and `keygen` share: delivering a new key, making its first client, and a test. */
-#ifndef HERMES_DEALER_CHANGES_NEW_KEY_H
-#define HERMES_DEALER_CHANGES_NEW_KEY_H
+#pragma once
 
 #include "config/key_file.h"
 #include "dealer/cluster/deal.h"
@@ -19,5 +18,3 @@ MUST_USE bool new_key_begin(struct new_key *new_key, struct error *err);
 /* Call it once `deal` is prepared. `verb` starts the summary. */
 MUST_USE bool new_key_finish(struct new_key *new_key, const char *verb, struct error *err);
 void new_key_free(struct new_key *new_key);
-
-#endif

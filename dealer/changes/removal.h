@@ -3,8 +3,7 @@
  * tombstone are too few to sign. Until then the tombstone's body says what it removes, since the
  * entry with that name is gone and the command must be able to find it again.
  */
-#ifndef HERMES_DEALER_CHANGES_REMOVAL_H
-#define HERMES_DEALER_CHANGES_REMOVAL_H
+#pragma once
 
 #include "dealer/cluster/session.h"
 
@@ -39,5 +38,3 @@ void removal_explain_unknown(const struct cluster *cluster, struct error *err);
 /* cluster_find_key, with that explanation. */
 const struct survey_item *removal_find_key(const struct cluster *cluster, const char *name,
                                            struct error *err);
-
-#endif

@@ -2,8 +2,7 @@
  * Getting keys reshared (docs/protocols.md, "Passes"). The dealer asks a node to lead, and then
  * polls all nodes to check what the leader claims.
  */
-#ifndef HERMES_DEALER_CHANGES_RESHARE_DRIVER_H
-#define HERMES_DEALER_CHANGES_RESHARE_DRIVER_H
+#pragma once
 
 #include "dealer/cluster/session.h"
 
@@ -31,5 +30,3 @@ struct reshare_job {
 void reshare_permit(struct cluster *cluster, const struct table *jobs, bool unsafe);
 /* Call it after a poll. It sets `why` in every job that does not end as JOB_DONE. */
 void reshare_drive(struct cluster *cluster, const struct table *jobs, bool quiet);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the commands that change the roster share: begin, edit `after`, commit, end. */
-#ifndef HERMES_DEALER_CHANGES_ROSTER_EDIT_H
-#define HERMES_DEALER_CHANGES_ROSTER_EDIT_H
+#pragma once
 
 #include "dealer/cluster/session.h"
 
@@ -22,5 +21,3 @@ MUST_USE bool roster_edit_new_identity(struct roster_edit *edit, enum role role,
 MUST_USE bool roster_edit_commit(struct roster_edit *edit, struct error *err);
 /* After the command's own summary: prints the advice if `ok`, frees, and gives the exit status. */
 int roster_edit_end(struct roster_edit *edit, bool ok);
-
-#endif

@@ -1,6 +1,5 @@
 /* The command line, parsed and checked once for every subcommand. */
-#ifndef HERMES_DEALER_CLI_FLAGS_H
-#define HERMES_DEALER_CLI_FLAGS_H
+#pragma once
 
 #include "base/error.h"
 
@@ -56,5 +55,3 @@ bool has_flag(const struct arguments *arguments, enum flag flag);
 const char *flag_name(enum flag flag);
 /* One line of --help. */
 void flag_print_help(enum flag flag);
-
-#endif

@@ -2,8 +2,7 @@
  * The files that a command writes. They are prepared before it changes the cluster and published
  * after, and any that are left unpublished vanish, even if the command is interrupted.
  */
-#ifndef HERMES_DEALER_CLI_OUTPUT_FILES_H
-#define HERMES_DEALER_CLI_OUTPUT_FILES_H
+#pragma once
 
 #include "config/role_file.h"
 #include "dealer/cli/flags.h"
@@ -21,5 +20,3 @@ void output_discard(void);
 
 /* A line on standard error, after the program's name. */
 void output_note(const char *format, ...) PRINTF_LIKE(1, 2);
-
-#endif

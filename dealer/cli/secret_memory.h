@@ -1,6 +1,5 @@
 /* Keeps a whole private key from other processes, swap and core dumps while the dealer has it. */
-#ifndef HERMES_DEALER_CLI_SECRET_MEMORY_H
-#define HERMES_DEALER_CLI_SECRET_MEMORY_H
+#pragma once
 
 #include "dealer/cli/flags.h"
 
@@ -9,5 +8,3 @@ typedef int command_function(const struct arguments *arguments, struct error *er
 /* Runs a command with its stack, its buffers and OpenSSL's memory in secret pages. */
 int run_in_secret_memory(command_function *command, const struct arguments *arguments,
                          struct error *err);
-
-#endif

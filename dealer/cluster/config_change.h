@@ -2,8 +2,7 @@
  * Changing the config (docs/protocols.md, "Config"). The admin keeps no state: it locks a majority
  * of the nodes, and reads the config from them.
  */
-#ifndef HERMES_DEALER_CLUSTER_CONFIG_CHANGE_H
-#define HERMES_DEALER_CLUSTER_CONFIG_CHANGE_H
+#pragma once
 
 #include "dealer/cluster/session.h"
 
@@ -35,5 +34,3 @@ MUST_USE bool store_tombstone(struct cluster *cluster, const struct id *subject,
                               struct error *err);
 /* A line for each of these nodes that did not store the last change. */
 void change_print_absent(const struct cluster *cluster, node_set nodes);
-
-#endif

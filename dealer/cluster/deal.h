@@ -2,8 +2,7 @@
  * A deal: an epoch without a parent, made from the whole key, under a new generation of the key
  * entry. See docs/protocols.md, "Epochs".
  */
-#ifndef HERMES_DEALER_CLUSTER_DEAL_H
-#define HERMES_DEALER_CLUSTER_DEAL_H
+#pragma once
 
 #include "crypto/share_ops.h"
 #include "dealer/cluster/session.h"
@@ -35,5 +34,3 @@ void deal_free(struct deal *deal);
 void deal_print_tolerance(const struct epoch *epoch);
 /* True if the secret is the private half of this key. */
 bool deal_key_matches(const EVP_PKEY *secret, const struct key_entry *key);
-
-#endif

@@ -1,6 +1,5 @@
 /* Making a key file, and trying a key out through the nodes. */
-#ifndef HERMES_DEALER_CLUSTER_NEW_KEY_FILE_H
-#define HERMES_DEALER_CLUSTER_NEW_KEY_FILE_H
+#pragma once
 
 #include "dealer/cluster/session.h"
 #include "hermes/combiner.h"
@@ -20,5 +19,3 @@ MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments 
 MUST_USE bool client_try(struct key_file *file, struct node_check *node_check, struct error *err);
 /* The same, but it only needs a verified result. */
 MUST_USE bool client_confirm(struct key_file *file, struct error *err);
-
-#endif

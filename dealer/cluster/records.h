@@ -1,6 +1,5 @@
 /* The records that the admin fetches and verifies, to see the signed entries behind an epoch. */
-#ifndef HERMES_DEALER_CLUSTER_RECORDS_H
-#define HERMES_DEALER_CLUSTER_RECORDS_H
+#pragma once
 
 #include "dealer/cluster/session.h"
 #include "protocol/epoch_record.h"
@@ -13,5 +12,3 @@ unsigned records_lowest_threshold(struct cluster *cluster, const struct survey_i
 MUST_USE bool records_find_roster(struct cluster *cluster, const struct survey_item *key,
                                   const struct epoch *epoch, struct roster *roster);
 void records_free(struct table *records);
-
-#endif

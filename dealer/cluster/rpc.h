@@ -1,6 +1,5 @@
 /* The dealer's links: it sends requests to any number of nodes, then waits for all the replies. */
-#ifndef HERMES_DEALER_CLUSTER_RPC_H
-#define HERMES_DEALER_CLUSTER_RPC_H
+#pragma once
 
 #include "base/clock.h"
 #include "base/node_set.h"
@@ -42,5 +41,3 @@ void calls_expect_another(struct calls *calls, unsigned node);
  * Meanwhile it keeps the other links from going idle, so that they keep their locks.
  */
 node_set calls_collect(struct calls *calls, reply_handler *handler, void *context, millis patience);
-
-#endif

@@ -1,6 +1,5 @@
 /* A command's view of the cluster: the newest roster, a pinned link to each node, a survey. */
-#ifndef HERMES_DEALER_CLUSTER_SESSION_H
-#define HERMES_DEALER_CLUSTER_SESSION_H
+#pragma once
 
 #include "config/role_file.h"
 #include "dealer/cli/flags.h"
@@ -74,5 +73,3 @@ MUST_USE bool cluster_require_any(const struct cluster *cluster, struct error *e
 
 /* For a command that waits: pauses a little longer each time. False once the deadline is past. */
 bool cluster_pause(millis started, millis patience);
-
-#endif

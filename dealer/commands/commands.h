@@ -1,6 +1,5 @@
 /* The subcommands. Each returns the exit status; if it sets the error, main prints it. */
-#ifndef HERMES_DEALER_COMMANDS_COMMANDS_H
-#define HERMES_DEALER_COMMANDS_COMMANDS_H
+#pragma once
 
 #include "config/roster.h"
 #include "dealer/cli/flags.h"
@@ -34,5 +33,3 @@ int command_openssl_conf(const struct arguments *arguments, struct error *err);
 /* NAME=HOST[:PORT]. If the address is optional and left out, `node` keeps the one it has. */
 MUST_USE bool node_spec_parse(const char *text, bool address_optional, struct roster_node *node,
                               struct error *err);
-
-#endif

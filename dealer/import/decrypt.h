@@ -1,6 +1,5 @@
 /* Opens the encrypted containers that private keys come in, including those with old ciphers. */
-#ifndef HERMES_DEALER_IMPORT_DECRYPT_H
-#define HERMES_DEALER_IMPORT_DECRYPT_H
+#pragma once
 
 #include "dealer/import/passphrase.h"
 
@@ -28,5 +27,3 @@ MUST_USE bool decrypt_container(struct decryptor *decryptor, struct span der, st
 /* A PEM block with a DEK-Info header. */
 MUST_USE bool decrypt_traditional(struct decryptor *decryptor, const char *dek_info,
                                   struct span der, struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading the private key that an operator wants to split. */
-#ifndef HERMES_DEALER_IMPORT_IMPORT_H
-#define HERMES_DEALER_IMPORT_IMPORT_H
+#pragma once
 
 #include "base/error.h"
 
@@ -11,5 +10,3 @@
  * size that Hermes takes.
  */
 EVP_PKEY *import_key(const char *path, const char *passin, struct error *err);
-
-#endif

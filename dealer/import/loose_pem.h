@@ -2,8 +2,7 @@
  * Finds PEM blocks in untidy text: saved by Windows, indented, quoted, folded onto one
  * line, or with \n spelled out. OpenSSL's reader takes only the tidy form.
  */
-#ifndef HERMES_DEALER_IMPORT_LOOSE_PEM_H
-#define HERMES_DEALER_IMPORT_LOOSE_PEM_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -24,5 +23,3 @@ void loose_pem_tidy(struct span file, struct buffer *text);
 MUST_USE bool loose_pem_next(struct span *text, struct pem_block *block);
 /* Appends what tidied text decodes to, if it is only base64. Otherwise frees `out`. */
 MUST_USE bool loose_pem_decode_base64(struct span text, struct buffer *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* The passphrase of a key that is being imported: from --passin, or asked for on the terminal. */
-#ifndef HERMES_DEALER_IMPORT_PASSPHRASE_H
-#define HERMES_DEALER_IMPORT_PASSPHRASE_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -15,5 +14,3 @@ struct passphrase {
 MUST_USE bool passphrase_read(struct passphrase *passphrase, const char *source, struct error *err);
 /* Returns the passphrase, after asking for it if need be. NULL if there is no terminal. */
 const char *passphrase_need(struct passphrase *passphrase, struct error *err);
-
-#endif

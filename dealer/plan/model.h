@@ -1,6 +1,5 @@
 /* The planner's models of the risk of theft and the time to sign, for l nodes and threshold k. */
-#ifndef HERMES_DEALER_PLAN_MODEL_H
-#define HERMES_DEALER_PLAN_MODEL_H
+#pragma once
 
 #include "base/error.h"
 
@@ -23,5 +22,3 @@ struct latency_model {
 double latency_predict(const struct latency_model *model, unsigned nodes, unsigned threshold);
 /* By least squares, to the "latency" list of the benchmark's JSON. */
 MUST_USE bool latency_fit(struct latency_model *model, const char *path, struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `plan` prints. */
-#ifndef HERMES_DEALER_PLAN_REPORT_H
-#define HERMES_DEALER_PLAN_REPORT_H
+#pragma once
 
 #include "dealer/plan/model.h"
 
@@ -20,5 +19,3 @@ void plan_print_table(const struct set_up *set_ups, size_t count,
                       const struct latency_model *model);
 MUST_USE bool plan_print_json(const struct set_up *set_ups, size_t count,
                               const struct latency_model *model, struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* The part of the status that the nodes report about each other: heals and accusations. */
-#ifndef HERMES_DEALER_STATUS_HISTORY_H
-#define HERMES_DEALER_STATUS_HISTORY_H
+#pragma once
 
 #include "dealer/cluster/session.h"
 #include "protocol/history_message.h"
@@ -17,5 +16,3 @@ void histories_fetch(struct histories *histories, struct cluster *cluster);
 /* Adds last_heal, heals_known_for, donations and accusations to a node's row. */
 void histories_describe(const struct histories *histories, const struct roster *roster,
                         unsigned index, json_t *row);
-
-#endif

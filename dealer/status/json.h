@@ -1,6 +1,5 @@
 /* The cluster's status as one JSON value, from which both of `status`'s outputs are made. */
-#ifndef HERMES_DEALER_STATUS_JSON_H
-#define HERMES_DEALER_STATUS_JSON_H
+#pragma once
 
 #include "dealer/status/history.h"
 
@@ -17,5 +16,3 @@ enum condition {
 json_t *status_report(const struct cluster *cluster, const struct histories *histories,
                       millis max_age, enum condition *condition);
 void status_print_table(const json_t *report);
-
-#endif

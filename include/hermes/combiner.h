@@ -2,8 +2,7 @@
  * Uses a key by asking its nodes. One combiner serves any number of threads, starts none, and may
  * be used on both sides of a fork. It holds no share and returns only results that it has verified.
  */
-#ifndef HERMES_COMBINER_H
-#define HERMES_COMBINER_H
+#pragma once
 
 #include "base/clock.h"
 #include "config/key_file.h"
@@ -63,5 +62,3 @@ MUST_USE bool combiner_result(const struct combiner_call *call, struct buffer *r
                               struct error *err);
 /* Cancels the call if it is not over. */
 void combiner_call_free(struct combiner_call *call);
-
-#endif

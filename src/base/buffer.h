@@ -1,6 +1,5 @@
 /* The one writer of every wire and disk format. Integers are big-endian. */
-#ifndef HERMES_BASE_BUFFER_H
-#define HERMES_BASE_BUFFER_H
+#pragma once
 
 #include "base/wipe.h"
 
@@ -56,5 +55,3 @@ void put_blob(struct buffer *out, struct span bytes);
 void put_nested(struct buffer *out, struct buffer *inner);
 /* A blob of printable ASCII. Any other byte becomes '?'. */
 void put_text(struct buffer *out, const char *text);
-
-#endif

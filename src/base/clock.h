@@ -1,6 +1,5 @@
 /* Clocks, in milliseconds. The state machines never read them; they are told the time. */
-#ifndef HERMES_BASE_CLOCK_H
-#define HERMES_BASE_CLOCK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -22,5 +21,3 @@ static inline millis latest(millis a, millis b)
 {
     return a > b ? a : b;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Errors: a code for programs and one line for people. */
-#ifndef HERMES_BASE_ERROR_H
-#define HERMES_BASE_ERROR_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -50,5 +49,3 @@ void error_append(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 #define FAIL(...) (error_set(__VA_ARGS__), false)
 #define FAIL_IN(...) (error_prefix(__VA_ARGS__), false)
 #define FAIL_MEMORY(err) FAIL(err, ERROR_INTERNAL, "out of memory")
-
-#endif

@@ -1,6 +1,5 @@
 /* 32-byte names: hashes, pinned public keys and random ids. */
-#ifndef HERMES_BASE_ID_H
-#define HERMES_BASE_ID_H
+#pragma once
 
 #include "base/reader.h"
 
@@ -19,5 +18,3 @@ void id_to_hex(const struct id *id, char hex[static ID_HEX_SIZE]);
 
 void put_id(struct buffer *out, const struct id *id);
 struct id get_id(struct reader *in);
-
-#endif

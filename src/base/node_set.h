@@ -1,6 +1,5 @@
 /* Sets of node indices. Indices run from 1 to MAX_NODES, and index i is bit i - 1. */
-#ifndef HERMES_BASE_NODE_SET_H
-#define HERMES_BASE_NODE_SET_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -49,5 +48,3 @@ static inline node_set set_lowest(node_set set, unsigned count)
 #define FOR_EACH_NODE(index, set)                                                                  \
     for (unsigned index = set_next(set, 0); (index) != 0; (index) = set_next(set, index))
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-#endif

@@ -1,6 +1,5 @@
 /* The one bounded reader, the mirror of buffer.h. */
-#ifndef HERMES_BASE_READER_H
-#define HERMES_BASE_READER_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -31,5 +30,3 @@ struct span get_rest(struct reader *in);
 struct span get_blob(struct reader *in);
 /* Accepts only printable ASCII that fits, so the result is safe to log. */
 void get_text(struct reader *in, char *out, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* A sorted array of pointers to structures whose first member is a `struct id`. */
-#ifndef HERMES_BASE_TABLE_H
-#define HERMES_BASE_TABLE_H
+#pragma once
 
 #include "base/id.h"
 
@@ -18,5 +17,3 @@ MUST_USE bool table_insert(struct table *table, void *row);
 void *table_find_or_add(struct table *table, const struct id *id, size_t row_size);
 void table_remove(struct table *table, const struct id *id);
 void table_free(struct table *table);
-
-#endif

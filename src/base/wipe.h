@@ -1,6 +1,5 @@
 /* Erasing secrets in ways that the compiler cannot leave out. */
-#ifndef HERMES_BASE_WIPE_H
-#define HERMES_BASE_WIPE_H
+#pragma once
 
 #include <stddef.h>
 
@@ -12,5 +11,3 @@ void wipe(void *memory, size_t len);
 void wipe_stack(void);
 /* The same but quicker, after calls that are known to be shallow. */
 void wipe_stack_top(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The end of an operation: updates the nodes' health, and words the caller's error. */
-#ifndef HERMES_COMBINER_CONCLUDE_H
-#define HERMES_COMBINER_CONCLUDE_H
+#pragma once
 
 #include "combiner/operation.h"
 
@@ -10,5 +9,3 @@ void conclude_success(struct key_operation *op, node_set right, node_set wrong, 
 void conclude_failure(struct key_operation *op, bool saw_wrong_answer, struct error *err);
 /* After either, what became of each node. */
 void conclude_check(const struct key_operation *op, struct node_check *node_check);
-
-#endif

@@ -2,8 +2,7 @@
  * The combiner as a state machine. It has no clock, socket or resolver: its driver tells it the
  * time and what happened to the links, and it acts through the link set's combiner_network.
  */
-#ifndef HERMES_COMBINER_CORE_H
-#define HERMES_COMBINER_CORE_H
+#pragma once
 
 #include "combiner/operation.h"
 
@@ -31,5 +30,3 @@ void core_closed(struct link_set *links, unsigned node, const struct error *why,
 /* Advances the operations. Call it after a batch of events, and when core_wake_at comes. */
 void core_tick(struct link_set *links, millis now);
 millis core_wake_at(const struct link_set *links);
-
-#endif

@@ -2,8 +2,7 @@
  * The tickets that one ECDSA operation has sent to their signers, and what came of them. A late
  * attempt stays open beside newer ones, since the network may simply be slow.
  */
-#ifndef HERMES_COMBINER_ECDSA_ATTEMPTS_H
-#define HERMES_COMBINER_ECDSA_ATTEMPTS_H
+#pragma once
 
 #include "combiner/operation.h"
 
@@ -51,5 +50,3 @@ node_set attempts_well_nodes(const struct attempts *attempts);
 node_set attempts_tickets_within(const struct attempts *attempts, node_set signers);
 void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader);
 void attempts_free(struct attempts *attempts);
-
-#endif

@@ -2,8 +2,7 @@
  * A fork waits until no thread is inside the gate, so the child inherits no lock that is held and
  * no link that is half changed. Threads leave the gate whenever they wait. It does not nest.
  */
-#ifndef HERMES_COMBINER_FORK_GATE_H
-#define HERMES_COMBINER_FORK_GATE_H
+#pragma once
 
 #include "base/error.h"
 
@@ -11,5 +10,3 @@
 MUST_USE bool fork_gate_install(void (*in_child)(void));
 void fork_gate_enter(void);
 void fork_gate_leave(void);
-
-#endif

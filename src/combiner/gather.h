@@ -1,6 +1,5 @@
 /* How the combiner gathers a result from the nodes: one row for each key family. */
-#ifndef HERMES_COMBINER_GATHER_H
-#define HERMES_COMBINER_GATHER_H
+#pragma once
 
 #include "combiner/operation.h"
 
@@ -22,5 +21,3 @@ struct gather_ops {
 
 extern const struct gather_ops rsa_gather;
 extern const struct gather_ops ecdsa_gather;
-
-#endif

@@ -2,8 +2,7 @@
  * The core's links, on real sockets. Each call takes a link set of its own from its key's pool, so
  * no link needs a lock. Call these from inside the fork gate.
  */
-#ifndef HERMES_COMBINER_LINK_POOL_H
-#define HERMES_COMBINER_LINK_POOL_H
+#pragma once
 
 #include "combiner/core.h"
 #include "link/link.h"
@@ -43,5 +42,3 @@ struct combiner_call *link_pool_take(struct link_pool *pool);
 void link_pool_return(struct combiner_call *call);
 /* For a child of fork: closes its copy of every pool's sockets. */
 void link_pools_disown(void);
-
-#endif

@@ -2,8 +2,7 @@
  * One link to each node of a cluster, and the requests that are out on them. Any number of
  * operations share the links, but only one thread at a time. See "Channels" in docs/protocols.md.
  */
-#ifndef HERMES_COMBINER_LINK_SET_H
-#define HERMES_COMBINER_LINK_SET_H
+#pragma once
 
 #include "combiner/node_health.h"
 #include "hermes/combiner.h"
@@ -78,5 +77,3 @@ MUST_USE bool link_set_match(struct link_set *links, unsigned node, uint32_t tag
                              struct key_operation **op);
 /* Replies that are still due to this operation will be discarded. */
 void link_set_forget(struct link_set *links, const struct key_operation *op);
-
-#endif

@@ -3,8 +3,7 @@
  * holds nothing of any key, and threads share it. A node that fails is avoided until a probe finds
  * it well, but it is still asked when the others are not enough.
  */
-#ifndef HERMES_COMBINER_NODE_HEALTH_H
-#define HERMES_COMBINER_NODE_HEALTH_H
+#pragma once
 
 #include "base/clock.h"
 #include "config/role_file.h"
@@ -72,5 +71,3 @@ void node_health_accuse(struct node_health *health, node_set liars);
 void node_health_note_signers(struct node_health *health, node_set wrong, node_set right);
 
 void node_health_note_answer_time(struct node_health *health, millis time);
-
-#endif

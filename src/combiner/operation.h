@@ -1,6 +1,5 @@
 /* One signature or decryption in flight, and the steps that all key types take with the nodes. */
-#ifndef HERMES_COMBINER_OPERATION_H
-#define HERMES_COMBINER_OPERATION_H
+#pragma once
 
 #include "combiner/link_set.h"
 #include "crypto/ecdsa/verify.h"
@@ -86,5 +85,3 @@ void operation_borrow(struct key_operation *op, node_set nodes);
  * During an outage the deadline is short, unless `nodes_seem_back`.
  */
 millis operation_wait(struct key_operation *op, millis wake, bool nodes_seem_back);
-
-#endif

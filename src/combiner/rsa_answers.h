@@ -1,6 +1,5 @@
 /* The answers to one RSA request, sorted by epoch, and the search for k of them that verify. */
-#ifndef HERMES_COMBINER_RSA_ANSWERS_H
-#define HERMES_COMBINER_RSA_ANSWERS_H
+#pragma once
 
 #include "protocol/use_message.h"
 
@@ -30,5 +29,3 @@ bool rsa_answers_next_question(struct rsa_answers *answers, unsigned node, struc
 /* Once there is a result: which nodes answered for its epoch rightly, and which wrongly. */
 void rsa_answers_judge(struct rsa_answers *answers, node_set *right, node_set *wrong);
 void rsa_answers_free(struct rsa_answers *answers);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the config's signed entries have in common. See docs/protocols.md, "Config". */
-#ifndef HERMES_CONFIG_ENTRY_H
-#define HERMES_CONFIG_ENTRY_H
+#pragma once
 
 #include "crypto/identity.h"
 
@@ -38,5 +37,3 @@ MUST_USE bool entry_is_signed_by(const struct entry *entry, const struct id *adm
                                  struct error *err);
 /* Of two entries with one subject: a tombstone wins, then the higher generation, then hash. */
 bool entry_beats(const struct entry *challenger, const struct entry *holder);
-
-#endif

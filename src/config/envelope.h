@@ -2,8 +2,7 @@
  * What every stored file is wrapped in: "HERMES", its kind, its format number, the contents and a
  * checksum. The envelope itself never changes, so a damaged file and a newer one can be told apart.
  */
-#ifndef HERMES_CONFIG_ENVELOPE_H
-#define HERMES_CONFIG_ENVELOPE_H
+#pragma once
 
 #include "base/reader.h"
 
@@ -23,5 +22,3 @@ MUST_USE bool envelope_end(struct buffer *out, struct error *err);
 /* Fails with ERROR_MALFORMED for damage and ERROR_VERSION for a newer format. */
 MUST_USE bool envelope_open(struct span file, enum file_kind kind, struct reader *contents,
                             struct error *err);
-
-#endif

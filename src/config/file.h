@@ -1,6 +1,5 @@
 /* Reading and writing files that hold secrets. */
-#ifndef HERMES_CONFIG_FILE_H
-#define HERMES_CONFIG_FILE_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -39,5 +38,3 @@ MUST_USE bool new_file_prepare(struct new_file *file, const char *path, struct s
 MUST_USE bool new_file_publish(struct new_file *file, struct error *err);
 /* Does nothing after new_file_publish. Safe in a signal handler. */
 void new_file_discard(struct new_file *file);
-
-#endif

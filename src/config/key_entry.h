@@ -1,6 +1,5 @@
 /* The config's entries for keys and their clients. See docs/protocols.md, "Config". */
-#ifndef HERMES_CONFIG_KEY_ENTRY_H
-#define HERMES_CONFIG_KEY_ENTRY_H
+#pragma once
 
 #include "config/entry.h"
 #include "config/names.h"
@@ -50,5 +49,3 @@ MUST_USE bool client_entry_decode(struct client_entry *client, const struct entr
 
 struct entry *tombstone_sign(const struct id *subject, uint64_t generation,
                              const struct identity *admin, struct error *err);
-
-#endif

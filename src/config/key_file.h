@@ -2,8 +2,7 @@
  * The file that a server loads in place of its private key: PKCS#8 with a private OID. It holds a
  * client's credentials and the public key, and no share.
  */
-#ifndef HERMES_CONFIG_KEY_FILE_H
-#define HERMES_CONFIG_KEY_FILE_H
+#pragma once
 
 #include "config/key_entry.h"
 #include "config/role_file.h"
@@ -48,5 +47,3 @@ MUST_USE bool key_file_decode(struct span der, struct key_file *file, struct err
 /* Takes PEM, among other blocks too, or DER. */
 MUST_USE bool key_file_load(const char *path, struct key_file *file, struct error *err);
 void key_file_free(struct key_file *file);
-
-#endif

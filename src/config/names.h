@@ -1,6 +1,5 @@
 /* The names and addresses that operators type. */
-#ifndef HERMES_CONFIG_NAMES_H
-#define HERMES_CONFIG_NAMES_H
+#pragma once
 
 #include "base/reader.h"
 
@@ -26,5 +25,3 @@ MUST_USE bool number_parse(const char *text, const char *what, uint64_t min, uin
 MUST_USE bool address_parse(const char *text, struct host_port *out, struct error *err);
 /* Always with the port. */
 void address_format(const struct host_port *address, char text[static ADDRESS_SIZE]);
-
-#endif

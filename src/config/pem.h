@@ -1,6 +1,5 @@
 /* PEM armour around secrets. */
-#ifndef HERMES_CONFIG_PEM_H
-#define HERMES_CONFIG_PEM_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -11,5 +10,3 @@ MUST_USE bool pem_write(struct buffer *out, const char *comment, const char *lab
 /* Appends the contents of the first block with this label. */
 MUST_USE bool pem_read(struct span text, const char *label, struct buffer *contents);
 bool pem_has_label(struct span text, const char *label);
-
-#endif

@@ -1,6 +1,5 @@
 /* A role's self-contained file: its own key, the admin's pin and a roster. */
-#ifndef HERMES_CONFIG_ROLE_FILE_H
-#define HERMES_CONFIG_ROLE_FILE_H
+#pragma once
 
 #include "config/roster.h"
 
@@ -36,5 +35,3 @@ MUST_USE bool role_file_encode(const struct credentials *credentials, struct buf
                                struct error *err);
 MUST_USE bool role_file_decode(struct span pem, struct credentials *credentials, struct error *err);
 MUST_USE bool role_file_load(const char *path, struct credentials *credentials, struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* The roster: who the nodes are, where they listen, and the pin of the cron identity. */
-#ifndef HERMES_CONFIG_ROSTER_H
-#define HERMES_CONFIG_ROSTER_H
+#pragma once
 
 #include "base/node_set.h"
 #include "config/entry.h"
@@ -40,5 +39,3 @@ node_set roster_difference(const struct roster *a, const struct roster *b);
 /* Writes "a, b, c", or "none", and returns `text`. An index outside the roster shows as "#4". */
 const char *roster_names(const struct roster *roster, node_set set,
                          char text[static NAME_LIST_SIZE]);
-
-#endif

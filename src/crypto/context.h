@@ -1,6 +1,5 @@
 /* Hermes's own OpenSSL library context, which no openssl.cnf and no host program can change. */
-#ifndef HERMES_CRYPTO_CONTEXT_H
-#define HERMES_CRYPTO_CONTEXT_H
+#pragma once
 
 #include "base/error.h"
 
@@ -16,5 +15,3 @@ MUST_USE bool crypto_init_in_host(struct error *err);
 OSSL_LIB_CTX *crypto_context(void);
 
 #define FAIL_OPENSSL(err, what) FAIL(err, ERROR_INTERNAL, "OpenSSL failed to %s", what)
-
-#endif

@@ -1,6 +1,5 @@
 /* Branch-free decisions. A mask is all ones for true and zero for false. */
-#ifndef HERMES_CRYPTO_CT_MASK_H
-#define HERMES_CRYPTO_CT_MASK_H
+#pragma once
 
 #include <stddef.h>
 
@@ -44,6 +43,4 @@ static inline size_t mask_select(mask condition, size_t if_true, size_t if_false
 #define DECLASSIFY(memory, len) ((void)VALGRIND_MAKE_MEM_DEFINED(memory, len))
 #else
 #define DECLASSIFY(memory, len) ((void)0)
-#endif
-
 #endif

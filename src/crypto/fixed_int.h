@@ -2,8 +2,7 @@
  * Unsigned integers of a fixed, public width, for secrets. Arithmetic wraps at that width, and no
  * branch or address depends on a value. Operands of one call have the same width.
  */
-#ifndef HERMES_CRYPTO_FIXED_INT_H
-#define HERMES_CRYPTO_FIXED_INT_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -55,5 +54,3 @@ void fixed_int_lcm(struct fixed_int *x, const struct fixed_int *y);
 mp_limb_t fixed_int_invert_limb(mp_limb_t odd);
 /* 1/x mod m, for a public x below m. False, with a result of 0, if there is no inverse. */
 bool limbs_invert_var(mp_limb_t *inverse, const mp_limb_t *x, const mp_limb_t *m, mp_size_t limbs);
-
-#endif

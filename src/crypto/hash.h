@@ -1,6 +1,5 @@
 /* The hashes that a request may name, and Hermes's own domain-separated hash. */
-#ifndef HERMES_CRYPTO_HASH_H
-#define HERMES_CRYPTO_HASH_H
+#pragma once
 
 #include "base/id.h"
 
@@ -39,5 +38,3 @@ MUST_USE bool hash_parts(const EVP_MD *md, const struct span *parts, size_t coun
 MUST_USE bool hash_in_domain(const char *domain, struct span data, struct id *out);
 /* XORs MGF1(seed) of RFC 8017 into `target`. */
 MUST_USE bool hash_mask(const EVP_MD *md, struct span seed, uint8_t *target, size_t len);
-
-#endif

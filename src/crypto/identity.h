@@ -1,6 +1,5 @@
 /* A role's static Ed25519 key. Its public half is the pin. */
-#ifndef HERMES_CRYPTO_IDENTITY_H
-#define HERMES_CRYPTO_IDENTITY_H
+#pragma once
 
 #include "base/id.h"
 
@@ -31,5 +30,3 @@ MUST_USE bool identity_seal(const struct identity *identity, const struct id *se
                             struct buffer *sealed);
 MUST_USE bool identity_unseal(const struct identity *identity, struct span sealed,
                               struct id *secret);
-
-#endif

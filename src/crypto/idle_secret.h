@@ -2,8 +2,7 @@
  * A secret that is not in use, kept encrypted in ordinary memory because secret memory is scarce.
  * The process has one key for this, in the secret heap of the first thread that needs it.
  */
-#ifndef HERMES_CRYPTO_IDLE_SECRET_H
-#define HERMES_CRYPTO_IDLE_SECRET_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -17,5 +16,3 @@ struct idle_secret {
 MUST_USE bool idle_secret_set(struct idle_secret *idle, struct span secret);
 /* Appends the secret. */
 void put_idle_secret(struct buffer *out, const struct idle_secret *idle);
-
-#endif

@@ -1,6 +1,5 @@
 /* What differs between types of key. Each type is one row of the table in public_key.c. */
-#ifndef HERMES_CRYPTO_KEY_FAMILY_H
-#define HERMES_CRYPTO_KEY_FAMILY_H
+#pragma once
 
 #include "base/reader.h"
 #include "crypto/scheme.h"
@@ -34,5 +33,3 @@ const struct key_family_ops *key_family_of(enum key_family family);
 /* For `encode`: one of the key's numbers, in `len` bytes, or as a blob if `len` is 0. */
 MUST_USE bool put_key_number(struct buffer *out, const EVP_PKEY *key, const char *name, size_t len,
                              struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* Interpolation over the integers. Everything here is public. */
-#ifndef HERMES_CRYPTO_LAGRANGE_H
-#define HERMES_CRYPTO_LAGRANGE_H
+#pragma once
 
 #include "base/node_set.h"
 
@@ -13,5 +12,3 @@ struct lagrange {
 };
 
 void lagrange_at_var(struct lagrange *out, node_set set, unsigned at);
-
-#endif

@@ -1,6 +1,5 @@
 /* Makes OpenSSL take each random byte from the kernel, in place of a generator with a state. */
-#ifndef HERMES_CRYPTO_OPENSSL_RANDOM_H
-#define HERMES_CRYPTO_OPENSSL_RANDOM_H
+#pragma once
 
 #include "base/error.h"
 
@@ -17,5 +16,3 @@ OSSL_PROVIDER *openssl_random_attach(OSSL_LIB_CTX *library);
  * disables it for the whole process, so the provider must not call it.
  */
 MUST_USE bool openssl_random_exclude_engines(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The public half of a key of any family, in the form that the arithmetic needs. */
-#ifndef HERMES_CRYPTO_PUBLIC_KEY_H
-#define HERMES_CRYPTO_PUBLIC_KEY_H
+#pragma once
 
 #include "crypto/ecdsa/curve.h"
 #include "crypto/request.h"
@@ -33,5 +32,3 @@ void public_key_inherit(struct public_key *key, const struct public_key *parent)
 enum key_family operation_family(enum operation operation);
 /* The dealer's test operation: a signature, or a decryption for a client that may not sign. */
 struct request public_key_trial_request(const struct public_key *key, bool may_sign);
-
-#endif

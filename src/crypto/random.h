@@ -1,6 +1,5 @@
 /* The only source of randomness, in a file of its own so that a simulator can replace it. */
-#ifndef HERMES_CRYPTO_RANDOM_H
-#define HERMES_CRYPTO_RANDOM_H
+#pragma once
 
 #include "base/error.h"
 
@@ -13,5 +12,3 @@ MUST_USE bool random_from_kernel(void *out, size_t len);
 
 /* For a failed draw, or for work that only a draw or an allocation can fail. */
 #define FAIL_RANDOM(err) FAIL(err, ERROR_INTERNAL, "getrandom failed, or memory ran out")
-
-#endif

@@ -1,6 +1,5 @@
 /* What a combiner asks of a key. See docs/protocols.md, "Requests". */
-#ifndef HERMES_CRYPTO_REQUEST_H
-#define HERMES_CRYPTO_REQUEST_H
+#pragma once
 
 #include "crypto/hash.h"
 
@@ -32,5 +31,3 @@ void put_request(struct buffer *out, const struct request *request);
 void get_request(struct reader *in, struct request *request);
 /* What the dealer's test operation signs. No known message has this digest. */
 struct span trial_digest(void);
-
-#endif

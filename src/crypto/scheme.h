@@ -1,6 +1,5 @@
 /* A way of sharing a key. It has only what needs no share; share_ops.h has the rest. */
-#ifndef HERMES_CRYPTO_SCHEME_H
-#define HERMES_CRYPTO_SCHEME_H
+#pragma once
 
 #include "base/node_set.h"
 #include "crypto/public_key.h"
@@ -55,5 +54,3 @@ const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes,
                                    struct error *err);
 /* A member's work in one reshare, in units of one RSA-2048 commitment. */
 size_t sharing_reshare_cost(const struct scheme *scheme, const struct sharing *sharing);
-
-#endif

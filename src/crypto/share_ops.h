@@ -1,6 +1,5 @@
 /* Each scheme's arithmetic on shares. It is apart from struct scheme, which hermes.so links. */
-#ifndef HERMES_CRYPTO_SHARE_OPS_H
-#define HERMES_CRYPTO_SHARE_OPS_H
+#pragma once
 
 #include "crypto/scheme.h"
 
@@ -62,5 +61,3 @@ MUST_USE bool private_number(const EVP_PKEY *key, const char *name, uint8_t *out
 MUST_USE bool deal_check_result(const struct scheme *scheme, const struct sharing *sharing,
                                 const struct dealt *dealt, struct error *err);
 void dealt_free(struct dealt *dealt);
-
-#endif

@@ -1,6 +1,5 @@
 /* The socket addresses behind a HOST:PORT. */
-#ifndef HERMES_LINK_ENDPOINTS_H
-#define HERMES_LINK_ENDPOINTS_H
+#pragma once
 
 #include "config/names.h"
 
@@ -31,5 +30,3 @@ bool endpoints_parse(const char *text, struct endpoints *out);
 void endpoints_format(const struct endpoints *endpoints, char *text, size_t size);
 /* Moves the first address to the end, so that a silent one does not hide the others for ever. */
 void endpoints_rotate(struct endpoints *endpoints);
-
-#endif

@@ -2,8 +2,7 @@
  * A link carries messages, each after a 32-bit length, over mutual TLS. It never blocks: its owner
  * waits for link_events on its descriptor, calls link_pump, and takes messages with link_next.
  */
-#ifndef HERMES_LINK_LINK_H
-#define HERMES_LINK_LINK_H
+#pragma once
 
 #include "link/socket.h"
 #include "link/tls.h"
@@ -64,5 +63,3 @@ void link_queue(struct link *link, struct buffer *message);
 void link_send(struct link *link, struct buffer *message);
 /* Like link_send, but it also tries once on a link that link_break has just broken. */
 void link_send_last(struct link *link, struct buffer *message);
-
-#endif

@@ -1,6 +1,5 @@
 /* The library context in which links make their TLS handshakes. */
-#ifndef HERMES_LINK_NARROW_CONTEXT_H
-#define HERMES_LINK_NARROW_CONTEXT_H
+#pragma once
 
 #include <openssl/types.h>
 
@@ -9,5 +8,3 @@
  * and X25519; later it is crypto_context(). It lasts as long as the process. NULL on failure.
  */
 OSSL_LIB_CTX *narrow_context(void);
-
-#endif

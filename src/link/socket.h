@@ -1,6 +1,5 @@
 /* A non-blocking TCP socket under OpenSSL that never raises SIGPIPE. */
-#ifndef HERMES_LINK_SOCKET_H
-#define HERMES_LINK_SOCKET_H
+#pragma once
 
 #include "link/endpoints.h"
 
@@ -24,5 +23,3 @@ int socket_connect_status(int fd);
 void socket_tune(int fd);
 /* The BIO does not own the socket. */
 BIO *socket_bio(struct socket *socket);
-
-#endif

@@ -3,13 +3,10 @@
  * accepts any; whoever owns the link then compares that key with a pin. See "Channels" in
  * docs/protocols.md.
  */
-#ifndef HERMES_LINK_TLS_H
-#define HERMES_LINK_TLS_H
+#pragma once
 
 #include "crypto/identity.h"
 
 /* For both dialling and accepting. Free it with SSL_CTX_free. */
 SSL_CTX *tls_context_new(const struct identity *identity, struct error *err);
 MUST_USE bool tls_peer_pin(const SSL *ssl, struct id *pin);
-
-#endif

@@ -1,6 +1,5 @@
 /* What only the admin may ask of a node. See "Config" in docs/protocols.md. */
-#ifndef HERMES_NODE_ADMIN_H
-#define HERMES_NODE_ADMIN_H
+#pragma once
 
 #include "node/state.h"
 
@@ -13,5 +12,3 @@ void admin_note_activity(struct node *node, link_id link);
 void admin_link_closed(struct node *node, link_id link);
 /* Closes idle links that carried a dealt share, in case the dealer's own close never arrives. */
 void admin_tick(struct node *node);
-
-#endif

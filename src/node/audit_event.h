@@ -1,6 +1,5 @@
 /* What a node tells its host for the audit log. No field ever holds a secret. */
-#ifndef HERMES_NODE_AUDIT_EVENT_H
-#define HERMES_NODE_AUDIT_EVENT_H
+#pragma once
 
 #include "base/error.h"
 #include "base/id.h"
@@ -40,5 +39,3 @@ struct node_event {
     uint64_t generation;
     const char *detail;
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* What a host gives a node, and the helpers through which every part of the node uses it. */
-#ifndef HERMES_NODE_HOST_H
-#define HERMES_NODE_HOST_H
+#pragma once
 
 #include "base/clock.h"
 #include "protocol/epoch_record.h"
@@ -68,5 +67,3 @@ node_set node_peers(const struct node *node);
 node_set node_reachable(const struct node *node);
 node_set node_writable(const struct node *node);
 const char *node_name(const struct node *node, unsigned index);
-
-#endif

@@ -2,8 +2,7 @@
  * A node's config and shares, in memory. One thread changes it, through the functions here, and may
  * read it freely. Other threads read it between keyring_lock and keyring_unlock.
  */
-#ifndef HERMES_NODE_KEYRING_H
-#define HERMES_NODE_KEYRING_H
+#pragma once
 
 #include "base/table.h"
 #include "config/role_file.h"
@@ -159,5 +158,3 @@ enum role keyring_role(const struct keyring *ring, const struct id *pin);
 /* For logs: "node a", "client www", "admin" or "unknown peer 1a2b3c4d". */
 void keyring_describe(const struct keyring *ring, const struct id *pin,
                       char text[static PEER_NAME_SIZE]);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a node sees its peers and keys, for its host's metrics. Call these on the node's thread. */
-#ifndef HERMES_NODE_METRICS_VIEW_H
-#define HERMES_NODE_METRICS_VIEW_H
+#pragma once
 
 #include "node/host.h"
 
@@ -28,5 +27,3 @@ struct key_metrics {
 struct node_metrics metrics_of_node(const struct node *node);
 /* The next key after position *at, which starts at 0. False at the end. */
 bool metrics_of_next_key(struct node *node, size_t *at, struct key_metrics *view);
-
-#endif

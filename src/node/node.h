@@ -3,8 +3,7 @@
  * reads no clock: its host reports events with the time, and carries out what it asks for. The
  * daemon and the simulator are two such hosts. All calls come from one thread.
  */
-#ifndef HERMES_NODE_NODE_H
-#define HERMES_NODE_NODE_H
+#pragma once
 
 #include "node/host.h"
 #include "node/keyring.h"
@@ -38,5 +37,3 @@ void node_receive(struct node *node, link_id link, const struct id *peer, struct
                   millis now);
 /* Call it after every batch of events, and at the time that it returns. */
 millis node_tick(struct node *node, millis now);
-
-#endif

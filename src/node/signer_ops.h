@@ -1,6 +1,5 @@
 /* What differs between key types on a node. The table in node.c has one row for each. */
-#ifndef HERMES_NODE_SIGNER_OPS_H
-#define HERMES_NODE_SIGNER_OPS_H
+#pragma once
 
 #include "base/clock.h"
 #include "protocol/epoch_record.h"
@@ -44,5 +43,3 @@ struct signer_ops {
     /* For the metrics. Call it with the keyring locked. */
     unsigned (*count_tickets)(const struct node_key *key);
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Staging an epoch, and finding who holds which. See "Epochs" in docs/protocols.md. */
-#ifndef HERMES_NODE_STAGING_H
-#define HERMES_NODE_STAGING_H
+#pragma once
 
 #include "node/state.h"
 #include "protocol/epoch_rules.h"
@@ -23,5 +22,3 @@ struct record *key_highest_record(const struct node *node, const struct node_key
                                   record_test *suits);
 /* What this node says of the key in a poll. */
 void put_own_epochs(struct buffer *out, const struct node *node, const struct node_key *key);
-
-#endif

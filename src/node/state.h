@@ -1,6 +1,5 @@
 /* The state of every part of a node. It holds only types, so any part may include it. */
-#ifndef HERMES_NODE_STATE_H
-#define HERMES_NODE_STATE_H
+#pragma once
 
 #include "crypto/ecdsa/sharing.h"
 #include "crypto/share_ops.h"
@@ -253,5 +252,3 @@ struct inbound_request {
     struct buffer reply; /* starts with the header */
     bool unanswered;     /* the request gets no reply, or gets it later */
 };
-
-#endif

@@ -2,8 +2,7 @@
  * The bodies of the admin's requests and of their replies. Each get_ function leaves any failure in
  * the reader, and its spans point into the reader's bytes. See "Config" in docs/protocols.md.
  */
-#ifndef HERMES_PROTOCOL_ADMIN_MESSAGE_H
-#define HERMES_PROTOCOL_ADMIN_MESSAGE_H
+#pragma once
 
 #include "protocol/epoch.h"
 
@@ -59,5 +58,3 @@ void put_reshare_reply(struct buffer *out, const struct reshare_reply *reply);
 void get_reshare_reply(struct reader *in, struct reshare_reply *reply);
 void put_fetch_request(struct buffer *out, const struct fetch_request *fetch);
 void get_fetch_request(struct reader *in, struct fetch_request *fetch);
-
-#endif

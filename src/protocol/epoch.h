@@ -1,6 +1,5 @@
 /* The name of an epoch, which is one sharing of a key. See "Epochs" in docs/protocols.md. */
-#ifndef HERMES_PROTOCOL_EPOCH_H
-#define HERMES_PROTOCOL_EPOCH_H
+#pragma once
 
 #include "base/id.h"
 #include "crypto/scheme.h"
@@ -27,5 +26,3 @@ bool epoch_equal(const struct epoch *a, const struct epoch *b);
 
 void put_epoch(struct buffer *out, const struct epoch *epoch);
 void get_epoch(struct reader *in, struct epoch *epoch);
-
-#endif

@@ -4,8 +4,7 @@
  * from a signed entry, and the rest counts only from K holders, of whom one is honest. See
  * "Epochs" in docs/protocols.md.
  */
-#ifndef HERMES_PROTOCOL_EPOCH_CLAIMS_H
-#define HERMES_PROTOCOL_EPOCH_CLAIMS_H
+#pragma once
 
 #include "base/table.h"
 #include "protocol/epoch_record.h"
@@ -39,5 +38,3 @@ node_set claim_eligible(const struct claims *claims, const struct epoch *epoch);
 
 /* For both the dealer's status and a node's metrics. */
 struct spares claims_spares(const struct claims *claims);
-
-#endif

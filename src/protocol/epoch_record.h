@@ -1,6 +1,5 @@
 /* An epoch's public facts, whose hash is its id. See "Epochs" in docs/protocols.md. */
-#ifndef HERMES_PROTOCOL_EPOCH_RECORD_H
-#define HERMES_PROTOCOL_EPOCH_RECORD_H
+#pragma once
 
 #include "config/key_entry.h"
 #include "config/roster.h"
@@ -42,5 +41,3 @@ void record_release(struct record *record);
 
 struct sharing record_sharing(const struct record *record);
 MUST_USE bool record_accepts_share(const struct record *record, unsigned index, struct span share);
-
-#endif

@@ -4,8 +4,7 @@
  * lied or lost it. They stand alone so that the simulator can weaken each and show what it is for.
  * See "Epochs" and "Healing" in docs/protocols.md.
  */
-#ifndef HERMES_PROTOCOL_EPOCH_RULES_H
-#define HERMES_PROTOCOL_EPOCH_RULES_H
+#pragma once
 
 #include "protocol/epoch.h"
 
@@ -30,5 +29,3 @@ bool rule_erases(const struct epoch *held, const struct epoch *adopted);
  * the reshare to bound the missing share. The admin can waive that, but never the k donors.
  */
 bool rule_heals(const struct epoch *epoch, struct support support, bool waived);
-
-#endif

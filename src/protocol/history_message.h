@@ -2,8 +2,7 @@
  * MESSAGE_HISTORY: what a node remembers of the others, for status. It holds ages from the node's
  * monotonic clock and no dates, so machines need not agree on the time.
  */
-#ifndef HERMES_PROTOCOL_HISTORY_MESSAGE_H
-#define HERMES_PROTOCOL_HISTORY_MESSAGE_H
+#pragma once
 
 #include "base/clock.h"
 #include "config/roster.h"
@@ -41,5 +40,3 @@ struct history {
 void put_note(struct buffer *out, const struct note *note);
 /* Leaves the history empty on failure. */
 MUST_USE bool history_decode(struct history *history, struct reader *in, struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* The header of every message. docs/formats.md lists the bodies. */
-#ifndef HERMES_PROTOCOL_MESSAGE_H
-#define HERMES_PROTOCOL_MESSAGE_H
+#pragma once
 
 #include "base/reader.h"
 
@@ -52,5 +51,3 @@ MUST_USE bool message_done(const struct message *message, struct error *err);
 
 void put_error(struct buffer *out, const struct error *error);
 void get_error(struct reader *in, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Choosing nodes. Each adds members of the pool until `count` are chosen, or the pool runs out. */
-#ifndef HERMES_PROTOCOL_NODE_CHOICE_H
-#define HERMES_PROTOCOL_NODE_CHOICE_H
+#pragma once
 
 #include "base/node_set.h"
 
@@ -13,5 +12,3 @@ node_set choose_following(node_set chosen, node_set pool, unsigned start, unsign
  * and returns true if that has just left a single node.
  */
 bool blame_narrow(node_set *unexplained, node_set worked);
-
-#endif

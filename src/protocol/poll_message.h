@@ -3,8 +3,7 @@
  * poller asks for those after the last one it saw. So a quiet poll is a few bytes, however many
  * keys there are. The numbers hold for one boot of the node. See "Epochs" in docs/protocols.md.
  */
-#ifndef HERMES_PROTOCOL_POLL_MESSAGE_H
-#define HERMES_PROTOCOL_POLL_MESSAGE_H
+#pragma once
 
 #include "base/clock.h"
 #include "protocol/epoch.h"
@@ -50,5 +49,3 @@ struct peer_epochs *peer_epochs_decode(struct span encoded, struct error *err);
 /* Both take NULL. */
 bool peer_epochs_list(const struct peer_epochs *epochs, const struct id *epoch_id);
 bool peer_epochs_adopted(const struct peer_epochs *epochs, const struct id *epoch_id);
-
-#endif

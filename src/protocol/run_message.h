@@ -1,6 +1,5 @@
 /* What all parties agree on, and each message of a run carries. See "Runs" in docs/protocols.md. */
-#ifndef HERMES_PROTOCOL_RUN_MESSAGE_H
-#define HERMES_PROTOCOL_RUN_MESSAGE_H
+#pragma once
 
 #include "base/id.h"
 #include "base/node_set.h"
@@ -36,5 +35,3 @@ node_set descriptor_parties(const struct descriptor *descriptor);
 void put_descriptor(struct buffer *out, const struct descriptor *descriptor);
 MUST_USE bool descriptor_decode(struct descriptor *descriptor, struct span encoded,
                                 struct error *err);
-
-#endif

@@ -6,8 +6,7 @@
  * refuse, and never get K answers to one. docs/limits.md, "Over the rate", says how the nodes and
  * the combiner avoid that.
  */
-#ifndef HERMES_PROTOCOL_TOKEN_BUCKET_H
-#define HERMES_PROTOCOL_TOKEN_BUCKET_H
+#pragma once
 
 #include "base/clock.h"
 #include "protocol/use_message.h"
@@ -39,5 +38,3 @@ bool rate_allows_use(struct token_bucket *bucket, uint32_t per_second,
  * request that names a real epoch is left as it is.
  */
 void rate_set_claim(struct use_request *use, enum rate_claim claim);
-
-#endif

@@ -1,6 +1,5 @@
 /* The bodies of MESSAGE_USE. See "Requests" and "Tickets" in docs/protocols.md. */
-#ifndef HERMES_PROTOCOL_USE_MESSAGE_H
-#define HERMES_PROTOCOL_USE_MESSAGE_H
+#pragma once
 
 #include "crypto/request.h"
 #include "protocol/epoch.h"
@@ -48,5 +47,3 @@ void put_use_request(struct buffer *out, const struct use_request *use);
 void get_use_request(struct reader *in, struct use_request *use);
 void put_use_reply(struct buffer *out, const struct use_reply *reply);
 void get_use_reply(struct reader *in, struct use_reply *reply);
-
-#endif

@@ -1,6 +1,5 @@
 /* The key types, and the tables through which OpenSSL calls the provider. */
-#ifndef HERMES_PROVIDER_ALGORITHMS_H
-#define HERMES_PROVIDER_ALGORITHMS_H
+#pragma once
 
 #include "provider/key.h"
 
@@ -36,5 +35,3 @@ KEY_TYPES(DECLARE_KEY_TYPE)
 extern const OSSL_DISPATCH signature_rsa[];
 extern const OSSL_DISPATCH signature_ecdsa[];
 extern const OSSL_DISPATCH cipher_rsa[];
-
-#endif

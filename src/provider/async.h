@@ -1,6 +1,5 @@
 /* Waiting for the nodes without holding up a host that runs its handshakes in an ASYNC_JOB. */
-#ifndef HERMES_PROVIDER_ASYNC_H
-#define HERMES_PROVIDER_ASYNC_H
+#pragma once
 
 #include "provider/key.h"
 
@@ -11,5 +10,3 @@ MUST_USE bool async_perform(struct provider_key *key, const struct request *requ
 /* Once the host has given up on this many paused jobs in the process, no job is paused. */
 #define ASYNC_LOST_JOBS_DEFAULT 5000
 void async_limit_lost_jobs(unsigned count);
-
-#endif

@@ -1,6 +1,5 @@
 /* What an EVP_PKEY of this provider holds. */
-#ifndef HERMES_PROVIDER_KEY_H
-#define HERMES_PROVIDER_KEY_H
+#pragma once
 
 #include "provider/provider.h"
 
@@ -52,5 +51,3 @@ int key_refuse_private(const struct provider_key *key);
 
 /* The decoder passes a key to keymgmt as the bytes of a pointer. NULL for any other bytes. */
 struct provider_key *key_of_reference(const void *reference, size_t len);
-
-#endif

@@ -1,6 +1,5 @@
 /* One activation of hermes.so, and how it reports to the program that hosts it. */
-#ifndef HERMES_PROVIDER_PROVIDER_H
-#define HERMES_PROVIDER_PROVIDER_H
+#pragma once
 
 #include "hermes/combiner.h"
 
@@ -52,5 +51,3 @@ void errors_raise_at(const struct provider *provider, const char *file, int line
 
 /* A string for each error code. */
 const OSSL_ITEM *errors_reasons(void *provider);
-
-#endif

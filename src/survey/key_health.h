@@ -1,6 +1,5 @@
 /* What a survey says about one key, by the rules of docs/protocols.md, "Epochs". */
-#ifndef HERMES_SURVEY_KEY_HEALTH_H
-#define HERMES_SURVEY_KEY_HEALTH_H
+#pragma once
 
 #include "survey/survey.h"
 
@@ -44,5 +43,3 @@ struct reshare_progress reshare_progress_of(const struct survey *survey,
                                             const struct survey_item *key,
                                             const struct roster *roster, node_set up,
                                             const struct epoch *goal);
-
-#endif

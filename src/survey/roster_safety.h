@@ -1,6 +1,5 @@
 /* What a new roster would do to a key, which decides whether the admin may sign it. */
-#ifndef HERMES_SURVEY_ROSTER_SAFETY_H
-#define HERMES_SURVEY_ROSTER_SAFETY_H
+#pragma once
 
 #include "config/roster.h"
 #include "protocol/epoch.h"
@@ -30,5 +29,3 @@ node_set roster_leavers(const struct roster *before, const struct roster *after)
  */
 struct roster_safety roster_safety_of(const struct roster_change *change, const struct epoch *epoch,
                                       const struct roster *origin, node_set holders);
-
-#endif

@@ -1,6 +1,5 @@
 /* The cluster as the dealer sees it: the nodes' configs merged, and what each holds of each key. */
-#ifndef HERMES_SURVEY_SURVEY_H
-#define HERMES_SURVEY_SURVEY_H
+#pragma once
 
 #include "base/table.h"
 #include "config/key_entry.h"
@@ -39,5 +38,3 @@ size_t survey_count(const struct survey *survey, enum entry_kind kind);
 struct survey_item *survey_key_by_id(const struct survey *survey, const struct id *key_id);
 /* If a failed command left two keys with one name, this is the newer. */
 struct survey_item *survey_key_by_name(const struct survey *survey, const char *name);
-
-#endif

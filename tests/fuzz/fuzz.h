@@ -1,6 +1,5 @@
 /* What a fuzz target provides, and what all of them share. A finding is an abort. */
-#ifndef HERMES_FUZZ_FUZZ_H
-#define HERMES_FUZZ_FUZZ_H
+#pragma once
 
 #include "world/actors.h"
 
@@ -61,5 +60,3 @@ void put_idle_edits(struct buffer *script, unsigned gap);
 /* For a seed that must fail: the next messages are all cut short. */
 void put_ruinous_edits(struct buffer *script);
 struct delivery edits_apply(struct edits *edits, struct buffer *message);
-
-#endif

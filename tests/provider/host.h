@@ -1,6 +1,5 @@
 /* What the host programs share. All but signer.c take KEY_FILE ORIGINAL_KEY OTHER_KEY. */
-#ifndef HERMES_TESTS_PROVIDER_HOST_H
-#define HERMES_TESTS_PROVIDER_HOST_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -59,5 +58,3 @@ struct sockets {
 
 struct sockets open_sockets(void);
 size_t still_open(const struct sockets *earlier);
-
-#endif

@@ -3,8 +3,7 @@
  * daemon and the dealer one in secret pages. So whatever such a thread computes is protected unless
  * it enters another heap, and the provider changes nothing in its host.
  */
-#ifndef HERMES_BASE_SECRET_HEAP_H
-#define HERMES_BASE_SECRET_HEAP_H
+#pragma once
 
 #include "base/error.h"
 
@@ -38,5 +37,3 @@ MUST_USE bool heap_hook_openssl(void);
  * setting. A keyed heap suits only calls that leave nothing behind for other threads to use.
  */
 bool heap_lend_to_openssl(bool lend);
-
-#endif

@@ -1,6 +1,5 @@
 /* Pages for secrets, as well protected as the kernel and processor allow, and never unmapped. */
-#ifndef HERMES_BASE_SECRET_PAGES_H
-#define HERMES_BASE_SECRET_PAGES_H
+#pragma once
 
 #include "base/error.h"
 
@@ -31,5 +30,3 @@ void secret_pages_open(void);
 /* What all pages so far have. */
 unsigned secret_pages_protection(void);
 bool secret_pages_contain(const void *address);
-
-#endif

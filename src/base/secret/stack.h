@@ -1,6 +1,5 @@
 /* Computing on a stack in secret pages. */
-#ifndef HERMES_BASE_SECRET_STACK_H
-#define HERMES_BASE_SECRET_STACK_H
+#pragma once
 
 #include "base/error.h"
 
@@ -18,5 +17,3 @@
  * would be too, and both the kernel's futexes and other threads need to reach that.
  */
 MUST_USE bool secret_stack_call(void *stack, void (*function)(void *), void *argument);
-
-#endif

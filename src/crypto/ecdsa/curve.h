@@ -1,6 +1,5 @@
 /* The curves of ECDSA keys. Each has prime order q and a generator G. */
-#ifndef HERMES_CRYPTO_ECDSA_CURVE_H
-#define HERMES_CRYPTO_ECDSA_CURVE_H
+#pragma once
 
 #include "base/error.h"
 
@@ -35,5 +34,3 @@ struct curve {
 /* Both give NULL for any other curve. The name may be any that OpenSSL has for it. */
 const struct curve *curve_of(enum curve_id id);
 const struct curve *curve_by_name(const char *name);
-
-#endif

@@ -3,8 +3,7 @@
  * polynomial, so requiring that all lie on one leaves the others no room to cheat.
  * See docs/protocols.md, "Presigning".
  */
-#ifndef HERMES_CRYPTO_ECDSA_OPEN_SHARES_H
-#define HERMES_CRYPTO_ECDSA_OPEN_SHARES_H
+#pragma once
 
 #include "crypto/ecdsa/scalar.h"
 
@@ -24,5 +23,3 @@ void opening_init_var(struct opening *opening, const struct curve *curve, node_s
 /* False if the shares lie on no polynomial of degree t. */
 MUST_USE bool opening_open(const struct opening *opening, const struct scalar *shares,
                            struct scalar *value);
-
-#endif

@@ -1,6 +1,5 @@
 /* Points of a curve. They are encoded uncompressed, and the identity has no encoding. */
-#ifndef HERMES_CRYPTO_ECDSA_POINT_H
-#define HERMES_CRYPTO_ECDSA_POINT_H
+#pragma once
 
 #include "crypto/ecdsa/scalar.h"
 
@@ -30,5 +29,3 @@ void points_sum_x_var(struct points *points, struct scalar *x_mod_q);
 MUST_USE bool scalar_to_bignum(const struct curve *curve, const struct scalar *x, BIGNUM *number);
 /* Appends x G, in constant time. It fails if x is zero. */
 void put_multiple(struct buffer *out, struct points *points, const struct scalar *x);
-
-#endif

@@ -14,8 +14,7 @@
  * A round's messages exist only once the previous round has been checked, from every member.
  * See docs/protocols.md, "Presigning".
  */
-#ifndef HERMES_CRYPTO_ECDSA_PRESIGN_H
-#define HERMES_CRYPTO_ECDSA_PRESIGN_H
+#pragma once
 
 #include "crypto/ecdsa/open_shares.h"
 
@@ -66,5 +65,3 @@ MUST_USE bool presign_step(struct presigning *state, unsigned round,
 /* A signer checks round 6, and appends the presignatures: each is r, u_i and v_i. */
 MUST_USE bool presign_finish(struct presigning *state, const struct span in[static NODE_SLOTS],
                              struct buffer *presignatures, struct error *err);
-
-#endif

@@ -2,8 +2,7 @@
  * Integers modulo a curve's order q, always reduced. No branch or address depends on a value, and
  * nothing is allocated. A result may be one of the operands.
  */
-#ifndef HERMES_CRYPTO_ECDSA_SCALAR_H
-#define HERMES_CRYPTO_ECDSA_SCALAR_H
+#pragma once
 
 #include "base/node_set.h"
 #include "base/reader.h"
@@ -56,5 +55,3 @@ struct scalar_source {
 
 /* Uniform, unless source->failed is set afterwards. */
 void scalar_draw(struct scalar_source *source, const struct curve *curve, struct scalar *x);
-
-#endif

@@ -3,8 +3,7 @@
  * F_0 is the public key, and share i is valid if s G = the sum of i^m F_m.
  * See docs/protocols.md, "ECDSA", "Generation" and "Resharing".
  */
-#ifndef HERMES_CRYPTO_ECDSA_SHARING_H
-#define HERMES_CRYPTO_ECDSA_SHARING_H
+#pragma once
 
 #include "crypto/ecdsa/curve.h"
 #include "crypto/share_ops.h"
@@ -36,5 +35,3 @@ MUST_USE bool ec_heal_contribution(const struct healing *healing, unsigned self,
                                    struct buffer *donation);
 MUST_USE bool ec_recover(const struct healing *healing,
                          const struct span donations[static NODE_SLOTS], struct buffer *share);
-
-#endif

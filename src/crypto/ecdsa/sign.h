@@ -2,8 +2,7 @@
  * Signing with a presignature: signer i answers r and s_i = m u_i + v_i, and s is the sum.
  * See docs/protocols.md, "Tickets".
  */
-#ifndef HERMES_CRYPTO_ECDSA_SIGN_H
-#define HERMES_CRYPTO_ECDSA_SIGN_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/node_set.h"
@@ -24,5 +23,3 @@ MUST_USE enum combined ecdsa_combine_var(struct ec_verifier *verifier, struct sp
                                          node_set signers,
                                          const struct span answers[static NODE_SLOTS],
                                          struct buffer *signature);
-
-#endif

@@ -2,8 +2,7 @@
  * Checks ECDSA signatures of one key, for any number of threads. That takes longer than all the
  * rest of a signature, so a P-256 key in heavy use gets a table of its multiples, as G has.
  */
-#ifndef HERMES_CRYPTO_ECDSA_VERIFY_H
-#define HERMES_CRYPTO_ECDSA_VERIFY_H
+#pragma once
 
 #include "crypto/public_key.h"
 
@@ -25,5 +24,3 @@ void ec_verifier_free(struct ec_verifier *verifier);
 /* Appends the signature as DER if it verifies. r and s are as long as a scalar. */
 MUST_USE enum combined ec_verify_var(struct ec_verifier *verifier, struct span digest,
                                      struct span r, struct span s, struct buffer *der);
-
-#endif

@@ -11,8 +11,7 @@
  *   moved_down(x, above)  x moved down by one element, with the lowest one of `above` after it;
  *   overflows(x)          bit 52 of each element, as a byte.
  */
-#ifndef HERMES_CRYPTO_MODEXP_IFMA_IMPL_H
-#define HERMES_CRYPTO_MODEXP_IFMA_IMPL_H
+#pragma once
 
 #include "crypto/modexp/ladder.h"
 
@@ -225,5 +224,3 @@ TARGET bool modexp_product_var(const struct fixed_int *modulus, const struct fac
     free(room);
     return true;
 }
-
-#endif

@@ -8,8 +8,7 @@
  * with a carry below 2^38. So it stays below 2^64 for up to 127 digits of 28 bits, and 511 of 27
  * bits. ifma_impl.h has digits of 52 bits, and its own bound.
  */
-#ifndef HERMES_CRYPTO_MODEXP_LADDER_H
-#define HERMES_CRYPTO_MODEXP_LADDER_H
+#pragma once
 
 #include "crypto/modexp/modexp.h"
 
@@ -74,5 +73,3 @@ void digits_set_montgomery(struct digits digits, struct span value,
                            const struct fixed_int *modulus);
 /* result = the digits modulo the modulus. A digit may still hold a carry. */
 void digits_reduce(struct digits digits, const struct fixed_int *modulus, struct fixed_int *result);
-
-#endif

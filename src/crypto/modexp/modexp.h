@@ -2,8 +2,7 @@
  * Kernels: constant-time modular powers in vectors, for moduli of 2048, 3072 or 4096 bits. No
  * branch or address depends on the exponent, and all scratch space is on the caller's stack.
  */
-#ifndef HERMES_CRYPTO_MODEXP_MODEXP_H
-#define HERMES_CRYPTO_MODEXP_MODEXP_H
+#pragma once
 
 #include "crypto/fixed_int.h"
 
@@ -48,5 +47,3 @@ struct factor {
 /* The product of one or two powers with short exponents. It needs IFMA, and allocates. */
 MUST_USE bool modexp_product_var(const struct fixed_int *modulus, const struct factor *factors,
                                  size_t count, struct fixed_int *result);
-
-#endif

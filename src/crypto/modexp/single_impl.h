@@ -13,8 +13,7 @@
  *   shift_bits(x, counts)          x >> counts, in each element, which is 0 from 64 on;
  *   SHIFT_DIGITS(below, x, s)      x moved up by s elements, with the top ones of `below` after it.
  */
-#ifndef HERMES_CRYPTO_MODEXP_SINGLE_IMPL_H
-#define HERMES_CRYPTO_MODEXP_SINGLE_IMPL_H
+#pragma once
 
 #include "crypto/modexp/ladder.h"
 
@@ -221,5 +220,3 @@ TARGET void KERNEL(struct power *power)
     wipe(x, sizeof(x));
     wipe(single.operand, sizeof(single.operand));
 }
-
-#endif

@@ -2,8 +2,7 @@
  * Nodes are asked for the root of x r^e, with a fresh random r, so they learn nothing of a
  * ciphertext or its message. See docs/protocols.md, "Requests".
  */
-#ifndef HERMES_CRYPTO_RSA_BLIND_H
-#define HERMES_CRYPTO_RSA_BLIND_H
+#pragma once
 
 #include "crypto/rsa/key.h"
 
@@ -13,5 +12,3 @@ MUST_USE bool rsa_blind(const struct rsa_key *key, struct span x, struct buffer 
 /* Appends root / r, in constant time: revealing even a leading zero gives a padding oracle. */
 MUST_USE bool rsa_unblind(const struct rsa_key *key, struct span root,
                           const struct fixed_int *unblinder, struct buffer *block);
-
-#endif

@@ -1,6 +1,5 @@
 /* Commitments: secret powers of g, in constant time. See docs/protocols.md, "RSA sharing". */
-#ifndef HERMES_CRYPTO_RSA_COMMIT_H
-#define HERMES_CRYPTO_RSA_COMMIT_H
+#pragma once
 
 #include "crypto/rsa/key.h"
 
@@ -11,5 +10,3 @@ MUST_USE bool put_power_of_g(struct buffer *out, const struct rsa_key *key, stru
  */
 MUST_USE bool put_commitments(struct buffer *out, const struct rsa_key *key,
                               const struct fixed_int *exponents, unsigned count, size_t bits);
-
-#endif

@@ -1,6 +1,5 @@
 /* The private numbers of an imported RSA key. Only the dealer ever has them. */
-#ifndef HERMES_CRYPTO_RSA_IMPORT_H
-#define HERMES_CRYPTO_RSA_IMPORT_H
+#pragma once
 
 #include "base/id.h"
 #include "crypto/rsa/key.h"
@@ -18,5 +17,3 @@ MUST_USE bool rsa_shifted_exponent(const struct rsa_key *key, const EVP_PKEY *se
 /* SHA-256 of d, padded to the length of n: OpenSSL's key for implicit rejection. */
 MUST_USE bool rsa_rejection_secret(const struct rsa_key *key, const EVP_PKEY *secret,
                                    struct id *out);
-
-#endif

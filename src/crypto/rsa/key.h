@@ -1,6 +1,5 @@
 /* An RSA public key, and arithmetic modulo its n. See docs/protocols.md, "RSA sharing". */
-#ifndef HERMES_CRYPTO_RSA_KEY_H
-#define HERMES_CRYPTO_RSA_KEY_H
+#pragma once
 
 #include "base/reader.h"
 #include "crypto/modexp/modexp.h"
@@ -66,5 +65,3 @@ MUST_USE bool rsa_invert_var(const struct rsa_key *key, BIGNUM *result, const BI
 /* Whether root^e = value. */
 MUST_USE enum combined rsa_check_root_var(const struct rsa_key *key, const BIGNUM *root,
                                           const BIGNUM *value, BN_CTX *scratch);
-
-#endif

@@ -2,8 +2,7 @@
  * The signature encodings of RFC 8017. Nodes build them, so a client that may only sign cannot
  * choose the value that is raised to d. See docs/protocols.md, "Requests".
  */
-#ifndef HERMES_CRYPTO_RSA_PAD_H
-#define HERMES_CRYPTO_RSA_PAD_H
+#pragma once
 
 #include "crypto/rsa/key.h"
 
@@ -24,5 +23,3 @@ size_t rsa_max_salt(const struct rsa_key *key, size_t digest_len);
 
 /* A node refuses 0, 1 and n - 1: they are their own roots, so no honest combiner sends them. */
 MUST_USE bool rsa_check_input_var(const struct rsa_key *key, struct span x, struct error *err);
-
-#endif

@@ -1,6 +1,5 @@
 /* A node's answer, x^share modulo n, in constant time. See docs/protocols.md, "RSA sharing". */
-#ifndef HERMES_CRYPTO_RSA_PARTIAL_H
-#define HERMES_CRYPTO_RSA_PARTIAL_H
+#pragma once
 
 #include "crypto/rsa/key.h"
 
@@ -17,5 +16,3 @@ struct partial {
  * in limbs, which is why every share carries an offset that keeps its top limb non-zero.
  */
 void rsa_raise_all(struct partial *partials, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* What an RSA-PSS key may do, by its SubjectPublicKeyInfo (RFC 4055, section 3). */
-#ifndef HERMES_CRYPTO_RSA_PSS_RESTRICTIONS_H
-#define HERMES_CRYPTO_RSA_PSS_RESTRICTIONS_H
+#pragma once
 
 #include "base/error.h"
 #include "crypto/request.h"
@@ -8,5 +7,3 @@
 /* It neither decodes the key nor allocates, so it can run for each request. */
 MUST_USE bool rsa_restrictions_allow(struct span spki, const struct request *request,
                                      struct error *err);
-
-#endif

@@ -5,8 +5,7 @@
  *
  * See docs/protocols.md, "T-RSA, for k < l".
  */
-#ifndef HERMES_CRYPTO_RSA_T_RSA_H
-#define HERMES_CRYPTO_RSA_T_RSA_H
+#pragma once
 
 #include "crypto/share_ops.h"
 
@@ -44,5 +43,3 @@ MUST_USE bool t_rsa_heal_contribution(const struct healing *healing, unsigned se
                                       struct buffer *donation);
 MUST_USE bool t_rsa_recover(const struct healing *healing,
                             const struct span donations[static NODE_SLOTS], struct buffer *share);
-
-#endif

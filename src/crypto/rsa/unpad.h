@@ -2,8 +2,7 @@
  * Removing encryption padding. Nothing about the block shows in the time taken or the memory
  * touched, beyond what is returned: whether it was valid, and the length of the message.
  */
-#ifndef HERMES_CRYPTO_RSA_UNPAD_H
-#define HERMES_CRYPTO_RSA_UNPAD_H
+#pragma once
 
 #include "base/id.h"
 
@@ -31,5 +30,3 @@ MUST_USE bool rsa_unpad_pkcs1_implicit(struct buffer *block, const struct id *re
 /* A TLS premaster secret, or random bytes for bad padding or version. 0 means no alternative. */
 MUST_USE bool rsa_unpad_tls(struct buffer *block, unsigned version, unsigned alternative_version,
                             struct buffer *message);
-
-#endif

@@ -1,6 +1,5 @@
 /* Polling the peers for their config and epochs. See "Epochs" and "Config" in docs/protocols.md. */
-#ifndef HERMES_NODE_CONFIG_GOSSIP_H
-#define HERMES_NODE_CONFIG_GOSSIP_H
+#pragma once
 
 #include "node/state.h"
 
@@ -10,5 +9,3 @@ MUST_USE bool gossip_serve_poll(struct node *node, struct inbound_request *call,
 MUST_USE bool gossip_take_page(struct node *node, unsigned index, struct message *reply,
                                struct error *err);
 void gossip_tick(struct node *node);
-
-#endif

@@ -1,6 +1,5 @@
 /* Taking signed entries from anyone, saving and logging them. See "Config" in docs/protocols.md. */
-#ifndef HERMES_NODE_CONFIG_MERGE_H
-#define HERMES_NODE_CONFIG_MERGE_H
+#pragma once
 
 #include "node/state.h"
 
@@ -20,5 +19,3 @@ MUST_USE bool merge_serve_roster(struct node *node, struct inbound_request *call
 MUST_USE bool merge_take_roster(struct node *node, unsigned peer, struct message *reply,
                                 struct error *err);
 void merge_tick(struct node *node);
-
-#endif

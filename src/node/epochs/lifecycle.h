@@ -3,8 +3,7 @@
  * and erased once a higher one is adopted. There is no commit message and no abort.
  * See "Epochs" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_EPOCHS_LIFECYCLE_H
-#define HERMES_NODE_EPOCHS_LIFECYCLE_H
+#pragma once
 
 #include "node/staging.h"
 
@@ -12,5 +11,3 @@ MUST_USE bool lifecycle_serve_fetch(struct node *node, struct inbound_request *c
                                     struct error *err);
 MUST_USE bool lifecycle_take_record(struct node *node, struct message *reply, struct error *err);
 void lifecycle_tick(struct node *node);
-
-#endif

@@ -4,8 +4,7 @@
  * does not check, and learns of success as any node does: by adopting.
  * See "Passes" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_EPOCHS_RESHARE_LEADER_H
-#define HERMES_NODE_EPOCHS_RESHARE_LEADER_H
+#pragma once
 
 #include "node/runs/run.h"
 
@@ -14,5 +13,3 @@ extern const struct run_protocol reshare_protocol;
 MUST_USE bool pass_serve(struct node *node, struct inbound_request *call, struct error *err);
 void pass_tick(struct node *node);
 void passes_free(struct passes *passes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Choosing the epoch to reshare and its members. See "Passes" in docs/protocols.md. */
-#ifndef HERMES_NODE_EPOCHS_RESHARE_PLAN_H
-#define HERMES_NODE_EPOCHS_RESHARE_PLAN_H
+#pragma once
 
 #include "node/state.h"
 
@@ -23,5 +22,3 @@ node_set informed_holders(const struct node *node, const struct node_key *key,
  * None if that takes more than `most`.
  */
 node_set disputes_cover(const struct disputes *disputes, node_set members, unsigned most);
-
-#endif

@@ -4,8 +4,7 @@
  * that has echoed a recent cookie. So a stolen node key is useless without present control of the
  * node's address. See "Channels" and "How long a link lasts" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_PEERS_MESH_H
-#define HERMES_NODE_PEERS_MESH_H
+#pragma once
 
 #include "node/state.h"
 
@@ -51,5 +50,3 @@ MUST_USE bool mesh_take_welcome(struct node *node, unsigned index, struct messag
                                 struct error *err);
 void mesh_tick(struct node *node);
 void mesh_free(struct mesh *mesh);
-
-#endif

@@ -3,8 +3,7 @@
  * only orders nodes and raises an alert. It never evicts one. It takes this node's own evidence or
  * the word of two key files; one key file's accusation is only shown.
  */
-#ifndef HERMES_NODE_PEERS_SUSPECTS_H
-#define HERMES_NODE_PEERS_SUSPECTS_H
+#pragma once
 
 #include "node/state.h"
 
@@ -15,5 +14,3 @@ node_set suspects_now(const struct node *node);
 void put_accusations(struct buffer *out, const struct node *node, unsigned index);
 /* Takes what clients have told the workers. */
 void suspects_tick(struct node *node);
-
-#endif

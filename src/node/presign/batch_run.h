@@ -3,11 +3,8 @@
  * round 7 the signers tell the leader that they have the batch. The leader's round 1 to each signer
  * starts with the tickets' tags. See "Presigning" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_PRESIGN_BATCH_RUN_H
-#define HERMES_NODE_PRESIGN_BATCH_RUN_H
+#pragma once
 
 #include "node/runs/run.h"
 
 extern const struct run_protocol presign_protocol;
-
-#endif

@@ -1,6 +1,5 @@
 /* When a leader makes a batch, how large, and with whom. See "Stocks" in docs/protocols.md. */
-#ifndef HERMES_NODE_PRESIGN_REFILL_H
-#define HERMES_NODE_PRESIGN_REFILL_H
+#pragma once
 
 #include "node/presign/stock.h"
 #include "node/runs/run.h"
@@ -25,5 +24,3 @@ void refill_batch_made(struct node *node, struct node_key *key, const struct run
 void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
                          const struct id *run_id, const struct error *why);
 void refill_tick(struct node *node);
-
-#endif

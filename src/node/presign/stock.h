@@ -3,8 +3,7 @@
  * while the keyring is locked. Only the node's thread adds and removes batches, also under the
  * lock. See "Tickets" and "Stocks" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_PRESIGN_STOCK_H
-#define HERMES_NODE_PRESIGN_STOCK_H
+#pragma once
 
 #include "node/state.h"
 
@@ -92,5 +91,3 @@ void batches_drop_lost(struct node *node, unsigned witness, node_set lost);
 
 /* False for a client with too many unused tickets. It then gets one every 10 ms. */
 bool unused_tickets_allow_more(struct unused_tickets *unused, millis now);
-
-#endif

@@ -3,8 +3,7 @@
  * healed may be a thief. Every donation is logged, so they are rationed to bound the log.
  * See "Healing" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_RUNS_DONATIONS_H
-#define HERMES_NODE_RUNS_DONATIONS_H
+#pragma once
 
 #include "node/runs/run.h"
 
@@ -17,5 +16,3 @@ void donations_record(struct node *node, struct node_key *key, const struct run 
 const struct donation_tally *donations_to(const struct node *node, unsigned index);
 /* The same as a history note. */
 void put_donations(struct buffer *out, const struct node *node, unsigned index);
-
-#endif

@@ -3,8 +3,7 @@
  * donors' pads to each other, and round 2 their padded donations to that node.
  * See "Healing" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_RUNS_HEAL_H
-#define HERMES_NODE_RUNS_HEAL_H
+#pragma once
 
 #include "node/runs/run.h"
 
@@ -12,5 +11,3 @@ extern const struct run_protocol heal_protocol;
 
 /* After a poll: starts a heal if the key needs one and may have one. */
 void heal_if_needed(struct node *node, struct node_key *key);
-
-#endif

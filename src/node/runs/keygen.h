@@ -6,8 +6,7 @@
  * The admin sends MESSAGE_GENERATE to every node, then has one lead, and repeats it until each
  * reply has the commitments. See "Generation" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_RUNS_KEYGEN_H
-#define HERMES_NODE_RUNS_KEYGEN_H
+#pragma once
 
 #include "node/runs/run.h"
 
@@ -16,5 +15,3 @@ extern const struct run_protocol keygen_protocol;
 MUST_USE bool keygen_serve(struct node *node, struct inbound_request *call, struct error *err);
 void keygen_tick(struct node *node);
 void keygen_forget(struct keygen *keygen);
-
-#endif

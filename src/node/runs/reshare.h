@@ -3,8 +3,7 @@
  * share (D-RSA), round 2 carries those commitments. It ends with the new epoch staged. See
  * "Resharing" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_RUNS_RESHARE_H
-#define HERMES_NODE_RUNS_RESHARE_H
+#pragma once
 
 #include "node/runs/run.h"
 
@@ -15,5 +14,3 @@ bool reshare_step(struct node *node, struct node_key *key, struct run *run, stru
 
 /* How many members a reshare of this epoch needs under this roster. */
 unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster);
-
-#endif

@@ -5,8 +5,7 @@
  *
  * MESSAGE_RUN is: the descriptor as a blob, the round, and that round's payload.
  */
-#ifndef HERMES_NODE_RUNS_RUN_H
-#define HERMES_NODE_RUNS_RUN_H
+#pragma once
 
 #include "node/state.h"
 
@@ -99,5 +98,3 @@ void run_peers_broke(struct node *node, node_set peers);
 MUST_USE bool run_serve(struct node *node, struct inbound_request *call, struct error *err);
 void run_tick(struct node *node);
 void runs_free(struct node *node);
-
-#endif

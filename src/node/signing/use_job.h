@@ -2,8 +2,7 @@
  * Answers MESSAGE_USE, on any number of threads. It never waits for an epoch change. See "Requests"
  * and "Tickets" in docs/protocols.md.
  */
-#ifndef HERMES_NODE_SIGNING_USE_JOB_H
-#define HERMES_NODE_SIGNING_USE_JOB_H
+#pragma once
 
 #include "node/keyring.h"
 
@@ -58,5 +57,3 @@ void use_job_compute(const struct keyring *ring, struct use_job *jobs, size_t co
 /* Writes the reply or the refusal, and frees what the job holds. Its `err` stays valid. */
 MUST_USE enum use_outcome use_job_end(struct use_job *job, const struct keyring *ring,
                                       struct buffer *reply);
-
-#endif

@@ -1,6 +1,5 @@
 /* For directed scenarios: the means to read and forge messages. */
-#ifndef HERMES_SIM_HELPERS_PACKET_H
-#define HERMES_SIM_HELPERS_PACKET_H
+#pragma once
 
 #include "helpers/scene.h"
 
@@ -32,5 +31,3 @@ bool withhold_deltas(struct sim *sim, struct sim_packet *packet);
 bool packet_read_presigning(const struct sim_packet *packet, struct run_message *run);
 /* Flips the lowest bit of this byte of the payload. */
 void packet_flip_payload(struct sim_packet *packet, const struct run_message *run, size_t byte);
-
-#endif

@@ -1,6 +1,5 @@
 /* For directed scenarios: a cluster with one key. */
-#ifndef HERMES_SIM_HELPERS_SCENE_H
-#define HERMES_SIM_HELPERS_SCENE_H
+#pragma once
 
 #include "support/unit.h"
 #include "world/actors.h"
@@ -35,5 +34,3 @@ void scene_reshare_past_rivals(struct sim *sim);
 struct sim_call *scene_call_leader(struct sim *sim, unsigned leader);
 /* Restarts the node with an empty disk. */
 void scene_wipe(struct sim *sim, unsigned index);
-
-#endif

@@ -1,6 +1,5 @@
 /* For scenarios with one EC key and its stocks. */
-#ifndef HERMES_SIM_HELPERS_STOCK_H
-#define HERMES_SIM_HELPERS_STOCK_H
+#pragma once
 
 #include "helpers/scene.h"
 #include "world/ec.h"
@@ -21,5 +20,3 @@ bool scene_signs_at_once(struct sim *sim, unsigned leader);
 struct batch *scene_batch(const struct sim *sim, unsigned index, const struct id *batch_id);
 /* The tickets that a leader has yet to give out. */
 unsigned scene_stock(const struct sim *sim, unsigned leader);
-
-#endif

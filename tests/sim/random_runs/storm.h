@@ -3,8 +3,7 @@
  * admin commands. The ledger checks the disks throughout. Once the faults end, the cluster must
  * sign, reshare and tidy up.
  */
-#ifndef HERMES_SIM_RANDOM_RUNS_STORM_H
-#define HERMES_SIM_RANDOM_RUNS_STORM_H
+#pragma once
 
 #include "random_runs/weakness.h"
 #include "world/client.h"
@@ -67,5 +66,3 @@ void events_choose(struct storm *storm);
 void events_strike(struct storm *storm);
 void liar_install(struct storm *storm, node_set liars);
 void recovery_check(struct storm *storm);
-
-#endif

@@ -2,8 +2,7 @@
  * Ways to make every node break one safety rule, which show that the simulator notices. The linker
  * and the storage callbacks put them in: the nodes' own code has no such switch.
  */
-#ifndef HERMES_SIM_RANDOM_RUNS_WEAKNESS_H
-#define HERMES_SIM_RANDOM_RUNS_WEAKNESS_H
+#pragma once
 
 #include "node/node.h"
 
@@ -21,5 +20,3 @@ extern const char *const weakness_names[WEAKNESS_COUNT];
 
 void weakness_set(enum weakness weakness);
 void weakness_adapt_storage(struct node_storage *storage);
-
-#endif

@@ -1,6 +1,5 @@
 /* The admin, cron and the clients of a simulated cluster. Those that wait run the simulation. */
-#ifndef HERMES_SIM_WORLD_ACTORS_H
-#define HERMES_SIM_WORLD_ACTORS_H
+#pragma once
 
 #include "world/sim.h"
 
@@ -83,5 +82,3 @@ struct node_key *sim_node_key(const struct sim *sim, unsigned index, const struc
 bool sim_converged(const struct sim *sim, const struct sim_key *key, node_set nodes);
 /* The same after waiting for it. */
 bool sim_converges(struct sim *sim, const struct sim_key *key, node_set nodes);
-
-#endif

@@ -3,8 +3,7 @@
  * node, share an r, be answered by more than their k signers, or pile up. With each of k signers
  * answering once, no r can be completed for two digests.
  */
-#ifndef HERMES_SIM_WORLD_AUDIT_H
-#define HERMES_SIM_WORLD_AUDIT_H
+#pragma once
 
 #include "protocol/use_message.h"
 
@@ -32,5 +31,3 @@ void audit_answer(struct sim_host *host, struct span request, struct span reply)
 /* For sim.c. */
 void audit_bounds(struct sim_host *host);
 void audit_free(struct audit *audit);
-
-#endif

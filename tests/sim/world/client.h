@@ -3,8 +3,7 @@
  * link to each node. It runs only inside sim_client_run and sim_client_finish. A result that
  * OpenSSL does not verify fails the simulation.
  */
-#ifndef HERMES_SIM_WORLD_CLIENT_H
-#define HERMES_SIM_WORLD_CLIENT_H
+#pragma once
 
 #include "world/actors.h"
 
@@ -68,5 +67,3 @@ void sim_client_run(struct sim_client *client, millis duration);
 void sim_client_finish(struct sim_client *client);
 /* Makes `count` signatures at once, and returns whether all succeeded. */
 bool sim_client_signs(struct sim_client *client, const struct sim_key *key, unsigned count);
-
-#endif

@@ -2,8 +2,7 @@
  * A state directory in memory. It has the names that a running process sees and the names that were
  * last synced. A power cut settles each name that differs either way, independently.
  */
-#ifndef HERMES_SIM_WORLD_DISK_H
-#define HERMES_SIM_WORLD_DISK_H
+#pragma once
 
 #include "aux-daemon/store/disk.h"
 
@@ -45,5 +44,3 @@ void sim_disk_clear(struct sim_disk *disk);
 /* The files that a process sees. */
 unsigned sim_disk_count(const struct sim_disk *disk, const char *prefix);
 bool sim_name_starts_with(const struct sim_name *name, const char *prefix);
-
-#endif

@@ -1,6 +1,5 @@
 /* Single ECDSA requests, for tests that look at tickets. */
-#ifndef HERMES_SIM_WORLD_EC_H
-#define HERMES_SIM_WORLD_EC_H
+#pragma once
 
 #include "world/actors.h"
 
@@ -15,5 +14,3 @@ bool sim_redeem(struct sim *sim, const struct sim_key *key, const struct ticket 
 /* Sends each node the ticket with this many different digests, in any order, and counts answers. */
 void sim_race(struct sim *sim, const struct sim_key *key, const struct ticket *ticket,
               unsigned racers, unsigned answers[static NODE_SLOTS]);
-
-#endif

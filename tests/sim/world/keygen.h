@@ -1,6 +1,5 @@
 /* Generating a P-256 key. */
-#ifndef HERMES_SIM_WORLD_KEYGEN_H
-#define HERMES_SIM_WORLD_KEYGEN_H
+#pragma once
 
 #include "world/actors.h"
 
@@ -20,5 +19,3 @@ bool sim_keygen_announce(struct sim *sim, struct sim_keygen *keygen, node_set no
  */
 struct sim_key *sim_generate(struct sim *sim, unsigned threshold, unsigned leader,
                              struct error *err);
-
-#endif

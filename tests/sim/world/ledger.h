@@ -3,8 +3,7 @@
  * honest node has ever adopted is on the disks of k honest nodes, unless more than Q - k lied or
  * lost it.
  */
-#ifndef HERMES_SIM_WORLD_LEDGER_H
-#define HERMES_SIM_WORLD_LEDGER_H
+#pragma once
 
 #include "protocol/epoch_record.h"
 
@@ -38,5 +37,3 @@ unsigned ledger_tolerance(unsigned nodes, unsigned threshold);
 void ledger_check(struct sim *sim);
 void ledger_note_loss(struct sim *sim, unsigned index);
 void ledger_free(struct ledger *ledger);
-
-#endif

@@ -1,6 +1,5 @@
 /* The links of a simulated cluster. Each delivers in order, whatever else happens to it. */
-#ifndef HERMES_SIM_WORLD_NETWORK_H
-#define HERMES_SIM_WORLD_NETWORK_H
+#pragma once
 
 #include "node/node.h"
 #include "protocol/message.h"
@@ -68,5 +67,3 @@ millis network_next_arrival(const struct sim *sim);
 struct sim_host *network_deliver_next(struct sim *sim);
 void network_drop_host(struct sim *sim, unsigned index, bool tells_peers);
 void network_free(struct sim_network *network);
-
-#endif

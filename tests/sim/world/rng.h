@@ -1,6 +1,5 @@
 /* The one seeded generator. It also stands in for random_bytes, so one cluster runs at a time. */
-#ifndef HERMES_SIM_WORLD_RNG_H
-#define HERMES_SIM_WORLD_RNG_H
+#pragma once
 
 #include "base/buffer.h"
 #include "base/node_set.h"
@@ -21,5 +20,3 @@ unsigned rng_node(node_set set);
 node_set rng_subset(node_set set);
 /* Cuts the bytes short, or flips one bit. There must be some. */
 void rng_garble(struct buffer *bytes);
-
-#endif

@@ -10,8 +10,7 @@
  *
  * sim_split and the like are in actors.h.
  */
-#ifndef HERMES_SIM_WORLD_SIM_H
-#define HERMES_SIM_WORLD_SIM_H
+#pragma once
 
 #include "world/audit.h"
 #include "world/disk.h"
@@ -111,5 +110,3 @@ node_set sim_running(const struct sim *sim);
 bool sim_logged(const struct sim *sim, unsigned index, const char *text);
 /* The node's own clock. */
 millis sim_host_now(const struct sim_host *host);
-
-#endif

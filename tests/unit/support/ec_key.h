@@ -1,6 +1,5 @@
 /* EC keys, and changes to the scalars and points inside a message. */
-#ifndef HERMES_TESTS_EC_KEY_H
-#define HERMES_TESTS_EC_KEY_H
+#pragma once
 
 #include "crypto/ecdsa/scalar.h"
 #include "crypto/ecdsa/sharing.h"
@@ -27,5 +26,3 @@ void shift_point(const struct curve *curve, struct buffer *bytes, size_t at,
                  const struct scalar *offset);
 /* Writes q, the lowest value that is no scalar. */
 void write_order(const struct curve *curve, struct buffer *bytes, size_t at);
-
-#endif

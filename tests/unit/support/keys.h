@@ -1,6 +1,5 @@
 /* RSA keys, with OpenSSL's own results to compare against. */
-#ifndef HERMES_TESTS_KEYS_H
-#define HERMES_TESTS_KEYS_H
+#pragma once
 
 #include "crypto/scheme.h"
 
@@ -26,5 +25,3 @@ void put_openssl_root(struct buffer *out, const struct test_key *key, struct spa
 /* A node's answer, as the service makes it. */
 bool rsa_partial(const struct rsa_key *key, struct span share, struct span x, struct buffer *answer,
                  struct error *err);
-
-#endif

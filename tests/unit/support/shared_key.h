@@ -1,6 +1,5 @@
 /* Every share of one epoch in one place, to reshare and heal without nodes. */
-#ifndef HERMES_TESTS_SHARED_KEY_H
-#define HERMES_TESTS_SHARED_KEY_H
+#pragma once
 
 #include "crypto/share_ops.h"
 #include "support/keys.h"
@@ -38,5 +37,3 @@ bool recovers(const struct healing *healing, const struct buffer donations[stati
 /* Adds factor * 2^exponent to a big-endian number, which wraps at its length. */
 void add_to(struct buffer *number, int64_t factor, size_t exponent);
 void free_each(struct buffer buffers[static NODE_SLOTS]);
-
-#endif

@@ -1,6 +1,5 @@
 /* Every member of one batch of presignatures in one place, with their messages open to change. */
-#ifndef HERMES_TESTS_TEST_BATCH_H
-#define HERMES_TESTS_TEST_BATCH_H
+#pragma once
 
 #include "crypto/ecdsa/presign.h"
 #include "support/ec_key.h"
@@ -30,5 +29,3 @@ void test_batch_answer(const struct test_batch *batch, unsigned signer, unsigned
 bool test_batch_combines(const struct test_batch *batch, struct span digest,
                          const struct buffer answers[static NODE_SLOTS]);
 bool test_batch_signs(const struct test_batch *batch, unsigned position, struct span digest);
-
-#endif

@@ -1,6 +1,5 @@
 /* What every unit test includes: cmocka, and assertions for Hermes's own types. */
-#ifndef HERMES_TESTS_UNIT_H
-#define HERMES_TESTS_UNIT_H
+#pragma once
 
 #include "base/id.h"
 
@@ -29,5 +28,3 @@ int start_crypto(void **state);
 /* An id whose bytes all have this value. */
 struct id id_of(uint8_t value);
 void flip_bit(struct buffer *bytes, size_t bit);
-
-#endif
