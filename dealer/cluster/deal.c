@@ -6,6 +6,7 @@
 #include "crypto/rsa/import.h"
 #include "crypto/share_ops.h"
 #include "dealer/cluster/config_change.h"
+#include "protocol/admin_message.h"
 #include "protocol/epoch_rules.h"
 
 #include <openssl/x509.h>
@@ -149,8 +150,10 @@ static node_set send_shares(struct deal *deal, struct cluster *cluster)
 {
     FOR_EACH_NODE (i, deal->record->fields.members) {
         struct buffer body = {0};
-        put_blob(&body, buffer_span(&deal->record->encoded));
-        put_nested(&body, &deal->dealt.shares[i]);
+        put_deal_request(&body, &(struct deal_request){buffer_span(&deal->record->encoded),
+                                                       buffer_span(&deal->dealt.shares[i])});
+        body.failed |= deal->dealt.shares[i].failed;
+        buffer_free(&deal->dealt.shares[i]);
         calls_send(&cluster->calls, node_bit(i), MESSAGE_DEAL, &body);
         buffer_free(&body);
     }
