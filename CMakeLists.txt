@@ -27,6 +27,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmp)
 pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.4)
 
 add_compile_definitions(_GNU_SOURCE OPENSSL_API_COMPAT=30000 OPENSSL_NO_DEPRECATED
@@ -61,6 +62,8 @@ endfunction()
 
 hermes_layer(base src/base OpenSSL::Crypto Threads::Threads)
 hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP)
+# Only the layers that seal link libsodium, so hermes.so does not.
+target_include_directories(hermes_crypto PRIVATE ${SODIUM_INCLUDE_DIRS})
 file(GLOB kernel_sources src/crypto/modexp/avx*.c)
 # Intel's microcode fix for the JCC erratum slows the kernels by a sixth if jumps cross 32 bytes.
 check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries HAVE_ALIGNED_BRANCHES)
@@ -75,8 +78,8 @@ if(HERMES_SANITIZE)
 endif()
 hermes_layer(config src/config hermes_crypto)
 hermes_layer(protocol src/protocol hermes_config)
-hermes_layer(node src/node hermes_protocol)
-hermes_layer(survey src/survey hermes_protocol)
+hermes_layer(node src/node hermes_protocol PkgConfig::SODIUM)
+hermes_layer(survey src/survey hermes_protocol PkgConfig::SODIUM)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)
 hermes_layer(combiner src/combiner hermes_protocol hermes_link)
 

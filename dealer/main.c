@@ -64,6 +64,12 @@ static const struct command {
      CHANGE},
     {"cron replace", "--out FILE", "Replace the cron identity", command_cron_replace, NO_KEY, 0, 0,
      FLAG(OUT), CHANGE | FLAG(FORCE)},
+    {"backup", "--out FILE", "Write a backup of every key, which only a quorum of admins can open",
+     command_backup, NO_KEY, 0, 0, FLAG(OUT), CLUSTER | FLAG(FORCE) | FLAG(PASSIN)},
+    {"restore", "FILE [NAME...]", "Deal keys from a backup, or verify or export them",
+     command_restore, READS_KEY, 1, MANY, 0,
+     CHANGE | FLAG(YES) | FLAG(THRESHOLD) | FLAG(CHECK) | FLAG(EXPORT) | FLAG(FORCE) |
+         FLAG(PASSIN)},
     {"update", "FILE --out NEW", "Copy a role file or key file with the newest roster",
      command_update, NO_KEY, 1, 1, FLAG(OUT), FLAG(NODE) | FLAG(FORCE)},
     {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",

@@ -42,6 +42,7 @@ struct connection {
     struct event *timer;
     bool dialled;
     bool opened;
+    struct link_peer peer;
     enum role role; /* ROLE_UNKNOWN until its key matches a pin */
     struct link_slot link_slot;
 
@@ -83,7 +84,8 @@ static void cancel_work(const struct connection *connection)
 
 static bool carries_secrets(const struct connection *connection)
 {
-    return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN;
+    return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN ||
+           connection->role == ROLE_ISSUER;
 }
 
 /* OpenSSL's key schedule leaves copies below the frames that ran it. */
@@ -282,7 +284,7 @@ static struct connection *connection_new(struct connections *all, link_id id)
 static void hand_over(struct connection *connection, struct span bytes)
 {
     struct task *task = task_new(TASK_MESSAGE, connection->id);
-    task->peer = connection->link->peer;
+    task->peer = connection->peer;
     memcpy(task->text, connection->remote, sizeof(task->text));
     put_span(&task->bytes, bytes);
     task->received_at = events_clock();
@@ -319,10 +321,17 @@ static void note_opening(struct connection *connection)
     connection->opened = true;
     connection->active_at = clock_monotonic();
     (void)check_pin(connection);
+    struct link *link = connection->link;
+    connection->peer =
+        (struct link_peer){.pin = link->peer, .knows_policies = link->knows_policies};
+    if (connection->role != ROLE_CLIENT && !link_export(link, &connection->peer.exporter)) {
+        link_break(link, "out of memory");
+        return;
+    }
     if (!connection->dialled)
         return;
     struct task *task = task_new(TASK_OPENED, connection->id);
-    task->peer = connection->link->peer;
+    task->peer = connection->peer;
     queue_add(&connection->all->threads->to_protocol, task);
 }
 

@@ -26,8 +26,8 @@ static void refuse(struct dispatch *dispatch, struct task *task, const struct me
     error_set(&why, ERROR_BUSY,
               "more than %d requests of this peer are waiting, or %zu MiB of them",
               QUEUED_PER_PEER_MAX, QUEUED_BYTES_PER_PEER_MAX >> 20);
-    log_refused_request(ring, &task->peer, task->text, &why, name);
-    events_note(&(struct node_event){EVENT_REFUSAL, .peer = name, .peer_pin = &task->peer,
+    log_refused_request(ring, &task->peer.pin, task->text, &why, name);
+    events_note(&(struct node_event){EVENT_REFUSAL, .peer = name, .peer_pin = &task->peer.pin,
                                      .from_stranger = role == ROLE_UNKNOWN, .error = &why},
                 task->text);
 
@@ -50,7 +50,7 @@ void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role,
     if (!is_use && (dialled || role == ROLE_NODE || role == ROLE_ADMIN))
         queue_add(&dispatch->threads->to_protocol, task);
     else if (!fair_queue_push(is_use ? &dispatch->for_workers : &dispatch->for_protocol,
-                              role != ROLE_UNKNOWN ? &task->peer : &strangers, task))
+                              role != ROLE_UNKNOWN ? &task->peer.pin : &strangers, task))
         refuse(dispatch, task, &message, role);
 }
 

@@ -24,6 +24,15 @@ static bool check_done(const struct reader *in, struct error *err)
 static bool restore(struct node *node, enum file_kind kind, struct reader *in, struct error *err)
 {
     struct span first = get_blob(in);
+    if (kind == FILE_STATE_POLICIES) {
+        struct reader owner = reader_of(first);
+        struct id pin = get_id(&owner);
+        return check_done(&owner, err) && node_restore_policies(node, &pin, in, err);
+    }
+    if (kind == FILE_STATE_MANIFEST)
+        return check_done(in, err) && node_restore_manifest_page(node, first, err);
+    if (kind == FILE_STATE_LINK_KEYS)
+        return check_done(in, err) && node_restore_link_keys(node, first, err);
     if (kind == FILE_STATE_ENTRY)
         return check_done(in, err) && node_restore_entry(node, first, err);
     if (kind == FILE_STATE_ADOPTED)
@@ -37,9 +46,9 @@ static const struct file_type {
     const char *prefix;
     enum file_kind kind;
 } file_types[] = {
-    {STORE_ENTRY, FILE_STATE_ENTRY},
-    {STORE_ADOPTED, FILE_STATE_ADOPTED},
-    {STORE_SHARE, FILE_STATE_SHARE},
+    {STORE_POLICIES, FILE_STATE_POLICIES},   {STORE_MANIFEST, FILE_STATE_MANIFEST},
+    {STORE_LINK_KEYS, FILE_STATE_LINK_KEYS}, {STORE_ENTRY, FILE_STATE_ENTRY},
+    {STORE_ADOPTED, FILE_STATE_ADOPTED},     {STORE_SHARE, FILE_STATE_SHARE},
 };
 
 static void note_damage(struct loading *loading, const char *name, const struct error *why)
@@ -153,7 +162,7 @@ static bool compare_owner(struct span file, const struct credentials *credential
     char name[NAME_LIST_SIZE];
     if (!check_done(&in, err))
         return false;
-    if (!id_equal(&admin, &credentials->admin))
+    if (!id_equal(&admin, &credentials->chain.cluster))
         return FAIL(err, ERROR_CONFLICT,
                     "it belongs to another cluster; use that cluster's identity, or a new "
                     "--state-dir");
@@ -178,8 +187,7 @@ static bool check_owner(struct store *store, const struct credentials *credentia
     return ok;
 }
 
-static bool claim(struct loading *loading, const struct credentials *credentials, unsigned index,
-                  struct error *err)
+static bool claim(struct loading *loading, struct error *err)
 {
     /* With no owner on record, files that do not verify are more likely another node's. */
     if (loading->damaged.len > 0)
@@ -187,11 +195,7 @@ static bool claim(struct loading *loading, const struct credentials *credentials
                     "state directory %s has no owner, and files that are not this node's; use a "
                     "new --state-dir",
                     loading->store->disk->path);
-    struct buffer file = {0};
-    envelope_begin(&file, FILE_STATE_OWNER);
-    put_id(&file, &credentials->admin);
-    put_u8(&file, index);
-    return store_write(loading->store, STORE_OWNER, &file, err);
+    return store_write_owner(loading->store, 1, err);
 }
 
 bool store_load(struct store *store, const struct credentials *credentials, struct node *node,
@@ -200,12 +204,13 @@ bool store_load(struct store *store, const struct credentials *credentials, stru
     struct loading loading = {.store = store, .node = node};
     unsigned index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
     bool unclaimed = false;
+    store->cluster = credentials->chain.cluster;
+    store->index = index;
     store->has_unfinished_file = true;
     bool ok =
         check_owner(store, credentials, index, &unclaimed, err) &&
         store_check(store, store->disk->list(store->disk->context, &loading.names), "read", err) &&
-        load_files(&loading, err) && (!unclaimed || claim(&loading, credentials, index, err)) &&
-        tidy(&loading, err);
+        load_files(&loading, err) && (!unclaimed || claim(&loading, err)) && tidy(&loading, err);
     buffer_free(&loading.names);
     buffer_free(&loading.damaged);
     buffer_free(&loading.deleted);

@@ -216,8 +216,60 @@ static bool try_write(void *context, struct error *err)
                        err);
 }
 
+static bool erase_entry(void *store, const struct id *subject, struct error *err)
+{
+    static const char *const prefix[] = {STORE_ENTRY};
+    return store_check(store, shred_matching(store, prefix, 1, subject), "write to", err);
+}
+
+bool store_write_owner(struct store *store, unsigned format, struct error *err)
+{
+    struct buffer file = {0};
+    envelope_begin_as(&file, FILE_STATE_OWNER, format);
+    put_id(&file, &store->cluster);
+    put_u8(&file, store->index);
+    return store_write(store, STORE_OWNER, &file, err);
+}
+
+/* Version 0.1.0 would ignore the policies, and obey a retired admin. */
+static bool save_policies(void *store, const struct chain *chain, const struct id *pin,
+                          struct error *err)
+{
+    struct buffer file = {0};
+    if (!store_write_owner(store, 2, err))
+        return false;
+    envelope_begin(&file, FILE_STATE_POLICIES);
+    put_blob(&file, SPAN_OF(pin->bytes));
+    put_chain(&file, chain, false);
+    return store_write(store, STORE_POLICIES, &file, err);
+}
+
+static bool save_manifest_page(void *store, const struct id *hash, struct span page,
+                               struct error *err)
+{
+    char name[FILE_NAME_SIZE];
+    struct buffer file = {0};
+    name_file(name, STORE_MANIFEST, hash, NULL);
+    envelope_begin(&file, FILE_STATE_MANIFEST);
+    put_blob(&file, page);
+    return store_write(store, name, &file, err);
+}
+
+/* The file that this replaces is not overwritten, since a peer accepts no key that was renewed. */
+static bool save_link_keys(void *store, struct span keys, struct error *err)
+{
+    struct buffer file = {0};
+    if (keys.len == 0)
+        return store_check(store, discard(store, STORE_LINK_KEYS), "write to", err) &&
+               shred_leftovers(store, err);
+    envelope_begin(&file, FILE_STATE_LINK_KEYS);
+    put_blob(&file, keys);
+    return store_write(store, STORE_LINK_KEYS, &file, err);
+}
+
 struct node_storage store_as_storage(struct store *store)
 {
-    return (struct node_storage){store,       save_entry, save_share, save_adopted,
-                                 erase_share, erase_key,  try_write};
+    return (struct node_storage){store,         save_entry,         save_share,    save_adopted,
+                                 erase_share,   erase_key,          try_write,     erase_entry,
+                                 save_policies, save_manifest_page, save_link_keys};
 }

@@ -11,6 +11,9 @@
 #define STORE_ENTRY "entry-"
 #define STORE_SHARE "share-"
 #define STORE_ADOPTED "adopted-"
+#define STORE_POLICIES "policies"
+#define STORE_MANIFEST "manifest-"
+#define STORE_LINK_KEYS "link-keys"
 #define STORE_UNFINISHED "unfinished"
 /* Before the name of a file that was set aside. */
 #define STORE_DAMAGED "damaged-"
@@ -25,6 +28,8 @@ struct store {
     struct disk *disk;
     void (*warn)(void *context, enum log_level level, const char *line);
     void *warn_context;
+    struct id cluster; /* with `index`, the directory's owner */
+    unsigned index;
     bool has_damaged_files;
     bool has_unfinished_file;         /* that could not be shredded */
     bool has_discarded_files;         /* likewise */
@@ -42,6 +47,7 @@ MUST_USE bool store_load(struct store *store, const struct credentials *credenti
 /* The rest is shared by store.c and load.c only. */
 MUST_USE bool store_write(struct store *store, const char *name, struct buffer *file,
                           struct error *err);
+MUST_USE bool store_write_owner(struct store *store, unsigned format, struct error *err);
 MUST_USE bool store_check(const struct store *store, int status, const char *action,
                           struct error *err);
 /* Puts the prefix before the file's name. These two return 0 or an errno value. */

@@ -168,11 +168,24 @@ static json_t *begin_line(const char *event)
 static json_t *describe(const struct node_event *event, const char *address)
 {
     static const char *const kinds[EVENT_KIND_COUNT] = {
-        [EVENT_USE] = "use",       [EVENT_REFUSAL] = "refusal", [EVENT_ROSTER] = "roster",
-        [EVENT_KEY] = "key",       [EVENT_DELETE] = "delete",   [EVENT_GRANT] = "grant",
-        [EVENT_REVOKE] = "revoke", [EVENT_PERMIT] = "permit",   [EVENT_STAGE] = "stage",
-        [EVENT_ADOPT] = "adopt",   [EVENT_ERASE] = "erase",     [EVENT_DONATE] = "donate",
-        [EVENT_HEAL] = "heal",     [EVENT_SUSPECT] = "suspect",
+        [EVENT_USE] = "use",
+        [EVENT_REFUSAL] = "refusal",
+        [EVENT_ROSTER] = "roster",
+        [EVENT_KEY] = "key",
+        [EVENT_DELETE] = "delete",
+        [EVENT_GRANT] = "grant",
+        [EVENT_REVOKE] = "revoke",
+        [EVENT_PERMIT] = "permit",
+        [EVENT_STAGE] = "stage",
+        [EVENT_ADOPT] = "adopt",
+        [EVENT_ERASE] = "erase",
+        [EVENT_DONATE] = "donate",
+        [EVENT_HEAL] = "heal",
+        [EVENT_SUSPECT] = "suspect",
+        [EVENT_POLICY] = "policy",
+        [EVENT_POLICY_FORK] = "policy_fork",
+        [EVENT_LINK_ALARM] = "link_alarm",
+        [EVENT_BACKUP] = "backup",
     };
     json_t *line = begin_line(kinds[event->kind]);
     add_text(line, "key", event->key);
@@ -185,6 +198,7 @@ static json_t *describe(const struct node_event *event, const char *address)
     add_number(line, "generation", event->generation);
     add_text(line, "reason", event->error != NULL ? event->error->text : NULL);
     add_text(line, "detail", event->detail);
+    add_text(line, "by", event->by);
     return line;
 }
 

@@ -30,7 +30,7 @@ void events_note(const struct node_event *event, const char *address)
 {
     struct node_event whole = *event;
     if (whole.peer_pin == NULL && current_task != NULL)
-        whole.peer_pin = &current_task->peer;
+        whole.peer_pin = &current_task->peer.pin;
     audit_write(&whole, address == NULL && current_task != NULL ? current_task->text : address);
     if (counting)
         counters_note(event, current_task != NULL ? events_clock() - current_task->received_at : 0);

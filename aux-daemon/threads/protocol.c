@@ -9,8 +9,8 @@ static void handle(struct threads *threads, struct task *task)
     millis now = clock_monotonic();
     if (task->kind == TASK_MESSAGE) {
         events_set_task(task);
-        log_set_peer(&task->peer,
-                     keyring_role(node_keyring(threads->node), &task->peer) == ROLE_UNKNOWN);
+        log_set_peer(&task->peer.pin,
+                     keyring_role(node_keyring(threads->node), &task->peer.pin) == ROLE_UNKNOWN);
         node_receive(threads->node, task->link, &task->peer, buffer_span(&task->bytes), now);
         log_set_peer(NULL, false);
         events_set_task(NULL);

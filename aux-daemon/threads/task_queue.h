@@ -28,7 +28,7 @@ struct task {
     enum task_kind kind;
     struct fair_queue *came_through;
     link_id link;
-    struct id peer;
+    struct link_peer peer;
     double received_at;
     struct buffer bytes;
     struct endpoints endpoints;

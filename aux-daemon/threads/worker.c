@@ -14,7 +14,7 @@ static void finish(struct keyring *ring, struct use_job *job, struct task *task)
     (void)heap_enter(own);
     events_set_task(NULL);
     if (outcome == USE_REFUSED && job->err.code != ERROR_STARTING)
-        log_refused_request(ring, &task->peer, task->text, &job->err, name);
+        log_refused_request(ring, &task->peer.pin, task->text, &job->err, name);
     if (outcome == USE_DEFERRED) {
         task->kind = TASK_DEFERRED;
         return;
@@ -35,7 +35,7 @@ static void serve(struct keyring *ring, const struct task_list *tasks)
         struct error ignored;
         bool parsed = message_parse(buffer_span(&task->bytes), &request, &ignored);
         reader_require(&request.body, parsed);
-        use_job_begin(&jobs[count++], ring, &task->peer, &request, NULL, now);
+        use_job_begin(&jobs[count++], ring, &task->peer.pin, &request, NULL, now);
     }
     use_job_compute(ring, jobs, count);
     count = 0;

@@ -127,7 +127,7 @@ static bool prepare(struct roster_edit *edit, struct error *err)
 {
     const struct arguments *arguments = edit->arguments;
     struct credentials *newcomer = &edit->newcomer;
-    newcomer->admin = edit->cluster.credentials.admin;
+    newcomer->chain.cluster = edit->cluster.credentials.chain.cluster;
     newcomer->roster = edit->after;
     newcomer->roster_entry = change_sign_roster(&edit->cluster, &edit->after, err);
     return newcomer->roster_entry != NULL && check_keys(edit, err) &&

@@ -81,6 +81,8 @@ static const struct {
     [FLAG_ALLOW] = {"allow", "RIGHTS", "sign (the default), decrypt or sign,decrypt", read_rights},
     [FLAG_PASSIN] = {"passin", "SOURCE", "pass:TEXT, env:NAME, file:PATH, fd:N or stdin", NULL},
     [FLAG_FROM_KEY] = {"from-key", "KEYFILE", "deal new shares from the original key", NULL},
+    [FLAG_CHECK] = {"check", NULL, "only verify the backup; needs no network", NULL},
+    [FLAG_EXPORT] = {"export", "FILE", "write one key as PKCS#8; needs no network", NULL},
     [FLAG_QUIET] = {"quiet", NULL, "print nothing on success", NULL},
     [FLAG_YES] = {"yes", NULL, "confirm that the key is to be erased for good", NULL},
     [FLAG_JSON] = {"json", NULL, "print JSON", NULL},

@@ -20,6 +20,8 @@ enum flag {
     FLAG_ALLOW,
     FLAG_PASSIN,
     FLAG_FROM_KEY,
+    FLAG_CHECK,
+    FLAG_EXPORT,
     FLAG_QUIET,
     FLAG_YES,
     FLAG_JSON,

@@ -24,7 +24,7 @@ static bool take_record(void *context, unsigned node, struct message *reply, str
         return false;
     if (encoded.len == 0 || table_find(&cluster->records, &request->epoch->id) != NULL)
         return true;
-    struct record *record = record_verify(encoded, &cluster->credentials.admin, err);
+    struct record *record = record_verify(encoded, &cluster->credentials.chain, err);
     bool ok = record != NULL &&
               (is_wanted(request, record) ||
                FAIL(err, ERROR_WRONG_ANSWER, "it sent the record of another epoch")) &&

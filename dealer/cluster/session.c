@@ -75,7 +75,7 @@ node_set cluster_ask(struct cluster *cluster, enum message_type type, struct buf
 static bool upgrade_roster(struct cluster *cluster, struct span offered, struct error *err)
 {
     struct credentials *own = &cluster->credentials;
-    return roster_upgrade(&own->roster, &own->roster_entry, offered, &own->admin, NULL, err);
+    return roster_upgrade(&own->roster, &own->roster_entry, offered, &own->chain, NULL, err);
 }
 
 static bool take_roster(void *cluster, unsigned node, struct message *reply, struct error *err)
@@ -138,7 +138,7 @@ void cluster_reconnect(struct cluster *cluster)
 
 bool cluster_connect(struct cluster *cluster, const char *extra_address, struct error *err)
 {
-    cluster->survey.admin = cluster->credentials.admin;
+    cluster->survey.chain = &cluster->credentials.chain;
     cluster->calls.roster_entry = &cluster->credentials.roster_entry;
     cluster->calls.tls = tls_context_new(&cluster->credentials.identity, err);
     if (cluster->calls.tls == NULL)

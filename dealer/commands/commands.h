@@ -26,6 +26,8 @@ int command_node_replace(const struct arguments *arguments, struct error *err);
 int command_node_remove(const struct arguments *arguments, struct error *err);
 int command_cron_replace(const struct arguments *arguments, struct error *err);
 int command_update(const struct arguments *arguments, struct error *err);
+int command_backup(const struct arguments *arguments, struct error *err);
+int command_restore(const struct arguments *arguments, struct error *err);
 int command_status(const struct arguments *arguments, struct error *err);
 int command_check(const struct arguments *arguments, struct error *err);
 int command_openssl_conf(const struct arguments *arguments, struct error *err);

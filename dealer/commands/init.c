@@ -38,7 +38,7 @@ static bool create_identities(struct new_cluster *cluster, struct error *err)
             return false;
         admin->roster.node[i].pin = cluster->nodes[i].pin;
     }
-    admin->admin = admin->identity.pin;
+    admin->chain.cluster = admin->identity.pin;
     admin->roster.cron = cluster->cron.pin;
     admin->roster.generation = (uint64_t)latest(clock_date(), 1);
     admin->roster_entry = roster_sign(&admin->roster, &admin->identity, err);

@@ -64,7 +64,7 @@ static bool prepare_key_file(struct update *update, struct error *err)
     FOR_EACH_NODE (i, roster_difference(&own->roster, &newest->roster))
         file->known_addresses[i][0] = '\0';
     return roster_upgrade(&own->roster, &own->roster_entry, newest->roster_entry->encoded,
-                          &own->admin, NULL, err) &&
+                          &own->chain, NULL, err) &&
            client_prepare_file(file, update->arguments, err);
 }
 

@@ -26,17 +26,17 @@ bool node_health_init(struct node_health *health, const struct credentials *cred
 {
     *health = (struct node_health){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .admin = credentials->admin,
         .roster_entry = entry_parse(credentials->roster_entry->encoded, err),
         .roster = credentials->roster,
         .timed_out_at = NEVER,
     };
-    return health->roster_entry != NULL;
+    return health->roster_entry != NULL && chain_copy(&health->chain, &credentials->chain, err);
 }
 
 void node_health_destroy(struct node_health *health)
 {
     free(health->roster_entry);
+    chain_free(&health->chain);
     (void)pthread_mutex_destroy(&health->lock);
 }
 
@@ -97,7 +97,7 @@ bool node_health_offer_roster(struct node_health *health, struct span offered, s
     lock(health);
     *before = health->roster;
     bool ok =
-        roster_upgrade(&health->roster, &health->roster_entry, offered, &health->admin, NULL, err);
+        roster_upgrade(&health->roster, &health->roster_entry, offered, &health->chain, NULL, err);
     forget_changed_nodes(health, before);
     unlock(health);
     free(before);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "config/authority.h"
 #include "config/role_file.h"
 #include "link/endpoints.h"
 
@@ -21,7 +22,7 @@ struct node_status {
 
 struct node_health {
     pthread_mutex_t lock;
-    struct id admin;
+    struct chain chain;
     struct entry *roster_entry;
     struct roster roster;
     struct node_status node[NODE_SLOTS];

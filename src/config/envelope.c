@@ -8,21 +8,39 @@ static const char domain[] = "hermes file checksum";
 
 static const struct {
     const char *name;
-    unsigned format;
+    unsigned format; /* the highest */
 } kinds[] = {
-    [FILE_ROLE] = {"role file", 1},
-    [FILE_KEY] = {"key file", 1},
-    [FILE_STATE_OWNER] = {"state directory", 1},
+    [FILE_ROLE] = {"role file", 2},
+    [FILE_KEY] = {"key file", 2},
+    [FILE_STATE_OWNER] = {"state directory", 2},
     [FILE_STATE_ENTRY] = {"config file", 1},
     [FILE_STATE_SHARE] = {"share file", 1},
     [FILE_STATE_ADOPTED] = {"adoption file", 1},
+    [FILE_STATE_POLICIES] = {"file of policies", 1},
+    [FILE_STATE_MANIFEST] = {"manifest file", 1},
+    [FILE_STATE_LINK_KEYS] = {"file of link keys", 1},
+    [FILE_STATE_SEALED] = {"sealed file", 1},
+    [FILE_DESCRIPTION] = {"cluster description", 1},
+    [FILE_PROPOSAL] = {"proposal", 1},
+    [FILE_BACKUP] = {"backup", 1},
+    [FILE_ENCRYPTED_ROLE] = {"encrypted role file", 1},
 };
 
-void envelope_begin(struct buffer *out, enum file_kind kind)
+void envelope_begin_as(struct buffer *out, enum file_kind kind, unsigned format)
 {
     put_span(out, SPAN_OF(magic));
     put_u8(out, kind);
-    put_u8(out, kinds[kind].format);
+    put_u8(out, format);
+}
+
+void envelope_begin(struct buffer *out, enum file_kind kind)
+{
+    envelope_begin_as(out, kind, 1);
+}
+
+unsigned envelope_format(struct span file)
+{
+    return file.data[sizeof(magic) + 1];
 }
 
 bool envelope_end(struct buffer *out, struct error *err)
@@ -52,7 +70,7 @@ bool envelope_open(struct span file, enum file_kind kind, struct reader *content
         get_u8(contents) != kind)
         return FAIL(err, ERROR_MALFORMED, "this is not a Hermes %s", name);
     unsigned format = get_u8(contents);
-    if (format != kinds[kind].format)
+    if (format == 0 || format > kinds[kind].format)
         return FAIL(err, ERROR_VERSION,
                     "the %s has format %u, and this Hermes reads format %u; upgrade Hermes", name,
                     format, kinds[kind].format);

@@ -4,16 +4,21 @@
 
 #include <openssl/x509.h>
 
+void put_key_body(struct buffer *body, const struct key_entry *key)
+{
+    put_text(body, key->name);
+    put_u8(body, key->scheme->mode);
+    put_u8(body, key->threshold);
+    put_blob(body, key->public_key);
+    put_blob(body, key->spki);
+    put_blob(body, key->sealed_rejection_secret);
+}
+
 struct entry *key_entry_sign(const struct key_entry *key, const struct identity *admin,
                              struct error *err)
 {
     struct buffer body = {0};
-    put_text(&body, key->name);
-    put_u8(&body, key->scheme->mode);
-    put_u8(&body, key->threshold);
-    put_blob(&body, key->public_key);
-    put_blob(&body, key->spki);
-    put_blob(&body, key->sealed_rejection_secret);
+    put_key_body(&body, key);
     return entry_sign(admin, ENTRY_KEY, &key->id, key->generation, &body, err);
 }
 
@@ -22,6 +27,7 @@ bool key_entry_decode(struct key_entry *key, const struct entry *entry, struct e
     struct reader in = reader_of(entry->body);
     key->id = entry->subject;
     key->generation = entry->generation;
+    key->owner = entry->origin.owner;
     get_name(&in, key->name);
     unsigned mode = get_u8(&in);
     key->scheme = scheme_of((enum mode)mode);
@@ -45,26 +51,33 @@ EVP_PKEY *key_entry_to_openssl(const struct key_entry *key)
     return d2i_PUBKEY_ex(NULL, &der, (long)key->spki.len, crypto_context(), NULL);
 }
 
+void put_client_body(struct buffer *body, const struct client_entry *client)
+{
+    put_id(body, &client->key_id);
+    put_text(body, client->name);
+    put_u8(body, client->rights);
+    put_u32(body, client->rate);
+}
+
 struct entry *client_entry_sign(const struct client_entry *client, const struct identity *admin,
                                 struct error *err)
 {
     struct buffer body = {0};
-    put_id(&body, &client->key_id);
-    put_text(&body, client->name);
-    put_u8(&body, client->rights);
-    put_u32(&body, client->rate);
+    put_client_body(&body, client);
     return entry_sign(admin, ENTRY_CLIENT, &client->pin, client->generation, &body, err);
 }
 
 bool client_entry_decode(struct client_entry *client, const struct entry *entry, struct error *err)
 {
     struct reader in = reader_of(entry->body);
-    client->pin = entry->subject;
+    bool is_format_1 = entry->origin.signer == SIGNER_FIRST_ADMIN;
+    client->pin = is_format_1 ? entry->subject : entry->pin;
     client->generation = entry->generation;
     client->key_id = get_id(&in);
     get_name(&in, client->name);
     client->rights = get_u8(&in);
     client->rate = get_u32(&in);
+    reader_require(&in, is_format_1 || id_equal(&client->key_id, &entry->key_id));
     return (entry->kind == ENTRY_CLIENT && reader_done(&in)) ||
            FAIL(err, ERROR_MALFORMED, "a client entry is malformed");
 }

@@ -19,6 +19,7 @@ struct key_entry {
     struct span public_key; /* for public_key_decode */
     struct span spki;       /* the same key as X.509 has it, with any RSA-PSS restrictions */
     struct span sealed_rejection_secret; /* RSA only; see identity_seal */
+    struct key_owner owner;
 };
 
 /* These bits are stored. Only append. */
@@ -36,12 +37,14 @@ struct client_entry {
     uint32_t rate; /* requests a second on each node; 0 is no limit */
 };
 
+void put_key_body(struct buffer *body, const struct key_entry *key);
 struct entry *key_entry_sign(const struct key_entry *key, const struct identity *admin,
                              struct error *err);
 MUST_USE bool key_entry_decode(struct key_entry *key, const struct entry *entry, struct error *err);
 /* The public key, in Hermes's library context, or NULL. The caller frees it. */
 EVP_PKEY *key_entry_to_openssl(const struct key_entry *key);
 
+void put_client_body(struct buffer *body, const struct client_entry *client);
 struct entry *client_entry_sign(const struct client_entry *client, const struct identity *admin,
                                 struct error *err);
 MUST_USE bool client_entry_decode(struct client_entry *client, const struct entry *entry,

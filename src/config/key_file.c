@@ -38,7 +38,7 @@ enum key_file_type key_file_type_for(const struct key_entry *key)
 static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)
 {
     static const struct id no_secret;
-    envelope_begin(out, FILE_KEY);
+    envelope_begin_as(out, FILE_KEY, credentials_format(&file->credentials));
     put_credentials(out, &file->credentials);
     put_blob(out, file->entry->encoded);
     put_text(out, file->client_name);
@@ -105,7 +105,7 @@ static bool decode_payload(struct span payload, struct key_file *file, struct er
 {
     struct reader in;
     if (!envelope_open(payload, FILE_KEY, &in, err) ||
-        !get_credentials(&in, &file->credentials, err))
+        !get_credentials(&in, envelope_format(payload), &file->credentials, err))
         return false;
     struct span entry = get_blob(&in);
     get_name(&in, file->client_name);
@@ -116,7 +116,10 @@ static bool decode_payload(struct span payload, struct key_file *file, struct er
         get_text(&in, file->known_addresses[i], KNOWN_ADDRESSES_SIZE);
     if (!reader_done(&in) || file->credentials.role != ROLE_CLIENT)
         return FAIL(err, ERROR_MALFORMED, "the key file is malformed");
-    file->entry = entry_verify(entry, &file->credentials.admin, err);
+    /* Under a policy, only a manifest may prove the entry. The file is trusted as a whole anyway.
+     */
+    const struct chain *chain = &file->credentials.chain;
+    file->entry = chain->newest != NULL ? entry_parse(entry, err) : entry_verify(entry, chain, err);
     if (file->entry == NULL || !key_entry_decode(&file->key, file->entry, err))
         return false;
     return types[file->type].family == file->key.scheme->family ||

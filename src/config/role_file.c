@@ -9,35 +9,56 @@
 
 const char *role_name(enum role role)
 {
-    static const char *const names[] = {"unknown peer", "admin", "cron", "node", "client"};
+    static const char *const names[] = {"unknown peer", "admin",  "cron",
+                                        "node",         "client", "issuer"};
     return names[role < COUNT_OF(names) ? role : ROLE_UNKNOWN];
 }
 
+unsigned credentials_format(const struct credentials *credentials)
+{
+    return credentials->chain.newest != NULL || credentials->role == ROLE_ISSUER ? 2 : 1;
+}
+
+/* Only nodes and the dealer pass policies on, so a key file needs no more than the newest. */
 void put_credentials(struct buffer *out, const struct credentials *credentials)
 {
     put_u8(out, credentials->role);
     put_span(out, SPAN_OF(credentials->identity.seed));
-    put_id(out, &credentials->admin);
+    put_id(out, &credentials->chain.cluster);
     put_blob(out, credentials->roster_entry->encoded);
+    if (credentials_format(credentials) == 2)
+        put_chain(out, &credentials->chain, credentials->role == ROLE_CLIENT);
 }
 
-bool get_credentials(struct reader *in, struct credentials *credentials, struct error *err)
+bool get_credentials(struct reader *in, unsigned format, struct credentials *credentials,
+                     struct error *err)
 {
     credentials->role = (enum role)get_u8(in);
     get_bytes(in, credentials->identity.seed, sizeof(credentials->identity.seed));
-    credentials->admin = get_id(in);
+    credentials->chain.cluster = get_id(in);
     struct span roster = get_blob(in);
-    if (in->failed || credentials->role < ROLE_ADMIN || credentials->role > ROLE_CLIENT ||
+    if (in->failed || credentials->role < ROLE_ADMIN ||
+        credentials->role > (format == 1 ? ROLE_CLIENT : ROLE_ISSUER) ||
         !identity_derive_pin(&credentials->identity))
         return FAIL(err, ERROR_MALFORMED, "the identity is malformed");
-    credentials->roster_entry = entry_verify(roster, &credentials->admin, err);
+    if (format > 1 && !get_chain(in, &credentials->chain, credentials->role == ROLE_CLIENT, err))
+        return false;
+    credentials->roster_entry = entry_verify(roster, &credentials->chain, err);
     return credentials->roster_entry != NULL &&
            roster_decode(&credentials->roster, credentials->roster_entry, err);
+}
+
+bool credentials_take_policy(struct credentials *credentials, struct span policy, struct error *err)
+{
+    return chain_extend(&credentials->chain, policy, err) &&
+           roster_of_policy(&credentials->roster, &credentials->roster_entry,
+                            credentials->chain.newest, err);
 }
 
 void credentials_free(struct credentials *credentials)
 {
     free(credentials->roster_entry);
+    chain_free(&credentials->chain);
     wipe(credentials, sizeof(*credentials));
 }
 
@@ -63,7 +84,7 @@ bool role_file_encode(const struct credentials *credentials, struct buffer *pem,
     char comment[512];
     describe(credentials, comment, sizeof(comment));
     struct buffer file = {0};
-    envelope_begin(&file, FILE_ROLE);
+    envelope_begin_as(&file, FILE_ROLE, credentials_format(credentials));
     put_credentials(&file, credentials);
     bool ok = envelope_end(&file, err) &&
               pem_write(pem, comment, ROLE_FILE_LABEL, buffer_span(&file), err);
@@ -88,7 +109,7 @@ bool role_file_decode(struct span pem, struct credentials *credentials, struct e
     *credentials = (struct credentials){0};
     bool ok = (pem_read(pem, ROLE_FILE_LABEL, &file) || explain_missing_block(pem, err)) &&
               envelope_open(buffer_span(&file), FILE_ROLE, &in, err) &&
-              get_credentials(&in, credentials, err) &&
+              get_credentials(&in, envelope_format(buffer_span(&file)), credentials, err) &&
               ((reader_done(&in) && credentials->role != ROLE_CLIENT) ||
                FAIL(err, ERROR_MALFORMED, "the role file is malformed"));
     buffer_free(&file);

@@ -1,7 +1,7 @@
-/* A role's self-contained file: its own key, the admin's pin and a roster. */
+/* A role's self-contained file: its own key, the cluster's policies and a roster. */
 #pragma once
 
-#include "config/roster.h"
+#include "config/authority.h"
 
 #define ROLE_FILE_LABEL "HERMES IDENTITY"
 
@@ -12,22 +12,28 @@ enum role {
     ROLE_CRON = 2,
     ROLE_NODE = 3,
     ROLE_CLIENT = 4,
+    ROLE_ISSUER = 5,
 };
 
-/* Starts as {0}. It owns `roster_entry`. */
+/* Starts as {0}. It owns `chain` and `roster_entry`. */
 struct credentials {
     enum role role;
     struct identity identity;
-    struct id admin; /* its pin, which also identifies the cluster */
+    struct chain chain;
     struct entry *roster_entry;
     struct roster roster;
 };
 
 const char *role_name(enum role role);
 
+/* Of the file that holds them: 2 adds the chain, once there is a policy. */
+unsigned credentials_format(const struct credentials *credentials);
 void put_credentials(struct buffer *out, const struct credentials *credentials);
-MUST_USE bool get_credentials(struct reader *in, struct credentials *credentials,
+MUST_USE bool get_credentials(struct reader *in, unsigned format, struct credentials *credentials,
                               struct error *err);
+/* Appends the next policy, if the chain accepts it, and takes its roster. */
+MUST_USE bool credentials_take_policy(struct credentials *credentials, struct span policy,
+                                      struct error *err);
 void credentials_free(struct credentials *credentials);
 
 /* For the admin, cron and nodes. A client's file is a key file. */

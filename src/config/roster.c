@@ -44,21 +44,28 @@ static bool check_roster(const struct roster *roster, struct error *err)
     return true;
 }
 
+bool put_roster_body(struct buffer *body, const struct roster *roster, struct error *err)
+{
+    if (!check_roster(roster, err))
+        return false;
+    put_id(body, &roster->cron);
+    put_u16(body, roster->nodes);
+    FOR_EACH_NODE (i, roster->nodes) {
+        put_text(body, roster->node[i].name);
+        put_text(body, roster->node[i].address);
+        put_id(body, &roster->node[i].pin);
+    }
+    return true;
+}
+
 struct entry *roster_sign(const struct roster *roster, const struct identity *admin,
                           struct error *err)
 {
     static const struct id subject;
-    if (!check_roster(roster, err))
-        return NULL;
     struct buffer body = {0};
-    put_id(&body, &roster->cron);
-    put_u16(&body, roster->nodes);
-    FOR_EACH_NODE (i, roster->nodes) {
-        put_text(&body, roster->node[i].name);
-        put_text(&body, roster->node[i].address);
-        put_id(&body, &roster->node[i].pin);
-    }
-    return entry_sign(admin, ENTRY_ROSTER, &subject, roster->generation, &body, err);
+    return put_roster_body(&body, roster, err)
+               ? entry_sign(admin, ENTRY_ROSTER, &subject, roster->generation, &body, err)
+               : NULL;
 }
 
 bool roster_decode(struct roster *roster, const struct entry *entry, struct error *err)
@@ -74,30 +81,6 @@ bool roster_decode(struct roster *roster, const struct entry *entry, struct erro
     }
     if (entry->kind != ENTRY_ROSTER || !reader_done(&in) || !check_roster(roster, err))
         return FAIL(err, ERROR_MALFORMED, "the roster is malformed");
-    return true;
-}
-
-bool roster_upgrade(struct roster *roster, struct entry **entry, struct span offered,
-                    const struct id *admin, bool *changed, struct error *err)
-{
-    if (offered.len == 0)
-        return true;
-    struct entry *candidate = entry_parse(offered, err);
-    if (candidate == NULL)
-        return false;
-    struct roster decoded;
-    bool newer = entry_beats(candidate, *entry);
-    bool ok = !newer || (entry_is_signed_by(candidate, admin, err) &&
-                         roster_decode(&decoded, candidate, err));
-    if (!newer || !ok) {
-        free(candidate);
-        return ok;
-    }
-    free(*entry);
-    *entry = candidate;
-    *roster = decoded;
-    if (changed != NULL)
-        *changed = true;
     return true;
 }
 

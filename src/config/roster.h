@@ -21,15 +21,10 @@ struct roster {
 };
 
 /* Refuses fewer than two nodes, and a name, address or pin that two nodes share. */
+MUST_USE bool put_roster_body(struct buffer *body, const struct roster *roster, struct error *err);
 struct entry *roster_sign(const struct roster *roster, const struct identity *admin,
                           struct error *err);
 MUST_USE bool roster_decode(struct roster *roster, const struct entry *entry, struct error *err);
-/*
- * Replaces *entry and *roster if `offered` is a roster of this admin's that beats them.
- * An empty offer or an older roster is no error. `changed` may be NULL.
- */
-MUST_USE bool roster_upgrade(struct roster *roster, struct entry **entry, struct span offered,
-                             const struct id *admin, bool *changed, struct error *err);
 
 /* The index, or 0. */
 unsigned roster_find_pin(const struct roster *roster, const struct id *pin);

@@ -152,6 +152,15 @@ static void shake_hands(struct link *link)
         link->state = LINK_OPEN;
     else
         link_break(link, "the peer has no Ed25519 key");
+    link->knows_policies = link->state == LINK_OPEN && tls_knows_policies(link->ssl);
+}
+
+bool link_export(const struct link *link, struct id *exporter)
+{
+    static const char label[] = "EXPERIMENTAL hermes link";
+    return link->ssl != NULL &&
+           SSL_export_keying_material(link->ssl, exporter->bytes, ID_LEN, label, sizeof(label) - 1,
+                                      NULL, 0, 0) == 1;
 }
 
 void link_keep_no_buffers(struct link *link)

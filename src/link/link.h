@@ -22,6 +22,7 @@ enum link_state {
 struct link {
     enum link_state state;
     struct id peer;       /* the key that the peer proved; zero until the link opens */
+    bool knows_policies;  /* both ends do, by ALPN */
     char failure[120];    /* why it broke */
     size_t frame_max;     /* FRAME_MAX_SMALL unless the owner raises it */
     struct socket socket; /* the descriptor changes when dialling moves to the next address */
@@ -49,6 +50,9 @@ void link_break(struct link *link, const char *why);
 
 /* From now on every message gets its buffers, and OpenSSL's, from the heap that is current then. */
 void link_keep_no_buffers(struct link *link);
+
+/* A value that only the two ends of this open link know (RFC 8446, 7.5). */
+MUST_USE bool link_export(const struct link *link, struct id *exporter);
 
 /* POLLIN and POLLOUT. */
 short link_events(const struct link *link);

@@ -7,6 +7,9 @@
 
 #define CERTIFICATE_MAX 4096
 
+/* As ALPN lists them, each after its length. */
+static const uint8_t protocols[] = {8, 'h', 'e', 'r', 'm', 'e', 's', '/', '2'};
+
 /* TLS needs a certificate to carry the key. Nobody reads its name or dates. */
 static X509 *self_signed(EVP_PKEY *key)
 {
@@ -34,6 +37,25 @@ static int accept_any_chain(X509_STORE_CTX *store, void *unused)
     return 1;
 }
 
+static int choose_protocol(SSL *ssl, const uint8_t **chosen, uint8_t *len, const uint8_t *offered,
+                           unsigned offered_len, void *unused)
+{
+    (void)ssl;
+    (void)unused;
+    return SSL_select_next_proto((uint8_t **)chosen, len, protocols, sizeof(protocols), offered,
+                                 offered_len) == OPENSSL_NPN_NEGOTIATED
+               ? SSL_TLSEXT_ERR_OK
+               : SSL_TLSEXT_ERR_NOACK;
+}
+
+bool tls_knows_policies(const SSL *ssl)
+{
+    const uint8_t *chosen = NULL;
+    unsigned len = 0;
+    SSL_get0_alpn_selected(ssl, &chosen, &len);
+    return len > 0;
+}
+
 /* Every setting is explicit, because the host's system_default section reaches this context too. */
 static bool configure(SSL_CTX *tls)
 {
@@ -47,7 +69,9 @@ static bool configure(SSL_CTX *tls)
     SSL_CTX_set_max_cert_list(tls, CERTIFICATE_MAX);
     SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     SSL_CTX_set_cert_verify_callback(tls, accept_any_chain, NULL);
-    return SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) &&
+    SSL_CTX_set_alpn_select_cb(tls, choose_protocol, NULL);
+    return SSL_CTX_set_alpn_protos(tls, protocols, sizeof(protocols)) == 0 &&
+           SSL_CTX_set_min_proto_version(tls, TLS1_3_VERSION) &&
            SSL_CTX_set_max_proto_version(tls, TLS1_3_VERSION) && SSL_CTX_set_num_tickets(tls, 0) &&
            SSL_CTX_set_max_early_data(tls, 0) && SSL_CTX_set_block_padding(tls, 0) &&
            SSL_CTX_set_ciphersuites(tls, "TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256") &&

@@ -10,3 +10,5 @@
 /* For both dialling and accepting. Free it with SSL_CTX_free. */
 SSL_CTX *tls_context_new(const struct identity *identity, struct error *err);
 MUST_USE bool tls_peer_pin(const SSL *ssl, struct id *pin);
+/* Version 0.1.0 neither offers nor chooses an application protocol. */
+bool tls_knows_policies(const SSL *ssl);

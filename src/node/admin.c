@@ -124,7 +124,7 @@ bool admin_serve_deal(struct node *node, struct inbound_request *call, struct er
     get_deal_request(&call->message.body, &deal);
     struct span share = deal.share;
     struct record *record = message_done(&call->message, err)
-                                ? record_verify(deal.record, &node->ring.admin, err)
+                                ? record_verify(deal.record, &node->ring.chain, err)
                                 : NULL;
     bool is_generated = record != NULL && id_equal(&record->key.id, &node->keygen.key_id);
     if (record != NULL && share.len > 0)

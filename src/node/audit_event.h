@@ -21,6 +21,10 @@ enum event_kind {
     EVENT_DONATE,  /* this node gave its part of a heal to `peer` */
     EVENT_HEAL,    /* this node was healed */
     EVENT_SUSPECT, /* `peer` was accused of cheating */
+    EVENT_POLICY,
+    EVENT_POLICY_FORK,
+    EVENT_LINK_ALARM,
+    EVENT_BACKUP,
     EVENT_KIND_COUNT
 };
 
@@ -38,4 +42,5 @@ struct node_event {
     uint64_t epoch;
     uint64_t generation;
     const char *detail;
+    const char *by; /* the admins or the issuer who made a change */
 };

@@ -1,9 +1,12 @@
 #include "node/host.h"
 
 #include "node/state.h"
+#include "protocol/policy_message.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+
+#define ALARM_LOG_PERIOD 60000
 
 void node_log(struct node *node, enum log_level level, const char *format, ...)
 {
@@ -70,4 +73,42 @@ node_set node_writable(const struct node *node)
 const char *node_name(const struct node *node, unsigned index)
 {
     return set_has(node->ring.roster.nodes, index) ? node->ring.roster.node[index].name : "?";
+}
+
+void node_offer_config(struct node *node, link_id link, uint64_t their_version)
+{
+    const struct chain *chain = &node->ring.chain;
+    struct span roster = node->ring.roster_entry->encoded;
+    struct buffer offer = {0};
+    if (chain_version(chain) == 0 && their_version == 0) {
+        put_request_header(&offer, MESSAGE_ROSTER, 0);
+        put_blob(&offer, roster);
+    } else {
+        put_request_header(&offer, MESSAGE_POLICY, 0);
+        put_policy_exchange(&offer, chain, their_version, roster);
+    }
+    node_send(node, link, &offer);
+}
+
+/* A thief and the real node may take turns, so an alarm that keeps returning is not logged anew. */
+void node_set_alarm(struct node *node, enum alarm alarm, unsigned peer, bool is_raised)
+{
+    static const struct {
+        enum event_kind event;
+        const char *text;
+    } kinds[ALARM_COUNT] = {
+        [ALARM_LINK] = {EVENT_LINK_ALARM, "link alarm: a proof of a link key failed"},
+        [ALARM_POLICY_FORK] = {EVENT_POLICY_FORK, "policy fork: the policies differ"},
+    };
+    bool is_new = is_raised && !set_has(node->alarms[alarm], peer);
+    node->alarms[alarm] =
+        (node->alarms[alarm] & ~node_bit(peer)) | (is_raised ? node_bit(peer) : 0);
+    if (!is_new || node->now < node->alarm_quiet_until[alarm][peer])
+        return;
+    node->alarm_quiet_until[alarm][peer] = node->now + ALARM_LOG_PERIOD;
+    char name[PEER_NAME_SIZE];
+    keyring_describe(&node->ring, &node->ring.roster.node[peer].pin, name);
+    node_log(node, LOG_LEVEL_WARNING, "%s between this node and %s; see the runbook",
+             kinds[alarm].text, name);
+    keyring_report(&node->ring, &(struct node_event){kinds[alarm].event, .peer = name});
 }

@@ -7,6 +7,13 @@
 /* The host's name for a link, dialled or accepted. Never 0 and never reused. */
 typedef uint64_t link_id;
 
+/* Who is at the other end of a link. */
+struct link_peer {
+    struct id pin;
+    struct id exporter; /* the same at both ends, and on no other link; zero for a client */
+    bool knows_policies;
+};
+
 enum log_level {
     LOG_LEVEL_EVENT,
     LOG_LEVEL_WARNING,
@@ -36,6 +43,14 @@ struct node_storage {
     bool (*erase_share)(void *context, const struct record *record, struct error *err);
     bool (*erase_key)(void *context, const struct id *key_id, struct error *err);
     bool (*try_write)(void *context, struct error *err);
+    bool (*erase_entry)(void *context, const struct id *subject, struct error *err);
+    /* With the pin of the node that stored them. From then on, version 0.1.0 refuses to start. */
+    bool (*save_policies)(void *context, const struct chain *chain, const struct id *pin,
+                          struct error *err);
+    bool (*save_manifest_page)(void *context, const struct id *hash, struct span page,
+                               struct error *err);
+    /* Those for all peers, in one secret file. No bytes erase it. */
+    bool (*save_link_keys)(void *context, struct span keys, struct error *err);
 };
 
 /* Secret memory that peers may fill. Each node of the roster gets an equal part of each amount. */
@@ -44,6 +59,12 @@ struct node_limits {
     size_t presign_bytes; /* batches that are being made */
     size_t stock_bytes;   /* finished batches */
     bool (*is_scarce)(void);
+};
+
+enum alarm {
+    ALARM_LINK,        /* the last proof of a link key failed, in either direction */
+    ALARM_POLICY_FORK, /* the peer has another policy of the same version */
+    ALARM_COUNT
 };
 
 #define WRITE_RETRY_PERIOD 1000
@@ -59,6 +80,11 @@ bool node_is_due(struct node *node, millis time);
 void node_wake_now(struct node *node);
 /* Asks for a round of polls as soon as the present one ends. */
 void node_poll_soon(struct node *node);
+/* Offers the roster on a link that was dialled, and under a policy the chain's head. */
+void node_offer_config(struct node *node, link_id link, uint64_t their_version);
+/* Raises or clears an alarm about a peer. A raised one is logged and audited, and status shows it.
+ */
+void node_set_alarm(struct node *node, enum alarm alarm, unsigned peer, bool is_raised);
 /* Logs a failed write, and keeps the node out of new epochs until it can write again. */
 void node_note_write_failure(struct node *node, const struct error *why);
 /* The other nodes of the newest roster, or none if this node is no longer in it. */

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-void keyring_init(struct keyring *ring, const struct id *admin,
+void keyring_init(struct keyring *ring, const struct id *cluster,
                   const struct signer_ops *const *signers)
 {
-    *ring =
-        (struct keyring){.lock = PTHREAD_MUTEX_INITIALIZER, .signers = signers, .admin = *admin};
+    *ring = (struct keyring){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .signers = signers, .chain.cluster = *cluster};
     TAILQ_INIT(&ring->changes);
 }
 
@@ -66,6 +66,7 @@ void keyring_destroy(struct keyring *ring)
         free(ring->items.rows[i]);
     }
     table_free(&ring->items);
+    chain_free(&ring->chain);
     (void)pthread_mutex_destroy(&ring->lock);
 }
 
@@ -295,7 +296,7 @@ void put_held_epochs(struct buffer *out, const struct node_key *key)
 
 enum role keyring_role(const struct keyring *ring, const struct id *pin)
 {
-    if (id_compare_var(pin, &ring->admin) == 0)
+    if (chain_admin_name(&ring->chain, pin) != NULL)
         return ROLE_ADMIN;
     if (id_compare_var(pin, &ring->roster.cron) == 0)
         return ROLE_CRON;

@@ -89,7 +89,7 @@ struct new_accusers {
 struct keyring {
     pthread_mutex_t lock;
     const struct signer_ops *const *signers; /* indexed by enum key_family */
-    struct id admin;
+    struct chain chain;
     struct roster roster;
     const struct entry *roster_entry;
     struct table items;
@@ -116,7 +116,7 @@ struct keyring {
         for (struct node_key *each = NULL; (each = keyring_next_key(ring, &at_)) != NULL;)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-void keyring_init(struct keyring *ring, const struct id *admin,
+void keyring_init(struct keyring *ring, const struct id *cluster,
                   const struct signer_ops *const *signers);
 void keyring_destroy(struct keyring *ring);
 void keyring_lock(struct keyring *ring);

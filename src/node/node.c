@@ -2,10 +2,12 @@
 
 #include "crypto/random.h"
 #include "node/admin.h"
+#include "node/backup.h"
 #include "node/config/gossip.h"
 #include "node/config/merge.h"
 #include "node/epochs/lifecycle.h"
 #include "node/epochs/reshare_leader.h"
+#include "node/peers/link_keys.h"
 #include "node/peers/mesh.h"
 #include "node/peers/suspects.h"
 #include "node/runs/donations.h"
@@ -43,6 +45,10 @@ static bool serve_history(struct node *node, struct inbound_request *call, struc
     FOR_EACH_NODE (i, node_peers(node)) {
         put_donations(&call->reply, node, i);
         put_accusations(&call->reply, node, i);
+        if (set_has(node->alarms[ALARM_LINK], i))
+            put_note(&call->reply, &(struct note){.kind = NOTE_LINK_ALARM, .node = i});
+        if (set_has(node->alarms[ALARM_POLICY_FORK], i))
+            put_note(&call->reply, &(struct note){.kind = NOTE_POLICY_FORK, .node = i});
     }
     return true;
 }
@@ -67,6 +73,8 @@ static const struct {
     [MESSAGE_RUN] = {"take part in a run", ROLE(NODE), run_serve, true},
     [MESSAGE_GENERATE] = {"generate a key", ROLE(ADMIN), keygen_serve, false},
     [MESSAGE_HISTORY] = {"read the history", ROLE(CRON) | ROLE(ADMIN), serve_history, false},
+    [MESSAGE_LINK_KEY] = {"prove a link key", ROLE(NODE), link_keys_serve, false},
+    [MESSAGE_BACKUP] = {"make a backup", ROLE(CRON) | ROLE(ADMIN), backup_serve, false},
 };
 
 struct keyring *node_keyring(struct node *node)
@@ -95,7 +103,7 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
     node->self = roster_find_pin(&credentials->roster, &node->pin);
     node->now = now;
     node->date_offset = date - now;
-    keyring_init(&node->ring, &credentials->admin, signers);
+    keyring_init(&node->ring, &credentials->chain.cluster, signers);
     node->runs.protocols[RUN_RESHARE] = &reshare_protocol;
     node->runs.protocols[RUN_HEAL] = &heal_protocol;
     node->runs.protocols[RUN_KEYGEN] = &keygen_protocol;
@@ -103,6 +111,7 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
         node->runs.protocols[signers[family]->run_kind] = signers[family]->protocol;
     TAILQ_INIT(&node->ticket_queue.waiters);
     if ((random_bytes(&node->boot, sizeof(node->boot)) || FAIL_RANDOM(err)) &&
+        chain_copy(&node->ring.chain, &credentials->chain, err) &&
         merge_entry(node, credentials->roster_entry->encoded, err) != NULL)
         return node;
     node_free(node);
@@ -120,6 +129,7 @@ void node_free(struct node *node)
             signers[family]->stop(node);
     }
     runs_free(node);
+    link_keys_free(node);
     mesh_free(&node->mesh);
     keyring_destroy(&node->ring);
     free(node);
@@ -155,19 +165,21 @@ static bool serve(struct node *node, struct inbound_request *call, struct error 
     return requests[type].serve(node, call, err);
 }
 
-static void receive_request(struct node *node, link_id link, const struct id *peer,
+static void receive_request(struct node *node, link_id link, const struct link_peer *peer,
                             struct span bytes)
 {
     struct error err;
     struct inbound_request call = {
         .link = link,
-        .pin = *peer,
-        .role = keyring_role(&node->ring, peer),
-        .node = roster_find_pin(&node->ring.roster, peer),
+        .pin = peer->pin,
+        .exporter = peer->exporter,
+        .knows_policies = peer->knows_policies,
+        .role = keyring_role(&node->ring, &peer->pin),
+        .node = roster_find_pin(&node->ring.roster, &peer->pin),
     };
     if (!message_parse(bytes, &call.message, &err) || !serve(node, &call, &err)) {
         char name[PEER_NAME_SIZE];
-        keyring_describe(&node->ring, peer, name);
+        keyring_describe(&node->ring, &peer->pin, name);
         node_log(node, LOG_LEVEL_REFUSAL, "refused %s: %s", name, err.text);
         keyring_report(&node->ring, &(struct node_event){EVENT_REFUSAL, .peer = name,
                                                          .from_stranger = call.role == ROLE_UNKNOWN,
@@ -190,6 +202,8 @@ static bool take_reply(struct node *node, unsigned peer, struct message *reply, 
     switch (reply->type) {
     case MESSAGE_HELLO:
         return mesh_take_welcome(node, peer, reply, err);
+    case MESSAGE_LINK_KEY:
+        return link_keys_take_reply(node, peer, reply, err);
     case MESSAGE_POLL:
         return gossip_take_page(node, peer, reply, err);
     case MESSAGE_FETCH:
@@ -223,7 +237,7 @@ static void drain_signals(struct node *node)
     signals->broken = signals->hinted = 0;
 }
 
-void node_receive(struct node *node, link_id link, const struct id *peer, struct span bytes,
+void node_receive(struct node *node, link_id link, const struct link_peer *peer, struct span bytes,
                   millis now)
 {
     node->now = now;
@@ -242,7 +256,7 @@ void node_receive(struct node *node, link_id link, const struct id *peer, struct
     drain_signals(node);
 }
 
-void node_link_opened(struct node *node, link_id link, const struct id *peer, millis now)
+void node_link_opened(struct node *node, link_id link, const struct link_peer *peer, millis now)
 {
     node->now = now;
     mesh_link_opened(node, link, peer);
@@ -276,6 +290,7 @@ millis node_tick(struct node *node, millis now)
         if (signers[family]->tick != NULL)
             signers[family]->tick(node);
     }
+    link_keys_tick(node);
     mesh_tick(node);
     drain_signals(node);
     return node->wake_at;

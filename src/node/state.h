@@ -114,7 +114,8 @@ struct node_signals {
     node_set broken;    /* lost, replaced or restarted, which ends all presigning with the peer */
     node_set hinted;    /* their hints named the signers in `lost_signers` */
     node_set lost_signers[NODE_SLOTS];
-    bool wants_poll; /* start another round as soon as this one ends */
+    bool policy_changed; /* or its manifest is now whole: every entry must be polled again */
+    bool wants_poll;     /* start another round as soon as this one ends */
 };
 
 #define RUN_SILENCE_MAX 10000
@@ -239,6 +240,8 @@ struct node {
     struct keygen keygen;
     struct ticket_queue ticket_queue;
     struct suspects suspects;
+    node_set alarms[ALARM_COUNT];
+    millis alarm_quiet_until[ALARM_COUNT][NODE_SLOTS];
     struct donation_tally donations[NODE_SLOTS];
 };
 
@@ -246,6 +249,8 @@ struct node {
 struct inbound_request {
     link_id link;
     struct id pin;
+    struct id exporter;
+    bool knows_policies;
     enum role role;
     unsigned node; /* the sender's index, if it is a node */
     struct message message;

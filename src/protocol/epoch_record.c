@@ -65,8 +65,9 @@ static bool interpret(struct record *record, struct error *err)
            FAIL_OPENSSL(err, "hash");
 }
 
-/* Takes over `encoded`. Without an admin, signatures are not checked. */
-static struct record *record_new(struct buffer *encoded, const struct id *admin, struct error *err)
+/* Takes over `encoded`. Without a chain, signatures are not checked. */
+static struct record *record_new(struct buffer *encoded, const struct chain *chain,
+                                 struct error *err)
 {
     buffer_move_to(ORDINARY_HEAP, encoded);
     struct record *record = encoded->failed ? NULL : calloc(1, sizeof(*record));
@@ -78,8 +79,8 @@ static struct record *record_new(struct buffer *encoded, const struct id *admin,
     atomic_init(&record->references, 1);
     record->encoded = *encoded;
     if (read_fields(record, err) &&
-        (admin == NULL || (entry_is_signed_by(record->fields.key_entry, admin, err) &&
-                           entry_is_signed_by(record->fields.roster_entry, admin, err))) &&
+        (chain == NULL || (entry_is_valid(record->fields.key_entry, chain, err) &&
+                           entry_is_valid(record->fields.roster_entry, chain, err))) &&
         interpret(record, err))
         return record;
     record_release(record);
@@ -101,11 +102,11 @@ struct record *record_build(const struct record_fields *fields, struct error *er
     return record_new(&out, NULL, err);
 }
 
-struct record *record_verify(struct span encoded, const struct id *admin, struct error *err)
+struct record *record_verify(struct span encoded, const struct chain *chain, struct error *err)
 {
     struct buffer copy = {0};
     put_span(&copy, encoded);
-    return record_new(&copy, admin, err);
+    return record_new(&copy, chain, err);
 }
 
 struct record *record_retain(struct record *record)

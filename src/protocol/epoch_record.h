@@ -1,6 +1,7 @@
 /* An epoch's public facts, whose hash is its id. See "Epochs" in docs/protocols.md. */
 #pragma once
 
+#include "config/authority.h"
 #include "config/key_entry.h"
 #include "config/roster.h"
 #include "protocol/epoch.h"
@@ -35,7 +36,7 @@ struct record {
 /* For entries that were already verified. */
 struct record *record_build(const struct record_fields *fields, struct error *err);
 /* Checks the admin's signatures on both entries. */
-struct record *record_verify(struct span encoded, const struct id *admin, struct error *err);
+struct record *record_verify(struct span encoded, const struct chain *chain, struct error *err);
 struct record *record_retain(struct record *record);
 void record_release(struct record *record);
 

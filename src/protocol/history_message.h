@@ -16,10 +16,12 @@
 enum note_kind {
     NOTE_DONATIONS = 1,
     NOTE_ACCUSATION = 2,
+    NOTE_LINK_ALARM = 3,
+    NOTE_POLICY_FORK = 4,
 };
 
-/* For each node: donations, the sender's own evidence, and the accusers. */
-#define NOTES_MAX (MAX_NODES * (2 + ACCUSERS_MAX))
+/* For each node: donations, the sender's own evidence, the two alarms and the accusers. */
+#define NOTES_MAX (MAX_NODES * (4 + ACCUSERS_MAX))
 
 struct note {
     enum note_kind kind;

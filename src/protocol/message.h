@@ -21,6 +21,12 @@ enum message_type {
     MESSAGE_RUN = 12,      /* one round of a run; not answered */
     MESSAGE_GENERATE = 13, /* make an EC key together */
     MESSAGE_HISTORY = 14,  /* whom has this node healed, and who is accused? */
+    MESSAGE_POLICY = 15,   /* exchange policies, and then rosters */
+    MESSAGE_PROPOSE = 16,  /* a policy that is about to be applied */
+    MESSAGE_MANIFEST = 17, /* ask for a page of a manifest, or bring one */
+    MESSAGE_QUORUM = 18,   /* admins give this link their rights */
+    MESSAGE_LINK_KEY = 19, /* prove or renew a link key */
+    MESSAGE_BACKUP = 20,   /* shares, encrypted for the admins */
     MESSAGE_TYPE_COUNT
 };
 

@@ -8,7 +8,7 @@ static struct survey_item *install(struct survey *survey, struct entry *entry, s
 {
     struct key_entry key = {0};
     struct client_entry client = {0};
-    if (!entry_is_signed_by(entry, &survey->admin, err) ||
+    if (!entry_is_valid(entry, survey->chain, err) ||
         (entry->kind == ENTRY_KEY && !key_entry_decode(&key, entry, err)) ||
         (entry->kind == ENTRY_CLIENT && !client_entry_decode(&client, entry, err)))
         return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "config/authority.h"
 #include "config/key_entry.h"
 #include "config/roster.h"
 #include "protocol/poll_message.h"
@@ -14,9 +15,9 @@ struct survey_item {
     struct peer_epochs *reports[NODE_SLOTS];
 };
 
-/* Set `admin` and leave the rest zero. */
+/* Set `chain` and leave the rest zero. */
 struct survey {
-    struct id admin;
+    const struct chain *chain;
     struct table items;
     struct page_header node[NODE_SLOTS];
     uint64_t highest_generation;

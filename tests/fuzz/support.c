@@ -31,7 +31,8 @@ static void sign_if_entry(uint8_t *start, size_t room, const struct identity *ad
     struct reader in = reader_of((struct span){start, room});
     struct span encoded = get_blob(&in);
     struct entry *entry = in.failed ? NULL : entry_parse(encoded, &err);
-    if (entry != NULL && !entry_is_signed_by(entry, &admin->pin, &err) &&
+    if (entry != NULL && entry->origin.signer == SIGNER_FIRST_ADMIN &&
+        !entry_is_valid(entry, &(struct chain){.cluster = admin->pin}, &err) &&
         !identity_sign(admin, &entry->hash, start + (room - in.rest.len - SIGNATURE_LEN)))
         abort();
     free(entry);

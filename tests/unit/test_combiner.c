@@ -68,7 +68,7 @@ static int start_trial(void **state)
     trial.key = test_key_generate(RSA_MIN_BITS, 2, 65537);
     struct key_file file = {
         .credentials = {.identity = new_identity(),
-                        .admin = admin.pin,
+                        .chain.cluster = admin.pin,
                         .roster = roster_of(nodes, 1),
                         .roster_entry = signed_roster(&admin, nodes, 1)},
         .rights = RIGHT_DECRYPT,

@@ -1,3 +1,4 @@
+#include "config/authority.h"
 #include "config/key_entry.h"
 #include "support/cluster.h"
 #include "support/unit.h"
@@ -16,12 +17,13 @@ TEST(every_change_to_an_entry_is_refused)
                        "entry");
     for (size_t bit = 0; bit < 8 * bytes.len; bit++) {
         flip_bit(&bytes, bit);
-        assert_null(entry_verify(buffer_span(&bytes), &admin.pin, &err));
+        assert_null(entry_verify(buffer_span(&bytes), &(struct chain){.cluster = admin.pin}, &err));
         flip_bit(&bytes, bit);
     }
-    entry = entry_verify(buffer_span(&bytes), &admin.pin, &err);
+    entry = entry_verify(buffer_span(&bytes), &(struct chain){.cluster = admin.pin}, &err);
     assert_ok(entry, &err);
-    assert_refused(entry_is_signed_by(entry, &stranger.pin, &err), &err, ERROR_DENIED, "admin");
+    assert_refused(entry_is_valid(entry, &(struct chain){.cluster = stranger.pin}, &err), &err,
+                   ERROR_DENIED, "admin");
 
     bytes.data[1] = 200;
     assert_refused(entry_parse(buffer_span(&bytes), &err), &err, ERROR_VERSION, "kind 200");
@@ -105,8 +107,14 @@ TEST(a_key_entry_needs_a_possible_threshold_and_a_known_mode)
 {
     static const struct scheme future = {.mode = (enum mode)200};
     struct error err;
-    struct key_entry key = {
-        id_of(1), 1, "www", &scheme_t_rsa, 0, BYTES("\1key"), BYTES("spki"), BYTES("sealed")};
+    struct key_entry key = {id_of(1),
+                            1,
+                            "www",
+                            &scheme_t_rsa,
+                            0,
+                            BYTES("\1key"),
+                            BYTES("spki"),
+                            .sealed_rejection_secret = BYTES("sealed")};
     for (key.threshold = 0; key.threshold < 260; key.threshold++)
         assert_int_equal(survives_signing(&key, &err), key.threshold >= 2 && key.threshold <= 16);
     key.threshold = 2;
@@ -177,8 +185,8 @@ TEST(only_the_admins_newer_roster_is_an_upgrade)
     };
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         bool changed = false;
-        bool ok =
-            roster_upgrade(&roster, &held, steps[i].offer->encoded, &admin.pin, &changed, &err);
+        bool ok = roster_upgrade(&roster, &held, steps[i].offer->encoded,
+                                 &(struct chain){.cluster = admin.pin}, &changed, &err);
         assert_int_equal(ok, steps[i].ok);
         assert_int_equal(roster.generation, steps[i].generation);
         assert_int_equal(held->generation, steps[i].generation);

@@ -10,8 +10,8 @@ typedef bool decoder(struct span contents, struct error *err);
 
 static struct credentials credentials_of(enum role role, const struct identity *admin)
 {
-    return (struct credentials){role, new_identity(), admin->pin, signed_roster(admin, 5, 1),
-                                roster_of(5, 1)};
+    return (struct credentials){
+        role, new_identity(), {.cluster = admin->pin}, signed_roster(admin, 5, 1), roster_of(5, 1)};
 }
 
 static struct key_file key_file_of(unsigned rights)
@@ -123,7 +123,7 @@ TEST(a_role_file_keeps_its_credentials)
         assert_ok(role_file_encode(&written, &pem, &err), &err);
         assert_int_equal(role_file_decode(buffer_span(&pem), &read, &err), role != ROLE_CLIENT);
         if (role != ROLE_CLIENT) {
-            assert_true(read.role == role && id_equal(&read.admin, &admin.pin));
+            assert_true(read.role == role && id_equal(&read.chain.cluster, &admin.pin));
             assert_memory_equal(&read.identity, &written.identity, sizeof(read.identity));
             assert_int_equal(roster_difference(&read.roster, &written.roster), 0);
         }

@@ -12,7 +12,9 @@ static int begin(void **state)
 {
     (void)state;
     admin = new_identity();
-    survey = (struct survey){.admin = admin.pin};
+    static struct chain chain;
+    chain.cluster = admin.pin;
+    survey = (struct survey){.chain = &chain};
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "node/peers/mesh.h"
 #include "node/peers/suspects.h"
 #include "node/staging.h"
+#include "protocol/policy_message.h"
 
 #include <stdlib.h>
 
@@ -37,6 +38,8 @@ bool gossip_serve_poll(struct node *node, struct inbound_request *call, struct e
         header.cursor = (struct cursor){.boot = node->boot};
 
     struct buffer items = {0};
+    if (chain_version(&node->ring.chain) > 0)
+        put_policy_notice(&items, &node->ring.chain);
     const struct config_item *item = first_change_after(&node->ring, header.cursor.position);
     for (; item != NULL && items.len < POLL_PAGE_SIZE; item = TAILQ_NEXT(item, in_order)) {
         struct buffer epochs = {0};
@@ -105,7 +108,15 @@ static bool take_item(struct node *node, unsigned peer, struct reader *in, struc
 {
     struct span entry = get_blob(in);
     struct span epochs = get_blob(in);
+    struct policy_head head;
+    if (policy_notice_decode(entry, &head)) {
+        merge_take_notice(node, peer, &head);
+        return true;
+    }
     struct config_item *item = merge_entry(node, entry, err);
+    /* The peer may have another policy, or not have dropped what the newest one has ended. */
+    if (item == NULL && err->code == ERROR_DENIED)
+        return true;
     if (item == NULL && err->code == ERROR_VERSION) {
         node_log(node, LOG_LEVEL_REFUSAL, "node %s: %s", node_name(node, peer), err->text);
         return true;

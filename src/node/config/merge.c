@@ -126,7 +126,7 @@ struct config_item *merge_entry(struct node *node, struct span encoded, struct e
         free(entry);
         return known;
     }
-    if (entry_is_signed_by(entry, &node->ring.admin, err))
+    if (entry_is_valid(entry, &node->ring.chain, err))
         return install(node, entry, err);
     free(entry);
     return NULL;
@@ -188,4 +188,10 @@ void merge_tick(struct node *node)
         node->write_failed = false;
         node_log(node, LOG_LEVEL_EVENT, "the state directory can be written again");
     }
+}
+
+void merge_take_notice(struct node *node, unsigned peer, const struct policy_head *head)
+{
+    node_set_alarm(node, ALARM_POLICY_FORK, peer,
+                   chain_contradicts(&node->ring.chain, head->version, &head->hash));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/state.h"
+#include "protocol/policy_message.h"
 
 /*
  * Verifies and installs the entry if it beats the known one, and returns the subject's item either
@@ -19,3 +20,5 @@ MUST_USE bool merge_serve_roster(struct node *node, struct inbound_request *call
 MUST_USE bool merge_take_roster(struct node *node, unsigned peer, struct message *reply,
                                 struct error *err);
 void merge_tick(struct node *node);
+/* A poll has shown the peer's newest policy. */
+void merge_take_notice(struct node *node, unsigned peer, const struct policy_head *head);

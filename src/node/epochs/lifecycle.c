@@ -34,7 +34,7 @@ bool lifecycle_take_record(struct node *node, struct message *reply, struct erro
     struct span encoded = get_blob(&reply->body);
     if (!message_done(reply, err) || encoded.len == 0)
         return reader_done(&reply->body);
-    struct record *record = record_verify(encoded, &node->ring.admin, err);
+    struct record *record = record_verify(encoded, &node->ring.chain, err);
     if (record == NULL)
         return false;
     struct node_key *key = merge_record(node, record, err);

@@ -224,7 +224,7 @@ static void take_into_use(struct node *node, unsigned index)
     node->signals.connected |= node_bit(index);
 }
 
-void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
+void mesh_link_opened(struct node *node, link_id link, const struct link_peer *other)
 {
     unsigned index = mesh_dialled_node(node, link);
     struct peer *peer = &node->mesh.peer[index];
@@ -233,12 +233,9 @@ void mesh_link_opened(struct node *node, link_id link, const struct id *pin)
     peer->current.opened_at = node->now;
 
     /* Either side's roster may be too old to know the other. */
-    struct buffer offer = {0};
-    put_request_header(&offer, MESSAGE_ROSTER, 0);
-    put_blob(&offer, node->ring.roster_entry->encoded);
-    node_send(node, link, &offer);
+    node_offer_config(node, link, chain_version(&node->ring.chain));
 
-    if (id_equal(pin, &node->ring.roster.node[index].pin))
+    if (id_equal(&other->pin, &node->ring.roster.node[index].pin))
         take_into_use(node, index);
     else
         peer->state = DIAL_WRONG_KEY;

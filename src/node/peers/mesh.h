@@ -39,7 +39,7 @@ void mesh_fail(struct node *node, unsigned index, const char *why);
 /* Drops everything about an index whose pin or address has changed. */
 void mesh_forget(struct node *node, unsigned index);
 
-void mesh_link_opened(struct node *node, link_id link, const struct id *pin);
+void mesh_link_opened(struct node *node, link_id link, const struct link_peer *other);
 void mesh_link_closed(struct node *node, link_id link, const char *why);
 MUST_USE bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct error *err);
 MUST_USE bool mesh_serve_hint(struct node *node, struct inbound_request *call, struct error *err);

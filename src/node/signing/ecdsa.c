@@ -110,7 +110,7 @@ static bool answer(struct node *node, struct waiter *waiter, struct buffer *repl
         job.ok = false;
         job.err = why;
         /* The audit line of this refusal has a client only if the peer has a key file. */
-        if (id_equal(&waiter->pin, &node->ring.admin))
+        if (chain_admin_name(&node->ring.chain, &waiter->pin) != NULL)
             job.client_name[0] = '\0';
     }
     return use_job_end(&job, &node->ring, reply) != USE_DEFERRED;

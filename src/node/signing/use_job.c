@@ -14,7 +14,7 @@ static bool authorise(const struct keyring *ring, const struct id *peer, const s
     const struct use_request *use = &job->use;
     if (!ring->ready)
         return FAIL(err, ERROR_STARTING, "it is starting and has not heard from its peers yet");
-    if (id_compare_var(peer, &ring->admin) == 0)
+    if (chain_admin_name(&ring->chain, peer) != NULL)
         return true;
     if (is_tombstone(ring, peer))
         return FAIL(err, ERROR_REVOKED, "this key file has been revoked");

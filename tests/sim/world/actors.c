@@ -39,7 +39,7 @@ static void enrol(struct sim *sim, unsigned index)
     struct roster_node *listed = &sim->roster.node[index];
     sim_kill(sim, index);
     credentials_free(&host->credentials);
-    host->credentials = (struct credentials){.role = ROLE_NODE, .admin = sim->admin.pin};
+    host->credentials = (struct credentials){.role = ROLE_NODE, .chain.cluster = sim->admin.pin};
     sim_require(identity_generate(&host->credentials.identity, &err), &err);
     (void)snprintf(listed->name, sizeof(listed->name), "n%u", index);
     memcpy(listed->address, host->address, sizeof(listed->address));

@@ -85,7 +85,7 @@ struct sim_client *sim_client_new(struct sim *sim, struct combiner_options optio
     struct error err;
     struct sim_client *client = sim_allocate(sizeof(*client));
     const struct credentials credentials = {
-        .admin = sim->admin.pin, .roster = sim->roster, .roster_entry = sim->roster_entry};
+        .chain.cluster = sim->admin.pin, .roster = sim->roster, .roster_entry = sim->roster_entry};
     sim_require(node_health_init(&client->health, &credentials, &err), &err);
     client->sim = sim;
     client->links = (struct link_set){.health = &client->health,

@@ -24,7 +24,7 @@ static struct ledger_epoch *enter(struct sim *sim, struct span encoded)
             return known;
     }
     struct error err;
-    struct record *record = record_verify(encoded, &sim->admin.pin, &err);
+    struct record *record = record_verify(encoded, NULL, &err);
     if (record == NULL) {
         sim_fail(sim, "a node stored a bad record: %s", err.text);
         return NULL;

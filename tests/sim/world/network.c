@@ -42,6 +42,14 @@ static link_id opposite(link_id link)
     return ((link - 1) ^ 1) + 1;
 }
 
+struct id sim_exporter(link_id link)
+{
+    struct id exporter = {0};
+    link_id both_ends = (link - 1) | 1;
+    memcpy(exporter.bytes, &both_ends, sizeof(both_ends));
+    return exporter;
+}
+
 /* Queues something for the other end of the link. */
 static void transmit(struct sim *sim, link_id from, enum arrival_kind kind, struct span bytes,
                      millis delay)
@@ -173,20 +181,20 @@ static void trace_message(struct sim *sim, unsigned from, unsigned to, struct sp
                       bytes.len);
 }
 
-static void give_message(struct sim_host *host, link_id link, const struct id *pin,
+static void give_message(struct sim_host *host, link_id link, const struct link_peer *peer,
                          struct span bytes)
 {
     struct message message;
     struct error err;
     if (!message_parse(bytes, &message, &err) || message.type != MESSAGE_USE ||
         message.kind != KIND_REQUEST) {
-        node_receive(host->node, link, pin, bytes, sim_host_now(host));
+        node_receive(host->node, link, peer, bytes, sim_host_now(host));
         return;
     }
     struct buffer reply = {0};
     struct use_job job;
     struct keyring *ring = node_keyring(host->node);
-    use_job_begin(&job, ring, pin, &message, NULL, sim_host_now(host));
+    use_job_begin(&job, ring, &peer->pin, &message, NULL, sim_host_now(host));
     use_job_compute(ring, &job, 1);
     enum use_outcome outcome = use_job_end(&job, ring, &reply);
     if (outcome == USE_REFUSED)
@@ -195,19 +203,20 @@ static void give_message(struct sim_host *host, link_id link, const struct id *p
     if (outcome != USE_DEFERRED)
         send_on(host->sim, link, buffer_span(&reply));
     else
-        node_receive(host->node, link, pin, bytes, sim_host_now(host));
+        node_receive(host->node, link, peer, bytes, sim_host_now(host));
     buffer_free(&reply);
 }
 
 static void give_to_node(struct sim_host *host, const struct arrival *arrival, const struct id *pin)
 {
     struct sim *sim = host->sim;
+    const struct link_peer peer = {*pin, sim_exporter(arrival->link), .knows_policies = true};
     if (arrival->kind == ARRIVAL_OPENED)
-        node_link_opened(host->node, arrival->link, pin, sim_host_now(host));
+        node_link_opened(host->node, arrival->link, &peer, sim_host_now(host));
     else if (arrival->kind == ARRIVAL_CLOSED)
         node_link_closed(host->node, arrival->link, "the link closed", sim_host_now(host));
     else
-        give_message(host, arrival->link, pin, buffer_span(&arrival->bytes));
+        give_message(host, arrival->link, &peer, buffer_span(&arrival->bytes));
     host->wake_at = earliest(host->wake_at, sim->now + rng_below(sim->network.jitter));
 }
 

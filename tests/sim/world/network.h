@@ -51,6 +51,8 @@ void sim_partition(struct sim *sim, node_set side);
 void sim_inject(struct sim *sim, link_id link, struct span message);
 /* The link that `from` has dialled to `to` and knows to be open, or 0. */
 link_id sim_dialled_link(const struct sim *sim, unsigned from, unsigned to);
+/* What TLS would export at either end of the link. */
+struct id sim_exporter(link_id link);
 void sim_break_link(struct sim *sim, link_id link);
 
 /* Dials the node as the owner of `pin` and sends one request. It takes no step. */

@@ -1,0 +1,7 @@
+#include "dealer/commands/commands.h"
+
+int command_backup(const struct arguments *arguments, struct error *err)
+{
+    (void)arguments;
+    return exit_status(FAIL(err, ERROR_UNSUPPORTED, "this version cannot do that"));
+}

@@ -1,0 +1,25 @@
+/* Which entries are valid under a chain's newest policy. See docs/custody.md. */
+#pragma once
+
+#include "config/chain.h"
+#include "config/roster.h"
+
+/* Fails with ERROR_DENIED. Until the manifest is whole, that may only mean "not yet". */
+MUST_USE bool entry_is_valid(const struct entry *entry, const struct chain *chain,
+                             struct error *err);
+/* Parses and checks. */
+struct entry *entry_verify(struct span encoded, const struct chain *chain, struct error *err);
+
+/* For logs: "ana, ben" or "issuer acme", by the policy that it was signed under. */
+const char *entry_signer_names(const struct entry *entry, const struct chain *chain,
+                               char text[static ADMIN_LIST_SIZE]);
+
+/*
+ * Replaces *entry and *roster if `offered` is a valid roster that beats them. An empty offer or an
+ * older roster is no error. `changed` may be NULL.
+ */
+MUST_USE bool roster_upgrade(struct roster *roster, struct entry **entry, struct span offered,
+                             const struct chain *chain, bool *changed, struct error *err);
+/* Replaces them whatever their generation, since a new policy ends every other roster. */
+MUST_USE bool roster_of_policy(struct roster *roster, struct entry **entry,
+                               const struct policy *policy, struct error *err);
