@@ -84,9 +84,22 @@ static void drop_reports(struct node *node, unsigned peer)
     }
 }
 
+/* Asking anew changes the tag, so that a page on its way does not move the cursor on again. */
+static void poll_everything_again(struct node *node)
+{
+    FOR_EACH_NODE (i, node_peers(node)) {
+        node->gossip.peer[i].position = 0;
+        if (mesh_is_open(node, i) || node->gossip.peer[i].awaited)
+            ask(node, i);
+    }
+}
+
 void gossip_follow_links(struct node *node)
 {
     struct node_signals *signals = &node->signals;
+    if (signals->policy_changed)
+        poll_everything_again(node);
+    signals->policy_changed = false;
     node_set gone = signals->lost | signals->replaced;
     node->peers.waiting &= ~gone;
     node->peers.fresh &= ~gone;

@@ -30,7 +30,7 @@ static bool admit(const struct node *node, const struct node_key *key, const str
 {
     const struct epoch *parent = &run->record->epoch;
     node_set members = run->descriptor.members;
-    if (!id_equal(&run->record->fields.key_entry->hash, &key->item->entry->hash))
+    if (!id_equal(&run->record->fields.key_entry->content_hash, &key->item->entry->content_hash))
         return FAIL(err, ERROR_CONFLICT, "the epoch is older than the key's last deal");
     if (!set_within(members, parent->eligible) ||
         set_size(members) < reshare_quorum(parent, &node->ring.roster))

@@ -113,14 +113,29 @@ static bool is_outdated(const struct node_key *key, const struct run *run)
              id_equal(&key->adopted->fields.parent, &run->record->epoch.id));
 }
 
+/* Under a policy it covers that too, so that nodes on different forks run nothing together. */
+static bool hash_roster(const struct node *node, struct id *hash, struct error *err)
+{
+    const struct id parts[] = {node->ring.roster_entry->hash, *chain_hash(&node->ring.chain)};
+    *hash = parts[0];
+    return chain_version(&node->ring.chain) == 0 ||
+           hash_in_domain("hermes roster and policy",
+                          (struct span){(const uint8_t *)parts, sizeof(parts)}, hash) ||
+           FAIL_OPENSSL(err, "hash");
+}
+
 /* Finds the run's key, and checks that the run still fits this node's newest config and epoch. */
 static bool check_context(const struct node *node, const struct run *run, struct node_key **key,
                           struct error *err)
 {
     const struct descriptor *descriptor = &run->descriptor;
-    if (!id_equal(&descriptor->roster_hash, &node->ring.roster_entry->hash) ||
+    struct id roster_hash;
+    if (!hash_roster(node, &roster_hash, err))
+        return false;
+    if (!id_equal(&descriptor->roster_hash, &roster_hash) ||
         !set_within(descriptor_parties(descriptor), node->ring.roster.nodes))
-        return FAIL(err, ERROR_CONFLICT, "the nodes' rosters differ");
+        return FAIL(err, ERROR_CONFLICT, "the nodes' rosters %sdiffer",
+                    chain_version(&node->ring.chain) > 0 ? "or policies " : "");
     if (!id_equal(&descriptor->boots[node->self], &node->boot))
         return FAIL(err, ERROR_CONFLICT, "it has restarted");
     if (run->protocol->is_frequent && (run->broken & descriptor->members) != 0)
@@ -225,7 +240,8 @@ bool run_launch(struct node *node, struct node_key *key, struct descriptor *desc
         descriptor->key_id = key->entry.id;
         descriptor->key_entry_hash = key->item->entry->hash;
     }
-    descriptor->roster_hash = node->ring.roster_entry->hash;
+    if (!hash_roster(node, &descriptor->roster_hash, err))
+        return false;
     descriptor->initiator = node->self;
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
         descriptor->boots[i] = i == node->self ? node->boot : node->peers.boot[i];
