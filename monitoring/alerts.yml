@@ -43,6 +43,33 @@ groups:
         annotations:
           summary: Node {{ $labels.peer }} seems to have cheated.
 
+      # A thief and the real node may take turns, so the alert outlasts the alarm.
+      - alert: HermesLinkAlarm
+        expr: max by (job, instance, peer) (max_over_time(hermes_peer_link_alarm[15m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            A link key failed between {{ $labels.instance }} and node {{ $labels.peer }}.
+            One of them was copied, or lost its disk.
+
+      - alert: HermesPolicyFork
+        expr: max by (job, instance, peer) (hermes_peer_policy_fork) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ $labels.instance }} and node {{ $labels.peer }} hold different policies of one
+            version.
+
+      - alert: HermesPolicyBehind
+        expr: hermes_policy_version < on (job) group_left max by (job) (hermes_policy_version)
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The node at {{ $labels.instance }} still obeys policy {{ $value }}.
+
       # The age catches what the counter cannot: a heal before the first scrape of its series.
       - alert: HermesNodeHealed
         expr: >-

@@ -107,3 +107,48 @@ tests:
             exp_annotations:
               summary: Node d was given shares by a heal. Make sure that you know why.
       - {eval_time: 16m, alertname: HermesNodeHealed, exp_alerts: []}
+
+  - name: a link alarm fires at once, and outlasts a single scrape
+    interval: 1m
+    input_series:
+      - {series: 'hermes_peer_link_alarm{job="hermes",instance="a",peer="c"}', values: 0 0 1 0x20}
+      - {series: 'hermes_peer_link_alarm{job="hermes",instance="a",peer="fine"}', values: 0x23}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: HermesLinkAlarm, exp_alerts: []}
+      - eval_time: 2m
+        alertname: HermesLinkAlarm
+        exp_alerts: &link_alarm
+          - exp_labels: {job: hermes, instance: a, peer: c, severity: critical}
+            exp_annotations:
+              summary: >-
+                A link key failed between a and node c. One of them was copied, or lost its disk.
+      - {eval_time: 15m, alertname: HermesLinkAlarm, exp_alerts: *link_alarm}
+      - {eval_time: 20m, alertname: HermesLinkAlarm, exp_alerts: []}
+
+  - name: a policy fork, until it is cured
+    interval: 1m
+    input_series:
+      - {series: 'hermes_peer_policy_fork{job="hermes",instance="a",peer="c"}', values: 0 1 1 0}
+      - {series: 'hermes_peer_policy_fork{job="hermes",instance="a",peer="fine"}', values: 0x3}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: HermesPolicyFork
+        exp_alerts:
+          - exp_labels: {job: hermes, instance: a, peer: c, severity: critical}
+            exp_annotations: {summary: a and node c hold different policies of one version.}
+      - {eval_time: 3m, alertname: HermesPolicyFork, exp_alerts: []}
+
+  - name: a policy that stays behind, but not one that is late or in another cluster
+    interval: 1m
+    input_series:
+      - {series: 'hermes_policy_version{job="hermes",instance="a"}', values: 1 2x8}
+      - {series: 'hermes_policy_version{job="hermes",instance="fine"}', values: 1x3 2x5}
+      - {series: 'hermes_policy_version{job="hermes",instance="c"}', values: 1x9}
+      - {series: 'hermes_policy_version{job="other",instance="fine"}', values: 0x9}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: HermesPolicyBehind, exp_alerts: []}
+      - eval_time: 7m
+        alertname: HermesPolicyBehind
+        exp_alerts:
+          - exp_labels: {job: hermes, instance: c, severity: warning}
+            exp_annotations: {summary: The node at c still obeys policy 1.}

@@ -76,6 +76,12 @@ void put_gauges(struct buffer *out, struct node *node)
     put_peers(out, &view, "peer_up", view.up, "Whether the peer answers polls.");
     put_peers(out, &view, "peer_suspect", view.suspects,
               "Whether the peer has seemed to cheat lately.");
+    put_peers(out, &view, "peer_link_alarm", view.link_alarms,
+              "Whether the last proof of a link key, by the peer or to it, failed.");
+    put_peers(out, &view, "peer_policy_fork", view.policy_forks,
+              "Whether the peer has another policy of the same version.");
+    put_gauge(out, "policy_version", (double)view.policy_version,
+              "The version of the node's newest policy; 0 if there is none.");
     for (size_t gauge = 0; gauge < COUNT_OF(key_gauges); gauge++) {
         struct key_metrics key;
         put_metric_heading(out, key_gauges[gauge].name, "gauge", key_gauges[gauge].help);

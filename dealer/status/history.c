@@ -35,6 +35,15 @@ static const struct note *next_note(const struct history *history, enum note_kin
     return NULL;
 }
 
+node_set histories_alarms(const struct histories *histories, unsigned index, enum note_kind alarm)
+{
+    const struct history *history = &histories->of[index];
+    node_set peers = 0;
+    for (size_t at = 0; set_has(histories->answered, index) && at < history->count; at++)
+        peers |= history->notes[at].kind == alarm ? node_bit(history->notes[at].node) : 0;
+    return peers & ~node_bit(index);
+}
+
 static const struct note *donations_of(const struct history *history, unsigned index)
 {
     size_t at = 0;

@@ -74,6 +74,28 @@ static node_set credible_accusers(const struct cluster *cluster, unsigned index)
     return credible;
 }
 
+static void report_alarms(struct report *report, unsigned index, json_t *row)
+{
+    const struct roster *roster = cluster_roster(report->cluster);
+    const char *name = roster->node[index].name;
+    node_set links = histories_alarms(report->histories, index, NOTE_LINK_ALARM) & roster->nodes;
+    node_set forks = histories_alarms(report->histories, index, NOTE_POLICY_FORK) & roster->nodes;
+    if (links != 0)
+        note_problem(report, CONDITION_DEGRADED,
+                     "node %s has a link alarm with %s: one end was copied, or its disk was lost "
+                     "or restored; run 'hermes-dealer node replace' for the node that the alarms "
+                     "have in common",
+                     name, NAMES_IN(roster, links));
+    if (forks != 0)
+        note_problem(report, CONDITION_DEGRADED,
+                     "node %s has a policy fork with %s: they hold different policies of one "
+                     "version; compare 'hermes-dealer policy show' with the other admins, and run "
+                     "'hermes-dealer node replace' for each node with the wrong policy",
+                     name, NAMES_IN(roster, forks));
+    (void)json_object_set_new(row, "link_alarms", name_list(roster, links));
+    (void)json_object_set_new(row, "policy_forks", name_list(roster, forks));
+}
+
 static json_t *report_node(struct report *report, unsigned index)
 {
     const struct cluster *cluster = report->cluster;
@@ -96,6 +118,7 @@ static json_t *report_node(struct report *report, unsigned index)
         "{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up", up, "error",
         error, "protection", up ? protection_name(cluster->survey.node[index].protection) : NULL,
         "suspect", accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
+    report_alarms(report, index, row);
     histories_describe(report->histories, cluster_roster(cluster), index, row);
     return row;
 }
@@ -171,8 +194,9 @@ static json_t *report_key(struct report *report, const struct survey_item *key)
     const struct epoch *epoch = health.current;
     note_key_problems(report, key->key.name, &health);
     /* clang-format off */
-    return json_pack("{ss ss si sI so? so so so so sb sb sb si si so}",
+    return json_pack("{ss ss? ss si sI so? so so so so sb sb sb si si so}",
         "name", key->key.name,
+        "issuer", key->key.owner.name[0] != '\0' ? key->key.owner.name : NULL,
         "mode", (epoch != NULL ? epoch->scheme : key->key.scheme)->name,
         "threshold", (int)(epoch != NULL ? epoch->threshold : key->key.threshold),
         "epoch", (json_int_t)(epoch != NULL ? epoch->number : 0),
@@ -190,6 +214,14 @@ static json_t *report_key(struct report *report, const struct survey_item *key)
     /* clang-format on */
 }
 
+/* An issuer is told of its own keys only, so that its exit status is about them. */
+static bool concerns_caller(const struct cluster *cluster, const struct survey_item *key)
+{
+    const struct credentials *own = &cluster->credentials;
+    const struct policy_issuer *issuer = chain_issuer(&own->chain, &own->identity.pin);
+    return issuer == NULL || strcmp(issuer->name, key->key.owner.name) == 0;
+}
+
 json_t *status_report(const struct cluster *cluster, const struct histories *histories,
                       millis max_age, enum condition *condition)
 {
@@ -203,9 +235,12 @@ json_t *status_report(const struct cluster *cluster, const struct histories *his
     FOR_EACH_NODE (i, cluster_roster(cluster)->nodes)
         (void)json_array_append_new(nodes, report_node(&report, i));
     const struct survey_item *key = NULL;
-    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;)
-        (void)json_array_append_new(keys, report_key(&report, key));
+    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;) {
+        if (concerns_caller(cluster, key))
+            (void)json_array_append_new(keys, report_key(&report, key));
+    }
     *condition = report.condition;
-    return json_pack("{ss so so so}", "status", conditions[report.condition], "nodes", nodes,
-                     "keys", sort_by_name(keys), "problems", report.problems);
+    return json_pack("{ss sI so so so}", "status", conditions[report.condition], "policy_version",
+                     (json_int_t)chain_version(&cluster->credentials.chain), "nodes", nodes, "keys",
+                     sort_by_name(keys), "problems", report.problems);
 }

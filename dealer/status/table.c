@@ -37,8 +37,11 @@ static struct cell format_plain(const json_t *row, const char *field)
 
 static struct cell format_up(const json_t *row, const char *field)
 {
-    return cell_of("%s%s", json_is_true(json_object_get(row, field)) ? "up" : "down",
-                   json_is_true(json_object_get(row, "suspect")) ? ", suspect" : "");
+    return cell_of("%s%s%s%s", json_is_true(json_object_get(row, field)) ? "up" : "down",
+                   json_is_true(json_object_get(row, "suspect")) ? ", suspect" : "",
+                   json_array_size(json_object_get(row, "link_alarms")) > 0 ? ", link alarm" : "",
+                   json_array_size(json_object_get(row, "policy_forks")) > 0 ? ", policy fork"
+                                                                             : "");
 }
 
 static struct cell format_names(const json_t *row, const char *field)
@@ -143,6 +146,7 @@ void status_print_table(const json_t *report)
         {"STATE", "up", format_up},
         {"MEMORY", "protection", format_plain},
         {"LAST HEAL", "last_heal", format_heal},
+        {"POLICY", "policy_version", format_plain},
     };
     static const struct column key_columns[] = {
         {"KEY", "name", format_plain},
@@ -156,14 +160,20 @@ void status_print_table(const json_t *report)
         {"SIGNS", "can_sign", format_spare},
         {"RESHARES", "can_reshare", format_spare},
         {"CLIENTS", "clients", format_count},
+        {"ISSUER", "issuer", format_plain},
     };
     const json_t *keys = json_object_get(report, "keys");
     const json_t *problems = json_object_get(report, "problems");
+    json_int_t policy = json_integer_value(json_object_get(report, "policy_version"));
     printf("Hermes is %s\n", json_string_value(json_object_get(report, "status")));
     for (size_t i = 0; i < json_array_size(problems); i++)
         printf("  %s\n", json_string_value(json_array_get(problems, i)));
-    print_rows(json_object_get(report, "nodes"), node_columns, COUNT_OF(node_columns));
+    if (policy > 0)
+        printf("\nPolicy version %" JSON_INTEGER_FORMAT "\n", policy);
+    /* The last column of each table is about policies, and is left out until there is one. */
+    size_t omitted = policy == 0;
+    print_rows(json_object_get(report, "nodes"), node_columns, COUNT_OF(node_columns) - omitted);
     if (json_array_size(keys) > 0)
-        print_rows(keys, key_columns, COUNT_OF(key_columns));
+        print_rows(keys, key_columns, COUNT_OF(key_columns) - omitted);
     print_accusations(json_object_get(report, "nodes"));
 }

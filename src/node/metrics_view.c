@@ -9,8 +9,17 @@
 
 struct node_metrics metrics_of_node(const struct node *node)
 {
-    return (struct node_metrics){&node->ring.roster, node_peers(node),    node->peers.reachable,
-                                 suspects_now(node), !node->write_failed, node->now};
+    return (struct node_metrics){
+        .roster = &node->ring.roster,
+        .peers = node_peers(node),
+        .up = node->peers.reachable,
+        .suspects = suspects_now(node),
+        .link_alarms = node->alarms[ALARM_LINK],
+        .policy_forks = node->alarms[ALARM_POLICY_FORK],
+        .policy_version = chain_version(&node->ring.chain),
+        .can_write = !node->write_failed,
+        .now = node->now,
+    };
 }
 
 static unsigned count_holders(const struct node *node, const struct node_key *key,

@@ -8,6 +8,9 @@ struct node_metrics {
     node_set peers;
     node_set up;
     node_set suspects;
+    node_set link_alarms;
+    node_set policy_forks;
+    uint64_t policy_version;
     bool can_write;
     millis now;
 };

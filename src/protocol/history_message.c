@@ -35,6 +35,8 @@ static bool get_note(struct reader *in, struct note *note)
     } else if (note->kind == NOTE_ACCUSATION) {
         get_text(&rest, note->name, sizeof(note->name));
         get_text(&rest, note->reason, sizeof(note->reason));
+    } else if (note->kind == NOTE_LINK_ALARM || note->kind == NOTE_POLICY_FORK) {
+        get_text(&rest, note->name, NAME_SIZE);
     } else {
         return false;
     }
