@@ -61,9 +61,7 @@ function(hermes_layer name folder)
 endfunction()
 
 hermes_layer(base src/base OpenSSL::Crypto Threads::Threads)
-hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP)
-# Only the layers that seal link libsodium, so hermes.so does not.
-target_include_directories(hermes_crypto PRIVATE ${SODIUM_INCLUDE_DIRS})
+hermes_layer(crypto src/crypto hermes_base PkgConfig::GMP PkgConfig::SODIUM)
 file(GLOB kernel_sources src/crypto/modexp/avx*.c)
 # Intel's microcode fix for the JCC erratum slows the kernels by a sixth if jumps cross 32 bytes.
 check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries HAVE_ALIGNED_BRANCHES)
@@ -78,8 +76,8 @@ if(HERMES_SANITIZE)
 endif()
 hermes_layer(config src/config hermes_crypto)
 hermes_layer(protocol src/protocol hermes_config)
-hermes_layer(node src/node hermes_protocol PkgConfig::SODIUM)
-hermes_layer(survey src/survey hermes_protocol PkgConfig::SODIUM)
+hermes_layer(node src/node hermes_protocol)
+hermes_layer(survey src/survey hermes_protocol)
 hermes_layer(link src/link hermes_config OpenSSL::SSL)
 hermes_layer(combiner src/combiner hermes_protocol hermes_link)
 
@@ -102,6 +100,8 @@ set_target_properties(hermes PROPERTIES PREFIX "" LINK_DEPENDS ${provider_map})
 target_link_libraries(hermes PRIVATE hermes_combiner)
 # It stays mapped once loaded, because its library context and its fork handlers are never removed.
 target_link_options(hermes PRIVATE LINKER:--version-script=${provider_map},-z,nodelete)
+# It calls nothing in libsodium, so this keeps that library out of its host.
+target_link_options(hermes PRIVATE LINKER:--as-needed)
 
 set(module_directory ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
 target_compile_definitions(hermes_dealer PRIVATE HERMES_MODULE_DIRECTORY="${module_directory}")

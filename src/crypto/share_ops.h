@@ -44,6 +44,14 @@ struct share_ops {
     /* Its time shows neither whether it rejects the donations, nor why. */
     bool (*recover)(const struct healing *healing, const struct span donations[static NODE_SLOTS],
                     struct buffer *share);
+
+    /*
+     * The private key, from the valid shares of `threshold` nodes and the key entry's `spki`. It
+     * is checked against sharing->key, and NULL if it does not fit. It is in secret memory if the
+     * caller lends that to OpenSSL.
+     */
+    EVP_PKEY *(*rebuild)(const struct sharing *sharing, node_set set,
+                         const struct span shares[static NODE_SLOTS], struct span spki);
 };
 
 extern const struct share_ops share_ops_d_rsa;

@@ -5,6 +5,7 @@
  */
 #include "crypto/hash.h"
 #include "crypto/idle_secret.h"
+#include "crypto/key_pieces.h"
 #include "crypto/modexp/modexp.h"
 #include "crypto/rsa/blind.h"
 #include "crypto/rsa/commit.h"
@@ -317,6 +318,19 @@ TEST(sealing)
     buffer_free(&sealed.ciphertext);
 }
 
+TEST(a_backup_key_in_pieces)
+{
+    struct id key;
+    struct id pieces[NODE_SLOTS];
+    struct buffer joined = {0};
+    randomness_is_secret = true;
+    assert_true(key_pieces_draw(MAX_NODES, MAX_NODES, &key, pieces));
+    assert_true(key_pieces_join(ALL_NODES, pieces, &key));
+    put_id(&joined, &key);
+    assert_secret(&joined);
+    buffer_free(&joined);
+}
+
 /* The control, in which valgrind must find both the lookup and the variable-time power. */
 TEST(leak)
 {
@@ -346,6 +360,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(ec_deals_presigning_answers_reshares_and_heals),
         cmocka_unit_test(ec_key_generation),
         cmocka_unit_test(sealing),
+        cmocka_unit_test(a_backup_key_in_pieces),
     };
     const struct CMUnitTest control[] = {cmocka_unit_test(leak)};
     return argc > 1 && strcmp(argv[1], "control") == 0 ? RUN_TESTS(control) : RUN_TESTS(tests);

@@ -200,3 +200,19 @@ void scalar_draw(struct scalar_source *source, const struct curve *curve, struct
         load(curve, x, source->pool + source->left);
     } while (!source->failed && !is_reduced(curve, x));
 }
+
+bool scalar_interpolate(const struct curve *curve, struct scalar *secret, node_set set,
+                        const struct span values[static NODE_SLOTS])
+{
+    struct scalar term;
+    bool ok = true;
+    *secret = (struct scalar){0};
+    FOR_EACH_NODE (i, set) {
+        struct scalar weight = scalar_lagrange_var(curve, set, i, 0);
+        ok = scalar_decode(curve, &term, values[i]) && ok;
+        scalar_multiply(curve, &term, &term, &weight);
+        scalar_add(curve, secret, secret, &term);
+    }
+    wipe(&term, sizeof(term));
+    return ok;
+}

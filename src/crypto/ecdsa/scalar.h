@@ -45,6 +45,9 @@ void scalar_invert_var(const struct curve *curve, struct scalar *inverse, const 
 /* The weight of node `index` when the set interpolates at `at`. */
 struct scalar scalar_lagrange_var(const struct curve *curve, node_set set, unsigned index,
                                   unsigned at);
+/* The value at 0 of the polynomial through the set's encoded values. False if one is no scalar. */
+MUST_USE bool scalar_interpolate(const struct curve *curve, struct scalar *secret, node_set set,
+                                 const struct span values[static NODE_SLOTS]);
 
 /* Draws random bytes in bulk. Starts as {0}; wipe it when done. */
 struct scalar_source {

@@ -211,4 +211,5 @@ const struct share_ops share_ops_ecdsa = {
     .heal_mask = ec_heal_mask,
     .heal_contribution = ec_heal_contribution,
     .recover = ec_recover,
+    .rebuild = ec_rebuild,
 };

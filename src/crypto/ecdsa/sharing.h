@@ -35,3 +35,6 @@ MUST_USE bool ec_heal_contribution(const struct healing *healing, unsigned self,
                                    struct buffer *donation);
 MUST_USE bool ec_recover(const struct healing *healing,
                          const struct span donations[static NODE_SLOTS], struct buffer *share);
+/* In rebuild.c. */
+EVP_PKEY *ec_rebuild(const struct sharing *sharing, node_set set,
+                     const struct span shares[static NODE_SLOTS], struct span spki);

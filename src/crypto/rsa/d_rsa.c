@@ -6,6 +6,7 @@
  */
 #include "crypto/rsa/commit.h"
 #include "crypto/rsa/import.h"
+#include "crypto/rsa/rebuild.h"
 #include "crypto/share_ops.h"
 
 static size_t share_bits(const struct rsa_key *key)
@@ -126,9 +127,28 @@ static bool apply_deltas(const struct sharing *parent, unsigned self, struct spa
            put_power_of_g(&out->commitments, key, buffer_span(&out->share));
 }
 
+static EVP_PKEY *rebuild(const struct sharing *sharing, node_set set,
+                         const struct span shares[static NODE_SLOTS], struct span spki)
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    size_t width = share_bits(key) + 64;
+    struct fixed_int sum;
+    struct fixed_int term;
+    fixed_int_init(&sum, width);
+    FOR_EACH_NODE (i, set) {
+        fixed_int_from_bytes(&term, width, shares[i]);
+        fixed_int_add(&sum, &term);
+    }
+    EVP_PKEY *secret = rsa_rebuild(key, &sum, 1, 1, spki);
+    fixed_int_wipe(&sum);
+    fixed_int_wipe(&term);
+    return secret;
+}
+
 const struct share_ops share_ops_d_rsa = {
     .deal = deal,
     .share_is_valid = share_is_valid,
     .draw_deltas = draw_deltas,
     .apply_deltas = apply_deltas,
+    .rebuild = rebuild,
 };

@@ -1,7 +1,9 @@
 #include "crypto/rsa/t_rsa.h"
 
+#include "crypto/lagrange.h"
 #include "crypto/rsa/commit.h"
 #include "crypto/rsa/import.h"
+#include "crypto/rsa/rebuild.h"
 
 #include <openssl/crypto.h>
 
@@ -252,6 +254,28 @@ static bool apply_deltas(const struct sharing *parent, unsigned self, struct spa
     return false;
 }
 
+/* The weighted shares add up to the weights' denominator times DELTA d. */
+static EVP_PKEY *rebuild(const struct sharing *sharing, node_set set,
+                         const struct span shares[static NODE_SLOTS], struct span spki)
+{
+    const struct rsa_key *key = sharing->key->rsa;
+    size_t width = t_rsa_share_bits(key) + 64;
+    struct lagrange weights;
+    struct fixed_int sum;
+    struct fixed_int term;
+    lagrange_at_var(&weights, set, 0);
+    fixed_int_init(&sum, width);
+    FOR_EACH_NODE (i, set) {
+        fixed_int_from_bytes(&term, width, shares[i]);
+        fixed_int_scale(&term, weights.numerator[i]);
+        fixed_int_add(&sum, &term);
+    }
+    EVP_PKEY *secret = rsa_rebuild(key, &sum, (uint64_t)weights.denominator, T_RSA_DELTA, spki);
+    fixed_int_wipe(&sum);
+    fixed_int_wipe(&term);
+    return secret;
+}
+
 const struct share_ops share_ops_t_rsa = {
     .deal = deal,
     .share_is_valid = t_rsa_share_is_valid,
@@ -260,4 +284,5 @@ const struct share_ops share_ops_t_rsa = {
     .heal_mask = t_rsa_heal_mask,
     .heal_contribution = t_rsa_heal_contribution,
     .recover = t_rsa_recover,
+    .rebuild = rebuild,
 };
