@@ -75,6 +75,14 @@ bool entry_is_valid(const struct entry *entry, const struct chain *chain, struct
            FAIL(err, ERROR_DENIED, "a config entry lacks the signatures that the policy requires");
 }
 
+bool roster_may_be_in_force(const struct entry *roster, const struct chain *chain)
+{
+    const struct policy *policy = chain->newest;
+    if (policy == NULL)
+        return is_signed_by_first_admin(roster, chain);
+    return span_equal_var(roster->encoded, policy->terms.roster) || is_signed_under(roster, policy);
+}
+
 struct entry *entry_verify(struct span encoded, const struct chain *chain, struct error *err)
 {
     struct entry *entry = entry_parse(encoded, err);
@@ -125,7 +133,7 @@ bool roster_upgrade(struct roster *roster, struct entry **entry, struct span off
     bool newer = entry_beats(candidate, *entry);
     bool ok = !newer ||
               (entry_is_valid(candidate, chain, err) && roster_decode(&decoded, candidate, err));
-    if (!newer || !ok) {
+    if (!newer || !ok || (chain->newest != NULL && !roster_may_be_in_force(candidate, chain))) {
         free(candidate);
         return ok;
     }

@@ -7,6 +7,8 @@
 /* Fails with ERROR_DENIED. Until the manifest is whole, that may only mean "not yet". */
 MUST_USE bool entry_is_valid(const struct entry *entry, const struct chain *chain,
                              struct error *err);
+/* Whether a roster may be the present one. One that only the manifest lists is just for records. */
+bool roster_may_be_in_force(const struct entry *roster, const struct chain *chain);
 /* Parses and checks. */
 struct entry *entry_verify(struct span encoded, const struct chain *chain, struct error *err);
 

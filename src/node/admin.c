@@ -1,11 +1,13 @@
 #include "node/admin.h"
 
 #include "node/config/merge.h"
+#include "node/config/rights.h"
 #include "node/runs/keygen.h"
 #include "node/staging.h"
 #include "protocol/admin_message.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define LOCK_IDLE_MAX 60000
 #define WAIVER_PERIOD 10000
@@ -44,6 +46,7 @@ void admin_link_closed(struct node *node, link_id link)
     if (dealt != NULL)
         dealt->link = 0;
     unlock(node, link);
+    rights_link_closed(node, link);
 }
 
 void admin_tick(struct node *node)
@@ -74,7 +77,8 @@ bool admin_serve_lock(struct node *node, struct inbound_request *call, struct er
 {
     struct admin_lock *lock = &node->admin_lock;
     bool acquire = get_lock(&call->message.body);
-    if (!message_done(&call->message, err))
+    if (!message_done(&call->message, err) ||
+        (acquire && !rights_check(node, call, AS_QUORUM, "lock", err)))
         return false;
     if (!acquire)
         unlock(node, call->link);
@@ -86,9 +90,12 @@ bool admin_serve_lock(struct node *node, struct inbound_request *call, struct er
 
 bool admin_serve_store(struct node *node, struct inbound_request *call, struct error *err)
 {
-    struct span entry = get_store_request(&call->message.body);
-    struct config_item *item =
-        message_done(&call->message, err) ? merge_entry(node, entry, err) : NULL;
+    struct span encoded = get_store_request(&call->message.body);
+    struct entry *entry = message_done(&call->message, err) ? entry_parse(encoded, err) : NULL;
+    struct config_item *item = entry != NULL && rights_check_store(node, call, entry, err)
+                                   ? merge_entry(node, encoded, err)
+                                   : NULL;
+    free(entry);
     return item != NULL && merge_save(node, item, err);
 }
 
@@ -104,7 +111,7 @@ static bool check_deal(const struct node *node, const struct record *record, str
 }
 
 static bool stage_deal(struct node *node, struct record *record, struct span share,
-                       struct error *err)
+                       const char *dealer, struct error *err)
 {
     struct node_key *key = merge_record(node, record, err);
     if (key == NULL)
@@ -113,14 +120,15 @@ static bool stage_deal(struct node *node, struct record *record, struct span sha
         return FAIL(err, ERROR_CONFLICT, "key %s has been dealt again since", key->entry.name);
     if (!epoch_stage(node, key, record, share, err))
         return false;
-    node_log(node, LOG_LEVEL_EVENT, "key %s: the admin dealt epoch %" PRIu64, key->entry.name,
-             record->epoch.number);
+    node_log(node, LOG_LEVEL_EVENT, "key %s: %s dealt epoch %" PRIu64, key->entry.name,
+             dealer != NULL ? dealer : "the admin", record->epoch.number);
     return true;
 }
 
 bool admin_serve_deal(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct deal_request deal;
+    char by[ADMIN_LIST_SIZE];
     get_deal_request(&call->message.body, &deal);
     struct span share = deal.share;
     struct record *record = message_done(&call->message, err)
@@ -131,20 +139,22 @@ bool admin_serve_deal(struct node *node, struct inbound_request *call, struct er
         note_deal_link(node, call->link, record);
     else if (is_generated)
         share = buffer_span(&node->keygen.result.share);
-    bool ok = record != NULL && check_deal(node, record, share, err) &&
-              stage_deal(node, record, share, err);
+    bool ok = record != NULL && rights_check_deal(node, call, record, err) &&
+              check_deal(node, record, share, err) &&
+              stage_deal(node, record, share, rights_holders(node, call, by), err);
     if (ok && is_generated)
         keygen_forget(&node->keygen);
     record_release(record);
     return ok;
 }
 
-static void permit_key(struct node *node, struct node_key *key, bool waives_witnesses)
+static void permit_key(struct node *node, struct node_key *key, bool waives_witnesses,
+                       const char *by)
 {
     bool is_full = staging_is_full(node, key);
     if (waives_witnesses || is_full)
         keyring_report(&node->ring,
-                       &(struct node_event){EVENT_PERMIT, .key = key->entry.name,
+                       &(struct node_event){EVENT_PERMIT, .key = key->entry.name, .by = by,
                                             .detail = waives_witnesses ? "an unsafe heal"
                                                                        : "one more staged epoch"});
     if (is_full) {
@@ -158,12 +168,13 @@ static void permit_key(struct node *node, struct node_key *key, bool waives_witn
 bool admin_serve_permit(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct permit_request permit;
+    char by[ADMIN_LIST_SIZE];
     get_permit_request(&call->message.body, &permit);
     for (struct reader in = reader_of(permit.key_ids); reader_has_more(&in);) {
         struct id key_id = get_id(&in);
         struct node_key *key = keyring_key(&node->ring, &key_id);
         if (key != NULL)
-            permit_key(node, key, permit.waives_witnesses);
+            permit_key(node, key, permit.waives_witnesses, rights_holders(node, call, by));
     }
     node_poll_soon(node);
     return message_done(&call->message, err);

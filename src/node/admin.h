@@ -1,4 +1,4 @@
-/* What only the admin may ask of a node. See "Config" in docs/protocols.md. */
+/* What only admins and issuers may ask of a node. See "Config" in docs/protocols.md. */
 #pragma once
 
 #include "node/state.h"

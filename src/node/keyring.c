@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct pin_grants {
+    struct id pin;
+    struct table by_key;
+};
+
 void keyring_init(struct keyring *ring, const struct id *cluster,
                   const struct signer_ops *const *signers)
 {
@@ -59,6 +64,39 @@ static void item_clear(struct config_item *item)
     item->entry = NULL;
 }
 
+static bool index_grant(struct keyring *ring, struct config_item *item, const struct entry *entry)
+{
+    if (id_is_zero(&entry->pin) || item->grant.item != NULL)
+        return true;
+    struct pin_grants *grants = table_find_or_add(&ring->pins, &entry->pin, sizeof(*grants));
+    item->grant = (struct pin_grant){entry->key_id, item};
+    return grants != NULL && table_insert(&grants->by_key, &item->grant);
+}
+
+static void remove_item(struct keyring *ring, struct config_item *item, const struct id *pin)
+{
+    struct pin_grants *grants = table_find(&ring->pins, pin);
+    if (grants != NULL)
+        table_remove(&grants->by_key, &item->grant.key_id);
+    if (grants != NULL && grants->by_key.count == 0) {
+        table_remove(&ring->pins, pin);
+        table_free(&grants->by_key);
+        free(grants);
+    }
+    if (item->changed_at != 0)
+        TAILQ_REMOVE(&ring->changes, item, in_order);
+    table_remove(&ring->items, &item->subject);
+    item_clear(item);
+    free(item);
+}
+
+void keyring_remove(struct keyring *ring, struct config_item *item)
+{
+    keyring_lock(ring);
+    remove_item(ring, item, &item->entry->pin);
+    keyring_unlock(ring);
+}
+
 void keyring_destroy(struct keyring *ring)
 {
     for (size_t i = 0; i < ring->items.count; i++) {
@@ -66,7 +104,15 @@ void keyring_destroy(struct keyring *ring)
         free(ring->items.rows[i]);
     }
     table_free(&ring->items);
+    for (size_t i = 0; i < ring->pins.count; i++) {
+        table_free(&((struct pin_grants *)ring->pins.rows[i])->by_key);
+        free(ring->pins.rows[i]);
+    }
+    table_free(&ring->pins);
     chain_free(&ring->chain);
+    free(ring->news.proposed);
+    free(ring->news.unsaved);
+    manifest_free(&ring->news.proposed_pages);
     (void)pthread_mutex_destroy(&ring->lock);
 }
 
@@ -111,8 +157,10 @@ static bool take_key(const struct keyring *ring, struct config_item *item,
     const struct signer_ops *signer = ring->signers[decoded.scheme->family];
     if (item->key == NULL && (item->key = key_new(signer)) == NULL)
         return FAIL_MEMORY(err);
+    /* An issuer can deal both to different nodes, and their polls must survive that. */
     if (item->key->signer != signer)
-        return FAIL(err, ERROR_MALFORMED, "two keys of different types have one id");
+        return FAIL(err, decoded.owner.name[0] != '\0' ? ERROR_DENIED : ERROR_MALFORMED,
+                    "two keys of different types have one id");
     item->key->item = item;
     item->key->entry = decoded;
     return true;
@@ -151,18 +199,17 @@ struct config_item *keyring_install(struct keyring *ring, struct entry *entry, s
 {
     keyring_lock(ring);
     struct config_item *item = table_find_or_add(&ring->items, &entry->subject, sizeof(*item));
-    bool ok = item != NULL ? take_body(ring, item, entry, err) : FAIL_MEMORY(err);
+    bool ok = item != NULL && index_grant(ring, item, entry) ? take_body(ring, item, entry, err)
+                                                             : FAIL_MEMORY(err);
     if (ok) {
         free(item->entry);
         item->entry = entry;
         item->shared_with = 0;
         keyring_touch(ring, item);
     } else {
+        if (item != NULL && item->entry == NULL)
+            remove_item(ring, item, &entry->pin);
         free(entry);
-        if (item != NULL && item->entry == NULL) {
-            table_remove(&ring->items, &item->subject);
-            free(item);
-        }
     }
     keyring_unlock(ring);
     return ok ? item : NULL;
@@ -294,6 +341,79 @@ void put_held_epochs(struct buffer *out, const struct node_key *key)
     }
 }
 
+/* Format 1 names a client by its pin alone. Its tombstone is final, and its grant gives way. */
+struct config_item *keyring_grant(const struct keyring *ring, const struct id *key_id,
+                                  const struct id *pin)
+{
+    struct config_item *of_pin = table_find(&ring->items, pin);
+    if (of_pin != NULL && of_pin->entry->kind == ENTRY_TOMBSTONE)
+        return of_pin;
+    const struct pin_grants *grants = table_find(&ring->pins, pin);
+    const struct pin_grant *grant = grants != NULL ? table_find(&grants->by_key, key_id) : NULL;
+    if (grant != NULL)
+        return grant->item;
+    bool is_granted = of_pin != NULL && of_pin->client != NULL &&
+                      id_compare_var(&of_pin->client->pin, pin) == 0 &&
+                      id_compare_var(&of_pin->client->key_id, key_id) == 0;
+    return is_granted ? of_pin : NULL;
+}
+
+static struct config_item *live_grant(const struct keyring *ring, const struct id *key_id,
+                                      const struct id *pin)
+{
+    struct config_item *item = keyring_grant(ring, key_id, pin);
+    return item != NULL && item->client != NULL && keyring_key(ring, key_id) != NULL ? item : NULL;
+}
+
+struct config_item *keyring_client(const struct keyring *ring, const struct id *pin)
+{
+    const struct config_item *of_pin = table_find(&ring->items, pin);
+    const struct pin_grants *grants = table_find(&ring->pins, pin);
+    struct config_item *found = of_pin != NULL && of_pin->client != NULL
+                                    ? live_grant(ring, &of_pin->client->key_id, pin)
+                                    : NULL;
+    for (size_t i = 0; found == NULL && grants != NULL && i < grants->by_key.count; i++) {
+        const struct pin_grant *grant = grants->by_key.rows[i];
+        found = grant->item->client != NULL ? live_grant(ring, &grant->key_id, pin) : NULL;
+    }
+    return found;
+}
+
+bool keyring_is_tester(const struct keyring *ring, const struct id *pin)
+{
+    for (size_t i = 0; i < QUORUM_LINKS_MAX; i++) {
+        const struct quorum_link *quorum = &ring->quorum_links[i];
+        if (quorum->link != 0 && id_compare_var(&quorum->tester, pin) == 0)
+            return !id_is_zero(pin);
+    }
+    return false;
+}
+
+bool keyring_is_incoming(const struct keyring *ring, const struct id *pin)
+{
+    const struct policy *proposed = ring->news.proposed;
+    return proposed != NULL && policy_find_admin(&proposed->terms, pin) != NULL;
+}
+
+bool issuer_owns(const struct policy_issuer *issuer, const struct key_entry *key)
+{
+    return strcmp(key->owner.name, issuer->name) == 0 &&
+           strncmp(key->name, issuer->prefix, strlen(issuer->prefix)) == 0;
+}
+
+bool keyring_needs_no_grant(const struct keyring *ring, const struct id *key_id,
+                            const struct id *pin)
+{
+    /* The policy that waits for the disk may be the one that retires this peer. */
+    if (ring->news.unsaved != NULL)
+        return false;
+    const struct policy_issuer *issuer = chain_issuer(&ring->chain, pin);
+    const struct node_key *key = issuer != NULL ? keyring_key(ring, key_id) : NULL;
+    return (key != NULL && issuer_owns(issuer, &key->entry)) ||
+           (chain_quorum(&ring->chain) == 1 && chain_admin_name(&ring->chain, pin) != NULL) ||
+           keyring_is_tester(ring, pin);
+}
+
 enum role keyring_role(const struct keyring *ring, const struct id *pin)
 {
     if (chain_admin_name(&ring->chain, pin) != NULL)
@@ -302,24 +422,52 @@ enum role keyring_role(const struct keyring *ring, const struct id *pin)
         return ROLE_CRON;
     if (roster_find_pin(&ring->roster, pin) != 0)
         return ROLE_NODE;
-    const struct config_item *item = table_find(&ring->items, pin);
-    bool is_client =
-        item != NULL && item->client != NULL && keyring_key(ring, &item->client->key_id) != NULL;
-    return is_client ? ROLE_CLIENT : ROLE_UNKNOWN;
+    if (chain_issuer(&ring->chain, pin) != NULL)
+        return ROLE_ISSUER;
+    if (keyring_is_incoming(ring, pin) || keyring_is_tester(ring, pin))
+        return ROLE_ADMIN;
+    return keyring_client(ring, pin) != NULL ? ROLE_CLIENT : ROLE_UNKNOWN;
+}
+
+/* NULL if the role says it all. */
+static const char *name_in_role(const struct keyring *ring, enum role role, const struct id *pin)
+{
+    switch (role) {
+    case ROLE_NODE:
+        return ring->roster.node[roster_find_pin(&ring->roster, pin)].name;
+    case ROLE_CLIENT:
+        return keyring_client(ring, pin)->client->name;
+    case ROLE_ISSUER:
+        return chain_issuer(&ring->chain, pin)->name;
+    case ROLE_ADMIN:
+        return ring->chain.newest != NULL ? chain_admin_name(&ring->chain, pin) : NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* A client entry of the pin, even if its key is gone. */
+static const struct client_entry *former_client(const struct keyring *ring, const struct id *pin)
+{
+    const struct pin_grants *grants = table_find(&ring->pins, pin);
+    const struct config_item *item = grants != NULL
+                                         ? ((const struct pin_grant *)grants->by_key.rows[0])->item
+                                         : table_find(&ring->items, pin);
+    return item != NULL ? item->client : NULL;
 }
 
 void keyring_describe(const struct keyring *ring, const struct id *pin,
                       char text[static PEER_NAME_SIZE])
 {
     enum role role = keyring_role(ring, pin);
-    const struct config_item *item = table_find(&ring->items, pin);
+    const char *name = name_in_role(ring, role, pin);
+    const struct client_entry *former = role == ROLE_UNKNOWN ? former_client(ring, pin) : NULL;
     char hex[ID_HEX_SIZE];
     id_to_hex(pin, hex);
-    if (role == ROLE_NODE)
-        (void)snprintf(text, PEER_NAME_SIZE, "node %s",
-                       ring->roster.node[roster_find_pin(&ring->roster, pin)].name);
-    else if (item != NULL && item->client != NULL)
-        (void)snprintf(text, PEER_NAME_SIZE, "client %s", item->client->name);
+    if (name != NULL)
+        (void)snprintf(text, PEER_NAME_SIZE, "%s %s", role_name(role), name);
+    else if (former != NULL)
+        (void)snprintf(text, PEER_NAME_SIZE, "client %s", former->name);
     else if (role == ROLE_UNKNOWN)
         (void)snprintf(text, PEER_NAME_SIZE, "unknown peer %.8s", hex);
     else

@@ -66,6 +66,12 @@ struct unused_tickets {
     millis counted_at;
 };
 
+/* A grant or a revocation of format 2, among those of its pin. */
+struct pin_grant {
+    struct id key_id;
+    struct config_item *item;
+};
+
 /* One subject of the config. */
 struct config_item {
     struct id subject;
@@ -74,6 +80,7 @@ struct config_item {
     struct client_entry *client;  /* if it is a client's */
     struct unused_tickets unused; /* these two are the client's, and only used under the lock */
     struct token_bucket rate;
+    struct pin_grant grant;
     bool unsaved;         /* the disk does not reflect the entry yet */
     node_set shared_with; /* the peers that have reported this very entry */
     uint64_t changed_at;
@@ -86,13 +93,39 @@ struct new_accusers {
     struct id pins[ACCUSERS_MAX];
 };
 
+#define QUORUM_LINKS_MAX 64
+
+/* A link to which a quorum of the newest policy has given its rights. */
+struct quorum_link {
+    uint64_t link; /* 0 if the slot is free */
+    admin_set admins;
+    struct id tester;
+};
+
+/* What the node knows of policies besides its chain. Other threads may read the first two. */
+struct policy_news {
+    struct policy *proposed;
+    struct policy *unsaved; /* the next one, which takes effect once the disk has it */
+    struct manifest proposed_pages;
+    bool is_chain_unsaved;  /* the chain came from the role file */
+    uint64_t unsaved_pages; /* a bit for each page of the chain's manifest */
+    struct {
+        uint64_t version; /* by its last notice */
+        uint64_t pushed_on_link;
+        uint64_t pushed_version;
+    } peer[NODE_SLOTS];
+};
+
 struct keyring {
     pthread_mutex_t lock;
     const struct signer_ops *const *signers; /* indexed by enum key_family */
-    struct chain chain;
+    struct chain chain;                      /* other threads do not read its manifest */
+    struct policy_news news;
+    struct quorum_link quorum_links[QUORUM_LINKS_MAX];
     struct roster roster;
     const struct entry *roster_entry;
     struct table items;
+    struct table pins;                           /* for each, a table of its pin_grants */
     TAILQ_HEAD(item_queue, config_item) changes; /* oldest first */
     uint64_t last_change;
     bool ready; /* it has heard enough from its peers to trust its list of clients */
@@ -122,8 +155,10 @@ void keyring_destroy(struct keyring *ring);
 void keyring_lock(struct keyring *ring);
 void keyring_unlock(struct keyring *ring);
 
-/* Installs a verified entry that beats the current one, and takes it over even on failure. */
+/* Installs a verified entry in the place of the current one, and takes it over even on failure. */
 struct config_item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err);
+/* Frees an item that is not the roster. */
+void keyring_remove(struct keyring *ring, struct config_item *item);
 MUST_USE bool keyring_hold(struct keyring *ring, struct node_key *key, struct record *record,
                            struct span share, millis now, millis date, struct error *err);
 void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held);
@@ -154,7 +189,21 @@ void put_held_epochs(struct buffer *out, const struct node_key *key);
 
 #define PEER_NAME_SIZE (NAME_SIZE + 24)
 
+/* What decides whether the pin may use the key: a client entry, a tombstone, or NULL. */
+struct config_item *keyring_grant(const struct keyring *ring, const struct id *key_id,
+                                  const struct id *pin);
+/* A client entry of the pin that is not revoked and whose key exists, or NULL. */
+struct config_item *keyring_client(const struct keyring *ring, const struct id *pin);
+bool keyring_is_tester(const struct keyring *ring, const struct id *pin);
+/* An admin of the proposed policy. */
+bool keyring_is_incoming(const struct keyring *ring, const struct id *pin);
+bool issuer_owns(const struct policy_issuer *issuer, const struct key_entry *key);
+/* Whether the pin may use the key with no key file. */
+bool keyring_needs_no_grant(const struct keyring *ring, const struct id *key_id,
+                            const struct id *pin);
+
+/* Testers and incoming admins count as admins, so this does not tell what a peer may do. */
 enum role keyring_role(const struct keyring *ring, const struct id *pin);
-/* For logs: "node a", "client www", "admin" or "unknown peer 1a2b3c4d". */
+/* For logs: "node a", "client www", "admin", "admin ana" or "unknown peer 1a2b3c4d". */
 void keyring_describe(const struct keyring *ring, const struct id *pin,
                       char text[static PEER_NAME_SIZE]);

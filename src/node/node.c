@@ -5,6 +5,7 @@
 #include "node/backup.h"
 #include "node/config/gossip.h"
 #include "node/config/merge.h"
+#include "node/config/rights.h"
 #include "node/epochs/lifecycle.h"
 #include "node/epochs/reshare_leader.h"
 #include "node/peers/link_keys.h"
@@ -17,8 +18,7 @@
 
 #include <stdlib.h>
 
-#define ROLE(name) (1U << ROLE_##name)
-#define ANYONE (~0U)
+#define READERS (AS_CRON | AS_ADMIN | AS_INCOMING_ADMIN | AS_ISSUER)
 
 static const struct signer_ops *const signers[] = {
     [FAMILY_RSA] = &rsa_signer,
@@ -43,8 +43,11 @@ static bool serve_history(struct node *node, struct inbound_request *call, struc
     suspects_tick(node);
     put_u64(&call->reply, (uint64_t)(node->now - node->started_at));
     FOR_EACH_NODE (i, node_peers(node)) {
-        put_donations(&call->reply, node, i);
-        put_accusations(&call->reply, node, i);
+        /* These name keys, and an issuer is told only of its own. */
+        if (call->role != ROLE_ISSUER) {
+            put_donations(&call->reply, node, i);
+            put_accusations(&call->reply, node, i);
+        }
         if (set_has(node->alarms[ALARM_LINK], i))
             put_note(&call->reply, &(struct note){.kind = NOTE_LINK_ALARM, .node = i});
         if (set_has(node->alarms[ALARM_POLICY_FORK], i))
@@ -55,26 +58,31 @@ static bool serve_history(struct node *node, struct inbound_request *call, struc
 
 static const struct {
     const char *action;
-    unsigned roles;
+    standing allowed;
     bool (*serve)(struct node *node, struct inbound_request *call, struct error *err);
     bool is_notice; /* never answered, not even with a refusal */
 } requests[MESSAGE_TYPE_COUNT] = {
-    [MESSAGE_ROSTER] = {"offer a roster", ANYONE, merge_serve_roster, false},
-    [MESSAGE_USE] = {"use a key", ROLE(CLIENT) | ROLE(ADMIN), serve_deferred_use, false},
-    [MESSAGE_POLL] = {"poll", ROLE(NODE) | ROLE(CRON) | ROLE(ADMIN), gossip_serve_poll, false},
-    [MESSAGE_FETCH] = {"fetch a record", ROLE(NODE) | ROLE(ADMIN), lifecycle_serve_fetch, false},
-    [MESSAGE_HINT] = {"hint", ROLE(NODE), mesh_serve_hint, true},
-    [MESSAGE_HELLO] = {"join the mesh", ROLE(NODE), mesh_serve_hello, false},
-    [MESSAGE_LOCK] = {"lock", ROLE(ADMIN), admin_serve_lock, false},
-    [MESSAGE_STORE] = {"change the config", ROLE(ADMIN), admin_serve_store, false},
-    [MESSAGE_DEAL] = {"deal", ROLE(ADMIN), admin_serve_deal, false},
-    [MESSAGE_PERMIT] = {"lift a limit", ROLE(ADMIN), admin_serve_permit, false},
-    [MESSAGE_RESHARE] = {"ask for a reshare", ROLE(CRON) | ROLE(ADMIN), pass_serve, false},
-    [MESSAGE_RUN] = {"take part in a run", ROLE(NODE), run_serve, true},
-    [MESSAGE_GENERATE] = {"generate a key", ROLE(ADMIN), keygen_serve, false},
-    [MESSAGE_HISTORY] = {"read the history", ROLE(CRON) | ROLE(ADMIN), serve_history, false},
-    [MESSAGE_LINK_KEY] = {"prove a link key", ROLE(NODE), link_keys_serve, false},
-    [MESSAGE_BACKUP] = {"make a backup", ROLE(CRON) | ROLE(ADMIN), backup_serve, false},
+    [MESSAGE_ROSTER] = {"offer a roster", AS_ANYONE, merge_serve_roster, false},
+    [MESSAGE_USE] = {"use a key", AS_CLIENT | AS_ADMIN | AS_ISSUER | AS_TESTER, serve_deferred_use,
+                     false},
+    [MESSAGE_POLL] = {"poll", AS_NODE | READERS, gossip_serve_poll, false},
+    [MESSAGE_FETCH] = {"fetch a record", AS_NODE | READERS, lifecycle_serve_fetch, false},
+    [MESSAGE_HINT] = {"hint", AS_NODE, mesh_serve_hint, true},
+    [MESSAGE_HELLO] = {"join the mesh", AS_NODE, mesh_serve_hello, false},
+    [MESSAGE_LOCK] = {"lock", AS_ADMIN, admin_serve_lock, false},
+    [MESSAGE_STORE] = {"change the config", AS_ADMIN | AS_ISSUER, admin_serve_store, false},
+    [MESSAGE_DEAL] = {"deal", AS_QUORUM | AS_ISSUER, admin_serve_deal, false},
+    [MESSAGE_PERMIT] = {"lift a limit", AS_QUORUM, admin_serve_permit, false},
+    [MESSAGE_RESHARE] = {"ask for a reshare", AS_CRON | AS_ADMIN, pass_serve, false},
+    [MESSAGE_RUN] = {"take part in a run", AS_NODE, run_serve, true},
+    [MESSAGE_GENERATE] = {"generate a key", AS_QUORUM | AS_ISSUER, keygen_serve, false},
+    [MESSAGE_HISTORY] = {"read the history", READERS, serve_history, false},
+    [MESSAGE_POLICY] = {"offer a policy", AS_ANYONE, merge_serve_policy, false},
+    [MESSAGE_PROPOSE] = {"propose a policy", AS_ANYONE, merge_serve_proposal, false},
+    [MESSAGE_MANIFEST] = {"exchange a manifest", AS_NODE | READERS, merge_serve_page, false},
+    [MESSAGE_QUORUM] = {"show a quorum", AS_ADMIN, rights_serve_quorum, false},
+    [MESSAGE_LINK_KEY] = {"prove a link key", AS_NODE, link_keys_serve, false},
+    [MESSAGE_BACKUP] = {"make a backup", AS_CRON | AS_ADMIN, backup_serve, false},
 };
 
 struct keyring *node_keyring(struct node *node)
@@ -110,6 +118,7 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
     for (size_t family = FAMILY_FIRST; family < FAMILY_COUNT; family++)
         node->runs.protocols[signers[family]->run_kind] = signers[family]->protocol;
     TAILQ_INIT(&node->ticket_queue.waiters);
+    node->ring.news.is_chain_unsaved = credentials->chain.newest != NULL;
     if ((random_bytes(&node->boot, sizeof(node->boot)) || FAIL_RANDOM(err)) &&
         chain_copy(&node->ring.chain, &credentials->chain, err) &&
         merge_entry(node, credentials->roster_entry->encoded, err) != NULL)
@@ -143,6 +152,8 @@ bool node_start(struct node *node, millis now, struct error *err)
                     "replaced; use the file that 'hermes-dealer node replace' wrote");
     node->now = node->started_at = now;
     node->started = true;
+    merge_save_policies(node);
+    merge_drop_ended(node);
     merge_save_pending(node);
     node_poll_soon(node);
     return true;
@@ -156,10 +167,8 @@ static bool serve(struct node *node, struct inbound_request *call, struct error 
     if (type >= MESSAGE_TYPE_COUNT || requests[type].serve == NULL)
         return FAIL(err, ERROR_UNSUPPORTED, "message type %u is unknown", (unsigned)type);
     call->unanswered = requests[type].is_notice;
-    if ((requests[type].roles >> call->role & 1) == 0)
-        return FAIL(err, ERROR_DENIED, "%s may not %s",
-                    call->role == ROLE_UNKNOWN ? "a peer from outside the cluster" : "this role",
-                    requests[type].action);
+    if (!rights_check(node, call, requests[type].allowed, requests[type].action, err))
+        return false;
     admin_note_activity(node, call->link);
     put_reply_header(&call->reply, &call->message);
     return requests[type].serve(node, call, err);
@@ -191,12 +200,15 @@ static void receive_request(struct node *node, link_id link, const struct link_p
     buffer_free(&call.reply);
 }
 
-static bool take_reply(struct node *node, unsigned peer, struct message *reply, struct error *err)
+static bool take_reply(struct node *node, unsigned peer, link_id link, struct message *reply,
+                       struct error *err)
 {
     if (!message_is_granted(reply, err))
         return false;
     if (reply->type == MESSAGE_ROSTER)
         return merge_take_roster(node, peer, reply, err);
+    if (reply->type == MESSAGE_POLICY)
+        return merge_take_policy(node, peer, link, reply, err);
     if (!mesh_is_open(node, peer))
         return FAIL(err, ERROR_WRONG_PEER, "its key is not the one in the roster");
     switch (reply->type) {
@@ -206,8 +218,10 @@ static bool take_reply(struct node *node, unsigned peer, struct message *reply, 
         return link_keys_take_reply(node, peer, reply, err);
     case MESSAGE_POLL:
         return gossip_take_page(node, peer, reply, err);
+    case MESSAGE_MANIFEST:
+        return merge_take_page(node, peer, reply, err);
     case MESSAGE_FETCH:
-        return lifecycle_take_record(node, reply, err);
+        return lifecycle_take_record(node, peer, reply, err);
     default:
         return FAIL(err, ERROR_MALFORMED, "it sent a reply that was not asked for");
     }
@@ -247,7 +261,7 @@ void node_receive(struct node *node, link_id link, const struct link_peer *peer,
     bool parsed = message_parse(bytes, &message, &err);
     if (dialled != 0) {
         /* The reply may change the roster, and with it the link. */
-        if (!(parsed && take_reply(node, dialled, &message, &err)) &&
+        if (!(parsed && take_reply(node, dialled, link, &message, &err)) &&
             mesh_dialled_node(node, link) == dialled)
             mesh_fail(node, dialled, err.text);
     } else if (!parsed || message.kind == KIND_REQUEST) {
@@ -273,11 +287,29 @@ void node_link_closed(struct node *node, link_id link, const char *why, millis n
     drain_signals(node);
 }
 
+static void retry_writes(struct node *node)
+{
+    struct error err;
+    if (!node->write_failed || !node_is_due(node, node->retry_writes_at))
+        return;
+    node->retry_writes_at = node->now;
+    if (node->storage.try_write(node->storage.context, &err)) {
+        merge_save_policies(node);
+        merge_save_pending(node);
+    } else {
+        node->retry_writes_at = node->now + WRITE_RETRY_PERIOD;
+    }
+    if (node_is_due(node, node->retry_writes_at)) {
+        node->write_failed = false;
+        node_log(node, LOG_LEVEL_EVENT, "the state directory can be written again");
+    }
+}
+
 millis node_tick(struct node *node, millis now)
 {
     node->now = now;
     node->wake_at = NEVER;
-    merge_tick(node);
+    retry_writes(node);
     run_tick(node);
     lifecycle_tick(node);
     gossip_tick(node);

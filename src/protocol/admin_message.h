@@ -27,6 +27,7 @@ struct generate_request {
     enum curve_id curve;
     unsigned threshold;
     bool leads;
+    struct id nonce; /* an issuer's, from which the id follows; zero is not sent */
 };
 
 /* Each key of a MESSAGE_RESHARE gets a reply of its own, unless the whole request is refused. */

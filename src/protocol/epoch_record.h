@@ -35,7 +35,7 @@ struct record {
 
 /* For entries that were already verified. */
 struct record *record_build(const struct record_fields *fields, struct error *err);
-/* Checks the admin's signatures on both entries. */
+/* Checks that both entries are valid under the chain, unless that is NULL. */
 struct record *record_verify(struct span encoded, const struct chain *chain, struct error *err);
 struct record *record_retain(struct record *record);
 void record_release(struct record *record);

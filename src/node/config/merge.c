@@ -12,10 +12,21 @@ static const char *name_of_key(const struct node *node, const struct client_entr
     return key != NULL ? key->entry.name : NULL;
 }
 
+/* Without a policy there is only one signer, and no name. */
+static const char *signers_of(const struct node *node, const struct entry *entry,
+                              char text[static ADMIN_LIST_SIZE])
+{
+    const struct chain *chain = &node->ring.chain;
+    return chain->newest != NULL ? entry_signer_names(entry, chain, text) : NULL;
+}
+
 static void log_change(struct node *node, const struct config_item *item)
 {
     char detail[NAME_LIST_SIZE];
-    struct node_event event = {.generation = item->entry->generation, .detail = detail};
+    char by[ADMIN_LIST_SIZE];
+    struct node_event event = {.generation = item->entry->generation,
+                               .detail = detail,
+                               .by = signers_of(node, item->entry, by)};
     const struct client_entry *client = item->client;
     if (item->entry->kind == ENTRY_ROSTER) {
         event.kind = EVENT_ROSTER;
@@ -30,7 +41,7 @@ static void log_change(struct node *node, const struct config_item *item)
         event.kind = EVENT_GRANT;
         event.key = name_of_key(node, client);
         event.client = client->name;
-        event.pin = &item->subject;
+        event.pin = &client->pin;
         (void)snprintf(detail, sizeof(detail), "%s%srate %" PRIu32,
                        (client->rights & RIGHT_SIGN) != 0 ? "sign, " : "",
                        (client->rights & RIGHT_DECRYPT) != 0 ? "decrypt, " : "", client->rate);
@@ -40,18 +51,27 @@ static void log_change(struct node *node, const struct config_item *item)
     keyring_report(&node->ring, &event);
 }
 
-static void log_removal(struct node *node, const struct config_item *item)
+static void log_removal(struct node *node, const struct config_item *item, const char *by)
 {
     if (item->key != NULL) {
         node_log(node, LOG_LEVEL_EVENT, "key %s: deleted", item->key->entry.name);
         keyring_report(&node->ring,
-                       &(struct node_event){EVENT_DELETE, .key = item->key->entry.name});
+                       &(struct node_event){EVENT_DELETE, .key = item->key->entry.name, .by = by});
     } else if (item->client != NULL) {
         node_log(node, LOG_LEVEL_EVENT, "client %s: revoked", item->client->name);
         keyring_report(&node->ring,
                        &(struct node_event){EVENT_REVOKE, .key = name_of_key(node, item->client),
-                                            .client = item->client->name, .pin = &item->subject});
+                                            .client = item->client->name, .pin = &item->client->pin,
+                                            .by = by});
     }
+}
+
+/* What the entry would take the place of. A revocation of format 2 also ends a grant of format 1.
+ */
+static const struct config_item *item_ended_by(const struct node *node, const struct entry *entry)
+{
+    return id_is_zero(&entry->pin) ? table_find(&node->ring.items, &entry->subject)
+                                   : keyring_grant(&node->ring, &entry->key_id, &entry->pin);
 }
 
 /* A tombstone is saved only once the key's shares are gone too. */
@@ -83,8 +103,11 @@ static void follow_roster(struct node *node, const struct roster *before)
     const struct roster *roster = &node->ring.roster;
     if (node_peers(node) == 0)
         node_log(node, LOG_LEVEL_WARNING, "this node was removed or replaced; stop it and wipe it");
-    FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster))
+    FOR_EACH_NODE (i, node_peers(node) == 0 ? ALL_NODES : roster_difference(before, roster)) {
         mesh_forget(node, i);
+        node_set_alarm(node, ALARM_POLICY_FORK, i, false);
+        node->ring.news.peer[i].version = 0;
+    }
     /* A key that was full under the old roster has room again. */
     FOR_EACH_KEY (key, &node->ring) {
         if (key->held != NULL && key->held->lower != NULL)
@@ -96,9 +119,10 @@ static void follow_roster(struct node *node, const struct roster *before)
 static struct config_item *install(struct node *node, struct entry *entry, struct error *err)
 {
     struct roster before = node->ring.roster;
-    const struct config_item *known = table_find(&node->ring.items, &entry->subject);
-    if (node->started && known != NULL && entry->kind == ENTRY_TOMBSTONE)
-        log_removal(node, known);
+    char by[ADMIN_LIST_SIZE];
+    const struct config_item *ended = item_ended_by(node, entry);
+    if (node->started && ended != NULL && entry->kind == ENTRY_TOMBSTONE)
+        log_removal(node, ended, signers_of(node, entry, by));
     struct config_item *item = keyring_install(&node->ring, entry, err);
     if (item == NULL)
         return NULL;
@@ -116,39 +140,154 @@ static struct config_item *install(struct node *node, struct entry *entry, struc
     return item;
 }
 
-struct config_item *merge_entry(struct node *node, struct span encoded, struct error *err)
+/* The policy that waits for the disk may retire the signer, so only a revocation cannot wait. */
+static bool check_arrival(const struct node *node, const struct entry *entry, struct error *err)
+{
+    if (!entry_is_valid(entry, &node->ring.chain, err))
+        return false;
+    const struct config_item *ended = item_ended_by(node, entry);
+    return node->ring.news.unsaved == NULL ||
+           (entry->kind == ENTRY_TOMBSTONE && ended != NULL && ended->client != NULL) ||
+           FAIL(err, ERROR_DENIED, "it takes no change until it can store the next policy");
+}
+
+/* Under a policy, merge_drop_ended decides what stays. */
+static bool check_stored(const struct node *node, const struct entry *entry, struct error *err)
+{
+    return node->ring.chain.newest != NULL || entry->origin.signer != SIGNER_FIRST_ADMIN ||
+           entry_is_valid(entry, &node->ring.chain, err);
+}
+
+typedef bool entry_check(const struct node *node, const struct entry *entry, struct error *err);
+
+static struct config_item *merge(struct node *node, struct span encoded, entry_check *check,
+                                 struct error *err)
 {
     struct entry *entry = entry_parse(encoded, err);
     if (entry == NULL)
         return NULL;
     struct config_item *known = table_find(&node->ring.items, &entry->subject);
-    if (known != NULL && !entry_beats(entry, known->entry)) {
-        free(entry);
-        return known;
-    }
-    if (entry_is_valid(entry, &node->ring.chain, err))
+    bool wins = known == NULL || entry_beats(entry, known->entry);
+    bool ok = !wins || check(node, entry, err);
+    if (ok && wins && known != NULL && entry->kind == ENTRY_ROSTER)
+        wins = roster_may_be_in_force(entry, &node->ring.chain);
+    if (ok && wins)
         return install(node, entry, err);
     free(entry);
-    return NULL;
+    return ok ? known : NULL;
 }
 
-struct node_key *merge_record(struct node *node, const struct record *record, struct error *err)
+struct config_item *merge_entry(struct node *node, struct span encoded, struct error *err)
 {
-    struct config_item *item = merge_entry(node, record->fields.roster_entry->encoded, err) != NULL
-                                   ? merge_entry(node, record->fields.key_entry->encoded, err)
+    return merge(node, encoded, check_arrival, err);
+}
+
+struct config_item *merge_stored_entry(struct node *node, struct span encoded, struct error *err)
+{
+    return merge(node, encoded, check_stored, err);
+}
+
+static struct node_key *merge_both(struct node *node, const struct record *record,
+                                   entry_check *check, struct error *err)
+{
+    struct config_item *item = merge(node, record->fields.roster_entry->encoded, check, err) != NULL
+                                   ? merge(node, record->fields.key_entry->encoded, check, err)
                                    : NULL;
     if (item != NULL && item->key == NULL)
         error_set(err, ERROR_REVOKED, "key %s has been deleted", record->key.name);
     return item != NULL ? item->key : NULL;
 }
 
-static bool merge_roster(struct node *node, struct span encoded, struct error *err)
+struct node_key *merge_record(struct node *node, const struct record *record, struct error *err)
+{
+    struct node_key *key = merge_both(node, record, check_arrival, err);
+    if (key == NULL || key->entry.scheme->family == record->key.scheme->family)
+        return key;
+    error_set(err, ERROR_MALFORMED, "two keys of different types have one id");
+    return NULL;
+}
+
+struct node_key *merge_stored_record(struct node *node, const struct record *record,
+                                     struct error *err)
+{
+    return check_stored(node, record->fields.key_entry, err) &&
+                   check_stored(node, record->fields.roster_entry, err)
+               ? merge_both(node, record, check_stored, err)
+               : NULL;
+}
+
+static bool fall_back_to(struct node *node, const struct entry *present, struct span encoded,
+                         struct error *err)
+{
+    if (span_equal_var(present->encoded, encoded))
+        return true;
+    struct entry *entry = entry_parse(encoded, err);
+    return entry != NULL && install(node, entry, err) != NULL;
+}
+
+bool merge_roster_of_policy(struct node *node, struct error *err)
+{
+    return fall_back_to(node, node->ring.roster_entry, node->ring.chain.newest->terms.roster, err);
+}
+
+/* The highest key entry in the records on this node's disk, or NULL. */
+static const struct entry *best_recorded_entry(const struct node_key *key)
+{
+    const struct entry *best = key->adopted != NULL ? key->adopted->fields.key_entry : NULL;
+    FOR_EACH_HELD (held, key) {
+        if (entry_beats(held->record->fields.key_entry, best))
+            best = held->record->fields.key_entry;
+    }
+    return best;
+}
+
+static void drop(struct node *node, struct config_item *item)
+{
+    struct error err;
+    char by[sizeof("policy 18446744073709551615")];
+    const struct entry *recorded = item->key != NULL ? best_recorded_entry(item->key) : NULL;
+    if (recorded != NULL) {
+        if (!fall_back_to(node, item->entry, recorded->encoded, &err))
+            node_log(node, LOG_LEVEL_WARNING, "key %s: %s", item->key->entry.name, err.text);
+        return;
+    }
+    (void)snprintf(by, sizeof(by), "policy %" PRIu64, chain_version(&node->ring.chain));
+    log_removal(node, item, by);
+    /* If the file stays, the next start drops it again. */
+    if (!node->storage.erase_entry(node->storage.context, &item->subject, &err))
+        node_note_write_failure(node, &err);
+    keyring_remove(&node->ring, item);
+}
+
+static bool has_ended(const struct chain *chain, const struct entry *entry)
+{
+    struct error why;
+    bool was_checked = chain->newest == NULL && entry->origin.signer == SIGNER_FIRST_ADMIN;
+    return (entry->kind == ENTRY_KEY || entry->kind == ENTRY_CLIENT) && !was_checked &&
+           !entry_is_valid(entry, chain, &why);
+}
+
+void merge_drop_ended(struct node *node)
+{
+    if (!chain_has_manifest(&node->ring.chain))
+        return;
+    for (size_t i = node->ring.items.count; i-- > 0;) {
+        struct config_item *item = node->ring.items.rows[i];
+        if (has_ended(&node->ring.chain, item->entry))
+            drop(node, item);
+    }
+}
+
+bool merge_roster(struct node *node, struct span encoded, struct error *err)
 {
     struct entry *entry = entry_parse(encoded, err);
     bool ok = entry != NULL &&
               (entry->kind == ENTRY_ROSTER || FAIL(err, ERROR_MALFORMED, "that is not a roster"));
+    bool may_differ = ok && (node->ring.chain.newest != NULL || node->ring.news.unsaved != NULL ||
+                             entry->origin.signer != SIGNER_FIRST_ADMIN);
     free(entry);
-    return ok && merge_entry(node, encoded, err) != NULL;
+    return ok &&
+           (merge_entry(node, encoded, err) != NULL || (may_differ && err->code == ERROR_DENIED));
 }
 
 /* The offered roster may be what makes the peer known, so its role is looked up afterwards. */
@@ -160,8 +299,11 @@ bool merge_serve_roster(struct node *node, struct inbound_request *call, struct 
     if (keyring_role(&node->ring, &call->pin) == ROLE_UNKNOWN)
         return FAIL(err, ERROR_DENIED,
                     "this identity is not in the cluster, or was replaced or revoked");
-    struct span own = node->ring.roster_entry->encoded;
-    put_blob(&call->reply, span_equal_var(own, offered) ? NO_BYTES : own);
+    /* A peer that sends this message has no policy, and so cannot verify format 2. */
+    const struct entry *own = node->ring.roster_entry;
+    bool is_of_use =
+        own->origin.signer == SIGNER_FIRST_ADMIN && !span_equal_var(own->encoded, offered);
+    put_blob(&call->reply, is_of_use ? own->encoded : NO_BYTES);
     return true;
 }
 
@@ -171,27 +313,4 @@ bool merge_take_roster(struct node *node, unsigned peer, struct message *reply, 
     return message_done(reply, err) && (roster.len == 0 || merge_roster(node, roster, err)) &&
            (mesh_is_open(node, peer) ||
             FAIL(err, ERROR_WRONG_PEER, "its key is not the one in the roster"));
-}
-
-void merge_tick(struct node *node)
-{
-    struct error err;
-    if (!node->write_failed || !node_is_due(node, node->retry_writes_at))
-        return;
-    millis retry_at = node->now + WRITE_RETRY_PERIOD;
-    node->retry_writes_at = node->now;
-    if (node->storage.try_write(node->storage.context, &err))
-        merge_save_pending(node);
-    else
-        node->retry_writes_at = retry_at;
-    if (node_is_due(node, node->retry_writes_at)) {
-        node->write_failed = false;
-        node_log(node, LOG_LEVEL_EVENT, "the state directory can be written again");
-    }
-}
-
-void merge_take_notice(struct node *node, unsigned peer, const struct policy_head *head)
-{
-    node_set_alarm(node, ALARM_POLICY_FORK, peer,
-                   chain_contradicts(&node->ring.chain, head->version, &head->hash));
 }

@@ -1,6 +1,7 @@
 #include "node/epochs/lifecycle.h"
 
 #include "node/config/merge.h"
+#include "node/config/rights.h"
 #include "node/peers/mesh.h"
 #include "node/runs/heal.h"
 #include "protocol/admin_message.h"
@@ -16,6 +17,12 @@ bool lifecycle_serve_fetch(struct node *node, struct inbound_request *call, stru
     if (!message_done(&call->message, err))
         return false;
     const struct node_key *key = keyring_key(&node->ring, &fetch.key_id);
+    /* Cron needs records only for a backup, which needs a policy. */
+    if (node->ring.chain.newest == NULL &&
+        !rights_check(node, call, AS_NODE | AS_ADMIN | AS_INCOMING_ADMIN, "fetch a record", err))
+        return false;
+    if (key != NULL && !rights_may_see(node, call, key->item))
+        return FAIL(err, ERROR_DENIED, "the key is not this issuer's");
     const struct record *record = key != NULL ? key_find_record(key, &fetch.epoch_id) : NULL;
     put_blob(&call->reply, record != NULL ? buffer_span(&record->encoded) : NO_BYTES);
     return true;
@@ -29,14 +36,17 @@ static bool is_worth_knowing(const struct node *node, const struct node_key *key
            set_size(epoch_support(node, key, ALL_NODES, &epoch->id).holders) >= 2;
 }
 
-bool lifecycle_take_record(struct node *node, struct message *reply, struct error *err)
+bool lifecycle_take_record(struct node *node, unsigned peer, struct message *reply,
+                           struct error *err)
 {
     struct span encoded = get_blob(&reply->body);
     if (!message_done(reply, err) || encoded.len == 0)
         return reader_done(&reply->body);
     struct record *record = record_verify(encoded, &node->ring.chain, err);
+    /* The peer keeps its records, even if they are not valid under this node's policy. */
     if (record == NULL)
-        return false;
+        return err->code == ERROR_DENIED &&
+               (node->ring.chain.newest != NULL || merge_is_behind(node, peer));
     struct node_key *key = merge_record(node, record, err);
     bool wanted = key != NULL && key_find_record(key, &record->epoch.id) == NULL &&
                   is_worth_knowing(node, key, &record->epoch);

@@ -9,5 +9,6 @@
 
 MUST_USE bool lifecycle_serve_fetch(struct node *node, struct inbound_request *call,
                                     struct error *err);
-MUST_USE bool lifecycle_take_record(struct node *node, struct message *reply, struct error *err);
+MUST_USE bool lifecycle_take_record(struct node *node, unsigned peer, struct message *reply,
+                                    struct error *err);
 void lifecycle_tick(struct node *node);

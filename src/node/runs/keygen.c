@@ -3,6 +3,7 @@
 #include "crypto/context.h"
 #include "crypto/hash.h"
 #include "crypto/random.h"
+#include "node/config/rights.h"
 #include "node/peers/suspects.h"
 #include "protocol/admin_message.h"
 
@@ -137,7 +138,7 @@ static bool read_request(struct node *node, struct inbound_request *call, struct
                          bool *leads, struct error *err)
 {
     struct generate_request request;
-    /* The terms are the whole request but for its last byte, which says who leads. */
+    /* The terms are the request up to the byte that says who leads. */
     struct span terms = {call->message.body.rest.data, ID_LEN + 2};
     get_generate_request(&call->message.body, &request);
     *asked = (struct keygen){.admin_link = call->link,
@@ -147,7 +148,9 @@ static bool read_request(struct node *node, struct inbound_request *call, struct
                                       .threshold = request.threshold,
                                       .members = node->ring.roster.nodes}};
     *leads = request.leads;
+    reader_require(&call->message.body, call->role == ROLE_ISSUER || id_is_zero(&request.nonce));
     return message_done(&call->message, err) &&
+           rights_check_generation(node, call, &request.key_id, &request.nonce, err) &&
            (asked->plan.curve != NULL ||
             FAIL(err, ERROR_UNSUPPORTED, "it does not know the curve")) &&
            scheme_check_ecdsa(set_size(asked->plan.members), asked->plan.threshold, err) &&
@@ -178,6 +181,10 @@ bool keygen_serve(struct node *node, struct inbound_request *call, struct error 
     if (!read_request(node, call, &asked, &leads, err))
         return false;
     if (!id_equal(&asked.terms, &keygen->terms)) {
+        /* Issuers take no lock, so nothing else keeps one from ending another's generation. */
+        if (call->role == ROLE_ISSUER && keygen->admin_link != 0 &&
+            keygen->admin_link != call->link)
+            return FAIL(err, ERROR_BUSY, "it is generating another key; try again");
         keygen_forget(keygen);
         *keygen = asked;
         node_poll_soon(node);

@@ -105,12 +105,13 @@ static bool answer(struct node *node, struct waiter *waiter, struct buffer *repl
     if (is_last_try)
         waiter->use.avoid = 0;
     use_job_begin(&job, &node->ring, &waiter->pin, &waiter->request, &waiter->use, node->now);
+    job.predates_policies = true; /* if not, it gets the roster when it redeems the ticket */
     use_job_compute(&node->ring, &job, 1);
     if (job.is_deferred && is_last_try) {
         job.ok = false;
         job.err = why;
         /* The audit line of this refusal has a client only if the peer has a key file. */
-        if (chain_admin_name(&node->ring.chain, &waiter->pin) != NULL)
+        if (keyring_role(&node->ring, &waiter->pin) != ROLE_CLIENT)
             job.client_name[0] = '\0';
     }
     return use_job_end(&job, &node->ring, reply) != USE_DEFERRED;

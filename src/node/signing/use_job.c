@@ -8,20 +8,21 @@ static bool is_tombstone(const struct keyring *ring, const struct id *subject)
     return item != NULL && item->entry->kind == ENTRY_TOMBSTONE;
 }
 
+/* Gives the peer's client entry for the key, or NULL if it needs none. */
 static bool authorise(const struct keyring *ring, const struct id *peer, const struct use_job *job,
-                      struct error *err)
+                      struct config_item **grant, struct error *err)
 {
     const struct use_request *use = &job->use;
     if (!ring->ready)
         return FAIL(err, ERROR_STARTING, "it is starting and has not heard from its peers yet");
-    if (chain_admin_name(&ring->chain, peer) != NULL)
+    if (keyring_needs_no_grant(ring, &use->key_id, peer))
         return true;
-    if (is_tombstone(ring, peer))
-        return FAIL(err, ERROR_REVOKED, "this key file has been revoked");
-    const struct config_item *item = table_find(&ring->items, peer);
-    const struct client_entry *client = item != NULL ? item->client : NULL;
-    if (client == NULL || id_compare_var(&client->key_id, &use->key_id) != 0)
+    *grant = keyring_grant(ring, &use->key_id, peer);
+    if (*grant == NULL)
         return FAIL(err, ERROR_DENIED, "this peer is not a client of that key");
+    const struct client_entry *client = (*grant)->client;
+    if (client == NULL)
+        return FAIL(err, ERROR_REVOKED, "this key file has been revoked");
     if (is_tombstone(ring, &use->key_id))
         return FAIL(err, ERROR_REVOKED, "the key has been deleted");
 
@@ -33,15 +34,18 @@ static bool authorise(const struct keyring *ring, const struct id *peer, const s
 static void copy_names(const struct keyring *ring, const struct id *peer, const struct id *key_id,
                        struct use_job *job)
 {
-    const struct config_item *item = table_find(&ring->items, peer);
+    const struct config_item *item = keyring_grant(ring, key_id, peer);
+    if (item == NULL || item->client == NULL)
+        item = keyring_client(ring, peer);
     const struct node_key *key = keyring_key(ring, key_id);
     enum role role = keyring_role(ring, peer);
     job->peer = *peer;
     keyring_describe(ring, peer, job->peer_name);
     (void)snprintf(job->client_name, NAME_SIZE, "%s",
-                   role == ROLE_CLIENT  ? item->client->name
-                   : role == ROLE_ADMIN ? "(admin)"
-                                        : "");
+                   role == ROLE_CLIENT   ? item->client->name
+                   : role == ROLE_ADMIN  ? "(admin)"
+                   : role == ROLE_ISSUER ? "(issuer)"
+                                         : "");
     (void)snprintf(job->key_name, NAME_SIZE, "%s", key != NULL ? key->entry.name : "");
     job->is_stranger = role == ROLE_UNKNOWN;
 }
@@ -66,20 +70,21 @@ static bool take(struct keyring *ring, const struct id *peer, struct use_job *jo
                  struct error *err)
 {
     const struct use_request *use = &job->use;
-    if (!authorise(ring, peer, job, err))
+    struct config_item *client = NULL;
+    if (!authorise(ring, peer, job, &client, err))
         return false;
     keyring_accuse(ring, peer, use->accused);
     if (use->roster_generation < ring->roster.generation)
         put_span(&job->newer_roster, ring->roster_entry->encoded);
+    job->is_roster_of_format_2 = ring->roster_entry->origin.signer != SIGNER_FIRST_ADMIN;
 
     struct node_key *key = keyring_key(ring, &use->key_id);
-    struct config_item *client = table_find(&ring->items, peer);
     if (key == NULL || key->held == NULL)
         return FAIL(err, ERROR_NO_SHARE, "it holds no share of the key");
     if (job->signer != key->signer ||
         key->held->record->epoch.scheme->family != key->entry.scheme->family)
         return FAIL(err, ERROR_UNSUPPORTED, "the operation is not for this type of key");
-    if (job->signer->purpose(use).uses_share && client != NULL && client->client != NULL &&
+    if (job->signer->purpose(use).uses_share && client != NULL &&
         !rate_allows_use(&client->rate, client->client->rate, use, job->now))
         return FAIL(err, ERROR_RATE, "this key file is over its limit of %u uses a second",
                     (unsigned)client->client->rate);
@@ -126,7 +131,8 @@ static bool put_answers(struct buffer *out, struct use_job *job)
         job->reply.answers[n].value = buffer_span(&job->values[n]);
         out->failed |= job->values[n].failed;
     }
-    job->reply.newer_roster = buffer_span(&job->newer_roster);
+    if (!job->predates_policies || !job->is_roster_of_format_2)
+        job->reply.newer_roster = buffer_span(&job->newer_roster);
     put_reply_header(out, &job->request);
     put_use_reply(out, &job->reply);
     return !out->failed || FAIL_MEMORY(&job->err);

@@ -2,6 +2,7 @@
 
 #include "crypto/share_ops.h"
 #include "world/client.h"
+#include "world/policy.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static uint64_t next_generation(struct sim *sim)
 static void tell(struct sim *sim, node_set nodes, enum message_type type, struct buffer *body)
 {
     FOR_EACH_NODE (i, nodes)
-        sim_hang_up(sim, sim_call(sim, &sim->admin.pin, i, type, buffer_span(body)));
+        sim_hang_up(sim, sim_admin_call(sim, i, type, buffer_span(body)));
     buffer_free(body);
 }
 
@@ -39,7 +40,8 @@ static void enrol(struct sim *sim, unsigned index)
     struct roster_node *listed = &sim->roster.node[index];
     sim_kill(sim, index);
     credentials_free(&host->credentials);
-    host->credentials = (struct credentials){.role = ROLE_NODE, .chain.cluster = sim->admin.pin};
+    host->credentials = (struct credentials){.role = ROLE_NODE};
+    sim_require(chain_copy(&host->credentials.chain, &sim->chain, &err), &err);
     sim_require(identity_generate(&host->credentials.identity, &err), &err);
     (void)snprintf(listed->name, sizeof(listed->name), "n%u", index);
     memcpy(listed->address, host->address, sizeof(listed->address));
@@ -57,8 +59,7 @@ void sim_change_roster(struct sim *sim, node_set enrolled, node_set removed)
     sim->roster.nodes = (sim->roster.nodes | enrolled) & ~removed;
     sim->roster.generation = next_generation(sim);
     free(sim->roster_entry);
-    sim->roster_entry = roster_sign(&sim->roster, &sim->admin, &err);
-    sim_require(sim->roster_entry != NULL, &err);
+    sim->roster_entry = sim_sign(sim, roster_sign(&sim->roster, &sim->admin, &err));
     FOR_EACH_NODE (i, enrolled) {
         struct credentials *credentials = &sim->host[i].credentials;
         credentials->roster = sim->roster;
@@ -92,8 +93,7 @@ struct sim_key *sim_key_blank(struct sim *sim, enum key_family family)
                                         .key_id = key->id,
                                         .name = "www",
                                         .rights = RIGHT_SIGN};
-    key->client_entry = client_entry_sign(&client, &sim->admin, &err);
-    sim_require(key->client_entry != NULL, &err);
+    key->client_entry = sim_sign(sim, client_entry_sign(&client, &sim->admin, &err));
     return key;
 }
 
@@ -128,7 +128,7 @@ static struct record *record_deal(struct sim *sim, const struct sim_key *key,
                                   .threshold = sharing->threshold,
                                   .public_key = buffer_span(&key->encoded)};
     (void)snprintf(described.name, sizeof(described.name), "%s", key->name);
-    struct entry *entry = key_entry_sign(&described, &sim->admin, &err);
+    struct entry *entry = sim_sign(sim, key_entry_sign(&described, &sim->admin, &err));
     const struct ledger_epoch *adopted = ledger_adopted(sim, &key->id);
     const struct record_fields fields = {
         .key_entry = entry,
@@ -138,7 +138,7 @@ static struct record *record_deal(struct sim *sim, const struct sim_key *key,
         .members = sharing->members,
         .commitments = sharing->commitments,
     };
-    struct record *record = entry != NULL ? record_build(&fields, &err) : NULL;
+    struct record *record = record_build(&fields, &err);
     sim_require(record != NULL, &err);
     free(entry);
     return record;
@@ -187,8 +187,8 @@ struct sim_key *sim_split(struct sim *sim, enum key_family family, unsigned thre
 void sim_delete(struct sim *sim, struct sim_key *key, node_set nodes)
 {
     struct error err;
-    struct entry *tombstone = tombstone_sign(&key->id, next_generation(sim), &sim->admin, &err);
-    sim_require(tombstone != NULL, &err);
+    struct entry *tombstone =
+        sim_sign(sim, tombstone_sign(&key->id, next_generation(sim), &sim->admin, &err));
     sim_trace(sim, "the admin deletes %s", key->name);
     key->deleted = true;
     sim_publish(sim, tombstone, nodes);

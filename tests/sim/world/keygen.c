@@ -1,6 +1,8 @@
 /* The admin's side of generating a key. */
 #include "world/keygen.h"
 
+#include "world/policy.h"
+
 #define ASKING_PATIENCE 15000
 #define ASKING_PERIOD 50
 
@@ -12,8 +14,7 @@ static struct sim_call *request(struct sim *sim, const struct sim_keygen *keygen
     put_u8(&body, CURVE_P256);
     put_u8(&body, keygen->threshold);
     put_u8(&body, leads);
-    struct sim_call *call =
-        sim_call(sim, &sim->admin.pin, node, MESSAGE_GENERATE, buffer_span(&body));
+    struct sim_call *call = sim_admin_call(sim, node, MESSAGE_GENERATE, buffer_span(&body));
     buffer_free(&body);
     return call;
 }
@@ -23,10 +24,7 @@ static bool await_commitments(struct sim *sim, struct sim_call *call, struct spa
                               struct error *err)
 {
     struct message reply;
-    SIM_RUN_UNTIL(sim, call->closed || call->reply_count > 0, SIM_ANSWER_PATIENCE);
-    if (call->reply_count == 0)
-        return FAIL(err, ERROR_UNREACHABLE, "a node does not answer");
-    if (!sim_await(sim, call, &reply, err))
+    if (!sim_admin_await(sim, call, &reply, err))
         return false;
     *commitments = get_blob(&reply.body);
     return message_done(&reply, err);

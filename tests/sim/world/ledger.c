@@ -82,7 +82,10 @@ static void read_disk(struct sim_host *host)
         read_name(host, &host->disk.names[i]);
     /* The owner, the roster and an unfinished file; for each key two entries and an adoption. */
     unsigned files = sim_disk_count(&host->disk, "");
-    if (files > 3 + sim->key_count * (3 + SHARE_FILES_MAX) || host->disk.count == SIM_NAMES_MAX)
+    /* With a policy: the chain, the link keys, and a page for each manifest. */
+    uint64_t of_policies = sim->chain.newest != NULL ? 2 + chain_version(&sim->chain) : 0;
+    if (files > 3 + of_policies + sim->key_count * (3 + SHARE_FILES_MAX) ||
+        host->disk.count == SIM_NAMES_MAX)
         sim_fail(sim, "n%u has piled up %u files", host->index, files);
     host->disk.changed = false;
 }

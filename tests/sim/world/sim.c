@@ -249,6 +249,8 @@ struct sim *sim_new(const struct sim_options *options)
         (void)snprintf(sim->host[i].address, ADDRESS_SIZE, "n%u.example:7411", i);
     }
     sim_require(identity_generate(&sim->admin, &err) && identity_generate(&sim->cron, &err), &err);
+    sim->chain.cluster = sim->admin.pin;
+    sim->admins[0] = sim->admin;
     sim->roster.cron = sim->cron.pin;
     sim_change_roster(sim, set_lowest(ALL_NODES, options->nodes), 0);
     FOR_EACH_NODE (i, sim->roster.nodes)
@@ -271,5 +273,6 @@ void sim_free(struct sim *sim)
     ledger_free(&sim->ledger);
     audit_free(&sim->audit);
     free(sim->roster_entry);
+    chain_free(&sim->chain);
     free(sim);
 }

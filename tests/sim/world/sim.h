@@ -23,6 +23,8 @@
 #include <stdio.h>
 
 #define SIM_KEYS_MAX 16
+#define SIM_ADMINS 6
+#define SIM_ISSUERS 2
 
 struct sim_options {
     uint64_t seed;
@@ -64,7 +66,10 @@ struct sim {
     struct audit audit;
 
     /* What the admin knows. */
-    struct identity admin;
+    struct identity admin; /* the first, whose pin is the cluster's id */
+    struct chain chain;
+    struct identity admins[SIM_ADMINS]; /* these two are drawn for the first policy */
+    struct identity issuers[SIM_ISSUERS];
     struct identity cron;
     struct roster roster;
     struct entry *roster_entry;
