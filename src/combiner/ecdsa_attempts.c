@@ -96,6 +96,24 @@ static void avoid(struct attempts *attempts, node_set nodes, node_set likeliest)
         attempts->avoided = choose_at_random(0, likeliest != 0 ? likeliest : nodes, 1);
 }
 
+/*
+ * A leader that cannot leave out every avoided node leaves out none, not even a silent one. So the
+ * signers that owe a late answer stay avoided, and mere suspects return until there are k nodes.
+ */
+static void keep_enough_signers(struct attempts *attempts)
+{
+    node_set overdue = 0;
+    for (const struct attempt *at = attempts->slot; at < attempts->slot + ATTEMPTS_MAX; at++)
+        overdue |= at->late ? at->ticket.signers & ~at->answered : 0;
+    node_set able = operation_alive(attempts->op) & ~overdue;
+    if (set_size(able) < attempts->op->threshold)
+        return;
+    attempts->avoided |= overdue;
+    attempts->avoided &=
+        ~choose_following(attempts_well_nodes(attempts), able & ~attempts->wrong,
+                          attempts->op->session->turn % MAX_NODES, attempts->op->threshold);
+}
+
 node_set attempts_waiting_for(const struct attempts *attempts)
 {
     node_set waiting = 0;
@@ -143,6 +161,7 @@ millis attempts_advance(struct attempts *attempts)
         }
         wake = attempt->late ? wake : earliest(wake, due);
     }
+    keep_enough_signers(attempts);
     return wake;
 }
 

@@ -6,7 +6,8 @@
 
 #include "combiner/operation.h"
 
-#define ATTEMPTS_MAX 4
+/* No two open attempts wait for the same node, so silent nodes cannot use up the slots. */
+#define ATTEMPTS_MAX MAX_NODES
 
 struct attempt {
     struct ticket ticket; /* void if the slot is free */
