@@ -1,6 +1,7 @@
 #include "combiner/core.h"
 
 #include "combiner/gather.h"
+#include "combiner/policy_sync.h"
 #include "crypto/random.h"
 
 #include <stdlib.h>
@@ -62,7 +63,7 @@ static void hang_up(struct link_set *links, node_set nodes)
 static void follow_roster(struct link_set *links)
 {
     struct key_operation *op = NULL;
-    node_set changed = node_health_copy_roster(links->health, &links->roster);
+    node_set changed = node_health_copy_roster(links->health, &links->roster, &links->roster_hash);
     hang_up(links, changed);
     TAILQ_FOREACH (op, &links->operations, in_flight) {
         op->failed &= ~changed;
@@ -105,8 +106,9 @@ void core_connected(struct link_set *links, unsigned node)
         links->link[node].state = SHARED_LINK_HANDSHAKING;
 }
 
-void core_opened(struct link_set *links, unsigned node, const struct id *pin)
+void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool knows_policies)
 {
+    links->link[node].knows_policies = knows_policies;
     links->link[node].state = SHARED_LINK_OPEN;
     links->link[node].is_pinned = id_equal(pin, &links->roster.node[node].pin);
 }
@@ -131,10 +133,20 @@ void core_closed(struct link_set *links, unsigned node, const struct error *why,
 static bool take_roster(struct link_set *links, unsigned node, struct message *reply,
                         struct error *err)
 {
-    struct key_operation *op = NULL;
-    bool ok = message_is_granted(reply, err);
+    struct shared_link *link = &links->link[node];
+    if (!message_is_granted(reply, err))
+        return link->is_probe_empty;
     struct span roster = get_blob(&reply->body);
-    ok = ok && message_done(reply, err) && node_health_offer_roster(links->health, roster, err);
+    return message_done(reply, err) &&
+           node_health_offer_roster(links->health, roster, &link->has_newer_roster, err);
+}
+
+static bool take_probe_reply(struct link_set *links, unsigned node, struct message *reply,
+                             struct error *err)
+{
+    struct key_operation *op = NULL;
+    bool ok = links->link[node].knows_policies ? policy_sync_take(links, node, reply, err)
+                                               : take_roster(links, node, reply, err);
     /* If that roster changes this node's pin, follow_roster forgets the failure. */
     if (!links->link[node].is_pinned)
         return FAIL(err, ERROR_WRONG_PEER, "its key is not the one in the roster");
@@ -165,7 +177,8 @@ static bool take_answer(struct key_operation *op, unsigned node, struct message 
     op->quickest_answer = earliest(op->quickest_answer, op->links->now - op->asked_at[node]);
     op->why[node].code = ERROR_NONE;
     return message_done(reply, err) &&
-           node_health_offer_roster(op->links->health, use.newer_roster, err) &&
+           node_health_offer_roster(op->links->health, use.newer_roster,
+                                    &op->links->link[node].has_newer_roster, err) &&
            gather_of(op->session->key)->take_reply(op, node, &use, err);
 }
 
@@ -181,33 +194,49 @@ static void fail_node(struct link_set *links, unsigned node, const struct key_op
     blame(links, node, why->code);
 }
 
-void core_receive(struct link_set *links, unsigned node, struct span message, millis now)
+static void take_reply(struct link_set *links, unsigned node, struct message *reply)
 {
+    const struct shared_link *link = &links->link[node];
     struct key_operation *op = NULL;
-    struct message reply;
     struct error why;
-    links->now = now;
-    bool ok = message_parse(message, &reply, &why);
-    /* A refusal without a tag is the node's reason for hanging up. */
-    if (ok && reply.kind == KIND_REFUSAL && reply.tag == 0 && !message_is_granted(&reply, &why)) {
-        struct error closing;
-        error_set(&closing, ERROR_UNREACHABLE, "%.119s", why.text);
-        core_closed(links, node, &closing, now);
-        return;
-    }
-    bool is_reply = ok && (link_set_match(links, node, reply.tag, &op) ||
-                           FAIL(&why, ERROR_MALFORMED, "it sent a reply that was not asked for"));
-    ok = is_reply;
+    bool is_probe = reply->tag == link->probe_tag;
+    bool ok = link_set_match(links, node, reply->tag, &op) ||
+              FAIL(&why, ERROR_MALFORMED, "it sent a reply that was not asked for");
     if (op != NULL)
-        ok = take_answer(op, node, &reply, &why);
-    else if (ok && (reply.type == MESSAGE_ROSTER || !links->link[node].is_pinned))
-        ok = take_roster(links, node, &reply, &why);
+        ok = take_answer(op, node, reply, &why);
+    else if (ok && is_probe)
+        ok = take_probe_reply(links, node, reply, &why);
     if (ok)
         return;
     fail_node(links, node, op, &why);
-    /* The link is still usable after a refusal, but perhaps not after anything else. */
-    if (!is_reply || why.code == ERROR_MALFORMED || !links->link[node].is_pinned)
+    /*
+     * The link is still usable after a refusal, but perhaps not after anything else. A peer with
+     * the wrong key may be supplying the policies that make it the right one.
+     */
+    if (why.code == ERROR_MALFORMED || (!link->is_pinned && link->policy_tag == 0))
         hang_up(links, node_bit(node));
+}
+
+void core_receive(struct link_set *links, unsigned node, struct span message, millis now)
+{
+    struct shared_link *link = &links->link[node];
+    struct message reply;
+    struct error why;
+    links->now = now;
+    if (!message_parse(message, &reply, &why)) {
+        fail_node(links, node, NULL, &why);
+        hang_up(links, node_bit(node));
+    } else if (reply.kind == KIND_REFUSAL && reply.tag == 0 && !message_is_granted(&reply, &why)) {
+        /* A refusal without a tag is the node's reason for hanging up. */
+        struct error closing;
+        error_set(&closing, ERROR_UNREACHABLE, "%.119s", why.text);
+        core_closed(links, node, &closing, now);
+    } else if (link->policy_tag != 0 && reply.tag == link->policy_tag) {
+        link->policy_tag = 0;
+        (void)policy_sync_take(links, node, &reply, &why);
+    } else {
+        take_reply(links, node, &reply);
+    }
 }
 
 /* When a link that makes no progress is dropped, to be dialled again. */

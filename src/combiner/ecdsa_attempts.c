@@ -18,11 +18,19 @@ node_set attempts_tickets_within(const struct attempts *attempts, node_set signe
     return leaders;
 }
 
+node_set attempts_unknown_signers(const struct attempts *attempts)
+{
+    node_set signers = 0;
+    FOR_EACH_NODE (i, operation_nodes(attempts->op))
+        signers |= attempts->op->session->tickets[i].signers;
+    return signers & ALL_NODES & ~operation_nodes(attempts->op);
+}
+
 static struct use_request request_for(const struct attempts *attempts)
 {
+    node_set nodes = operation_nodes(attempts->op) | attempts_unknown_signers(attempts);
     return (struct use_request){.request.operation = OPERATION_SIGN_ECDSA,
-                                .avoid =
-                                    operation_nodes(attempts->op) & ~attempts_well_nodes(attempts)};
+                                .avoid = nodes & ~attempts_well_nodes(attempts)};
 }
 
 void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)

@@ -49,5 +49,7 @@ void attempts_take_reply(struct attempts *attempts, unsigned node, struct span r
 node_set attempts_well_nodes(const struct attempts *attempts);
 /* The leaders whose held ticket has only these signers. */
 node_set attempts_tickets_within(const struct attempts *attempts, node_set signers);
+/* The signers of held tickets that are not in the roster. */
+node_set attempts_unknown_signers(const struct attempts *attempts);
 void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader);
 void attempts_free(struct attempts *attempts);

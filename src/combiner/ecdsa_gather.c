@@ -5,6 +5,7 @@
 #include "combiner/conclude.h"
 #include "combiner/ecdsa_attempts.h"
 #include "combiner/gather.h"
+#include "combiner/policy_sync.h"
 #include "crypto/context.h"
 
 #define WRONG_SIGNATURES_MAX 64
@@ -183,6 +184,7 @@ static bool is_hopeless(const struct signing *signing)
 {
     const struct key_operation *op = signing->attempts.op;
     return are_too_few(op) && !attempts_may_borrow(&signing->attempts) &&
+           policy_sync_pending(op->links) == 0 &&
            set_within(operation_alive(op),
                       op->replied | (signing->asked_for_roster & operation_ready(op)));
 }
@@ -201,14 +203,25 @@ static bool is_over(const struct signing *signing)
     const struct attempts *attempts = &signing->attempts;
     if (attempts->right != 0)
         return leaders_of_interest(signing) == 0 &&
-               (!attempts->op->asks_all || attempts_waiting_for(attempts) == 0);
+               (!attempts->op->asks_all ||
+                (attempts_waiting_for(attempts) | policy_sync_pending(attempts->op->links)) == 0);
     return is_hopeless(signing) || is_over_rate(signing) ||
            attempts->wrong_count >= WRONG_SIGNATURES_MAX;
+}
+
+static bool may_need_newer_roster(const struct attempts *attempts)
+{
+    const struct key_operation *op = attempts->op;
+    return (attempts->right == 0 || op->asks_all) &&
+           (operation_should_widen(op, attempts_well_nodes(attempts)) ||
+            attempts_unknown_signers(attempts) != 0);
 }
 
 static millis advance(struct key_operation *op)
 {
     struct signing *signing = op->state;
+    if (may_need_newer_roster(&signing->attempts))
+        operation_seek_roster(op);
     if (is_over(signing))
         return NEVER;
     millis wake = send_requests(signing);

@@ -43,19 +43,25 @@ bool link_set_can_send(const struct link_set *links, unsigned node)
            link->sent_count < links->window;
 }
 
+uint32_t link_set_next_tag(struct link_set *links)
+{
+    links->last_tag = links->last_tag % UINT32_MAX + 1;
+    return links->last_tag;
+}
+
 static struct buffer begin_request(struct link_set *links, unsigned node, enum message_type type,
                                    struct key_operation *op)
 {
     struct sent_request **last = &links->link[node].sent;
     while (*last != NULL)
         last = &(*last)->next;
-    links->last_tag = links->last_tag % UINT32_MAX + 1;
+    uint32_t tag = link_set_next_tag(links);
     links->link[node].sent_count++;
     *last = malloc(sizeof(**last));
     if (*last != NULL)
-        **last = (struct sent_request){.tag = links->last_tag, .sent_at = links->now, .op = op};
+        **last = (struct sent_request){.tag = tag, .sent_at = links->now, .op = op};
     struct buffer out = {.failed = *last == NULL};
-    put_request_header(&out, type, links->last_tag);
+    put_request_header(&out, type, tag);
     return out;
 }
 
@@ -69,9 +75,14 @@ void link_set_ask(struct link_set *links, unsigned node, struct key_operation *o
 
 void link_set_probe(struct link_set *links, unsigned node)
 {
-    struct buffer out = begin_request(links, node, MESSAGE_ROSTER, NULL);
-    links->link[node].probe_tag = links->last_tag;
-    node_health_put_roster(links->health, &out);
+    struct shared_link *link = &links->link[node];
+    struct buffer out =
+        begin_request(links, node, link->knows_policies ? MESSAGE_POLICY : MESSAGE_ROSTER, NULL);
+    link->probe_tag = links->last_tag;
+    if (link->knows_policies)
+        link->asked_version = node_health_put_exchange(links->health, true, &out);
+    else
+        link->is_probe_empty = !node_health_put_roster(links->health, &out);
     links->network.send(links->network.context, node, &out);
 }
 

@@ -44,7 +44,15 @@ struct shared_link {
     bool is_pinned;            /* the peer proved the key that the roster gives it */
     struct sent_request *sent; /* oldest first */
     unsigned sent_count;
-    uint32_t probe_tag; /* 0 unless a probe is out */
+    uint32_t probe_tag;  /* 0 unless a probe is out */
+    bool is_probe_empty; /* it had no roster that the node could read, so a refusal will do */
+
+    /* For policy_sync.h. */
+    bool knows_policies;
+    bool has_newer_roster;  /* which cannot be verified without more policies */
+    uint32_t policy_tag;    /* 0 unless a request is out */
+    uint64_t asked_version; /* this side's, when it last asked */
+    millis policy_due_at;
 };
 
 /* Set the first four fields and leave the rest zero. */
@@ -56,6 +64,7 @@ struct link_set {
 
     millis now;
     struct roster roster; /* what the links were dialled by */
+    struct id roster_hash;
     struct shared_link link[NODE_SLOTS];
     uint32_t last_tag;
     TAILQ_HEAD(, key_operation) operations; /* in flight, oldest first */
@@ -68,6 +77,7 @@ void link_set_close(struct link_set *links, node_set nodes);
 /* Whether the link is open, is not being probed, and has room in its window. */
 bool link_set_can_send(const struct link_set *links, unsigned node);
 
+uint32_t link_set_next_tag(struct link_set *links);
 void link_set_ask(struct link_set *links, unsigned node, struct key_operation *op,
                   const struct use_request *use);
 /* Offers the roster. A peer with the wrong key is sent only this, as it may have a newer roster. */

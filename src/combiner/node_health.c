@@ -2,7 +2,6 @@
 
 #include "protocol/node_choice.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define BACKOFF_MIN 250
@@ -26,17 +25,16 @@ bool node_health_init(struct node_health *health, const struct credentials *cred
 {
     *health = (struct node_health){
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .roster_entry = entry_parse(credentials->roster_entry->encoded, err),
         .roster = credentials->roster,
+        .roster_hash = credentials->roster_entry->hash,
         .timed_out_at = NEVER,
     };
-    return health->roster_entry != NULL && chain_copy(&health->chain, &credentials->chain, err);
+    return trust_init(&health->trust, credentials, err);
 }
 
 void node_health_destroy(struct node_health *health)
 {
-    free(health->roster_entry);
-    chain_free(&health->chain);
+    trust_free(&health->trust);
     (void)pthread_mutex_destroy(&health->lock);
 }
 
@@ -58,49 +56,74 @@ struct node_snapshot node_health_snapshot(struct node_health *health, millis now
     return snapshot;
 }
 
-node_set node_health_copy_roster(struct node_health *health, struct roster *copy)
+node_set node_health_copy_roster(struct node_health *health, struct roster *copy, struct id *hash)
 {
     node_set changed = 0;
     lock(health);
-    if (copy->nodes == 0 || copy->generation != health->roster.generation) {
+    if (id_compare_var(hash, &health->roster_hash) != 0) {
         changed = roster_difference(copy, &health->roster);
         *copy = health->roster;
+        *hash = health->roster_hash;
     }
     unlock(health);
     return changed;
 }
 
-void node_health_put_roster(struct node_health *health, struct buffer *out)
+bool node_health_put_roster(struct node_health *health, struct buffer *out)
 {
     lock(health);
-    put_blob(out, health->roster_entry->encoded);
+    const struct entry *roster = health->trust.roster_entry;
+    bool is_readable = roster->origin.signer == SIGNER_FIRST_ADMIN;
+    put_blob(out, is_readable ? roster->encoded : NO_BYTES);
     unlock(health);
+    return is_readable;
+}
+
+uint64_t node_health_put_exchange(struct node_health *health, bool with_roster, struct buffer *out)
+{
+    const struct trust *trust = &health->trust;
+    lock(health);
+    uint64_t version = chain_version(&trust->chain);
+    put_policy_exchange(out, &trust->chain, version,
+                        with_roster && !trust->is_roster_due ? trust->roster_entry->encoded
+                                                             : NO_BYTES);
+    unlock(health);
+    return version;
 }
 
 /* A node that kept its address keeps what that resolved to, which matters inside a chroot. */
-static void forget_changed_nodes(struct node_health *health, const struct roster *before)
+static void follow_trust(struct node_health *health)
 {
-    FOR_EACH_NODE (i, roster_difference(before, &health->roster)) {
+    const struct trust *trust = &health->trust;
+    FOR_EACH_NODE (i, roster_difference(&health->roster, &trust->roster)) {
         health->avoided &= ~node_bit(i);
-        if (strcmp(before->node[i].address, health->roster.node[i].address) != 0)
+        if (strcmp(health->roster.node[i].address, trust->roster.node[i].address) != 0)
             health->node[i] = (struct node_status){0};
     }
+    health->roster = trust->roster;
+    health->roster_hash = trust->roster_entry->hash;
 }
 
-bool node_health_offer_roster(struct node_health *health, struct span offered, struct error *err)
+bool node_health_offer_roster(struct node_health *health, struct span offered, bool *is_foreign,
+                              struct error *err)
 {
     if (offered.len == 0)
         return true;
-    struct roster *before = malloc(sizeof(*before));
-    if (before == NULL)
-        return FAIL_MEMORY(err);
     lock(health);
-    *before = health->roster;
-    bool ok =
-        roster_upgrade(&health->roster, &health->roster_entry, offered, &health->chain, NULL, err);
-    forget_changed_nodes(health, before);
+    bool ok = trust_offer_roster(&health->trust, offered, is_foreign, err);
+    follow_trust(health);
     unlock(health);
-    free(before);
+    return ok;
+}
+
+bool node_health_take_exchange(struct node_health *health, const struct policy_exchange *theirs,
+                               uint64_t *version, struct error *err)
+{
+    lock(health);
+    bool ok = trust_take_exchange(&health->trust, theirs, err);
+    *version = chain_version(&health->trust.chain);
+    follow_trust(health);
+    unlock(health);
     return ok;
 }
 

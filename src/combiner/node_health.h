@@ -6,8 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "config/authority.h"
-#include "config/role_file.h"
+#include "combiner/trust.h"
 #include "link/endpoints.h"
 
 #include <pthread.h>
@@ -22,9 +21,9 @@ struct node_status {
 
 struct node_health {
     pthread_mutex_t lock;
-    struct chain chain;
-    struct entry *roster_entry;
-    struct roster roster;
+    struct trust trust;
+    struct roster roster; /* the one that `node` describes, and between calls also trust's */
+    struct id roster_hash;
     struct node_status node[NODE_SLOTS];
     node_set avoided;
     millis timed_out_at;  /* when the last operation ended, if it timed out; else NEVER */
@@ -48,11 +47,19 @@ MUST_USE bool node_health_init(struct node_health *health, const struct credenti
 void node_health_destroy(struct node_health *health);
 
 struct node_snapshot node_health_snapshot(struct node_health *health, millis now);
-/* Brings a copy of the roster up to date. Returns the nodes that changed. */
-node_set node_health_copy_roster(struct node_health *health, struct roster *copy);
-void node_health_put_roster(struct node_health *health, struct buffer *out);
+/* Brings a copy of the roster, and of its hash, up to date. Returns the nodes that changed. */
+node_set node_health_copy_roster(struct node_health *health, struct roster *copy, struct id *hash);
+/* For a node that knows no policies. If it could not read the roster, an empty blob and false. */
+bool node_health_put_roster(struct node_health *health, struct buffer *out);
+/* The body of a MESSAGE_POLICY. Returns the version that it states. */
+uint64_t node_health_put_exchange(struct node_health *health, bool with_roster, struct buffer *out);
+/* As in trust.h. `version` is the policy's afterwards. */
 MUST_USE bool node_health_offer_roster(struct node_health *health, struct span offered,
-                                       struct error *err);
+                                       bool *is_foreign, struct error *err);
+MUST_USE bool node_health_take_exchange(struct node_health *health,
+                                        const struct policy_exchange *theirs, uint64_t *version,
+                                        struct error *err);
+
 /* Gives the node's addresses. False if they have failed, and its name is due for a look-up. */
 MUST_USE bool node_health_locate(struct node_health *health, unsigned node, millis now,
                                  struct endpoints *endpoints);

@@ -1,5 +1,6 @@
 #include "combiner/operation.h"
 
+#include "combiner/policy_sync.h"
 #include "protocol/token_bucket.h"
 
 /*
@@ -52,6 +53,16 @@ void operation_probe(struct key_operation *op, unsigned node)
     op->health.to_probe &= ~node_bit(node);
 }
 
+void operation_seek_roster(struct key_operation *op)
+{
+    FOR_EACH_NODE (i, operation_nodes(op) & ~op->asked_for_policies) {
+        if (!op->links->link[i].has_newer_roster)
+            continue;
+        policy_sync_ask(op->links, i);
+        op->asked_for_policies |= node_bit(i);
+    }
+}
+
 void operation_connect(struct key_operation *op, node_set wanted)
 {
     node_set to_probe = op->health.to_probe;
@@ -74,6 +85,9 @@ void operation_ask(struct key_operation *op, unsigned node, struct use_request *
     link_set_ask(op->links, node, op, use);
     op->asked |= node_bit(node);
     op->asked_at[node] = op->links->now;
+    /* A process that signs again is likely to stay, and must hear of retired admins. */
+    if (op->session->used)
+        policy_sync_ask_if_due(op->links, node);
 }
 
 void operation_borrow(struct key_operation *op, node_set nodes)

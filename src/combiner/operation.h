@@ -46,7 +46,8 @@ struct key_operation {
     node_set over_rate; /* those of them that refused for the rate, and may yet lend a use */
     node_set borrowing; /* are asked to lend one */
     node_set old_links; /* older than the operation, so they may have died unnoticed */
-    bool saw_failure;   /* a node that was thought well has failed or is not ready */
+    node_set asked_for_policies;
+    bool saw_failure; /* a node that was thought well has failed or is not ready */
     millis asked_at[NODE_SLOTS];
     millis not_before[NODE_SLOTS];
     struct error why[NODE_SLOTS]; /* the last thing that went wrong with each node */
@@ -72,6 +73,11 @@ bool operation_should_widen(const struct key_operation *op, node_set well);
 void operation_connect(struct key_operation *op, node_set wanted);
 /* Asks a ready node for a newer roster. It is ready again once it has answered. */
 void operation_probe(struct key_operation *op, unsigned node);
+/*
+ * For when the roster may be what stands in the way. Asks the nodes that have shown a newer one for
+ * the policies that verify it, once each. The operation should then wait for policy_sync_pending.
+ */
+void operation_seek_roster(struct key_operation *op);
 /* Fills in what every request has in common. */
 void operation_ask(struct key_operation *op, unsigned node, struct use_request *use);
 /*

@@ -5,6 +5,7 @@
 #include "combiner/gather.h"
 
 #include "combiner/conclude.h"
+#include "combiner/policy_sync.h"
 #include "combiner/rsa_answers.h"
 #include "crypto/context.h"
 #include "crypto/rsa/blind.h"
@@ -96,6 +97,7 @@ static void ask_remaining_nodes(struct key_operation *op)
 {
     ask_each(op, operation_ready(op) & ~op->replied);
     operation_connect(op, ALL_NODES);
+    operation_seek_roster(op);
 }
 
 /* Answers for different epochs mean that a reshare is under way, or was cut short. */
@@ -161,8 +163,8 @@ static millis send_requests(struct key_operation *op)
         return NEVER;
     if (state->answers.winner == NULL)
         ask_for_other_epochs(op);
-    return (unheard | op->asked | busy_nodes(op)) != 0 ? op->started + op->links->options.timeout
-                                                       : NEVER;
+    node_set awaited = unheard | op->asked | busy_nodes(op) | policy_sync_pending(op->links);
+    return awaited != 0 ? op->started + op->links->options.timeout : NEVER;
 }
 
 static millis advance(struct key_operation *op)

@@ -7,8 +7,16 @@
 
 #include "link/link.h"
 #include "world/client.h"
+#include "world/policy.h"
 
 #define TIMEOUT 500
+
+/* What the nodes have and the key file lacks. */
+enum {
+    NEWER_ROSTER = 1,
+    NEWER_POLICIES = 2,
+    NEWS_COUNT = 4
+};
 
 static struct sim_client *client;
 static struct edits edits;
@@ -73,7 +81,10 @@ bool fuzz_one(struct span input)
     struct reader in = reader_of(input);
     struct sim *sim = fuzz_cluster(get_u8(&in) % KEY_KIND_COUNT);
     client = sim_client_new(sim, (struct combiner_options){TIMEOUT, TIMEOUT / 10});
-    if (get_u8(&in) % 2 != 0) { /* the nodes have a newer roster */
+    unsigned news = get_u8(&in);
+    for (unsigned n = 0; (news & NEWER_POLICIES) != 0 && n < 2; n++)
+        sim_set_policy(sim, (struct sim_policy){.admins = 0x6, .quorum = 2}, sim->roster.nodes);
+    if ((news & NEWER_ROSTER) != 0) {
         sim_change_roster(sim, 0, 0);
         sim_publish(sim, sim->roster_entry, sim->roster.nodes);
     }
@@ -90,10 +101,10 @@ bool fuzz_one(struct span input)
 
 void fuzz_make_seeds(void)
 {
-    for (unsigned n = 0; n < 2 * KEY_KIND_COUNT; n++) {
+    for (unsigned n = 0; n < NEWS_COUNT * KEY_KIND_COUNT; n++) {
         struct buffer input = {0};
-        put_u8(&input, n / 2);
-        put_u8(&input, n % 2);
+        put_u8(&input, n / NEWS_COUNT);
+        put_u8(&input, n % NEWS_COUNT);
         put_idle_edits(&input, 1);
         fuzz_seed(&input);
     }

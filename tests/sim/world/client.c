@@ -85,7 +85,7 @@ struct sim_client *sim_client_new(struct sim *sim, struct combiner_options optio
     struct error err;
     struct sim_client *client = sim_allocate(sizeof(*client));
     const struct credentials credentials = {
-        .chain.cluster = sim->admin.pin, .roster = sim->roster, .roster_entry = sim->roster_entry};
+        .chain = sim->chain, .roster = sim->roster, .roster_entry = sim->roster_entry};
     sim_require(node_health_init(&client->health, &credentials, &err), &err);
     client->sim = sim;
     client->links = (struct link_set){.health = &client->health,
@@ -176,7 +176,8 @@ static bool deliver_from(struct sim_client *client, unsigned node, unsigned file
         if (!is_handshake)
             core_receive(&client->links, node, message, now);
         else if (file == 0)
-            core_opened(&client->links, node, &client->sim->host[node].credentials.identity.pin);
+            core_opened(&client->links, node, &client->sim->host[node].credentials.identity.pin,
+                        !set_has(client->released, node));
     } else if (link->is_refused || (call != NULL && call->closed)) {
         core_closed(&client->links, node, &closed, now);
     } else if (link->is_resolving) {

@@ -41,6 +41,7 @@ struct sim_client {
     /* Faults, for new links. */
     node_set refusing;
     node_set silent;
+    node_set released; /* it takes them for nodes that know no policies */
 
     unsigned in_flight;
     unsigned signatures;
@@ -49,7 +50,7 @@ struct sim_client {
     struct error err;      /* of the last operation that failed */
 };
 
-/* It knows the admin's present roster. */
+/* It knows the admins' present policy and roster. */
 struct sim_client *sim_client_new(struct sim *sim, struct combiner_options options);
 /* Cancels what is in flight. */
 void sim_client_free(struct sim_client *client);

@@ -1,0 +1,53 @@
+#include "combiner/policy_sync.h"
+
+/* A policy that keeps the roster shows in no answer, so a process that stays has to ask. */
+#define ROUTINE_PAUSE 60000
+/* A liar can offer a roster with every answer. */
+#define NEWER_ROSTER_PAUSE 1000
+
+void policy_sync_ask(struct link_set *links, unsigned node)
+{
+    struct shared_link *link = &links->link[node];
+    if (!link->knows_policies || link->policy_tag != 0)
+        return;
+    struct buffer out = {0};
+    link->policy_tag = link_set_next_tag(links);
+    link->policy_due_at = links->now + ROUTINE_PAUSE;
+    link->has_newer_roster = false;
+    put_request_header(&out, MESSAGE_POLICY, link->policy_tag);
+    link->asked_version = node_health_put_exchange(links->health, false, &out);
+    links->network.send(links->network.context, node, &out);
+}
+
+void policy_sync_ask_if_due(struct link_set *links, unsigned node)
+{
+    const struct shared_link *link = &links->link[node];
+    millis sooner = link->has_newer_roster ? ROUTINE_PAUSE - NEWER_ROSTER_PAUSE : 0;
+    if (links->now + sooner >= link->policy_due_at)
+        policy_sync_ask(links, node);
+}
+
+node_set policy_sync_pending(const struct link_set *links)
+{
+    node_set pending = 0;
+    FOR_EACH_NODE (i, links->roster.nodes)
+        pending |= links->link[i].policy_tag != 0 ? node_bit(i) : 0;
+    return pending;
+}
+
+/* The chain may also have grown through another link, whose reply had the same policy. */
+bool policy_sync_take(struct link_set *links, unsigned node, struct message *reply,
+                      struct error *err)
+{
+    struct policy_exchange theirs;
+    uint64_t version = 0;
+    if (!message_is_granted(reply, err))
+        return false;
+    get_policy_exchange(&reply->body, &theirs);
+    if (!message_done(reply, err) ||
+        !node_health_take_exchange(links->health, &theirs, &version, err))
+        return false;
+    if (version > links->link[node].asked_version && version < theirs.head.version)
+        policy_sync_ask(links, node);
+    return true;
+}
