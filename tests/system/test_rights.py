@@ -10,13 +10,15 @@ from harness.nginx import Nginx
 from harness.wire import Type
 
 NOTICES = {Type.HINT: "may not hint", Type.RUN: "may not take part in a run"}
+SELF_PROVING = {Type.POLICY, Type.PROPOSE}  # what they carry may make their sender known
+READING = {Type.ROSTER, Type.POLL, Type.FETCH, Type.MANIFEST, *SELF_PROVING}
 ALLOWED = {
-    "admin": set(Type) - {Type.HELLO, *NOTICES},
-    "cron": {Type.ROSTER, Type.POLL, Type.RESHARE, Type.HISTORY},
-    "node": {Type.ROSTER, Type.POLL, Type.FETCH, Type.HELLO, *NOTICES},
-    "client": {Type.ROSTER, Type.USE},
-    "revoked": set(),
-    "stranger": set(),
+    "admin": set(Type) - {Type.HELLO, Type.LINK_KEY, *NOTICES},
+    "cron": {*READING, Type.RESHARE, Type.HISTORY, Type.BACKUP},
+    "node": {*READING, Type.HELLO, Type.LINK_KEY, *NOTICES},
+    "client": {Type.ROSTER, Type.USE, *SELF_PROVING},
+    "revoked": SELF_PROVING,
+    "stranger": SELF_PROVING,
 }
 
 

@@ -21,6 +21,7 @@ from .node import Node
 
 HEADER = struct.Struct(">BBBI")  # format, type, kind, tag
 FORMAT = 1
+PROTOCOL = "hermes/2"  # in ALPN, of a peer that knows policies
 KIND_REQUEST, KIND_REPLY, KIND_REFUSAL = range(3)
 ERROR_MALFORMED = 2
 ERROR_VERSION = 3
@@ -32,12 +33,14 @@ ERROR_RATE = 20
 EMPTY_BLOB = bytes(4)
 
 Type = enum.IntEnum(
-    "Type", "ROSTER USE POLL FETCH HINT LOCK STORE DEAL HELLO RESHARE PERMIT RUN GENERATE HISTORY"
+    "Type",
+    "ROSTER USE POLL FETCH HINT LOCK STORE DEAL HELLO RESHARE PERMIT RUN GENERATE HISTORY "
+    "POLICY PROPOSE MANIFEST QUORUM LINK_KEY BACKUP",
 )
 Answers = dict[Type, Callable[[bytes], bytes]]
 
 
-def _tls_as(lab: Lab, role_file: Path, server: bool) -> ssl.SSLContext:
+def _tls_as(lab: Lab, role_file: Path, server: bool, knows_policies: bool) -> ssl.SSLContext:
     key = Ed25519PrivateKey.from_private_bytes(files.seed_of(role_file))
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
     date = datetime.datetime(2020, 1, 1, tzinfo=datetime.timezone.utc)
@@ -48,6 +51,8 @@ def _tls_as(lab: Lab, role_file: Path, server: bool) -> ssl.SSLContext:
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
     context.load_cert_chain(lab.file("tls.pem", cert.public_bytes(pem) + secret))
+    if knows_policies:
+        context.set_alpn_protocols([PROTOCOL])
     return context
 
 
@@ -72,9 +77,9 @@ class Reply(NamedTuple):
 class Caller(ExitStack):
     """A link to a node, with the key of a role file or key file."""
 
-    def __init__(self, node: Node, role_file: Path) -> None:
+    def __init__(self, node: Node, role_file: Path, knows_policies: bool = False) -> None:
         super().__init__()
-        context = _tls_as(node.lab, role_file, server=False)
+        context = _tls_as(node.lab, role_file, server=False, knows_policies=knows_policies)
         plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.link = self.enter_context(context.wrap_socket(plain))
@@ -111,10 +116,16 @@ class Listener:
     back. `answers` turns the bodies of other requests into replies. At any other it hangs up.
     """
 
-    def __init__(self, node: Node, role_file: Path, answers: Optional[Answers] = None) -> None:
+    def __init__(
+        self,
+        node: Node,
+        role_file: Path,
+        answers: Optional[Answers] = None,
+        knows_policies: bool = False,
+    ) -> None:
         self.heard: list[Type] = []
         self._answers: Answers = {Type.ROSTER: lambda _: EMPTY_BLOB, **(answers or {})}
-        self._tls = _tls_as(node.lab, role_file, server=True)
+        self._tls = _tls_as(node.lab, role_file, server=True, knows_policies=knows_policies)
         self._socket = socket.create_server((ports.HOST, node.port))
 
     def __enter__(self) -> "Listener":
