@@ -53,8 +53,6 @@ void put_generate_request(struct buffer *out, const struct generate_request *gen
     put_u8(out, generate->curve);
     put_u8(out, generate->threshold);
     put_u8(out, generate->leads);
-    if (!id_is_zero(&generate->nonce))
-        put_id(out, &generate->nonce);
 }
 
 void get_generate_request(struct reader *in, struct generate_request *generate)
@@ -63,7 +61,6 @@ void get_generate_request(struct reader *in, struct generate_request *generate)
     generate->curve = (enum curve_id)get_u8(in);
     generate->threshold = get_u8(in);
     generate->leads = get_bool(in);
-    generate->nonce = in->rest.len == ID_LEN ? get_id(in) : (struct id){0};
 }
 
 void put_reshare_reply(struct buffer *out, const struct reshare_reply *reply)

@@ -21,13 +21,15 @@ struct permit_request {
     struct span key_ids;
 };
 
-/* MESSAGE_GENERATE. The reply is a blob of the commitments, empty until they are known. */
+/*
+ * MESSAGE_GENERATE. An issuer appends the key's nonce with put_id. The reply is a blob of the
+ * commitments, empty until they are known.
+ */
 struct generate_request {
     struct id key_id;
     enum curve_id curve;
     unsigned threshold;
     bool leads;
-    struct id nonce; /* an issuer's, from which the id follows; zero is not sent */
 };
 
 /* Each key of a MESSAGE_RESHARE gets a reply of its own, unless the whole request is refused. */

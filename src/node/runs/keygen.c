@@ -148,9 +148,9 @@ static bool read_request(struct node *node, struct inbound_request *call, struct
                                       .threshold = request.threshold,
                                       .members = node->ring.roster.nodes}};
     *leads = request.leads;
-    reader_require(&call->message.body, call->role == ROLE_ISSUER || id_is_zero(&request.nonce));
+    struct id nonce = call->role == ROLE_ISSUER ? get_id(&call->message.body) : (struct id){0};
     return message_done(&call->message, err) &&
-           rights_check_generation(node, call, &request.key_id, &request.nonce, err) &&
+           rights_check_generation(node, call, &request.key_id, &nonce, err) &&
            (asked->plan.curve != NULL ||
             FAIL(err, ERROR_UNSUPPORTED, "it does not know the curve")) &&
            scheme_check_ecdsa(set_size(asked->plan.members), asked->plan.threshold, err) &&
