@@ -14,6 +14,7 @@
 
 #include <openssl/ssl.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 struct daemon {
     struct credentials credentials;
@@ -74,6 +75,7 @@ static bool load_identity(struct daemon *daemon, const char *path, struct error 
 
 struct loading {
     struct daemon *daemon;
+    const struct daemon_options *options;
     struct error *err;
     bool ok;
 };
@@ -83,12 +85,43 @@ static bool heap_is_half_full(void)
     return heap_used() > heap_size() / 2;
 }
 
+static bool load_state_key(const char *path, struct state_key **key, struct error *err)
+{
+    if (path != NULL && file_is_exposed(path))
+        log_line(LOG_LEVEL_WARNING, FILE_EXPOSED_WARNING, path);
+    return path == NULL || (*key = state_key_load(path, err)) != NULL;
+}
+
+static void load_state_keys(void *context)
+{
+    struct loading *loading = context;
+    const struct daemon_options *options = loading->options;
+    struct state_keys *keys = &loading->daemon->store.keys;
+    loading->ok = load_state_key(options->state_key, options->unseal ? &keys->old : &keys->current,
+                                 loading->err) &&
+                  load_state_key(options->old_state_key, &keys->old, loading->err);
+}
+
+static void log_sealing(const struct daemon_options *options)
+{
+    struct stat key;
+    struct stat state;
+    log_line(LOG_LEVEL_EVENT, "the state directory is %s", options->unseal ? "unsealed" : "sealed");
+    if (!options->unseal && stat(options->state_key, &key) == 0 &&
+        stat(options->state_directory, &state) == 0 && key.st_dev == state.st_dev)
+        log_line(LOG_LEVEL_WARNING,
+                 "the state key %s is on the same filesystem as the shares, so a copy of the disk "
+                 "has both; use a systemd credential or a secret mount",
+                 options->state_key);
+}
+
 static void load_node(void *context)
 {
     struct loading *loading = context;
     struct daemon *daemon = loading->daemon;
     struct node_network network = threads_as_network(&daemon->threads);
-    daemon->store = (struct store){.disk = &daemon->disk, .warn = network.log};
+    daemon->store.disk = &daemon->disk;
+    daemon->store.warn = network.log;
     struct node_storage storage = store_as_storage(&daemon->store);
     /* The heap's rounding may double what small messages take. */
     const struct node_limits limits = {heap_size() / 8, heap_size() / 3, heap_size() / 4,
@@ -98,19 +131,31 @@ static void load_node(void *context)
     loading->ok = daemon->node != NULL &&
                   store_load(&daemon->store, &daemon->credentials, daemon->node, loading->err) &&
                   node_start(daemon->node, clock_monotonic(), loading->err);
+    heap_release(daemon->store.keys.old);
+    daemon->store.keys.old = NULL;
 }
 
-static void free_node(void *node)
+static void free_state(void *context)
 {
-    node_free(node);
+    struct daemon *daemon = context;
+    if (daemon->node != NULL)
+        node_free(daemon->node);
+    heap_release(daemon->store.keys.current);
+    heap_release(daemon->store.keys.old);
 }
 
-static bool load_state(struct daemon *daemon, const char *directory, struct error *err)
+/* The keys come first, so that a bad one does not even create the directory. */
+static bool load_state(struct daemon *daemon, const struct daemon_options *options,
+                       struct error *err)
 {
-    struct loading loading = {daemon, err, false};
-    return disk_open(&daemon->disk, directory, err) &&
-           secret_arena_call(&daemon->threads.memory.protocol, load_node, &loading, err) &&
-           loading.ok;
+    const struct secret_arena *arena = &daemon->threads.memory.protocol;
+    struct loading loading = {daemon, options, err, false};
+    bool ok = secret_arena_call(arena, load_state_keys, &loading, err) && loading.ok &&
+              disk_open(&daemon->disk, options->state_directory, err) &&
+              secret_arena_call(arena, load_node, &loading, err) && loading.ok;
+    if (ok && options->state_key != NULL)
+        log_sealing(options);
+    return ok;
 }
 
 static bool set_up_loop(struct daemon *daemon, struct error *err)
@@ -197,8 +242,7 @@ static void daemon_free(struct daemon *daemon)
         event_base_free(daemon->connections.base);
     SSL_CTX_free(daemon->connections.tls);
     struct error err;
-    if (daemon->node != NULL &&
-        !secret_arena_call(&daemon->threads.memory.protocol, free_node, daemon->node, &err))
+    if (!secret_arena_call(&daemon->threads.memory.protocol, free_state, daemon, &err))
         log_line(LOG_LEVEL_WARNING, "%s", err.text);
     disk_close(&daemon->disk);
     audit_close();
@@ -220,7 +264,7 @@ bool daemon_run(const struct daemon_options *options, struct error *err)
         load_identity(&daemon, options->identity, err) &&
         sandbox_check_state(options->state_directory, err) &&
         (options->audit_log == NULL || audit_open(options->audit_log, daemon.self->name, err)) &&
-        set_up_loop(&daemon, err) && load_state(&daemon, options->state_directory, err) &&
+        set_up_loop(&daemon, err) && load_state(&daemon, options, err) &&
         start_listening(&daemon, options, err) &&
         sandbox_enter(options->state_directory, options->audit_log, err) &&
         threads_start(&daemon.threads, daemon.node, err) && serve(&daemon, err);

@@ -6,9 +6,12 @@
 struct daemon_options {
     const char *identity;
     const char *state_directory;
-    const char *listen;    /* NULL for the roster's address */
-    const char *audit_log; /* may be NULL */
-    const char *metrics;   /* likewise */
+    const char *listen;        /* NULL for the roster's address */
+    const char *audit_log;     /* may be NULL */
+    const char *metrics;       /* likewise */
+    const char *state_key;     /* likewise */
+    const char *old_state_key; /* only with state_key, as is `unseal` */
+    bool unseal;
     unsigned workers;
 };
 

@@ -4,6 +4,7 @@
 #include "base/secret/heap.h"
 #include "base/secret/pages.h"
 #include "crypto/context.h"
+#include "crypto/sealed_box.h"
 
 #include <getopt.h>
 #include <sched.h>
@@ -22,6 +23,9 @@ static const char usage[] =
     "\n"
     "  --identity FILE     the node's file from 'hermes-dealer init' (or HERMES_IDENTITY)\n"
     "  --state-dir DIR     where it keeps its shares; created if it is missing\n"
+    "  --state-key FILE    encrypt shares and link keys with this key (or HERMES_STATE_KEY_FILE)\n"
+    "  --old-state-key FILE  change from this key to that of --state-key\n"
+    "  --unseal            decrypt the state with --state-key, and keep it in clear\n"
     "  --listen HOST:PORT  listen here, not on its address in the roster\n"
     "  --threads N         threads for signing (default: one for each processor)\n"
     "  --metrics HOST:PORT serve Prometheus metrics there, at /metrics\n"
@@ -53,6 +57,15 @@ static int take_option(int option, const char *word, struct daemon_options *opti
     case 's':
         options->state_directory = optarg;
         return CONTINUE;
+    case 'k':
+        options->state_key = optarg;
+        return CONTINUE;
+    case 'o':
+        options->old_state_key = optarg;
+        return CONTINUE;
+    case 'u':
+        options->unseal = true;
+        return CONTINUE;
     case 'a':
         options->audit_log = optarg;
         return CONTINUE;
@@ -79,6 +92,10 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
     static const struct option known[] = {
         {"identity", required_argument, NULL, 'i'},
         {"state-dir", required_argument, NULL, 's'},
+        {"state", required_argument, NULL, 's'}, /* as an abbreviation it would be ambiguous */
+        {"state-key", required_argument, NULL, 'k'},
+        {"old-state-key", required_argument, NULL, 'o'},
+        {"unseal", no_argument, NULL, 'u'},
         {"listen", required_argument, NULL, 'l'},
         {"threads", required_argument, NULL, 't'},
         {"audit-log", required_argument, NULL, 'a'},
@@ -96,6 +113,10 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
         return wrong_usage("unexpected argument ", argv[optind]);
     if (options->identity == NULL || options->state_directory == NULL)
         return wrong_usage(options->identity == NULL ? "--identity" : "--state-dir", " is needed");
+    if (options->state_key == NULL && (options->unseal || options->old_state_key != NULL))
+        return wrong_usage(options->unseal ? "--unseal" : "--old-state-key", " needs --state-key");
+    if (options->unseal && options->old_state_key != NULL)
+        return wrong_usage("--unseal does not go with ", "--old-state-key");
     return CONTINUE;
 }
 
@@ -112,6 +133,7 @@ static void raise_descriptor_limit(void)
 int main(int argc, char **argv)
 {
     struct daemon_options options = {.identity = getenv("HERMES_IDENTITY"),
+                                     .state_key = getenv("HERMES_STATE_KEY_FILE"),
                                      .workers = count_processors()};
     int status = parse_arguments(argc, argv, &options);
     if (status != CONTINUE)
@@ -124,6 +146,7 @@ int main(int argc, char **argv)
     struct error err;
     secret_pages_forbid_dumps();
     if ((heap_hook_openssl() || FAIL_OPENSSL(&err, "take an allocator")) && crypto_init(&err) &&
+        (sodium_ready() || FAIL(&err, ERROR_INTERNAL, "cannot start libsodium")) &&
         daemon_run(&options, &err))
         return EXIT_SUCCESS;
     log_line(LOG_LEVEL_EVENT, "%s", err.text);

@@ -21,6 +21,19 @@ it, and SIGHUP reopens the audit log. It tells systemd when it is ready.
 *--state-dir* _DIR_
 	Where it keeps its shares. Leave it out of backups and snapshots.
 
+*--state-key* _FILE_
+	Encrypt shares and link keys on disk, under a key derived from _FILE_. The
+	default is $HERMES_STATE_KEY_FILE. It must hold 24 to 4096 random bytes, not
+	counting white space at its end, and should not be on the same disk. A
+	directory that is in clear is sealed at start-up. A node whose directory is
+	sealed does not start without the right key.
+
+*--old-state-key* _FILE_
+	Change from this key to that of *--state-key*.
+
+*--unseal*
+	Decrypt the directory with *--state-key*, and keep it in clear.
+
 *--listen* _HOST:PORT_
 	Listen here and not on the roster's address, as behind NAT.
 

@@ -59,8 +59,9 @@ static int read_file(void *context, const char *name, struct buffer *contents)
     if (fd < 0)
         return errno;
     /* An oversized file is read in part, and then fails its checksum like any damaged one. */
-    return close_with(fd, file_read_descriptor(fd, name, contents, &err) ||
-                              err.code == ERROR_MALFORMED);
+    int status = close_with(fd, file_read_descriptor(fd, name, contents, &err) ||
+                                    err.code == ERROR_MALFORMED);
+    return contents->failed ? ENOMEM : status;
 }
 
 static int create_file(void *context, const char *name, struct span contents)
@@ -72,6 +73,11 @@ static int create_file(void *context, const char *name, struct span contents)
 static int rename_file(void *context, const char *from, const char *to)
 {
     return renameat(fd_of(context), from, fd_of(context), to) == 0 ? 0 : errno;
+}
+
+static int link_file(void *context, const char *name, const char *second)
+{
+    return linkat(fd_of(context), name, fd_of(context), second, 0) == 0 ? 0 : errno;
 }
 
 static bool write_zeros(int fd, off_t from, off_t to)
@@ -160,8 +166,8 @@ bool disk_open(struct disk *disk, const char *path, struct error *err)
     if (directory == NULL)
         return FAIL_MEMORY(err);
     *directory = (struct directory){.fd = -1, .lock_fd = -1};
-    *disk = (struct disk){directory,   path,        list_names, read_file,
-                          create_file, rename_file, shred_file, sync_names};
+    *disk = (struct disk){directory,   path,       list_names, read_file, create_file,
+                          rename_file, shred_file, sync_names, link_file};
     if (open_and_lock(directory, path, err))
         return true;
     disk_close(disk);

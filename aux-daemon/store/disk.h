@@ -23,6 +23,8 @@ struct disk {
      */
     int (*shred)(void *context, const char *name, size_t secret_at);
     int (*sync_names)(void *context);
+    /* Gives the file a second name, which must be free. */
+    int (*link)(void *context, const char *name, const char *second);
 };
 
 /* Creates the directory if it is missing, and locks it against other daemons. */

@@ -1,9 +1,8 @@
 /* Reading the state directory at start-up. */
 #include "aux-daemon/store/store.h"
 
-#include "config/envelope.h"
+#include "base/secret/heap.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,7 +12,8 @@ struct loading {
     struct node *node;
     struct buffer names;
     struct buffer damaged;
-    struct buffer deleted; /* and those that were being erased, if the node does not list them */
+    struct buffer deleted;    /* and those that were being erased, if the node does not list them */
+    struct buffer to_convert; /* not sealed as the state keys ask */
 };
 
 static bool check_done(const struct reader *in, struct error *err)
@@ -42,14 +42,28 @@ static bool restore(struct node *node, enum file_kind kind, struct reader *in, s
     return check_done(in, err) && node_restore_share(node, first, share, date, err);
 }
 
+/*
+ * A node that set its policies aside would obey retired admins, and one without its link keys would
+ * take any old copy of a peer's file for that peer. So those two are not set aside.
+ */
 static const struct file_type {
-    const char *prefix;
+    const char *prefix; /* the whole name, unless it ends in a hyphen */
     enum file_kind kind;
+    bool is_secret;
+    bool is_vital;
 } file_types[] = {
-    {STORE_POLICIES, FILE_STATE_POLICIES},   {STORE_MANIFEST, FILE_STATE_MANIFEST},
-    {STORE_LINK_KEYS, FILE_STATE_LINK_KEYS}, {STORE_ENTRY, FILE_STATE_ENTRY},
-    {STORE_ADOPTED, FILE_STATE_ADOPTED},     {STORE_SHARE, FILE_STATE_SHARE},
+    {STORE_POLICIES, FILE_STATE_POLICIES, false, true},
+    {STORE_MANIFEST, FILE_STATE_MANIFEST, false, false},
+    {STORE_LINK_KEYS, FILE_STATE_LINK_KEYS, true, true},
+    {STORE_ENTRY, FILE_STATE_ENTRY, false, false},
+    {STORE_ADOPTED, FILE_STATE_ADOPTED, false, false},
+    {STORE_SHARE, FILE_STATE_SHARE, true, false},
 };
+
+static void add_name(struct buffer *names, const char *name)
+{
+    put_bytes(names, name, strlen(name) + 1);
+}
 
 static void note_damage(struct loading *loading, const char *name, const struct error *why)
 {
@@ -57,7 +71,35 @@ static void note_damage(struct loading *loading, const char *name, const struct 
     (void)snprintf(line, sizeof(line), "%s/%s: %s; setting it aside", loading->store->disk->path,
                    name, why->text);
     loading->store->warn(loading->store->warn_context, LOG_LEVEL_WARNING, line);
-    put_bytes(&loading->damaged, name, strlen(name) + 1);
+    add_name(&loading->damaged, name);
+}
+
+static bool take_file(struct loading *loading, const struct file_type *type, const char *name,
+                      struct buffer *file, struct error *err)
+{
+    const struct state_keys *keys = &loading->store->keys;
+    bool converts = type->is_secret && !state_file_has_key(buffer_span(file), keys->current);
+    struct reader in;
+    if ((type->is_secret && !state_file_unseal(keys, name, file, err)) ||
+        !envelope_open(buffer_span(file), type->kind, &in, err) ||
+        !restore(loading->node, type->kind, &in, err))
+        return false;
+    if (converts)
+        add_name(&loading->to_convert, name);
+    loading->store->has_policies |= type->kind == FILE_STATE_POLICIES;
+    return true;
+}
+
+/* The policies may be more than the secret heap has room for. */
+static int read_file(const struct disk *disk, const struct file_type *type, const char *name,
+                     struct buffer *file)
+{
+    if (type->kind != FILE_STATE_POLICIES)
+        return disk->read(disk->context, name, file);
+    struct heap *own = heap_enter(ORDINARY_HEAP);
+    int status = disk->read(disk->context, name, file);
+    (void)heap_enter(own);
+    return status;
 }
 
 static bool load_file(struct loading *loading, const struct file_type *type, const char *name,
@@ -65,32 +107,46 @@ static bool load_file(struct loading *loading, const struct file_type *type, con
 {
     const struct disk *disk = loading->store->disk;
     struct buffer file = {0};
-    struct reader in;
-    bool ok = store_check(loading->store, disk->read(disk->context, name, &file), "read", err) &&
-              envelope_open(buffer_span(&file), type->kind, &in, err) &&
-              restore(loading->node, type->kind, &in, err);
+    bool ok = store_check(loading->store, read_file(disk, type, name, &file), "read", err) &&
+              take_file(loading, type, name, &file, err);
     buffer_free(&file);
     if (ok)
         return true;
+    bool is_damaged = err->code == ERROR_MALFORMED || err->code == ERROR_DENIED;
+    if (is_damaged && type->is_vital)
+        error_append(err, "; give the node a new identity with 'hermes-dealer node replace', and "
+                          "then delete this file");
     if (err->code == ERROR_REVOKED)
-        put_bytes(&loading->deleted, name, strlen(name) + 1);
-    else if (err->code == ERROR_MALFORMED || err->code == ERROR_DENIED)
+        add_name(&loading->deleted, name);
+    else if (is_damaged && !type->is_vital)
         note_damage(loading, name, err);
     else
         return FAIL_IN(err, "%s/%s", disk->path, name);
     return true;
 }
 
+static void warn_of_copy(const struct store *store, const char *name)
+{
+    char line[2 * ERROR_TEXT_MAX];
+    (void)snprintf(line, sizeof(line),
+                   "%s/%s is not the node's, and is neither read, sealed nor erased; remove it",
+                   store->disk->path, name);
+    store->warn(store->warn_context, LOG_LEVEL_WARNING, line);
+}
+
 static bool load_files(struct loading *loading, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(file_types); i++) {
+        const char *prefix = file_types[i].prefix;
         const char *name = NULL;
-        while ((name = store_next_name(&loading->names, name, file_types[i].prefix)) != NULL) {
-            if (!load_file(loading, &file_types[i], name, err))
+        while ((name = store_next_name(&loading->names, name, prefix)) != NULL) {
+            if (prefix[strlen(prefix) - 1] != '-' && strcmp(name, prefix) != 0)
+                warn_of_copy(loading->store, name);
+            else if (!load_file(loading, &file_types[i], name, err))
                 return false;
         }
     }
-    return true;
+    return !loading->to_convert.failed || FAIL_MEMORY(err);
 }
 
 /* The share may be partly zeros, so the checksum says nothing. The node verifies the record. */
@@ -104,7 +160,7 @@ static void load_unerased_shares(struct loading *loading)
         struct reader in = reader_of(buffer_span(&file));
         (void)get_span(&in, STORE_HEADER_LEN);
         if (status != 0 || !node_restore_unerased(loading->node, get_blob(&in)))
-            put_bytes(&loading->deleted, name, strlen(name) + 1);
+            add_name(&loading->deleted, name);
         buffer_free(&file);
     }
 }
@@ -118,10 +174,16 @@ static int set_aside_damaged(const struct store *store, const char *name)
     return status == 0 ? store_set_aside(store, name, STORE_DAMAGED) : status;
 }
 
-/*
- * The sync matters: a process that died after a rename may have left it in the cache only. What
- * cannot be overwritten does not keep the node from signing. It shows in status, and is retried.
- */
+/* What cannot be overwritten does not stop the node. It shows in status, and is retried. */
+static void shred_leftovers(struct loading *loading)
+{
+    struct error why;
+    struct store *store = loading->store;
+    if (!store_check(store, store_shred_leftovers(store), "erase a share from", &why))
+        node_note_write_failure(loading->node, &why);
+}
+
+/* The sync matters: a process that died after a rename may have left it in the cache only. */
 static bool tidy(struct loading *loading, struct error *err)
 {
     struct store *store = loading->store;
@@ -137,54 +199,23 @@ static bool tidy(struct loading *loading, struct error *err)
     if (!store_check(store, status, "write to", err))
         return false;
 
-    struct error why;
     store->has_damaged_files =
         loading->damaged.len > 0 || store_next_name(&loading->names, NULL, STORE_DAMAGED) != NULL;
     store->has_discarded_files = loading->damaged.len > 0 || loading->deleted.len > 0 ||
                                  store_next_name(&loading->names, NULL, STORE_DISCARDED) != NULL;
-    if (!store_check(store, store_shred_leftovers(store), "erase a share from", &why))
-        node_note_write_failure(loading->node, &why);
+    shred_leftovers(loading);
     return true;
 }
 
-static bool compare_owner(struct span file, const struct credentials *credentials, unsigned index,
-                          struct error *err)
+static bool convert(struct loading *loading, struct error *err)
 {
-    struct reader in;
-    if (!envelope_open(file, FILE_STATE_OWNER, &in, err)) {
-        if (err->code == ERROR_MALFORMED)
-            error_append(err,
-                         "; if the directory is this node's, delete its file '" STORE_OWNER "'");
+    struct store *store = loading->store;
+    if (store->keys.current == NULL && store->keys.old == NULL)
+        return true;
+    if (!store_convert(store, &loading->to_convert, err))
         return false;
-    }
-    struct id admin = get_id(&in);
-    unsigned owner = get_u8(&in);
-    char name[NAME_LIST_SIZE];
-    if (!check_done(&in, err))
-        return false;
-    if (!id_equal(&admin, &credentials->chain.cluster))
-        return FAIL(err, ERROR_CONFLICT,
-                    "it belongs to another cluster; use that cluster's identity, or a new "
-                    "--state-dir");
-    return owner == index ||
-           FAIL(err, ERROR_CONFLICT,
-                "it belongs to node %s, not node %s; give each node its own --state-dir",
-                roster_names(&credentials->roster, node_bit(owner), name),
-                credentials->roster.node[index].name);
-}
-
-/* A directory belongs to a cluster and an index, not a pin, so that a replaced node can keep it. */
-static bool check_owner(struct store *store, const struct credentials *credentials, unsigned index,
-                        bool *unclaimed, struct error *err)
-{
-    struct buffer file = {0};
-    int status = store->disk->read(store->disk->context, STORE_OWNER, &file);
-    *unclaimed = status == ENOENT;
-    bool ok = *unclaimed || (store_check(store, status, "read", err) &&
-                             (compare_owner(buffer_span(&file), credentials, index, err) ||
-                              FAIL_IN(err, "state directory %s", store->disk->path)));
-    buffer_free(&file);
-    return ok;
+    shred_leftovers(loading);
+    return true;
 }
 
 static bool claim(struct loading *loading, struct error *err)
@@ -195,22 +226,24 @@ static bool claim(struct loading *loading, struct error *err)
                     "state directory %s has no owner, and files that are not this node's; use a "
                     "new --state-dir",
                     loading->store->disk->path);
-    return store_write_owner(loading->store, 1, err);
+    /* A directory that is to be unsealed gets its owner afterwards. */
+    return (loading->store->keys.current == NULL && loading->store->keys.old != NULL) ||
+           store_save_owner(loading->store, err);
 }
 
 bool store_load(struct store *store, const struct credentials *credentials, struct node *node,
                 struct error *err)
 {
     struct loading loading = {.store = store, .node = node};
-    unsigned index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
-    bool unclaimed = false;
     store->cluster = credentials->chain.cluster;
-    store->index = index;
+    store->index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
     store->has_unfinished_file = true;
     bool ok =
-        check_owner(store, credentials, index, &unclaimed, err) &&
+        store_check_owner(store, &credentials->roster, err) &&
         store_check(store, store->disk->list(store->disk->context, &loading.names), "read", err) &&
-        load_files(&loading, err) && (!unclaimed || claim(&loading, err)) && tidy(&loading, err);
+        load_files(&loading, err) && (store->owner_format != 0 || claim(&loading, err)) &&
+        tidy(&loading, err) && convert(&loading, err);
+    buffer_free(&loading.to_convert);
     buffer_free(&loading.names);
     buffer_free(&loading.damaged);
     buffer_free(&loading.deleted);

@@ -1,6 +1,7 @@
 #include "aux-daemon/store/store.h"
 
-#include "config/envelope.h"
+#include "base/secret/heap.h"
+#include "config/file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -68,7 +69,7 @@ static int shred_discarded(const struct disk *disk)
     return status;
 }
 
-static int discard(struct store *store, const char *name)
+int store_discard(struct store *store, const char *name)
 {
     store->has_discarded_files = true;
     return store_set_aside(store, name, STORE_DISCARDED);
@@ -76,7 +77,7 @@ static int discard(struct store *store, const char *name)
 
 int store_shred_leftovers(struct store *store)
 {
-    int status = store->stray_share[0] != '\0' ? discard(store, store->stray_share) : 0;
+    int status = store->stray_share[0] != '\0' ? store_discard(store, store->stray_share) : 0;
     if (status != 0)
         return status;
     store->stray_share[0] = '\0';
@@ -112,6 +113,15 @@ bool store_write(struct store *store, const char *name, struct buffer *file, str
     return store_check(store, status, "write to", err);
 }
 
+bool store_write_secret(struct store *store, const char *name, struct buffer *file,
+                        struct error *err)
+{
+    if (store->keys.current == NULL || state_file_seal(store->keys.current, name, file, err))
+        return store_write(store, name, file, err);
+    buffer_free(file);
+    return false;
+}
+
 static bool save_entry(void *store, const struct entry *entry, struct error *err)
 {
     char name[FILE_NAME_SIZE];
@@ -135,7 +145,7 @@ static bool save_share(void *context, const struct record *record, struct span s
     put_blob(&file, buffer_span(&record->encoded));
     put_u64(&file, (uint64_t)date);
     put_blob(&file, share);
-    if (store_write(store, name, &file, err))
+    if (store_write_secret(store, name, &file, err))
         return true;
     /* The node will not hold this epoch, so nothing else would ever erase the file. */
     memcpy(store->stray_share, name, sizeof(name));
@@ -154,7 +164,7 @@ static int shred_matching(struct store *store, const char *const *prefixes, size
         name_file(prefix, prefixes[i], key_id, NULL);
         for (const char *name = store_next_name(&names, NULL, prefix); status == 0 && name != NULL;
              name = store_next_name(&names, name, prefix))
-            status = discard(store, name);
+            status = store_discard(store, name);
     }
     buffer_free(&names);
     return status == 0 ? store_shred_leftovers(store) : status;
@@ -222,26 +232,47 @@ static bool erase_entry(void *store, const struct id *subject, struct error *err
     return store_check(store, shred_matching(store, prefix, 1, subject), "write to", err);
 }
 
-bool store_write_owner(struct store *store, unsigned format, struct error *err)
+static bool lists_page(const struct policy *policy, const char *name)
 {
-    struct buffer file = {0};
-    envelope_begin_as(&file, FILE_STATE_OWNER, format);
-    put_id(&file, &store->cluster);
-    put_u8(&file, store->index);
-    return store_write(store, STORE_OWNER, &file, err);
+    char page[FILE_NAME_SIZE];
+    for (unsigned i = 0; policy != NULL && i < policy->terms.page_count; i++) {
+        name_file(page, STORE_MANIFEST, &policy->terms.pages[i], NULL);
+        if (strcmp(page, name) == 0)
+            return true;
+    }
+    return false;
 }
 
-/* Version 0.1.0 would ignore the policies, and obey a retired admin. */
-static bool save_policies(void *store, const struct chain *chain, const struct id *pin,
+/* They hold no secret, and start-up removes any that are left. */
+static void remove_old_pages(const struct disk *disk, const struct policy *newest)
+{
+    struct buffer names = {0};
+    const char *name = NULL;
+    bool listed = disk->list(disk->context, &names) == 0;
+    while (listed && (name = store_next_name(&names, name, STORE_MANIFEST)) != NULL) {
+        if (!lists_page(newest, name))
+            (void)disk->shred(disk->context, name, FILE_MAX);
+    }
+    buffer_free(&names);
+}
+
+static bool save_policies(void *context, const struct chain *chain, const struct id *pin,
                           struct error *err)
 {
+    struct store *store = context;
     struct buffer file = {0};
-    if (!store_write_owner(store, 2, err))
+    store->has_policies = true;
+    if (!store_save_owner(store, err))
         return false;
+    struct heap *own = heap_enter(ORDINARY_HEAP); /* the chain is long, and no secret */
     envelope_begin(&file, FILE_STATE_POLICIES);
     put_blob(&file, SPAN_OF(pin->bytes));
     put_chain(&file, chain, false);
-    return store_write(store, STORE_POLICIES, &file, err);
+    bool ok = store_write(store, STORE_POLICIES, &file, err);
+    (void)heap_enter(own);
+    if (ok)
+        remove_old_pages(store->disk, chain->newest);
+    return ok;
 }
 
 static bool save_manifest_page(void *store, const struct id *hash, struct span page,
@@ -260,11 +291,11 @@ static bool save_link_keys(void *store, struct span keys, struct error *err)
 {
     struct buffer file = {0};
     if (keys.len == 0)
-        return store_check(store, discard(store, STORE_LINK_KEYS), "write to", err) &&
+        return store_check(store, store_discard(store, STORE_LINK_KEYS), "write to", err) &&
                shred_leftovers(store, err);
     envelope_begin(&file, FILE_STATE_LINK_KEYS);
     put_blob(&file, keys);
-    return store_write(store, STORE_LINK_KEYS, &file, err);
+    return store_write_secret(store, STORE_LINK_KEYS, &file, err);
 }
 
 struct node_storage store_as_storage(struct store *store)

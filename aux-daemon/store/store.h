@@ -5,6 +5,7 @@
 #pragma once
 
 #include "aux-daemon/store/disk.h"
+#include "aux-daemon/store/state_key.h"
 #include "node/node.h"
 
 #define STORE_OWNER "owner"
@@ -28,8 +29,12 @@ struct store {
     struct disk *disk;
     void (*warn)(void *context, enum log_level level, const char *line);
     void *warn_context;
+    struct state_keys keys;
     struct id cluster; /* with `index`, the directory's owner */
     unsigned index;
+    unsigned owner_format;     /* on disk; 0 if the directory has no owner */
+    struct id owner_key_check; /* on disk; zero if it is not sealed */
+    bool has_policies;
     bool has_damaged_files;
     bool has_unfinished_file;         /* that could not be shredded */
     bool has_discarded_files;         /* likewise */
@@ -39,19 +44,29 @@ struct store {
 struct node_storage store_as_storage(struct store *store);
 /*
  * Claims the directory for this node and hands it everything stored. Damaged files are set aside.
- * A newer format, or another node's directory, is refused with nothing changed.
+ * A newer format, another node's directory, a missing or wrong state key, and damaged policies or
+ * link keys are refused with nothing changed. Then it seals or unseals the files, as `keys` asks.
  */
 MUST_USE bool store_load(struct store *store, const struct credentials *credentials,
                          struct node *node, struct error *err);
 
-/* The rest is shared by store.c and load.c only. */
+/* The rest is for the files of this folder only. */
 MUST_USE bool store_write(struct store *store, const char *name, struct buffer *file,
                           struct error *err);
-MUST_USE bool store_write_owner(struct store *store, unsigned format, struct error *err);
+/* The same, but sealed if there is a state key. */
+MUST_USE bool store_write_secret(struct store *store, const char *name, struct buffer *file,
+                                 struct error *err);
+MUST_USE bool store_check_owner(struct store *store, const struct roster *roster,
+                                struct error *err);
+/* Writes `owner`, unless it is up to date. */
+MUST_USE bool store_save_owner(struct store *store, struct error *err);
+/* Rewrites these files under the current key, or in clear, and leaves the old ones discarded. */
+MUST_USE bool store_convert(struct store *store, const struct buffer *names, struct error *err);
 MUST_USE bool store_check(const struct store *store, int status, const char *action,
                           struct error *err);
-/* Puts the prefix before the file's name. These two return 0 or an errno value. */
+/* Puts the prefix before the file's name. These three return 0 or an errno value. */
 int store_set_aside(const struct store *store, const char *name, const char *prefix);
+int store_discard(struct store *store, const char *name);
 /* Shreds every file that was meant to go and that the node does not list. */
 int store_shred_leftovers(struct store *store);
 /* Steps through the result of disk.list. */

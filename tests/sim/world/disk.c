@@ -6,16 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+void sim_file_release(struct sim_file *file)
+{
+    if (file != NULL && --file->references == 0) {
+        buffer_free(&file->contents);
+        buffer_free(&file->in_clear);
+        free(file);
+    }
+}
+
 static void assign(struct sim_file **place, struct sim_file *file)
 {
     struct sim_file *old = *place;
     *place = file;
     if (file != NULL)
         file->references++;
-    if (old != NULL && --old->references == 0) {
-        buffer_free(&old->contents);
-        free(old);
-    }
+    sim_file_release(old);
 }
 
 static struct sim_name *find(struct sim_disk *disk, const char *text)
@@ -123,6 +129,19 @@ static int rename_file(void *disk, const char *from, const char *to)
     return 0;
 }
 
+static int link_file(void *disk, const char *text, const char *second)
+{
+    int status = begin_write(disk);
+    const struct sim_name *source = find(disk, text);
+    if (status != 0 || source == NULL || source->live == NULL)
+        return status != 0 ? status : ENOENT;
+    struct sim_name *target = find_or_add(disk, second);
+    if (target == NULL || target->live != NULL)
+        return target == NULL ? ENOSPC : EEXIST;
+    assign(&target->live, source->live);
+    return 0;
+}
+
 static unsigned links_to(const struct sim_disk *disk, const struct sim_file *file)
 {
     unsigned count = 0;
@@ -173,8 +192,8 @@ static int sync_names(void *context)
 
 struct disk sim_disk_as_disk(struct sim_disk *disk)
 {
-    return (struct disk){disk,        "state",     list_names, read_file,
-                         create_file, rename_file, shred_file, sync_names};
+    return (struct disk){disk,        "state",    list_names, read_file, create_file,
+                         rename_file, shred_file, sync_names, link_file};
 }
 
 void sim_disk_cut_power(struct sim_disk *disk)
@@ -200,6 +219,21 @@ void sim_disk_copy(struct sim_disk *to, const struct sim_disk *from)
         put_span(&name->live->contents, buffer_span(&from->names[i].live->contents));
     }
     settle_names(to, false);
+}
+
+struct span sim_disk_in_clear(const struct sim_disk *disk, struct sim_file *file)
+{
+    struct error err;
+    for (unsigned i = 0; disk->keys != NULL && i < disk->count; i++) {
+        const struct sim_name *name = &disk->names[i];
+        if (name->live != file && name->synced != file)
+            continue;
+        buffer_free(&file->in_clear);
+        put_span(&file->in_clear, buffer_span(&file->contents));
+        if (state_file_unseal(disk->keys, name->text, &file->in_clear, &err))
+            return buffer_span(&file->in_clear);
+    }
+    return buffer_span(&file->contents);
 }
 
 bool sim_name_starts_with(const struct sim_name *name, const char *prefix)

@@ -43,7 +43,7 @@ static struct ledger_epoch *examine(struct sim_host *host, struct sim_file *file
     if (file->examined)
         return file->epoch;
     file->examined = true;
-    file->epoch = envelope_open(buffer_span(&file->contents), kind, &in, &err)
+    file->epoch = envelope_open(sim_disk_in_clear(&host->disk, file), kind, &in, &err)
                       ? enter(host->sim, get_blob(&in))
                       : NULL;
     if (file->epoch == NULL || kind != FILE_STATE_SHARE)
