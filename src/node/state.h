@@ -5,6 +5,7 @@
 #include "crypto/share_ops.h"
 #include "node/host.h"
 #include "node/keyring.h"
+#include "protocol/link_key_message.h"
 #include "protocol/run_message.h"
 
 #define INBOUND_LINKS_MAX 8
@@ -23,6 +24,33 @@ enum dial_state {
     DIAL_OPEN,
 };
 
+/* How far one end of a link has got with link keys. Keys of the peer are named by their numbers. */
+struct link_proof {
+    struct id exporter;
+    uint64_t era;                   /* the rest is forgotten when it changes */
+    struct link_key_message theirs; /* the last one */
+    enum link_verdict their_verdict;
+    struct link_key_state sent;
+    millis sent_at;
+    uint32_t question;
+    uint32_t deciding_question; /* the first that was asked while `held_when_asked` was held */
+    uint64_t held_when_asked;
+    uint64_t checked;  /* the key by which `theirs` was judged */
+    uint64_t verified; /* the last key that the peer has proved here */
+    bool is_refused;
+    bool has_stood; /* since the last refusal */
+    unsigned renewals;
+};
+
+struct link_store {
+    struct link_pair *pairs; /* in secret memory, or NULL */
+    uint64_t era;
+    uint64_t policy_version;    /* from which the era was worked out */
+    uint64_t roster_generation; /* the highest that the pairs have followed */
+    bool has_changed;           /* since the file was written */
+    node_set heard;             /* they have been seen in this era */
+};
+
 struct inbound_link {
     link_id link; /* 0 if the slot is free */
     struct id cookie;
@@ -31,6 +59,8 @@ struct inbound_link {
     millis secret_heard_at; /* of its last run message, or 0 */
     bool has_hinted;        /* a hint waits for the proof */
     node_set lost_signers;  /* the signers that this hint named */
+    struct link_proof proof;
+    struct buffer held; /* run messages, as blobs, until it has proved a key that was renewed */
 };
 
 struct dialled_link {
@@ -39,6 +69,7 @@ struct dialled_link {
     millis sent_at;
     struct id cookie;
     bool welcomed; /* the peer has accepted our proof of address */
+    struct link_proof proof;
 };
 
 struct peer {
@@ -48,7 +79,8 @@ struct peer {
     millis dialled_at;
     millis greeted_at;
     bool owes_echoes;     /* the link was resting when the latest cookies came */
-    struct buffer outbox; /* run messages, as blobs, until the link is welcomed */
+    struct buffer outbox; /* run messages that the link cannot carry yet: a cargo and a blob */
+    bool awaits_renewal;  /* one of them needs the peer to renew its link key */
     millis outbox_since;
     millis used_at; /* when the link was dialled, or last taken for a run */
     bool carried_secrets;
@@ -63,6 +95,8 @@ struct peer {
 struct mesh {
     struct peer peer[NODE_SLOTS];
     node_set awaited; /* by any run, as of the last run_tick */
+    node_set unsent;  /* secrets for them were dropped since then, for want of a renewal */
+    struct buffer released; /* run messages that were held: the sender's index and a blob */
 };
 
 struct accuser {
@@ -91,6 +125,9 @@ struct peer_view {
 
 struct peer_poll {
     uint64_t position; /* of the last change that the peer has reported in this boot */
+    /* On a link that is not proven only the config counts, so it has a cursor of its own. */
+    struct cursor config_cursor;
+    bool is_config_only;
     uint32_t tag;
     bool awaited;
     uint64_t asked_in_round;
@@ -209,6 +246,17 @@ struct admin_lock {
     millis used_at;
 };
 
+#define BACKUP_LINKS_MAX 8
+
+/* The links whose backup has its audit line, and how many more lines may follow. */
+struct backup_audit {
+    struct {
+        link_id link;
+        millis until;
+    } recent[BACKUP_LINKS_MAX];
+    millis paid_until[2]; /* for cron, and for the admins */
+};
+
 struct node {
     struct node_network network;
     struct node_storage storage;
@@ -229,11 +277,13 @@ struct node {
     millis retry_writes_at;
 
     struct mesh mesh;
+    struct link_store link_store;
     struct peer_view peers;
     struct gossip gossip;
     struct node_signals signals;
     struct admin_lock admin_lock;
     struct deal_link deal_links[DEAL_LINKS_MAX];
+    struct backup_audit backup_audit;
     struct runs runs;
     node_set last_donors; /* of the last heal that worked */
     struct passes passes;

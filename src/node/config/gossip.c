@@ -62,7 +62,9 @@ static void ask(struct node *node, unsigned index)
     struct peer_poll *peer = &node->gossip.peer[index];
     struct buffer request = {0};
     put_request_header(&request, MESSAGE_POLL, ++peer->tag);
-    put_cursor(&request, &(struct cursor){node->peers.boot[index], peer->position});
+    put_cursor(&request, peer->is_config_only
+                             ? &peer->config_cursor
+                             : &(struct cursor){node->peers.boot[index], peer->position});
     mesh_send(node, index, &request);
     peer->awaited = true;
     peer->asked_in_round = node->peers.round;
@@ -88,9 +90,24 @@ static void drop_reports(struct node *node, unsigned peer)
 static void poll_everything_again(struct node *node)
 {
     FOR_EACH_NODE (i, node_peers(node)) {
-        node->gossip.peer[i].position = 0;
+        node->gossip.peer[i].position = node->gossip.peer[i].config_cursor.position = 0;
         if (mesh_is_open(node, i) || node->gossip.peer[i].awaited)
             ask(node, i);
+    }
+}
+
+/* Reports go on from the last page that came on a proven link. */
+static void follow_proofs(struct node *node)
+{
+    FOR_EACH_NODE (i, node_peers(node)) {
+        if (node->gossip.peer[i].is_config_only && mesh_is_proven(node, i)) {
+            node->gossip.peer[i].is_config_only = false;
+            node->signals.connected |= node_bit(i);
+        } else if (mesh_is_refused(node, i)) {
+            node->peers.waiting &= ~node_bit(i);
+            node->peers.fresh &= ~node_bit(i);
+            node->peers.reachable &= ~node_bit(i);
+        }
     }
 }
 
@@ -100,6 +117,7 @@ void gossip_follow_links(struct node *node)
     if (signals->policy_changed)
         poll_everything_again(node);
     signals->policy_changed = false;
+    follow_proofs(node);
     node_set gone = signals->lost | signals->replaced;
     node->peers.waiting &= ~gone;
     node->peers.fresh &= ~gone;
@@ -134,7 +152,7 @@ static bool take_item(struct node *node, unsigned peer, struct reader *in, struc
         node_log(node, LOG_LEVEL_REFUSAL, "node %s: %s", node_name(node, peer), err->text);
         return true;
     }
-    if (item == NULL || !mesh_is_open(node, peer))
+    if (item == NULL || !mesh_is_open(node, peer) || node->gossip.peer[peer].is_config_only)
         return item != NULL;
     item->shared_with &= ~node_bit(peer);
     item->shared_with |= span_equal_var(item->entry->encoded, entry) ? node_bit(peer) : 0;
@@ -154,6 +172,20 @@ static void note_answer(struct node *node, unsigned peer)
     node->gossip.ever_answered |= node_bit(peer);
 }
 
+static bool follow_config_cursor(struct node *node, unsigned index,
+                                 const struct page_header *header, struct error *err)
+{
+    struct peer_poll *peer = &node->gossip.peer[index];
+    if (header->more && id_equal(&header->cursor.boot, &peer->config_cursor.boot) &&
+        header->cursor.position <= peer->config_cursor.position)
+        return FAIL(err, ERROR_MALFORMED, "its pages do not advance");
+    peer->awaited = false;
+    peer->config_cursor = header->cursor;
+    if (header->more)
+        ask(node, index);
+    return true;
+}
+
 bool gossip_take_page(struct node *node, unsigned index, struct message *reply, struct error *err)
 {
     struct peer_poll *peer = &node->gossip.peer[index];
@@ -161,7 +193,11 @@ bool gossip_take_page(struct node *node, unsigned index, struct message *reply, 
     if (!peer->awaited || reply->tag != peer->tag)
         return true;
     get_page_header(&reply->body, &header);
-    if (!id_equal(&header.cursor.boot, &node->peers.boot[index])) {
+    if (!peer->is_config_only && !mesh_is_proven(node, index)) {
+        peer->is_config_only = true;
+        peer->config_cursor = (struct cursor){0};
+    }
+    if (!peer->is_config_only && !id_equal(&header.cursor.boot, &node->peers.boot[index])) {
         if (!id_is_zero(&node->peers.boot[index]))
             node->signals.broken |= node_bit(index);
         drop_reports(node, index);
@@ -175,6 +211,8 @@ bool gossip_take_page(struct node *node, unsigned index, struct message *reply, 
         return true;
     if (!message_done(reply, err))
         return false;
+    if (peer->is_config_only)
+        return follow_config_cursor(node, index, &header, err);
     if (header.more && header.cursor.position <= peer->position)
         return FAIL(err, ERROR_MALFORMED, "its pages do not advance");
 

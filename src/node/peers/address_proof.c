@@ -1,7 +1,10 @@
 /* What arrives on links that peers have dialled. See "Proof of address" in docs/protocols.md. */
+#include "node/peers/link_proof.h"
 #include "node/peers/mesh.h"
 
-static struct inbound_link *find_slot(struct node *node, const struct inbound_request *call)
+#define HELD_BYTES_MAX ((size_t)1 << 20)
+
+struct inbound_link *mesh_inbound_slot(struct node *node, const struct inbound_request *call)
 {
     struct peer *peer = &node->mesh.peer[call->node];
     for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
@@ -29,7 +32,9 @@ static struct inbound_link *new_slot(struct node *node, const struct inbound_req
     }
     if (slot->link != 0)
         node->network.close(node->network.context, slot->link);
-    *slot = (struct inbound_link){.link = call->link, .since = node->now};
+    mesh_clear_slot(slot);
+    slot->link = call->link;
+    slot->since = node->now;
     return slot;
 }
 
@@ -44,6 +49,8 @@ static bool is_proven(struct node *node, const struct inbound_request *call,
 
 static void follow_hint(struct node *node, unsigned sender, struct inbound_link *slot)
 {
+    if (!proof_stands(inbound_end(node, sender, slot)))
+        return;
     node->signals.hinted |= slot->lost_signers != 0 ? node_bit(sender) : 0;
     node->signals.lost_signers[sender] |= slot->lost_signers;
     if (slot->has_hinted)
@@ -70,7 +77,7 @@ bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct er
     if (!message_done(&call->message, err))
         return false;
 
-    struct inbound_link *slot = find_slot(node, call);
+    struct inbound_link *slot = mesh_inbound_slot(node, call);
     slot = slot != NULL ? slot : new_slot(node, call);
     bool is_new_cookie = !id_equal(&slot->cookie, &cookie);
     slot->cookie = cookie;
@@ -93,7 +100,7 @@ bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct er
 bool mesh_serve_hint(struct node *node, struct inbound_request *call, struct error *err)
 {
     node_set lost = reader_has_more(&call->message.body) ? get_u16(&call->message.body) : 0;
-    struct inbound_link *slot = find_slot(node, call);
+    struct inbound_link *slot = mesh_inbound_slot(node, call);
     if (!message_done(&call->message, err))
         return false;
     if (slot == NULL)
@@ -105,13 +112,47 @@ bool mesh_serve_hint(struct node *node, struct inbound_request *call, struct err
     return true;
 }
 
-bool mesh_admit_secret(struct node *node, const struct inbound_request *call, struct error *err)
+static bool hold(struct node *node, struct inbound_link *slot, struct span message,
+                 struct error *err)
 {
-    struct inbound_link *slot = find_slot(node, call);
+    size_t part = node->limits.run_bytes / set_size(node->ring.roster.nodes) / INBOUND_LINKS_MAX;
+    size_t len = slot->held.len + message.len;
+    if (len > HELD_BYTES_MAX || (len > part && node->limits.is_scarce()))
+        return FAIL(err, ERROR_BUSY, "too much waits for its link to prove the renewed link key");
+    put_blob(&slot->held, message);
+    return true;
+}
+
+bool mesh_admit_secret(struct node *node, const struct inbound_request *call, bool *is_held,
+                       struct error *err)
+{
+    struct inbound_link *slot = mesh_inbound_slot(node, call);
     if (slot != NULL)
         slot->secret_heard_at = node->now;
-    return (slot != NULL && is_proven(node, call, slot)) ||
-           FAIL(err, ERROR_DENIED,
-                "its link has not echoed the cookie sent to its address in the last %d s",
-                PROOF_LIFE / 1000);
+    if (slot == NULL || !is_proven(node, call, slot))
+        return FAIL(err, ERROR_DENIED,
+                    "its link has not echoed the cookie sent to its address in the last %d s",
+                    PROOF_LIFE / 1000);
+    struct proof_end end = inbound_end(node, call->node, slot);
+    proof_judge(end);
+    mesh_release_held(node, call->node, slot);
+    *is_held = proof_has_lapsed(end);
+    if (*is_held)
+        return hold(node, slot, call->message.body.rest, err);
+    return proof_stands(end) || FAIL(err, ERROR_DENIED, "its link has not proved its link key");
+}
+
+void mesh_release_held(struct node *node, unsigned index, struct inbound_link *slot)
+{
+    if (!proof_stands(inbound_end(node, index, slot)))
+        return;
+    if (node->now < slot->proven_until)
+        follow_hint(node, index, slot);
+    struct reader in = reader_of(buffer_span(&slot->held));
+    while (!slot->held.failed && reader_has_more(&in)) {
+        put_u8(&node->mesh.released, index);
+        put_blob(&node->mesh.released, get_blob(&in));
+        node_wake_now(node);
+    }
+    buffer_free(&slot->held);
 }

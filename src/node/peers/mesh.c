@@ -1,6 +1,7 @@
 #include "node/peers/mesh.h"
 
 #include "crypto/random.h"
+#include "node/peers/link_proof.h"
 
 #define REDIAL_PAUSE 250
 #define DIAL_TIMEOUT 5000
@@ -17,6 +18,24 @@ static void close_link(struct node *node, link_id link)
         node->network.close(node->network.context, link);
 }
 
+void mesh_clear_slot(struct inbound_link *slot)
+{
+    buffer_free(&slot->held);
+    *slot = (struct inbound_link){0};
+}
+
+static void clear_outbox(struct peer *peer)
+{
+    buffer_free(&peer->outbox);
+    peer->awaits_renewal = false;
+}
+
+/* Renewing can take longer than a link is shared, so a secret would never get its turn. */
+static bool is_being_renewed(const struct node *node, const struct peer *peer)
+{
+    return peer->awaits_renewal && chain_has_link_keys(&node->ring.chain);
+}
+
 static void hang_up(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
@@ -24,6 +43,7 @@ static void hang_up(struct node *node, unsigned index)
     peer->current.link = 0;
     peer->state = DIAL_NONE;
     peer->current.welcomed = peer->carried_secrets = false;
+    peer->current.proof = (struct link_proof){0};
 }
 
 static void close_resting_link(struct node *node, struct peer *peer)
@@ -38,6 +58,7 @@ static void make_way_for_new_link(struct node *node, unsigned index)
     struct peer *peer = &node->mesh.peer[index];
     if (!peer->carried_secrets && peer->resting.link == 0) {
         peer->resting = peer->current;
+        peer->resting.proof.renewals = 0;
         peer->current.link = 0;
     }
     hang_up(node, index);
@@ -66,6 +87,16 @@ bool mesh_is_open(const struct node *node, unsigned index)
     return node->mesh.peer[index].state == DIAL_OPEN;
 }
 
+bool mesh_is_proven(struct node *node, unsigned index)
+{
+    return mesh_is_open(node, index) && proof_stands(dialled_end(node, index));
+}
+
+bool mesh_is_refused(struct node *node, unsigned index)
+{
+    return mesh_is_open(node, index) && proof_is_refused(dialled_end(node, index));
+}
+
 bool mesh_has_link(const struct node *node, unsigned index)
 {
     return node->mesh.peer[index].state != DIAL_NONE;
@@ -91,7 +122,8 @@ void mesh_renew(struct node *node, struct node_key *key, node_set peers)
         /* A link that is not welcomed yet has carried no secret. */
         bool was_used =
             key != NULL ? key->last_run_links[i] == peer->current.link : peer->carried_secrets;
-        if ((peer->current.welcomed && was_used) || is_too_old_for_secrets(node, peer))
+        if (((peer->current.welcomed && was_used) || is_too_old_for_secrets(node, peer)) &&
+            !is_being_renewed(node, peer))
             make_way_for_new_link(node, i);
         peer->redial_at = 0;
         (void)mesh_connect(node, i);
@@ -121,25 +153,78 @@ static void carry_secret(struct node *node, struct peer *peer, struct span messa
     peer->carried_secrets = true;
 }
 
-static void flush_outbox(struct node *node, struct peer *peer)
+/* The peer takes run messages only once it has our verdict. */
+static bool may_carry(struct node *node, unsigned index, enum cargo cargo)
 {
-    struct reader in = reader_of(buffer_span(&peer->outbox));
-    while (!peer->outbox.failed && reader_has_more(&in))
-        carry_secret(node, peer, get_blob(&in));
-    buffer_free(&peer->outbox);
+    struct proof_end end = dialled_end(node, index);
+    if (!node->mesh.peer[index].current.welcomed)
+        return false;
+    return !chain_has_link_keys(&node->ring.chain) ||
+           (end.proof->sent.verdict == LINK_ACCEPTED &&
+            (cargo == CARGO_RENEWED ? proof_allows_secrets(end) : proof_stands(end)));
 }
 
-void mesh_send_secret(struct node *node, unsigned index, struct span message)
+static bool cannot_renew(struct node *node, unsigned index)
+{
+    struct proof_end end = dialled_end(node, index);
+    return is_being_renewed(node, &node->mesh.peer[index]) && !proof_allows_secrets(end) &&
+           (node->write_failed || end.proof->theirs.state.cannot_write || proof_is_refused(end));
+}
+
+static void put_waiting(struct buffer *outbox, enum cargo cargo, struct span message)
+{
+    put_u8(outbox, cargo);
+    put_blob(outbox, message);
+}
+
+void mesh_flush(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    if (peer->outbox.len == 0 && is_too_old_for_secrets(node, peer))
+    if (peer->outbox.len == 0 && !peer->outbox.failed)
+        return;
+    bool gives_up = cannot_renew(node, index);
+    bool is_refused = mesh_is_refused(node, index);
+    if (!gives_up && !is_refused && !may_carry(node, index, CARGO_PLAIN))
+        return;
+    bool was_being_renewed = is_being_renewed(node, peer);
+    struct buffer waiting = peer->outbox;
+    struct reader in = reader_of(buffer_span(&waiting));
+    peer->outbox = (struct buffer){0};
+    peer->awaits_renewal = false;
+    while (!waiting.failed && !is_refused && reader_has_more(&in)) {
+        enum cargo cargo = (enum cargo)get_u8(&in);
+        struct span message = get_blob(&in);
+        if (may_carry(node, index, cargo)) {
+            carry_secret(node, peer, message);
+        } else if (cargo == CARGO_PLAIN || !gives_up) {
+            put_waiting(&peer->outbox, cargo, message);
+            peer->awaits_renewal |= cargo == CARGO_RENEWED;
+        }
+    }
+    buffer_free(&waiting);
+    if (gives_up) {
+        node->mesh.unsent |= node_bit(index);
+        node_wake_now(node);
+    } else if (was_being_renewed && !peer->awaits_renewal) {
+        peer->used_at = node->now; /* so that the pass's next keys can share the link */
+    }
+}
+
+void mesh_send_secret(struct node *node, unsigned index, enum cargo cargo, struct span message)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    bool starts_renewal =
+        cargo == CARGO_RENEWED && !peer->awaits_renewal && chain_has_link_keys(&node->ring.chain);
+    if ((peer->outbox.len == 0 || starts_renewal) && is_too_old_for_secrets(node, peer))
         make_way_for_new_link(node, index);
-    if (peer->current.welcomed) {
+    if (may_carry(node, index, cargo)) {
+        mesh_flush(node, index);
         carry_secret(node, peer, message);
     } else if (mesh_connect(node, index)) {
         if (peer->outbox.len == 0)
             peer->outbox_since = node->now;
-        put_blob(&peer->outbox, message);
+        put_waiting(&peer->outbox, cargo, message);
+        peer->awaits_renewal |= cargo == CARGO_RENEWED;
     }
 }
 
@@ -176,7 +261,8 @@ void mesh_fail(struct node *node, unsigned index, const char *why)
                  node_name(node, index), node->ring.roster.node[index].address, why);
     peer->known_down = true;
     peer->redial_at = node->now + REDIAL_PAUSE;
-    buffer_free(&peer->outbox);
+    node->mesh.unsent |= is_being_renewed(node, peer) ? node_bit(index) : 0;
+    clear_outbox(peer);
     hang_up(node, index);
     close_resting_link(node, peer);
     node->signals.lost |= node_bit(index);
@@ -189,8 +275,12 @@ void mesh_forget(struct node *node, unsigned index)
     hang_up(node, index);
     close_resting_link(node, peer);
     /* Its newest inbound link may be the one that brought the roster, and has no slot yet. */
-    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++)
+    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
         close_link(node, peer->inbound[i].link);
+        mesh_clear_slot(&peer->inbound[i]);
+    }
+    buffer_free(&node->mesh.released); /* a new roster ends every run */
+    node_set_alarm(node, ALARM_LINK, index, false);
     buffer_free(&peer->outbox);
     *peer = (struct peer){0};
     node->signals.replaced |= node_bit(index);
@@ -221,6 +311,7 @@ static void take_into_use(struct node *node, unsigned index)
     }
     peer->state = DIAL_OPEN;
     mesh_greet(node, index);
+    proof_send(dialled_end(node, index));
     node->signals.connected |= node_bit(index);
 }
 
@@ -231,6 +322,7 @@ void mesh_link_opened(struct node *node, link_id link, const struct link_peer *o
     if (index == 0 || peer->state != DIAL_PENDING)
         return;
     peer->current.opened_at = node->now;
+    peer->current.proof = (struct link_proof){.exporter = other->exporter};
 
     /* Either side's roster may be too old to know the other. */
     node_offer_config(node, link, chain_version(&node->ring.chain));
@@ -248,8 +340,7 @@ bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
     if (peer->known_down)
         node_log(node, LOG_LEVEL_EVENT, "node %s is reachable", node_name(node, index));
     peer->known_down = false;
-    if (peer->current.welcomed)
-        flush_outbox(node, peer);
+    mesh_flush(node, index);
     return message_done(reply, err);
 }
 
@@ -260,7 +351,8 @@ bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
 static void replace_if_spent(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    if (!peer->carried_secrets || !node_is_due(node, peer->used_at + LINK_SHARING_PERIOD))
+    if (!peer->carried_secrets || is_being_renewed(node, peer) ||
+        !node_is_due(node, peer->used_at + LINK_SHARING_PERIOD))
         return;
     hang_up(node, index);
     if (peer->resting.link == 0 || node->now - peer->resting.sent_at > REST_MAX) {
@@ -270,12 +362,14 @@ static void replace_if_spent(struct node *node, unsigned index)
     }
     peer->current = peer->resting;
     peer->resting.link = 0;
+    proof_judge(dialled_end(node, index));
     if (!peer->current.welcomed) {
         take_into_use(node, index);
         return;
     }
     peer->state = DIAL_OPEN;
     peer->owes_echoes = true;
+    proof_send(dialled_end(node, index));
     node->signals.resumed |= node_bit(index);
 }
 
@@ -292,7 +386,7 @@ void mesh_link_closed(struct node *node, link_id link, const char *why)
             mesh_fail(node, index, why);
         for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
             if (peer->inbound[i].link == link)
-                peer->inbound[i] = (struct inbound_link){0};
+                mesh_clear_slot(&peer->inbound[i]);
         }
     }
 }
@@ -321,7 +415,7 @@ static void close_spent_inbound_links(struct node *node, unsigned index)
         if (slot->secret_heard_at != 0 &&
             node_is_due(node, earliest(idle_at, slot->proven_until))) {
             close_link(node, slot->link);
-            *slot = (struct inbound_link){0};
+            mesh_clear_slot(slot);
         }
     }
 }
@@ -337,9 +431,13 @@ static void maintain_link(struct node *node, unsigned index)
         return;
     }
     if (peer->outbox.len > 0 && node_is_due(node, peer->outbox_since + RUN_SILENCE_MAX)) {
-        mesh_fail(node, index, "it does not echo cookies, so it cannot reach this node's address");
+        mesh_fail(node, index,
+                  peer->current.welcomed
+                      ? "it does not prove or renew its link key"
+                      : "it does not echo cookies, so it cannot reach this node's address");
         return;
     }
+    mesh_flush(node, index);
     if (!peer->current.welcomed && node_is_due(node, peer->greeted_at + GREETING_PERIOD))
         mesh_greet(node, index);
     if (peer->hint_due || peer->lost_signers != 0) {
@@ -367,6 +465,10 @@ void mesh_tick(struct node *node)
 
 void mesh_free(struct mesh *mesh)
 {
-    FOR_EACH_NODE (i, ALL_NODES)
+    FOR_EACH_NODE (i, ALL_NODES) {
         buffer_free(&mesh->peer[i].outbox);
+        for (size_t n = 0; n < INBOUND_LINKS_MAX; n++)
+            buffer_free(&mesh->peer[i].inbound[n].held);
+    }
+    buffer_free(&mesh->released);
 }

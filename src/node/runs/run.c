@@ -68,8 +68,9 @@ void run_send(struct node *node, struct run *run, node_set receivers, unsigned r
     put_blob(&message, buffer_span(&run->encoded));
     put_u8(&message, round);
     put_span(&message, payload);
+    bool is_plain = run->protocol->is_frequent || round == ROUND_GIVEN_UP;
     FOR_EACH_NODE (i, message.failed ? 0 : receivers & node_peers(node))
-        mesh_send_secret(node, i, buffer_span(&message));
+        mesh_send_secret(node, i, is_plain ? CARGO_PLAIN : CARGO_RENEWED, buffer_span(&message));
     buffer_free(&message);
 }
 
@@ -374,37 +375,75 @@ static bool take_first_message(struct node *node, const struct descriptor *descr
     return true;
 }
 
-bool run_serve(struct node *node, struct inbound_request *call, struct error *err)
+static bool take_message(struct node *node, unsigned sender, struct message *message,
+                         struct error *err)
 {
     struct descriptor descriptor;
     struct id id;
-    struct span encoded = get_blob(&call->message.body);
-    unsigned round = get_u8(&call->message.body);
-    struct span payload = get_rest(&call->message.body);
-    if (!mesh_admit_secret(node, call, err))
-        return false;
-    if (!message_done(&call->message, err) || !descriptor_decode(&descriptor, encoded, err) ||
+    struct span encoded = get_blob(&message->body);
+    unsigned round = get_u8(&message->body);
+    struct span payload = get_rest(&message->body);
+    if (!message_done(message, err) || !descriptor_decode(&descriptor, encoded, err) ||
         !hash_descriptor(encoded, &id, err))
         return false;
-    if (!set_within(node_bit(call->node) | node_bit(node->self), descriptor_parties(&descriptor)))
+    if (!set_within(node_bit(sender) | node_bit(node->self), descriptor_parties(&descriptor)))
         return FAIL(err, ERROR_DENIED, "it sent a message of a run that is not between the two");
 
     struct run *run = run_find(node, &id);
     bool is_initiator = descriptor.initiator == node->self;
     if (round == ROUND_GIVEN_UP && (run != NULL || is_initiator)) {
-        take_notice(node, run, &descriptor, &id, call->node, payload);
+        take_notice(node, run, &descriptor, &id, sender, payload);
     } else if (run != NULL) {
-        take_payload(node, run, call->node, round, payload);
+        take_payload(node, run, sender, round, payload);
     } else if (!is_initiator && !has_ended(&node->runs, &id)) {
-        return take_first_message(node, &descriptor, call->node, round, payload, err);
+        return take_first_message(node, &descriptor, sender, round, payload, err);
     }
     return true;
+}
+
+static void take_released_messages(struct node *node)
+{
+    struct buffer released = node->mesh.released;
+    struct reader in = reader_of(buffer_span(&released));
+    node->mesh.released = (struct buffer){0};
+    while (!released.failed && reader_has_more(&in)) {
+        struct error err;
+        unsigned sender = get_u8(&in);
+        struct message message = {.type = MESSAGE_RUN, .body = reader_of(get_blob(&in))};
+        if (!take_message(node, sender, &message, &err))
+            node_log(node, LOG_LEVEL_REFUSAL, "refused node %s: %s", node_name(node, sender),
+                     err.text);
+    }
+    buffer_free(&released);
+}
+
+bool run_serve(struct node *node, struct inbound_request *call, struct error *err)
+{
+    bool is_held = false;
+    if (!mesh_admit_secret(node, call, &is_held, err))
+        return false;
+    take_released_messages(node);
+    return is_held || take_message(node, call->node, &call->message, err);
 }
 
 void run_peers_broke(struct node *node, node_set peers)
 {
     FOR_EACH_RUN (run, node)
         run->broken |= peers;
+}
+
+/* A renewal needs a write at both ends, and without one a secret will neither go nor come. */
+static bool can_renew(struct node *node, struct run *run, struct error *err)
+{
+    char names[NAME_LIST_SIZE];
+    if (run->protocol->is_frequent || !chain_has_link_keys(&node->ring.chain) ||
+        run_missing_senders(node, run) == 0)
+        return true;
+    if (node->write_failed)
+        return FAIL(err, ERROR_STORAGE, "it cannot write its state directory");
+    run->blamed = node->mesh.unsent & descriptor_parties(&run->descriptor);
+    return run->blamed == 0 || FAIL(err, ERROR_UNREACHABLE, "the link key of %s was not renewed",
+                                    roster_names(&node->ring.roster, run->blamed, names));
 }
 
 static bool is_alive(struct node *node, struct run *run, struct error *err)
@@ -426,14 +465,15 @@ static bool is_alive(struct node *node, struct run *run, struct error *err)
 
 void run_tick(struct node *node)
 {
+    take_released_messages(node);
     FOR_EACH_RUN (run, node) {
         struct error err;
-        if (is_alive(node, run, &err))
+        if (is_alive(node, run, &err) && can_renew(node, run, &err))
             advance(node, run);
         else
             abort_run(node, run, &err, true);
     }
-    node->mesh.awaited = 0;
+    node->mesh.awaited = node->mesh.unsent = 0;
     FOR_EACH_RUN (run, node)
         node->mesh.awaited |= run_missing_senders(node, run);
 }
