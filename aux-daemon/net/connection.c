@@ -293,17 +293,21 @@ static void hand_over(struct connection *connection, struct span bytes)
     dispatch_task(&connection->all->dispatch, task, connection->role, connection->dialled);
 }
 
-/* A node never stops reading replies because of its own unsent requests: both ends could stall. */
+/*
+ * A node never stops reading replies because of its own unsent requests: both ends could stall.
+ * An unknown peer's messages go one at a time, since each may bring the config that makes it known.
+ */
 static bool is_throttled(const struct connection *connection)
 {
     return connection->link->state == LINK_OPEN && !connection->closing &&
-           (connection->in_flight >= IN_FLIGHT_MAX ||
+           (connection->in_flight >= (connection->role != ROLE_UNKNOWN ? IN_FLIGHT_MAX : 1) ||
             (!connection->dialled && connection->link->out.len >= UNSENT_MAX(connection->link)));
 }
 
 static void take_messages(struct connection *connection)
 {
     struct span bytes;
+    (void)check_pin(connection); /* the last message may have earned it larger ones */
     while (!is_throttled(connection) && link_next(connection->link, &bytes)) {
         if (!check_pin(connection) && ++connection->unpinned_messages > UNPINNED_MESSAGES_MAX) {
             link_break(connection->link, "an unknown peer sent too many messages");

@@ -9,7 +9,7 @@ target_link_libraries(sim_host PUBLIC hermes_auxd hermes_combiner)
 target_link_options(sim_host PUBLIC LINKER:--wrap=random_bytes,--wrap=identity_verify)
 
 # What the directed scenarios share.
-add_library(sim_scene STATIC helpers/packet.c helpers/scene.c helpers/stock.c)
+add_library(sim_scene STATIC helpers/impostor.c helpers/packet.c helpers/scene.c helpers/stock.c)
 target_link_libraries(sim_scene PUBLIC sim_host unit_support)
 
 # random_runs/ is the seeded run. Its wrappers call the real rules unless a run asks for a weakness.

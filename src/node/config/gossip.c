@@ -1,6 +1,7 @@
 #include "node/config/gossip.h"
 
 #include "node/config/merge.h"
+#include "node/config/rights.h"
 #include "node/peers/mesh.h"
 #include "node/peers/suspects.h"
 #include "node/staging.h"
@@ -43,11 +44,13 @@ bool gossip_serve_poll(struct node *node, struct inbound_request *call, struct e
     const struct config_item *item = first_change_after(&node->ring, header.cursor.position);
     for (; item != NULL && items.len < POLL_PAGE_SIZE; item = TAILQ_NEXT(item, in_order)) {
         struct buffer epochs = {0};
+        header.cursor.position = item->changed_at;
+        if (!rights_may_see(node, call, item))
+            continue;
         if (item->key != NULL)
             put_own_epochs(&epochs, node, item->key);
         put_blob(&items, item->entry->encoded);
         put_nested(&items, &epochs);
-        header.cursor.position = item->changed_at;
     }
     header.more = item != NULL;
     put_page_header(&call->reply, &header);
@@ -89,6 +92,7 @@ static void drop_reports(struct node *node, unsigned peer)
 /* Asking anew changes the tag, so that a page on its way does not move the cursor on again. */
 static void poll_everything_again(struct node *node)
 {
+    node->gossip.ever_answered = 0;
     FOR_EACH_NODE (i, node_peers(node)) {
         node->gossip.peer[i].position = node->gossip.peer[i].config_cursor.position = 0;
         if (mesh_is_open(node, i) || node->gossip.peer[i].awaited)
@@ -169,7 +173,7 @@ static void note_answer(struct node *node, unsigned peer)
     node->peers.waiting &= ~node_bit(peer);
     node->peers.fresh |= node_bit(peer);
     node->peers.reachable |= node_bit(peer);
-    node->gossip.ever_answered |= node_bit(peer);
+    node->gossip.ever_answered |= merge_is_behind(node, peer) ? 0 : node_bit(peer);
 }
 
 static bool follow_config_cursor(struct node *node, unsigned index,

@@ -46,7 +46,7 @@ static struct node_event event_for(const struct node *node, const struct accuser
 {
     if (!is_key_file(node, accuser))
         return (struct node_event){EVENT_SUSPECT, .client = "(admin)"};
-    const struct config_item *item = table_find(&node->ring.items, &accuser->pin);
+    const struct config_item *item = keyring_client(&node->ring, &accuser->pin);
     return (struct node_event){EVENT_SUSPECT, .client = item->client->name, .pin = &accuser->pin,
                                .key = keyring_key(&node->ring, &item->client->key_id)->entry.name};
 }

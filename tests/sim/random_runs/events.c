@@ -163,12 +163,6 @@ static bool try_to_lose_disk(struct storm *storm, unsigned index, const struct s
     return true;
 }
 
-static void lose_disk(struct storm *storm)
-{
-    unsigned index = any_node(storm->sim);
-    (void)try_to_lose_disk(storm, index, rng_one_in(2) ? &storm->backups[index] : NULL);
-}
-
 /* The admin's command may reach any of the nodes, or none. */
 static void change_roster(struct storm *storm, node_set enrolled, node_set removed)
 {
@@ -178,6 +172,15 @@ static void change_roster(struct storm *storm, node_set enrolled, node_set remov
     sim_publish(sim, sim->roster_entry,
                 rng_one_in(2) ? sim->roster.nodes : rng_subset(sim->roster.nodes));
     storm->tally[TALLY_ROSTERS]++;
+}
+
+/* With link keys, such a node cannot be told from a thief, and needs a new identity. */
+static void lose_disk(struct storm *storm)
+{
+    unsigned index = any_node(storm->sim);
+    if (try_to_lose_disk(storm, index, rng_one_in(2) ? &storm->backups[index] : NULL) &&
+        chain_has_link_keys(&storm->sim->chain))
+        change_roster(storm, node_bit(index), 0);
 }
 
 static void add_node(struct storm *storm)

@@ -161,17 +161,13 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
     return is_current ? sim_client_signs(client, key, 3) : sim_signs(sim, key, ALL_NODES);
 }
 
-/*
- * Each of the other nodes refuses the client or is silent. For ECDSA they all refuse: with exactly
- * k nodes left, the combiner may blame a well signer for a silent one and then find no ticket.
- */
+/* Each of the other nodes refuses the client or is silent. */
 static bool signs_with_only(struct sim *sim, const struct sim_key *key, node_set signers)
 {
     struct combiner_options options = COMBINER_DEFAULTS;
     options.timeout = CALM_PERIOD; /* on a slow network, presigning twice takes over 5 s */
     struct sim_client *client = sim_client_new(sim, options);
-    if (key->family->operation != OPERATION_SIGN_ECDSA)
-        client->silent = rng_subset(ALL_NODES & ~signers);
+    client->silent = rng_subset(ALL_NODES & ~signers);
     client->refusing = ALL_NODES & ~signers & ~client->silent;
     sim_trace(sim, "%#x refuse a client, and %#x are silent", client->refusing, client->silent);
     bool ok = sim_client_signs(client, key, 2);
@@ -205,12 +201,15 @@ static void check_key(struct storm *storm, struct sim_key *key)
         sim_fail(sim, "nodes %#x do not sign with the last epoch of %s", signers, key->name);
 }
 
-/* The owner and the roster; for each key two entries, and unless it is deleted, its epoch. */
+/*
+ * The owner and the roster; the policy, its manifest and the link keys; for each key two entries,
+ * and unless it is deleted, its epoch.
+ */
 static bool is_tidy(const struct sim *sim, unsigned index)
 {
     const struct sim_disk *disk = &sim->host[index].disk;
     unsigned shares = 0;
-    unsigned files = 2;
+    unsigned files = sim->chain.newest != NULL ? 5 : 2;
     for (unsigned i = 0; i < sim->key_count; i++) {
         const struct sim_key *key = sim->keys[i];
         shares += !key->deleted && set_has(nodes_of(sim, key), index);
@@ -227,6 +226,15 @@ static void check_files(struct sim *sim, unsigned index)
         sim_fail(sim, "n%u keeps files that it does not need", index);
 }
 
+/* A liar's garbled proof may have raised an alarm, but the good ones since have cleared it. */
+static void check_links(struct sim *sim, unsigned index)
+{
+    const struct node *node = sim->host[index].node;
+    SIM_RUN_UNTIL(sim, node_reachable(node) == sim->roster.nodes, SIM_PATIENCE);
+    if (node_reachable(node) != sim->roster.nodes || node->alarms[ALARM_LINK] != 0)
+        sim_fail(sim, "n%u is locked out by some of its peers", index);
+}
+
 void recovery_check(struct storm *storm)
 {
     struct sim *sim = storm->sim;
@@ -239,7 +247,10 @@ void recovery_check(struct storm *storm)
             check_key(storm, sim->keys[i]);
     }
     for (unsigned i = 1; i <= MAX_NODES && sim_ok(sim); i++) {
-        if (set_has(sim->roster.nodes, i))
-            check_files(sim, i);
+        if (!set_has(sim->roster.nodes, i))
+            continue;
+        check_files(sim, i);
+        if (sim_ok(sim) && chain_has_link_keys(&sim->chain))
+            check_links(sim, i);
     }
 }

@@ -1,6 +1,7 @@
 #include "random_runs/storm.h"
 
 #include "world/keygen.h"
+#include "world/policy.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 /* Curves cannot be made small, so a run with EC keys costs several others. */
 #define EC_SEED_PERIOD 11
 #define EC_NODES_MIN 3
+/* Link keys are not small either. This shares no factor with the other periods. */
+#define LINK_KEYS_SEED_PERIOD 7
 
 const char *const tally_names[TALLY_COUNT] = {
     [TALLY_STEPS] = "steps",
@@ -32,6 +35,7 @@ const char *const tally_names[TALLY_COUNT] = {
     [TALLY_UNAIDED] = "keys that recovered unaided",
     [TALLY_PERMITTED] = "keys that needed a limit lifted",
     [TALLY_DEALT_AGAIN] = "keys that needed a deal",
+    [TALLY_LINK_KEYS] = "runs with a policy and link keys",
 };
 
 static const enum key_family families[] = {FAMILY_RSA, FAMILY_EC, FAMILY_EC};
@@ -153,6 +157,11 @@ struct outcome storm_run(uint64_t seed, enum weakness weakness, FILE *trace)
     storm->sim = sim;
     storm->has_ec = seed % EC_SEED_PERIOD == 1;
     storm->tally = outcome.tally;
+    if (seed % LINK_KEYS_SEED_PERIOD == 2) {
+        sim_set_policy(sim, (struct sim_policy){.admins = 0xe, .quorum = 2, .link_keys = true},
+                       sim->roster.nodes);
+        outcome.tally[TALLY_LINK_KEYS]++;
+    }
     liar_install(storm, draw_liars(sim, deal_first_key(storm)));
     storm->client = sim_client_new(sim, COMBINER_DEFAULTS);
     events_choose(storm);

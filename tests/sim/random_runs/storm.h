@@ -30,6 +30,7 @@ enum tally {
     TALLY_UNAIDED,
     TALLY_PERMITTED,
     TALLY_DEALT_AGAIN,
+    TALLY_LINK_KEYS,
     TALLY_COUNT
 };
 

@@ -59,6 +59,7 @@ static void transmit(struct sim *sim, link_id from, enum arrival_kind kind, stru
     if (set_has(network->unreachable[end_of(sim, from)->owner], to->owner))
         return;
     struct arrival *arrival = sim_allocate(sizeof(*arrival));
+    delay += network->latency * (kind == ARRIVAL_OPENED ? 3 : 1);
     arrival->at = latest(to->last_arrival, sim->now + 1 + rng_below(network->jitter) + delay);
     arrival->kind = kind;
     arrival->link = opposite(from);

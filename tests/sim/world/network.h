@@ -37,6 +37,7 @@ struct sim_network {
     unsigned duplicates;
     unsigned stalls; /* of up to 3 s */
     unsigned breaks; /* of the whole link */
+    millis latency;  /* one way; a new link takes two round trips */
     unsigned jitter; /* in milliseconds, also between an event and a node's next tick */
     node_set unreachable[NODE_SLOTS]; /* from each node: all that it sends them vanishes */
 
