@@ -94,8 +94,8 @@ struct peer {
 
 struct mesh {
     struct peer peer[NODE_SLOTS];
-    node_set awaited; /* by any run, as of the last run_tick */
-    node_set unsent;  /* secrets for them were dropped since then, for want of a renewal */
+    node_set awaited;       /* by any run, as of the last run_tick */
+    node_set unsent;        /* secrets for them were dropped since then, for want of a renewal */
     struct buffer released; /* run messages that were held: the sender's index and a blob */
 };
 

@@ -135,7 +135,8 @@ TEST(control_a_disk_that_only_pretends_to_sync_does)
     sim->host[2].disk.skips_sync = true;
     sim->ledger.liars = node_bit(2);
     for (unsigned tries = 0; tries < 20 && scene_alarmed_by(sim, 2) == 0; tries++) {
-        scene_reshare(sim);
+        struct error err;
+        assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
         restart(sim, 2, true);
         sim_run(sim, 5000);
     }

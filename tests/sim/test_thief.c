@@ -228,7 +228,7 @@ static unsigned count_wins(bool has_link_keys, unsigned present_files)
     print_message("%d seeds from HERMES_SEED=%" PRIu64 "\n", SEEDS, from);
     for (uint64_t seed = from; seed < from + SEEDS; seed++) {
         struct thief *thief = sim_allocate(sizeof(*thief));
-        unsigned nodes = 3 + seed % 3;
+        unsigned nodes = 3 + (unsigned)(seed % 3);
         thief->sim = sim_new(&(struct sim_options){.seed = seed, .nodes = nodes});
         thief->sim->network.jitter = rng_below(3);
         thief->threshold = (nodes + 1) / 2;
