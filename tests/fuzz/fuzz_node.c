@@ -1,14 +1,19 @@
 /*
- * Messages as a node reads them. After a byte that picks the kind of key, the input is a series of
- * senders and messages. Config entries in them get the admin's signature.
+ * Messages as a node reads them. After a byte that picks the kind of key, and whether there is a
+ * policy, the input is a series of senders and messages. Config entries of format 1 in them get the
+ * admin's signature.
  */
 #include "fuzz.h"
 
 #include "world/ec.h"
+#include "world/forgery.h"
 #include "world/keygen.h"
+
+#include "protocol/policy_message.h"
 
 #define MESSAGES_MAX 8
 #define PAUSE 10
+#define WITH_POLICY 0x80
 
 enum sender {
     ADMIN,
@@ -17,12 +22,17 @@ enum sender {
     STRANGER,
     PEER_ASKING,
     PEER_REPLYING,
+    ISSUER,
     SENDER_COUNT
 };
 
-static struct sim *cluster_with_key(enum fuzz_key kind)
+static const struct sim_policy policy = {.admins = 3, .quorum = 1, .issuers = 1, .keys_max = 2};
+
+static struct sim *cluster_with_key(unsigned first_byte)
 {
-    struct sim *sim = fuzz_cluster(kind);
+    struct sim *sim = fuzz_cluster((first_byte & (WITH_POLICY - 1)) % KEY_KIND_COUNT);
+    if ((first_byte & WITH_POLICY) != 0)
+        sim_set_policy(sim, policy, sim->roster.nodes);
     sim->ledger.liars = ALL_NODES; /* the admin is free to destroy a key */
     return sim;
 }
@@ -31,7 +41,8 @@ static struct sim *cluster_with_key(enum fuzz_key kind)
 static void deliver(struct sim *sim, enum sender sender, struct span message,
                     link_id links[static SENDER_COUNT])
 {
-    const struct id pins[] = {sim->admin.pin, sim->cron.pin, sim->keys[0]->client, {{1}}};
+    const struct id pins[] = {
+        sim->admin.pin, sim->cron.pin, sim->keys[0]->client, {{1}}, [ISSUER] = sim->issuers[0].pin};
     if (sender == PEER_ASKING) {
         sim_inject(sim, sim_dialled_link(sim, 2, 1), message);
     } else if (sender == PEER_REPLYING) {
@@ -51,7 +62,7 @@ bool fuzz_one(struct span input)
 {
     link_id links[SENDER_COUNT] = {0};
     struct reader in = reader_of(input);
-    struct sim *sim = cluster_with_key(get_u8(&in) % KEY_KIND_COUNT);
+    struct sim *sim = cluster_with_key(get_u8(&in));
     for (unsigned n = 0; n < MESSAGES_MAX && reader_has_more(&in); n++) {
         struct buffer message = {0};
         enum sender sender = get_u8(&in) % SENDER_COUNT;
@@ -68,7 +79,7 @@ bool fuzz_one(struct span input)
 }
 
 struct recording {
-    enum fuzz_key kind;
+    unsigned first_byte;
     enum sender outsider;
     unsigned seen[MESSAGE_TYPE_COUNT][KIND_REFUSAL + 1];
 };
@@ -84,7 +95,7 @@ static bool record(struct sim *sim, struct sim_packet *packet)
         recording->seen[message.type][message.kind]++ >= (message.type == MESSAGE_RUN ? 8 : 2))
         return true;
     struct buffer input = {0};
-    put_u8(&input, recording->kind);
+    put_u8(&input, recording->first_byte);
     put_u8(&input, packet->from == SIM_OUTSIDER   ? recording->outsider
                    : message.kind == KIND_REQUEST ? PEER_ASKING
                                                   : PEER_REPLYING);
@@ -97,7 +108,7 @@ static bool record(struct sim *sim, struct sim_packet *packet)
 static void record_a_life(enum fuzz_key kind)
 {
     struct error err;
-    struct recording recording = {.kind = kind, .outsider = CLIENT};
+    struct recording recording = {.first_byte = kind, .outsider = CLIENT};
     struct sim *sim = cluster_with_key(kind);
     struct sim_key *key = sim->keys[0];
     sim->network.tamper = record;
@@ -118,8 +129,42 @@ static void record_a_life(enum fuzz_key kind)
     fuzz_cluster_free(sim);
 }
 
+static void record_policies(void)
+{
+    struct recording recording = {.first_byte = KEY_T_RSA | WITH_POLICY, .outsider = ISSUER};
+    struct sim *sim = cluster_with_key(recording.first_byte);
+    struct manifest manifest = {0};
+    struct error err;
+    struct policy *next = sim_policy_sign(sim, sim_policy_draft(sim, policy, &manifest), 1);
+    sim->network.tamper = record;
+    sim->network.tamper_context = &recording;
+    struct sim_owned_key owned = sim_owned_key_new(sim, 0, "i0-www", FAMILY_RSA);
+    (void)sim_issuer_deals(sim, &owned, 0, 1, node_bit(1), &err);
+
+    recording.outsider = ADMIN;
+    struct buffer bodies[MESSAGE_TYPE_COUNT] = {0};
+    sim_put_quorum(sim, &bodies[MESSAGE_QUORUM], sim->network.end_count + 1, &sim->cron.pin, 1);
+    put_blob(&bodies[MESSAGE_PROPOSE], next->encoded);
+    put_id(&bodies[MESSAGE_MANIFEST], &next->terms.pages[0]);
+    put_blob(&bodies[MESSAGE_MANIFEST], buffer_span(&manifest.pages[0]));
+    chain_append(&sim->chain, next);
+    put_policy_exchange(&bodies[MESSAGE_POLICY], &sim->chain, 1, sim->roster_entry->encoded);
+    /* Node 1 then learns the policy and its page from node 2, whose replies become seeds too. */
+    sim_hang_up(sim, sim_policy_send(sim, &sim->admin.pin, 2, next, &manifest));
+    sim_partition(sim, node_bit(3));
+    sim_run(sim, 100);
+    recording = (struct recording){.first_byte = recording.first_byte, .outsider = ADMIN};
+    for (unsigned type = MESSAGE_POLICY; type <= MESSAGE_QUORUM; type++) {
+        (void)sim_call(sim, &sim->admin.pin, 1, type, buffer_span(&bodies[type]));
+        buffer_free(&bodies[type]);
+    }
+    manifest_free(&manifest);
+    fuzz_cluster_free(sim);
+}
+
 void fuzz_make_seeds(void)
 {
+    record_policies();
     record_a_life(KEY_T_RSA);
     record_a_life(KEY_EC);
 }

@@ -221,11 +221,12 @@ bool merge_serve_policy(struct node *node, struct inbound_request *call, struct 
     if (!is_known && theirs.head.version < version)
         return FAIL(err, ERROR_DENIED,
                     "this identity is not in the cluster, or was replaced or revoked");
-    bool is_told = is_known && !is_forked(node, &theirs.head);
     struct span roster = ring->roster_entry->encoded;
-    bool needs_roster = is_told && theirs.head.version <= version &&
-                        (theirs.head.version < version || !span_equal_var(roster, theirs.roster));
-    put_policy_exchange(&call->reply, &ring->chain, is_told ? theirs.head.version : version,
+    bool has_roster = theirs.head.version == version && span_equal_var(roster, theirs.roster);
+    bool needs_roster =
+        is_known && !has_roster && theirs.head.version <= version && !is_forked(node, &theirs.head);
+    /* A peer on a shorter fork finds that out from the policy that does not follow its own. */
+    put_policy_exchange(&call->reply, &ring->chain, theirs.head.version,
                         needs_roster ? roster : NO_BYTES);
     return true;
 }

@@ -148,7 +148,8 @@ static bool read_request(struct node *node, struct inbound_request *call, struct
                                       .threshold = request.threshold,
                                       .members = node->ring.roster.nodes}};
     *leads = request.leads;
-    struct id nonce = call->role == ROLE_ISSUER ? get_id(&call->message.body) : (struct id){0};
+    bool has_nonce = call->role == ROLE_ISSUER && reader_has_more(&call->message.body);
+    struct id nonce = has_nonce ? get_id(&call->message.body) : (struct id){0};
     return message_done(&call->message, err) &&
            rights_check_generation(node, call, &request.key_id, &nonce, err) &&
            (asked->plan.curve != NULL ||
