@@ -10,11 +10,13 @@ add_library(fixed_engine MODULE fixed_engine.c)
 set_target_properties(fixed_engine PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
 target_link_libraries(fixed_engine PRIVATE OpenSSL::Crypto)
 
-# The real daemon, with its answers passed through lying_node.c (RSA) and lying_signer.c (ECDSA).
-add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c)
+# The real daemon, with its answers passed through lying_node.c (RSA), lying_signer.c (ECDSA) and
+# lying_backup.c.
+add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c
+               lying_backup.c)
 target_link_libraries(lying-auxd PRIVATE hermes_auxd)
 foreach(symbol rsa_raise_all presign_begin presign_step ecdsa_answer stock_issue stock_redeem
-               use_job_begin)
+               use_job_begin backup_answer_seal)
     target_link_options(lying-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 
