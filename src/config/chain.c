@@ -69,10 +69,10 @@ const struct policy_issuer *chain_issuer(const struct chain *chain, const struct
 }
 
 static bool check_quorum(const struct policy_terms *terms, const struct policy *policy,
-                         struct error *err)
+                         struct span signatures, const struct id *hash, struct error *err)
 {
     char names[ADMIN_LIST_SIZE];
-    admin_set signers = policy_signers(terms, policy->signatures, &policy->hash);
+    admin_set signers = policy_signers(terms, signatures, hash);
     return policy_is_quorum(terms, signers) ||
            FAIL(err, ERROR_DENIED,
                 "policy %" PRIu64 " needs %u of the admins of policy %" PRIu64 ", and has %s",
@@ -80,7 +80,8 @@ static bool check_quorum(const struct policy_terms *terms, const struct policy *
                 policy_admin_names(terms, signers, names));
 }
 
-bool chain_accepts(const struct chain *chain, const struct policy *next, struct error *err)
+static bool check_next(const struct chain *chain, const struct policy *next, struct span signatures,
+                       const struct id *hash, struct error *err)
 {
     struct policy_terms present;
     chain_terms(chain, &present);
@@ -88,7 +89,19 @@ bool chain_accepts(const struct chain *chain, const struct policy *next, struct 
         !id_equal(&next->terms.parent, chain_hash(chain)))
         return FAIL(err, ERROR_CONFLICT, "policy %" PRIu64 " does not follow this policy %" PRIu64,
                     next->terms.version, present.version);
-    return check_quorum(&present, next, err) && check_quorum(&next->terms, next, err);
+    return check_quorum(&present, next, signatures, hash, err) &&
+           check_quorum(&next->terms, next, signatures, hash, err);
+}
+
+bool chain_accepts(const struct chain *chain, const struct policy *next, struct error *err)
+{
+    return check_next(chain, next, next->signatures, &next->hash, err);
+}
+
+bool chain_accepts_proposal(const struct chain *chain, const struct policy *next,
+                            struct span signatures, struct error *err)
+{
+    return check_next(chain, next, signatures, &next->proposal_hash, err);
 }
 
 void chain_append(struct chain *chain, struct policy *next)

@@ -39,6 +39,9 @@ const struct policy_issuer *chain_issuer(const struct chain *chain, const struct
  */
 MUST_USE bool chain_accepts(const struct chain *chain, const struct policy *next,
                             struct error *err);
+/* The same, by a list of signatures of its proposal_hash. */
+MUST_USE bool chain_accepts_proposal(const struct chain *chain, const struct policy *next,
+                                     struct span signatures, struct error *err);
 /* Takes over a policy that the chain accepts, and forgets the manifest. */
 void chain_append(struct chain *chain, struct policy *next);
 /* Parses, checks and appends. */

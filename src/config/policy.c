@@ -124,8 +124,11 @@ static bool parse_fields(struct policy *policy, struct error *err)
     policy->signatures = get_signatures(&in);
     if (!reader_done(&in) || format != POLICY_FORMAT)
         return FAIL(err, ERROR_MALFORMED, "a policy is malformed");
-    return check_terms(&policy->terms, err) &&
-           (hash_in_domain("hermes policy", terms, &policy->hash) || FAIL_OPENSSL(err, "hash"));
+    if (!hash_in_domain("hermes policy", terms, &policy->hash) ||
+        !hash_in_domain("hermes proposed policy", SPAN_OF(policy->hash.bytes),
+                        &policy->proposal_hash))
+        return FAIL_OPENSSL(err, "hash");
+    return check_terms(&policy->terms, err);
 }
 
 struct policy *policy_parse(struct span encoded, struct error *err)
@@ -158,6 +161,12 @@ static struct policy *assemble(const struct policy_terms *terms, struct buffer *
         !out.failed || FAIL_MEMORY(err) ? policy_parse(buffer_span(&out), err) : NULL;
     buffer_free(&out);
     return policy;
+}
+
+void put_unsigned_policy(struct buffer *out, const struct policy *policy)
+{
+    put_terms(out, &policy->terms);
+    put_blob(out, NO_BYTES);
 }
 
 struct policy *policy_draft(const struct policy_terms *terms, struct error *err)

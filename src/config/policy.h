@@ -47,7 +47,8 @@ struct policy_terms {
 /* Immutable, and one allocation: release it with free(). */
 struct policy {
     struct policy_terms terms;
-    struct id hash; /* of the terms, and so without the signatures */
+    struct id hash;          /* of the terms, and so without the signatures */
+    struct id proposal_hash; /* signed to announce the policy, which does not let anyone apply it */
     struct span signatures;
     struct span encoded;
     struct policy *older; /* in a chain */
@@ -59,6 +60,8 @@ struct policy *policy_draft(const struct policy_terms *terms, struct error *err)
 /* A copy with one more signature. */
 struct policy *policy_add_signature(const struct policy *policy, const struct identity *admin,
                                     struct error *err);
+/* Appends its encoding with no signature. */
+void put_unsigned_policy(struct buffer *out, const struct policy *policy);
 /* Does not check the signatures. */
 struct policy *policy_parse(struct span encoded, struct error *err);
 

@@ -58,3 +58,11 @@ bool quorum_hash(const struct id *policy, const struct id *exporter, const struc
     return hash_in_domain("hermes quorum link", (struct span){(const void *)parts, sizeof(parts)},
                           hash);
 }
+
+void put_proposal(struct buffer *out, const struct policy *policy, struct span signatures)
+{
+    struct buffer terms = {0};
+    put_unsigned_policy(&terms, policy);
+    put_nested(out, &terms);
+    put_blob(out, signatures);
+}

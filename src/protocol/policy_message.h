@@ -34,9 +34,14 @@ void put_policy_notice(struct buffer *out, const struct chain *own);
 bool policy_notice_decode(struct span entry, struct policy_head *head);
 
 /*
- * MESSAGE_PROPOSE is a policy as a blob, from anyone. If it may come next, the node keeps it in
- * memory, lets its admins poll and fetch, and takes its pages. The reply is empty.
- *
+ * MESSAGE_PROPOSE is an unsigned policy as a blob, then both quorums' signatures of its
+ * proposal_hash, from anyone. If it may come next, the node keeps it in memory, lets its admins
+ * poll and fetch, and takes its pages. The reply is empty. The dealer may yet give the policy up,
+ * so the signatures that would apply it are left out.
+ */
+void put_proposal(struct buffer *out, const struct policy *policy, struct span signatures);
+
+/*
  * MESSAGE_MANIFEST is a page's hash and a blob. An empty blob asks for the page, and otherwise it
  * is the page, of the newest policy or the proposed one. The reply is the page as a blob, empty if
  * the node lacks it or was brought it.

@@ -144,7 +144,7 @@ static void record_policies(void)
     recording.outsider = ADMIN;
     struct buffer bodies[MESSAGE_TYPE_COUNT] = {0};
     sim_put_quorum(sim, &bodies[MESSAGE_QUORUM], sim->network.end_count + 1, &sim->cron.pin, 1);
-    put_blob(&bodies[MESSAGE_PROPOSE], next->encoded);
+    sim_put_proposal(sim, &bodies[MESSAGE_PROPOSE], next);
     put_id(&bodies[MESSAGE_MANIFEST], &next->terms.pages[0]);
     put_blob(&bodies[MESSAGE_MANIFEST], buffer_span(&manifest.pages[0]));
     chain_append(&sim->chain, next);

@@ -124,7 +124,7 @@ TEST(an_incoming_admin_may_read_but_not_change)
     struct buffer body = {0};
     put_span(&body, SPAN_OF(from_start));
     assert_refused(sim_request(sim, pin, 1, MESSAGE_POLL, &body, &err), &err, ERROR_DENIED, "poll");
-    put_blob(&body, policy->encoded);
+    sim_put_proposal(sim, &body, policy);
     assert_ok(sim_request(sim, pin, 1, MESSAGE_PROPOSE, &body, &err), &err);
     put_span(&body, SPAN_OF(from_start));
     assert_ok(sim_request(sim, pin, 1, MESSAGE_POLL, &body, &err), &err);
@@ -133,6 +133,44 @@ TEST(an_incoming_admin_may_read_but_not_change)
     assert_refused(sim_lets_use(sim, pin, 1, sim->keys[0], &err), &err, ERROR_DENIED, "client");
     assert_ok(takes(sim, 1, policy), &err);
     assert_ok(sim_lets_use(sim, pin, 1, sim->keys[0], &err), &err);
+    free(policy);
+    scene_close(sim);
+}
+
+/* As node 3, to node 1. */
+static bool is_applied(struct sim *sim, const struct policy *policy, struct span encoded)
+{
+    struct buffer body = {0};
+    put_u64(&body, policy->terms.version);
+    put_id(&body, &policy->hash);
+    put_blob(&body, encoded);
+    put_blob(&body, NO_BYTES);
+    return sim_request(sim, &sim->roster.node[3].pin, 1, MESSAGE_POLICY, &body, &err);
+}
+
+TEST(what_a_node_learns_from_a_proposal_does_not_apply_the_policy)
+{
+    struct sim *sim = scene_open(3, 2);
+    struct policy *policy = sign_next(sim, another, A(0) | A(4));
+    struct buffer body = {0};
+    struct buffer joined = {0};
+    sim_put_proposal(sim, &body, policy);
+    struct reader in = reader_of(buffer_span(&body));
+    struct span proposed = get_blob(&in);
+    assert_refused(is_applied(sim, policy, proposed), &err, ERROR_DENIED, "policy 1 needs");
+    put_bytes(&joined, proposed.data, proposed.len - sizeof(uint32_t));
+    put_blob(&joined, get_signatures(&in));
+    assert_refused(is_applied(sim, policy, buffer_span(&joined)), &err, ERROR_DENIED,
+                   "policy 1 needs");
+    assert_ok(sim_request(sim, &sim->admin.pin, 1, MESSAGE_PROPOSE, &body, &err), &err);
+
+    put_blob(&body, policy->encoded);
+    put_blob(&body, policy->signatures);
+    assert_refused(sim_request(sim, &sim->admin.pin, 1, MESSAGE_PROPOSE, &body, &err), &err,
+                   ERROR_MALFORMED, "without its signatures");
+    assert_ok(is_applied(sim, policy, policy->encoded), &err);
+    assert_int_equal(chain_version(&ring_of(sim, 1)->chain), 1);
+    buffer_free(&joined);
     free(policy);
     scene_close(sim);
 }

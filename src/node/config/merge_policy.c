@@ -303,11 +303,14 @@ bool merge_serve_proposal(struct node *node, struct inbound_request *call, struc
 {
     struct keyring *ring = &node->ring;
     struct span encoded = get_blob(&call->message.body);
+    struct span signatures = get_signatures(&call->message.body);
     struct policy *policy = message_done(&call->message, err) ? policy_parse(encoded, err) : NULL;
-    bool ok = policy != NULL && check_no_rival(ring, policy, err);
+    bool ok = policy != NULL && check_no_rival(ring, policy, err) &&
+              (policy->signatures.len == 0 ||
+               FAIL(err, ERROR_MALFORMED, "a proposed policy must come without its signatures"));
     bool is_new =
         ok && policy->terms.version > chain_version(&ring->chain) && !is_proposed(ring, policy);
-    ok = ok && (!is_new || chain_accepts(&ring->chain, policy, err));
+    ok = ok && (!is_new || chain_accepts_proposal(&ring->chain, policy, signatures, err));
     if (ok && is_new)
         set_proposed(ring, policy);
     else

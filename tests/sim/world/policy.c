@@ -133,11 +133,43 @@ bool sim_await_nth(struct sim *sim, struct sim_call *call, unsigned number, stru
     return message_parse(get_blob(&replies), reply, err) && message_is_granted(reply, err);
 }
 
+/* Appends a list of signatures. */
+static void put_signed_by(const struct sim *sim, struct buffer *out, const struct id *hash,
+                          admin_set signers)
+{
+    struct buffer list = {0};
+    for (unsigned i = 0; i < SIM_ADMINS; i++) {
+        if (!has_admin(signers, i))
+            continue;
+        struct buffer longer = {0};
+        sim_require(signatures_add(buffer_span(&list), &sim->admins[i], hash, &longer),
+                    &(struct error){.text = "an admin cannot sign"});
+        buffer_free(&list);
+        list = longer;
+    }
+    put_span(out, buffer_span(&list));
+    buffer_free(&list);
+}
+
+void sim_put_proposal(const struct sim *sim, struct buffer *body, const struct policy *policy)
+{
+    admin_set signers = 0;
+    struct buffer list = {0};
+    for (size_t at = 0; at < signatures_count(policy->signatures); at++) {
+        struct id pin = signatures_pin(policy->signatures, at);
+        for (unsigned i = 0; i < SIM_ADMINS; i++)
+            signers |= id_equal(&pin, &sim->admins[i].pin) ? 1U << i : 0;
+    }
+    put_signed_by(sim, &list, &policy->proposal_hash, signers);
+    put_proposal(body, policy, buffer_span(&list));
+    buffer_free(&list);
+}
+
 struct sim_call *sim_policy_send(struct sim *sim, const struct id *pin, unsigned node,
                                  const struct policy *policy, const struct manifest *manifest)
 {
     struct buffer body = {0};
-    put_blob(&body, policy->encoded);
+    sim_put_proposal(sim, &body, policy);
     struct sim_call *call = sim_call(sim, pin, node, MESSAGE_PROPOSE, buffer_span(&body));
     for (unsigned i = 0; manifest != NULL && i < policy->terms.page_count; i++) {
         buffer_truncate(&body, 0);
@@ -217,16 +249,9 @@ void sim_put_quorum(const struct sim *sim, struct buffer *body, link_id link,
     struct id hash;
     struct id exporter = sim_exporter(link);
     struct buffer list = {0};
-    bool ok = quorum_hash(chain_hash(&sim->chain), &exporter, tester, &hash);
-    for (unsigned i = 0; i < SIM_ADMINS; i++) {
-        if (!has_admin(signers, i))
-            continue;
-        struct buffer longer = {0};
-        ok = ok && signatures_add(buffer_span(&list), &sim->admins[i], &hash, &longer);
-        buffer_free(&list);
-        list = longer;
-    }
-    sim_require(ok, &(struct error){.text = "a link cannot be signed"});
+    sim_require(quorum_hash(chain_hash(&sim->chain), &exporter, tester, &hash),
+                &(struct error){.text = "no hash"});
+    put_signed_by(sim, &list, &hash, signers);
     put_id(body, tester);
     put_nested(body, &list);
 }

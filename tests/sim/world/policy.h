@@ -24,6 +24,8 @@ void sim_set_policy(struct sim *sim, struct sim_policy wish, node_set nodes);
 struct policy *sim_policy_draft(struct sim *sim, struct sim_policy wish, struct manifest *manifest);
 /* Frees the draft. */
 struct policy *sim_policy_sign(const struct sim *sim, struct policy *draft, admin_set signers);
+/* A MESSAGE_PROPOSE's body, from the admins who have signed the policy. */
+void sim_put_proposal(const struct sim *sim, struct buffer *body, const struct policy *policy);
 /* Sends the proposal, the pages unless that is NULL, and the policy, on one link. Takes no step. */
 struct sim_call *sim_policy_send(struct sim *sim, const struct id *pin, unsigned node,
                                  const struct policy *policy, const struct manifest *manifest);
