@@ -499,6 +499,7 @@ int main(void)
         cmocka_unit_test(a_manifest_of_several_pages_spreads),
         cmocka_unit_test(the_next_policy_needs_a_quorum_of_both_policies),
         cmocka_unit_test(an_incoming_admin_may_read_but_not_change),
+        cmocka_unit_test(what_a_node_learns_from_a_proposal_does_not_apply_the_policy),
         cmocka_unit_test(a_retired_admin_cannot_replace_a_policy),
         cmocka_unit_test(a_fork_raises_the_alarm_on_both_sides_until_the_node_is_replaced),
         cmocka_unit_test(the_file_of_a_replaced_node_does_not_turn_the_policy_back),
