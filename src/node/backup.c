@@ -16,8 +16,12 @@ struct page {
     struct buffer shares;
 };
 
-static bool check_policy(const struct chain *chain, const struct id *expected, struct error *err)
+static bool check_policy(const struct keyring *ring, const struct id *expected, struct error *err)
 {
+    const struct chain *chain = &ring->chain;
+    /* That policy may retire the admins who could open the answer. */
+    if (ring->news.unsaved != NULL)
+        return FAIL(err, ERROR_STORAGE, "this node cannot store a newer policy that it has seen");
     if (chain->newest == NULL || !chain->newest->terms.backups)
         return FAIL(err, ERROR_DENIED,
                     "backups are off; turn them on with 'hermes-dealer policy set --backups on'");
@@ -87,7 +91,7 @@ bool backup_serve(struct node *node, struct inbound_request *call, struct error 
     do
         get_backup_row(in, &rows[count++]);
     while (count < BACKUP_ROWS_MAX && reader_has_more(in));
-    if (!message_done(&call->message, err) || !check_policy(&node->ring.chain, &policy, err) ||
+    if (!message_done(&call->message, err) || !check_policy(&node->ring, &policy, err) ||
         !audit(node, call, err))
         return false;
 
