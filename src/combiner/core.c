@@ -138,7 +138,7 @@ static bool take_roster(struct link_set *links, unsigned node, struct message *r
         return link->is_probe_empty;
     struct span roster = get_blob(&reply->body);
     return message_done(reply, err) &&
-           node_health_offer_roster(links->health, roster, &link->has_newer_roster, err);
+           node_health_offer_roster(links->health, roster, &link->may_have_roster, err);
 }
 
 static bool take_probe_reply(struct link_set *links, unsigned node, struct message *reply,
@@ -178,7 +178,7 @@ static bool take_answer(struct key_operation *op, unsigned node, struct message 
     op->why[node].code = ERROR_NONE;
     return message_done(reply, err) &&
            node_health_offer_roster(op->links->health, use.newer_roster,
-                                    &op->links->link[node].has_newer_roster, err) &&
+                                    &op->links->link[node].may_have_roster, err) &&
            gather_of(op->session->key)->take_reply(op, node, &use, err);
 }
 

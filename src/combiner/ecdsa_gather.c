@@ -52,6 +52,9 @@ static bool take_reply(struct key_operation *op, unsigned node, const struct use
     if (signers != 0) {
         session->tickets[node] = reply->ticket;
         session->out_of_stock &= ~node_bit(node);
+        /* A reply that had to wait for its ticket shows no roster that needs a policy. */
+        if (!set_within(signers, attempts_well_nodes(&signing->attempts)))
+            op->links->link[node].may_have_roster = true;
     } else if (set_has(signing->attempts.ticket_only, node)) {
         return FAIL(err, ERROR_MALFORMED, "it sent neither a ticket nor a reason");
     }

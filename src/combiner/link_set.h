@@ -49,7 +49,7 @@ struct shared_link {
 
     /* For policy_sync.h. */
     bool knows_policies;
-    bool has_newer_roster;  /* which cannot be verified without more policies */
+    bool may_have_roster;   /* a newer one, which only more policies can verify */
     uint32_t policy_tag;    /* 0 unless a request is out */
     uint64_t asked_version; /* this side's, when it last asked */
     millis policy_due_at;

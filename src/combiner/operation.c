@@ -56,7 +56,7 @@ void operation_probe(struct key_operation *op, unsigned node)
 void operation_seek_roster(struct key_operation *op)
 {
     FOR_EACH_NODE (i, operation_nodes(op) & ~op->asked_for_policies) {
-        if (!op->links->link[i].has_newer_roster)
+        if (!op->links->link[i].may_have_roster)
             continue;
         policy_sync_ask(op->links, i);
         op->asked_for_policies |= node_bit(i);

@@ -74,7 +74,7 @@ void operation_connect(struct key_operation *op, node_set wanted);
 /* Asks a ready node for a newer roster. It is ready again once it has answered. */
 void operation_probe(struct key_operation *op, unsigned node);
 /*
- * For when the roster may be what stands in the way. Asks the nodes that have shown a newer one for
+ * For when the roster may be what stands in the way. Asks the nodes that may have a newer one for
  * the policies that verify it, once each. The operation should then wait for policy_sync_pending.
  */
 void operation_seek_roster(struct key_operation *op);

@@ -13,7 +13,7 @@ void policy_sync_ask(struct link_set *links, unsigned node)
     struct buffer out = {0};
     link->policy_tag = link_set_next_tag(links);
     link->policy_due_at = links->now + ROUTINE_PAUSE;
-    link->has_newer_roster = false;
+    link->may_have_roster = false;
     put_request_header(&out, MESSAGE_POLICY, link->policy_tag);
     link->asked_version = node_health_put_exchange(links->health, false, &out);
     links->network.send(links->network.context, node, &out);
@@ -22,7 +22,7 @@ void policy_sync_ask(struct link_set *links, unsigned node)
 void policy_sync_ask_if_due(struct link_set *links, unsigned node)
 {
     const struct shared_link *link = &links->link[node];
-    millis sooner = link->has_newer_roster ? ROUTINE_PAUSE - NEWER_ROSTER_PAUSE : 0;
+    millis sooner = link->may_have_roster ? ROUTINE_PAUSE - NEWER_ROSTER_PAUSE : 0;
     if (links->now + sooner >= link->policy_due_at)
         policy_sync_ask(links, node);
 }

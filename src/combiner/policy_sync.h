@@ -8,7 +8,7 @@
 
 /* Asks the node for the next policy, unless it is being asked already or knows no policies. */
 void policy_sync_ask(struct link_set *links, unsigned node);
-/* The same, at most once a minute on a link, or once a second if it has `has_newer_roster`. */
+/* The same, at most once a minute on a link, or once a second if `may_have_roster` is set. */
 void policy_sync_ask_if_due(struct link_set *links, unsigned node);
 /* The nodes whose reply is due. */
 node_set policy_sync_pending(const struct link_set *links);

@@ -192,6 +192,16 @@ TEST(one_signature_follows_the_chain_to_a_node_that_it_needs)
     assert_true(has_newest_roster());
 }
 
+TEST(it_finds_new_nodes_while_the_old_ones_are_silent)
+{
+    set_policies(first_retired, 2);
+    change_roster(node_bit(4) | node_bit(5), 0);
+    change_roster(0, node_bit(1) | node_bit(2));
+    client->silent = node_bit(1) | node_bit(2);
+    sign(1);
+    assert_true(has_newest_roster());
+}
+
 TEST(it_learns_from_peers_that_all_have_new_keys)
 {
     set_policies(first_retired, 1);
@@ -328,6 +338,7 @@ int main(void)
         SCENES(one_signature_verifies_no_policy_that_it_does_not_need),
         SCENE(signatures_neither_wait_for_policies_nor_keep_asking_for_them, FAMILY_RSA),
         SCENES(one_signature_follows_the_chain_to_a_node_that_it_needs),
+        SCENES(it_finds_new_nodes_while_the_old_ones_are_silent),
         SCENES(it_learns_from_peers_that_all_have_new_keys),
         SCENES(it_takes_no_roster_of_retired_admins),
         SCENES(a_policy_ends_a_roster_that_a_retired_admin_had_slipped_in),
