@@ -1,25 +1,46 @@
 /* Sealing a directory, changing its key and unsealing it. A start resumes what the last began. */
 #include "aux-daemon/store/store.h"
 
+#include "config/file.h"
+
+#include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 /*
  * The old file gets a second name, under which it is overwritten once the new one has taken its
  * first. So the share always has its name, and the old contents are never freed as they are.
  */
-static bool convert_file(struct store *store, const char *name, struct error *err)
+static bool keep_for_overwriting(struct store *store, const char *name, struct error *err)
 {
     const struct disk *disk = store->disk;
     char second[sizeof(STORE_DISCARDED) + FILE_NAME_SIZE];
-    struct buffer file = {0};
     (void)snprintf(second, sizeof(second), STORE_DISCARDED "%s", name);
     store->has_discarded_files = true;
-    bool ok =
-        store_check(store, disk->read(disk->context, name, &file), "read", err) &&
-        state_file_unseal(&store->keys, name, &file, err) &&
-        (file.len > ID_LEN || FAIL(err, ERROR_STORAGE, "%s was cut short", name)) &&
-        store_check(store, disk->link(disk->context, name, second), "make a hard link in", err) &&
-        store_check(store, disk->sync_names(disk->context), "write to", err);
+    return store_check(store, disk->link(disk->context, name, second), "make a hard link in",
+                       err) &&
+           store_check(store, disk->sync_names(disk->context), "write to", err);
+}
+
+static bool read_whole(const struct store *store, const char *name, struct buffer *file,
+                       struct error *err)
+{
+    const struct disk *disk = store->disk;
+    int status = disk->read(disk->context, name, file);
+    if (status == 0 && file->len > FILE_MAX / 2)
+        status = EFBIG;
+    return status == 0 ||
+           FAIL(err, ERROR_STORAGE, "cannot rewrite %s/%s: %s; mend it, or move it elsewhere",
+                disk->path, name, strerror(status));
+}
+
+static bool convert_file(struct store *store, const char *name, struct error *err)
+{
+    struct buffer file = {0};
+    bool ok = read_whole(store, name, &file, err) &&
+              state_file_unseal(&store->keys, name, &file, err) &&
+              (file.len > ID_LEN || FAIL(err, ERROR_STORAGE, "%s was cut short", name)) &&
+              keep_for_overwriting(store, name, err);
     if (ok) {
         buffer_truncate(&file, file.len - ID_LEN); /* the checksum */
         ok = store_write_secret(store, name, &file, err);
@@ -28,29 +49,53 @@ static bool convert_file(struct store *store, const char *name, struct error *er
     return ok;
 }
 
-/* A damaged file cannot be sealed, and may hold nearly a whole share. */
-static bool discard_damaged(struct store *store, struct error *err)
+/* It may hold nearly a whole share, which someone could mend. So it is sealed byte for byte. */
+static bool convert_damaged(struct store *store, const char *name, struct span stored,
+                            struct error *err)
 {
-    const struct disk *disk = store->disk;
+    struct buffer opened = {0};
+    struct buffer file = {0};
+    put_span(&opened, stored);
+    bool was_sealed = !state_file_has_key(stored, NULL) &&
+                      state_file_unseal(&store->keys, name, &opened, err) && !opened.failed &&
+                      opened.len >= STORE_HEADER_LEN + ID_LEN;
+    struct span bytes = was_sealed ? (struct span){opened.data + STORE_HEADER_LEN,
+                                                   opened.len - STORE_HEADER_LEN - ID_LEN}
+                                   : stored;
+    bool ok = true;
+    if (store->keys.current != NULL) {
+        envelope_begin(&file, FILE_STATE_SEALED);
+        put_span(&file, bytes);
+        ok = keep_for_overwriting(store, name, err) && store_write_secret(store, name, &file, err);
+    } else if (was_sealed) {
+        ok = keep_for_overwriting(store, name, err) && store_write_bytes(store, name, bytes, err);
+    }
+    buffer_free(&opened);
+    buffer_free(&file);
+    return ok;
+}
+
+static bool convert_all_damaged(struct store *store, struct error *err)
+{
     struct buffer names = {0};
-    int status = disk->list(disk->context, &names);
+    bool ok = store_check(store, store->disk->list(store->disk->context, &names), "read", err);
     const char *name = NULL;
-    while (status == 0 && (name = store_next_name(&names, name, STORE_DAMAGED)) != NULL) {
+    while (ok && (name = store_next_name(&names, name, STORE_DAMAGED)) != NULL) {
         struct buffer file = {0};
-        if (disk->read(disk->context, name, &file) != 0 ||
-            !state_file_has_key(buffer_span(&file), store->keys.current))
-            status = store_discard(store, name);
+        ok = read_whole(store, name, &file, err) &&
+             (state_file_has_key(buffer_span(&file), store->keys.current) ||
+              convert_damaged(store, name, buffer_span(&file), err));
         buffer_free(&file);
     }
     buffer_free(&names);
-    return store_check(store, status, "write to", err);
+    return ok;
 }
 
 /* `owner` names a key for as long as any file is sealed. */
 bool store_convert(struct store *store, const struct buffer *names, struct error *err)
 {
-    bool seals = store->keys.current != NULL;
-    if (seals && !(store_save_owner(store, err) && discard_damaged(store, err)))
+    if ((store->keys.current != NULL && !store_save_owner(store, err)) ||
+        !convert_all_damaged(store, err))
         return false;
     for (const char *name = NULL; (name = store_next_name(names, name, "")) != NULL;) {
         if (!convert_file(store, name, err))

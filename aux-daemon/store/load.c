@@ -214,6 +214,10 @@ static bool convert(struct loading *loading, struct error *err)
         return true;
     if (!store_convert(store, &loading->to_convert, err))
         return false;
+    if (loading->to_convert.len > 0 && store->keys.current != NULL)
+        store->warn(store->warn_context, LOG_LEVEL_EVENT,
+                    "files were sealed; run 'hermes-dealer reshare', since snapshots and freed "
+                    "blocks may hold the present shares and link keys");
     shred_leftovers(loading);
     return true;
 }

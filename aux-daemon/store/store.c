@@ -69,7 +69,7 @@ static int shred_discarded(const struct disk *disk)
     return status;
 }
 
-int store_discard(struct store *store, const char *name)
+static int discard(struct store *store, const char *name)
 {
     store->has_discarded_files = true;
     return store_set_aside(store, name, STORE_DISCARDED);
@@ -77,7 +77,7 @@ int store_discard(struct store *store, const char *name)
 
 int store_shred_leftovers(struct store *store)
 {
-    int status = store->stray_share[0] != '\0' ? store_discard(store, store->stray_share) : 0;
+    int status = store->stray_share[0] != '\0' ? discard(store, store->stray_share) : 0;
     if (status != 0)
         return status;
     store->stray_share[0] = '\0';
@@ -91,19 +91,14 @@ static bool shred_leftovers(struct store *store, struct error *err)
     return store_check(store, store_shred_leftovers(store), "erase a share from", err);
 }
 
-/* Every durable write: contents, sync, rename, sync the name. It ends and frees the envelope. */
-bool store_write(struct store *store, const char *name, struct buffer *file, struct error *err)
+/* Every durable write: contents, sync, rename, sync the name. */
+bool store_write_bytes(struct store *store, const char *name, struct span bytes, struct error *err)
 {
     const struct disk *disk = store->disk;
-    if (!envelope_end(file, err)) {
-        buffer_free(file);
-        return false;
-    }
     /* Creating the file anew would free the blocks of the last one as they are. */
     int status = store->has_unfinished_file ? shred_unfinished(store) : 0;
     if (status == 0)
-        status = disk->create(disk->context, STORE_UNFINISHED, buffer_span(file));
-    buffer_free(file);
+        status = disk->create(disk->context, STORE_UNFINISHED, bytes);
     if (status == 0)
         status = disk->rename(disk->context, STORE_UNFINISHED, name);
     if (status == 0)
@@ -111,6 +106,13 @@ bool store_write(struct store *store, const char *name, struct buffer *file, str
     else
         (void)shred_unfinished(store);
     return store_check(store, status, "write to", err);
+}
+
+bool store_write(struct store *store, const char *name, struct buffer *file, struct error *err)
+{
+    bool ok = envelope_end(file, err) && store_write_bytes(store, name, buffer_span(file), err);
+    buffer_free(file);
+    return ok;
 }
 
 bool store_write_secret(struct store *store, const char *name, struct buffer *file,
@@ -164,7 +166,7 @@ static int shred_matching(struct store *store, const char *const *prefixes, size
         name_file(prefix, prefixes[i], key_id, NULL);
         for (const char *name = store_next_name(&names, NULL, prefix); status == 0 && name != NULL;
              name = store_next_name(&names, name, prefix))
-            status = store_discard(store, name);
+            status = discard(store, name);
     }
     buffer_free(&names);
     return status == 0 ? store_shred_leftovers(store) : status;
@@ -286,12 +288,15 @@ static bool save_manifest_page(void *store, const struct id *hash, struct span p
     return store_write(store, name, &file, err);
 }
 
-/* The file that this replaces is not overwritten, since a peer accepts no key that was renewed. */
+/*
+ * The file that this replaces is not overwritten. Its keys are either still in the new one or
+ * renewed, so after sealing, freed blocks may hold live keys until the next reshare.
+ */
 static bool save_link_keys(void *store, struct span keys, struct error *err)
 {
     struct buffer file = {0};
     if (keys.len == 0)
-        return store_check(store, store_discard(store, STORE_LINK_KEYS), "write to", err) &&
+        return store_check(store, discard(store, STORE_LINK_KEYS), "write to", err) &&
                shred_leftovers(store, err);
     envelope_begin(&file, FILE_STATE_LINK_KEYS);
     put_blob(&file, keys);

@@ -51,6 +51,9 @@ MUST_USE bool store_load(struct store *store, const struct credentials *credenti
                          struct node *node, struct error *err);
 
 /* The rest is for the files of this folder only. */
+MUST_USE bool store_write_bytes(struct store *store, const char *name, struct span bytes,
+                                struct error *err);
+/* Ends the envelope, writes it and frees it. */
 MUST_USE bool store_write(struct store *store, const char *name, struct buffer *file,
                           struct error *err);
 /* The same, but sealed if there is a state key. */
@@ -64,9 +67,8 @@ MUST_USE bool store_save_owner(struct store *store, struct error *err);
 MUST_USE bool store_convert(struct store *store, const struct buffer *names, struct error *err);
 MUST_USE bool store_check(const struct store *store, int status, const char *action,
                           struct error *err);
-/* Puts the prefix before the file's name. These three return 0 or an errno value. */
+/* Puts the prefix before the file's name. These two return 0 or an errno value. */
 int store_set_aside(const struct store *store, const char *name, const char *prefix);
-int store_discard(struct store *store, const char *name);
 /* Shreds every file that was meant to go and that the node does not list. */
 int store_shred_leftovers(struct store *store);
 /* Steps through the result of disk.list. */

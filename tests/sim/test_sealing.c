@@ -3,6 +3,8 @@
 
 #define SEEDS 4
 #define FILES_MAX 16
+#define DAMAGED_NAME STORE_DAMAGED STORE_SHARE "2"
+#define DAMAGED_TEXT "most of a share"
 
 static struct state_key *first;
 static struct state_key *second;
@@ -84,6 +86,15 @@ static unsigned owner_format(struct sim_host *host)
     return format;
 }
 
+static bool shows_damaged_text(struct sim_host *host)
+{
+    struct buffer file = {0};
+    assert_int_equal(host->disk_calls.read(&host->disk, DAMAGED_NAME, &file), 0);
+    bool shows = memmem(file.data, file.len, DAMAGED_TEXT, strlen(DAMAGED_TEXT)) != NULL;
+    buffer_free(&file);
+    return shows;
+}
+
 enum fault {
     FAULT_KILL,
     FAULT_POWER_CUT,
@@ -118,18 +129,18 @@ static bool change_with_fault(struct sim *sim, const struct sim_disk *before,
     assert_int_equal(count_under(&host->disk, change.current), 2);
     assert_int_equal(owner_format(host), change.current != NULL ? 2 : 1);
     assert_int_equal(sim_disk_count(&host->disk, STORE_DISCARDED), 0);
-    assert_int_equal(sim_disk_count(&host->disk, STORE_DAMAGED), 0);
+    assert_int_equal(sim_disk_count(&host->disk, STORE_DAMAGED), 1);
+    assert_int_equal(shows_damaged_text(host), change.current == NULL);
     assert_int_equal(count_zeroed(&old), 2);
     assert_int_equal(count_zeroed(&discarded), 1);
-    /* A simulated power cut may lose both names of a file that was being renamed. */
-    assert_true(count_zeroed(&damaged) == damaged.count || fault == FAULT_POWER_CUT);
+    assert_int_equal(count_zeroed(&damaged), 1);
     return host->crashes + host->disk.failures > faults;
 }
 
 static void add_file(struct sim_disk *disk, const char *name)
 {
     struct disk calls = sim_disk_as_disk(disk);
-    assert_int_equal(calls.create(disk, name, BYTES("most of a share")), 0);
+    assert_int_equal(calls.create(disk, name, BYTES(DAMAGED_TEXT)), 0);
 }
 
 /* No step is taken in between, so nothing but its disk can give node 1 its shares. */
@@ -138,10 +149,11 @@ static void change_with_every_fault(struct state_keys change)
     static struct sim_disk before;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct sim *sim = open_cluster(seed, change.old);
+        sim_kill(sim, 1);
+        add_file(&sim->host[1].disk, DAMAGED_NAME);
+        assert_true(sim_start(sim, 1));
         sim_disk_copy(&before, &sim->host[1].disk);
         add_file(&before, STORE_DISCARDED STORE_SHARE "1");
-        if (change.current != NULL)
-            add_file(&before, STORE_DAMAGED STORE_SHARE "2");
         for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
             unsigned step = 1;
             while (change_with_fault(sim, &before, change, fault, step))

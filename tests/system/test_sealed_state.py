@@ -76,6 +76,7 @@ def test_sealing_leaves_no_8_bytes_of_a_share(lab, cluster, client):
         assert [any(file.read()) for file in blocks] == [False] * 6
     assert on_disk(node, numbers) == set()
     assert "the state directory is sealed" in node.log
+    assert "run 'hermes-dealer reshare'" in node.log
     assert_kept_its_share(lab, cluster, client)
 
 
@@ -161,6 +162,22 @@ def test_the_release_refuses_a_sealed_directory(lab, cluster, client, state_key,
     node.program = old
     node.restart()
     assert_kept_its_share(lab, cluster, client)
+
+
+def test_a_damaged_share_is_sealed_and_comes_back_as_it_was(lab, cluster, client):
+    node, first, second = cluster["a"], key_file(lab), key_file(lab)
+    numbers = shares.secret_parts([node])
+    for each in cluster:
+        each.stop()
+    (share,) = node.files("share-*")
+    damaged = files.flip_a_bit(share.read_bytes())
+    share.write_bytes(damaged)
+    assert on_disk(node, numbers)
+    node.start("--state-key", first)
+    assert not on_disk(node, numbers)
+    node.restart("--state-key", second, "--old-state-key", first)
+    node.restart("--state-key", second, "--unseal")
+    assert [path.read_bytes() for path in node.files("*share-*")] == [damaged]
 
 
 def swap(first, second):
