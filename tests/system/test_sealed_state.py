@@ -38,7 +38,7 @@ def assert_kept_its_share(lab, cluster, client):
     """With c stopped, b alone cannot heal a, and every signature needs a's share."""
     assert not cluster["c"].process.running
     wait.until(lambda: openssl.sign(lab, client, status=None).status == 0, "a signature")
-    assert not cluster["a"].files("damaged-*")
+    assert "setting it aside" not in cluster["a"].log
 
 
 @pytest.fixture
