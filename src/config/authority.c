@@ -1,7 +1,5 @@
 #include "config/authority.h"
 
-#include "config/key_entry.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,17 +60,77 @@ static bool is_signed_under(const struct entry *entry, const struct policy *poli
     }
 }
 
+bool entry_is_listed(const struct entry *entry, const struct chain *chain)
+{
+    struct id digest;
+    return entry_digest(entry, &digest) && manifest_lists(&chain->manifest, &digest);
+}
+
+/* A tombstone's digest leaves out its signatures, so they must be right under some policy. */
+static bool is_carried_over(const struct entry *entry, const struct chain *chain)
+{
+    if (!entry_is_listed(entry, chain))
+        return false;
+    if (entry->kind != ENTRY_TOMBSTONE || entry->origin.signer == SIGNER_FIRST_ADMIN)
+        return true;
+    const struct policy *policy = chain->newest->older;
+    while (policy != NULL && !is_signed_under(entry, policy))
+        policy = policy->older;
+    return policy != NULL;
+}
+
 bool entry_is_valid(const struct entry *entry, const struct chain *chain, struct error *err)
 {
     const struct policy *policy = chain->newest;
-    struct id digest;
     if (policy == NULL)
         return is_signed_by_first_admin(entry, chain) ||
                FAIL(err, ERROR_DENIED, "a config entry is not signed by this cluster's admin");
-    return span_equal_var(entry->encoded, policy->terms.roster) ||
-           (entry_digest(entry, &digest) && manifest_lists(&chain->manifest, &digest)) ||
+    return span_equal_var(entry->encoded, policy->terms.roster) || is_carried_over(entry, chain) ||
            is_signed_under(entry, policy) ||
            FAIL(err, ERROR_DENIED, "a config entry lacks the signatures that the policy requires");
+}
+
+static unsigned tombstone_rank(const struct entry *tombstone, const struct chain *chain)
+{
+    if (is_signed_under(tombstone, chain->newest))
+        return tombstone->origin.signer == SIGNER_QUORUM ? 3 : 2;
+    return is_carried_over(tombstone, chain) ? 1 : 0;
+}
+
+bool entry_outranks(const struct entry *challenger, const struct entry *holder,
+                    const struct chain *chain)
+{
+    if (chain->newest == NULL || holder == NULL || challenger->kind != ENTRY_TOMBSTONE ||
+        holder->kind != ENTRY_TOMBSTONE || span_equal_var(challenger->encoded, holder->encoded))
+        return entry_beats(challenger, holder);
+    unsigned rank = tombstone_rank(challenger, chain);
+    unsigned to_beat = tombstone_rank(holder, chain);
+    return rank != to_beat ? rank > to_beat : entry_beats(challenger, holder);
+}
+
+bool tombstone_is_orphaned(const struct entry *entry, const struct chain *chain)
+{
+    const struct policy *parent = chain->newest != NULL ? chain->newest->older : NULL;
+    return entry->kind == ENTRY_TOMBSTONE && parent != NULL && tombstone_rank(entry, chain) == 0 &&
+           is_signed_under(entry, parent);
+}
+
+bool issuer_owns(const struct policy_issuer *issuer, const struct key_entry *key)
+{
+    return strcmp(key->owner.name, issuer->name) == 0 &&
+           strncmp(key->name, issuer->prefix, strlen(issuer->prefix)) == 0;
+}
+
+bool entry_fits_key(const struct entry *entry, const struct key_entry *key,
+                    const struct chain *chain)
+{
+    if (entry->origin.signer != SIGNER_ISSUER || entry_is_listed(entry, chain))
+        return true;
+    if (signatures_count(entry->signatures) != 1)
+        return false;
+    struct id pin = signatures_pin(entry->signatures, 0);
+    const struct policy_issuer *issuer = chain_issuer(chain, &pin);
+    return issuer != NULL && issuer_owns(issuer, key);
 }
 
 bool roster_may_be_in_force(const struct entry *roster, const struct chain *chain)

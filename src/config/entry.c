@@ -54,9 +54,17 @@ bool owned_key_id(const struct key_owner *owner, struct id *key_id)
     return hash_two("hermes owned key", name, &owner->nonce, key_id);
 }
 
+static bool hash_encoding(const struct entry *entry, struct id *hash)
+{
+    return hash_in_domain("hermes entry digest", entry->encoded, hash);
+}
+
 bool entry_digest(const struct entry *entry, struct id *digest)
 {
-    return hash_in_domain("hermes entry digest", entry->encoded, digest);
+    if (entry->kind == ENTRY_TOMBSTONE && entry->origin.signer != SIGNER_FIRST_ADMIN)
+        return hash_two("hermes tombstone digest", SPAN_OF(entry->key_id.bytes), &entry->pin,
+                        digest);
+    return hash_encoding(entry, digest);
 }
 
 /* Frees the signatures. */
@@ -129,6 +137,18 @@ static bool get_origin(struct reader *in, struct entry *entry)
     return ok;
 }
 
+/* Empty, or the dealer's mark of an unfinished removal. Nodes keep it for ever, so it is small. */
+static bool is_tombstone_body(struct span body)
+{
+    struct reader in = reader_of(body);
+    char name[NAME_SIZE];
+    (void)get_id(&in);
+    get_name(&in, name);
+    (void)get_u8(&in);
+    (void)get_u16(&in);
+    return body.len == 0 || reader_done(&in);
+}
+
 static bool get_format_2(struct reader *in, struct entry *entry)
 {
     entry->subject = entry->key_id = get_id(in);
@@ -136,12 +156,13 @@ static bool get_format_2(struct reader *in, struct entry *entry)
     entry->generation = get_u64(in);
     entry->body = get_blob(in);
     bool is_of_client = !id_is_zero(&entry->pin);
-    reader_require(in,
-                   entry->kind == ENTRY_TOMBSTONE || (entry->kind == ENTRY_CLIENT) == is_of_client);
+    reader_require(in, entry->kind == ENTRY_TOMBSTONE
+                           ? is_tombstone_body(entry->body)
+                           : (entry->kind == ENTRY_CLIENT) == is_of_client);
     bool ok = get_origin(in, entry) &&
               hash_in_domain(domain, read_so_far(entry, in), &entry->content_hash);
     entry->signatures = get_signatures(in);
-    return ok && entry_digest(entry, &entry->hash) &&
+    return ok && hash_encoding(entry, &entry->hash) &&
            (!is_of_client || client_subject(&entry->key_id, &entry->pin, &entry->subject));
 }
 

@@ -70,7 +70,10 @@ struct entry *entry_add_signature(const struct entry *entry, const struct identi
                                   struct error *err);
 /* Checks no signature; authority.h does. */
 struct entry *entry_parse(struct span encoded, struct error *err);
-/* Of the whole encoding, for manifests. */
+/*
+ * For manifests. It is of the whole encoding, except that of a tombstone of format 2 it covers only
+ * what is ended. Otherwise a departing signer could replace a listed tombstone by an unlisted one.
+ */
 MUST_USE bool entry_digest(const struct entry *entry, struct id *digest);
 
 /* Of two entries with one subject: a tombstone wins, then the higher generation, then hash. */

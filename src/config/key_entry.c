@@ -45,6 +45,11 @@ bool key_entry_decode(struct key_entry *key, const struct entry *entry, struct e
            FAIL(err, ERROR_MALFORMED, "key %s has a mode of another key family", key->name);
 }
 
+bool key_entry_same_key(const struct key_entry *a, const struct key_entry *b)
+{
+    return span_equal_var(a->public_key, b->public_key) && span_equal_var(a->spki, b->spki);
+}
+
 EVP_PKEY *key_entry_to_openssl(const struct key_entry *key)
 {
     const uint8_t *der = key->spki.data;

@@ -41,6 +41,8 @@ void put_key_body(struct buffer *body, const struct key_entry *key);
 struct entry *key_entry_sign(const struct key_entry *key, const struct identity *admin,
                              struct error *err);
 MUST_USE bool key_entry_decode(struct key_entry *key, const struct entry *entry, struct error *err);
+/* Whether the two have one public key, with the same restrictions. */
+bool key_entry_same_key(const struct key_entry *a, const struct key_entry *b);
 /* The public key, in Hermes's library context, or NULL. The caller frees it. */
 EVP_PKEY *key_entry_to_openssl(const struct key_entry *key);
 

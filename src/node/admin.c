@@ -134,7 +134,7 @@ bool admin_serve_deal(struct node *node, struct inbound_request *call, struct er
     struct record *record = message_done(&call->message, err)
                                 ? record_verify(deal.record, &node->ring.chain, err)
                                 : NULL;
-    bool is_generated = record != NULL && id_equal(&record->key.id, &node->keygen.key_id);
+    bool is_generated = record != NULL && keygen_has_made(&node->keygen, record);
     if (record != NULL && share.len > 0)
         note_deal_link(node, call->link, record);
     else if (is_generated)

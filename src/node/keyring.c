@@ -157,10 +157,8 @@ static bool take_key(const struct keyring *ring, struct config_item *item,
     const struct signer_ops *signer = ring->signers[decoded.scheme->family];
     if (item->key == NULL && (item->key = key_new(signer)) == NULL)
         return FAIL_MEMORY(err);
-    /* An issuer can deal both to different nodes, and their polls must survive that. */
     if (item->key->signer != signer)
-        return FAIL(err, decoded.owner.name[0] != '\0' ? ERROR_DENIED : ERROR_MALFORMED,
-                    "two keys of different types have one id");
+        return FAIL(err, ERROR_MALFORMED, "two keys of different types have one id");
     item->key->item = item;
     item->key->entry = decoded;
     return true;
@@ -393,12 +391,6 @@ bool keyring_is_incoming(const struct keyring *ring, const struct id *pin)
 {
     const struct policy *proposed = ring->news.proposed;
     return proposed != NULL && policy_find_admin(&proposed->terms, pin) != NULL;
-}
-
-bool issuer_owns(const struct policy_issuer *issuer, const struct key_entry *key)
-{
-    return strcmp(key->owner.name, issuer->name) == 0 &&
-           strncmp(key->name, issuer->prefix, strlen(issuer->prefix)) == 0;
 }
 
 bool keyring_needs_no_grant(const struct keyring *ring, const struct id *key_id,

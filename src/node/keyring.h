@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "config/authority.h"
 #include "config/role_file.h"
 #include "crypto/idle_secret.h"
 #include "node/audit_event.h"
@@ -197,7 +198,6 @@ struct config_item *keyring_client(const struct keyring *ring, const struct id *
 bool keyring_is_tester(const struct keyring *ring, const struct id *pin);
 /* An admin of the proposed policy. */
 bool keyring_is_incoming(const struct keyring *ring, const struct id *pin);
-bool issuer_owns(const struct policy_issuer *issuer, const struct key_entry *key);
 /* Whether the pin may use the key with no key file. */
 bool keyring_needs_no_grant(const struct keyring *ring, const struct id *key_id,
                             const struct id *pin);

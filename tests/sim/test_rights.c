@@ -453,16 +453,17 @@ TEST(a_key_entry_cannot_change_the_type_of_a_key)
 {
     struct sim *sim = scene_open(3, 2);
     for (enum key_family family = FAMILY_EC; family >= FAMILY_RSA; family--) {
-        struct sim_key other = *sim_key_new(sim, family);
+        struct sim_key other = family == FAMILY_RSA ? *sim->keys[0] : *sim_key_new(sim, family);
         other.id = sim->keys[0]->id;
         struct sim_forged_deal deal = sim_forge_deal(sim, first_admin, &other, HIGH);
         struct entry *entry = entry_parse(deal.record->fields.key_entry->encoded, &err);
         if (family == FAMILY_RSA) {
             assert_ok(sim_stores(sim, NULL, 1, entry, &err), &err);
         } else {
-            assert_refused(sim_stores(sim, NULL, 1, entry, &err), &err, ERROR_MALFORMED, "types");
-            assert_refused(sim_deals(sim, NULL, EVERY_NODE, &deal, &err), &err, ERROR_MALFORMED,
-                           "types");
+            assert_refused(sim_stores(sim, NULL, 1, entry, &err), &err, ERROR_DENIED,
+                           "another public key");
+            assert_refused(sim_deals(sim, NULL, EVERY_NODE, &deal, &err), &err, ERROR_DENIED,
+                           "another public key");
             assert_true(sim_signs(sim, sim->keys[0], EVERY_NODE));
         }
         sim_forged_deal_free(&deal);

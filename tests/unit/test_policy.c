@@ -204,7 +204,7 @@ TEST(a_quorums_entry_has_just_its_signatures_and_dies_with_its_policy)
     struct world world;
     world_open(&world);
     assert_true(extends(&world, "012"));
-    const struct entry fields = {.kind = ENTRY_TOMBSTONE,
+    const struct entry fields = {.kind = ENTRY_KEY,
                                  .key_id = id_of(9),
                                  .origin = {SIGNER_QUORUM, .policy = *chain_hash(&world.chain)}};
     static const char *const wrong[] = {"", "1", "11", "01", "1i", "012", "123"};
@@ -223,6 +223,30 @@ TEST(a_quorums_entry_has_just_its_signatures_and_dies_with_its_policy)
     assert_true(is_valid(&world, &fields, "12") && !is_valid(&world, &fields, "23"));
     char names[ADMIN_LIST_SIZE];
     assert_string_equal(entry_signer_names(listed, &world.chain, names), "a1, a2");
+    free(listed);
+    world_close(&world);
+}
+
+TEST(a_tombstone_is_listed_by_what_it_ends_and_still_needs_its_signatures)
+{
+    struct world world;
+    struct manifest manifest = {0};
+    struct id digest;
+    world_open(&world);
+    assert_true(extends(&world, "012"));
+    struct entry fields = {.kind = ENTRY_TOMBSTONE,
+                           .key_id = id_of(9),
+                           .origin = {SIGNER_QUORUM, .policy = *chain_hash(&world.chain)}};
+    struct entry *listed = signed_entry(&world, &fields, "12");
+    assert_true(entry_digest(listed, &digest));
+    assert_ok(manifest_build(&manifest, &digest, 1, &world.terms, &err), &err);
+    assert_true(extends(&world, "12"));
+    world.chain.manifest = manifest;
+    fields.generation++;
+    assert_true(is_valid(&world, &fields, "23"));
+    assert_false(is_valid(&world, &fields, "") || is_valid(&world, &fields, "3"));
+    fields.pin = id_of(7);
+    assert_false(is_valid(&world, &fields, "23"));
     free(listed);
     world_close(&world);
 }
@@ -281,6 +305,7 @@ int main(void)
         cmocka_unit_test(only_a_trusted_chain_may_begin_late),
         cmocka_unit_test(a_manifest_lists_its_digests_page_by_page),
         cmocka_unit_test(a_quorums_entry_has_just_its_signatures_and_dies_with_its_policy),
+        cmocka_unit_test(a_tombstone_is_listed_by_what_it_ends_and_still_needs_its_signatures),
         cmocka_unit_test(an_issuers_entry_is_bound_to_its_name_and_lasts_while_it_is_listed),
         cmocka_unit_test(a_roster_that_only_the_manifest_lists_is_not_taken),
     };

@@ -1,10 +1,12 @@
 #include "node/config/merge.h"
 
+#include "node/config/rights.h"
 #include "node/peers/mesh.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *name_of_key(const struct node *node, const struct client_entry *client)
 {
@@ -140,10 +142,29 @@ static struct config_item *install(struct node *node, struct entry *entry, struc
     return item;
 }
 
+/* An issuer can deal two keys under one id to different nodes, and their polls must survive that.
+ */
+static bool check_same_key(const struct node_key *known, const struct key_entry *key,
+                           struct error *err)
+{
+    return key_entry_same_key(&known->entry, key) ||
+           FAIL(err, ERROR_DENIED, "key %s has another public key, and keeps it",
+                known->entry.name);
+}
+
+static bool check_key_entry(const struct node *node, const struct entry *entry, struct error *err)
+{
+    const struct node_key *known = keyring_key(&node->ring, &entry->subject);
+    struct key_entry key;
+    return entry->kind != ENTRY_KEY || known == NULL ||
+           (key_entry_decode(&key, entry, err) && check_same_key(known, &key, err));
+}
+
 /* The policy that waits for the disk may retire the signer, so only a revocation cannot wait. */
 static bool check_arrival(const struct node *node, const struct entry *entry, struct error *err)
 {
-    if (!entry_is_valid(entry, &node->ring.chain, err))
+    if (!entry_is_valid(entry, &node->ring.chain, err) || !rights_check_arrival(node, entry, err) ||
+        !check_key_entry(node, entry, err))
         return false;
     const struct config_item *ended = item_ended_by(node, entry);
     return node->ring.news.unsaved == NULL ||
@@ -158,6 +179,44 @@ static bool check_stored(const struct node *node, const struct entry *entry, str
            entry_is_valid(entry, &node->ring.chain, err);
 }
 
+static void drop(struct node *node, struct config_item *item);
+
+static bool is_stray_grant(const struct keyring *ring, const struct config_item *item)
+{
+    const struct node_key *key =
+        item->client != NULL ? keyring_key(ring, &item->client->key_id) : NULL;
+    return key != NULL && !entry_fits_key(item->entry, &key->entry, &ring->chain);
+}
+
+static bool has_issuer_of_other_prefix(const struct chain *chain, const struct key_entry *key)
+{
+    for (unsigned i = 0; chain->newest != NULL && i < chain->newest->terms.issuer_count; i++) {
+        const struct policy_issuer *issuer = &chain->newest->terms.issuers[i];
+        if (strcmp(issuer->name, key->owner.name) == 0)
+            return !issuer_owns(issuer, key);
+    }
+    return false;
+}
+
+/* What came before the item was judged without it. */
+static void follow_new_subject(struct node *node, const struct config_item *item)
+{
+    struct keyring *ring = &node->ring;
+    /* The client's revocation may have found no room, so the peers are polled from the start. */
+    if (item->client != NULL && rights_config_is_full(node))
+        node->signals.policy_changed = true;
+    if (item->key == NULL || !has_issuer_of_other_prefix(&ring->chain, &item->key->entry) ||
+        !chain_has_manifest(&ring->chain))
+        return;
+    for (size_t i = ring->items.count; i-- > 0;) {
+        struct config_item *other = ring->items.rows[i];
+        if (id_equal(&other->entry->key_id, &item->subject) && is_stray_grant(ring, other)) {
+            drop(node, other);
+            node->signals.policy_changed = true; /* it may have displaced a rightful entry */
+        }
+    }
+}
+
 typedef bool entry_check(const struct node *node, const struct entry *entry, struct error *err);
 
 static struct config_item *merge(struct node *node, struct span encoded, entry_check *check,
@@ -167,14 +226,18 @@ static struct config_item *merge(struct node *node, struct span encoded, entry_c
     if (entry == NULL)
         return NULL;
     struct config_item *known = table_find(&node->ring.items, &entry->subject);
-    bool wins = known == NULL || entry_beats(entry, known->entry);
+    bool wins = known == NULL || entry_outranks(entry, known->entry, &node->ring.chain);
     bool ok = !wins || check(node, entry, err);
     if (ok && wins && known != NULL && entry->kind == ENTRY_ROSTER)
         wins = roster_may_be_in_force(entry, &node->ring.chain);
-    if (ok && wins)
-        return install(node, entry, err);
-    free(entry);
-    return ok ? known : NULL;
+    if (!ok || !wins) {
+        free(entry);
+        return ok ? known : NULL;
+    }
+    struct config_item *item = install(node, entry, err);
+    if (item != NULL && known == NULL && node->started)
+        follow_new_subject(node, item);
+    return item;
 }
 
 struct config_item *merge_entry(struct node *node, struct span encoded, struct error *err)
@@ -201,10 +264,7 @@ static struct node_key *merge_both(struct node *node, const struct record *recor
 struct node_key *merge_record(struct node *node, const struct record *record, struct error *err)
 {
     struct node_key *key = merge_both(node, record, check_arrival, err);
-    if (key == NULL || key->entry.scheme->family == record->key.scheme->family)
-        return key;
-    error_set(err, ERROR_MALFORMED, "two keys of different types have one id");
-    return NULL;
+    return key != NULL && check_same_key(key, &record->key, err) ? key : NULL;
 }
 
 struct node_key *merge_stored_record(struct node *node, const struct record *record,
@@ -273,7 +333,7 @@ void merge_drop_ended(struct node *node)
         return;
     for (size_t i = node->ring.items.count; i-- > 0;) {
         struct config_item *item = node->ring.items.rows[i];
-        if (has_ended(&node->ring.chain, item->entry))
+        if (has_ended(&node->ring.chain, item->entry) || is_stray_grant(&node->ring, item))
             drop(node, item);
     }
 }

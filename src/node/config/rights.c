@@ -10,6 +10,8 @@
 
 /* One signer must not fill the config until no manifest, and so no policy, can remove it. */
 #define ITEMS_WITHOUT_QUORUM_MAX (MANIFEST_DIGESTS_MAX / 2)
+/* Key entries are the large ones. A node that lags may still have many that were deleted. */
+#define KEYS_WITHOUT_QUORUM_MAX ((size_t)2 * CLUSTER_KEYS_MAX)
 
 /* QUORUM_LINKS_MAX if there is none. Link 0 finds a free slot. */
 static size_t find_quorum_link(const struct keyring *ring, link_id link)
@@ -130,10 +132,22 @@ static bool is_about_own_key(const struct node *node, const struct policy_issuer
     return strcmp(entry->origin.owner.name, issuer->name) == 0;
 }
 
+/* It stays beside its revocation, which a peer may find not valid. */
+static bool is_revoked_grant_of_format_1(const struct keyring *ring, const struct config_item *item)
+{
+    if (item->client == NULL || item->entry->origin.signer != SIGNER_FIRST_ADMIN)
+        return false;
+    const struct config_item *grant =
+        keyring_grant(ring, &item->client->key_id, &item->client->pin);
+    return grant != NULL && grant->client == NULL;
+}
+
 bool rights_may_see(const struct node *node, const struct inbound_request *call,
                     const struct config_item *item)
 {
     const struct policy_issuer *issuer = issuer_of(node, call);
+    if (call->role == ROLE_NODE)
+        return !is_revoked_grant_of_format_1(&node->ring, item);
     return issuer == NULL || item->entry->kind == ENTRY_ROSTER ||
            is_about_own_key(node, issuer, item->entry);
 }
@@ -145,16 +159,43 @@ static bool check_owner(const struct policy_issuer *issuer, bool is_owner, struc
                 issuer->name, issuer->prefix);
 }
 
+bool rights_config_is_full(const struct node *node)
+{
+    return node->ring.items.count >= ITEMS_WITHOUT_QUORUM_MAX;
+}
+
+static bool has_room_for_key(const struct keyring *ring)
+{
+    size_t keys = 0;
+    if (ring->items.count < KEYS_WITHOUT_QUORUM_MAX)
+        return true;
+    FOR_EACH_KEY (key, ring)
+        keys++;
+    return keys < KEYS_WITHOUT_QUORUM_MAX;
+}
+
 static bool check_room(const struct node *node, const struct entry *entry, struct error *err)
 {
     const struct keyring *ring = &node->ring;
-    return ring->items.count < ITEMS_WITHOUT_QUORUM_MAX ||
-           (entry->origin.signer != SIGNER_ISSUER && entry->origin.signer != SIGNER_ADMIN) ||
-           table_find(&ring->items, &entry->subject) != NULL ||
-           (entry->kind == ENTRY_TOMBSTONE &&
-            keyring_grant(ring, &entry->key_id, &entry->pin) != NULL) ||
+    const struct config_item *grant = keyring_grant(ring, &entry->key_id, &entry->pin);
+    if ((entry->origin.signer != SIGNER_ISSUER && entry->origin.signer != SIGNER_ADMIN) ||
+        table_find(&ring->items, &entry->subject) != NULL ||
+        (entry->kind == ENTRY_TOMBSTONE && grant != NULL && grant->client != NULL) ||
+        entry_is_listed(entry, &ring->chain))
+        return true;
+    return (!rights_config_is_full(node) && (entry->kind != ENTRY_KEY || has_room_for_key(ring))) ||
            FAIL(err, ERROR_DENIED, "the config has %zu entries, so only a quorum may add one",
                 ring->items.count);
+}
+
+bool rights_check_arrival(const struct node *node, const struct entry *entry, struct error *err)
+{
+    const struct node_key *key = keyring_key(&node->ring, &entry->key_id);
+    if (key != NULL && !entry_fits_key(entry, &key->entry, &node->ring.chain))
+        return FAIL(err, ERROR_DENIED,
+                    "issuer %s may only change keys that have its prefix, unlike %s",
+                    entry->origin.owner.name, key->entry.name);
+    return check_room(node, entry, err);
 }
 
 bool rights_check_store(const struct node *node, const struct inbound_request *call,
@@ -163,8 +204,7 @@ bool rights_check_store(const struct node *node, const struct inbound_request *c
     const struct policy_issuer *issuer = issuer_of(node, call);
     if (issuer != NULL && entry->kind == ENTRY_KEY)
         return FAIL(err, ERROR_DENIED, "an issuer may bring a key entry only in a deal");
-    return (issuer == NULL || check_owner(issuer, is_about_own_key(node, issuer, entry), err)) &&
-           check_room(node, entry, err);
+    return issuer == NULL || check_owner(issuer, is_about_own_key(node, issuer, entry), err);
 }
 
 static bool check_cap_and_name(const struct node *node, const struct policy_issuer *issuer,
@@ -204,7 +244,7 @@ bool rights_check_deal(const struct node *node, const struct inbound_request *ca
     const struct entry *entry = record->fields.key_entry;
     const struct node_key *key = keyring_key(&node->ring, &record->key.id);
     bool is_owner = issuer_owns(issuer, &record->key) && is_about_own_key(node, issuer, entry);
-    return check_owner(issuer, is_owner, err) && check_room(node, entry, err) &&
+    return check_owner(issuer, is_owner, err) &&
            check_cap_and_name(node, issuer, &record->key, err) &&
            (key == NULL || check_staged(key, err));
 }

@@ -28,9 +28,16 @@ MUST_USE bool rights_serve_quorum(struct node *node, struct inbound_request *cal
                                   struct error *err);
 void rights_link_closed(struct node *node, link_id link);
 
-/* These keep an issuer to its own keys. */
+/* Keeps the signer of a valid entry to its own keys and to the limits, whoever has brought it. */
+MUST_USE bool rights_check_arrival(const struct node *node, const struct entry *entry,
+                                   struct error *err);
+/* Whether a single signer's new entries are refused for their number. */
+bool rights_config_is_full(const struct node *node);
+/* An issuer is told only of its own keys, and a node of no revoked grant. */
 bool rights_may_see(const struct node *node, const struct inbound_request *call,
                     const struct config_item *item);
+
+/* These keep an issuer's link to its own keys. */
 MUST_USE bool rights_check_store(const struct node *node, const struct inbound_request *call,
                                  const struct entry *entry, struct error *err);
 MUST_USE bool rights_check_deal(const struct node *node, const struct inbound_request *call,

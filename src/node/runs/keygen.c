@@ -16,6 +16,15 @@ void keygen_forget(struct keygen *keygen)
     *keygen = (struct keygen){0};
 }
 
+/* Other commitments may fit this node's share too, and heals of such an epoch could reveal it. */
+bool keygen_has_made(const struct keygen *keygen, const struct record *record)
+{
+    return id_equal(&record->key.id, &keygen->key_id) && record->public_key.family == FAMILY_EC &&
+           record->public_key.curve == keygen->plan.curve &&
+           record->epoch.threshold == keygen->plan.threshold &&
+           span_equal_var(record->fields.commitments, buffer_span(&keygen->result.commitments));
+}
+
 void keygen_tick(struct node *node)
 {
     if (node->keygen.admin_link != 0 && node_is_due(node, node->keygen.until))

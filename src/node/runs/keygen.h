@@ -13,5 +13,7 @@
 extern const struct run_protocol keygen_protocol;
 
 MUST_USE bool keygen_serve(struct node *node, struct inbound_request *call, struct error *err);
+/* Whether the record is of the very sharing that this node has generated a share of. */
+bool keygen_has_made(const struct keygen *keygen, const struct record *record);
 void keygen_tick(struct node *node);
 void keygen_forget(struct keygen *keygen);

@@ -7,8 +7,12 @@
 /* For this long a node also answers for a newly staged epoch, since others may have adopted it. */
 #define NEW_EPOCH_PERIOD 10000
 
-static void select_share(struct use_job *job, const struct held_share *held)
+/* The answers have one input. A power modulo another key's modulus could reveal the share. */
+static void select_share(struct use_job *job, const struct node_key *key,
+                         const struct held_share *held)
 {
+    if (!key_entry_same_key(&held->record->key, &key->entry))
+        return;
     unsigned n = job->reply.answer_count++;
     job->records[n] = record_retain(held->record);
     put_idle_secret(&job->secrets[n], &held->share);
@@ -18,17 +22,17 @@ static void select_epochs(struct use_job *job, const struct node_key *key)
 {
     const struct held_share *named = key_held_share(key, &job->use.epoch_id);
     if (named != NULL && key_may_use(key, &named->record->epoch)) {
-        select_share(job, named);
+        select_share(job, key, named);
         return;
     }
     const struct held_share *adopted =
         key->adopted != NULL ? key_held_share(key, &key->adopted->epoch.id) : NULL;
     const struct held_share *highest = key->held;
     if (adopted != NULL)
-        select_share(job, adopted);
+        select_share(job, key, adopted);
     if (highest != adopted && key_may_use(key, &highest->record->epoch) &&
         (adopted == NULL || job->now - highest->held_since < NEW_EPOCH_PERIOD))
-        select_share(job, highest);
+        select_share(job, key, highest);
 }
 
 static struct use_purpose purpose(const struct use_request *use)
@@ -59,8 +63,8 @@ static bool prepare(struct use_job *job, uint8_t encoded[static RSA_MAX_BYTES],
     if (job->secrets[0].failed || job->secrets[1].failed)
         return FAIL_MEMORY(err);
     for (unsigned n = 0; n < job->reply.answer_count; n++) {
-        powers[(*count)++] =
-            (struct partial){key, buffer_span(&job->secrets[n]), x, &job->values[n]};
+        powers[(*count)++] = (struct partial){job->records[n]->public_key.rsa,
+                                              buffer_span(&job->secrets[n]), x, &job->values[n]};
         job->reply.answers[n].epoch = job->records[n]->epoch;
     }
     return true;
