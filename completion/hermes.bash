@@ -23,7 +23,8 @@ _hermes() {
     case $previous in
     --allow) choices='sign decrypt sign,decrypt' ;;
     --curve) choices='P-256 P-384 P-521' ;;
-    --identity) choices='' ;;
+    --link-keys | --backups) choices='on off' ;;
+    --identity | --proposal | --cluster | --state-key | --old-state-key) choices='' ;;
     *) choices=$(_hermes_words "$program" "$command" "$current" | sort -u) ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$current")

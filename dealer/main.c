@@ -11,8 +11,9 @@
 #include <string.h>
 
 #define MANY SIZE_MAX
-#define CLUSTER (FLAG(IDENTITY) | FLAG(NODE))
-#define CHANGE (CLUSTER | FLAG(UNSAFE))
+#define SESSION (FLAG(IDENTITY) | FLAG(PASSIN) | FLAG(NODE))
+#define CHANGE (SESSION | FLAG(UNSAFE))
+#define PROPOSABLE (CHANGE | FLAG(PROPOSAL) | FLAG(FORCE))
 /* So that a script may pass the same leading flags to every subcommand. */
 #define ALWAYS_ACCEPTED FLAG(IDENTITY)
 
@@ -38,40 +39,52 @@ static const struct command {
      command_init, NO_KEY, 1, MANY, FLAG(OUT), FLAG(FORCE)},
     {"split", "KEYFILE --name NAME --threshold K --out FILE",
      "Split a private key over the nodes, and write the key file that replaces it", command_split,
-     READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
-     CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(PASSIN)},
+     READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(ALLOW)},
     {"keygen", "--name NAME --curve CURVE --threshold K --out FILE",
      "Have the nodes generate an EC key in shares, and write its key file", command_keygen, NO_KEY,
      0, 0, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(CURVE)},
     {"reshare", "[NAME...]", "Start a new epoch for the named keys, or for all", command_reshare,
-     READS_KEY_WITH_FROM_KEY, 0, MANY, 0,
-     CHANGE | FLAG(QUIET) | FLAG(FROM_KEY) | FLAG(THRESHOLD) | FLAG(PASSIN)},
+     READS_KEY_WITH_FROM_KEY, 0, MANY, 0, CHANGE | FLAG(QUIET) | FLAG(FROM_KEY) | FLAG(THRESHOLD)},
     {"status", "", "Show nodes, keys and epochs; exit 0 if healthy, 1 if degraded, 2 if worse",
-     command_status, NO_KEY, 0, 0, 0, CLUSTER | FLAG(JSON) | FLAG(MAX_AGE)},
+     command_status, NO_KEY, 0, 0, 0, SESSION | FLAG(JSON) | FLAG(MAX_AGE)},
     {"grant", "NAME --client CLIENT --out FILE", "Write one more key file, for another host",
-     command_grant, NO_KEY, 1, 1, FLAG(CLIENT) | FLAG(OUT),
-     CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(RATE)},
+     command_grant, NO_KEY, 1, 1, FLAG(CLIENT) | FLAG(OUT), PROPOSABLE | FLAG(ALLOW) | FLAG(RATE)},
     {"revoke", "NAME --client CLIENT", "Make a key file stop working", command_revoke, NO_KEY, 1, 1,
      FLAG(CLIENT), CHANGE},
     {"delete", "NAME --yes", "Erase a key on every node", command_delete, NO_KEY, 1, 1, FLAG(YES),
-     CHANGE},
+     PROPOSABLE},
     {"node add", "NAME=HOST:PORT --out FILE", "Add a node, and write its role file",
-     command_node_add, NO_KEY, 1, 1, FLAG(OUT), CHANGE | FLAG(FORCE)},
+     command_node_add, NO_KEY, 1, 1, FLAG(OUT), PROPOSABLE},
     {"node replace", "NAME[=HOST:PORT] --out FILE",
      "Give a node a new role file, and perhaps a new address", command_node_replace, NO_KEY, 1, 1,
-     FLAG(OUT), CHANGE | FLAG(FORCE)},
+     FLAG(OUT), PROPOSABLE},
     {"node remove", "NAME", "Take a node out of the roster", command_node_remove, NO_KEY, 1, 1, 0,
-     CHANGE},
+     PROPOSABLE},
     {"cron replace", "--out FILE", "Replace the cron identity", command_cron_replace, NO_KEY, 0, 0,
-     FLAG(OUT), CHANGE | FLAG(FORCE)},
+     FLAG(OUT), PROPOSABLE},
+    {"describe", "--out FILE", "Write the cluster's public description, for 'admin new'",
+     command_describe, NO_KEY, 0, 0, FLAG(OUT), SESSION | FLAG(FORCE)},
+    {"admin new", "--cluster FILE --out FILE", "Make an admin's identity, and print its pin",
+     command_admin_new, NO_KEY, 0, 0, FLAG(CLUSTER) | FLAG(OUT), FLAG(PASSOUT) | FLAG(FORCE)},
+    {"policy show", "", "Show the admins, the quorum, the issuers and the settings",
+     command_policy_show, NO_KEY, 0, 0, 0, SESSION | FLAG(JSON)},
+    {"policy set", "", "Change the admins, the quorum or the settings", command_policy_set, NO_KEY,
+     0, 0, 0, PROPOSABLE | FLAG(ADMIN) | FLAG(QUORUM) | FLAG(LINK_KEYS) | FLAG(BACKUPS)},
+    {"issuer add", "NAME --prefix PREFIX --out FILE",
+     "Write a role file that may make and delete keys of its own", command_issuer_add, NO_KEY, 1, 1,
+     FLAG(PREFIX) | FLAG(OUT), PROPOSABLE | FLAG(MAX_KEYS) | FLAG(PASSOUT)},
+    {"issuer remove", "NAME", "Retire an issuer; its keys keep working", command_issuer_remove,
+     NO_KEY, 1, 1, 0, PROPOSABLE},
+    {"approve", "FILE", "Read a proposal and sign it; with enough signatures, apply it",
+     command_approve, NO_KEY, 1, 1, 0, CHANGE | FLAG(YES)},
     {"backup", "--out FILE", "Write a backup of every key, which only a quorum of admins can open",
-     command_backup, NO_KEY, 0, 0, FLAG(OUT), CLUSTER | FLAG(FORCE) | FLAG(PASSIN)},
+     command_backup, NO_KEY, 0, 0, FLAG(OUT), SESSION | FLAG(FORCE)},
     {"restore", "FILE [NAME...]", "Deal keys from a backup, or verify or export them",
      command_restore, READS_KEY, 1, MANY, 0,
-     CHANGE | FLAG(YES) | FLAG(THRESHOLD) | FLAG(CHECK) | FLAG(EXPORT) | FLAG(FORCE) |
-         FLAG(PASSIN)},
-    {"update", "FILE --out NEW", "Copy a role file or key file with the newest roster",
-     command_update, NO_KEY, 1, 1, FLAG(OUT), FLAG(NODE) | FLAG(FORCE)},
+     CHANGE | FLAG(YES) | FLAG(THRESHOLD) | FLAG(CHECK) | FLAG(EXPORT) | FLAG(FORCE)},
+    {"update", "FILE --out NEW", "Copy a role file or key file with the newest roster and policy",
+     command_update, NO_KEY, 1, 1, FLAG(OUT),
+     FLAG(NODE) | FLAG(FORCE) | FLAG(PASSIN) | FLAG(PASSOUT)},
     {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",
      command_check, NO_KEY, 1, 1, 0, FLAG(CERT) | FLAG(NODE)},
     {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
@@ -193,6 +206,7 @@ static int run(const struct command *command, struct arguments *arguments, struc
         arguments->value[FLAG_IDENTITY] = identity;
     if (!check_usage(command, arguments, err))
         return EX_USAGE;
+    arguments->may_propose = (command->optional & FLAG(PROPOSAL)) != 0;
     if (!(heap_hook_openssl() || FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
         return EXIT_FAILURE;
     bool has_whole_key =

@@ -5,14 +5,36 @@
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/new_key_file.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The nodes enforce this too, but only once the key has been dealt. */
+static bool check_issuer(const struct cluster *cluster, const char *name, struct error *err)
+{
+    const struct policy_issuer *issuer = cluster_issuer(cluster);
+    if (issuer == NULL)
+        return true;
+    if (strncmp(name, issuer->prefix, strlen(issuer->prefix)) != 0)
+        return FAIL(err, ERROR_DENIED,
+                    "the names of issuer %s's keys must have the prefix %s; choose another --name",
+                    issuer->name, issuer->prefix);
+    uint32_t count = 0;
+    const struct survey_item *key = NULL;
+    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;)
+        count += strcmp(key->key.owner.name, issuer->name) == 0;
+    return count < issuer->keys_max ||
+           FAIL(err, ERROR_DENIED,
+                "issuer %s has reached its limit of %" PRIu32 " keys; delete one first",
+                issuer->name, issuer->keys_max);
+}
 
 bool new_key_begin(struct new_key *new_key, struct error *err)
 {
     const char *name = new_key->arguments->value[FLAG_NAME];
     return change_begin(&new_key->cluster, new_key->arguments, err) &&
+           check_issuer(&new_key->cluster, name, err) &&
            (survey_count(&new_key->cluster.survey, ENTRY_KEY) < CLUSTER_KEYS_MAX ||
             FAIL(err, ERROR_BUSY,
                  "a cluster has room for %d keys; delete some, or add another cluster",
@@ -29,15 +51,15 @@ static void withdraw(struct cluster *cluster, const struct record *record, struc
 {
     struct error ignored;
     node_set members = record->fields.members;
-    bool is_deleted = store_tombstone(cluster, &record->key.id, 1, &ignored);
+    const struct target target = {record->key.id, .owner = record->key.owner};
+    bool is_deleted = store_tombstone(cluster, &target, 1, &ignored);
     if (!set_within(members, cluster_up(cluster))) {
         cluster_reconnect(cluster);
-        is_deleted = store_tombstone(cluster, &record->key.id, 1, &ignored) || is_deleted;
+        is_deleted = store_tombstone(cluster, &target, 1, &ignored) || is_deleted;
     }
     node_set remaining = members & ~cluster->stored;
     if (set_size(remaining) >= record->key.threshold) {
-        struct removal removal = {record->key.id, record->key.id,
-                                  .threshold = record->key.threshold};
+        struct removal removal = {target, .threshold = record->key.threshold};
         memcpy(removal.name, record->key.name, sizeof(removal.name));
         removal_mark_unfinished(cluster, &removal);
         error_prefix(err,

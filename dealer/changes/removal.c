@@ -1,7 +1,6 @@
 #include "dealer/changes/removal.h"
 
 #include "dealer/cli/output_files.h"
-#include "dealer/cluster/config_change.h"
 #include "dealer/cluster/records.h"
 #include "survey/roster_safety.h"
 
@@ -11,8 +10,7 @@
 
 struct removal removal_of_key(struct cluster *cluster, const struct survey_item *key)
 {
-    struct removal removal = {.subject = key->subject,
-                              .key_id = key->subject,
+    struct removal removal = {.target = {key->subject, .owner = key->key.owner},
                               .threshold = records_lowest_threshold(cluster, key)};
     memcpy(removal.name, key->key.name, sizeof(removal.name));
     struct key_health health = cluster_key_health(cluster, key);
@@ -24,26 +22,43 @@ struct removal removal_of_key(struct cluster *cluster, const struct survey_item 
 
 static bool is_of_key(const struct removal *removal)
 {
-    return id_equal(&removal->subject, &removal->key_id);
+    return id_is_zero(&removal->target.pin);
 }
 
 static void put_removal(struct buffer *out, const struct removal *removal)
 {
-    put_id(out, &removal->key_id);
+    put_id(out, &removal->target.key_id);
     put_text(out, removal->name);
     put_u8(out, removal->threshold);
     put_u16(out, removal->departed);
 }
 
-static bool decode_removal(const struct entry *tombstone, struct removal *removal)
+/* Under a policy, a revocation of format 1 is finished under another subject. */
+static bool is_finished_elsewhere(const struct cluster *cluster, const struct target *target)
+{
+    struct id subject;
+    return client_subject(&target->key_id, &target->pin, &subject) &&
+           table_find(&cluster->survey.items, &subject) != NULL;
+}
+
+/* One signer must not be able to hold up later removals with a mark that nothing can replace. */
+bool removal_of_tombstone(const struct cluster *cluster, const struct entry *tombstone,
+                          struct removal *removal)
 {
     struct reader in = reader_of(tombstone->body);
-    removal->subject = tombstone->subject;
-    removal->key_id = get_id(&in);
+    struct target *target = &removal->target;
+    *removal = (struct removal){.target = {get_id(&in), tombstone->pin, tombstone->origin.owner}};
     get_name(&in, removal->name);
     removal->threshold = get_u8(&in);
     removal->departed = get_u16(&in);
-    return reader_done(&in);
+    if (!reader_done(&in) || tombstone->generation == UINT64_MAX)
+        return false;
+    if (tombstone->origin.signer != SIGNER_FIRST_ADMIN)
+        return id_equal(&target->key_id, &tombstone->key_id);
+    if (id_equal(&target->key_id, &tombstone->subject))
+        return true;
+    target->pin = tombstone->subject;
+    return !is_finished_elsewhere(cluster, target);
 }
 
 bool removal_next_unfinished(const struct cluster *cluster, const struct id *key_id,
@@ -52,9 +67,9 @@ bool removal_next_unfinished(const struct cluster *cluster, const struct id *key
     const struct survey_item *item = NULL;
     while ((item = survey_next(&cluster->survey, ENTRY_TOMBSTONE, at)) != NULL) {
         struct removal found;
-        if (decode_removal(item->entry, &found) && strcmp(found.name, name) == 0 &&
+        if (removal_of_tombstone(cluster, item->entry, &found) && strcmp(found.name, name) == 0 &&
             (key_id == NULL ? is_of_key(&found)
-                            : !is_of_key(&found) && id_equal(&found.key_id, key_id))) {
+                            : !is_of_key(&found) && id_equal(&found.target.key_id, key_id))) {
             *removal = found;
             return true;
         }
@@ -67,8 +82,10 @@ void removal_mark_unfinished(struct cluster *cluster, const struct removal *remo
 {
     struct error ignored;
     struct buffer body = {0};
+    if (removal->approved != NULL)
+        return;
     put_removal(&body, removal);
-    struct entry *tombstone = change_sign_tombstone(cluster, &removal->subject, &body, &ignored);
+    struct entry *tombstone = change_sign_tombstone(cluster, &removal->target, &body, &ignored);
     if (tombstone != NULL)
         (void)change_offer(cluster, tombstone);
     free(tombstone);
@@ -95,7 +112,10 @@ bool removal_store(struct cluster *cluster, const struct removal *removal, unsig
     unsigned nodes = set_size(cluster_roster(cluster)->nodes);
     unsigned needed = nodes >= removal->threshold ? nodes - removal->threshold + 1 : 1;
     cluster->stored = 0;
-    bool enough = store_tombstone(cluster, &removal->subject, needed > least ? needed : least, err);
+    needed = needed > least ? needed : least;
+    bool enough = removal->approved != NULL
+                      ? change_store(cluster, removal->approved, needed, err)
+                      : store_tombstone(cluster, &removal->target, needed, err);
     node_set remaining = remaining_nodes(cluster, removal);
     bool can_sign = set_size(remaining) >= removal->threshold;
     if (enough && !can_sign)
@@ -135,13 +155,20 @@ void removal_print_absent(const struct cluster *cluster, const struct removal *r
         puts("Nodes that were removed or replaced keep their shares until you wipe them.");
 }
 
+void removal_print_deleted(const struct cluster *cluster, const struct removal *removal)
+{
+    printf("Deleted key %s, and erased its shares on %s.\n", removal->name,
+           NAMES(cluster, cluster->stored));
+    removal_print_absent(cluster, removal);
+}
+
 const struct survey_item *removal_find_key(const struct cluster *cluster, const char *name,
                                            struct error *err)
 {
     const struct survey_item *key = cluster_find_key(cluster, name, err);
     if (key == NULL)
         removal_explain_unknown(cluster, err);
-    return key;
+    return key != NULL && change_check_owner(cluster, &key->key, err) ? key : NULL;
 }
 
 void removal_explain_unknown(const struct cluster *cluster, struct error *err)

@@ -5,18 +5,21 @@
  */
 #pragma once
 
-#include "dealer/cluster/session.h"
+#include "dealer/cluster/config_change.h"
 
 struct removal {
-    struct id subject;
-    struct id key_id;     /* the subject again, unless that is a client */
-    char name[NAME_SIZE]; /* of the subject */
-    unsigned threshold;   /* this many nodes together can sign */
-    node_set departed;    /* removed or replaced nodes that may hold the current epoch */
+    struct target target;
+    char name[NAME_SIZE];         /* of the key or the client */
+    unsigned threshold;           /* this many nodes together can sign */
+    node_set departed;            /* removed or replaced nodes that may hold the current epoch */
+    const struct entry *approved; /* the tombstone to store, if it comes from a proposal */
 };
 
-/* The removal of the key itself. For one of its clients, change the subject and the name. */
+/* The removal of the key itself. For one of its clients, set the pin and the name. */
 struct removal removal_of_key(struct cluster *cluster, const struct survey_item *key);
+/* False unless the tombstone says that its removal is unfinished. */
+MUST_USE bool removal_of_tombstone(const struct cluster *cluster, const struct entry *tombstone,
+                                   struct removal *removal);
 /*
  * The next unfinished removal after position *at, which starts at 0: of a key with this name or,
  * if `key_id` is not NULL, of that key's client.
@@ -33,6 +36,8 @@ MUST_USE bool removal_store(struct cluster *cluster, const struct removal *remov
 void removal_mark_unfinished(struct cluster *cluster, const struct removal *removal);
 /* After a success, prints what the nodes that did not store it can still do. */
 void removal_print_absent(const struct cluster *cluster, const struct removal *removal);
+/* The summary of a deletion, and then that. */
+void removal_print_deleted(const struct cluster *cluster, const struct removal *removal);
 /* For a name that no reachable node knows: appends the nodes that may have missed its removal. */
 void removal_explain_unknown(const struct cluster *cluster, struct error *err);
 /* cluster_find_key, with that explanation. */

@@ -3,6 +3,7 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/records.h"
+#include "dealer/policy/propose.h"
 #include "survey/roster_safety.h"
 
 #include <stdarg.h>
@@ -10,15 +11,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* With every node's file lost, there is no node to tell until a replacement runs. */
+static bool goes_on_alone(struct roster_edit *edit, const struct error *err)
+{
+    const struct cluster *cluster = &edit->cluster;
+    edit->is_alone = edit->is_replacement && has_flag(edit->arguments, FLAG_UNSAFE) &&
+                     cluster->credentials.chain.newest != NULL && !cluster->is_proposing &&
+                     !has_flag(edit->arguments, FLAG_NODE) && err->code == ERROR_UNREACHABLE &&
+                     cluster_up(cluster) == 0 && cluster->level == 0 &&
+                     cluster_denying(cluster, ALL_NODES) == 0;
+    if (edit->is_alone)
+        output_note("warning: no node answers, so the new roster is made from this file's, and is "
+                    "only in the new node's file");
+    return edit->is_alone;
+}
+
 bool roster_edit_begin(struct roster_edit *edit, struct error *err)
 {
     const struct arguments *arguments = edit->arguments;
     if (!cluster_load(&edit->cluster, arguments, NEEDS_ADMIN, err) ||
         (has_flag(arguments, FLAG_OUT) && !output_check(arguments, NULL, err)) ||
-        !change_begin(&edit->cluster, arguments, err))
+        !(change_begin(&edit->cluster, arguments, err) || goes_on_alone(edit, err)))
         return false;
     edit->after = *cluster_roster(&edit->cluster);
-    edit->after.generation = change_generation(&edit->cluster);
+    edit->after.generation = change_roster_generation(&edit->cluster);
     return true;
 }
 
@@ -111,7 +127,7 @@ static bool check_key(struct roster_edit *edit, const struct survey_item *key, n
            check_safe(change.before, key->key.name, &epoch, &safety, err);
 }
 
-static bool check_keys(struct roster_edit *edit, struct error *err)
+bool roster_edit_check(struct roster_edit *edit, struct error *err)
 {
     node_set up = cluster_up(&edit->cluster);
     const struct survey_item *key = NULL;
@@ -122,28 +138,54 @@ static bool check_keys(struct roster_edit *edit, struct error *err)
     return !edit->advice.failed || FAIL_MEMORY(err);
 }
 
-/* Everything that can fail without the cluster having changed. */
-static bool prepare(struct roster_edit *edit, struct error *err)
+/* A proposed roster is not valid yet, so the newcomer's file then has the present one. */
+static bool prepare_newcomer(struct roster_edit *edit, const struct entry *entry, struct error *err)
 {
     const struct arguments *arguments = edit->arguments;
-    struct credentials *newcomer = &edit->newcomer;
-    newcomer->chain.cluster = edit->cluster.credentials.chain.cluster;
-    newcomer->roster = edit->after;
-    newcomer->roster_entry = change_sign_roster(&edit->cluster, &edit->after, err);
-    return newcomer->roster_entry != NULL && check_keys(edit, err) &&
-           (newcomer->role == ROLE_UNKNOWN ||
-            output_prepare_role(arguments->value[FLAG_OUT], newcomer,
-                                has_flag(arguments, FLAG_FORCE), err));
+    struct credentials view = edit->cluster.credentials;
+    view.role = edit->newcomer.role;
+    view.identity = edit->newcomer.identity;
+    if (!edit->cluster.is_proposing) {
+        view.roster = edit->after;
+        view.roster_entry = (struct entry *)entry;
+    }
+    bool ok =
+        view.role == ROLE_UNKNOWN || output_prepare_role(arguments->value[FLAG_OUT], &view,
+                                                         has_flag(arguments, FLAG_FORCE), err);
+    wipe(&view, sizeof(view));
+    return ok;
+}
+
+static bool propose_roster(struct roster_edit *edit, const struct entry *entry, struct error *err)
+{
+    const char *out = edit->arguments->value[FLAG_OUT];
+    if (!propose_entry(&edit->cluster, edit->arguments, entry, err))
+        return false;
+    if (out != NULL)
+        printf("Wrote %s. Once the proposal is approved, run 'hermes-dealer update %s --out %s "
+               "--force', and then move it to its host.\n",
+               out, out, out);
+    return true;
 }
 
 bool roster_edit_commit(struct roster_edit *edit, struct error *err)
 {
+    struct entry *entry = change_sign_roster(&edit->cluster, &edit->after, err);
+    bool ok = entry != NULL && roster_edit_check(edit, err) && prepare_newcomer(edit, entry, err) &&
+              (edit->cluster.is_proposing ? propose_roster(edit, entry, err)
+                                          : roster_edit_store(edit, entry, err));
+    free(entry);
+    return ok;
+}
+
+bool roster_edit_store(struct roster_edit *edit, const struct entry *entry, struct error *err)
+{
     struct cluster *cluster = &edit->cluster;
-    if (!prepare(edit, err))
-        return false;
-    if (change_store(cluster, edit->newcomer.roster_entry,
-                     change_majority(cluster, edit->arguments), err) &&
-        output_publish(err))
+    edit->is_stored =
+        (edit->is_alone ||
+         change_store(cluster, entry, change_majority(cluster, edit->arguments), err)) &&
+        output_publish(err);
+    if (edit->is_stored)
         return true;
     error_append(err, "; the new roster may spread all the same, so see 'hermes-dealer status'%s",
                  edit->newcomer.role == ROLE_NODE
@@ -167,7 +209,7 @@ static void print_advice(const struct roster_edit *edit)
 
 int roster_edit_end(struct roster_edit *edit, bool ok)
 {
-    if (ok)
+    if (edit->is_stored)
         print_advice(edit);
     buffer_free(&edit->advice);
     credentials_free(&edit->newcomer);

@@ -3,13 +3,16 @@
 
 #include "dealer/cluster/session.h"
 
-/* Set `arguments` and leave the rest zero. */
+/* Set the first two and leave the rest zero. */
 struct roster_edit {
     const struct arguments *arguments;
+    bool is_replacement;
     struct cluster cluster;
     struct roster after;
     struct credentials newcomer; /* written to --out, if it has a role */
     struct buffer advice;        /* lines about keys that will need the admin */
+    bool is_alone;               /* no node is told */
+    bool is_stored;              /* and not just proposed */
 };
 
 /* Locks the cluster, and starts `after` as a copy of the newest roster. */
@@ -17,7 +20,12 @@ MUST_USE bool roster_edit_begin(struct roster_edit *edit, struct error *err);
 /* Makes the newcomer's identity, and sets its pin. */
 MUST_USE bool roster_edit_new_identity(struct roster_edit *edit, enum role role, struct id *pin,
                                        struct error *err);
-/* Refuses an unsafe roster without --unsafe. Otherwise stores it and writes --out. */
+/* Gathers advice about `after`, and refuses an unsafe one without --unsafe. */
+MUST_USE bool roster_edit_check(struct roster_edit *edit, struct error *err);
+/* Stores `after` as this entry, and publishes the prepared files. */
+MUST_USE bool roster_edit_store(struct roster_edit *edit, const struct entry *entry,
+                                struct error *err);
+/* Checks and signs `after`, stores or proposes it, and writes --out. */
 MUST_USE bool roster_edit_commit(struct roster_edit *edit, struct error *err);
-/* After the command's own summary: prints the advice if `ok`, frees, and gives the exit status. */
+/* After the command's own summary: prints any advice, frees, and gives the exit status. */
 int roster_edit_end(struct roster_edit *edit, bool ok);

@@ -1,9 +1,12 @@
 #include "dealer/cli/flags.h"
 
 #include "config/key_entry.h"
+#include "config/policy.h"
 
 #include <stdio.h>
 #include <string.h>
+
+#define REPEATABLE (FLAG(IDENTITY) | FLAG(PASSIN) | FLAG(ADMIN))
 
 static bool read_threshold(const char *text, uint64_t *number, struct error *err)
 {
@@ -60,13 +63,37 @@ static bool read_rights(const char *text, uint64_t *rights, struct error *err)
     }
 }
 
+static bool read_quorum(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--quorum", 1, ADMINS_MAX, number, err);
+}
+
+static bool read_switch(const char *text, uint64_t *number, struct error *err)
+{
+    *number = strcmp(text, "on") == 0;
+    return *number != 0 || strcmp(text, "off") == 0 ||
+           FAIL(err, ERROR_ARGUMENT, "--link-keys and --backups take on or off, not '%.80s'", text);
+}
+
+static bool read_prefix(const char *text, uint64_t *number, struct error *err)
+{
+    *number = 0;
+    return name_check(text, "key", err) || FAIL_IN(err, "--prefix");
+}
+
+static bool read_max_keys(const char *text, uint64_t *number, struct error *err)
+{
+    return number_parse(text, "--max-keys", 1, CLUSTER_KEYS_MAX, number, err);
+}
+
 static const struct {
     const char *name;
     const char *value; /* what the value is called, or NULL if it takes none */
     const char *help;
     bool (*read)(const char *text, uint64_t *number, struct error *err);
 } flags[FLAG_COUNT] = {
-    [FLAG_IDENTITY] = {"identity", "FILE", "the role file to act as (or HERMES_IDENTITY)", NULL},
+    [FLAG_IDENTITY] = {"identity", "FILE",
+                       "the role file to act as (or HERMES_IDENTITY); admins' may repeat", NULL},
     [FLAG_NODE] = {"node", "HOST:PORT", "a node to ask for the roster, if the file's is stale",
                    read_address},
     [FLAG_OUT] = {"out", "PATH", "where to write", NULL},
@@ -80,11 +107,25 @@ static const struct {
     [FLAG_RATE] = {"rate", "PER_SECOND", "the most uses that each node allows it", read_rate},
     [FLAG_ALLOW] = {"allow", "RIGHTS", "sign (the default), decrypt or sign,decrypt", read_rights},
     [FLAG_PASSIN] = {"passin", "SOURCE", "pass:TEXT, env:NAME, file:PATH, fd:N or stdin", NULL},
+    [FLAG_PASSOUT] = {"passout", "SOURCE", "encrypt the new role file; the sources are --passin's",
+                      NULL},
+    [FLAG_PROPOSAL] = {"proposal", "FILE", "change nothing, and write this for admins to approve",
+                       NULL},
+    [FLAG_CLUSTER] = {"cluster", "FILE", "the description that 'describe' wrote", NULL},
+    [FLAG_ADMIN] = {"admin", "NAME=PIN", "an admin; repeat it for the whole new list", NULL},
+    [FLAG_QUORUM] = {"quorum", "M", "how many admins a change needs", read_quorum},
+    [FLAG_LINK_KEYS] = {"link-keys", "on|off", "make a copy of a node's file and disk expire",
+                        read_switch},
+    [FLAG_BACKUPS] = {"backups", "on|off", "allow backups, which a quorum can open", read_switch},
+    [FLAG_PREFIX] = {"prefix", "PREFIX", "how the names of the issuer's keys must begin",
+                     read_prefix},
+    [FLAG_MAX_KEYS] = {"max-keys", "N", "how many keys the issuer may have (100 by default)",
+                       read_max_keys},
     [FLAG_FROM_KEY] = {"from-key", "KEYFILE", "deal new shares from the original key", NULL},
     [FLAG_CHECK] = {"check", NULL, "only verify the backup; needs no network", NULL},
     [FLAG_EXPORT] = {"export", "FILE", "write one key as PKCS#8; needs no network", NULL},
     [FLAG_QUIET] = {"quiet", NULL, "print nothing on success", NULL},
-    [FLAG_YES] = {"yes", NULL, "confirm that the key is to be erased for good", NULL},
+    [FLAG_YES] = {"yes", NULL, "confirm the change, which may not be undone", NULL},
     [FLAG_JSON] = {"json", NULL, "print JSON", NULL},
     [FLAG_MAX_AGE] = {"max-age", "SECONDS", "count an older epoch as degraded", read_max_age},
     [FLAG_CERT] = {"cert", "FILE", "a certificate that must match the key", NULL},
@@ -106,6 +147,17 @@ static const struct {
 bool has_flag(const struct arguments *arguments, enum flag flag)
 {
     return arguments->value[flag] != NULL;
+}
+
+const char *flag_value_at(const struct arguments *arguments, enum flag flag, size_t at)
+{
+    if (at == 0)
+        return arguments->value[flag];
+    for (size_t i = 0; i < arguments->repeat_count; i++) {
+        if (arguments->repeats[i].flag == flag && --at == 0)
+            return arguments->repeats[i].value;
+    }
+    return NULL;
 }
 
 const char *flag_name(enum flag flag)
@@ -141,7 +193,7 @@ static bool take_flag(struct arguments *arguments, char ***word, struct error *e
     enum flag flag = find_flag(text, len);
     if (flag == FLAG_COUNT)
         return FAIL(err, ERROR_ARGUMENT, "unknown option %.*s", (int)len, text);
-    if (has_flag(arguments, flag))
+    if (has_flag(arguments, flag) && (REPEATABLE >> flag & 1) == 0)
         return FAIL(err, ERROR_ARGUMENT, "--%s is given twice", flags[flag].name);
     if (flags[flag].value == NULL) {
         arguments->value[flag] = "";
@@ -151,7 +203,12 @@ static bool take_flag(struct arguments *arguments, char ***word, struct error *e
     const char *value = text[len] == '=' ? text + len + 1 : *++*word;
     if (value == NULL || *value == '\0')
         return FAIL(err, ERROR_ARGUMENT, "--%s needs a value", flags[flag].name);
-    arguments->value[flag] = value;
+    if (!has_flag(arguments, flag))
+        arguments->value[flag] = value;
+    else if (arguments->repeat_count < REPEATS_MAX)
+        arguments->repeats[arguments->repeat_count++] = (struct repeat){flag, value};
+    else
+        return FAIL(err, ERROR_ARGUMENT, "--%s is given too often", flags[flag].name);
     return flags[flag].read == NULL || flags[flag].read(value, &arguments->number[flag], err);
 }
 

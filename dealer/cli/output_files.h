@@ -9,13 +9,23 @@
 
 /* `b` may be NULL. */
 bool output_is_same_file(const char *a, const char *b);
-/* Checks --out early. Even with --force it must not be the identity, or `source` if not NULL. */
+/* Checks --out early. Even with --force it must not be an identity, or `source` if not NULL. */
 MUST_USE bool output_check(const struct arguments *arguments, const char *source,
                            struct error *err);
+/* The same for the file that another flag names. */
+MUST_USE bool output_check_flag(const struct arguments *arguments, enum flag flag,
+                                struct error *err);
 MUST_USE bool output_prepare(const char *path, struct span contents, bool force, struct error *err);
 MUST_USE bool output_prepare_role(const char *path, const struct credentials *credentials,
                                   bool force, struct error *err);
+/*
+ * To replace a file's block of this label, and its comment, with `pem`. The rest of the file, its
+ * owner and its mode stay.
+ */
+MUST_USE bool output_prepare_in_place(const char *path, const char *label, struct span pem,
+                                      struct error *err);
 MUST_USE bool output_publish(struct error *err);
+/* Safe in a signal handler. */
 void output_discard(void);
 
 /* A line on standard error, after the program's name. */

@@ -6,6 +6,7 @@
 #include "crypto/rsa/import.h"
 #include "crypto/share_ops.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/policy/sealing.h"
 #include "protocol/admin_message.h"
 #include "protocol/epoch_rules.h"
 
@@ -40,7 +41,7 @@ static bool put_spki(struct buffer *spki, const EVP_PKEY *key)
 
 /* Fills in the rest from parts->encoded. A generated key has no `secret`, and needs none. */
 static bool complete_parts(struct key_parts *parts, const EVP_PKEY *secret,
-                           const struct identity *admin, struct error *err)
+                           const struct credentials *dealer, struct error *err)
 {
     const struct public_key *key = &parts->public_key;
     if (!public_key_decode(&parts->public_key, buffer_span(&parts->encoded), err))
@@ -51,7 +52,8 @@ static bool complete_parts(struct key_parts *parts, const EVP_PKEY *secret,
     bool ok = put_spki(&parts->spki, family->to_openssl != NULL ? converted : secret);
     if (ok && (family->operations & 1 << OPERATION_DECRYPT) != 0)
         ok = rsa_rejection_secret(key->rsa, secret, &rejection_secret) &&
-             identity_seal(admin, &rejection_secret, &parts->sealed);
+             rejection_secret_seal(&dealer->chain, &dealer->identity, &rejection_secret,
+                                   &parts->sealed);
     wipe(&rejection_secret, sizeof(rejection_secret));
     EVP_PKEY_free(converted);
     return ok || FAIL_OPENSSL(err, "export the key");
@@ -65,13 +67,25 @@ static void free_parts(struct key_parts *parts)
     buffer_free(&parts->sealed);
 }
 
+bool deal_new_key_id(const struct cluster *cluster, struct id *key_id, struct key_owner *owner,
+                     struct error *err)
+{
+    const struct policy_issuer *issuer = cluster_issuer(cluster);
+    *owner = (struct key_owner){0};
+    if (issuer == NULL)
+        return random_bytes(key_id, sizeof(*key_id)) || FAIL_RANDOM(err);
+    (void)snprintf(owner->name, sizeof(owner->name), "%s", issuer->name);
+    return (random_bytes(&owner->nonce, sizeof(owner->nonce)) && owned_key_id(owner, key_id)) ||
+           FAIL_RANDOM(err);
+}
+
 /* A key that is dealt again keeps its id, name and public half, so its key files still work. */
-static bool describe_key(struct key_entry *key, const struct key_parts *parts, const char *name,
-                         const struct survey_item *before, struct error *err)
+static void describe_key(struct key_entry *key, const struct key_parts *parts, const char *name,
+                         const struct survey_item *before)
 {
     if (before != NULL) {
         *key = before->key;
-        return true;
+        return;
     }
     *key = (struct key_entry){
         .public_key = buffer_span(&parts->encoded),
@@ -79,7 +93,6 @@ static bool describe_key(struct key_entry *key, const struct key_parts *parts, c
         .sealed_rejection_secret = buffer_span(&parts->sealed),
     };
     (void)snprintf(key->name, sizeof(key->name), "%s", name);
-    return random_bytes(&key->id, sizeof(key->id)) || FAIL_RANDOM(err);
 }
 
 static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct key_entry *key,
@@ -109,10 +122,14 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
     const struct sharing sharing = {
         .key = &parts.public_key, .threshold = threshold, .members = cluster_up(cluster)};
     bool ok = put_public_key(&parts.encoded, secret, err) &&
-              complete_parts(&parts, secret, &cluster->credentials.identity, err) &&
-              describe_key(&key, &parts, name, before, err);
+              complete_parts(&parts, secret, &cluster->credentials, err);
+    describe_key(&key, &parts, name, before);
+    ok = ok && (before != NULL || deal_new_key_id(cluster, &key.id, &key.owner, err));
     if (ok) {
-        key.generation = change_generation(cluster);
+        /* A key from a backup may be newer than any that the nodes have. */
+        uint64_t next = change_generation(cluster, &key.id);
+        key.generation =
+            next > key.generation || key.generation == UINT64_MAX ? next : key.generation + 1;
         key.threshold = threshold;
         key.scheme = scheme_choose(&parts.public_key, nodes, threshold, err);
     }
@@ -127,18 +144,19 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
 }
 
 bool deal_prepare_generated(struct deal *deal, struct cluster *cluster, const struct id *key_id,
-                            const char *name, const struct curve *curve, struct span commitments,
-                            struct error *err)
+                            const struct key_owner *owner, const char *name,
+                            const struct curve *curve, struct span commitments, struct error *err)
 {
     struct key_parts parts = {0};
     struct key_entry key;
     const struct sharing sharing = {.members = cluster_roster(cluster)->nodes};
     put_ec_public_key(&parts.encoded, curve, (struct span){commitments.data, curve->point_len});
     put_span(&deal->dealt.commitments, commitments);
-    bool ok =
-        complete_parts(&parts, NULL, NULL, err) && describe_key(&key, &parts, name, NULL, err);
+    bool ok = complete_parts(&parts, NULL, NULL, err);
+    describe_key(&key, &parts, name, NULL);
     key.id = *key_id;
-    key.generation = change_generation(cluster);
+    key.owner = *owner;
+    key.generation = change_generation(cluster, NULL);
     key.threshold = (unsigned)(commitments.len / curve->point_len);
     key.scheme = &scheme_ecdsa;
     ok = ok && build_epoch(deal, cluster, &key, &sharing, 0, err);

@@ -21,11 +21,14 @@ struct deal {
 MUST_USE bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *secret,
                            const char *name, unsigned threshold, const struct survey_item *before,
                            struct error *err);
+/* A random id. An issuer's follows from its name and a nonce, which `owner` gets. */
+MUST_USE bool deal_new_key_id(const struct cluster *cluster, struct id *key_id,
+                              struct key_owner *owner, struct error *err);
 /* For an EC key that the nodes have generated. The shares stay empty: each node has its own. */
 MUST_USE bool deal_prepare_generated(struct deal *deal, struct cluster *cluster,
-                                     const struct id *key_id, const char *name,
-                                     const struct curve *curve, struct span commitments,
-                                     struct error *err);
+                                     const struct id *key_id, const struct key_owner *owner,
+                                     const char *name, const struct curve *curve,
+                                     struct span commitments, struct error *err);
 /* Returns once a quorum has adopted the epoch. */
 MUST_USE bool deal_deliver(struct deal *deal, struct cluster *cluster, struct error *err);
 void deal_free(struct deal *deal);

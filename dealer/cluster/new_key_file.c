@@ -3,6 +3,7 @@
 #include "crypto/context.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/policy/sealing.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
@@ -39,17 +40,31 @@ static void note_addresses(struct key_file *file)
     }
 }
 
+static bool open_rejection_secret(struct key_file *file, const struct cluster *cluster,
+                                  struct error *err)
+{
+    for (size_t i = 0; i < cluster->signers.count; i++) {
+        if (rejection_secret_open(&cluster->credentials.chain, &cluster->signers.files[i].identity,
+                                  file->key.sealed_rejection_secret, &file->rejection_secret))
+            return true;
+    }
+    return FAIL(err, ERROR_DENIED,
+                "this identity cannot unseal the decryption secret of key %s; let the admins grant "
+                "it, or use --allow sign",
+                file->key.name);
+}
+
 bool client_file_make(struct key_file *file, const struct cluster *cluster,
                       const struct entry *key_entry, const struct identity *identity,
                       const char *name, unsigned rights, struct error *err)
 {
-    *file = (struct key_file){.credentials = cluster->credentials, .rights = rights};
+    *file = (struct key_file){.rights = rights};
+    if (!credentials_copy(&file->credentials, &cluster->credentials, err))
+        return false;
     file->credentials.role = ROLE_CLIENT;
     file->credentials.identity = *identity;
-    file->credentials.roster_entry = entry_parse(cluster->credentials.roster_entry->encoded, err);
     file->entry = entry_parse(key_entry->encoded, err);
-    if (file->credentials.roster_entry == NULL || file->entry == NULL ||
-        !key_entry_decode(&file->key, file->entry, err))
+    if (file->entry == NULL || !key_entry_decode(&file->key, file->entry, err))
         return false;
     const struct file_type *row = file_type_of(&file->key);
     if (row == NULL)
@@ -60,19 +75,23 @@ bool client_file_make(struct key_file *file, const struct cluster *cluster,
         return true;
     if (!row->decrypts)
         return FAIL(err, ERROR_ARGUMENT, "this type of key cannot decrypt; use --allow sign");
-    return identity_unseal(&cluster->credentials.identity, file->key.sealed_rejection_secret,
-                           &file->rejection_secret) ||
-           FAIL_OPENSSL(err, "unseal the key's decryption secret");
+    return open_rejection_secret(file, cluster, err);
 }
 
-bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
+bool client_prepare_file(struct key_file *file, const struct arguments *arguments, bool in_place,
                          struct error *err)
 {
     struct buffer pem = {0};
+    const char *path = arguments->value[FLAG_OUT];
     note_addresses(file);
-    bool ok = key_file_encode(file, &pem, err) &&
-              output_prepare(arguments->value[FLAG_OUT], buffer_span(&pem),
-                             has_flag(arguments, FLAG_FORCE), err);
+    bool ok =
+        key_file_encode(file, &pem, err) &&
+        (in_place ? output_prepare_in_place(path, "PRIVATE KEY", buffer_span(&pem), err)
+                  : output_prepare(path, buffer_span(&pem), has_flag(arguments, FLAG_FORCE), err));
+    if (ok && credentials_format(&file->credentials) > 1)
+        output_note("warning: %s holds a policy, which hermes.so 0.1.0 cannot read; upgrade the "
+                    "host that will use it",
+                    path);
     buffer_free(&pem);
     return ok;
 }
@@ -83,7 +102,7 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
 {
     struct identity identity;
     struct client_entry client = {
-        .generation = change_generation(cluster),
+        .generation = change_generation(cluster, NULL),
         .key_id = key_entry->subject,
         .rights =
             has_flag(arguments, FLAG_ALLOW) ? (unsigned)arguments->number[FLAG_ALLOW] : RIGHT_SIGN,
@@ -98,10 +117,10 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
     }
     bool ok = identity_generate(&identity, err) &&
               client_file_make(file, cluster, key_entry, &identity, name, client.rights, err) &&
-              client_prepare_file(file, arguments, err);
+              client_prepare_file(file, arguments, false, err);
     client.pin = identity.pin;
     wipe(&identity, sizeof(identity));
-    return ok ? change_sign_client(cluster, &client, err) : NULL;
+    return ok ? change_sign_client(cluster, &client, &key_entry->origin.owner, err) : NULL;
 }
 
 bool client_try(struct key_file *file, struct node_check *node_check, struct error *err)

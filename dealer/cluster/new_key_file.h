@@ -14,7 +14,7 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
                            const struct arguments *arguments, struct error *err);
 /* Prepares a file at --out, with what the roster's host names resolve to here and now. */
 MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
-                                  struct error *err);
+                                  bool in_place, struct error *err);
 /* Asks every node for one operation that the file allows. Takes over the file's contents. */
 MUST_USE bool client_try(struct key_file *file, struct node_check *node_check, struct error *err);
 /* The same, but it only needs a verified result. */

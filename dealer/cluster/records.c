@@ -2,6 +2,8 @@
 
 #include "protocol/admin_message.h"
 
+#define FETCHES_AT_ONCE 128
+
 struct record_request {
     struct cluster *cluster;
     const struct id *key_id;
@@ -96,6 +98,71 @@ bool records_find_roster(struct cluster *cluster, const struct survey_item *key,
         record = fetch_record(cluster, key, epoch);
     struct error ignored;
     return record != NULL && roster_decode(roster, record->fields.roster_entry, &ignored);
+}
+
+/* The replies need not be matched to the requests, since a record's hash is its epoch's id. */
+static bool take_any_record(void *context, unsigned node, struct message *reply, struct error *err)
+{
+    struct cluster *cluster = context;
+    struct span encoded = get_blob(&reply->body);
+    (void)node;
+    if (!message_done(reply, err))
+        return false;
+    struct record *record =
+        encoded.len > 0 ? record_verify(encoded, &cluster->credentials.chain, err) : NULL;
+    if (record == NULL || table_find(&cluster->records, &record->epoch.id) != NULL ||
+        !table_insert(&cluster->records, record))
+        record_release(record);
+    return true;
+}
+
+static void fetch_held_by(struct cluster *cluster, unsigned node)
+{
+    size_t asked = 0;
+    const struct survey_item *key = NULL;
+    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;) {
+        const struct peer_epochs *report = key->reports[node];
+        for (unsigned i = 0; report != NULL && i < report->count; i++) {
+            struct buffer body = {0};
+            if (table_find(&cluster->records, &report->held[i].id) != NULL)
+                continue;
+            put_fetch_request(&body, &(struct fetch_request){key->subject, report->held[i].id});
+            cluster_send(cluster, node_bit(node), MESSAGE_FETCH, &body);
+            if (++asked % FETCHES_AT_ONCE == 0)
+                (void)calls_collect(&cluster->calls, take_any_record, cluster, REPLY_PATIENCE);
+        }
+    }
+    (void)calls_collect(&cluster->calls, take_any_record, cluster, REPLY_PATIENCE);
+}
+
+/* One node at a time, since the first usually has all that the others hold. */
+void records_fetch_held(struct cluster *cluster)
+{
+    FOR_EACH_NODE (i, cluster_up(cluster))
+        fetch_held_by(cluster, i);
+}
+
+/* A claim counts only with its record, or one liar could use up the generations. */
+uint64_t records_roster_generation(struct cluster *cluster)
+{
+    uint64_t highest = cluster_roster(cluster)->generation;
+    node_set credible = cluster_up(cluster);
+    const struct survey_item *key = NULL;
+    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;) {
+        FOR_EACH_NODE (node, credible) {
+            const struct peer_epochs *report = key->reports[node];
+            for (unsigned i = 0; report != NULL && i < report->count; i++) {
+                const struct epoch *epoch = &report->held[i];
+                if (epoch->roster_generation <= highest || !set_has(credible, node))
+                    continue;
+                if (fetch_record(cluster, key, epoch) != NULL)
+                    highest = epoch->roster_generation;
+                else
+                    credible &= ~node_bit(node);
+            }
+        }
+    }
+    return highest;
 }
 
 void records_free(struct table *records)

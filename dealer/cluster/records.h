@@ -11,4 +11,8 @@ unsigned records_lowest_threshold(struct cluster *cluster, const struct survey_i
 /* The roster that the epoch was made under. False if no node shows it. */
 MUST_USE bool records_find_roster(struct cluster *cluster, const struct survey_item *key,
                                   const struct epoch *epoch, struct roster *roster);
+/* Fetches the record of every epoch that a reachable node holds. */
+void records_fetch_held(struct cluster *cluster);
+/* The highest generation of the present roster and of those in the nodes' records. */
+uint64_t records_roster_generation(struct cluster *cluster);
 void records_free(struct table *records);

@@ -12,6 +12,7 @@ void calls_hang_up(struct calls *calls, unsigned node)
 {
     link_free(calls->node[node].link);
     calls->node[node].link = NULL;
+    calls->node[node].is_opening = false;
     calls->node[node].outstanding = 0;
     calls->node[node].keep_alives = 0;
 }
@@ -25,10 +26,13 @@ void calls_dial(struct calls *calls, unsigned node, const char *address)
         return;
     callee->addresses_left = endpoints.count;
     callee->link = link_dial(calls->tls, &endpoints);
-    if (callee->link != NULL)
-        callee->link->frame_max = FRAME_MAX;
-    else
+    if (callee->link == NULL) {
         (void)FAIL_MEMORY(&callee->why);
+        return;
+    }
+    callee->link->frame_max = FRAME_MAX;
+    callee->is_opening = true;
+    callee->outstanding = 1;
 }
 
 node_set calls_linked(const struct calls *calls)
@@ -66,7 +70,9 @@ static millis keep_alive(struct calls *calls, node_set nodes)
         struct callee *callee = &calls->node[i];
         if (clock_monotonic() - callee->sent_at >= KEEP_ALIVE_PERIOD) {
             struct buffer body = {0};
-            put_blob(&body, (*calls->roster_entry)->encoded);
+            /* The roster may be invalid under a policy that the node has taken meanwhile. */
+            put_blob(&body,
+                     callee->link->knows_policies ? NO_BYTES : (*calls->roster_entry)->encoded);
             send_request(callee, MESSAGE_ROSTER, KEEP_ALIVE_TAG, &body);
             buffer_free(&body);
             callee->keep_alives++;
@@ -144,6 +150,11 @@ static bool take_replies(struct calls *calls, unsigned node, reply_handler *hand
     struct span bytes;
     bool granted = true;
     link_pump(callee->link);
+    if (callee->is_opening && callee->link->state == LINK_OPEN) {
+        callee->is_opening = false;
+        callee->outstanding--;
+        calls->greet(calls->greet_context, node);
+    }
     while (callee->outstanding > 0 && link_next(callee->link, &bytes)) {
         struct message reply;
         struct error err;

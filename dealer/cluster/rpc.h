@@ -10,6 +10,7 @@
 struct callee {
     struct link *link;
     unsigned addresses_left; /* not yet given up on, when this link was dialled */
+    bool is_opening;         /* the handshake counts as an outstanding reply */
     unsigned outstanding;
     unsigned keep_alives; /* sent, and their replies not yet read */
     millis heard_at;
@@ -17,16 +18,19 @@ struct callee {
     struct error why; /* its last refusal, or why its link was dropped */
 };
 
-/* Set the first two and leave the rest zero. */
+/* Set the first four and leave the rest zero. */
 struct calls {
     SSL_CTX *tls;
     struct entry *const *roster_entry; /* the newest, which is offered to keep a link open */
+    void (*greet)(void *context, unsigned node); /* sends a new link's first request */
+    void *greet_context;
     struct callee node[NODE_SLOTS];
 };
 
 /* Reads a reply, and may send more. False, with the reason, counts as that node's refusal. */
 typedef bool reply_handler(void *context, unsigned node, struct message *reply, struct error *err);
 
+/* The next calls_collect waits for the handshake, and for the reply to the greeting. */
 void calls_dial(struct calls *calls, unsigned node, const char *address);
 void calls_hang_up(struct calls *calls, unsigned node);
 /* The nodes that have a link. */

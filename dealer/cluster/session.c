@@ -1,13 +1,12 @@
 #include "dealer/cluster/session.h"
 
-#include "config/file.h"
-#include "dealer/cli/output_files.h"
+#include "config/key_file.h"
+#include "dealer/cluster/chain_sync.h"
 #include "dealer/cluster/records.h"
 
 #include <openssl/ssl.h>
 #include <poll.h>
 
-#define CONNECT_PATIENCE 4000
 /* A node that sends page after page for longer than this is taken to be lying. */
 #define POLL_TIME_MAX 20000
 
@@ -44,18 +43,53 @@ const struct survey_item *cluster_find_key(const struct cluster *cluster, const 
     return key;
 }
 
+static bool check_role(const struct cluster *cluster, enum needed_role needed, struct error *err)
+{
+    enum role role = cluster->credentials.role;
+    bool cron_may = needed == NEEDS_ADMIN_OR_CRON || needed == NEEDS_READER;
+    bool issuer_may = needed == NEEDS_ADMIN_OR_ISSUER || needed == NEEDS_READER;
+    return role == ROLE_ADMIN || (role == ROLE_CRON && cron_may) ||
+           (role == ROLE_ISSUER && issuer_may) ||
+           FAIL(err, ERROR_DENIED, "%s is %s %s identity, which may not do this; use %s",
+                cluster->signers.files[0].path, role == ROLE_ISSUER ? "an" : "a", role_name(role),
+                cron_may ? "cron.pem or admin.pem" : "admin.pem");
+}
+
+static bool load_signers(struct cluster *cluster, const struct arguments *arguments,
+                         struct error *err)
+{
+    struct passins passins = {.arguments = arguments};
+    if (!signers_load(&cluster->signers, &passins, &cluster->credentials, err))
+        return false;
+    cluster->key_passin = passins_next(&passins);
+    return passins_next(&passins) == NULL ||
+           FAIL(err, ERROR_ARGUMENT,
+                "--passin is given too often; give one for each encrypted role file, and then one "
+                "for an encrypted key");
+}
+
 bool cluster_load(struct cluster *cluster, const struct arguments *arguments,
                   enum needed_role needed, struct error *err)
 {
-    const char *path = arguments->value[FLAG_IDENTITY];
-    if (!role_file_load(path, &cluster->credentials, err))
-        return false;
-    if (file_is_exposed(path))
-        output_note("warning: " FILE_EXPOSED_WARNING, path);
-    enum role role = cluster->credentials.role;
-    return role == ROLE_ADMIN || (role == ROLE_CRON && needed == NEEDS_ADMIN_OR_CRON) ||
-           FAIL(err, ERROR_DENIED, "%s is a %s identity, which may not do this; use %s", path,
-                role_name(role), needed == NEEDS_ADMIN ? "admin.pem" : "cron.pem or admin.pem");
+    return load_signers(cluster, arguments, err) && check_role(cluster, needed, err);
+}
+
+bool cluster_load_any(struct cluster *cluster, const struct arguments *arguments, struct error *err)
+{
+    struct error ignored;
+    struct key_file file = {0};
+    if (load_signers(cluster, arguments, err))
+        return true;
+    bool ok = cluster->signers.count == 0 &&
+              key_file_load(arguments->value[FLAG_IDENTITY], &file, &ignored) &&
+              credentials_copy(&cluster->credentials, &file.credentials, err);
+    key_file_free(&file);
+    return ok;
+}
+
+const struct policy_issuer *cluster_issuer(const struct cluster *cluster)
+{
+    return chain_issuer(&cluster->credentials.chain, &cluster->credentials.identity.pin);
 }
 
 void cluster_send(struct cluster *cluster, node_set nodes, enum message_type type,
@@ -78,20 +112,59 @@ static bool upgrade_roster(struct cluster *cluster, struct span offered, struct 
     return roster_upgrade(&own->roster, &own->roster_entry, offered, &own->chain, NULL, err);
 }
 
-static bool take_roster(void *cluster, unsigned node, struct message *reply, struct error *err)
+/* Exactly a quorum signs. */
+static bool put_quorum(const struct cluster *cluster, const struct link *link, struct buffer *body)
 {
-    struct span roster = get_blob(&reply->body);
-    (void)node;
-    return message_done(reply, err) && upgrade_roster(cluster, roster, err);
+    const struct chain *chain = &cluster->credentials.chain;
+    struct id exporter;
+    struct id hash;
+    struct buffer list = {0};
+    bool ok = link_export(link, &exporter) &&
+              quorum_hash(chain_hash(chain), &exporter, &cluster->tester.pin, &hash);
+    for (size_t i = 0; ok && i < cluster->signers.count; i++) {
+        const struct identity *admin = &cluster->signers.files[i].identity;
+        struct buffer longer = {0};
+        if (chain_admin_name(chain, &admin->pin) == NULL ||
+            signatures_count(buffer_span(&list)) == chain_quorum(chain))
+            continue;
+        ok = signatures_add(buffer_span(&list), admin, &hash, &longer);
+        buffer_free(&list);
+        list = longer;
+    }
+    put_id(body, &cluster->tester.pin);
+    put_nested(body, &list);
+    return ok;
 }
 
-/* The roster is public, and is the only thing sent before a peer's key is checked. */
-static node_set exchange_rosters(struct cluster *cluster, node_set nodes)
+/* A node that refuses will deny what comes next, and is reported then. */
+static void show_quorum(struct cluster *cluster, node_set nodes)
 {
-    struct buffer body = {0};
-    put_blob(&body, cluster->credentials.roster_entry->encoded);
-    cluster_send(cluster, nodes, MESSAGE_ROSTER, &body);
-    return calls_collect(&cluster->calls, take_roster, cluster, CONNECT_PATIENCE);
+    struct error ignored;
+    if (!cluster->has_quorum_links ||
+        (!cluster->trusts_newest &&
+         !signers_check_fresh(&cluster->signers, &cluster->credentials.chain, &ignored)))
+        return;
+    FOR_EACH_NODE (i, nodes & cluster_up(cluster)) {
+        struct buffer body = {0};
+        bool ok = put_quorum(cluster, cluster->calls.node[i].link, &body);
+        body.failed |= !ok;
+        cluster_send(cluster, node_bit(i), MESSAGE_QUORUM, &body);
+    }
+    (void)calls_collect(&cluster->calls, NULL, NULL, REPLY_PATIENCE);
+}
+
+bool cluster_claim_quorum(struct cluster *cluster, struct error *err)
+{
+    if (chain_quorum(&cluster->credentials.chain) == 1)
+        return true;
+    cluster->has_quorum_links = identity_generate(&cluster->tester, err);
+    show_quorum(cluster, ALL_NODES);
+    return cluster->has_quorum_links;
+}
+
+const struct identity *cluster_tester(const struct cluster *cluster)
+{
+    return cluster->has_quorum_links ? &cluster->tester : &cluster->credentials.identity;
 }
 
 /* Returns the nodes that must be dialled again. */
@@ -109,7 +182,7 @@ static void dial_and_check(struct cluster *cluster, const struct roster *roster,
 {
     FOR_EACH_NODE (i, nodes)
         calls_dial(&cluster->calls, i, roster->node[i].address);
-    node_set granted = exchange_rosters(cluster, nodes);
+    node_set granted = sync_collect(cluster);
     FOR_EACH_NODE (i, nodes & cluster_up(cluster)) {
         struct callee *callee = &cluster->calls.node[i];
         bool pinned = id_equal(&callee->link->peer, &roster->node[i].pin);
@@ -120,6 +193,7 @@ static void dial_and_check(struct cluster *cluster, const struct roster *roster,
         if (!pinned || !set_has(granted, i))
             calls_hang_up(&cluster->calls, i);
     }
+    show_quorum(cluster, nodes);
 }
 
 static void connect_nodes(struct cluster *cluster, node_set nodes)
@@ -136,24 +210,63 @@ void cluster_reconnect(struct cluster *cluster)
     connect_nodes(cluster, cluster_roster(cluster)->nodes & ~cluster_up(cluster));
 }
 
-bool cluster_connect(struct cluster *cluster, const char *extra_address, struct error *err)
+static bool ask_extra_node(struct cluster *cluster, const char *address, struct error *err)
 {
-    cluster->survey.chain = &cluster->credentials.chain;
-    cluster->calls.roster_entry = &cluster->credentials.roster_entry;
+    calls_dial(&cluster->calls, 1, address);
+    bool answered = sync_collect(cluster) != 0;
+    calls_hang_up(&cluster->calls, 1);
+    return answered ||
+           FAIL(err, ERROR_UNREACHABLE, "--node %s: %s; name a running node of this cluster",
+                address, cluster->calls.node[1].why.text);
+}
+
+static bool connect_as_own(struct cluster *cluster, const char *extra_address, struct error *err)
+{
+    cluster_hang_up(cluster);
+    SSL_CTX_free(cluster->calls.tls);
     cluster->calls.tls = tls_context_new(&cluster->credentials.identity, err);
-    if (cluster->calls.tls == NULL)
+    if (cluster->calls.tls == NULL ||
+        (extra_address != NULL && !ask_extra_node(cluster, extra_address, err)))
         return false;
-    if (extra_address != NULL) {
-        calls_dial(&cluster->calls, 1, extra_address);
-        bool answered = exchange_rosters(cluster, node_bit(1)) != 0;
-        calls_hang_up(&cluster->calls, 1);
-        if (!answered)
-            return FAIL(err, ERROR_UNREACHABLE,
-                        "--node %s: %s; name a running node of this cluster", extra_address,
-                        cluster->calls.node[1].why.text);
-    }
     cluster_reconnect(cluster);
     return true;
+}
+
+/* Takes an untried signer's identity for the links, if possible an admin's. */
+static bool take_next_signer(struct cluster *cluster, bool tried[static SIGNATURES_MAX])
+{
+    const struct signers *signers = &cluster->signers;
+    size_t chosen = signers->count;
+    for (size_t i = signers->count; i-- > 0;) {
+        const struct id *pin = &signers->files[i].identity.pin;
+        if (!tried[i] && (chosen == signers->count ||
+                          chain_admin_name(&cluster->credentials.chain, pin) != NULL))
+            chosen = i;
+    }
+    if (chosen == signers->count)
+        return false;
+    tried[chosen] = true;
+    cluster->credentials.identity = signers->files[chosen].identity;
+    return true;
+}
+
+/* A retired admin is told nothing, so only another signer can learn of the policy that did it. */
+bool cluster_connect(struct cluster *cluster, const char *extra_address, struct error *err)
+{
+    const struct chain *chain = &cluster->credentials.chain;
+    bool tried[SIGNATURES_MAX] = {false};
+    cluster->survey.chain = chain;
+    cluster->calls.roster_entry = &cluster->credentials.roster_entry;
+    cluster->calls.greet = sync_greet;
+    cluster->calls.greet_context = cluster;
+    (void)take_next_signer(cluster, tried);
+    bool ok = connect_as_own(cluster, extra_address, err);
+    while (cluster_up(cluster) == 0 && cluster_denying(cluster, ALL_NODES) != 0 &&
+           take_next_signer(cluster, tried))
+        ok = connect_as_own(cluster, extra_address, err);
+    if (ok && chain->newest != NULL)
+        (void)sync_bring_manifest(cluster, &chain->manifest, &chain->newest->terms);
+    return ok;
 }
 
 struct polling_state {
@@ -181,11 +294,40 @@ static bool take_page(void *context, unsigned node, struct message *reply, struc
     return true;
 }
 
+/* What was valid under one policy says nothing under the next. */
+static void prepare_survey(struct cluster *cluster)
+{
+    uint64_t version = chain_version(&cluster->credentials.chain);
+    bool had_manifest = chain_has_manifest(&cluster->credentials.chain);
+    sync_fetch_manifest(cluster);
+    if (version != cluster->surveyed_version ||
+        had_manifest != chain_has_manifest(&cluster->credentials.chain))
+        survey_free(&cluster->survey);
+    cluster->surveyed_version = version;
+}
+
+/* Returns the nodes whose reports were of another policy, and must be read again. */
+static node_set follow_notices(struct cluster *cluster, millis deadline)
+{
+    node_set elsewhere = cluster->survey.elsewhere & cluster_up(cluster);
+    FOR_EACH_NODE (i, elsewhere) {
+        survey_forget(&cluster->survey, i);
+        if (clock_monotonic() < deadline)
+            continue;
+        error_set(&cluster->calls.node[i].why, ERROR_CONFLICT, "it keeps reporting another policy");
+        calls_hang_up(&cluster->calls, i);
+    }
+    if (elsewhere != 0)
+        sync_again(cluster, ALL_NODES);
+    return elsewhere;
+}
+
 static void poll_nodes(struct cluster *cluster)
 {
     static const struct id roster_subject;
     struct polling_state state = {cluster, clock_monotonic() + POLL_TIME_MAX};
     for (node_set changed = ALL_NODES; changed != 0;) {
+        prepare_survey(cluster);
         FOR_EACH_NODE (i, cluster_up(cluster))
             ask_for_page(cluster, i);
         node_set answered = calls_collect(&cluster->calls, take_page, &state, REPLY_PATIENCE);
@@ -195,10 +337,12 @@ static void poll_nodes(struct cluster *cluster)
         struct error ignored;
         struct roster before = *cluster_roster(cluster);
         const struct survey_item *roster = table_find(&cluster->survey.items, &roster_subject);
-        if (roster == NULL || !upgrade_roster(cluster, roster->entry->encoded, &ignored))
-            return;
+        if (roster != NULL)
+            (void)upgrade_roster(cluster, roster->entry->encoded, &ignored);
+        node_set elsewhere = follow_notices(cluster, state.deadline);
         changed = drop_changed_nodes(cluster, &before);
         connect_nodes(cluster, changed);
+        changed |= elsewhere;
     }
 }
 
@@ -218,7 +362,7 @@ static void fetch_entries_in_use(struct cluster *cluster)
 void cluster_poll(struct cluster *cluster)
 {
     poll_nodes(cluster);
-    if (cluster->credentials.role == ROLE_ADMIN)
+    if (cluster->credentials.role != ROLE_CRON)
         fetch_entries_in_use(cluster);
 }
 
@@ -235,6 +379,8 @@ void cluster_free(struct cluster *cluster)
     SSL_CTX_free(cluster->calls.tls);
     survey_free(&cluster->survey);
     credentials_free(&cluster->credentials);
+    wipe(&cluster->signers, sizeof(cluster->signers));
+    wipe(&cluster->tester, sizeof(cluster->tester));
 }
 
 node_set cluster_denying(const struct cluster *cluster, node_set nodes)

@@ -1,9 +1,11 @@
-/* A command's view of the cluster: the newest roster, a pinned link to each node, a survey. */
+/* A command's view of the cluster: the newest policy and roster, a pinned link to each node, a
+ * survey. */
 #pragma once
 
 #include "config/role_file.h"
 #include "dealer/cli/flags.h"
 #include "dealer/cluster/rpc.h"
+#include "dealer/cluster/signers.h"
 #include "survey/key_health.h"
 
 /* How long to wait for a reply. The node may first have to finish arithmetic or a disk write. */
@@ -18,28 +20,62 @@
 
 /* Starts as {0}. */
 struct cluster {
-    struct credentials credentials; /* with the newest roster that any node has shown */
+    /* The identity that the links show, with the newest policy and roster that any node has shown.
+     */
+    struct credentials credentials;
+    struct signers signers;
+    const char *key_passin; /* the --passin that the role files left over, or NULL */
+    bool trusts_newest;     /* it may sign under a newer policy than the role files hold */
+    bool is_proposing;      /* its change goes into a proposal, and not to the nodes */
     struct calls calls;
     struct survey survey;
+    uint64_t surveyed_version;
     struct table records; /* those that were fetched and verified */
     node_set stored;      /* the nodes that stored the last change */
+
+    struct span proposed; /* a signed policy that new links show first, if its admin is new */
+    node_set level;       /* the nodes that have shown the newest policy as theirs */
+    struct {
+        uint64_t told;   /* the version that it was last told of */
+        uint64_t pushed; /* the highest that it was sent */
+    } exchange[NODE_SLOTS];
+    bool has_quorum_links;
+    struct identity tester; /* may use every key while those are open */
+    struct {
+        struct id subject;
+        uint64_t generation;
+    } last_signed;
 };
 
 enum needed_role {
     NEEDS_ADMIN,
     NEEDS_ADMIN_OR_CRON,
+    NEEDS_ADMIN_OR_ISSUER,
+    NEEDS_READER, /* any of the three */
 };
 
-/* Reads --identity. Needs no network. */
+/* Reads every --identity. Needs no network, and takes retired and future admins too. */
 MUST_USE bool cluster_load(struct cluster *cluster, const struct arguments *arguments,
                            enum needed_role needed, struct error *err);
-/* Dials the nodes, first `extra_address` if it is not NULL. Unreachable nodes are no error. */
+/* The same for commands that any role may run. Of a key file it takes the credentials. */
+MUST_USE bool cluster_load_any(struct cluster *cluster, const struct arguments *arguments,
+                               struct error *err);
+/*
+ * Dials the nodes, first `extra_address` if it is not NULL, and brings them and the credentials to
+ * the newest policy. Unreachable nodes are no error. It may be called again, and then dials anew.
+ */
 MUST_USE bool cluster_connect(struct cluster *cluster, const char *extra_address,
                               struct error *err);
 /* Dials the nodes that have no link. */
 void cluster_reconnect(struct cluster *cluster);
-/* Brings the survey up to date, and follows any newer roster in it. */
+/* Brings the survey up to date, and follows any newer policy or roster. */
 void cluster_poll(struct cluster *cluster);
+/* Gives every link, and later ones, the rights of the signers' quorum. */
+MUST_USE bool cluster_claim_quorum(struct cluster *cluster, struct error *err);
+/* The identity that may try out a key that has just been dealt. */
+const struct identity *cluster_tester(const struct cluster *cluster);
+/* NULL unless the caller is an issuer of the newest policy. */
+const struct policy_issuer *cluster_issuer(const struct cluster *cluster);
 /* Connects and polls, for a command that takes no lock. Fails if no node is up. */
 MUST_USE bool cluster_survey(struct cluster *cluster, const struct arguments *arguments,
                              struct error *err);

@@ -162,7 +162,7 @@ static bool fetch_roster(struct key_file *file, const char *address, struct erro
     struct cluster cluster = {.credentials = file->credentials};
     bool ok = cluster_connect(&cluster, address, err);
     file->credentials = cluster.credentials;
-    cluster.credentials.roster_entry = NULL;
+    wipe(&cluster.credentials, sizeof(cluster.credentials));
     cluster_free(&cluster);
     return ok;
 }

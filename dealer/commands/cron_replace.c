@@ -9,7 +9,7 @@ int command_cron_replace(const struct arguments *arguments, struct error *err)
     bool ok = roster_edit_begin(&edit, err) &&
               roster_edit_new_identity(&edit, ROLE_CRON, &edit.after.cron, err) &&
               roster_edit_commit(&edit, err);
-    if (ok)
+    if (edit.is_stored)
         printf("Replaced the cron identity. Move %s to the cron host: the old file no longer "
                "works on %s.\n",
                arguments->value[FLAG_OUT], NAMES_IN(&edit.after, edit.cluster.stored));

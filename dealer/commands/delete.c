@@ -1,14 +1,32 @@
 #include "dealer/changes/removal.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/commands/commands.h"
-
-#include <stdio.h>
+#include "dealer/policy/propose.h"
 
 static bool store(struct cluster *cluster, const struct arguments *arguments,
                   const struct removal *removal, struct error *err)
 {
     return removal_store(cluster, removal, change_majority(cluster, arguments),
                          has_flag(arguments, FLAG_UNSAFE), err);
+}
+
+/* It proposes what a quorum would do first: finish an earlier deletion, or else begin this one. */
+static bool propose_deletion(struct cluster *cluster, const struct arguments *arguments,
+                             struct error *err)
+{
+    const char *name = arguments->operands[0];
+    struct removal removal;
+    if (!removal_next_unfinished(cluster, NULL, name, &(size_t){0}, &removal)) {
+        const struct survey_item *key = removal_find_key(cluster, name, err);
+        if (key == NULL)
+            return false;
+        removal = removal_of_key(cluster, key);
+    }
+    struct entry *tombstone =
+        change_sign_tombstone(cluster, &removal.target, &(struct buffer){0}, err);
+    bool ok = tombstone != NULL && propose_entry(cluster, arguments, tombstone, err);
+    free(tombstone);
+    return ok;
 }
 
 /* Repeating a deletion must not erase a newer key of the same name. */
@@ -43,13 +61,12 @@ int command_delete(const struct arguments *arguments, struct error *err)
         return EX_USAGE;
     struct cluster cluster = {0};
     struct removal removal;
-    bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN, err) &&
-              change_begin(&cluster, arguments, err) && erase(&cluster, arguments, &removal, err);
-    if (ok) {
-        printf("Deleted key %s, and erased its shares on %s.\n", name,
-               NAMES(&cluster, cluster.stored));
-        removal_print_absent(&cluster, &removal);
-    }
+    bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
+              change_begin(&cluster, arguments, err) &&
+              (cluster.is_proposing ? propose_deletion(&cluster, arguments, err)
+                                    : erase(&cluster, arguments, &removal, err));
+    if (ok && !cluster.is_proposing)
+        removal_print_deleted(&cluster, &removal);
     cluster_free(&cluster);
     return exit_status(ok);
 }

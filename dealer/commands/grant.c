@@ -2,6 +2,7 @@
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/commands/commands.h"
+#include "dealer/policy/propose.h"
 
 #include <stdio.h>
 
@@ -20,11 +21,14 @@ static bool check_name(const struct cluster *cluster, const struct survey_item *
 static bool commit(struct cluster *cluster, const struct arguments *arguments,
                    const struct entry *client, struct key_file *file, struct error *err)
 {
+    if (cluster->is_proposing)
+        return propose_entry(cluster, arguments, client, err);
+    const struct target target = {file->key.id, file->credentials.identity.pin, file->key.owner};
     if (change_store(cluster, client, change_majority(cluster, arguments), err) &&
         client_confirm(file, err) && output_publish(err))
         return true;
     struct error withdrawal;
-    if (!store_tombstone(cluster, &client->subject, 1, &withdrawal))
+    if (!store_tombstone(cluster, &target, 1, &withdrawal))
         error_append(err, "; if the name is then taken, free it with 'hermes-dealer revoke'");
     return false;
 }
@@ -33,7 +37,8 @@ static bool grant(struct cluster *cluster, const struct arguments *arguments, st
 {
     const char *name = arguments->value[FLAG_CLIENT];
     const struct survey_item *key = cluster_find_key(cluster, arguments->operands[0], err);
-    if (key == NULL || !check_name(cluster, key, name, err))
+    if (key == NULL || !change_check_owner(cluster, &key->key, err) ||
+        !check_name(cluster, key, name, err))
         return false;
     struct key_file file = {0};
     struct entry *client = client_enrol(&file, cluster, key->entry, name, arguments, err);
@@ -48,10 +53,13 @@ int command_grant(const struct arguments *arguments, struct error *err)
     if (!name_check(arguments->operands[0], "key", err))
         return EX_USAGE;
     struct cluster cluster = {0};
-    bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN, err) &&
+    bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               output_check(arguments, NULL, err) && change_begin(&cluster, arguments, err) &&
               grant(&cluster, arguments, err);
-    if (ok) {
+    if (ok && cluster.is_proposing) {
+        printf("Wrote %s, which works once the proposal is approved.\n",
+               arguments->value[FLAG_OUT]);
+    } else if (ok) {
         printf("Wrote %s for client %s of key %s, and tested it.\n", arguments->value[FLAG_OUT],
                arguments->value[FLAG_CLIENT], arguments->operands[0]);
         if ((arguments->number[FLAG_ALLOW] & RIGHT_DECRYPT) != 0)

@@ -1,5 +1,4 @@
 /* The dealer's part of docs/protocols.md, "Generation". */
-#include "crypto/random.h"
 #include "dealer/changes/new_key.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
@@ -12,6 +11,7 @@
 struct keygen {
     struct cluster *cluster;
     struct id key_id;
+    struct key_owner owner;
     const struct curve *curve;
     unsigned threshold;
     struct buffer commitments; /* the first that a node reported */
@@ -43,6 +43,8 @@ static bool ask_all(struct keygen *keygen, node_set leader, struct error *err)
         const struct generate_request request = {keygen->key_id, keygen->curve->id,
                                                  keygen->threshold, set_has(leader, i)};
         put_generate_request(&body, &request);
+        if (cluster_issuer(cluster) != NULL)
+            put_id(&body, &keygen->owner.nonce);
         cluster_send(cluster, node_bit(i), MESSAGE_GENERATE, &body);
     }
     node_set willing = calls_collect(&cluster->calls, take_commitments, keygen, REPLY_PATIENCE);
@@ -56,9 +58,7 @@ static bool generate(struct keygen *keygen, struct error *err)
     node_set nodes = cluster_roster(cluster)->nodes;
     if (!scheme_check_ecdsa(set_size(nodes), keygen->threshold, err))
         return false;
-    if (!random_bytes(&keygen->key_id, sizeof(keygen->key_id)))
-        return FAIL_RANDOM(err);
-    if (!ask_all(keygen, 0, err))
+    if (!deal_new_key_id(cluster, &keygen->key_id, &keygen->owner, err) || !ask_all(keygen, 0, err))
         return false;
     millis started = clock_monotonic();
     do {
@@ -72,6 +72,12 @@ static bool generate(struct keygen *keygen, struct error *err)
     return cluster_require(cluster, keygen->agreeing, set_size(nodes), "generating a key", err);
 }
 
+static bool has_backups(const struct cluster *cluster)
+{
+    const struct policy *policy = cluster->credentials.chain.newest;
+    return policy != NULL && policy->terms.backups;
+}
+
 int command_keygen(const struct arguments *arguments, struct error *err)
 {
     const char *curve = has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256";
@@ -83,16 +89,16 @@ int command_keygen(const struct arguments *arguments, struct error *err)
         error_set(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES, curve);
         return EX_USAGE;
     }
-    bool ok = cluster_load(&new_key.cluster, arguments, NEEDS_ADMIN, err) &&
+    bool ok = cluster_load(&new_key.cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               output_check(arguments, NULL, err) && new_key_begin(&new_key, err) &&
               generate(&keygen, err) &&
-              deal_prepare_generated(&new_key.deal, &new_key.cluster, &keygen.key_id,
+              deal_prepare_generated(&new_key.deal, &new_key.cluster, &keygen.key_id, &keygen.owner,
                                      arguments->value[FLAG_NAME], keygen.curve,
                                      buffer_span(&keygen.commitments), err) &&
               new_key_finish(&new_key, "Generated", err);
     if (ok)
-        printf("Wrote %s. The key has no original, so it lasts only as long as its shares.\n",
-               arguments->value[FLAG_OUT]);
+        printf("Wrote %s. The key has no original, so it lasts only as long as its shares%s.\n",
+               arguments->value[FLAG_OUT], has_backups(&new_key.cluster) ? " or a backup" : "");
     buffer_free(&keygen.commitments);
     new_key_free(&new_key);
     return exit_status(ok);

@@ -60,7 +60,7 @@ int command_node_add(const struct arguments *arguments, struct error *err)
     struct roster_edit edit = {.arguments = arguments};
     bool ok =
         roster_edit_begin(&edit, err) && add(&edit, &node, err) && roster_edit_commit(&edit, err);
-    if (ok)
+    if (edit.is_stored)
         printf("Added node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes.\n",
                node.name, arguments->value[FLAG_OUT], node.address);
@@ -85,10 +85,10 @@ int command_node_replace(const struct arguments *arguments, struct error *err)
     struct roster_node node = {0};
     if (!node_spec_parse(arguments->operands[0], true, &node, err))
         return EX_USAGE;
-    struct roster_edit edit = {.arguments = arguments};
+    struct roster_edit edit = {.arguments = arguments, .is_replacement = true};
     bool ok = roster_edit_begin(&edit, err) && replace(&edit, &node, err) &&
               roster_edit_commit(&edit, err);
-    if (ok)
+    if (edit.is_stored)
         printf("Replaced node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes, and they reshare by themselves.\n"
                "Stop the old node, and wipe it once 'hermes-dealer status' is healthy.\n"
@@ -115,7 +115,7 @@ int command_node_remove(const struct arguments *arguments, struct error *err)
     struct roster_edit edit = {.arguments = arguments};
     bool ok =
         roster_edit_begin(&edit, err) && drop(&edit, name, err) && roster_edit_commit(&edit, err);
-    if (ok)
+    if (edit.is_stored)
         printf("Removed node %s. The other nodes reshare without it by themselves.\n"
                "It does not erase its shares, so stop it and wipe it.\n",
                name);

@@ -1,10 +1,13 @@
 #include "dealer/changes/reshare_driver.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cluster/config_change.h"
 #include "dealer/commands/commands.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+#define NEEDS_FROM_KEY "--threshold and --passin need --from-key"
 
 static bool check_usage(const struct arguments *arguments, struct error *err)
 {
@@ -15,8 +18,7 @@ static bool check_usage(const struct arguments *arguments, struct error *err)
     if (has_flag(arguments, FLAG_FROM_KEY))
         return arguments->operand_count == 1 ||
                FAIL(err, ERROR_ARGUMENT, "--from-key needs the name of exactly one key");
-    return (!has_flag(arguments, FLAG_THRESHOLD) && !has_flag(arguments, FLAG_PASSIN)) ||
-           FAIL(err, ERROR_ARGUMENT, "--threshold and --passin need --from-key");
+    return !has_flag(arguments, FLAG_THRESHOLD) || FAIL(err, ERROR_ARGUMENT, NEEDS_FROM_KEY);
 }
 
 static bool add_job(struct table *jobs, const struct survey_item *key, struct error *err)
@@ -51,11 +53,16 @@ static bool prepare(struct cluster *cluster, const struct arguments *arguments, 
                     struct error *err)
 {
     bool unsafe = has_flag(arguments, FLAG_UNSAFE);
-    if (!cluster_load(cluster, arguments, unsafe ? NEEDS_ADMIN : NEEDS_ADMIN_OR_CRON, err) ||
-        !cluster_survey(cluster, arguments, err) || !choose_keys(cluster, arguments, jobs, err))
+    if (!cluster_survey(cluster, arguments, err) || !choose_keys(cluster, arguments, jobs, err))
         return false;
-    if (cluster->credentials.role == ROLE_ADMIN)
-        reshare_permit(cluster, jobs, unsafe);
+    /* Lifting limits takes a quorum. Anyone else reshares within them. */
+    if (!change_check_quorum(cluster, "", err)) {
+        err->code = unsafe ? err->code : ERROR_NONE;
+        return !unsafe;
+    }
+    if (!cluster_claim_quorum(cluster, err))
+        return false;
+    reshare_permit(cluster, jobs, unsafe);
     return true;
 }
 
@@ -94,7 +101,15 @@ int command_reshare(const struct arguments *arguments, struct error *err)
         return command_reshare_from_key(arguments, err);
     struct cluster cluster = {0};
     struct table jobs = {0};
-    bool ok = prepare(&cluster, arguments, &jobs, err);
+    bool ok =
+        cluster_load(&cluster, arguments,
+                     has_flag(arguments, FLAG_UNSAFE) ? NEEDS_ADMIN : NEEDS_ADMIN_OR_CRON, err);
+    if (cluster.key_passin != NULL) {
+        error_set(err, ERROR_ARGUMENT, NEEDS_FROM_KEY);
+        cluster_free(&cluster);
+        return EX_USAGE;
+    }
+    ok = ok && prepare(&cluster, arguments, &jobs, err);
     if (ok) {
         bool quiet = has_flag(arguments, FLAG_QUIET);
         reshare_drive(&cluster, &jobs, quiet);

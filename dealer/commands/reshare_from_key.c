@@ -15,7 +15,7 @@ struct redeal {
     struct cluster cluster;
     EVP_PKEY *secret;
     struct deal deal;
-    struct key_file trial; /* a key file with the admin's identity, for the test; never written */
+    struct key_file trial; /* a key file with the tester's identity, for the test; never written */
     unsigned old_threshold;
     node_set old_nodes; /* that may hold a share of an earlier deal */
 };
@@ -43,7 +43,7 @@ static bool prepare(struct redeal *redeal, struct error *err)
     const char *source = arguments->value[FLAG_FROM_KEY];
     if (!cluster_load(cluster, arguments, NEEDS_ADMIN, err))
         return false;
-    redeal->secret = import_key(source, arguments->value[FLAG_PASSIN], err);
+    redeal->secret = import_key(source, cluster->key_passin, err);
     if (redeal->secret == NULL || !change_begin(cluster, arguments, err))
         return false;
     const struct survey_item *key = cluster_find_key(cluster, name, err);
@@ -64,7 +64,7 @@ static bool prepare(struct redeal *redeal, struct error *err)
             check_left_behind(redeal, cluster_up(cluster),
                               "start them first, or override this with --unsafe", err)) &&
            client_file_make(&redeal->trial, cluster, redeal->deal.record->fields.key_entry,
-                            &cluster->credentials.identity, "admin", RIGHT_SIGN, err);
+                            cluster_tester(cluster), "admin", RIGHT_SIGN, err);
 }
 
 static bool check_adopted(const struct redeal *redeal, struct error *err)

@@ -29,7 +29,7 @@ static bool revoke_clients(struct cluster *cluster, const struct arguments *argu
     (void)snprintf(removal->name, sizeof(removal->name), "%s", name);
     /* The key may have been reshared since, so the nodes that can sign are counted anew. */
     for (size_t at = 0; removal_next_unfinished(cluster, &key->subject, name, &at, &earlier);) {
-        removal->subject = earlier.subject;
+        removal->target.pin = earlier.target.pin;
         if (earlier.threshold < removal->threshold)
             removal->threshold = earlier.threshold;
         ok = removal_store(cluster, removal, 1, unsafe, err) && ok;
@@ -41,7 +41,7 @@ static bool revoke_clients(struct cluster *cluster, const struct arguments *argu
     const struct survey_item *client = NULL;
     for (size_t at = 0;
          (client = survey_next_client(&cluster->survey, &key->subject, name, &at)) != NULL;) {
-        removal->subject = client->subject;
+        removal->target.pin = client->client.pin;
         ok = removal_store(cluster, removal, 1, unsafe, err) && ok;
         found = true;
     }
@@ -61,7 +61,7 @@ int command_revoke(const struct arguments *arguments, struct error *err)
         return EX_USAGE;
     struct cluster cluster = {0};
     struct removal removal;
-    bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN, err) &&
+    bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               cluster_survey(&cluster, arguments, err) &&
               revoke_clients(&cluster, arguments, &removal, err);
     if (ok) {

@@ -10,10 +10,10 @@ static bool prepare(struct new_key *new_key, struct error *err)
 {
     const struct arguments *arguments = new_key->arguments;
     const char *source = arguments->operands[0];
-    if (!cluster_load(&new_key->cluster, arguments, NEEDS_ADMIN, err) ||
+    if (!cluster_load(&new_key->cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) ||
         !output_check(arguments, source, err))
         return false;
-    EVP_PKEY *secret = import_key(source, arguments->value[FLAG_PASSIN], err);
+    EVP_PKEY *secret = import_key(source, new_key->cluster.key_passin, err);
     bool ok = secret != NULL && new_key_begin(new_key, err) &&
               deal_prepare(&new_key->deal, &new_key->cluster, secret, arguments->value[FLAG_NAME],
                            (unsigned)arguments->number[FLAG_THRESHOLD], NULL, err);

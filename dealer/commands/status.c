@@ -32,7 +32,7 @@ int command_status(const struct arguments *arguments, struct error *err)
     enum condition condition = CONDITION_CRITICAL;
     millis max_age =
         has_flag(arguments, FLAG_MAX_AGE) ? (millis)arguments->number[FLAG_MAX_AGE] * 1000 : NEVER;
-    if (cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_CRON, err) &&
+    if (cluster_load(&cluster, arguments, NEEDS_READER, err) &&
         cluster_connect(&cluster, arguments->value[FLAG_NODE], err)) {
         json_t *report = observe(&cluster, max_age, &condition);
         if (report == NULL) {

@@ -9,20 +9,35 @@
 struct update {
     const struct arguments *arguments;
     struct key_file file; /* of a role file, only the credentials */
+    struct encryption encryption;
+    const char *label; /* of a role file's block */
     struct cluster cluster;
 };
 
-static bool load(const char *path, struct key_file *file, struct error *err)
+static bool load(struct update *update, struct error *err)
 {
+    const char *path = update->arguments->operands[0];
+    struct passins passins = {.arguments = update->arguments};
     struct buffer text = {0};
     bool ok = file_read(path, &text, err);
     bool is_key_file = pem_has_label(buffer_span(&text), "PRIVATE KEY") ||
                        key_file_type_of(buffer_span(&text)) != KEY_FILE_FOREIGN;
+    ok = ok &&
+         (is_key_file ? key_file_load(path, &update->file, err)
+                      : identity_file_decode(path, buffer_span(&text), &passins,
+                                             &update->file.credentials, &update->encryption, err));
     buffer_free(&text);
-    if (ok && !is_key_file && file_is_exposed(path))
-        output_note("warning: " FILE_EXPOSED_WARNING, path);
-    return ok && (is_key_file ? key_file_load(path, file, err)
-                              : role_file_load(path, &file->credentials, err));
+    update->label = identity_file_label(&update->encryption);
+    return ok;
+}
+
+static bool take_passout(struct update *update, struct error *err)
+{
+    enum role role = update->file.credentials.role;
+    if (has_flag(update->arguments, FLAG_PASSOUT) && (role == ROLE_NODE || role == ROLE_CLIENT))
+        return FAIL(err, ERROR_ARGUMENT,
+                    "a node or a server could not open an encrypted file; leave out --passout");
+    return encryption_from_passout(&update->encryption, update->arguments, err);
 }
 
 /* The copy is the same identity, so with --force it may overwrite the original. */
@@ -44,10 +59,7 @@ static bool is_in_roster(const struct credentials *own)
 static bool fetch_roster(struct update *update, struct error *err)
 {
     struct cluster *cluster = &update->cluster;
-    const struct credentials *own = &update->file.credentials;
-    cluster->credentials = *own;
-    cluster->credentials.roster_entry = entry_parse(own->roster_entry->encoded, err);
-    if (cluster->credentials.roster_entry == NULL ||
+    if (!credentials_copy(&cluster->credentials, &update->file.credentials, err) ||
         !cluster_connect(cluster, update->arguments->value[FLAG_NODE], err) ||
         !cluster_require_any(cluster, err))
         return false;
@@ -56,40 +68,54 @@ static bool fetch_roster(struct update *update, struct error *err)
                 update->arguments->operands[0]);
 }
 
-static bool prepare_key_file(struct update *update, struct error *err)
+static bool prepare_key_file(struct update *update, bool in_place, struct error *err)
 {
     struct key_file *file = &update->file;
-    struct credentials *own = &file->credentials;
     const struct credentials *newest = &update->cluster.credentials;
-    FOR_EACH_NODE (i, roster_difference(&own->roster, &newest->roster))
+    FOR_EACH_NODE (i, roster_difference(&file->credentials.roster, &newest->roster))
         file->known_addresses[i][0] = '\0';
-    return roster_upgrade(&own->roster, &own->roster_entry, newest->roster_entry->encoded,
-                          &own->chain, NULL, err) &&
-           client_prepare_file(file, update->arguments, err);
+    credentials_free(&file->credentials);
+    return credentials_copy(&file->credentials, newest, err) &&
+           client_prepare_file(file, update->arguments, in_place, err);
+}
+
+static bool prepare_role_file(struct update *update, bool in_place, struct error *err)
+{
+    const struct credentials *newest = &update->cluster.credentials;
+    if (!in_place)
+        return identity_file_prepare(newest, &update->encryption, update->arguments, err);
+    struct buffer pem = {0};
+    bool ok = identity_file_encode(newest, &update->encryption, &pem, err) &&
+              output_prepare_in_place(update->arguments->value[FLAG_OUT], update->label,
+                                      buffer_span(&pem), err);
+    buffer_free(&pem);
+    return ok;
 }
 
 static bool write_copy(struct update *update, struct error *err)
 {
     const struct arguments *arguments = update->arguments;
-    bool prepared =
-        update->file.credentials.role == ROLE_CLIENT
-            ? prepare_key_file(update, err)
-            : output_prepare_role(arguments->value[FLAG_OUT], &update->cluster.credentials,
-                                  has_flag(arguments, FLAG_FORCE), err);
+    bool in_place = output_is_same_file(arguments->value[FLAG_OUT], arguments->operands[0]);
+    bool prepared = update->file.credentials.role == ROLE_CLIENT
+                        ? prepare_key_file(update, in_place, err)
+                        : prepare_role_file(update, in_place, err);
     return prepared && output_publish(err);
 }
 
 int command_update(const struct arguments *arguments, struct error *err)
 {
     struct update update = {.arguments = arguments};
-    bool ok = load(arguments->operands[0], &update.file, err) && check_out(arguments, err) &&
+    bool ok = load(&update, err) && check_out(arguments, err) && take_passout(&update, err) &&
               fetch_roster(&update, err) && write_copy(&update, err);
     if (ok) {
         const struct roster *roster = cluster_roster(&update.cluster);
         printf("Wrote %s with nodes %s: the newest roster known to %s.\n",
                arguments->value[FLAG_OUT], NAMES_IN(roster, roster->nodes),
                NAMES_IN(roster, cluster_up(&update.cluster)));
+        if (update.cluster.credentials.chain.newest != NULL)
+            print_policy_hash(&update.cluster.credentials.chain);
     }
+    wipe(&update.encryption, sizeof(update.encryption));
     key_file_free(&update.file);
     cluster_free(&update.cluster);
     return exit_status(ok);

@@ -1,4 +1,4 @@
-/* The passphrase of a key that is being imported: from --passin, or asked for on the terminal. */
+/* The passphrase of a key or a role file: from --passin, or asked for on the terminal. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,7 +7,9 @@
 /* Set `file_name` and leave the rest zero. Free `text` when done. */
 struct passphrase {
     const char *file_name; /* for the prompt */
-    struct buffer text;    /* with a final zero byte; empty until it is known */
+    const char *flag;      /* for messages, if it is not --passin */
+    bool is_of_role;
+    struct buffer text; /* with a final zero byte; empty until it is known */
 };
 
 /* `source` is pass:TEXT, env:NAME, file:PATH, fd:NUMBER or stdin. The last three give one line. */

@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #define READ_STEP 16384
+#define SMALL_KIND "key or role file"
 
-bool file_read_descriptor(int fd, const char *name, struct buffer *out, struct error *err)
+static bool read_up_to(int fd, const char *name, size_t limit, const char *kind, struct buffer *out,
+                       struct error *err)
 {
     for (;;) {
         size_t had = out->len;
@@ -26,20 +28,31 @@ bool file_read_descriptor(int fd, const char *name, struct buffer *out, struct e
         if (got < 0 && cause != EINTR)
             return FAIL(err, ERROR_FILE, "cannot read %s: %s; check the path", name,
                         strerror(cause));
-        if (out->len > FILE_MAX)
+        if (out->len > limit)
             return FAIL(err, ERROR_MALFORMED,
-                        "%s is larger than 1 MiB, so it is no key or role file; check the path",
-                        name);
+                        "%s is larger than %zu MiB, so it is no %s; check the path", name,
+                        limit >> 20, kind);
     }
 }
 
+bool file_read_descriptor(int fd, const char *name, struct buffer *out, struct error *err)
+{
+    return read_up_to(fd, name, FILE_MAX, SMALL_KIND, out, err);
+}
+
 bool file_read(const char *path, struct buffer *out, struct error *err)
+{
+    return file_read_up_to(path, FILE_MAX, SMALL_KIND, out, err);
+}
+
+bool file_read_up_to(const char *path, size_t limit, const char *kind, struct buffer *out,
+                     struct error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return FAIL(err, ERROR_FILE, "cannot open %s: %s; check the path and its permissions", path,
                     strerror(errno));
-    bool ok = file_read_descriptor(fd, path, out, err);
+    bool ok = read_up_to(fd, path, limit, kind, out, err);
     (void)close(fd);
     return ok;
 }
@@ -98,8 +111,19 @@ bool new_file_check(const char *path, bool overwrite, struct error *err)
                 "%s already exists; choose another name, or pass --force to overwrite it", path);
 }
 
-bool new_file_prepare(struct new_file *file, const char *path, struct span contents, bool overwrite,
-                      struct error *err)
+static bool take_owner_and_mode(int fd, const char *path, const struct stat *model,
+                                struct error *err)
+{
+    return (fchown(fd, model->st_uid, model->st_gid) == 0 &&
+            fchmod(fd, model->st_mode & ACCESSPERMS) == 0) ||
+           FAIL(err, ERROR_FILE,
+                "cannot rewrite %s with the same owner and mode: %s; run this as its owner", path,
+                strerror(errno));
+}
+
+/* `model` may be NULL. */
+static bool prepare(struct new_file *file, const char *path, struct span contents, bool overwrite,
+                    const struct stat *model, struct error *err)
 {
     char temporary[PATH_MAX];
     if (!new_file_check(path, overwrite, err))
@@ -113,11 +137,28 @@ bool new_file_prepare(struct new_file *file, const char *path, struct span conte
     memcpy(file->temporary, temporary, sizeof(temporary));
     file->overwrite = overwrite;
 
-    bool ok = (file_write_all(fd, contents) && fsync(fd) == 0) || fail_to_write(path, errno, err);
+    bool ok = (model == NULL || take_owner_and_mode(fd, path, model, err)) &&
+              ((file_write_all(fd, contents) && fsync(fd) == 0) || fail_to_write(path, errno, err));
     (void)close(fd);
     if (!ok)
         new_file_discard(file);
     return ok;
+}
+
+bool new_file_prepare(struct new_file *file, const char *path, struct span contents, bool overwrite,
+                      struct error *err)
+{
+    return prepare(file, path, contents, overwrite, NULL, err);
+}
+
+bool new_file_prepare_in_place(struct new_file *file, const char *path, struct span contents,
+                               struct error *err)
+{
+    char target[PATH_MAX];
+    struct stat before;
+    if (realpath(path, target) == NULL || stat(target, &before) != 0)
+        return fail_to_write(path, errno, err);
+    return prepare(file, target, contents, true, &before, err);
 }
 
 /* Some network filesystems lack RENAME_NOREPLACE, and FAT lacks links. */

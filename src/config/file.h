@@ -11,6 +11,9 @@
 /* These refuse more than FILE_MAX bytes. `name` is for messages. */
 MUST_USE bool file_read(const char *path, struct buffer *out, struct error *err);
 MUST_USE bool file_read_descriptor(int fd, const char *name, struct buffer *out, struct error *err);
+/* For other files than keys and roles. `kind` is for the message: "proposal". */
+MUST_USE bool file_read_up_to(const char *path, size_t limit, const char *kind, struct buffer *out,
+                              struct error *err);
 /* Whether other users can read it. The group counts only if this user owns the file. */
 bool file_is_exposed(const char *path);
 #define FILE_EXPOSED_WARNING "other users can read %s, which holds a private key; chmod 600 it"
@@ -34,6 +37,9 @@ MUST_USE bool new_file_check(const char *path, bool overwrite, struct error *err
 /* The mode is 0600. */
 MUST_USE bool new_file_prepare(struct new_file *file, const char *path, struct span contents,
                                bool overwrite, struct error *err);
+/* To replace a file, or the one that a link leads to, with the same owner and mode. */
+MUST_USE bool new_file_prepare_in_place(struct new_file *file, const char *path,
+                                        struct span contents, struct error *err);
 /* Gives it its name, which only file_sync_parent makes durable. */
 MUST_USE bool new_file_publish(struct new_file *file, struct error *err);
 /* Does nothing after new_file_publish. Safe in a signal handler. */

@@ -116,8 +116,7 @@ static bool decode_payload(struct span payload, struct key_file *file, struct er
         get_text(&in, file->known_addresses[i], KNOWN_ADDRESSES_SIZE);
     if (!reader_done(&in) || file->credentials.role != ROLE_CLIENT)
         return FAIL(err, ERROR_MALFORMED, "the key file is malformed");
-    /* Under a policy, only a manifest may prove the entry. The file is trusted as a whole anyway.
-     */
+    /* Under a policy the entry may need a manifest. The file is trusted as a whole anyway. */
     const struct chain *chain = &file->credentials.chain;
     file->entry = chain->newest != NULL ? entry_parse(entry, err) : entry_verify(entry, chain, err);
     if (file->entry == NULL || !key_entry_decode(&file->key, file->entry, err))
@@ -167,7 +166,7 @@ bool key_file_decode(struct span der, struct key_file *file, struct error *err)
 
 static bool decode_pem_or_der(struct span text, struct key_file *file, struct error *err)
 {
-    if (pem_has_label(text, ROLE_FILE_LABEL))
+    if (pem_has_label(text, ROLE_FILE_LABEL) || pem_has_label(text, ENCRYPTED_ROLE_LABEL))
         return FAIL(err, ERROR_ARGUMENT,
                     "this is a role file, not a key file; use the file that "
                     "'hermes-dealer split' wrote");

@@ -4,6 +4,9 @@
 #include "config/authority.h"
 
 #define ROLE_FILE_LABEL "HERMES IDENTITY"
+/* Only the dealer opens these. */
+#define ENCRYPTED_ROLE_LABEL "HERMES ENCRYPTED IDENTITY"
+#define ROLE_COMMENT_SIZE 512
 
 /* These numbers are stored. Only append. */
 enum role {
@@ -34,9 +37,19 @@ MUST_USE bool get_credentials(struct reader *in, unsigned format, struct credent
 /* Appends the next policy, if the chain accepts it, and takes its roster. */
 MUST_USE bool credentials_take_policy(struct credentials *credentials, struct span policy,
                                       struct error *err);
+/* Without the manifest. Free `to` even after a failure. */
+MUST_USE bool credentials_copy(struct credentials *to, const struct credentials *from,
+                               struct error *err);
 void credentials_free(struct credentials *credentials);
 
-/* For the admin, cron and nodes. A client's file is a key file. */
+/* What is inside the PEM block, and the comment above it. */
+MUST_USE bool role_file_pack(const struct credentials *credentials, struct buffer *contents,
+                             struct error *err);
+MUST_USE bool role_file_unpack(struct span contents, struct credentials *credentials,
+                               struct error *err);
+void role_file_comment(const struct credentials *credentials, char text[static ROLE_COMMENT_SIZE]);
+
+/* For every role but a client, whose file is a key file. */
 MUST_USE bool role_file_encode(const struct credentials *credentials, struct buffer *pem,
                                struct error *err);
 MUST_USE bool role_file_decode(struct span pem, struct credentials *credentials, struct error *err);

@@ -61,34 +61,50 @@ bool identity_verify(const struct id *pin, const struct id *hash,
     return ok;
 }
 
-static bool key_wrap(const struct identity *identity, bool sealing, struct span in, uint8_t *out)
+static bool key_wrap(const struct id *key, bool sealing, struct span in, uint8_t *out)
 {
-    struct id key;
+    (void)ERR_set_mark();
     EVP_CIPHER *cipher = EVP_CIPHER_fetch(crypto_context(), "AES-256-WRAP", NULL);
     EVP_CIPHER_CTX *state = EVP_CIPHER_CTX_new();
     int len = 0;
     bool ok = cipher != NULL && state != NULL &&
-              hash_in_domain("hermes seal 1", SPAN_OF(identity->seed), &key) &&
-              EVP_CipherInit_ex2(state, cipher, key.bytes, NULL, sealing, NULL) == 1 &&
+              EVP_CipherInit_ex2(state, cipher, key->bytes, NULL, sealing, NULL) == 1 &&
               EVP_CipherUpdate(state, out, &len, in.data, (int)in.len) == 1 && len > 0;
+    (void)ERR_pop_to_mark();
     EVP_CIPHER_CTX_free(state);
     EVP_CIPHER_free(cipher);
-    wipe(&key, sizeof(key));
     return ok;
+}
+
+bool identity_wrapping_key(const struct identity *identity, struct id *key)
+{
+    return hash_in_domain("hermes seal 1", SPAN_OF(identity->seed), key);
 }
 
 bool identity_seal(const struct identity *identity, const struct id *secret, struct buffer *sealed)
 {
+    struct id key;
     uint8_t *out = buffer_extend(sealed, ID_LEN + SEAL_OVERHEAD);
-    return out != NULL && key_wrap(identity, true, SPAN_OF(secret->bytes), out);
+    bool ok = out != NULL && identity_wrapping_key(identity, &key) &&
+              key_wrap(&key, true, SPAN_OF(secret->bytes), out);
+    wipe(&key, sizeof(key));
+    return ok;
+}
+
+bool wrapping_key_unseal(const struct id *key, struct span sealed, struct id *secret)
+{
+    uint8_t out[ID_LEN + 2 * SEAL_OVERHEAD]; /* OpenSSL wants room for one more block */
+    bool ok = sealed.len == ID_LEN + SEAL_OVERHEAD && key_wrap(key, false, sealed, out);
+    if (ok)
+        memcpy(secret->bytes, out, ID_LEN);
+    wipe(out, sizeof(out));
+    return ok;
 }
 
 bool identity_unseal(const struct identity *identity, struct span sealed, struct id *secret)
 {
-    uint8_t out[ID_LEN + 2 * SEAL_OVERHEAD]; /* OpenSSL wants room for one more block */
-    bool ok = sealed.len == ID_LEN + SEAL_OVERHEAD && key_wrap(identity, false, sealed, out);
-    if (ok)
-        memcpy(secret->bytes, out, ID_LEN);
-    wipe(out, sizeof(out));
+    struct id key;
+    bool ok = identity_wrapping_key(identity, &key) && wrapping_key_unseal(&key, sealed, secret);
+    wipe(&key, sizeof(key));
     return ok;
 }

@@ -30,3 +30,6 @@ MUST_USE bool identity_seal(const struct identity *identity, const struct id *se
                             struct buffer *sealed);
 MUST_USE bool identity_unseal(const struct identity *identity, struct span sealed,
                               struct id *secret);
+/* That key, which the first policy keeps for later admins, and identity_unseal with it. */
+MUST_USE bool identity_wrapping_key(const struct identity *identity, struct id *key);
+MUST_USE bool wrapping_key_unseal(const struct id *key, struct span sealed, struct id *secret);

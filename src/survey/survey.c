@@ -8,11 +8,15 @@ static struct survey_item *install(struct survey *survey, struct entry *entry, s
 {
     struct key_entry key = {0};
     struct client_entry client = {0};
+    struct id successor = {0};
     if (!entry_is_valid(entry, survey->chain, err) ||
         (entry->kind == ENTRY_KEY && !key_entry_decode(&key, entry, err)) ||
         (entry->kind == ENTRY_CLIENT && !client_entry_decode(&client, entry, err)))
         return NULL;
-    struct survey_item *item = table_find_or_add(&survey->items, &entry->subject, sizeof(*item));
+    bool ok = entry->kind != ENTRY_CLIENT || entry->origin.signer != SIGNER_FIRST_ADMIN ||
+              client_subject(&client.key_id, &client.pin, &successor);
+    struct survey_item *item =
+        ok ? table_find_or_add(&survey->items, &entry->subject, sizeof(*item)) : NULL;
     if (item == NULL) {
         (void)FAIL_MEMORY(err);
         return NULL;
@@ -21,24 +25,45 @@ static struct survey_item *install(struct survey *survey, struct entry *entry, s
     item->entry = entry;
     item->key = key;
     item->client = client;
+    item->successor = successor;
     if (entry->generation > survey->highest_generation)
         survey->highest_generation = entry->generation;
     return item;
 }
 
+static bool take_notice(struct survey *survey, unsigned node, struct span entry)
+{
+    struct policy_head head;
+    if (!policy_notice_decode(entry, &head))
+        return false;
+    survey->policy_version[node] = head.version;
+    if (!id_equal(&head.hash, chain_hash(survey->chain)))
+        survey->elsewhere |= node_bit(node);
+    return true;
+}
+
 static bool take_item(struct survey *survey, unsigned node, struct reader *page, struct error *err)
 {
-    struct entry *entry = entry_parse(get_blob(page), err);
+    struct span encoded = get_blob(page);
     struct span peer_epochs = get_blob(page);
+    if (take_notice(survey, node, encoded))
+        return true;
+    struct entry *entry = entry_parse(encoded, err);
     if (entry == NULL)
         return false;
     struct survey_item *item = table_find(&survey->items, &entry->subject);
-    if (item == NULL || entry_beats(entry, item->entry))
-        item = install(survey, entry, err);
-    if (item == NULL || item->entry != entry)
+    bool is_news = item == NULL || entry_beats(entry, item->entry);
+    struct survey_item *installed = is_news ? install(survey, entry, err) : NULL;
+    if (installed != NULL)
+        item = installed;
+    else
         free(entry);
-    if (item == NULL)
+    /* Around a change of policy, even an honest node reports entries that are not valid. */
+    bool may_skip = survey->chain->newest != NULL || set_has(survey->elsewhere, node);
+    if (is_news && installed == NULL && !(may_skip && err->code != ERROR_INTERNAL))
         return false;
+    if (item == NULL)
+        return true;
     free(item->reports[node]);
     item->reports[node] = peer_epochs.len > 0 ? peer_epochs_decode(peer_epochs, err) : NULL;
     return peer_epochs.len == 0 || item->reports[node] != NULL;
@@ -61,6 +86,8 @@ bool survey_take_page(struct survey *survey, unsigned node, struct reader *page,
 void survey_forget(struct survey *survey, unsigned node)
 {
     survey->node[node] = (struct page_header){0};
+    survey->policy_version[node] = 0;
+    survey->elsewhere &= ~node_bit(node);
     for (size_t i = 0; i < survey->items.count; i++) {
         struct survey_item *item = survey->items.rows[i];
         free(item->reports[node]);
@@ -80,11 +107,17 @@ void survey_free(struct survey *survey)
     table_free(&survey->items);
 }
 
+bool survey_is_superseded(const struct survey *survey, const struct survey_item *item)
+{
+    return item->entry->kind == ENTRY_CLIENT && !id_is_zero(&item->successor) &&
+           table_find(&survey->items, &item->successor) != NULL;
+}
+
 struct survey_item *survey_next(const struct survey *survey, enum entry_kind kind, size_t *at)
 {
     while (*at < survey->items.count) {
         struct survey_item *item = survey->items.rows[(*at)++];
-        if (item->entry->kind == kind)
+        if (item->entry->kind == kind && !survey_is_superseded(survey, item))
             return item;
     }
     return NULL;
