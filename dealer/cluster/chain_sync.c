@@ -32,11 +32,8 @@ void sync_greet(void *context, unsigned node)
         offer_roster(cluster, node);
         return;
     }
-    if (cluster->proposed.len > 0) {
-        struct buffer body = {0};
-        put_blob(&body, cluster->proposed);
-        cluster_send(cluster, node_bit(node), MESSAGE_PROPOSE, &body);
-    }
+    if (cluster->proposed.len > 0)
+        calls_send(&cluster->calls, node_bit(node), MESSAGE_PROPOSE, &cluster->proposed);
     offer_policy(cluster, node, chain_version(&cluster->credentials.chain));
 }
 

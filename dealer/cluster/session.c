@@ -375,6 +375,7 @@ void cluster_hang_up(struct cluster *cluster)
 void cluster_free(struct cluster *cluster)
 {
     cluster_hang_up(cluster);
+    buffer_free(&cluster->proposed);
     records_free(&cluster->records);
     SSL_CTX_free(cluster->calls.tls);
     survey_free(&cluster->survey);

@@ -33,8 +33,8 @@ struct cluster {
     struct table records; /* those that were fetched and verified */
     node_set stored;      /* the nodes that stored the last change */
 
-    struct span proposed; /* a signed policy that new links show first, if its admin is new */
-    node_set level;       /* the nodes that have shown the newest policy as theirs */
+    struct buffer proposed; /* a MESSAGE_PROPOSE that lets a new admin's links in */
+    node_set level;         /* the nodes that have shown the newest policy as theirs */
     struct {
         uint64_t told;   /* the version that it was last told of */
         uint64_t pushed; /* the highest that it was sent */

@@ -223,11 +223,11 @@ static bool approve_policy(struct approval *approval, struct error *err)
     if (!check_policy(approval, err))
         return false;
     tell_policy(approval);
-    if (!confirm(arguments, "Approve it?", err) || !policy_sign(cluster, &proposal->policy, err))
+    if (!confirm(arguments, "Approve it?", err) || !policy_sign(cluster, proposal, err))
         return false;
     bool is_signed = proposal_is_signed(proposal, chain);
     if (is_signed && is_incoming_only(cluster))
-        cluster->proposed = proposal->policy->encoded;
+        put_proposal(&cluster->proposed, proposal->policy, buffer_span(&proposal->endorsements));
     if (!has_flag(arguments, FLAG_YES) || cluster->proposed.len > 0) {
         look_again(cluster);
         if (!check_policy(approval, err))

@@ -74,18 +74,29 @@ bool policy_check_nodes(struct cluster *cluster, const struct arguments *argumen
     return cluster_require(cluster, cluster_up(cluster), needed, ACTION, err);
 }
 
-bool policy_sign(const struct cluster *cluster, struct policy **policy, struct error *err)
+static bool sign_twice(struct proposal *proposal, const struct identity *admin, struct error *err)
+{
+    struct buffer endorsements = {0};
+    struct policy *policy = policy_add_signature(proposal->policy, admin, err);
+    if (policy == NULL)
+        return false;
+    free(proposal->policy);
+    proposal->policy = policy;
+    bool ok = signatures_add(buffer_span(&proposal->endorsements), admin, &policy->proposal_hash,
+                             &endorsements);
+    buffer_free(&proposal->endorsements);
+    proposal->endorsements = endorsements;
+    return ok || FAIL_MEMORY(err);
+}
+
+bool policy_sign(const struct cluster *cluster, struct proposal *proposal, struct error *err)
 {
     for (size_t i = 0; i < cluster->signers.count; i++) {
         const struct identity *admin = &cluster->signers.files[i].identity;
-        if (chain_admin_name(&cluster->credentials.chain, &admin->pin) == NULL &&
-            policy_find_admin(&(*policy)->terms, &admin->pin) == NULL)
-            continue;
-        struct policy *longer = policy_add_signature(*policy, admin, err);
-        if (longer == NULL)
+        if ((chain_admin_name(&cluster->credentials.chain, &admin->pin) != NULL ||
+             policy_find_admin(&proposal->policy->terms, &admin->pin) != NULL) &&
+            !sign_twice(proposal, admin, err))
             return false;
-        free(*policy);
-        *policy = longer;
     }
     return true;
 }
@@ -116,7 +127,7 @@ static bool announce(struct cluster *cluster, const struct proposal *proposal, u
                      struct error *err)
 {
     struct buffer body = {0};
-    put_blob(&body, proposal->policy->encoded);
+    put_proposal(&body, proposal->policy, buffer_span(&proposal->endorsements));
     node_set willing = cluster_ask(cluster, MESSAGE_PROPOSE, &body, NULL, NULL);
     FOR_EACH_NODE (i, cluster_up(cluster) & ~willing)
         calls_hang_up(&cluster->calls, i);
@@ -247,7 +258,7 @@ bool policy_edit_commit(struct policy_edit *edit, struct error *err)
     const struct chain *chain = &cluster->credentials.chain;
     struct proposal *proposal = &edit->proposal;
     if (!draft(edit, err) || !policy_check_room(chain, proposal->policy, err) ||
-        !policy_sign(cluster, &proposal->policy, err))
+        !policy_sign(cluster, proposal, err))
         return false;
     if (!cluster->is_proposing && !chain_accepts(chain, proposal->policy, err)) {
         error_append(err, "; give each one's file with --identity" PROPOSAL_ADVICE);

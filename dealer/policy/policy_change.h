@@ -30,7 +30,8 @@ MUST_USE bool policy_check_nodes(struct cluster *cluster, const struct arguments
 MUST_USE bool policy_check_room(const struct chain *chain, const struct policy *next,
                                 struct error *err);
 /* With each signer who is an admin of the policy or of its parent. */
-MUST_USE bool policy_sign(const struct cluster *cluster, struct policy **policy, struct error *err);
+MUST_USE bool policy_sign(const struct cluster *cluster, struct proposal *proposal,
+                          struct error *err);
 /* Stores the chain in the signers' files, and prints its hash, if some file lacks it. */
 MUST_USE bool policy_store_newest(struct cluster *cluster, struct error *err);
 /* Brings a fully signed policy to the nodes, and then to the signers' files. */

@@ -21,6 +21,7 @@ static void put_policy_parts(struct buffer *out, const struct proposal *proposal
 {
     struct buffer pages = {0};
     put_blob(out, proposal->policy->encoded);
+    put_blob(out, buffer_span(&proposal->endorsements));
     put_chain(out, &proposal->chain, false);
     for (size_t i = 0; i < MANIFEST_PAGES_MAX; i++) {
         if (proposal->chain.manifest.pages[i].len > 0)
@@ -91,8 +92,9 @@ static bool get_policy_parts(struct reader *in, struct proposal *proposal, struc
     proposal->policy = policy_parse(get_blob(in), err);
     if (proposal->policy == NULL)
         return false;
+    put_span(&proposal->endorsements, get_signatures(in));
     struct reader ahead = *in;
-    if (get_blob(&ahead).len > CHAIN_BYTES_MAX)
+    if (in->failed || get_blob(&ahead).len > CHAIN_BYTES_MAX)
         return fail_as_malformed(err);
     if (!get_chain(in, chain, false, err))
         return false;
@@ -145,6 +147,7 @@ void proposal_free(struct proposal *proposal)
     chain_free(&proposal->chain);
     free(proposal->entry);
     free(proposal->policy);
+    buffer_free(&proposal->endorsements);
     entry_set_free(&proposal->listed);
     manifest_free(&proposal->manifest);
     *proposal = (struct proposal){0};

@@ -15,8 +15,9 @@ struct proposal {
     struct chain chain;
     struct entry *entry;
     struct policy *policy;
-    struct table listed;      /* the entries that the policy's manifest lists */
-    struct manifest manifest; /* made from them */
+    struct buffer endorsements; /* its signers' signatures of its proposal_hash */
+    struct table listed;        /* the entries that the policy's manifest lists */
+    struct manifest manifest;   /* made from them */
 };
 
 MUST_USE bool proposal_encode(const struct proposal *proposal, struct buffer *pem,

@@ -16,17 +16,24 @@ static const char *kind_name(const struct entry *entry)
     return names[entry->kind];
 }
 
-static bool check_signatures(const struct chain *chain, const struct policy *policy,
-                             struct error *err)
+static bool is_signed_twice(const struct proposal *proposal, size_t at)
 {
-    for (size_t at = 0; at < signatures_count(policy->signatures); at++) {
-        struct id pin = signatures_pin(policy->signatures, at);
-        if ((chain_admin_name(chain, &pin) == NULL &&
-             policy_find_admin(&policy->terms, &pin) == NULL) ||
-            !signatures_verify(policy->signatures, at, &policy->hash))
-            return FAIL(err, ERROR_MALFORMED, "it has a wrong signature, so it was altered" REMAKE);
-    }
-    return true;
+    const struct policy *policy = proposal->policy;
+    struct span endorsements = buffer_span(&proposal->endorsements);
+    struct id pin = signatures_pin(policy->signatures, at);
+    struct id endorser = signatures_pin(endorsements, at);
+    return (chain_admin_name(&proposal->chain, &pin) != NULL ||
+            policy_find_admin(&policy->terms, &pin) != NULL) &&
+           id_equal(&pin, &endorser) && signatures_verify(policy->signatures, at, &policy->hash) &&
+           signatures_verify(endorsements, at, &policy->proposal_hash);
+}
+
+static bool check_signatures(const struct proposal *proposal, struct error *err)
+{
+    bool ok = proposal->endorsements.len == proposal->policy->signatures.len;
+    for (size_t at = 0; ok && at < signatures_count(proposal->policy->signatures); at++)
+        ok = is_signed_twice(proposal, at);
+    return ok || FAIL(err, ERROR_MALFORMED, "it has a wrong signature, so it was altered" REMAKE);
 }
 
 /* The survey has verified its own entries under the same policy. */
@@ -91,8 +98,7 @@ bool review_policy(const struct cluster *cluster, const struct proposal *proposa
         return FAIL(err, ERROR_CONFLICT,
                     "it is stale: it does not follow the present policy, %" PRIu64 REMAKE,
                     chain_version(chain));
-    return check_signatures(chain, proposal->policy, err) &&
-           policy_check_room(chain, proposal->policy, err) &&
+    return check_signatures(proposal, err) && policy_check_room(chain, proposal->policy, err) &&
            check_roster(cluster, proposal, err) && check_listed(cluster, proposal, &sample, err) &&
            check_sealed_keys(cluster, proposal, sample, err);
 }

@@ -5,7 +5,7 @@ import re
 import stat
 
 import pytest
-from harness import admin, build, errors, keys
+from harness import admin, errors, keys, released
 from harness.cluster import Cluster
 from harness.custody import assert_decrypts, assert_refused, assert_signs, generate, signs
 from harness.process import run
@@ -218,7 +218,7 @@ def test_a_policy_needs_every_node_or_with_unsafe_the_floor(lab, key):
 
 def test_a_node_of_the_release_prevents_the_first_policy(lab):
     cluster = Cluster(lab, 3)
-    cluster["c"].program = build.released("hermes-auxd")
+    cluster["c"].program = [released.programs().auxd]
     cluster.start()
     for flags in ((), ("--unsafe",)):
         assert_refused(cluster, ("policy", "set", *flags), cluster.admin, "node c cannot read")
