@@ -15,8 +15,10 @@ EXPERIMENTS = {
     "first": signing.first,
     "circl": arithmetic.circl,
     "sharing": scaling.sharing,
-    "clients": scaling.clients,
+    "callers": scaling.callers,
     "reshare": resharing.by_size,
+    "link-keys": resharing.with_link_keys,
+    "backup": footprint.backup,
     "ecdsa": scaling.ecdsa,
     "delay": scaling.delay,
 }

@@ -62,8 +62,8 @@ def circl(plan: Plan, out: Outcome) -> None:
     with clusters.running_cluster() as cluster:
         key_file = cluster.split(key)
         for _ in range(plan.rounds):
-            for name, clients in {"one client": 1, f"{BUSY} clients": BUSY}.items():
-                it = load.sign(cluster, key_file, key, plan.seconds / 2, clients)
+            for name, callers in {"one caller": 1, f"{BUSY} callers": BUSY}.items():
+                it = load.sign(cluster, key_file, key, plan.seconds / 2, callers)
                 natives.append(it.native)
                 times = {"signing": it.node_cpu, "combining": it.cpu}
                 turns.setdefault(f"Hermes over TLS, {name}", []).append(times)

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import keys, procfs
 from harness.cluster import Cluster
 from harness.nginx import Nginx
+from harness.shares import settle
 from rig import clusters, load, measure
 from rig.measure import MS
 from rig.plans import Plan
@@ -18,6 +19,7 @@ from .resharing import time_passes
 TARGET_KEYS = 1000
 # A pass is linear if a key in the largest costs at most this many times a key in the smallest.
 GROWTH_TARGET = 1.5
+BACKUP_TARGET_SECONDS = 10
 
 
 def _memory(cluster: Cluster) -> float:
@@ -109,3 +111,27 @@ def many_keys(plan: Plan, out: Outcome) -> None:
         _with_clients(plan, out, cluster, key_files)
     name = f"CPU per key in a reshare of {plan.keys[-1]:,} keys, against one of {plan.keys[0]:,}"
     out.target(name, passes.rows[-1]["cpu_ms"] / passes.rows[0]["cpu_ms"], "", GROWTH_TARGET)
+
+
+def backup(plan: Plan, out: Outcome) -> None:
+    count = plan.keys[-1]
+    table = out.table(
+        "backup",
+        "A backup of many RSA-2048 keys",
+        keys="Keys",
+        elapsed_s="Elapsed, s",
+        cpu_s="CPU, busiest node, s",
+        size_mib="File, MiB",
+    )
+    with clusters.running_cluster() as cluster:
+        clusters.deal_keys(cluster, keys.rsa(), range(count))
+        cluster.dealer("policy", "set", "--backups", "on")
+        settle(cluster)
+        file = cluster.lab.path("backup")
+        with measure.cpu_time(clusters.pids(cluster)) as used:
+            elapsed = measure.elapsed(
+                lambda: cluster.dealer("backup", "--out", file, identity=cluster.cron)
+            )
+        table.add(count, elapsed, max(used), file.stat().st_size / 2**20)
+    name = f"A backup of {count:,} keys"
+    out.target(name, elapsed, " s", BACKUP_TARGET_SECONDS, judged=count >= TARGET_KEYS)

@@ -1,4 +1,4 @@
-"""Signing as nodes, threshold, clients and distance grow."""
+"""Signing as nodes, threshold, callers and distance grow."""
 
 import itertools
 import statistics
@@ -24,7 +24,7 @@ def sharing(plan: Plan, out: Outcome) -> None:
         network_ms="Network and nodes, ms",
         combining_ms="Combining, ms",
         node_cpu_ms="CPU of all nodes, ms",
-        per_second=f"Signatures a second, {BUSY} clients",
+        per_second=f"Signatures a second, {BUSY} callers",
     )
     key = keys.rsa()
     for size, group in itertools.groupby(plan.sharings, lambda it: it[0]):
@@ -37,12 +37,12 @@ def sharing(plan: Plan, out: Outcome) -> None:
                 table.add(size, threshold, *(MS * time for time in times), busy.rate)
 
 
-def clients(plan: Plan, out: Outcome) -> None:
+def callers(plan: Plan, out: Outcome) -> None:
     table = out.table(
-        "clients",
-        "Concurrent clients",
+        "callers",
+        "Concurrent callers",
         key="Key",
-        clients="Clients",
+        callers="Callers",
         per_second="Signatures a second",
         latency_ms="Latency, ms",
         percentile_99_ms="99%, ms",
@@ -54,7 +54,7 @@ def clients(plan: Plan, out: Outcome) -> None:
     for name, make in clusters.KEYS.items():
         with clusters.running_cluster() as cluster:
             key_file = cluster.split(make())
-            for count in plan.clients:
+            for count in plan.callers:
                 seconds = plan.seconds * (0.5 + count / 500)
                 it = load.sign(cluster, key_file, make(), seconds, count, may_fail=True)
                 times = (MS * time for time in (it.median, it.percentile_99, it.cpu, it.node_cpu))
@@ -76,7 +76,7 @@ def ecdsa(plan: Plan, out: Outcome) -> None:
         threshold="Threshold",
         latency_ms="Latency, ms",
         node_cpu_ms="CPU of all nodes, ms",
-        per_second=f"Signatures a second, {BUSY} clients",
+        per_second=f"Signatures a second, {BUSY} callers",
         keygen_ms="Key generation, ms",
         reshare_ms="Reshare, ms",
         reshare_cpu_ms="Its CPU, busiest node, ms",

@@ -15,7 +15,7 @@ from rig.measure import MS
 from rig.plans import Plan
 from rig.results import Outcome
 
-CLIENTS = 4
+VISITORS = 4
 SERVERS: dict[str, type[Server]] = {
     "nginx": Nginx,
     "Apache": Apache,
@@ -27,7 +27,7 @@ SERVERS: dict[str, type[Server]] = {
 def _turn(cluster: Cluster, server: Server, seconds: float) -> dict[str, float]:
     pids = [server.process.pid, *clusters.pids(cluster)]
     with measure.cpu_time(pids, measure.family_cpu_seconds) as used:
-        it = load.visit(server, seconds, CLIENTS)
+        it = load.visit(server, seconds, VISITORS)
     return {
         "rate": it.rate,
         "latency": MS * it.median,
@@ -39,7 +39,7 @@ def _turn(cluster: Cluster, server: Server, seconds: float) -> dict[str, float]:
 def _compare(plan: Plan, cluster: Cluster, pair: list[Server]) -> list[dict[str, float]]:
     seconds = plan.seconds * (0.6 if isinstance(pair[0], Nginx) else 0.3)
     for server in pair:
-        load.visit(server.start(), seconds / 5, CLIENTS)
+        load.visit(server.start(), seconds / 5, VISITORS)
     turns = [[_turn(cluster, server, seconds) for server in pair] for _ in range(plan.rounds)]
     with ThreadPoolExecutor() as pool:  # Dovecot takes a second to stop
         list(pool.map(lambda server: server.process.stop(), pair))
@@ -75,7 +75,7 @@ def against_local_key(plan: Plan, out: Outcome) -> None:
 
 def _rate_with_reshare(cluster: Cluster, nginx: Nginx, period: float) -> float:
     with ThreadPoolExecutor(1) as background:
-        visits = background.submit(load.visit, nginx, period, CLIENTS)
+        visits = background.submit(load.visit, nginx, period, VISITORS)
         time.sleep(period / 5)  # early, so that the links it renews are renewed within the period
         cluster.reshare()
         return visits.result().rate
@@ -94,11 +94,11 @@ def while_resharing(plan: Plan, out: Outcome) -> None:
     )
     with clusters.running_cluster() as cluster:
         nginx = Nginx(cluster.lab, cluster.split(key), key.cert, workers=1).start()
-        load.visit(nginx, period / 10, CLIENTS)
-        before = load.visit(nginx, period, CLIENTS).rate
+        load.visit(nginx, period / 10, VISITORS)
+        before = load.visit(nginx, period, VISITORS).rate
         for _ in range(max(1, round(2.5 * plan.seconds))):
             during = _rate_with_reshare(cluster, nginx, period)
-            after = load.visit(nginx, period, CLIENTS).rate
+            after = load.visit(nginx, period, VISITORS).rate
             table.add(before, during, after, 200 * during / (before + after))
             before = after
     figure = statistics.median(row["percent"] for row in table.rows)

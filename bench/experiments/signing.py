@@ -16,7 +16,7 @@ def _tabulate(out: Outcome, name: str, title: str, loads: dict[int, Load]) -> No
     table = out.table(
         name,
         title,
-        clients="Clients",
+        callers="Callers",
         native_us="Native, µs",
         latency_us="Latency, µs",
         percentile_99_us="99%, µs",
@@ -42,7 +42,7 @@ def rsa(plan: Plan, out: Outcome) -> None:
     busy = sorted(rounds, key=lambda it: it.node_cpu / it.native)[len(rounds) // 2]
     _tabulate(out, "rsa", "RSA-2048", {1: idle, BUSY: busy})
     out.target("RSA-2048 latency, idle", idle.multiple, "x", 3.8, floor=3.3)
-    name = f"RSA-2048 CPU of all nodes per signature, {BUSY} clients"
+    name = f"RSA-2048 CPU of all nodes per signature, {BUSY} callers"
     out.target(name, busy.node_cpu / busy.native, "x", 5.5, floor=4.4)
     out.target("RSA-2048 CPU in the server's process", idle.cpu / idle.native, "x", 0.3, floor=0.16)
     name = "A node's throughput over TLS, against its bare kernel's"
@@ -56,8 +56,8 @@ def p256(plan: Plan, out: Outcome) -> None:
         loads = {n: load.sign(cluster, key_file, key, 4 * plan.seconds, n) for n in (1, BUSY)}
     _tabulate(out, "p256", "P-256", loads)
     out.target("P-256 latency", loads[1].multiple, "x", 7, floor=4.7)
-    for clients, it in zip(("one client", f"{BUSY} clients"), loads.values()):
-        name = f"P-256 CPU of all nodes per signature, with presigning, {clients}"
+    for callers, it in zip(("one caller", f"{BUSY} callers"), loads.values()):
+        name = f"P-256 CPU of all nodes per signature, with presigning, {callers}"
         out.target(name, it.node_cpu / it.native, "x", 9, floor=5.5)
 
 

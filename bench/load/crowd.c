@@ -7,57 +7,57 @@
 
 #define NEWCOMERS 250
 
-static void note_failure(struct client *client)
+static void note_failure(struct caller *caller)
 {
     static atomic_flag explained = ATOMIC_FLAG_INIT;
-    client->failures++;
+    caller->failures++;
     if (!atomic_flag_test_and_set(&explained))
         ERR_print_errors_fp(stderr);
     ERR_clear_error();
 }
 
-static void take_part(struct client *client)
+static void take_part(struct caller *caller)
 {
     double cpu = thread_seconds();
     double now = wall_seconds();
     do {
         double started = now;
-        bool ok = client->crowd->operation(client->state);
+        bool ok = caller->crowd->operation(caller->state);
         now = wall_seconds();
         if (ok)
-            samples_add(&client->latencies, now - started);
+            samples_add(&caller->latencies, now - started);
         else
-            note_failure(client);
-    } while (now < client->crowd->round_ends);
-    client->cpu += thread_seconds() - cpu;
+            note_failure(caller);
+    } while (now < caller->crowd->round_ends);
+    caller->cpu += thread_seconds() - cpu;
 }
 
-static void *run_client(void *argument)
+static void *run_caller(void *argument)
 {
-    struct client *client = argument;
+    struct caller *caller = argument;
     for (;;) {
-        (void)pthread_barrier_wait(&client->crowd->gate);
-        if (client->crowd->round_ends == 0)
+        (void)pthread_barrier_wait(&caller->crowd->gate);
+        if (caller->crowd->round_ends == 0)
             return NULL;
-        if (client < client->crowd->clients + client->crowd->active)
-            take_part(client);
-        (void)pthread_barrier_wait(&client->crowd->gate);
+        if (caller < caller->crowd->callers + caller->crowd->active)
+            take_part(caller);
+        (void)pthread_barrier_wait(&caller->crowd->gate);
     }
 }
 
 void crowd_start(struct crowd *crowd, unsigned size, bool (*operation)(void *))
 {
-    REQUIRE(size > 0, "there must be at least one client");
+    REQUIRE(size > 0, "there must be at least one caller");
     *crowd = (struct crowd){.operation = operation,
                             .size = size,
                             .active = size,
-                            .clients = calloc(size, sizeof(struct client))};
-    REQUIRE(crowd->clients != NULL && pthread_barrier_init(&crowd->gate, NULL, size + 1) == 0,
+                            .callers = calloc(size, sizeof(struct caller))};
+    REQUIRE(crowd->callers != NULL && pthread_barrier_init(&crowd->gate, NULL, size + 1) == 0,
             "out of memory");
-    for (struct client *client = crowd->clients; client < crowd->clients + size; client++) {
-        client->crowd = crowd;
-        REQUIRE(pthread_create(&client->thread, NULL, run_client, client) == 0,
-                "cannot start a thread for each client; raise ulimit -u");
+    for (struct caller *caller = crowd->callers; caller < crowd->callers + size; caller++) {
+        caller->crowd = crowd;
+        REQUIRE(pthread_create(&caller->thread, NULL, run_caller, caller) == 0,
+                "cannot start a thread for each caller; raise ulimit -u");
     }
 }
 
@@ -83,11 +83,11 @@ size_t crowd_forget(struct crowd *crowd)
 {
     size_t failures = 0;
     crowd->elapsed = 0;
-    for (struct client *client = crowd->clients; client < crowd->clients + crowd->size; client++) {
-        failures += client->failures;
-        samples_free(&client->latencies);
-        client->failures = 0;
-        client->cpu = 0;
+    for (struct caller *caller = crowd->callers; caller < crowd->callers + crowd->size; caller++) {
+        failures += caller->failures;
+        samples_free(&caller->latencies);
+        caller->failures = 0;
+        caller->cpu = 0;
     }
     return failures;
 }
@@ -97,11 +97,11 @@ void crowd_print(const struct crowd *crowd)
     struct samples all = {0};
     size_t failures = 0;
     double cpu = 0;
-    for (struct client *client = crowd->clients; client < crowd->clients + crowd->size; client++) {
-        for (size_t i = 0; i < client->latencies.count; i++)
-            samples_add(&all, client->latencies.values[i]);
-        failures += client->failures;
-        cpu += client->cpu;
+    for (struct caller *caller = crowd->callers; caller < crowd->callers + crowd->size; caller++) {
+        for (size_t i = 0; i < caller->latencies.count; i++)
+            samples_add(&all, caller->latencies.values[i]);
+        failures += caller->failures;
+        cpu += caller->cpu;
     }
     REQUIRE(all.count > 0, "every operation failed");
     printf("\"count\": %zu, \"failures\": %zu, \"elapsed\": %.9f, \"total_cpu\": %.9f, "
@@ -117,7 +117,7 @@ void crowd_stop(struct crowd *crowd)
     crowd->round_ends = 0;
     (void)pthread_barrier_wait(&crowd->gate);
     for (unsigned i = 0; i < crowd->size; i++)
-        (void)pthread_join(crowd->clients[i].thread, NULL);
+        (void)pthread_join(crowd->callers[i].thread, NULL);
     (void)pthread_barrier_destroy(&crowd->gate);
-    free(crowd->clients);
+    free(crowd->callers);
 }

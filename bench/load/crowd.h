@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-struct client {
+struct caller {
     struct crowd *crowd;
     void *state; /* the operation's argument */
     pthread_t thread;
@@ -17,7 +17,7 @@ struct client {
 
 struct crowd {
     bool (*operation)(void *state);
-    struct client *clients;
+    struct caller *callers;
     unsigned size;
     unsigned active; /* the rest sit the round out */
     pthread_barrier_t gate;
@@ -25,11 +25,11 @@ struct crowd {
     double elapsed;
 };
 
-/* Set each client's state before the first round. */
+/* Set each caller's state before the first round. */
 void crowd_start(struct crowd *crowd, unsigned size, bool (*operation)(void *));
-/* Each client goes at least once, and finishes what it has begun. */
+/* Each caller goes at least once, and finishes what it has begun. */
 void crowd_round(struct crowd *crowd, double seconds);
-/* Rounds with more and more of the clients, so that they do not all dial at once. */
+/* Rounds with more and more of the callers, so that they do not all dial at once. */
 void crowd_gather(struct crowd *crowd);
 /* Drops the figures so far, and returns how many operations had failed. */
 size_t crowd_forget(struct crowd *crowd);

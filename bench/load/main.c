@@ -11,9 +11,9 @@
 
 static const char USAGE[] =
     "usage:\n"
-    "  sign KEY_FILE WHOLE_KEY CLIENTS ROUNDS SECONDS [PID...]\n"
+    "  sign KEY_FILE WHOLE_KEY CALLERS ROUNDS SECONDS [PID...]\n"
     "      rounds of signatures, with native ones between; also the CPU time of those processes\n"
-    "  visit http|imap PORT CLIENTS SECONDS    full handshakes with a server on loopback\n"
+    "  visit http|imap PORT VISITORS SECONDS    full handshakes with a server on loopback\n"
     "  first KEY_FILE                          what a new process pays up to its first signature\n"
     "  hold KEY_FILE...                        signs with each, and keeps the links until SIGTERM\n"
     "  version                                 the OpenSSL in use";
@@ -58,7 +58,7 @@ static void measure_signing(struct crowd *crowd, EVP_PKEY *whole, unsigned round
     size_t cold_failures = crowd_forget(crowd);
     double watched = cpu_of(pids);
     for (unsigned round = 0; round < rounds; round++) {
-        const struct samples *latencies = &crowd->clients[0].latencies;
+        const struct samples *latencies = &crowd->callers[0].latencies;
         size_t before = latencies->count;
         double one = time_native(native, NATIVE_PART * seconds / rounds);
         crowd_round(crowd, (1 - NATIVE_PART) * seconds / rounds);
@@ -83,11 +83,11 @@ static void sign(char **words)
     struct crowd crowd;
     crowd_start(&crowd, (unsigned)parse_number(words[2]), signer_sign);
     for (unsigned i = 0; i < crowd.size; i++)
-        crowd.clients[i].state = signer_new(key);
+        crowd.callers[i].state = signer_new(key);
     measure_signing(&crowd, whole, (unsigned)parse_number(words[3]), parse_number(words[4]),
                     words + 5);
     for (unsigned i = 0; i < crowd.size; i++) {
-        struct signer *signer = crowd.clients[i].state;
+        struct signer *signer = crowd.callers[i].state;
         REQUIRE(signer->len == 0 || signer_was_right(signer, whole),
                 "a signature does not verify under the whole key");
         signer_free(signer);
@@ -110,7 +110,7 @@ static void visit(char **words)
     struct crowd crowd;
     crowd_start(&crowd, (unsigned)parse_number(words[2]), visitor_visit);
     for (unsigned i = 0; i < crowd.size; i++)
-        crowd.clients[i].state = &visitor;
+        crowd.callers[i].state = &visitor;
     crowd_round(&crowd, parse_number(words[3]));
     printf("{");
     crowd_print(&crowd);

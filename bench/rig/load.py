@@ -13,7 +13,7 @@ from harness.server import Server
 
 from . import clusters
 
-# With a thousand clients on a few cores, the queue alone outlasts the default.
+# With a thousand callers on a few cores, the queue alone outlasts the default.
 TIMEOUT_MS = 60_000
 
 
@@ -26,9 +26,9 @@ class Load:
     median: float
     percentile_99: float
     native: float = 0.0  # the CPU time of one signature with the whole key
-    multiple: float = 0.0  # the first client's median latency, in native signatures
+    multiple: float = 0.0  # the first caller's median latency, in native signatures
     total_node_cpu: float = 0.0
-    cold_failures: int = 0  # during the warm-up, when the clients dial
+    cold_failures: int = 0  # during the warm-up, when the callers dial
 
     @property
     def rate(self) -> float:
@@ -57,20 +57,20 @@ def sign(
     key_file: Path,
     key: Key,
     seconds: float,
-    clients: int = 1,
+    callers: int = 1,
     *,
     may_fail: bool = False,
 ) -> Load:
-    # Each round ends with the queues running dry, so more clients need longer rounds.
-    rounds = max(1, int(seconds / (0.1 + 0.04 * clients)))
-    arguments = (key_file, key.path, clients, rounds, seconds, *clusters.pids(cluster))
+    # Each round ends with the queues running dry, so more callers need longer rounds.
+    rounds = max(1, int(seconds / (0.1 + 0.04 * callers)))
+    arguments = (key_file, key.path, callers, rounds, seconds, *clusters.pids(cluster))
     env = cluster.lab.provider_env_with(timeout_ms=TIMEOUT_MS)
     return _generate("sign", *arguments, env=env, may_fail=may_fail)
 
 
-def visit(server: Server, seconds: float, clients: int) -> Load:
+def visit(server: Server, seconds: float, visitors: int) -> Load:
     protocol = "imap" if isinstance(server, Dovecot) else "http"
-    return _generate("visit", protocol, server.port, clients, seconds)
+    return _generate("visit", protocol, server.port, visitors, seconds)
 
 
 def first(key_file: Path, env: Environment) -> dict[str, float]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# The concurrent clients of the targets. They keep every node's four lanes full.
+# The concurrent callers of the targets. They keep every node's four lanes full.
 BUSY = 24
 
 
@@ -13,7 +13,7 @@ class Plan:
     seconds: float  # of one ordinary measurement; the others are multiples
     rounds: int  # how often the two sides of a comparison take turns
     sharings: Sequence[tuple[int, int]]  # nodes and threshold
-    clients: Sequence[int]
+    callers: Sequence[int]
     keys: Sequence[int]
     reshare_sizes: Sequence[int]
     ecdsa_sizes: Sequence[int]
@@ -31,7 +31,7 @@ FULL = Plan(
     seconds=2.0,
     rounds=5,
     sharings=[(n, k) for n in range(2, 11) for k in range(2, n + 1) if k in (2, n) or n == 10],
-    clients=(1, 10, 100, 1000),
+    callers=(1, 10, 100, 1000),
     keys=(100, 1000),
     reshare_sizes=(2, 3, 4, 6, 8, 10),
     ecdsa_sizes=(3, 5, 7, 9),
@@ -41,7 +41,7 @@ QUICK = Plan(
     seconds=0.6,
     rounds=1,
     sharings=((2, 2), (3, 2), (3, 3), (6, 2), (6, 6), (10, 2), (10, 5), (10, 10)),
-    clients=(1, 10, 100, 1000),
+    callers=(1, 10, 100, 1000),
     keys=(20, 100),
     reshare_sizes=(3, 6, 10),
     ecdsa_sizes=(3, 5, 9),
@@ -51,7 +51,7 @@ SMOKE = Plan(
     seconds=0.01,
     rounds=1,
     sharings=((2, 2),),
-    clients=(2,),
+    callers=(2,),
     keys=(2,),
     reshare_sizes=(2,),
     ecdsa_sizes=(3,),

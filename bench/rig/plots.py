@@ -40,7 +40,7 @@ def _sharing(figure: Figure, rows: Rows) -> None:
     largest = [row for row in rows if row["nodes"] == most]
     left, middle, right = figure.subplots(1, 3)
     _lines(left, by_nodes, "nodes", "latency_ms")
-    left.set(title="Latency, one client", xlabel="Nodes", ylabel="ms")
+    left.set(title="Latency, one caller", xlabel="Nodes", ylabel="ms")
     _lines(middle, by_nodes, "nodes", "per_second")
     middle.set(title="Throughput", xlabel="Nodes", ylabel="Signatures a second")
     parts = ([row[part] for row in largest] for part in ("combining_ms", "network_ms"))
@@ -56,17 +56,17 @@ def _sharing(figure: Figure, rows: Rows) -> None:
     right.legend(loc="upper left")
 
 
-def _clients(figure: Figure, rows: Rows) -> None:
+def _callers(figure: Figure, rows: Rows) -> None:
     series: dict[str, Rows] = {
         it["key"]: [row for row in rows if row["key"] == it["key"]] for it in rows
     }
     left, right = figure.subplots(1, 2)
-    _lines(left, series, "clients", "per_second")
+    _lines(left, series, "callers", "per_second")
     left.set(title="Throughput", ylabel="Signatures a second", yscale="log")
-    _lines(right, series, "clients", "latency_ms")
+    _lines(right, series, "callers", "latency_ms")
     right.set(title="Median latency", ylabel="ms", yscale="log")
     for axes in (left, right):
-        axes.set(xscale="log", xlabel="Concurrent clients")
+        axes.set(xscale="log", xlabel="Concurrent callers")
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.minorticks_off()
         for axis in (axes.xaxis, axes.yaxis):
@@ -76,7 +76,7 @@ def _clients(figure: Figure, rows: Rows) -> None:
 
 PLOTS = {
     "sharing": (_sharing, "RSA-2048 latency and throughput by nodes and threshold"),
-    "clients": (_clients, "Throughput and latency by concurrent clients"),
+    "callers": (_callers, "Throughput and latency by concurrent callers"),
 }
 
 

@@ -47,7 +47,7 @@ def hardware(results: Results) -> str:
         f"{machine['extensions']}) with {machine['system']} and {machine['openssl']}. "
         f"The nodes' memory protection was `{machine['protection']}`. The load average, which "
         f"includes the benchmark, was {min(loads):.1f} to {max(loads):.1f}. Nodes, servers and "
-        "clients shared those processors, so the tables give each role's CPU time beside wall time."
+        "callers shared those processors, so the tables give each role's CPU time beside wall time."
     )
     return textwrap.fill(text, 100, break_on_hyphens=False)
 
