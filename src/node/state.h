@@ -35,20 +35,22 @@ struct link_proof {
     uint32_t question;
     uint32_t deciding_question; /* the first that was asked while `held_when_asked` was held */
     uint64_t held_when_asked;
-    uint64_t checked;  /* the key by which `theirs` was judged */
-    uint64_t verified; /* the last key that the peer has proved here */
+    uint64_t checked;         /* the key by which `theirs` was judged */
+    uint64_t verified;        /* the last key that the peer has proved here */
+    bool has_tried_first_key; /* of `theirs` */
     bool is_refused;
     bool has_stood; /* since the last refusal */
     unsigned renewals;
+    millis renewed_at;
 };
 
 struct link_store {
     struct link_pair *pairs; /* in secret memory, or NULL */
     uint64_t era;
-    uint64_t policy_version;    /* from which the era was worked out */
-    uint64_t roster_generation; /* the highest that the pairs have followed */
-    bool has_changed;           /* since the file was written */
-    node_set heard;             /* they have been seen in this era */
+    uint64_t policy_version; /* from which the era was worked out */
+    uint64_t pruned_version; /* the last policy at which the pairs of former peers were erased */
+    bool has_changed;        /* since the file was written */
+    node_set heard;          /* they have been seen in this era */
 };
 
 struct inbound_link {

@@ -115,6 +115,8 @@ TEST(a_thief_who_finishes_a_pending_renewal_still_locks_the_real_node_out)
     sim_run(sim, 5000);
     assert_int_equal(scene_alarmed_by(sim, 3), donors);
     assert_int_equal(sim->host[3].node->alarms[ALARM_LINK], donors);
+    FOR_EACH_NODE (i, donors)
+        assert_true(sim->host[i].node->mesh.peer[3].current.proof.is_refused);
 
     scene_replace(sim, 3);
     assert_true(scene_connects(sim, sim->roster.nodes));
@@ -312,20 +314,63 @@ TEST(a_node_that_was_down_while_they_were_off_is_not_locked_out)
     scene_close(sim);
 }
 
-TEST(keys_outlast_policies_and_rosters_but_not_their_peer)
+TEST(a_peers_keys_outlast_a_roster_without_it_and_go_with_the_next_policy)
 {
     struct sim *sim = open_with_link_keys(FAMILY_RSA, 4, true);
+    const struct roster whole = sim->roster;
     struct id kept = pair_of(sim, 1, 2)->own[0].seed;
     struct id gone = pair_of(sim, 1, 4)->own[0].seed;
+    sim_kill(sim, 4);
+    for (int turn = 0; turn < 3; turn++) {
+        sim->roster = whole;
+        sim_change_roster(sim, 0, turn == 1 ? 0 : node_bit(4));
+        sim_publish(sim, sim->roster_entry, sim_running(sim));
+        sim_run(sim, 100);
+        assert_int_equal(sim->host[1].node->ring.roster.nodes, sim->roster.nodes);
+        assert_true(disk_has(sim, 1, &gone));
+    }
     scene_set_link_keys(sim, true, sim->roster.nodes);
     sim_run(sim, 100);
-    assert_true(disk_has(sim, 1, &gone));
-    sim_kill(sim, 4);
-    sim_change_roster(sim, 0, node_bit(4));
-    sim_publish(sim, sim->roster_entry, sim->roster.nodes);
-    SIM_RUN_UNTIL(sim, !disk_has(sim, 1, &gone), A_LONG_WHILE);
     assert_false(disk_has(sim, 1, &gone));
     assert_true(disk_has(sim, 1, &kept));
+    scene_close(sim);
+}
+
+TEST(first_contact_needs_the_nodes_address)
+{
+    struct sim *sim = scene_open(3, 2);
+    struct node_copy *real = copy_node(sim, 3);
+    char *address = sim->host[3].address;
+    sim_kill(sim, 3);
+    scene_set_link_keys(sim, true, sim_running(sim));
+    address[0] = 'x'; /* it can dial, but nobody can dial it */
+    assert_true(sim_start(sim, 3));
+    sim_run(sim, A_LONG_WHILE);
+    assert_int_equal(pair_of(sim, 3, 1)->held_number, 1);
+    assert_int_equal(pair_of(sim, 1, 3)->held_number, 0);
+
+    address[0] = 'n';
+    copy_put_back(sim, real);
+    assert_true(scene_connects(sim, sim->roster.nodes));
+    assert_no_alarm_ever(sim);
+    scene_close(sim);
+}
+
+/* As if an accomplice kept naming other keys, in runs that are never admitted. */
+TEST(runs_of_other_keys_cannot_keep_a_renewed_link_in_use)
+{
+    struct sim *sim = open_with_link_keys(FAMILY_RSA, 3, true);
+    struct node *node = sim->host[1].node;
+    scene_reshare(sim);
+    link_id renewed = sim_dialled_link(sim, 1, 3);
+    for (int turn = 0; turn < 10; turn++) {
+        mesh_renew(node, &(struct node_key){0}, node_bit(3));
+        sim->host[1].wake_at = sim->now;
+        sim_run(sim, 500);
+        if (turn == 0)
+            assert_int_equal(sim_dialled_link(sim, 1, 3), renewed);
+    }
+    assert_int_not_equal(sim_dialled_link(sim, 1, 3), renewed);
     scene_close(sim);
 }
 
@@ -375,7 +420,9 @@ int main(void)
         cmocka_unit_test(a_node_that_cannot_write_goes_on_signing_and_holds_up_no_reshare),
         cmocka_unit_test(turning_them_on_and_off_under_load_fails_no_signature),
         cmocka_unit_test(a_node_that_was_down_while_they_were_off_is_not_locked_out),
-        cmocka_unit_test(keys_outlast_policies_and_rosters_but_not_their_peer),
+        cmocka_unit_test(a_peers_keys_outlast_a_roster_without_it_and_go_with_the_next_policy),
+        cmocka_unit_test(first_contact_needs_the_nodes_address),
+        cmocka_unit_test(runs_of_other_keys_cannot_keep_a_renewed_link_in_use),
         cmocka_unit_test(distant_nodes_reshare_while_they_presign),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,7 @@
 #include <sodium.h>
 #include <string.h>
 
-/* Twice the peers, because those of a roster that the node has lost stay until it learns it. */
+/* Twice the peers, because the pairs of former peers stay until the next policy. */
 #define PAIRS_MAX (2 * (size_t)MAX_NODES)
 #define PAIRS_SIZE (PAIRS_MAX * sizeof(struct link_pair))
 
@@ -175,7 +175,7 @@ static bool save(struct node *node, struct error *err)
     if (store->pairs != NULL) {
         put_id(&file, &node->pin);
         put_u64(&file, store->era);
-        put_u64(&file, store->roster_generation);
+        put_u64(&file, store->pruned_version);
     }
     for (size_t i = 0; store->pairs != NULL && i < PAIRS_MAX; i++) {
         if (store->pairs[i].own_count > 0)
@@ -193,7 +193,7 @@ bool link_store_restore(struct node *node, struct span file, struct error *err)
     struct reader in = reader_of(file);
     struct id owner = get_id(&in);
     uint64_t era = get_u64(&in);
-    uint64_t roster_generation = get_u64(&in);
+    uint64_t pruned_version = get_u64(&in);
     link_store_free(store);
     if (!allocate(store))
         return FAIL_MEMORY(err);
@@ -201,7 +201,7 @@ bool link_store_restore(struct node *node, struct span file, struct error *err)
         get_pair(&in, &store->pairs[i]);
     bool is_whole = reader_done(&in) && era > 0;
     if (is_whole && id_equal(&owner, &node->pin)) {
-        *store = (struct link_store){store->pairs, era, .roster_generation = roster_generation};
+        *store = (struct link_store){store->pairs, era, .pruned_version = pruned_version};
         return true;
     }
     /* Those of the node that this one replaced are erased. */
@@ -210,19 +210,22 @@ bool link_store_restore(struct node *node, struct span file, struct error *err)
     return is_whole || FAIL(err, ERROR_MALFORMED, "the link keys are malformed");
 }
 
+/*
+ * A roster may be overtaken by one that has the peer again, which would then be locked out. A
+ * policy is never overtaken, and everyone takes its roster.
+ */
 static void follow_roster(struct node *node)
 {
     struct link_store *store = &node->link_store;
     FOR_EACH_NODE (i, node_peers(node))
         (void)link_pair_of(node, i);
-    if (store->pairs == NULL || node->ring.roster.generation < store->roster_generation)
+    if (store->pairs == NULL || store->policy_version <= store->pruned_version)
         return;
-    store->roster_generation = node->ring.roster.generation;
+    store->pruned_version = store->policy_version;
+    store->has_changed = true;
     for (size_t i = 0; i < PAIRS_MAX; i++) {
-        if (has_left(node, &store->pairs[i])) {
+        if (has_left(node, &store->pairs[i]))
             wipe(&store->pairs[i], sizeof(store->pairs[i]));
-            store->has_changed = true;
-        }
     }
 }
 

@@ -17,8 +17,11 @@ static void send_unless_write_is_due(struct proof_end end)
 static void advance_inbound(struct node *node, unsigned index, struct inbound_link *slot)
 {
     struct proof_end end = inbound_end(node, index, slot);
+    bool has_proved_address = node->now < slot->proven_until;
+    if (has_proved_address)
+        proof_take_first_key(end);
     proof_judge(end);
-    proof_renew(end, node->now < slot->proven_until);
+    proof_renew(end, has_proved_address);
     mesh_release_held(node, index, slot);
     send_unless_write_is_due(end);
 }
@@ -26,6 +29,7 @@ static void advance_inbound(struct node *node, unsigned index, struct inbound_li
 static void advance_dialled(struct node *node, unsigned index)
 {
     struct proof_end end = dialled_end(node, index);
+    proof_take_first_key(end);
     proof_judge(end);
     proof_take_offer(end);
     send_unless_write_is_due(end);

@@ -111,9 +111,13 @@ static void check(struct proof_end end, const struct link_pair *pair)
     }
 }
 
-static void take_first_key(struct proof_end end, struct link_pair *pair)
+void proof_take_first_key(struct proof_end end)
 {
     const struct link_key_message *theirs = &end.proof->theirs;
+    struct link_pair *pair = link_pair_of(end.node, end.peer);
+    if (pair == NULL || pair->held_number != 0 || end.proof->has_tried_first_key)
+        return;
+    end.proof->has_tried_first_key = true;
     if (!has_proved(end, &theirs->keys[0].public_key, theirs->state.number))
         return;
     link_pair_hold(end.node, pair, &theirs->keys[0].public_key, theirs->state.number);
@@ -137,18 +141,15 @@ void proof_judge(struct proof_end end)
 bool proof_take(struct proof_end end, const struct link_key_message *message)
 {
     struct link_proof *proof = end.proof;
-    struct link_pair *pair = link_pair_of(end.node, end.peer);
-    if (pair == NULL || message->state.era != proof->era)
+    if (link_pair_of(end.node, end.peer) == NULL || message->state.era != proof->era)
         return false;
     proof->theirs = *message;
     proof->checked = 0;
+    proof->has_tried_first_key = false;
     if (message->state.verdict != LINK_UNDECIDED)
         proof->their_verdict = message->state.verdict;
     if (message->state.verdict == LINK_REFUSED)
         node_set_alarm(end.node, ALARM_LINK, end.peer, true);
-    if (pair->held_number == 0)
-        take_first_key(end, pair);
-    proof_judge(end);
     return true;
 }
 
@@ -169,6 +170,7 @@ void proof_take_offer(struct proof_end end)
     link_pair_hold(end.node, pair, &offer->keys[1].public_key, pair->held_number + 1);
     end.proof->verified = pair->held_number;
     end.proof->renewals++;
+    end.proof->renewed_at = end.node->now;
 }
 
 /*

@@ -26,6 +26,8 @@ bool proof_allows_secrets(struct proof_end end);
 
 /* Takes the peer's message. False if it is of another era. */
 bool proof_take(struct proof_end end, const struct link_key_message *message);
+/* At first contact. Call it only if the peer is known to be at its address. */
+void proof_take_first_key(struct proof_end end);
 /* Judges the peer's last proof by the key that is held now, and asks again if it must. */
 void proof_judge(struct proof_end end);
 /* For the dialler, while a secret waits: takes the next key that the peer offers. */

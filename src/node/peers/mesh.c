@@ -7,6 +7,8 @@
 #define DIAL_TIMEOUT 5000
 #define GREETING_PERIOD 1000
 #define LINK_SHARING_PERIOD 1000
+/* However busy a link is. Else a peer could put the next renewal off by inviting to runs. */
+#define RENEWAL_LIFE 3000
 /* A firewall may have dropped a link that has been silent for longer. */
 #define REST_MAX 30000
 /* The sender gives such a link up after LINK_SHARING_PERIOD, but its close may never arrive. */
@@ -66,7 +68,10 @@ static void make_way_for_new_link(struct node *node, unsigned index)
 
 static bool is_too_old_for_secrets(const struct node *node, const struct peer *peer)
 {
-    return peer->state == DIAL_OPEN && node->now - peer->used_at >= LINK_SHARING_PERIOD;
+    const struct link_proof *proof = &peer->current.proof;
+    return peer->state == DIAL_OPEN &&
+           (node->now - peer->used_at >= LINK_SHARING_PERIOD ||
+            (proof->renewals > 0 && node->now - proof->renewed_at >= RENEWAL_LIFE));
 }
 
 bool mesh_connect(struct node *node, unsigned index)
@@ -131,6 +136,12 @@ void mesh_renew(struct node *node, struct node_key *key, node_set peers)
         if (key != NULL)
             key->last_run_links[i] = peer->current.link;
     }
+}
+
+void mesh_end_run(const struct node *node, struct node_key *key, node_set peers)
+{
+    FOR_EACH_NODE (i, chain_has_link_keys(&node->ring.chain) ? peers & node_peers(node) : 0)
+        key->last_run_links[i] = node->mesh.peer[i].current.link;
 }
 
 bool mesh_redial(struct node *node, unsigned index)

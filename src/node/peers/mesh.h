@@ -33,6 +33,8 @@ void mesh_greet(struct node *node, unsigned index);
  * pass shares its links among all keys. They are closed as soon as they fall idle.
  */
 void mesh_renew(struct node *node, struct node_key *key, node_set peers);
+/* After a run, which may have redialled: the key's next one must not share its renewals. */
+void mesh_end_run(const struct node *node, struct node_key *key, node_set peers);
 /* Replaces the links to a peer that has fallen silent. False if none was open. */
 bool mesh_redial(struct node *node, unsigned index);
 /* Dials if it must, and holds the message until the link may carry it. */

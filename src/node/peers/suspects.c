@@ -1,6 +1,7 @@
 #include "node/peers/suspects.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define SUSPICION_PERIOD 900000
 #define KEY_FILES_NEEDED 2
@@ -120,6 +121,17 @@ static void announce(struct node *node, unsigned index, const struct accuser *ac
     audit(node, index, event_for(node, accuser), WRONG_ANSWERS);
 }
 
+/* An issuer can make any number of key files, so they all have one voice. */
+static bool are_one_accuser(const struct node *node, const struct id *a, const struct id *b)
+{
+    const struct config_item *first = keyring_client(&node->ring, a);
+    const struct config_item *second = keyring_client(&node->ring, b);
+    if (first == NULL || second == NULL || first->entry->origin.signer != SIGNER_ISSUER ||
+        second->entry->origin.signer != SIGNER_ISSUER)
+        return id_compare_var(a, b) == 0;
+    return strcmp(first->entry->origin.owner.name, second->entry->origin.owner.name) == 0;
+}
+
 /* A full list already means suspicion. Replacing its entries would only repeat log lines. */
 static void take_accusation(struct node *node, unsigned index, const struct id *pin)
 {
@@ -129,7 +141,7 @@ static void take_accusation(struct node *node, unsigned index, const struct id *
         struct accuser *accuser = &node->suspects.accusers[index][n];
         if (!stands(node, index, accuser)) {
             vacant = vacant != NULL ? vacant : accuser;
-        } else if (id_compare_var(&accuser->pin, pin) == 0) {
+        } else if (are_one_accuser(node, &accuser->pin, pin)) {
             *accuser = fresh;
             return;
         }

@@ -51,6 +51,9 @@ void runs_free(struct node *node)
 
 static void end(struct node *node, struct run *run)
 {
+    struct node_key *key = keyring_key(&node->ring, &run->descriptor.key_id);
+    if (key != NULL && run->begun && !run->protocol->is_frequent)
+        mesh_end_run(node, key, descriptor_parties(&run->descriptor));
     node->runs.ended[node->runs.ended_count++ % ENDED_RUNS_KEPT] = run->id;
     LIST_REMOVE(run, in_node);
     run_free(run);
