@@ -363,14 +363,20 @@ TEST(runs_of_other_keys_cannot_keep_a_renewed_link_in_use)
     struct node *node = sim->host[1].node;
     scene_reshare(sim);
     link_id renewed = sim_dialled_link(sim, 1, 3);
-    for (int turn = 0; turn < 10; turn++) {
+    struct run_message notice = scene_invitation(sim, RUN_RESHARE, 1, sim->roster.nodes);
+    struct buffer bytes = {0};
+    notice.round = ROUND_GIVEN_UP;
+    put_run_message(&bytes, &notice);
+    for (int turn = 0; turn < 8; turn++) {
         mesh_renew(node, &(struct node_key){0}, node_bit(3));
+        mesh_send_secret(node, 3, CARGO_PLAIN, buffer_span(&bytes));
         sim->host[1].wake_at = sim->now;
         sim_run(sim, 500);
-        if (turn == 0)
+        if (turn < 4)
             assert_int_equal(sim_dialled_link(sim, 1, 3), renewed);
     }
     assert_int_not_equal(sim_dialled_link(sim, 1, 3), renewed);
+    buffer_free(&bytes);
     scene_close(sim);
 }
 
