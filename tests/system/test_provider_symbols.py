@@ -35,3 +35,11 @@ def test_only_the_node_has_arithmetic_on_shares(kind):
 
 def test_the_providers_hidden_symbols_can_be_read():
     assert defined(build.PROVIDER, "scheme_t_rsa") == ["scheme_t_rsa"]
+
+
+def test_the_provider_can_neither_open_a_backup_nor_rebuild_a_key():
+    pattern = r"(rsa|ec)_rebuild|key_pieces_.*|private_key_assemble|(box|aead)_(seal|open)"
+    assert defined(build.DEALER, pattern)
+    assert defined(build.PROVIDER, pattern) == []
+    assert "libsodium" in run("readelf", "--dynamic", build.DEALER).stdout
+    assert "libsodium" not in run("readelf", "--dynamic", build.PROVIDER).stdout
