@@ -1,11 +1,17 @@
 """certbot gets and renews a certificate for a key file, from a pebble on loopback."""
 
 import json
+import os
+import re
+import shlex
 import shutil
 import ssl
 import sys
 
-from harness import keys, needs, openssl, ports, tls, wait
+import pytest
+from harness import build, keys, needs, openssl, ports, tls, wait
+from harness.cluster import Cluster
+from harness.load import Load
 from harness.nginx import Nginx
 from harness.process import run
 
@@ -24,6 +30,7 @@ PEBBLE_ENV = {
     "PEBBLE_VA_NOSLEEP": "1",
     "PEBBLE_WFE_NONCEREJECT": "0",
 }
+NEW_ACCOUNT = ("--agree-tos", "--register-unsafely-without-email")
 
 
 class Authority:
@@ -39,8 +46,8 @@ class Authority:
             "privateKey": str(key.path),
         }
         conf = lab.file("pebble.json", json.dumps({"pebble": settings}).encode())
-        pebble = lab.spawn("pebble", (needs.program("pebble"), "-config", conf), PEBBLE_ENV)
-        pebble.wait_for_log("Listening on")  # which it says just before it does
+        self.pebble = lab.spawn("pebble", (needs.program("pebble"), "-config", conf), PEBBLE_ENV)
+        self.pebble.wait_for_log("Listening on")  # which it says just before it does
         wait.until(lambda: self._get(self.port, "dir"), "pebble's directory")
         root = wait.until(lambda: self._get(management, "roots/0"), "pebble's root")
         self.root = lab.file("root.crt", root)
@@ -49,20 +56,25 @@ class Authority:
         curl = ("curl", "--disable", "--noproxy", "*", "--fail", "--cacert", self.cert)
         return run(*curl, f"https://localhost:{port}/{page}", status=None).output
 
+    def certbot(self, *arguments):
+        """A command that reaches only this CA, and keeps its state in the lab."""
+        return [
+            *("env", f"REQUESTS_CA_BUNDLE={self.cert}", "no_proxy=*"),
+            *(sys.executable, "-c", CERTBOT, *arguments),
+            *("--server", f"https://localhost:{self.port}/dir"),
+            *(f"--{kind}-dir={self.state / kind}" for kind in ("config", "work", "logs")),
+        ]
+
     def issue(self, request):
         """Returns the new certificate with its chain."""
         out = self.lab.folder("issued")
-        run(
-            *(sys.executable, "-c", CERTBOT, "certonly", "--non-interactive", "--csr", request),
+        command = self.certbot(
+            *("certonly", "--non-interactive", "--csr", request),
             *("--webroot", "--webroot-path", self.lab.folder("html")),
             *("--cert-path", "cert.pem", "--chain-path", "chain.pem"),
-            *("--fullchain-path", "fullchain.pem"),
-            *("--server", f"https://localhost:{self.port}/dir"),
-            *("--agree-tos", "--register-unsafely-without-email"),
-            *(f"--{kind}-dir={self.state / kind}" for kind in ("config", "work", "logs")),
-            env={"REQUESTS_CA_BUNDLE": str(self.cert), "no_proxy": "*"},
-            cwd=out,
+            *("--fullchain-path", "fullchain.pem", *NEW_ACCOUNT),
         )
+        run(*command, cwd=out)
         return out / "fullchain.pem"
 
 
@@ -90,3 +102,135 @@ def test_issue_and_renewal(lab, cluster, key, any_key):
     renewed = served_certificate(nginx, authority.root)
     assert cert.read_text().startswith(renewed)
     assert renewed != first
+
+
+class Renewal:
+    """A server set up as the manual says, with the manual's script. Only its paths differ."""
+
+    def __init__(self, lab, cluster, key):
+        self.lab = lab
+        self.cluster = cluster
+        self.authority = Authority(lab, key)
+        run(*self.authority.certbot("register", "--non-interactive", *NEW_ACCOUNT))
+        self.etc, self.bin = lab.folder("etc"), lab.folder("bin")
+        self.keys = self.etc / "www"
+        first = cluster.split(key, name="first")
+        cluster.set_admins("--link-keys", "on")
+        shutil.copy(cluster.add_issuer("acme", "www-", "--max-keys", 5), self.etc / "acme.pem")
+        shutil.copy(lab.provider_env["OPENSSL_CONF"], self.etc / "openssl.cnf")
+        (self.keys / "first").mkdir(parents=True)
+        shutil.copy(first, self.keys / "first/key.pem")
+        shutil.copy(key.cert, self.keys / "first/fullchain.pem")
+        current = self.keys / "current"
+        current.symlink_to("first")
+        self.nginx = Nginx(lab, current / "key.pem", current / "fullchain.pem", workers=1).start()
+        self._trusted = lab.file(
+            "trusted.crt", key.cert.read_bytes() + self.authority.root.read_bytes()
+        )
+
+        self.provide("hermes-dealer", f'exec {build.DEALER} "$@"')
+        self.provide("certbot", "exec " + words(self.authority.certbot("ARGUMENTS")))
+        self.provide("nginx", "exec " + words([*self.nginx.command, "ARGUMENTS"]))
+        # In the place of a fixed time, until the old worker has left.
+        master = self.nginx.process.pid
+        workers = f'"$(wc -w < /proc/{master}/task/{master}/children)"'
+        self.provide("sleep", f"while /bin/sleep 0.2; [ {workers} -gt 1 ]; do :; done")
+
+    def provide(self, program, line):
+        (self.bin / program).write_text(f"#!/bin/sh\n{line}\n")
+        (self.bin / program).chmod(0o755)
+
+    def run(self, status=0):
+        page = (build.SOURCE / "docs/certificates.md").read_text()
+        [script] = re.findall(r"^```sh\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+        for theirs, ours in {
+            "/etc/hermes": self.etc,
+            "/var/www/html": self.lab.folder("html"),
+            "www.example": "localhost",
+            "localhost:443": f"{ports.HOST}:{self.nginx.port}",
+        }.items():
+            assert theirs in script
+            script = script.replace(theirs, str(ours))
+        env = {**build.host_environment(), "PATH": f"{self.bin}:{os.environ['PATH']}"}
+        return run("sh", self.lab.file("renew", script.encode()), env=env, status=status)
+
+    @property
+    def current(self):
+        return os.readlink(self.keys / "current")
+
+    @property
+    def stored(self):
+        return {path.name for path in self.keys.glob("www-*")}
+
+    def handshake(self, version=tls.TLS13):
+        tls.http_get(self.nginx.port, self._trusted, version)
+
+    def serves(self, name):
+        served = served_certificate(self.nginx, self._trusted)
+        return (self.keys / name / "fullchain.pem").read_text().startswith(served)
+
+
+def words(command):
+    return shlex.join(map(str, command)).replace("ARGUMENTS", '"$@"')
+
+
+@pytest.fixture
+def renewal(lab, key):
+    """No admin's file is left, so cron's reads the status."""
+    cluster = Cluster(lab, 4).start()  # with three, ECDSA would need every node
+    made = Renewal(lab, cluster, key)
+    for path in (cluster.admin, *(admin.path for admin in cluster.admins.values())):
+        path.unlink()
+    cluster.quorum = [cluster.cron]
+    return made
+
+
+def test_the_manual_renews_twice_with_fresh_keys_and_deletes_the_old_one(lab, renewal):
+    with Load(renewal, clients=1):
+        renewal.run()
+        old = renewal.current
+        assert renewal.serves(old)
+        old_file = shutil.copy(renewal.keys / old / "key.pem", lab.path("old.key"))
+        openssl.sign(lab, old_file)
+        renewal.run()
+    new = renewal.current
+    assert renewal.serves(new)
+    assert renewal.stored == {new} != {old}
+    issuers = {name: key["issuer"] for name, key in renewal.cluster.keys().items()}
+    assert issuers == {"first": None, new: "acme"}
+    assert "key deleted" in openssl.sign(lab, old_file, status=1).stderr
+
+
+def test_a_failed_renewal_leaves_the_server_working(renewal):
+    renewal.run()
+    served = renewal.current
+
+    def assert_unchanged():
+        assert renewal.current == served
+        assert renewal.stored == {served} == renewal.cluster.keys().keys() - {"first"}
+        assert renewal.serves(served)
+
+    with Load(renewal, clients=1):
+        renewal.authority.pebble.stop()
+        assert "localhost" in renewal.run(status=1).stderr
+        assert_unchanged()
+        renewal.cluster["c"].stop()
+        renewal.run(status=1)
+        assert_unchanged()
+
+
+def test_no_key_is_deleted_until_the_server_has_the_new_one(renewal):
+    renewal.run()
+    served = renewal.current
+    originals = {name: (renewal.bin / name).read_bytes() for name in ("nginx", "sleep")}
+    for name in originals:
+        renewal.provide(name, "exit 0")
+    assert "no key was deleted" in renewal.run(status=1).stderr
+    assert renewal.serves(served)
+    assert renewal.cluster.keys().keys() == {"first", served, renewal.current}
+
+    for name, program in originals.items():
+        (renewal.bin / name).write_bytes(program)
+    renewal.run()
+    assert renewal.serves(renewal.current)
+    assert renewal.stored == {renewal.current} == renewal.cluster.keys().keys() - {"first"}
