@@ -6,7 +6,7 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 
 # SYNOPSIS
 
-*hermes-dealer* [*--identity* _FILE_] _COMMAND_ [_ARGUMENT_...]
+*hermes-dealer* [*--identity* _FILE_]... _COMMAND_ [_ARGUMENT_...]
 
 # COMMANDS
 
@@ -26,7 +26,7 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 
 *status* [*--json*] [*--max-age* _SECONDS_]
 	Show nodes, keys and epochs. The status is degraded if a key has not been
-	reshared within *--max-age*.
+	reshared within *--max-age*, or a node has a link alarm or a policy fork.
 
 *grant* _NAME_ *--client* _CLIENT_ *--out* _FILE_ [*--rate* _PER_SECOND_]
 	Write one more key file, for another host. Takes *--allow*.
@@ -51,8 +51,45 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 *cron replace* *--out* _FILE_
 	Write a new cron.pem, and make the old one stop working.
 
+*describe* *--out* _FILE_
+	Write the cluster's public description, for *admin new*. Any role may.
+
+*admin new* *--cluster* _FILE_ *--out* _FILE_
+	Make an admin's role file from a description, and print its pin. It needs no
+	role and no network. Takes *--passout*.
+
+*policy show* [*--json*]
+	Show the version, hash, quorum, admins, issuers and settings.
+
+*policy set* [*--admin* _NAME=PIN_]... [*--quorum* _M_] [*--link-keys* on|off] [*--backups* on|off]
+	Make the next policy. *--admin* gives the whole new list, and what is not
+	named stays. It needs every node, a quorum of the present admins and a quorum
+	of the new ones. With link keys on, a wiped node needs *node replace*.
+
+*issuer add* _NAME_ *--prefix* _PREFIX_ [*--max-keys* _N_] *--out* _FILE_
+	Write a role file that may make and manage up to _N_ keys (100 by default)
+	whose names begin with _PREFIX_. It is a policy change. Takes *--passout*.
+
+*issuer remove* _NAME_
+	Retire an issuer. Its keys keep working, under the admins.
+
+*approve* _FILE_ [*--yes*]
+	Say what a proposal changes, ask, and sign it in place. With enough
+	signatures, apply it, unless a quorum has changed what it would replace.
+
+*backup* *--out* _FILE_
+	Write a backup of every key, which only a quorum of admins can open. The
+	policy must have backups on.
+
+*restore* _FILE_ [_NAME_...] [*--yes*] [*--threshold* _K_] [*--check*] [*--export* _FILE_]
+	With a quorum of admins, deal the named keys from a backup, or all of them.
+	*--check* only verifies it, and *--export* writes one key as PKCS#8 instead.
+	Those two need no network.
+
 *update* _FILE_ *--out* _NEW_
-	Copy a role file or key file with the newest roster.
+	Copy a role file or key file with the newest roster and policy, and print the
+	policy's hash. An admin's or issuer's file signs only under the policy that it
+	holds. Takes *--passin* and *--passout*.
 
 *check* _KEYFILE_ [*--cert* _FILE_]
 	Test the provider, each node, a signature and the certificate.
@@ -70,7 +107,12 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 
 *--identity* _FILE_
 	The role file to act as. The default is $HERMES_IDENTITY. *reshare* and
-	*status* need only cron.pem; changes need admin.pem.
+	*status* need only cron.pem. Changes need admin.pem or, under a policy, this
+	flag for each admin of a quorum. One admin may *revoke*.
+
+*--proposal* _FILE_
+	Change nothing, and write the change for admins to *approve*. For *grant*,
+	*delete*, *node*, *cron replace*, *policy set* and *issuer*.
 
 *--node* _HOST:PORT_
 	A node to ask for the roster, if every address in the file is stale.
@@ -79,7 +121,11 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	sign (the default), decrypt or sign,decrypt.
 
 *--passin* _SOURCE_
-	The key's passphrase: pass:TEXT, env:NAME, file:PATH, fd:N or stdin.
+	A passphrase: pass:TEXT, env:NAME, file:PATH, fd:N or stdin. Give one for each
+	encrypted role file, in their order, and then one for an encrypted key.
+
+*--passout* _SOURCE_
+	Encrypt the role file that is written, with a passphrase from such a source.
 
 *--force*
 	Overwrite files.

@@ -41,6 +41,18 @@ static bool is_finished_elsewhere(const struct cluster *cluster, const struct ta
            table_find(&cluster->survey.items, &subject) != NULL;
 }
 
+/* An issuer can neither replace a quorum's mark, nor mark a name outside its prefix. */
+static bool is_binding(const struct cluster *cluster, const struct entry *tombstone,
+                       const struct removal *removal)
+{
+    if (tombstone->origin.signer == SIGNER_QUORUM)
+        return cluster_issuer(cluster) == NULL;
+    struct id pin = signatures_pin(tombstone->signatures, 0);
+    const struct policy_issuer *issuer = chain_issuer(&cluster->credentials.chain, &pin);
+    return issuer == NULL || !is_of_key(removal) ||
+           strncmp(removal->name, issuer->prefix, strlen(issuer->prefix)) == 0;
+}
+
 /* One signer must not be able to hold up later removals with a mark that nothing can replace. */
 bool removal_of_tombstone(const struct cluster *cluster, const struct entry *tombstone,
                           struct removal *removal)
@@ -54,7 +66,8 @@ bool removal_of_tombstone(const struct cluster *cluster, const struct entry *tom
     if (!reader_done(&in) || tombstone->generation == UINT64_MAX)
         return false;
     if (tombstone->origin.signer != SIGNER_FIRST_ADMIN)
-        return id_equal(&target->key_id, &tombstone->key_id);
+        return id_equal(&target->key_id, &tombstone->key_id) &&
+               is_binding(cluster, tombstone, removal);
     if (id_equal(&target->key_id, &tombstone->subject))
         return true;
     target->pin = tombstone->subject;

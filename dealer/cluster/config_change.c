@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A little longer than a node keeps the lock of an admin who has gone silent. */
 #define LOCK_PATIENCE 70000
@@ -77,7 +76,7 @@ bool change_check_owner(const struct cluster *cluster, const struct key_entry *k
                         struct error *err)
 {
     const struct policy_issuer *issuer = cluster_issuer(cluster);
-    return issuer == NULL || strcmp(issuer->name, key->owner.name) == 0 ||
+    return issuer == NULL || issuer_owns(issuer, key) ||
            FAIL(err, ERROR_DENIED, "key %s does not belong to issuer %s; ask the admins", key->name,
                 issuer->name);
 }

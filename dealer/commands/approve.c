@@ -185,7 +185,8 @@ static bool check_policy(struct approval *approval, struct error *err)
 {
     struct cluster *cluster = &approval->edit.cluster;
     const struct arguments *arguments = approval->edit.arguments;
-    if (is_incoming_only(cluster) && !check_as_incoming(approval, err))
+    if (!(is_incoming_only(cluster) ? check_as_incoming(approval, err)
+                                    : cluster_require_any(cluster, err)))
         return false;
     if (!review_policy(cluster, &approval->proposal, err))
         return name_file(approval, err);
@@ -202,7 +203,8 @@ static void tell_policy(const struct approval *approval)
     const struct cluster *cluster = &approval->edit.cluster;
     words_for_policy(&approval->proposal);
     if (approval->ending > 0)
-        printf("  ends %zu entries that a leaving admin or issuer signed after it was proposed\n",
+        printf("  omits %zu entries that a leaving admin or issuer signed after it was proposed:\n"
+               "    keys and key files among them stop working\n",
                approval->ending);
     proposal_print_signers(&approval->proposal, &cluster->credentials.chain);
     if (is_incoming_only(cluster))

@@ -4,6 +4,7 @@
 #include "dealer/cluster/chain_sync.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/records.h"
+#include "dealer/policy/orphans.h"
 #include "dealer/policy/propose.h"
 #include "dealer/policy/sealing.h"
 #include "dealer/policy/words.h"
@@ -34,6 +35,9 @@ bool policy_gather_entries(struct cluster *cluster, struct table *set, struct er
     records_fetch_held(cluster);
     for (size_t i = 0; i < cluster->survey.items.count; i++) {
         const struct survey_item *item = cluster->survey.items.rows[i];
+        const struct survey_item *key = survey_key_by_id(&cluster->survey, &item->entry->key_id);
+        if (key != NULL && !entry_fits_key(item->entry, &key->key, &cluster->credentials.chain))
+            continue;
         if (!entry_set_add(set, item->entry->encoded, err) || !add_records(cluster, item, set, err))
             return false;
     }
@@ -167,6 +171,7 @@ bool policy_apply(struct cluster *cluster, const struct arguments *arguments,
     if (!output_publish(err))
         return FAIL_IN(err, "the policy is applied, so remove the issuer and add it again");
     report_applied(cluster);
+    orphans_adopt(cluster);
     return true;
 }
 

@@ -113,13 +113,14 @@ static bool review_deletion(struct cluster *cluster, const struct entry *entry,
     }
     if (item == NULL)
         return FAIL(err, ERROR_CONFLICT, "the reachable nodes do not know its key" REMAKE);
-    bool is_overtaken = item->entry->generation >= entry->generation;
+    bool is_overtaken =
+        item->entry->generation >= entry->generation && item->entry->origin.signer != SIGNER_ISSUER;
     if (item->entry->kind != ENTRY_KEY)
         return (!is_overtaken && removal_of_tombstone(cluster, item->entry, &review->removal) &&
                 id_is_zero(&review->removal.target.pin)) ||
                FAIL(err, ERROR_CONFLICT,
                     "it is stale: its key is deleted already; see 'hermes-dealer status'");
-    if (is_overtaken && item->entry->origin.signer != SIGNER_ISSUER)
+    if (is_overtaken)
         return FAIL(err, ERROR_CONFLICT, "it is stale: key %s has been dealt again since" REMAKE,
                     item->key.name);
     review->removal = removal_of_key(cluster, item);

@@ -52,8 +52,13 @@ static bool take_item(struct survey *survey, unsigned node, struct reader *page,
     if (entry == NULL)
         return false;
     struct survey_item *item = table_find(&survey->items, &entry->subject);
-    bool is_news = item == NULL || entry_beats(entry, item->entry);
+    bool is_news =
+        item == NULL ||
+        (entry_outranks(entry, item->entry, survey->chain) &&
+         (item->entry->kind != ENTRY_KEY || entry_fits_key(entry, &item->key, survey->chain)));
     struct survey_item *installed = is_news ? install(survey, entry, err) : NULL;
+    if (is_news && installed == NULL && survey->on_skipped != NULL)
+        survey->on_skipped(survey->context, entry);
     if (installed != NULL)
         item = installed;
     else

@@ -25,6 +25,8 @@ struct survey {
     uint64_t policy_version[NODE_SLOTS]; /* in the node's last notice; 0 without one */
     node_set elsewhere;                  /* their last notice was of another policy than ours */
     uint64_t highest_generation;
+    void (*on_skipped)(void *context, const struct entry *entry); /* may be NULL */
+    void *context;
 };
 
 /* Takes a reply to a poll with the node's cursor. Under a policy it skips invalid entries. */
