@@ -99,8 +99,8 @@ const char *passphrase_need(struct passphrase *passphrase, struct error *err)
 {
     if (passphrase->text.len > 0 || ask(passphrase))
         return (const char *)passphrase->text.data;
-    error_set(err, ERROR_ARGUMENT,
-              "the %s is encrypted and no passphrase was given; give it with --passin",
-              passphrase->is_of_role ? "role file" : "key");
+    error_set(err, ERROR_ARGUMENT, "%s; give it with --passin",
+              passphrase->is_of_role ? "the role file is encrypted and no passphrase was given"
+                                     : "the key is encrypted and no passphrase was given");
     return NULL;
 }

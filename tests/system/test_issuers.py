@@ -30,7 +30,9 @@ def split(cluster, issuer, key, *flags):
 
 def test_an_issuer_manages_its_keys_alone(cluster, acme, any_key):
     listed = cluster.policy()["issuers"]
-    assert [(each["name"], each["prefix"], each["max_keys"]) for each in listed] == [("acme", "web-", 2)]
+    assert [(each["name"], each["prefix"], each["max_keys"]) for each in listed] == [
+        ("acme", "web-", 2)
+    ]
     first, generated = split(cluster, acme, any_key), generate(cluster, name="web-2", identity=acme)
     second = grant(cluster, acme, "web-1", "second")
     cluster.reshare()

@@ -5,6 +5,7 @@ import pty
 import re
 import stat
 import subprocess
+import termios
 
 import pytest
 from harness import admin, build, files, proposals, uses, wait
@@ -33,7 +34,9 @@ def propose(cluster, *command, by="ana"):
 
 
 def approve(cluster, proposal, *flags, by="ben"):
-    return cluster.dealer("approve", proposal, "--yes", *flags, identity=file_of(cluster, by)).stdout
+    return cluster.dealer(
+        "approve", proposal, "--yes", *flags, identity=file_of(cluster, by)
+    ).stdout
 
 
 def assert_not_approved(cluster, proposal, *causes, by="ben"):
@@ -57,7 +60,9 @@ def test_a_grant_works_only_once_a_second_admin_approves(cluster, key):
     assert not signs(cluster, out)
     assert_refused(cluster, ("approve", proposal), file_of(cluster, "ben"), "not confirmed")
 
-    told = cluster.dealer("approve", proposal, identity=file_of(cluster, "ben"), stdin=b"y\n").stdout
+    told = cluster.dealer(
+        "approve", proposal, identity=file_of(cluster, "ben"), stdin=b"y\n"
+    ).stdout
     assert re.search("grants key www to client new, pin [0-9a-f]{64}.\nIt may decrypt.* 500 ", told)
     assert_decrypts(cluster, key, www, out)
     assert "in force already" in approve(cluster, proposal, by="cy")
@@ -73,7 +78,9 @@ def test_three_admins_sign_in_turn_and_the_file_keeps_its_mode_and_notes(cluster
     proposal.chmod(0o644)
     assert "deletes key www" in approve(cluster, proposal)
     assert_signs(cluster, www)
-    assert re.fullmatch("Please sign.\nHermes proposal[^\n]*\n-.*-\nAna\n", proposal.read_text(), re.DOTALL)
+    assert re.fullmatch(
+        "Please sign.\nHermes proposal[^\n]*\n-.*-\nAna\n", proposal.read_text(), re.DOTALL
+    )
     assert stat.S_IMODE(proposal.stat().st_mode) == 0o644
     assert "Deleted key www" in approve(cluster, proposal, by="dee")
     assert not signs(cluster, www)
@@ -90,7 +97,9 @@ def test_an_approved_deletion_fails_while_enough_shares_are_left(lab):
     cluster["d"].stop()
     cluster["e"].stop()
     for _ in range(2):
-        result = cluster.dealer("approve", proposal, "--yes", identity=file_of(cluster, "ben"), status=1)
+        result = cluster.dealer(
+            "approve", proposal, "--yes", identity=file_of(cluster, "ben"), status=1
+        )
         assert "nodes d, e can still sign" in result.stderr
     cluster["d"].start()
     assert "Deleted key" in approve(cluster, proposal)
@@ -113,7 +122,9 @@ def test_every_change_of_the_roster_can_be_proposed(cluster, www):
     assert "removes node b" in approve(cluster, propose(cluster, "node", "remove", "b"))
     assert admin.node_names(cluster) == list("acd")
     cron = cluster.lab.path("cron.pem")
-    assert "the cron identity" in approve(cluster, propose(cluster, "cron", "replace", "--out", cron))
+    assert "the cron identity" in approve(
+        cluster, propose(cluster, "cron", "replace", "--out", cron)
+    )
     cluster.reshare(status=1)
     cluster.dealer("reshare", identity=cron)
     assert_signs(cluster, www)
@@ -132,7 +143,12 @@ def test_the_first_admin_hands_over_and_an_incoming_admin_signs_last(cluster, ke
     terms = (*listing(ana, ben, cy), "--quorum", 2, "--backups", "on")
     proposal = propose(cluster, "policy", "set", *terms, by=cluster.admin)
     told = approve(cluster, proposal, by=ana.path)
-    for words in ("removes admin admin", f"adds admin ben, pin {ben.pin}", "from 1 to 2", "turns backups on"):
+    for words in (
+        "removes admin admin",
+        f"adds admin ben, pin {ben.pin}",
+        "from 1 to 2",
+        "turns backups on",
+    ):
         assert words in told
     approve(cluster, proposal, by=ana.path)
     assert cluster.policy()["version"] == 0
@@ -142,7 +158,9 @@ def test_the_first_admin_hands_over_and_an_incoming_admin_signs_last(cluster, ke
     assert "ENCRYPTED" in ben.path.read_text()
     assert "Stored policy 1" in approve(cluster, proposal, by=ana.path)
     cluster.quorum = [ana.path, ben.path]
-    assert_decrypts(cluster, key, www, cluster.grant("new", "--allow", "decrypt", "--passin", "pass:b"))
+    assert_decrypts(
+        cluster, key, www, cluster.grant("new", "--allow", "decrypt", "--passin", "pass:b")
+    )
 
 
 def test_an_incoming_admin_with_an_old_description_can_sign(cluster):
@@ -260,8 +278,12 @@ def test_files_survive_mail_and_editors(cluster, lab, mangle):
     description, ana = lab.path("cluster.pem"), lab.path("ana.pem")
     cluster.dealer("describe", "--out", description)
     description.write_bytes(mangle(description.read_text()))
-    made = cluster.dealer("admin", "new", "--cluster", description, "--out", ana, "--passout", "pass:a")
-    proposal = propose(cluster, "policy", "set", "--admin", f"ana={made.stdout.strip()}", by=cluster.admin)
+    made = cluster.dealer(
+        "admin", "new", "--cluster", description, "--out", ana, "--passout", "pass:a"
+    )
+    proposal = propose(
+        cluster, "policy", "set", "--admin", f"ana={made.stdout.strip()}", by=cluster.admin
+    )
     for path in (proposal, ana):
         path.write_bytes(mangle(path.read_text()))
     assert "Applied policy 1" in approve(cluster, proposal, "--passin", "pass:a", by=ana)
@@ -282,18 +304,25 @@ def test_a_signer_checks_the_manifest_the_roster_and_the_sealed_keys(cluster, ww
     proposal = propose(cluster, "policy", "set")
     body = proposals.client_body(uses.only_key(cluster["a"]), "extra")
     client = proposals.first_admins_entry(cluster.admin, proposals.CLIENT, b"x" * 32, body)
-    roster = proposals.first_admins_entry(cluster.admin, proposals.ROSTER, bytes(32), before[46:-64], 2**62)
+    roster = proposals.first_admins_entry(
+        cluster.admin, proposals.ROSTER, bytes(32), before[46:-64], 2**62
+    )
 
     def without(kind):
         return lambda parts: setattr(parts, "entries", [e for e in parts.entries if e[1] != kind])
 
     def unsealed(at):
-        return lambda parts: setattr(parts, "terms", parts.terms.replace(parts.sealed_keys[at], bytes(80)))
+        return lambda parts: setattr(
+            parts, "terms", parts.terms.replace(parts.sealed_keys[at], bytes(80))
+        )
 
     for change, cause in (
         (lambda parts: parts.entries.append(client), "lists a client that is not valid"),
         (lambda parts: parts.entries.append(roster), "lists a roster that is not valid"),
-        (lambda parts: setattr(parts, "roster", roster), "roster is not one that the admins signed"),
+        (
+            lambda parts: setattr(parts, "roster", roster),
+            "roster is not one that the admins signed",
+        ),
         (lambda parts: setattr(parts, "roster", before), "roster has changed"),
         (without(proposals.CLIENT), "lacks a client"),
         (without(proposals.KEY), "lacks a key"),
@@ -342,20 +371,37 @@ def test_misused_proposals_write_nothing(cluster, lab):
         result = cluster.dealer(*grant, path, identity=ana.path, status=1)
         assert cause in result.stderr
         assert not list(lab.directory.glob(out.name + "*"))
-    cluster.dealer("keygen", "--name", "n", "--threshold", 2, "--out", out, "--proposal", "p", status=64)
+    cluster.dealer(
+        "keygen", "--name", "n", "--threshold", 2, "--out", out, "--proposal", "p", status=64
+    )
 
 
 def test_a_terminal_is_asked_for_the_passphrase_and_the_approval(cluster):
     ana = cluster.new_admin("ana", "--passout", "pass:hush")
     proposal = propose(cluster, "policy", "set", *listing(ana), by=cluster.admin)
     master, terminal = pty.openpty()
-    command = ["setsid", "--ctty", "--wait", build.DEALER, "approve", proposal, "--identity", ana.path]
+    command = [
+        "setsid",
+        "--ctty",
+        "--wait",
+        build.DEALER,
+        "approve",
+        proposal,
+        "--identity",
+        ana.path,
+    ]
     screen = b""
     with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal) as dealer:
         os.close(terminal)
-        for prompt, answer in ((b"Passphrase of", b"hush\n"), (b"[y/N]", b"y\n"), (b"Applied", b"")):
+        for prompt, answer in (
+            (b"Passphrase of", b"hush\n"),
+            (b"[y/N]", b"y\n"),
+            (b"Applied", b""),
+        ):
             while prompt not in screen:
                 screen += os.read(master, 4096)
+            if b"hush" in answer:  # the prompt comes a moment before that
+                wait.until(lambda: not termios.tcgetattr(master)[3] & termios.ECHO, "no echo")
             os.write(master, answer)
         assert dealer.wait(wait.PATIENCE) == 0
     os.close(master)

@@ -120,7 +120,9 @@ class Cluster:
         """An identity that no policy lists yet."""
         description, path = self.lab.path("cluster.pem"), self.lab.path(f"{name}.pem")
         self.dealer("describe", "--out", description, identity=self.cron)
-        made = run(self.dealer_program, "admin", "new", "--cluster", description, "--out", path, *flags)
+        made = run(
+            self.dealer_program, "admin", "new", "--cluster", description, "--out", path, *flags
+        )
         return Admin(name, path, made.stdout.strip())
 
     def set_admins(self, *flags: object, names: str = "ana ben cy", quorum: int = 2) -> list[Admin]:

@@ -12,10 +12,14 @@ from .process import run
 Identity = Union[Path, Sequence[Path], None]
 
 
-def generate(cluster: Cluster, *flags: object, name: str = "www", identity: Identity = None) -> Path:
+def generate(
+    cluster: Cluster, *flags: object, name: str = "www", identity: Identity = None
+) -> Path:
     """Returns the file of a new ECDSA key."""
     out = cluster.lab.path(f"{name}.key")
-    cluster.dealer("keygen", "--name", name, "--threshold", 2, "--out", out, *flags, identity=identity)
+    cluster.dealer(
+        "keygen", "--name", name, "--threshold", 2, "--out", out, *flags, identity=identity
+    )
     return out
 
 
@@ -46,14 +50,25 @@ def assert_decrypts(cluster: Cluster, key: Key, *key_files: Path) -> None:
 def _config(cluster: Cluster) -> dict[Path, bytes]:
     """Nodes write shares and link keys by themselves, so this leaves those out."""
     patterns = ("entry-*", "policies", "manifest-*")
-    return {path: path.read_bytes() for node in cluster for pattern in patterns for path in node.files(pattern)}
+    return {
+        path: path.read_bytes()
+        for node in cluster
+        for pattern in patterns
+        for path in node.files(pattern)
+    }
 
 
-def assert_refused(cluster: Cluster, command: Sequence[object], identity: Identity, *causes: str) -> None:
+def assert_refused(
+    cluster: Cluster, command: Sequence[object], identity: Identity, *causes: str
+) -> None:
     """It fails with one clear message, and changes neither the config nor a file of the test."""
 
     def state() -> dict[Path, bytes]:
-        own = [path for path in cluster.lab.directory.iterdir() if path.is_file() and path.suffix != ".log"]
+        own = [
+            path
+            for path in cluster.lab.directory.iterdir()
+            if path.is_file() and path.suffix != ".log"
+        ]
         files = [*own, *cluster.directory.iterdir()]
         return {**_config(cluster), **{path: path.read_bytes() for path in files}}
 

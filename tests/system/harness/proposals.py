@@ -33,7 +33,9 @@ def digest(entry: bytes) -> bytes:
     return _hash("hermes entry digest", entry)
 
 
-def first_admins_entry(signer: Path, kind: int, subject: bytes, body: bytes, generation: int = 1) -> bytes:
+def first_admins_entry(
+    signer: Path, kind: int, subject: bytes, body: bytes, generation: int = 1
+) -> bytes:
     """In format 1."""
     signed = bytes([1, kind]) + subject + generation.to_bytes(8, "big") + blob(body)
     return signed + _signature(signer, _hash("hermes config entry", signed))[files.PIN_LEN :]
@@ -71,7 +73,10 @@ class PolicyProposal:
         entries = list(iter(lambda: read_blob(stream), b""))
 
         policy.read(1 + 8 + 32 + 1)
-        admins = [(read_blob(policy), policy.read(32), read_blob(policy)) for _ in range(policy.read(1)[0])]
+        admins = [
+            (read_blob(policy), policy.read(32), read_blob(policy))
+            for _ in range(policy.read(1)[0])
+        ]
         for _ in range(policy.read(1)[0]):
             read_blob(policy), policy.read(32), read_blob(policy), policy.read(4)
         policy.read(2 + 32)
@@ -83,6 +88,8 @@ class PolicyProposal:
         page = b"".join(sorted({digest(entry) for entry in self.entries}))
         terms = self.terms + blob(self.roster) + b"\1" + _hash("hermes manifest page", page)
         policy = terms + blob(_signature(signer, _hash("hermes policy", terms)))
-        endorsement = _signature(signer, _hash("hermes proposed policy", _hash("hermes policy", terms)))
+        endorsement = _signature(
+            signer, _hash("hermes proposed policy", _hash("hermes policy", terms))
+        )
         entries = b"".join(blob(entry) for entry in self.entries)
         return armoured(self.head + blob(policy) + blob(endorsement) + self.history + entries)
