@@ -368,6 +368,7 @@ TEST(runs_of_other_keys_cannot_keep_a_renewed_link_in_use)
     notice.round = ROUND_GIVEN_UP;
     put_run_message(&bytes, &notice);
     for (int turn = 0; turn < 8; turn++) {
+        node->now = sim_host_now(&sim->host[1]);
         mesh_renew(node, &(struct node_key){0}, node_bit(3));
         mesh_send_secret(node, 3, CARGO_PLAIN, buffer_span(&bytes));
         sim->host[1].wake_at = sim->now;
