@@ -30,7 +30,7 @@ struct link_proof {
     uint64_t era;                   /* the rest is forgotten when it changes */
     struct link_key_message theirs; /* the last one */
     enum link_verdict their_verdict;
-    struct link_key_state sent;
+    struct link_key_message sent;
     millis sent_at;
     uint32_t question;
     uint32_t deciding_question; /* the first that was asked while `held_when_asked` was held */
@@ -50,7 +50,9 @@ struct link_store {
     uint64_t policy_version; /* from which the era was worked out */
     uint64_t pruned_version; /* the last policy at which the pairs of former peers were erased */
     bool has_changed;        /* since the file was written */
-    node_set heard;          /* they have been seen in this era */
+    bool is_awaited;         /* a link waits for one of those changes to be written */
+    millis written_at;
+    node_set heard; /* they have been seen in this era */
 };
 
 struct inbound_link {

@@ -3,13 +3,14 @@
 /* No number of renewals makes it wrap. */
 #define FIRST_NUMBER_MAX (UINT64_MAX / 2)
 
-bool link_key_states_equal(const struct link_key_state *a, const struct link_key_state *b)
+bool link_key_state_adds_to(const struct link_key_state *state, const struct link_key_state *before)
 {
-    return a->era == b->era && a->question == b->question && a->answer == b->answer &&
-           a->verdict == b->verdict && a->wants_renewal == b->wants_renewal &&
-           a->cannot_write == b->cannot_write &&
-           id_compare_var(&a->confirmed, &b->confirmed) == 0 && a->number == b->number &&
-           a->key_count == b->key_count;
+    return state->era != before->era || state->question != before->question ||
+           state->answer != before->answer || state->verdict != before->verdict ||
+           state->wants_renewal != before->wants_renewal ||
+           state->cannot_write != before->cannot_write ||
+           id_compare_var(&state->confirmed, &before->confirmed) != 0 ||
+           state->number + state->key_count != before->number + before->key_count;
 }
 
 void put_link_key_message(struct buffer *out, const struct link_key_message *message)

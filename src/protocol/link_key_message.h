@@ -36,6 +36,8 @@ struct link_key_message {
     struct signed_link_key keys[2];
 };
 
-bool link_key_states_equal(const struct link_key_state *a, const struct link_key_state *b);
+/* Whether it is worth sending after `before`. It is not if a key has only been erased. */
+bool link_key_state_adds_to(const struct link_key_state *state,
+                            const struct link_key_state *before);
 void put_link_key_message(struct buffer *out, const struct link_key_message *message);
 void get_link_key_message(struct reader *in, struct link_key_message *message);

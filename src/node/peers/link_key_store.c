@@ -11,6 +11,11 @@
 #define PAIRS_MAX (2 * (size_t)MAX_NODES)
 #define PAIRS_SIZE (PAIRS_MAX * sizeof(struct link_pair))
 
+/* A write costs as much as ten proofs, so one waits this long for each peer that may share it. */
+#define WRITE_GAP_PER_PEER 3
+/* For a change that only erases keys which no peer accepts. */
+#define ERASURE_GAP 200
+
 _Static_assert(sizeof(struct link_key) == crypto_sign_SECRETKEYBYTES, "libsodium signs with it");
 
 void link_store_free(struct link_store *store)
@@ -71,7 +76,7 @@ static bool draw(struct node *node, struct link_pair *pair)
     bool ok = random_bytes(&seed, sizeof(seed));
     if (ok) {
         expand(&pair->own[pair->own_count++], &seed);
-        node->link_store.has_changed = true;
+        node->link_store.has_changed = node->link_store.is_awaited = true;
     }
     wipe(&seed, sizeof(seed));
     return ok;
@@ -138,7 +143,7 @@ void link_pair_hold(struct node *node, struct link_pair *pair, const struct id *
 {
     pair->held = *key;
     pair->held_number = number;
-    node->link_store.has_changed = true;
+    node->link_store.has_changed = node->link_store.is_awaited = true;
 }
 
 static void put_pair(struct buffer *out, const struct link_pair *pair)
@@ -229,10 +234,18 @@ static void follow_roster(struct node *node)
     }
 }
 
-/* After a failed write the config is saved first, so this file is never ahead of the roster's. */
-bool link_store_is_due(const struct node *node)
+bool link_store_is_awaited(const struct node *node)
 {
-    return node->link_store.has_changed && !node->write_failed;
+    return node->link_store.is_awaited && !node->write_failed;
+}
+
+/* After a failed write the config is saved first, so this file is never ahead of the policy's. */
+bool link_store_is_due(struct node *node)
+{
+    const struct link_store *store = &node->link_store;
+    millis gap =
+        store->is_awaited ? WRITE_GAP_PER_PEER * (millis)set_size(node_peers(node)) : ERASURE_GAP;
+    return store->has_changed && !node->write_failed && node_is_due(node, store->written_at + gap);
 }
 
 void link_store_tick(struct node *node)
@@ -248,7 +261,8 @@ void link_store_tick(struct node *node)
         node_wake_now(node);
         return;
     }
-    store->has_changed = false;
+    store->has_changed = store->is_awaited = false;
+    store->written_at = node->now;
     for (size_t i = 0; store->pairs != NULL && i < PAIRS_MAX; i++) {
         store->pairs[i].own_stored = store->pairs[i].own_count;
         store->pairs[i].stored_held_number = store->pairs[i].held_number;

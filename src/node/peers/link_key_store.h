@@ -40,8 +40,10 @@ void link_pair_promote(struct node *node, struct link_pair *pair, const struct i
 void link_pair_hold(struct node *node, struct link_pair *pair, const struct id *key,
                     uint64_t number);
 
-/* Whether the next tick will write something. */
-bool link_store_is_due(const struct node *node);
+/* Whether a key is about to be written, after which there will be more to tell a peer. */
+bool link_store_is_awaited(const struct node *node);
+/* Whether it is time to write. If that time is still to come, it makes sure of a tick. */
+bool link_store_is_due(struct node *node);
 /* Follows the roster, and writes the file if anything has changed. */
 void link_store_tick(struct node *node);
 MUST_USE bool link_store_restore(struct node *node, struct span file, struct error *err);

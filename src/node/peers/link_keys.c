@@ -10,7 +10,8 @@
 /* A question is answered at once, so that the answer is ahead of the poll's that follows it. */
 static void send_unless_write_is_due(struct proof_end end)
 {
-    if (!link_store_is_due(end.node) || end.proof->sent.answer != end.proof->theirs.state.question)
+    if (!link_store_is_awaited(end.node) ||
+        end.proof->sent.state.answer != end.proof->theirs.state.question)
         proof_send(end);
 }
 
@@ -89,8 +90,9 @@ static bool needs_attention(struct node *node, unsigned index, struct inbound_li
     const struct link_pair *pair = link_pair_of(node, index);
     if (pair == NULL || proof->theirs.state.era == 0)
         return false;
-    return proof->sent.verdict != LINK_ACCEPTED || proof->theirs.state.wants_renewal ||
-           proof->sent.question != proof->question || slot->has_hinted || slot->held.len > 0 ||
+    return proof->sent.state.verdict != LINK_ACCEPTED || proof->theirs.state.wants_renewal ||
+           proof->sent.state.question != proof->question || slot->has_hinted ||
+           slot->held.len > 0 ||
            id_compare_var(&proof->theirs.state.confirmed, &pair->own[1].public_key) == 0;
 }
 

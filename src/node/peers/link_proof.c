@@ -208,6 +208,23 @@ static struct link_key_state state_of(struct proof_end end, const struct link_pa
     return state;
 }
 
+/* A key signs once on each link. */
+static bool sign(struct proof_end end, const struct link_key *key, uint64_t number,
+                 struct signed_link_key *out)
+{
+    const struct link_key_message *sent = &end.proof->sent;
+    uint64_t which = number - sent->state.number;
+    struct id hash;
+    if (which < sent->state.key_count) {
+        *out = sent->keys[which];
+        return true;
+    }
+    out->public_key = key->public_key;
+    return hash_claim(end, true, number, &hash) &&
+           crypto_sign_detached(out->signature, NULL, hash.bytes, ID_LEN, (const uint8_t *)key) ==
+               0;
+}
+
 void proof_send(struct proof_end end)
 {
     struct link_proof *proof = end.proof;
@@ -217,15 +234,11 @@ void proof_send(struct proof_end end)
     if (end.is_dialler && proof->question == 0)
         ask(proof, pair);
     struct link_key_message message = {.state = state_of(end, pair)};
-    if (link_key_states_equal(&message.state, &proof->sent))
+    if (!link_key_state_adds_to(&message.state, &proof->sent.state))
         return;
     for (unsigned i = 0; i < message.state.key_count; i++) {
-        struct id hash;
-        if (!hash_claim(end, true, pair->own_number + i, &hash))
+        if (!sign(end, &pair->own[i], pair->own_number + i, &message.keys[i]))
             return;
-        message.keys[i].public_key = pair->own[i].public_key;
-        (void)crypto_sign_detached(message.keys[i].signature, NULL, hash.bytes, ID_LEN,
-                                   (const uint8_t *)&pair->own[i]);
     }
     struct buffer out = {0};
     if (end.is_dialler)
@@ -234,6 +247,6 @@ void proof_send(struct proof_end end)
         put_reply_header(&out, &(struct message){.type = MESSAGE_LINK_KEY});
     put_link_key_message(&out, &message);
     node_send(end.node, end.link, &out);
-    proof->sent = message.state;
+    proof->sent = message;
     proof->sent_at = end.node->now;
 }

@@ -171,7 +171,7 @@ static bool may_carry(struct node *node, unsigned index, enum cargo cargo)
     if (!node->mesh.peer[index].current.welcomed)
         return false;
     return !chain_has_link_keys(&node->ring.chain) ||
-           (end.proof->sent.verdict == LINK_ACCEPTED &&
+           (end.proof->sent.state.verdict == LINK_ACCEPTED &&
             (cargo == CARGO_RENEWED ? proof_allows_secrets(end) : proof_stands(end)));
 }
 
