@@ -1,13 +1,15 @@
 """What a later release wrote or sent is refused by the name of its format, and left as it is."""
 
 import pytest
-from harness import admin, build, errors, files, openssl, shares, wire
+from harness import admin, build, errors, files, fixtures, openssl, shares, wire
+from harness.namespaces import Namespace
 from harness.nginx import Nginx
 from harness.process import run
 
 NEWER = 200
 OF_ENVELOPE = len(files.MAGIC) + 1
 OF_FIRST_BLOB = OF_ENVELOPE + 1 + 4
+OF_FIRST_POLICY = OF_FIRST_BLOB + files.PIN_LEN + 4 + 4
 OF_ROSTER = files.SEED_OFFSET + files.SEED_LEN + files.PIN_LEN + 4
 
 # A file, where in it a format's number is, and that format's name.
@@ -80,6 +82,61 @@ def test_role_files_and_key_files(lab, cluster, key, position):
     assert_refused(cluster.cron, "role file", update_in_place)
     assert_refused(key_file, "key file", check)
     assert_refused(key_file, "key file", start_nginx)
+
+
+@pytest.fixture
+def stored(lab):
+    """With policies. No node runs."""
+    lab.enter_context(Namespace(lab).entered())
+    return fixtures.StoredCluster(lab, fixtures.ROOT / "format-2")
+
+
+@pytest.mark.parametrize(
+    ("node", "pattern", "position", "name"),
+    [
+        ("a", "owner", OF_ENVELOPE, "state directory"),
+        ("a", "policies", OF_ENVELOPE, "file of policies"),
+        ("a", "policies", OF_FIRST_POLICY, "policy"),
+        ("a", "manifest-*", OF_ENVELOPE, "manifest file"),
+        ("a", "link-keys", OF_ENVELOPE, "file of link keys"),
+        ("c", "share-*", OF_ENVELOPE, "sealed file"),
+    ],
+)
+def test_each_file_that_policies_add_to_a_state_directory(stored, node, pattern, position, name):
+    path = stored[node].files(pattern)[-1]
+    path.write_bytes(files.with_byte(path, position, NEWER))
+    with errors.untouched(stored[node].state):
+        assert_names(run(*stored[node].command(), status=1).stderr, name)
+
+
+def test_the_dealers_files_under_a_policy(lab, stored):
+    out = ("--out", lab.path("out"))
+    uses = {
+        ("acme.pem", "role file"): ("status", "--identity"),
+        ("cy.pem", "encrypted role file"): (
+            "status",
+            "--passin",
+            f"pass:{fixtures.PASSPHRASE}",
+            "--identity",
+        ),
+        ("ecdsa.key", "key file"): ("update", *out),
+        ("description.pem", "cluster description"): ("admin", "new", *out, "--cluster"),
+        ("grant.proposal", "proposal"): ("approve", "--yes", "--identity", stored.quorum[1]),
+        ("backup", "backup"): (
+            "restore",
+            "--check",
+            "--identity",
+            stored.quorum[0],
+            "--identity",
+            stored.quorum[1],
+        ),
+    }
+    for (file, name), command in uses.items():
+        copy = newer_copy(lab, stored.directory / file, OF_ENVELOPE)
+        with errors.untouched(copy.parent):
+            refused = run(build.DEALER, *command, copy, status=None)
+        assert refused.status != 0
+        assert_names(refused.stdout + refused.stderr, name)
 
 
 def test_a_request(cluster):

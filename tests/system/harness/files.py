@@ -72,7 +72,7 @@ def without_known_addresses(key_file: Path) -> bytes:
 def with_byte(file: Path, position: int, value: int) -> bytes:
     """A copy of any Hermes file, with one byte of its envelope changed and the checksum right."""
     stored = file.read_bytes()
-    contents = bytearray(decode(stored) or stored)
+    contents = bytearray(stored if stored.startswith(MAGIC) else decode(stored))
     contents[contents.index(MAGIC) + position] = value
     return _resealed(file, contents)
 

@@ -14,6 +14,8 @@ ROOT = build.SOURCE / "tests/fixtures"
 
 # They are signed into the roster, so these clusters only ever run in a network namespace.
 PORTS = {"a": 7411, "b": 7412, "c": 7413}
+# Of cy.pem, the encrypted role file.
+PASSPHRASE = "not a secret"
 
 
 class Conversation(NamedTuple):
@@ -22,6 +24,7 @@ class Conversation(NamedTuple):
     command: str
     role_file: str
     exchanges: list[tuple[bytes, bytes]]
+    knows_policies: bool = False
 
 
 def save_conversations(folder: Path, conversations: list[Conversation]) -> None:
@@ -45,6 +48,9 @@ class StoredCluster(Cluster):
         }
         for node in self:
             node.state = self.directory / f"state-{node.name}"
+        if (self.directory / "description.pem").exists():
+            self.quorum = [self.directory / "ana.pem", self.directory / "ben.pem"]
+            self["c"].program += ["--state-key", self.directory / "state-c.key"]
 
     def conversations(self) -> list[Conversation]:
         stored = json.loads((self.directory / "wire.json").read_text())
