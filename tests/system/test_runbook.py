@@ -102,3 +102,12 @@ def test_the_examples_of_the_custody_page(cluster, desk):
     custody.assert_signs(cluster, desk["web2.key"])
     assert "Removed issuer acme" in desk.follow("custody.md", "Issuers").stdout
     assert re.search("Key www .* is good", desk.follow("custody.md", "Backups").stdout)
+
+
+def test_a_policy_with_no_changes_voids_open_proposals(desk):
+    for name in ("early", "late"):
+        files = ("--out", desk[f"{name}.key"], "--proposal", desk[name])
+        desk.dealer("grant", "www", "--client", name, *files, by="ana")
+    desk.dealer("approve", desk["early"], "--yes", by="ben")
+    desk.dealer("policy", "set", by="ana ben")
+    assert "stale" in desk.dealer("approve", desk["late"], "--yes", by="ben", status=1).stderr
