@@ -50,12 +50,9 @@ static bool gather_openers(struct restoration *restoration, struct error *err)
     return recover_check_quorum(&restoration->openers, &restoration->backup, err);
 }
 
-static bool choose_key(struct restoration *restoration, const char *name, struct error *err)
+static bool choose_key(struct restoration *restoration, const struct survey_item *item,
+                       struct error *err)
 {
-    const struct survey_item *item = survey_key_by_name(&restoration->backup.config, name);
-    if (item == NULL)
-        return FAIL(err, ERROR_ARGUMENT,
-                    "the backup has no key named %s; --check without names lists its keys", name);
     struct chosen_key *key = table_find_or_add(&restoration->keys, &item->subject, sizeof(*key));
     if (key == NULL)
         return FAIL_MEMORY(err);
@@ -69,11 +66,17 @@ static bool choose_keys(struct restoration *restoration, struct error *err)
     const struct arguments *arguments = restoration->arguments;
     const struct survey_item *item = NULL;
     bool ok = true;
-    for (size_t i = 1; ok && i < arguments->operand_count; i++)
-        ok = choose_key(restoration, arguments->operands[i], err);
+    for (size_t i = 1; ok && i < arguments->operand_count; i++) {
+        item = survey_key_by_name(&restoration->backup.config, arguments->operands[i]);
+        ok = item != NULL
+                 ? choose_key(restoration, item, err)
+                 : FAIL(err, ERROR_ARGUMENT,
+                        "the backup has no key named %s; --check without names lists its keys",
+                        arguments->operands[i]);
+    }
     for (size_t at = 0; ok && arguments->operand_count == 1 &&
                         (item = survey_next(&restoration->backup.config, ENTRY_KEY, &at)) != NULL;)
-        ok = choose_key(restoration, item->key.name, err);
+        ok = choose_key(restoration, item, err);
     return ok && (!has_flag(arguments, FLAG_EXPORT) || restoration->keys.count == 1 ||
                   FAIL(err, ERROR_ARGUMENT, "--export writes one key; name it after the backup"));
 }

@@ -50,8 +50,11 @@ static bool check_fits(const struct restoration *restoration, const struct chose
     const struct cluster *cluster = &restoration->cluster;
     const struct key_entry *saved = &key->item->key;
     const struct survey_item *living = survey_key_by_id(&cluster->survey, &key->key_id);
-    if (living != NULL ? !span_equal_var(living->key.public_key, saved->public_key)
-                       : survey_key_by_name(&cluster->survey, saved->name) != NULL)
+    const struct survey_item *namesake = survey_key_by_name(&cluster->survey, saved->name);
+    /* A failed command may have left two keys with one name, and then the backup has both. */
+    bool is_taken =
+        namesake != NULL && table_find(&restoration->backup.keys, &namesake->subject) == NULL;
+    if (living != NULL ? !span_equal_var(living->key.public_key, saved->public_key) : is_taken)
         return FAIL(err, ERROR_CONFLICT,
                     "another key has the name %s; delete that one, or name the other keys to "
                     "restore only them",
