@@ -67,10 +67,8 @@ static void restart(struct sim *sim, unsigned index, bool cuts_power)
 
 static void assert_nobody_is_locked_out(struct sim *sim)
 {
-    struct error err;
     assert_true(scene_connects(sim, sim->roster.nodes));
-    assert_true(scene_settles(sim, sim->roster.nodes));
-    assert_ok(sim_reshare(sim, sim->keys[0], NODES, &err), &err);
+    scene_reshare_past_rivals(sim);
     assert_int_equal(scene_adopted(sim)->fields.members, sim->roster.nodes);
     FOR_EACH_NODE (i, sim->roster.nodes)
         assert_false(sim_logged(sim, i, "link alarm"));
