@@ -110,6 +110,8 @@ static bool lock_majority(struct cluster *cluster, const struct arguments *argum
 bool change_enter(struct cluster *cluster, const struct arguments *arguments, struct error *err)
 {
     cluster->is_proposing = has_flag(arguments, FLAG_PROPOSAL);
+    if (cluster->credentials.chain.newest == NULL && !cluster->is_proposing)
+        return lock_majority(cluster, arguments, err);
     if (!change_check_standing(cluster, err))
         return false;
     if (cluster->is_proposing || cluster_issuer(cluster) != NULL) {
