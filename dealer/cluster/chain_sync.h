@@ -3,8 +3,8 @@
 
 #include "dealer/cluster/session.h"
 
-/* Sends a link's first request. Policies and rosters are public, so the peer is not checked yet. */
-void sync_greet(void *cluster, unsigned node);
+/* Sends the cluster's first request on a link. It is public, so the peer is not checked yet. */
+void sync_greet(void *context, unsigned node);
 /* Carries on every exchange that has begun. Returns the nodes that accept this identity. */
 node_set sync_collect(struct cluster *cluster);
 /* Both, on open links. Hangs up on a node that cannot be brought to the newest policy. */

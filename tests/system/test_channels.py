@@ -13,9 +13,11 @@ def test_cron_can_only_reshare_and_read_status(cluster, key):
     def allowed(role_file):
         return {request for request in answered if not wire.is_denied(node, role_file, request)}
 
-    assert allowed(cluster.cron) == {Type.ROSTER, Type.POLL, Type.HISTORY, Type.RESHARE}
-    assert allowed(key_file) == {Type.ROSTER}
-    assert allowed(cluster.admin) == answered - {Type.HELLO}
+    public = {Type.ROSTER, Type.POLICY, Type.PROPOSE}
+    reading = {Type.POLL, Type.HISTORY, Type.FETCH, Type.MANIFEST}
+    assert allowed(cluster.cron) == public | reading | {Type.RESHARE, Type.BACKUP}
+    assert allowed(key_file) == public
+    assert allowed(cluster.admin) == answered - {Type.HELLO, Type.LINK_KEY}
 
 
 def test_cron_cannot_sign(lab, cluster, key):

@@ -1,11 +1,12 @@
 """Policies, and the commands that a quorum of admins signs at once."""
 
 import json
+import os
 import re
 import stat
 
 import pytest
-from harness import admin, errors, keys, released
+from harness import admin, errors, keys, needs, released
 from harness.cluster import Cluster
 from harness.custody import assert_decrypts, assert_refused, assert_signs, generate, signs
 from harness.process import run
@@ -190,7 +191,7 @@ def test_a_file_signs_only_under_the_policy_that_it_stores(cluster):
     ("flags", "status", "cause"),
     [
         (("--quorum", 2), 1, "quorum 2 is impossible"),
-        (("--quorum", 0), 64, "--quorum"),
+        (("--quorum", 0), 64, "--quorum .* 1 to 16"),
         (("--admin", "ana"), 64, "NAME=PIN"),
         (("--admin", "ana=" + "a" * 63), 64, "NAME=PIN"),
         (("--admin", "ana=" + "00" * 32), 1, "pin of ana is no key"),
@@ -252,6 +253,18 @@ def test_a_rewritten_file_keeps_its_mode_its_link_and_its_other_text(cluster):
     assert text.endswith("IDENTITY-----\n" + after)
     assert text.count("Hermes") == text.count("keep it offline") == 1
     generate(cluster)
+
+
+def test_a_rewritten_file_keeps_its_owner(cluster):
+    needs.root("to give files to another user")
+    www = generate(cluster)
+    for path in (cluster.admin, www):
+        os.chown(path, 1234, 5678)
+    cluster.set_policy()
+    cluster.update(www)
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in (cluster.admin, www)} == {
+        (1234, 5678)
+    }
 
 
 def test_encrypted_role_files_stay_encrypted(cluster, key, lab):
