@@ -3,6 +3,7 @@
 #include "dealer/cli/confirm.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
+#include "dealer/policy/orphans.h"
 #include "dealer/policy/policy_change.h"
 #include "dealer/policy/propose.h"
 #include "dealer/policy/review.h"
@@ -16,7 +17,7 @@ struct approval {
     const char *path;
     struct proposal proposal;
     struct entry_review review;
-    size_t ending;
+    struct buffer ending; /* lines about what the policy would stop */
 };
 
 static bool name_file(const struct approval *approval, struct error *err)
@@ -198,14 +199,19 @@ static bool check_policy(struct approval *approval, struct error *err)
            policy_check_nodes(cluster, arguments, err);
 }
 
+static void tell_ending(const struct approval *approval)
+{
+    if (approval->ending.len > 0) {
+        (void)fwrite(approval->ending.data, 1, approval->ending.len, stdout);
+        puts("A leaving issuer made those after the proposal. To keep them, propose this again.");
+    }
+}
+
 static void tell_policy(const struct approval *approval)
 {
     const struct cluster *cluster = &approval->edit.cluster;
     words_for_policy(&approval->proposal);
-    if (approval->ending > 0)
-        printf("  omits %zu entries that a leaving admin or issuer signed after it was proposed:\n"
-               "    keys and key files among them stop working\n",
-               approval->ending);
+    tell_ending(approval);
     proposal_print_signers(&approval->proposal, &cluster->credentials.chain);
     if (is_incoming_only(cluster))
         puts(
@@ -220,7 +226,10 @@ static bool approve_policy(struct approval *approval, struct error *err)
     struct proposal *proposal = &approval->proposal;
     if (id_equal(chain_hash(chain), &proposal->policy->hash)) {
         printf("Policy %" PRIu64 " is in force already.\n", chain_version(chain));
-        return policy_store_newest(cluster, err);
+        if (!policy_store_newest(cluster, err))
+            return false;
+        orphans_adopt(cluster);
+        return true;
     }
     if (!check_policy(approval, err))
         return false;
@@ -231,9 +240,12 @@ static bool approve_policy(struct approval *approval, struct error *err)
     if (is_signed && is_incoming_only(cluster))
         put_proposal(&cluster->proposed, proposal->policy, buffer_span(&proposal->endorsements));
     if (!has_flag(arguments, FLAG_YES) || cluster->proposed.len > 0) {
+        size_t told = approval->ending.len;
         look_again(cluster);
         if (!check_policy(approval, err))
             return false;
+        if (approval->ending.len > told)
+            tell_ending(approval);
     }
     return policy_store_newest(cluster, err) && save(approval, err) &&
            (!is_signed || policy_apply(cluster, arguments, proposal, err));
@@ -265,5 +277,6 @@ int command_approve(const struct arguments *arguments, struct error *err)
     struct approval approval = {.edit.arguments = arguments, .path = arguments->operands[0]};
     bool ok = approve(&approval, err);
     proposal_free(&approval.proposal);
+    buffer_free(&approval.ending);
     return roster_edit_end(&approval.edit, ok);
 }

@@ -118,7 +118,7 @@ int command_policy_set(const struct arguments *arguments, struct error *err)
     struct policy_terms listed = {0};
     if (!parse_admins(arguments, &listed, err))
         return EX_USAGE;
-    struct policy_edit edit = {.arguments = arguments};
+    struct policy_edit edit = {.arguments = arguments, .stores_newest = true};
     bool ok = policy_edit_begin(&edit, err);
     take_flags(&edit.terms, &listed, arguments);
     return policy_edit_end(&edit, ok && policy_edit_commit(&edit, err));

@@ -60,9 +60,15 @@ static bool fetch_roster(struct update *update, struct error *err)
 {
     struct cluster *cluster = &update->cluster;
     if (!credentials_copy(&cluster->credentials, &update->file.credentials, err) ||
-        !cluster_connect(cluster, update->arguments->value[FLAG_NODE], err) ||
-        !cluster_require_any(cluster, err))
+        !cluster_connect(cluster, update->arguments->value[FLAG_NODE], err))
         return false;
+    if (!cluster_require_any(cluster, err)) {
+        bool may_be_proposed = credentials_format(&cluster->credentials) > 1;
+        if (may_be_proposed && cluster_denying(cluster, ALL_NODES) != 0)
+            error_prefix(err, "%s is retired, or its proposal is not approved yet",
+                         update->arguments->operands[0]);
+        return false;
+    }
     return is_in_roster(&cluster->credentials) ||
            FAIL(err, ERROR_DENIED, "%s was removed or replaced; use the file that took its place",
                 update->arguments->operands[0]);

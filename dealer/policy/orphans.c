@@ -53,9 +53,16 @@ void orphans_adopt(struct cluster *cluster)
     struct search search = {&cluster->credentials.chain, {0}};
     cluster->has_quorum_links = false;
     buffer_free(&cluster->proposed);
-    if (!has_leavers(search.chain) || signers_admin_count(&cluster->signers, search.chain) == 0 ||
-        !cluster_connect(cluster, NULL, &ignored))
+    if (!has_leavers(search.chain))
         return;
+    if (signers_admin_count(&cluster->signers, search.chain) == 0 ||
+        !cluster_connect(cluster, NULL, &ignored)) {
+        output_note(
+            "warning: a revocation that a leaver made after the proposal is in no manifest; "
+            "let an admin who stays repeat 'hermes-dealer approve', which signs it anew");
+        return;
+    }
+    survey_free(&cluster->survey);
     cluster->survey.on_skipped = note_orphan;
     cluster->survey.context = &search;
     cluster_poll(cluster);

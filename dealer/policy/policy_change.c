@@ -184,7 +184,8 @@ bool policy_edit_begin(struct policy_edit *edit, struct error *err)
         !encryption_from_passout(&edit->encryption, arguments, err) ||
         !cluster_connect(cluster, arguments->value[FLAG_NODE], err) ||
         !change_check_standing(cluster, err) || !cluster_require_any(cluster, err) ||
-        !policy_store_newest(cluster, err) || !change_enter(cluster, arguments, err))
+        (edit->stores_newest && !policy_store_newest(cluster, err)) ||
+        !change_enter(cluster, arguments, err))
         return false;
     chain_terms(&cluster->credentials.chain, &edit->terms);
     return true;

@@ -6,7 +6,8 @@
 
 /* What the commands that change the policy share: begin, edit `terms`, commit, end. */
 struct policy_edit {
-    const struct arguments *arguments; /* set it, and leave the rest zero */
+    const struct arguments *arguments; /* set these two, and leave the rest zero */
+    bool stores_newest; /* in the signers' files, where it would otherwise refuse older ones */
     struct cluster cluster;
     struct policy_terms terms;
     struct identity issuer; /* written to --out, if that is given */

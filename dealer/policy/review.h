@@ -23,8 +23,8 @@ MUST_USE bool review_entry(struct roster_edit *edit, const struct entry *entry,
 MUST_USE bool review_policy(const struct cluster *cluster, const struct proposal *proposal,
                             struct error *err);
 /*
- * Compares the manifest and the roster with what the nodes report. `ending` gets the number of
- * later entries that it lacks, and that will end because their signer leaves.
+ * Compares the manifest and the roster with what the nodes report. `ending` gets a line for each
+ * later key or client that it lacks, and that will end because its signer leaves.
  */
 MUST_USE bool review_manifest(struct cluster *cluster, const struct proposal *proposal,
-                              size_t *ending, struct error *err);
+                              struct buffer *ending, struct error *err);

@@ -3,7 +3,9 @@
 #include "dealer/policy/sealing.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define DISTRUST "; do not sign it, and ask its proposer"
 
@@ -103,9 +105,28 @@ bool review_policy(const struct cluster *cluster, const struct proposal *proposa
            check_sealed_keys(cluster, proposal, sample, err);
 }
 
+static void note_ending(const struct survey *survey, const struct entry *entry,
+                        struct buffer *lines)
+{
+    char line[3 * NAME_SIZE];
+    struct error ignored;
+    struct client_entry client;
+    const struct survey_item *key = survey_key_by_id(survey, &entry->key_id);
+    if (key != NULL && entry->kind == ENTRY_KEY)
+        (void)snprintf(line, sizeof(line), "  stops key %s\n", key->key.name);
+    else if (key != NULL && entry->kind == ENTRY_CLIENT &&
+             client_entry_decode(&client, entry, &ignored))
+        (void)snprintf(line, sizeof(line), "  stops client %s of key %s\n", client.name,
+                       key->key.name);
+    else
+        return;
+    put_bytes(lines, line, strlen(line));
+}
+
 /* What one signer made since need not be listed, or it could hold up its own removal. */
 static bool check_nothing_missing(const struct cluster *cluster, const struct proposal *proposal,
-                                  const struct table *reported, size_t *ending, struct error *err)
+                                  const struct table *reported, struct buffer *ending,
+                                  struct error *err)
 {
     const struct chain next = {.cluster = proposal->chain.cluster, .newest = proposal->policy};
     for (size_t i = 0; i < reported->count; i++) {
@@ -120,7 +141,8 @@ static bool check_nothing_missing(const struct cluster *cluster, const struct pr
                 "it is stale or incomplete: its manifest lacks a %s that the nodes have" REMAKE,
                 kind_name(row->entry));
         struct error ignored;
-        *ending += !entry_is_valid(row->entry, &next, &ignored);
+        if (!entry_is_valid(row->entry, &next, &ignored))
+            note_ending(&cluster->survey, row->entry, ending);
     }
     return true;
 }
@@ -160,13 +182,13 @@ static bool check_nothing_hidden(const struct cluster *cluster, const struct pro
     return true;
 }
 
-bool review_manifest(struct cluster *cluster, const struct proposal *proposal, size_t *ending,
-                     struct error *err)
+bool review_manifest(struct cluster *cluster, const struct proposal *proposal,
+                     struct buffer *ending, struct error *err)
 {
     if (!span_equal_var(proposal->policy->terms.roster, cluster->credentials.roster_entry->encoded))
         return FAIL(err, ERROR_CONFLICT, "it is stale: its roster is not the nodes'" REMAKE);
     struct table reported = {0};
-    *ending = 0;
+    buffer_free(ending);
     bool ok = policy_gather_entries(cluster, &reported, err) &&
               check_nothing_missing(cluster, proposal, &reported, ending, err) &&
               check_nothing_hidden(cluster, proposal, &reported, err);

@@ -77,6 +77,16 @@ static void print_kept_roster(struct span encoded)
     free(entry);
 }
 
+static bool is_signed_by_leaver(const struct policy *policy)
+{
+    for (size_t at = 0; at < signatures_count(policy->signatures); at++) {
+        struct id pin = signatures_pin(policy->signatures, at);
+        if (policy_find_admin(&policy->terms, &pin) == NULL)
+            return true;
+    }
+    return false;
+}
+
 void words_for_policy(const struct proposal *proposal)
 {
     const struct policy_terms *after = &proposal->policy->terms;
@@ -92,6 +102,9 @@ void words_for_policy(const struct proposal *proposal)
     print_setting("link keys", before.link_keys, after->link_keys);
     print_setting("backups", before.backups, after->backups);
     print_kept_roster(after->roster);
+    if (is_signed_by_leaver(proposal->policy))
+        puts("A leaving admin may have drawn its sealing key. Once it is applied, let an admin who "
+             "stays run 'hermes-dealer policy set' once more.");
     if (after->link_keys && !before.link_keys)
         output_note("warning: with link keys on, a node whose disk is wiped or restored is locked "
                     "out until 'hermes-dealer node replace'");

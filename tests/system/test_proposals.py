@@ -148,6 +148,7 @@ def test_the_first_admin_hands_over_and_an_incoming_admin_signs_last(cluster, ke
         f"adds admin ben, pin {ben.pin}",
         "from 1 to 2",
         "turns backups on",
+        "A leaving admin may have drawn its sealing key",
     ):
         assert words in told
     approve(cluster, proposal, by=ana.path)
@@ -190,15 +191,33 @@ def test_a_leaver_cannot_hold_up_its_removal_and_its_revocation_lasts(cluster, w
     assert_signs(cluster, www)
 
 
+def test_a_staying_admin_finishes_what_a_leaver_applied(cluster, www):
+    cluster.grant("spare")
+    ana, ben, cy = cluster.admins.values()
+    proposal = propose(cluster, "policy", "set", *listing(ana, ben), "--quorum", 1)
+    cluster.dealer("revoke", "www", "--client", "spare", identity=cy.path)
+    applied = cluster.dealer("approve", proposal, "--yes", identity=cy.path)
+    assert "let an admin who stays repeat" in applied.stderr
+    assert "late revocation" in approve(cluster, proposal)
+    assert "late revocation" not in approve(cluster, proposal)
+
+
 def test_issuers_come_and_go_by_proposal(cluster, www):
     issuer = cluster.lab.path("acme.pem")
     proposal = propose(cluster, "issuer", "add", "acme", "--prefix", "web-", "--out", issuer)
+    early_update = ("update", issuer, "--out", issuer, "--force")
+    assert_refused(cluster, early_update, None, "its proposal is not approved yet")
     assert "adds issuer acme, for up to 100 keys named web-*" in approve(cluster, proposal)
     cluster.update(issuer)
     early = generate(cluster, name="web-1", identity=issuer)
-    proposal = propose(cluster, "issuer", "remove", "acme")
+    removal = ("issuer", "remove", "acme")
+    ana = file_of(cluster, "ana")
+    assert_refused(cluster, (*removal, "--proposal", cluster.lab.path("p")), ana, "holds policy 1")
+    cluster.update(ana)
+    proposal = propose(cluster, *removal)
     late = generate(cluster, name="web-2", identity=issuer)
-    assert "omits 2 entries" in approve(cluster, proposal)
+    stopped = re.findall("stops (.*)", approve(cluster, proposal))
+    assert sorted(stopped) == ["client web-2 of key web-2", "key web-2"]
     assert_signs(cluster, www, early)
     wait.until(lambda: not signs(cluster, late), "the unlisted client to end")
 
