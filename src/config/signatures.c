@@ -31,10 +31,11 @@ struct span get_signatures(struct reader *in)
 }
 
 static void put_rows_on_one_side(struct buffer *out, struct span list, const struct id *pin,
-                                 int side)
+                                 bool above)
 {
     for (size_t at = 0; at < list.len; at += SIGNATURE_ROW_LEN) {
-        if (memcmp(list.data + at, pin->bytes, ID_LEN) * side > 0)
+        int order = memcmp(list.data + at, pin->bytes, ID_LEN);
+        if (above ? order > 0 : order < 0)
             put_bytes(out, list.data + at, SIGNATURE_ROW_LEN);
     }
 }
@@ -42,10 +43,10 @@ static void put_rows_on_one_side(struct buffer *out, struct span list, const str
 bool signatures_add(struct span list, const struct identity *signer, const struct id *hash,
                     struct buffer *out)
 {
-    put_rows_on_one_side(out, list, &signer->pin, -1);
+    put_rows_on_one_side(out, list, &signer->pin, false);
     put_id(out, &signer->pin);
     uint8_t *signature = buffer_extend(out, SIGNATURE_LEN);
     bool ok = signature != NULL && identity_sign(signer, hash, signature);
-    put_rows_on_one_side(out, list, &signer->pin, 1);
+    put_rows_on_one_side(out, list, &signer->pin, true);
     return ok && !out->failed;
 }

@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import shutil
 import stat
 
 import pytest
 from harness import admin, errors, keys, needs, released
 from harness.cluster import Cluster
 from harness.custody import assert_decrypts, assert_refused, assert_signs, generate, signs
+from harness.node import start_together
 from harness.process import run
 
 
@@ -288,3 +290,22 @@ def test_encrypted_role_files_stay_encrypted(cluster, key, lab):
     cluster.dealer("reshare", "--passin", "stdin", identity=ana.path, stdin=b"new\n")
     for path in both:
         assert re.findall("BEGIN (.*?)-", path.read_text()) == ["HERMES ENCRYPTED IDENTITY"]
+
+
+def test_a_file_from_another_fork_changes_nothing(lab, cluster, key):
+    """The nodes lose their disks after one policy, and the admin's old file then sets another."""
+    before = lab.file("admin.pem", cluster.admin.read_bytes())
+    cluster.dealer("policy", "set", "--backups", "on")
+    for node in cluster:
+        node.stop()
+        shutil.rmtree(node.state)
+    start_together(list(cluster))
+    cluster.dealer("policy", "set", "--backups", "off", identity=before)
+
+    stored = cluster.admin.read_bytes()
+    split = ("split", key.path, "--name", "www", "--threshold", 2, "--out", lab.path("www.key"))
+    for command in (split, ("policy", "set", "--link-keys", "on")):
+        assert "other policies" in cluster.dealer(*command, status=1).stderr
+    assert cluster.admin.read_bytes() == stored
+    assert cluster.policy()["version"] == 1
+    cluster.dealer(*split, identity=before)

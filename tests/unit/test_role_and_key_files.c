@@ -21,7 +21,7 @@ static struct key_file key_file_of(unsigned rights)
     struct key_file file = {
         .type = KEY_FILE_RSA,
         .credentials = credentials_of(ROLE_CLIENT, &admin),
-        .key = {id_of(1), 1, "www", &scheme_d_rsa, 2, BYTES("\1key"), BYTES("spki"), NO_BYTES},
+        .key = {id_of(1), 1, "www", &scheme_d_rsa, 2, BYTES("\1key"), .spki = BYTES("spki")},
         .client_name = "web",
         .rights = rights,
         .rejection_secret = id_of(7),
