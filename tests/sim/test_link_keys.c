@@ -414,6 +414,36 @@ TEST(distant_nodes_reshare_while_they_presign)
     assert_in_range(with, 0, 2 * without);
 }
 
+/* The mean over several moments after a reshare. The stock is empty, and the links are spent. */
+static millis time_distant_first_signatures(bool has_link_keys)
+{
+    struct combiner_options options = COMBINER_DEFAULTS;
+    millis total = 0;
+    options.timeout = A_LONG_WHILE;
+    for (millis moment = 0; moment < 12; moment++) {
+        struct error err;
+        struct sim *sim = open_with_link_keys(FAMILY_EC, 3, has_link_keys);
+        sim->network.latency = 150;
+        sim_run(sim, A_LONG_WHILE);
+        assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
+        sim_run(sim, 500 * moment);
+        struct sim_client *client = sim_client_new(sim, options);
+        millis before = sim->now;
+        assert_true(sim_client_signs(client, sim->keys[0], 1));
+        total += sim->now - before;
+        sim_client_free(client);
+        scene_close(sim);
+    }
+    return total / 12;
+}
+
+TEST(proofs_do_not_delay_the_first_signature_of_distant_nodes)
+{
+    millis without = time_distant_first_signatures(false);
+    assert_in_range(without, 0, 7000); /* a new link for each round would take 12 s */
+    assert_in_range(time_distant_first_signatures(true), 0, without + without / 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -431,6 +461,7 @@ int main(void)
         cmocka_unit_test(first_contact_needs_the_nodes_address),
         cmocka_unit_test(runs_of_other_keys_cannot_keep_a_renewed_link_in_use),
         cmocka_unit_test(distant_nodes_reshare_while_they_presign),
+        cmocka_unit_test(proofs_do_not_delay_the_first_signature_of_distant_nodes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -198,6 +198,7 @@ void mesh_flush(struct node *node, unsigned index)
     if (!gives_up && !is_refused && !may_carry(node, index, CARGO_PLAIN))
         return;
     bool was_being_renewed = is_being_renewed(node, peer);
+    bool was_new = !peer->carried_secrets && peer->current.opened_at >= peer->dialled_at;
     struct buffer waiting = peer->outbox;
     struct reader in = reader_of(buffer_span(&waiting));
     peer->outbox = (struct buffer){0};
@@ -216,8 +217,9 @@ void mesh_flush(struct node *node, unsigned index)
     if (gives_up) {
         node->mesh.unsent |= node_bit(index);
         node_wake_now(node);
-    } else if (was_being_renewed && !peer->awaits_renewal) {
-        peer->used_at = node->now; /* so that the pass's next keys can share the link */
+    } else if ((was_being_renewed && !peer->awaits_renewal) || (was_new && peer->carried_secrets)) {
+        /* To a distant peer, setting a link up can take all the time for which it is shared. */
+        peer->used_at = node->now;
     }
 }
 
