@@ -16,6 +16,10 @@ from rig.results import Outcome, Results
 FAILED, MISSED = 1, 3
 
 
+def experiment(name: str) -> str:
+    return "callers" if name == "clients" else name  # its name in version 0.1.0
+
+
 def factor(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"{text} is not a number above 0")
@@ -28,7 +32,7 @@ def parse_options() -> argparse.Namespace:
     for plan in (plans.QUICK, plans.SMOKE):
         modes.add_argument(f"--{plan.name}", dest="plan", action="store_const", const=plan)
     parser.add_argument("--longer", type=factor, default=1.0)
-    parser.add_argument("--only", action="append", choices=EXPERIMENTS, default=[])
+    parser.add_argument("--only", action="append", type=experiment, choices=EXPERIMENTS, default=[])
     parser.add_argument("--json", type=Path)
     parser.add_argument("--plots", type=Path)
     parser.add_argument("--from", dest="earlier", type=Path)

@@ -7,7 +7,7 @@ import shutil
 import stat
 
 import pytest
-from harness import admin, errors, keys, needs, released
+from harness import admin, errors, keys, needs, released, wait
 from harness.cluster import Cluster
 from harness.custody import assert_decrypts, assert_refused, assert_signs, generate, signs
 from harness.node import start_together
@@ -309,3 +309,35 @@ def test_a_file_from_another_fork_changes_nothing(lab, cluster, key):
     assert cluster.admin.read_bytes() == stored
     assert cluster.policy()["version"] == 1
     cluster.dealer(*split, identity=before)
+
+
+def test_a_node_on_another_fork_raises_the_alarm_and_is_cured_by_node_replace(lab, key):
+    cluster = Cluster(lab, 4).start()
+    key_file = cluster.split(key)
+    *others, forked = cluster
+    before = cluster.admin.read_bytes()
+    copies = {node: shutil.copytree(node.state, lab.path("state")) for node in others}
+    cluster.dealer("policy", "set", "--backups", "on")
+    for node in cluster:
+        node.stop()
+    for node, copy in copies.items():
+        node.state = copy
+    cluster.admin.write_bytes(before)
+    start_together(others)
+    cluster.dealer("policy", "set", "--backups", "off", "--unsafe")
+    cluster.update(cluster.cron)
+
+    def forks():
+        return [node["policy_forks"] for node in cluster.status()["nodes"][:3]]
+
+    assert forks() == [[], [], []]
+    forked.start()
+    wait.until(lambda: forks() == 3 * [["d"]], "the alarm")
+    cluster.status(status=1)
+
+    forked.stop()
+    successor = cluster.replace("d")
+    successor.state = forked.state
+    successor.start()
+    wait.until(lambda: cluster.dealer("status", status=None).status == 0, "a healthy cluster")
+    assert_signs(cluster, key_file)
