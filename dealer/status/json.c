@@ -2,6 +2,7 @@
 
 #include "base/secret/pages.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,6 +97,25 @@ static void report_alarms(struct report *report, unsigned index, json_t *row)
     (void)json_object_set_new(row, "policy_forks", name_list(roster, forks));
 }
 
+/* The dealer brings each node the policies that it lacks, and hangs up on one that refuses them. */
+static void report_policy(struct report *report, unsigned index, json_t *row)
+{
+    const struct cluster *cluster = report->cluster;
+    uint64_t pushed = cluster->exchange[index].pushed;
+    bool up = set_has(cluster_up(cluster), index);
+    bool refused = !up && pushed > 0 && !set_has(cluster->level, index) &&
+                   cluster->calls.node[index].why.code != ERROR_WRONG_PEER;
+    uint64_t version = refused ? pushed - 1 : cluster->survey.policy_version[index];
+    uint64_t newest = chain_version(&cluster->credentials.chain);
+    if ((up || refused) && version < newest)
+        note_problem(report, CONDITION_DEGRADED,
+                     "node %s has stored policy %" PRIu64 ", not %" PRIu64
+                     ", and so may obey a retired admin; mend it, or stop it",
+                     cluster_roster(cluster)->node[index].name, version, newest);
+    (void)json_object_set_new(row, "policy_version",
+                              up || refused ? json_integer((json_int_t)version) : json_null());
+}
+
 static json_t *report_node(struct report *report, unsigned index)
 {
     const struct cluster *cluster = report->cluster;
@@ -118,6 +138,7 @@ static json_t *report_node(struct report *report, unsigned index)
         "{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up", up, "error",
         error, "protection", up ? protection_name(cluster->survey.node[index].protection) : NULL,
         "suspect", accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
+    report_policy(report, index, row);
     report_alarms(report, index, row);
     histories_describe(report->histories, cluster_roster(cluster), index, row);
     return row;

@@ -1,11 +1,24 @@
 """With --state-key, a node's disk is worth nothing without that file."""
 
 import hashlib
+import io
 import random
 from contextlib import ExitStack
 
 import pytest
-from harness import errors, exposure, files, keys, leaks, needs, openssl, released, shares, wait
+from harness import (
+    errors,
+    exposure,
+    files,
+    keys,
+    leaks,
+    needs,
+    openssl,
+    released,
+    shares,
+    wait,
+    wire,
+)
 from harness.disk import Disk
 from harness.process import run
 
@@ -78,6 +91,42 @@ def test_sealing_leaves_no_8_bytes_of_a_share(lab, cluster, client):
     assert "the state directory is sealed" in node.log
     assert "run 'hermes-dealer reshare'" in node.log
     assert_kept_its_share(lab, cluster, client)
+
+
+def link_keys_of(node):
+    """Its private ones. The file has a header, and then each peer's keys and its own."""
+    contents = (node.state / "link-keys").read_bytes()[len(files.MAGIC) + 2 :]
+    pairs, seeds = io.BytesIO(wire.read_blob(io.BytesIO(contents))[32 + 8 + 8 :]), []
+    while pairs.read(32 + 8 + 32 + 8):
+        seeds += [pairs.read(32) for _ in range(1 + pairs.read(1)[0])]
+    return {seed.hex(): int.from_bytes(seed, "big") for seed in seeds}
+
+
+def test_link_keys_are_sealed_and_go_on_working(lab, cluster, client):
+    node, made = cluster["a"], key_file(lab)
+    cluster.dealer("policy", "set", "--link-keys", "on")
+    cluster.reshare()
+    node.stop()
+    clear = link_keys_of(node)
+    assert len(clear) >= 2
+    assert on_disk(node, clear) == set(clear)
+    with (node.state / "link-keys").open("rb") as blocks:
+        node.start("--state-key", made)
+        assert not any(blocks.read())
+    assert on_disk(node, clear) == set()
+    cluster.reshare()
+    shares.settle(cluster)
+    node.stop()
+    assert (node.state / "link-keys").read_bytes().startswith(SEALED)
+
+    swap(node.state / "link-keys", *node.files("share-*"))
+    refused(node, "--state-key", made, causes=["link-keys: .*altered or renamed"])
+    swap(node.state / "link-keys", *node.files("share-*"))
+    node.start("--state-key", made, "--unseal")
+    cluster.reshare()
+    assert [row["link_alarms"] for row in cluster.status()["nodes"]] == [[], [], []]
+    node.stop()
+    assert (node.state / "owner").read_bytes()[len(files.MAGIC) + 1] == 2  # for the policy
 
 
 def test_reshared_and_healed_shares_are_sealed_too(lab, cluster, client, state_key):
