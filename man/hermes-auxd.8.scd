@@ -64,6 +64,11 @@ _/etc/hermes/node.pem_
 _/etc/hermes/auxd.env_
 	Optional. Sets OPTIONS to further flags.
 
+_/etc/systemd/system/hermes-auxd.service.d/state-key.conf_
+	Optional. To take the state key from *systemd-creds*(1), its Service section
+	sets LoadCredentialEncrypted=state-key:_FILE_ and
+	Environment=HERMES_STATE_KEY_FILE=%d/state-key.
+
 _/var/lib/hermes_
 	The shares.
 

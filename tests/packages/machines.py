@@ -11,6 +11,7 @@ SOURCE = HERE.parents[1]
 BUILD = Path(os.environ.get("HERMES_BUILD", SOURCE / "build"))
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 ENVIRONMENT |= {"HOME": "/root", "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive"}
+ENVIRONMENT |= {"SYSTEMD_TPM2_DEVICE": "swtpm:path=/run/tpm/socket"}
 PATIENCE = 300
 
 
@@ -109,6 +110,16 @@ class Machine:
                 self.path(f"/machines/{other.name}").mkdir()
                 run("mount", "--rbind", other, self.path(f"/machines/{other.name}"))
         shutil.copy(HERE / "scp", self.path("/usr/local/bin"))
+
+    def give_tpm(self):
+        """An emulated one, with a seed of its own."""
+        shutil.copy(HERE / "systemd-creds", self.path("/usr/local/bin"))
+        self.sh("""
+            mkdir /run/tpm
+            swtpm socket --tpm2 --daemon --tpmstate dir=/run/tpm --log file=/run/tpm/log \
+                --server type=unixio,path=/run/tpm/socket --flags not-need-init,startup-clear \
+                --ctrl type=unixio,path=/run/tpm/socket.ctrl &>/run/tpm/output
+        """)
 
     def give_website(self):
         """An ordinary nginx site with an ordinary key, which this machine trusts."""

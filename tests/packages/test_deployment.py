@@ -1,4 +1,4 @@
-"""The commands of docs/deployment.md on five machines, and the life of the packages afterwards."""
+"""The commands of docs/deployment.md on six machines, and the life of the packages afterwards."""
 
 import json
 import re
@@ -13,7 +13,9 @@ STATUS = "hermes-dealer status --identity /etc/hermes/cron.pem"
 
 @pytest.fixture(scope="module")
 def site(network):
-    nodes = [Machine(network, name, f"192.0.2.{11 + i}") for i, name in enumerate("abc")]
+    nodes = [Machine(network, name, f"192.0.2.{11 + i}") for i, name in enumerate("abcd")]
+    for node in nodes:
+        node.give_tpm()
     web, admin = Machine(network, "web", "192.0.2.20"), Machine(network, "admin", "192.0.2.30")
     admin.reach(network)
     for name in ("provider", "auxd", "dealer"):
@@ -57,6 +59,39 @@ def test_nginx_serves_from_shares_with_the_key_and_the_checkout_gone(site):
         assert '"event":"adopt"' in node.path("/var/log/hermes/audit.log").read_text()
 
 
+def test_the_page_ends_with_a_quorum_link_keys_and_a_backup_that_opens(site):
+    admin = site.admin
+    policy = json.loads(admin.sh("hermes-dealer policy show --json --identity cluster/cron.pem"))
+    assert [each["name"] for each in policy["admins"]] == ["ana", "ben", "cy"]
+    assert (policy["quorum"], policy["link_keys"], policy["backups"]) == (2, True, True)
+    assert admin.sh("ls cluster") == "cron.pem\n"
+    assert not admin.path("www.pem").exists()
+    check = "hermes-dealer restore hermes.backup --check --identity ana.pem"
+    admin.sh(check, 1)
+    assert "www" in admin.sh(f"{check} --identity cy.pem")
+
+
+def test_shares_and_link_keys_are_sealed_with_a_key_from_the_nodes_own_tpm(site):
+    for node in site.nodes:
+        state = node.path("/var/lib/hermes")
+        files = [state / "link-keys", *state.glob("share-*")]
+        assert len(files) > 1
+        assert {file.read_bytes()[:7] for file in files} == {b"HERMES\x0a"}
+        assert "warning: the state key" not in node.path("/run/hermes-auxd.service.log").read_text()
+
+    node, other = site.nodes[:2]
+    shutil.copy(node.path("/etc/hermes/state-key.cred"), other.path("stolen.cred"))
+    decrypt = "systemd-creds decrypt --name=state-key {} - >/dev/null"
+    other.sh(decrypt.format("/etc/hermes/state-key.cred"))
+    other.sh(decrypt.format("stolen.cred"), 1)
+
+    drop_in = "/etc/systemd/system/hermes-auxd.service.d/state-key.conf"
+    node.sh(f"systemctl stop hermes-auxd; mv {drop_in} .")
+    assert "it is sealed" in node.sh("systemctl start hermes-auxd", 1)
+    node.sh(f"mv state-key.conf {drop_in}; systemctl start hermes-auxd")
+    wait_until_healthy(site)
+
+
 def test_nodes_run_as_their_user_in_their_own_sandbox(site):
     for node in site.nodes:
         status = node.sh("cat /proc/$(cat /run/hermes-auxd.service.pid)/status")
@@ -67,7 +102,7 @@ def test_nodes_run_as_their_user_in_their_own_sandbox(site):
 
 def test_the_units_filter_is_in_force(site):
     node = site.nodes[0]
-    node.sh("systemctl stop hermes-auxd; mkdir /etc/systemd/system/hermes-auxd.service.d")
+    node.sh("systemctl stop hermes-auxd")
     narrower = node.path("/etc/systemd/system/hermes-auxd.service.d/narrower.conf")
     narrower.write_text("[Service]\nSystemCallFilter=~memfd_secret\n")
     assert "wait status 31" in node.sh("ulimit -c 0; systemctl start hermes-auxd", 1)  # SIGSYS
@@ -81,7 +116,7 @@ def test_prometheus_scrapes_every_node_and_has_the_alerts(site):
         site.web.sh("systemctl is-active prometheus || ! cat /run/prometheus.service.log")
         return site.web.sh(f"curl -s 127.0.0.1:9090/api/v1/{what}", None)
 
-    until(lambda: ask("query?query=hermes_key_epoch").count('"key":"www"') == 3, "three scrapes")
+    until(lambda: ask("query?query=hermes_key_epoch").count('"key":"www"') == 4, "four scrapes")
     assert "HermesEpochStale" in ask("rules")
 
 
@@ -140,7 +175,7 @@ def test_systemd_accepts_the_units_and_rates_them_safe(site, unit):
 
 
 def test_upgrade_removal_and_purge_keep_the_shares(site):
-    node, _, third = site.nodes
+    node, _, *others = site.nodes
     wait_until_healthy(site)
     node.sh("""
         systemctl stop hermes-auxd
@@ -155,11 +190,13 @@ def test_upgrade_removal_and_purge_keep_the_shares(site):
     assert not node.path("/usr/bin/hermes-auxd").exists()
 
     # With one other node left, every handshake needs the share that was kept.
-    third.sh("systemctl stop hermes-auxd")
+    for other in others:
+        other.sh("systemctl stop hermes-auxd")
     site.web.fetch(status=35)
     node.sh("dpkg -i newer.deb; systemctl start hermes-auxd")
     until(lambda: site.web.fetch(status=None) == "Hello", "a handshake with the kept share")
-    third.sh("systemctl start hermes-auxd")
+    for other in others:
+        other.sh("systemctl start hermes-auxd")
 
 
 def test_an_upgrade_restarts_a_running_node_and_removal_stops_it(site):
