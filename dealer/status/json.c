@@ -250,7 +250,10 @@ json_t *status_report(const struct cluster *cluster, const struct histories *his
     struct report report = {cluster, histories, max_age, CONDITION_HEALTHY, json_array()};
     json_t *nodes = json_array();
     json_t *keys = json_array();
-    if (cluster_up(cluster) == 0)
+    if (cluster_up(cluster) == 0 && cluster_denying(cluster, cluster_roster(cluster)->nodes) != 0)
+        note_problem(&report, CONDITION_CRITICAL,
+                     "no node accepts this file, which was retired or replaced; use a current one");
+    else if (cluster_up(cluster) == 0)
         note_problem(&report, CONDITION_CRITICAL,
                      "no node answers; start hermes-auxd, or name a node with --node");
     FOR_EACH_NODE (i, cluster_roster(cluster)->nodes)

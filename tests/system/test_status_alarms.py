@@ -122,3 +122,11 @@ def test_an_issuer_sees_its_own_keys_only(lab, cluster, key):
     assert re.search(r"^acme-1 .* acme$", cluster.dealer("status").stdout, re.MULTILINE)
     report = json.loads(cluster.dealer("status", "--json", identity=issuer).stdout)
     assert [row["name"] for row in report["keys"]] == ["acme-1"]
+
+
+def test_a_retired_admin_is_not_told_to_start_the_nodes(cluster):
+    retired = cluster.admin
+    cluster.set_admins()
+    said = cluster.dealer("status", identity=retired, status=2)
+    assert "no node accepts this file" in said.stdout
+    assert "start hermes-auxd" not in said.stdout
