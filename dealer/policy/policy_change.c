@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define ACTION "a policy change"
 
@@ -230,11 +231,32 @@ static bool draft(struct policy_edit *edit, struct error *err)
     return proposal->policy != NULL;
 }
 
-bool policy_check_room(const struct chain *chain, const struct policy *next, struct error *err)
+/* Key ids follow from the name, so a node that lacks a key could not tell whose it is. */
+static bool keeps_prefixes(const struct policy_terms *earlier, const struct policy_terms *next,
+                           struct error *err)
+{
+    for (unsigned i = 0; i < earlier->issuer_count; i++) {
+        const struct policy_issuer *old = &earlier->issuers[i];
+        for (unsigned j = 0; j < next->issuer_count; j++) {
+            if (strcmp(old->name, next->issuers[j].name) == 0 &&
+                strcmp(old->prefix, next->issuers[j].prefix) != 0)
+                return FAIL(err, ERROR_CONFLICT,
+                            "an earlier issuer %s had the prefix %s; keep that prefix, or choose "
+                            "another name",
+                            old->name, old->prefix);
+        }
+    }
+    return true;
+}
+
+bool policy_check_history(const struct chain *chain, const struct policy *next, struct error *err)
 {
     size_t bytes = next->encoded.len + SIGNATURES_MAX * SIGNATURE_ROW_LEN;
-    for (const struct policy *policy = chain->newest; policy != NULL; policy = policy->older)
+    for (const struct policy *policy = chain->newest; policy != NULL; policy = policy->older) {
         bytes += sizeof(uint32_t) + policy->encoded.len;
+        if (!keeps_prefixes(&policy->terms, &next->terms, err))
+            return false;
+    }
     return bytes + sizeof(uint32_t) <= CHAIN_BYTES_MAX ||
            FAIL(err, ERROR_BUSY,
                 "a role file has room for %zu KiB of policies, and this cluster has used them; "
@@ -263,7 +285,7 @@ bool policy_edit_commit(struct policy_edit *edit, struct error *err)
     struct cluster *cluster = &edit->cluster;
     const struct chain *chain = &cluster->credentials.chain;
     struct proposal *proposal = &edit->proposal;
-    if (!draft(edit, err) || !policy_check_room(chain, proposal->policy, err) ||
+    if (!draft(edit, err) || !policy_check_history(chain, proposal->policy, err) ||
         !policy_sign(cluster, proposal, err))
         return false;
     if (!cluster->is_proposing && !chain_accepts(chain, proposal->policy, err)) {

@@ -27,9 +27,9 @@ MUST_USE bool policy_gather_entries(struct cluster *cluster, struct table *set, 
 /* Fails unless enough nodes are up for a policy change, and all of those can read one. */
 MUST_USE bool policy_check_nodes(struct cluster *cluster, const struct arguments *arguments,
                                  struct error *err);
-/* Fails if the chain would outgrow a role file. */
-MUST_USE bool policy_check_room(const struct chain *chain, const struct policy *next,
-                                struct error *err);
+/* Fails if the chain would outgrow a role file, or an issuer's name had another prefix. */
+MUST_USE bool policy_check_history(const struct chain *chain, const struct policy *next,
+                                   struct error *err);
 /* With each signer who is an admin of the policy or of its parent. */
 MUST_USE bool policy_sign(const struct cluster *cluster, struct proposal *proposal,
                           struct error *err);

@@ -100,7 +100,7 @@ bool review_policy(const struct cluster *cluster, const struct proposal *proposa
         return FAIL(err, ERROR_CONFLICT,
                     "it is stale: it does not follow the present policy, %" PRIu64 REMAKE,
                     chain_version(chain));
-    return check_signatures(proposal, err) && policy_check_room(chain, proposal->policy, err) &&
+    return check_signatures(proposal, err) && policy_check_history(chain, proposal->policy, err) &&
            check_roster(cluster, proposal, err) && check_listed(cluster, proposal, &sample, err) &&
            check_sealed_keys(cluster, proposal, sample, err);
 }

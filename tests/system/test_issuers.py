@@ -107,3 +107,11 @@ def test_a_new_file_of_the_same_name_takes_over_the_keys(cluster, acme):
     cluster.change_policy("issuer", "remove", "acme")
     successor = cluster.add_issuer("acme", "web-", "--passout", "pass:p")
     assert_signs(cluster, first, grant(cluster, successor, "web-1", "second", "--passin", "pass:p"))
+
+
+def test_an_old_issuers_name_keeps_its_prefix(cluster, acme):
+    cluster.change_policy("issuer", "remove", "acme")
+    again = ("issuer", "add", "acme", "--out", cluster.lab.path("again.pem"), "--prefix")
+    assert "had the prefix web-" in cluster.dealer(*again, "mail-", status=1).stderr
+    assert cluster.policy()["issuers"] == []
+    cluster.change_policy(*again, "web-")
