@@ -158,7 +158,14 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
     unsigned threshold = ledger_adopted(sim, &key->id)->record->epoch.threshold;
     bool is_current = (client->health.roster.nodes & sim->roster.nodes) != 0 &&
                       sim_client_key_file(client, key)->entry.threshold == threshold;
-    return is_current ? sim_client_signs(client, key, 3) : sim_signs(sim, key, ALL_NODES);
+    struct sim_client *fresh = is_current ? NULL : sim_client_new(sim, COMBINER_DEFAULTS);
+    client = is_current ? client : fresh;
+    /* The network stays slow, and filling an empty stock takes dozens of its delays. */
+    client->links.options.timeout = COMBINER_DEFAULTS.timeout + 50 * (millis)sim->network.jitter;
+    bool ok = sim_client_signs(client, key, 3);
+    if (fresh != NULL)
+        sim_client_free(fresh);
+    return ok;
 }
 
 /* Each of the other nodes refuses the client or is silent. */
