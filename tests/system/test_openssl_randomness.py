@@ -149,7 +149,7 @@ def test_nodes_and_dealer_need_no_generator_in_the_default_context(lab):
 
 def test_nodes_and_dealer_ignore_an_engine(lab):
     if not run("openssl", "version").stdout.startswith("OpenSSL 3."):
-        pytest.skip("only OpenSSL 3 has engines")
+        needs.unavailable("engines, which only OpenSSL 3 has")
     engine = f"dynamic_path = {build.FIXED_ENGINE}\ndefault_algorithms = RAND\n"
     env = configured(lab, f"engines = engines\n[engines]\nfixed = fixed\n[fixed]\n{engine}")
     assert run("openssl", "rand", 4, env={**build.host_environment(), **env}).output == b"\x5a" * 4

@@ -19,7 +19,7 @@ def missing(reason: str) -> NoReturn:
 
 
 def unavailable(what: str) -> NoReturn:
-    """The one skip that CI allows: for hardware, a kernel feature or the released commit."""
+    """The one skip that CI allows: for what the hardware, kernel, OpenSSL or checkout lacks."""
     pytest.skip(f"{EXCUSED}: {what}")
 
 
