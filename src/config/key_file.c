@@ -14,26 +14,11 @@
 static const struct {
     const char *oid;
     enum key_family family;
-    const char *variant; /* if set, only keys that OpenSSL calls this have the type */
 } types[] = {
-    [KEY_FILE_RSA] = {KEY_FILE_OID_RSA, FAMILY_RSA, NULL},
-    [KEY_FILE_EC] = {KEY_FILE_OID_EC, FAMILY_EC, NULL},
-    [KEY_FILE_RSA_PSS] = {KEY_FILE_OID_RSA_PSS, FAMILY_RSA, "RSA-PSS"},
+    [KEY_FILE_RSA] = {KEY_FILE_OID_RSA, FAMILY_RSA},
+    [KEY_FILE_EC] = {KEY_FILE_OID_EC, FAMILY_EC},
+    [KEY_FILE_RSA_PSS] = {KEY_FILE_OID_RSA_PSS, FAMILY_RSA},
 };
-
-enum key_file_type key_file_type_for(const struct key_entry *key)
-{
-    enum key_file_type found = KEY_FILE_FOREIGN;
-    EVP_PKEY *public_key = key_entry_to_openssl(key);
-    for (size_t type = KEY_FILE_FOREIGN + 1; type < COUNT_OF(types); type++) {
-        const char *variant = types[type].variant;
-        if (types[type].family == key->scheme->family &&
-            (variant == NULL || (public_key != NULL && EVP_PKEY_is_a(public_key, variant))))
-            found = (enum key_file_type)type;
-    }
-    EVP_PKEY_free(public_key);
-    return found;
-}
 
 static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)
 {

@@ -36,8 +36,6 @@ struct key_file {
     char known_addresses[NODE_SLOTS][KNOWN_ADDRESSES_SIZE];
 };
 
-/* The type that this key's files have. */
-enum key_file_type key_file_type_for(const struct key_entry *key);
 MUST_USE bool key_file_encode(const struct key_file *file, struct buffer *pem, struct error *err);
 /* The OID follows two SEQUENCE headers and a version, so it ends within this many bytes. */
 #define KEY_FILE_HEAD_LEN 48
