@@ -326,8 +326,7 @@ static void note_opening(struct connection *connection)
     connection->active_at = clock_monotonic();
     (void)check_pin(connection);
     struct link *link = connection->link;
-    connection->peer =
-        (struct link_peer){.pin = link->peer, .knows_policies = link->knows_policies};
+    connection->peer = (struct link_peer){.pin = link->peer, .speaks_v2 = link->speaks_v2};
     if (connection->role != ROLE_CLIENT && !link_export(link, &connection->peer.exporter)) {
         link_break(link, "out of memory");
         return;

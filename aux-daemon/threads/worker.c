@@ -36,7 +36,7 @@ static void serve(struct keyring *ring, const struct task_list *tasks)
         bool parsed = message_parse(buffer_span(&task->bytes), &request, &ignored);
         reader_require(&request.body, parsed);
         use_job_begin(&jobs[count], ring, &task->peer.pin, &request, NULL, now);
-        jobs[count++].predates_policies = !task->peer.knows_policies;
+        jobs[count++].speaks_v1 = !task->peer.speaks_v2;
     }
     use_job_compute(ring, jobs, count);
     count = 0;

@@ -28,7 +28,7 @@ void sync_greet(void *context, unsigned node)
 {
     struct cluster *cluster = context;
     cluster->exchange[node].pushed = 0;
-    if (!cluster->calls.node[node].link->knows_policies) {
+    if (!cluster->calls.node[node].link->speaks_v2) {
         offer_roster(cluster, node);
         return;
     }
@@ -104,13 +104,13 @@ static bool take_exchange(struct cluster *cluster, unsigned node, struct message
 static bool take_reply(void *context, unsigned node, struct message *reply, struct error *err)
 {
     struct cluster *cluster = context;
-    bool knows_policies = cluster->calls.node[node].link->knows_policies;
-    if (knows_policies && reply->type == MESSAGE_POLICY)
+    bool speaks_v2 = cluster->calls.node[node].link->speaks_v2;
+    if (speaks_v2 && reply->type == MESSAGE_POLICY)
         return take_exchange(cluster, node, reply, err);
-    if (knows_policies && reply->type == MESSAGE_PROPOSE)
+    if (speaks_v2 && reply->type == MESSAGE_PROPOSE)
         return message_done(reply, err);
     struct span roster = get_blob(&reply->body);
-    if (!knows_policies && cluster->credentials.chain.newest != NULL)
+    if (!speaks_v2 && cluster->credentials.chain.newest != NULL)
         return FAIL(err, ERROR_VERSION, "it runs a release that cannot read policies");
     return message_done(reply, err) && upgrade_roster(cluster, roster, err);
 }

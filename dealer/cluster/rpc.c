@@ -71,8 +71,7 @@ static millis keep_alive(struct calls *calls, node_set nodes)
         if (clock_monotonic() - callee->sent_at >= KEEP_ALIVE_PERIOD) {
             struct buffer body = {0};
             /* The roster may be invalid under a policy that the node has taken meanwhile. */
-            put_blob(&body,
-                     callee->link->knows_policies ? NO_BYTES : (*calls->roster_entry)->encoded);
+            put_blob(&body, callee->link->speaks_v2 ? NO_BYTES : (*calls->roster_entry)->encoded);
             send_request(callee, MESSAGE_ROSTER, KEEP_ALIVE_TAG, &body);
             buffer_free(&body);
             callee->keep_alives++;

@@ -70,7 +70,7 @@ bool policy_check_nodes(struct cluster *cluster, const struct arguments *argumen
 {
     node_set released = 0;
     FOR_EACH_NODE (i, cluster_up(cluster))
-        released |= cluster->calls.node[i].link->knows_policies ? 0 : node_bit(i);
+        released |= cluster->calls.node[i].link->speaks_v2 ? 0 : node_bit(i);
     if (released != 0)
         return FAIL(err, ERROR_VERSION,
                     "the release on node %s cannot read a policy; upgrade hermes-auxd there first",

@@ -95,7 +95,7 @@ static void pump(struct combiner_call *call, unsigned node, millis now)
     if (link->state != LINK_CONNECTING)
         core_connected(&call->links, node);
     if (!id_is_zero(&link->peer))
-        core_opened(&call->links, node, &link->peer, link->knows_policies);
+        core_opened(&call->links, node, &link->peer, link->speaks_v2);
     while (call->link[node] != NULL && link_next(link, &message))
         core_receive(&call->links, node, message, now);
 }

@@ -106,9 +106,9 @@ void core_connected(struct link_set *links, unsigned node)
         links->link[node].state = SHARED_LINK_HANDSHAKING;
 }
 
-void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool knows_policies)
+void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool speaks_v2)
 {
-    links->link[node].knows_policies = knows_policies;
+    links->link[node].speaks_v2 = speaks_v2;
     links->link[node].state = SHARED_LINK_OPEN;
     links->link[node].is_pinned = id_equal(pin, &links->roster.node[node].pin);
 }
@@ -145,8 +145,8 @@ static bool take_probe_reply(struct link_set *links, unsigned node, struct messa
                              struct error *err)
 {
     struct key_operation *op = NULL;
-    bool ok = links->link[node].knows_policies ? policy_sync_take(links, node, reply, err)
-                                               : take_roster(links, node, reply, err);
+    bool ok = links->link[node].speaks_v2 ? policy_sync_take(links, node, reply, err)
+                                          : take_roster(links, node, reply, err);
     /* If that roster changes this node's pin, follow_roster forgets the failure. */
     if (!links->link[node].is_pinned)
         return FAIL(err, ERROR_WRONG_PEER, "its key is not the one in the roster");

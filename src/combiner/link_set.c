@@ -77,9 +77,9 @@ void link_set_probe(struct link_set *links, unsigned node)
 {
     struct shared_link *link = &links->link[node];
     struct buffer out =
-        begin_request(links, node, link->knows_policies ? MESSAGE_POLICY : MESSAGE_ROSTER, NULL);
+        begin_request(links, node, link->speaks_v2 ? MESSAGE_POLICY : MESSAGE_ROSTER, NULL);
     link->probe_tag = links->last_tag;
-    if (link->knows_policies)
+    if (link->speaks_v2)
         link->asked_version = node_health_put_exchange(links->health, true, &out);
     else
         link->is_probe_empty = !node_health_put_roster(links->health, &out);

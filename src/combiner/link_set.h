@@ -48,7 +48,7 @@ struct shared_link {
     bool is_probe_empty; /* it had no roster that the node could read, so a refusal will do */
 
     /* For policy_sync.h. */
-    bool knows_policies;
+    bool speaks_v2;
     bool may_have_roster;   /* a newer one, which only more policies can verify */
     uint32_t policy_tag;    /* 0 unless a request is out */
     uint64_t asked_version; /* this side's, when it last asked */

@@ -8,7 +8,7 @@
 void policy_sync_ask(struct link_set *links, unsigned node)
 {
     struct shared_link *link = &links->link[node];
-    if (!link->knows_policies || link->policy_tag != 0)
+    if (!link->speaks_v2 || link->policy_tag != 0)
         return;
     struct buffer out = {0};
     link->policy_tag = link_set_next_tag(links);

@@ -11,18 +11,17 @@
 
 #define READ_STEP 1024
 
-static struct link *link_new(SSL_CTX *tls, int fd)
+/* Owns `ssl`, even on failure. */
+static struct link *link_new(SSL *ssl, int fd)
 {
-    struct link *link = calloc(1, sizeof(*link));
-    if (link == NULL)
-        return NULL;
-    link->ssl = SSL_new(tls);
-    BIO *bio = link->ssl != NULL ? socket_bio(&link->socket) : NULL;
+    struct link *link = ssl != NULL ? calloc(1, sizeof(*link)) : NULL;
+    BIO *bio = link != NULL ? socket_bio(&link->socket) : NULL;
     if (bio == NULL) {
-        SSL_free(link->ssl);
+        SSL_free(ssl);
         free(link);
         return NULL;
     }
+    link->ssl = ssl;
     SSL_set_bio(link->ssl, bio, bio);
     link->socket.fd = fd;
     link->frame_max = FRAME_MAX_SMALL;
@@ -81,9 +80,9 @@ static void dial_next(struct link *link, int cause)
     break_with_errno(link, cause);
 }
 
-struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints)
+static struct link *dial(SSL *ssl, const struct endpoints *endpoints)
 {
-    struct link *link = link_new(tls, -1);
+    struct link *link = link_new(ssl, -1);
     if (link == NULL)
         return NULL;
     SSL_set_connect_state(link->ssl);
@@ -96,9 +95,19 @@ struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints)
     return link;
 }
 
+struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints)
+{
+    return dial(SSL_new(tls), endpoints);
+}
+
+struct link *link_dial_as(const struct identity *identity, const struct endpoints *endpoints)
+{
+    return dial(tls_client_new(identity), endpoints);
+}
+
 struct link *link_accept(SSL_CTX *tls, int fd)
 {
-    struct link *link = link_new(tls, fd);
+    struct link *link = link_new(SSL_new(tls), fd);
     if (link == NULL) {
         (void)close(fd);
         return NULL;
@@ -152,7 +161,7 @@ static void shake_hands(struct link *link)
         link->state = LINK_OPEN;
     else
         link_break(link, "the peer has no Ed25519 key");
-    link->knows_policies = link->state == LINK_OPEN && tls_knows_policies(link->ssl);
+    link->speaks_v2 = link->state == LINK_OPEN && tls_speaks_v2(link->ssl);
 }
 
 bool link_export(const struct link *link, struct id *exporter)

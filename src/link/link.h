@@ -22,7 +22,7 @@ enum link_state {
 struct link {
     enum link_state state;
     struct id peer;       /* the key that the peer proved; zero until the link opens */
-    bool knows_policies;  /* both ends do, by ALPN */
+    bool speaks_v2;       /* both ends offered hermes/2 by ALPN, as version 0.1.0 does not */
     char failure[120];    /* why it broke */
     size_t frame_max;     /* FRAME_MAX_SMALL unless the owner raises it */
     struct socket socket; /* the descriptor changes when dialling moves to the next address */
@@ -35,8 +35,9 @@ struct link {
     bool keeps_no_buffers;
 };
 
-/* Both give NULL only when memory runs out. Any other failure gives a broken link. */
+/* These give NULL only when memory runs out. Any other failure gives a broken link. */
 struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints);
+struct link *link_dial_as(const struct identity *identity, const struct endpoints *endpoints);
 /* Owns the descriptor, even on failure. */
 struct link *link_accept(SSL_CTX *tls, int fd);
 /* Closes without a TLS alert, so it is safe on a link inherited through fork. */

@@ -5,6 +5,7 @@
 #include <openssl/bio.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static BIO_METHOD *method;
@@ -47,6 +48,19 @@ int socket_connect_status(int fd)
     int status = 0;
     socklen_t len = sizeof(status);
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &status, &len) == 0 ? status : errno;
+}
+
+struct socket_mark socket_mark(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (struct socket_mark){status.st_dev, status.st_ino}
+                                   : (struct socket_mark){0};
+}
+
+bool socket_has_mark(int fd, const struct socket_mark *mark)
+{
+    struct socket_mark now = socket_mark(fd);
+    return now.inode != 0 && now.inode == mark->inode && now.device == mark->device;
 }
 
 /* Records why recv or send moved nothing. Returns true if trying again later can help. */

@@ -4,6 +4,13 @@
 #include "link/endpoints.h"
 
 #include <openssl/types.h>
+#include <sys/types.h>
+
+/* Tells a socket from whatever a host, having closed it, has opened under the same number. */
+struct socket_mark {
+    dev_t device;
+    ino_t inode;
+};
 
 struct socket {
     int fd;
@@ -21,5 +28,8 @@ int socket_connect(const union endpoint *endpoint);
 int socket_connect_status(int fd);
 /* No delay, and keep-alive probes, which hold NAT entries open and find dead peers. */
 void socket_tune(int fd);
+struct socket_mark socket_mark(int fd);
+/* Whether the descriptor is still the socket that was marked. It is async-signal-safe. */
+bool socket_has_mark(int fd, const struct socket_mark *mark);
 /* The BIO does not own the socket. */
 BIO *socket_bio(struct socket *socket);

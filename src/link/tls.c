@@ -4,6 +4,7 @@
 #include "link/narrow_context.h"
 
 #include <openssl/ssl.h>
+#include <stdatomic.h>
 
 #define CERTIFICATE_MAX 4096
 
@@ -48,7 +49,7 @@ static int choose_protocol(SSL *ssl, const uint8_t **chosen, uint8_t *len, const
                : SSL_TLSEXT_ERR_NOACK;
 }
 
-bool tls_knows_policies(const SSL *ssl)
+bool tls_speaks_v2(const SSL *ssl)
 {
     const uint8_t *chosen = NULL;
     unsigned len = 0;
@@ -79,20 +80,55 @@ static bool configure(SSL_CTX *tls)
            SSL_CTX_set1_client_sigalgs_list(tls, "ed25519");
 }
 
+static SSL_CTX *configured_context(void)
+{
+    OSSL_LIB_CTX *library = narrow_context();
+    SSL_CTX *tls = library != NULL ? SSL_CTX_new_ex(library, NULL, TLS_method()) : NULL;
+    if (tls != NULL && configure(tls))
+        return tls;
+    SSL_CTX_free(tls);
+    return NULL;
+}
+
 SSL_CTX *tls_context_new(const struct identity *identity, struct error *err)
 {
     EVP_PKEY *key = identity_key(identity);
     X509 *certificate = key != NULL ? self_signed(key) : NULL;
-    OSSL_LIB_CTX *library = narrow_context();
-    SSL_CTX *tls = library != NULL ? SSL_CTX_new_ex(library, NULL, TLS_method()) : NULL;
-    bool ok = certificate != NULL && tls != NULL && configure(tls) &&
-              SSL_CTX_use_certificate(tls, certificate) && SSL_CTX_use_PrivateKey(tls, key);
+    SSL_CTX *tls = configured_context();
+    bool ok = certificate != NULL && tls != NULL && SSL_CTX_use_certificate(tls, certificate) &&
+              SSL_CTX_use_PrivateKey(tls, key);
     X509_free(certificate);
     EVP_PKEY_free(key);
     if (ok)
         return tls;
     SSL_CTX_free(tls);
     (void)FAIL_OPENSSL(err, "set up TLS");
+    return NULL;
+}
+
+/* It holds no key. A failure to make it is not final, since memory may only have been short. */
+static SSL_CTX *shared_context(void)
+{
+    static SSL_CTX *_Atomic shared;
+    SSL_CTX *none = NULL;
+    SSL_CTX *made = shared == NULL ? configured_context() : NULL;
+    if (made != NULL && !atomic_compare_exchange_strong(&shared, &none, made))
+        SSL_CTX_free(made);
+    return shared;
+}
+
+SSL *tls_client_new(const struct identity *identity)
+{
+    EVP_PKEY *key = identity_key(identity);
+    X509 *certificate = key != NULL ? self_signed(key) : NULL;
+    SSL_CTX *tls = certificate != NULL ? shared_context() : NULL;
+    SSL *ssl = tls != NULL ? SSL_new(tls) : NULL;
+    bool ok = ssl != NULL && SSL_use_certificate(ssl, certificate) && SSL_use_PrivateKey(ssl, key);
+    X509_free(certificate);
+    EVP_PKEY_free(key);
+    if (ok)
+        return ssl;
+    SSL_free(ssl);
     return NULL;
 }
 

@@ -11,7 +11,7 @@ typedef uint64_t link_id;
 struct link_peer {
     struct id pin;
     struct id exporter; /* the same at both ends, and on no other link; zero for a client */
-    bool knows_policies;
+    bool speaks_v2;
 };
 
 enum log_level {

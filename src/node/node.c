@@ -182,7 +182,7 @@ static void receive_request(struct node *node, link_id link, const struct link_p
         .link = link,
         .pin = peer->pin,
         .exporter = peer->exporter,
-        .knows_policies = peer->knows_policies,
+        .speaks_v2 = peer->speaks_v2,
         .role = keyring_role(&node->ring, &peer->pin),
         .node = roster_find_pin(&node->ring.roster, &peer->pin),
     };

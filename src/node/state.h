@@ -304,7 +304,7 @@ struct inbound_request {
     link_id link;
     struct id pin;
     struct id exporter;
-    bool knows_policies;
+    bool speaks_v2;
     enum role role;
     unsigned node; /* the sender's index, if it is a node */
     struct message message;

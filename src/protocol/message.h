@@ -27,6 +27,7 @@ enum message_type {
     MESSAGE_QUORUM = 18,   /* admins give this link their rights */
     MESSAGE_LINK_KEY = 19, /* prove or renew a link key */
     MESSAGE_BACKUP = 20,   /* shares, encrypted for the admins */
+    MESSAGE_USE_AS = 21,   /* sign or decrypt, for a key file that shares the link */
     MESSAGE_TYPE_COUNT
 };
 

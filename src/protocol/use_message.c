@@ -90,6 +90,20 @@ void get_use_reply(struct reader *in, struct use_reply *reply)
         reply->answers[i].value = get_blob(in);
     }
     reply->held = get_blob(in);
+    reply->is_short = false;
     reply->redeemed = get_blob(in);
     get_ticket(in, &reply->ticket);
+}
+
+void put_use_reply_to(struct buffer *out, enum message_type type, const struct use_reply *reply)
+{
+    put_use_reply(out, reply);
+    if (type == MESSAGE_USE_AS)
+        put_u8(out, reply->is_short);
+}
+
+void get_use_reply_to(struct reader *in, enum message_type type, struct use_reply *reply)
+{
+    get_use_reply(in, reply);
+    reply->is_short = type == MESSAGE_USE_AS && get_bool(in);
 }

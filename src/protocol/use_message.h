@@ -1,12 +1,18 @@
-/* The bodies of MESSAGE_USE. See "Requests" and "Tickets" in docs/protocols.md. */
+/*
+ * The bodies of MESSAGE_USE. A MESSAGE_USE_AS has an attachment before the request, and one more
+ * byte after the reply. See "Requests" and "Tickets" in docs/protocols.md.
+ */
 #pragma once
 
 #include "crypto/request.h"
 #include "protocol/epoch.h"
+#include "protocol/message.h"
 
 /* The adopted epoch's and the newest one's. */
 #define ANSWERS_MAX 2
 #define TICKET_TAG_LEN 16
+/* A node that can presign holds a request for a ticket this long before it refuses it. */
+#define TICKET_WAIT 200
 
 /* Names one presignature. It is void if `signers` is empty. */
 struct ticket {
@@ -37,6 +43,7 @@ struct use_reply {
         struct span value;
     } answers[ANSWERS_MAX];
     struct span held; /* put_epoch for each epoch that the node holds, highest first */
+    bool is_short;    /* the T-RSA answers have the short form; only in a MESSAGE_USE_AS */
 
     /* ECDSA has these instead of answers. */
     struct span redeemed; /* r and s_i; empty if the presignature is gone */
@@ -47,3 +54,6 @@ void put_use_request(struct buffer *out, const struct use_request *use);
 void get_use_request(struct reader *in, struct use_request *use);
 void put_use_reply(struct buffer *out, const struct use_reply *reply);
 void get_use_reply(struct reader *in, struct use_reply *reply);
+/* For the reply to a request of either type. */
+void put_use_reply_to(struct buffer *out, enum message_type type, const struct use_reply *reply);
+void get_use_reply_to(struct reader *in, enum message_type type, struct use_reply *reply);

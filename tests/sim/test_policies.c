@@ -443,7 +443,7 @@ TEST(a_node_that_was_away_serves_no_client_that_was_revoked_under_a_newer_policy
     scene_close(sim);
 }
 
-static size_t roster_in_answer(struct sim *sim, bool predates_policies)
+static size_t roster_in_answer(struct sim *sim, bool speaks_v1)
 {
     static const uint8_t digest[16] = {1};
     const struct sim_key *key = sim->keys[0];
@@ -455,7 +455,7 @@ static size_t roster_in_answer(struct sim *sim, bool predates_policies)
     struct message message = {.type = MESSAGE_USE};
     struct use_reply reply;
     use_job_begin(&job, ring_of(sim, 1), &key->client, &message, &use, 0);
-    job.predates_policies = predates_policies;
+    job.speaks_v1 = speaks_v1;
     use_job_compute(ring_of(sim, 1), &job, 1);
     assert_int_equal(use_job_end(&job, ring_of(sim, 1), &bytes), USE_ANSWERED);
     assert_ok(message_parse(buffer_span(&bytes), &message, &err), &err);
@@ -473,7 +473,7 @@ static size_t roster_in_greeting(struct sim *sim, struct span offer)
     return get_blob(&reply.body).len;
 }
 
-TEST(a_peer_that_predates_policies_gets_no_roster_of_format_2)
+TEST(a_peer_that_speaks_v1_gets_no_roster_of_format_2)
 {
     struct sim *sim = scene_open(3, 2);
     struct buffer offer = {0};
@@ -511,7 +511,7 @@ int main(void)
         cmocka_unit_test(a_node_catches_up_on_three_policies_and_two_rosters),
         cmocka_unit_test(
             a_node_that_was_away_serves_no_client_that_was_revoked_under_a_newer_policy),
-        cmocka_unit_test(a_peer_that_predates_policies_gets_no_roster_of_format_2),
+        cmocka_unit_test(a_peer_that_speaks_v1_gets_no_roster_of_format_2),
     };
     return RUN_TESTS(tests);
 }

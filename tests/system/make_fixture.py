@@ -101,9 +101,9 @@ class Relay(wire.Listener):
     """Stands at a node's address in one namespace, and passes all on to that node in another."""
 
     def __init__(self, node, home, role_file):
-        super().__init__(node, node.identity, knows_policies=True)
+        super().__init__(node, node.identity, speaks_v2=True)
         with home.entered():
-            self._caller = node.lab.enter_context(wire.Caller(node, role_file, knows_policies=True))
+            self._caller = node.lab.enter_context(wire.Caller(node, role_file, speaks_v2=True))
         self.exchanges = []
         self.has_finished = False
 

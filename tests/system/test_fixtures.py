@@ -81,8 +81,8 @@ def lasting_part(reply):
 
 def test_a_node_gives_the_recorded_replies(stored):
     replayed = set()
-    for command, role_file, exchanges, knows_policies in stored.conversations():
-        with wire.Caller(stored["a"], stored.directory / role_file, knows_policies) as caller:
+    for command, role_file, exchanges, speaks_v2 in stored.conversations():
+        with wire.Caller(stored["a"], stored.directory / role_file, speaks_v2) as caller:
             for request, reply in exchanges:
                 assert lasting_part(caller.exchange(request)) == lasting_part(reply), command
                 replayed.add(wire.Type(wire.HEADER.unpack_from(request)[1]).name)

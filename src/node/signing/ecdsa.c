@@ -8,8 +8,6 @@
 
 #define WAITERS_MAX 4096
 #define WAITERS_PER_CLIENT_MAX 256
-/* A combiner's link carries one request at a time, so it is not held up for long. It asks again. */
-#define WAIT_MAX 200
 
 static void issue(struct use_job *job, struct node_key *key)
 {
@@ -83,7 +81,7 @@ static bool defer(struct node *node, struct inbound_request *call, struct use_re
                               .pin = call->pin,
                               .request = {.type = call->message.type, .tag = call->message.tag},
                               .use = *use,
-                              .until = node->now + WAIT_MAX};
+                              .until = node->now + TICKET_WAIT};
     TAILQ_INSERT_TAIL(&node->ticket_queue.waiters, waiter, in_line);
     node->ticket_queue.count++;
     call->unanswered = true;
@@ -105,7 +103,7 @@ static bool answer(struct node *node, struct waiter *waiter, struct buffer *repl
     if (is_last_try)
         waiter->use.avoid = 0;
     use_job_begin(&job, &node->ring, &waiter->pin, &waiter->request, &waiter->use, node->now);
-    job.predates_policies = true; /* if not, it gets the roster when it redeems the ticket */
+    job.speaks_v1 = true; /* if not, it gets the roster when it redeems the ticket */
     use_job_compute(&node->ring, &job, 1);
     if (job.is_deferred && is_last_try) {
         job.ok = false;

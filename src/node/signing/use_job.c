@@ -131,7 +131,7 @@ static bool put_answers(struct buffer *out, struct use_job *job)
         job->reply.answers[n].value = buffer_span(&job->values[n]);
         out->failed |= job->values[n].failed;
     }
-    if (!job->predates_policies || !job->is_roster_of_format_2)
+    if (!job->speaks_v1 || !job->is_roster_of_format_2)
         job->reply.newer_roster = buffer_span(&job->newer_roster);
     put_reply_header(out, &job->request);
     put_use_reply(out, &job->reply);

@@ -24,7 +24,7 @@ struct use_job {
     struct unused_tickets *unused;
     struct buffer newer_roster;
     bool is_roster_of_format_2;
-    bool predates_policies; /* the caller sets it after use_job_begin, if that is so of the peer */
+    bool speaks_v1; /* the caller sets it after use_job_begin, if that is so of the peer */
     bool ok;
     struct error err;
 

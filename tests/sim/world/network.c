@@ -211,7 +211,7 @@ static void give_message(struct sim_host *host, link_id link, const struct link_
 static void give_to_node(struct sim_host *host, const struct arrival *arrival, const struct id *pin)
 {
     struct sim *sim = host->sim;
-    const struct link_peer peer = {*pin, sim_exporter(arrival->link), .knows_policies = true};
+    const struct link_peer peer = {*pin, sim_exporter(arrival->link), .speaks_v2 = true};
     if (arrival->kind == ARRIVAL_OPENED)
         node_link_opened(host->node, arrival->link, &peer, sim_host_now(host));
     else if (arrival->kind == ARRIVAL_CLOSED)

@@ -24,7 +24,7 @@ class Conversation(NamedTuple):
     command: str
     role_file: str
     exchanges: list[tuple[bytes, bytes]]
-    knows_policies: bool = False
+    speaks_v2: bool = False
 
 
 def save_conversations(folder: Path, conversations: list[Conversation]) -> None:

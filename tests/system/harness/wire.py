@@ -40,7 +40,7 @@ Type = enum.IntEnum(
 Answers = dict[Type, Callable[[bytes], bytes]]
 
 
-def _tls_as(lab: Lab, role_file: Path, server: bool, knows_policies: bool) -> ssl.SSLContext:
+def _tls_as(lab: Lab, role_file: Path, server: bool, speaks_v2: bool) -> ssl.SSLContext:
     key = Ed25519PrivateKey.from_private_bytes(files.seed_of(role_file))
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
     date = datetime.datetime(2020, 1, 1, tzinfo=datetime.timezone.utc)
@@ -51,7 +51,7 @@ def _tls_as(lab: Lab, role_file: Path, server: bool, knows_policies: bool) -> ss
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
     context.load_cert_chain(lab.file("tls.pem", cert.public_bytes(pem) + secret))
-    if knows_policies:
+    if speaks_v2:
         context.set_alpn_protocols([PROTOCOL])
     return context
 
@@ -77,9 +77,9 @@ class Reply(NamedTuple):
 class Caller(ExitStack):
     """A link to a node, with the key of a role file or key file."""
 
-    def __init__(self, node: Node, role_file: Path, knows_policies: bool = False) -> None:
+    def __init__(self, node: Node, role_file: Path, speaks_v2: bool = False) -> None:
         super().__init__()
-        context = _tls_as(node.lab, role_file, server=False, knows_policies=knows_policies)
+        context = _tls_as(node.lab, role_file, server=False, speaks_v2=speaks_v2)
         plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.link = self.enter_context(context.wrap_socket(plain))
@@ -121,11 +121,11 @@ class Listener:
         node: Node,
         role_file: Path,
         answers: Optional[Answers] = None,
-        knows_policies: bool = False,
+        speaks_v2: bool = False,
     ) -> None:
         self.heard: list[Type] = []
         self._answers: Answers = {Type.ROSTER: lambda _: EMPTY_BLOB, **(answers or {})}
-        self._tls = _tls_as(node.lab, role_file, server=True, knows_policies=knows_policies)
+        self._tls = _tls_as(node.lab, role_file, server=True, speaks_v2=speaks_v2)
         self._socket = socket.create_server((ports.HOST, node.port))
 
     def __enter__(self) -> "Listener":
