@@ -25,6 +25,7 @@ find_package(OpenSSL 3.0 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmp)
+pkg_check_modules(CARES REQUIRED IMPORTED_TARGET libcares>=1.16)
 pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
@@ -78,7 +79,7 @@ hermes_layer(config src/config hermes_crypto)
 hermes_layer(protocol src/protocol hermes_config)
 hermes_layer(node src/node hermes_protocol)
 hermes_layer(survey src/survey hermes_protocol)
-hermes_layer(link src/link hermes_config OpenSSL::SSL)
+hermes_layer(link src/link hermes_config OpenSSL::SSL PkgConfig::CARES)
 hermes_layer(combiner src/combiner hermes_protocol hermes_link)
 
 hermes_layer(auxd aux-daemon hermes_node hermes_link PkgConfig::EVENT PkgConfig::JANSSON
@@ -90,6 +91,8 @@ hermes_layer(dealer dealer hermes_survey hermes_combiner PkgConfig::JANSSON m)
 
 add_executable(hermes-auxd aux-daemon/main.c)
 target_link_libraries(hermes-auxd PRIVATE hermes_auxd)
+# It calls nothing in c-ares, so this keeps that library out of the process that holds shares.
+target_link_options(hermes-auxd PRIVATE LINKER:--as-needed)
 add_executable(hermes-dealer dealer/main.c)
 target_link_libraries(hermes-dealer PRIVATE hermes_dealer)
 

@@ -22,13 +22,13 @@ void endpoint_format(const union endpoint *endpoint, char text[static ADDRESS_SI
     address_format(&address, text);
 }
 
-static void add_endpoint(struct endpoints *list, const struct addrinfo *found)
+void endpoints_add(struct endpoints *list, const struct sockaddr *address, socklen_t len)
 {
     union endpoint endpoint;
-    if (list->count == ENDPOINTS_MAX || found->ai_addrlen > sizeof(endpoint))
+    if (list->count == ENDPOINTS_MAX || len > sizeof(endpoint))
         return;
     memset(&endpoint, 0, sizeof(endpoint));
-    memcpy(&endpoint, found->ai_addr, found->ai_addrlen);
+    memcpy(&endpoint, address, len);
     for (unsigned i = 0; i < list->count; i++) {
         if (endpoint_equal(&list->at[i], &endpoint))
             return;
@@ -50,7 +50,7 @@ static bool look_up(const char *address, int flags, struct endpoints *list, stru
         return FAIL(err, ERROR_UNREACHABLE, "cannot resolve %s: %s", parsed.host,
                     gai_strerror(status));
     for (const struct addrinfo *each = found; each != NULL; each = each->ai_next)
-        add_endpoint(list, each);
+        endpoints_add(list, each->ai_addr, each->ai_addrlen);
     freeaddrinfo(found);
     return list->count > 0 || FAIL(err, ERROR_UNREACHABLE, "%s has no address", parsed.host);
 }

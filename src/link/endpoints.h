@@ -22,6 +22,8 @@ socklen_t endpoint_len(const union endpoint *endpoint);
 bool endpoint_equal(const union endpoint *a, const union endpoint *b);
 void endpoint_format(const union endpoint *endpoint, char text[static ADDRESS_SIZE]);
 
+/* Does nothing if the list is full or has the address. */
+void endpoints_add(struct endpoints *list, const struct sockaddr *address, socklen_t len);
 /* Blocks while it looks a name up. Leaves `out` as it was on failure. */
 MUST_USE bool endpoints_resolve(const char *address, struct endpoints *out, struct error *err);
 /* Never blocks: takes numeric addresses separated by spaces. False if there is none. */
