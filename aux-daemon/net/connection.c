@@ -1,6 +1,7 @@
 #include "aux-daemon/net/connection.h"
 
 #include "aux-daemon/log.h"
+#include "aux-daemon/net/attached.h"
 #include "aux-daemon/telemetry/events.h"
 #include "base/wipe.h"
 #include "protocol/message.h"
@@ -11,8 +12,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Past either of these the node stops reading from the link, and TCP holds the sender back. */
+/* Past any of these the node stops reading from the link, and TCP holds the sender back. */
 #define IN_FLIGHT_MAX 64
+/* More than a combiner has out on a link, so that every key file's requests reach the fair queue.
+ */
+#define SHARED_IN_FLIGHT_MAX 160
 #define UNSENT_MAX(link) ((link)->frame_max)
 /* Nothing holds back what a node sends on a link that it dialled, so past this it hangs up. */
 #define DIALLED_UNSENT_MAX (32 * FRAME_MAX)
@@ -27,6 +31,8 @@ static const struct timeval grace = {.tv_sec = 5};
  */
 #define IDLE_MAX 60000
 #define UNPINNED_MESSAGES_MAX 16
+/* A valid key file's first request may follow a whole pipeline of a revoked one's. */
+#define UNPINNED_SHARED_USES_MAX 256
 /* A handshake costs as much as a hundred requests, and anyone can start one. */
 #define HANDSHAKES_PER_TURN 4
 /* Messages that follow each other to one link share a TLS record, up to this size. */
@@ -43,7 +49,10 @@ struct connection {
     bool dialled;
     bool opened;
     struct link_peer peer;
-    enum role role; /* ROLE_UNKNOWN until its key matches a pin */
+    enum role role;   /* ROLE_UNKNOWN until its key matches a pin, or a valid key file attaches */
+    struct id holder; /* the pin that gives the link its role, and for which it is counted */
+    struct attached attached;
+    bool is_shared; /* a MESSAGE_USE_AS has come */
     struct link_slot link_slot;
 
     bool is_favoured;
@@ -53,6 +62,7 @@ struct connection {
     millis active_at; /* when a message last came or went */
     unsigned in_flight;
     unsigned unpinned_messages;
+    unsigned unpinned_shared_uses;
 };
 
 static void advance(struct connection *connection);
@@ -108,10 +118,17 @@ static void destroy(struct connection *connection, const char *why)
         event_free(connection->io);
     if (connection->timer != NULL)
         event_free(connection->timer);
+    attached_free(&connection->attached);
     link_free(connection->link);
     wipe_traffic_keys(connection);
     free(connection);
     ERR_clear_error();
+}
+
+static bool is_held_by_dialler(const struct connection *connection)
+{
+    return connection->role != ROLE_UNKNOWN &&
+           id_compare_var(&connection->holder, &connection->link->peer) == 0;
 }
 
 /* The peer gets a refusal of no type and no tag, if its socket has room for one. */
@@ -123,7 +140,7 @@ static void note_drop(const struct connection *connection, enum error_code code,
     put_refusal(&refusal, &(struct message){0}, &error);
     link_send_last(connection->link, &refusal);
     const struct id *pin = &connection->link->peer;
-    bool is_stranger = connection->role == ROLE_UNKNOWN;
+    bool is_stranger = !is_held_by_dialler(connection);
     log_set_peer(pin, is_stranger);
     log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
     log_set_peer(NULL, false);
@@ -132,19 +149,24 @@ static void note_drop(const struct connection *connection, enum error_code code,
                 connection->remote);
 }
 
-static void count_link(struct connection *connection)
+static bool place_link(struct connection *connection)
 {
     static const struct id strangers;
-    struct link_limits *link_limits = &connection->all->link_limits;
     bool known = connection->role != ROLE_UNKNOWN;
     size_t most = !known                            ? STRANGER_LINKS_MAX
                   : connection->role == ROLE_CLIENT ? LINKS_PER_CLIENT_MAX
                                                     : LINKS_PER_ROLE_MAX;
     connection->link_slot.owner = connection;
     /* Favoured links are counted apart, so that a thief with only a node's file displaces none. */
-    struct id party = known ? connection->link->peer : strangers;
+    struct id party = known ? connection->holder : strangers;
     party.bytes[0] ^= connection->is_favoured;
-    if (!link_limits_add(link_limits, &connection->link_slot, &party, most)) {
+    return link_limits_add(&connection->all->link_limits, &connection->link_slot, &party, most);
+}
+
+static void count_link(struct connection *connection)
+{
+    const struct link_limits *link_limits = &connection->all->link_limits;
+    if (!place_link(connection)) {
         link_break(connection->link, "out of memory");
         return;
     }
@@ -155,13 +177,28 @@ static void count_link(struct connection *connection)
     }
 }
 
-static enum role role_now(const struct connection *connection)
+static enum role role_now(const struct connection *connection, const struct id *pin)
 {
     struct keyring *ring = node_keyring(connection->all->threads->node);
     keyring_lock(ring);
-    enum role role = keyring_role(ring, &connection->link->peer);
+    enum role role = keyring_role(ring, pin);
     keyring_unlock(ring);
     return role;
+}
+
+static void give_role(struct connection *connection, enum role role, const struct id *holder)
+{
+    connection->role = role;
+    connection->holder = *holder;
+    /* The node is not told when a client's link closes, so it may bind no rights to one. */
+    if (role == ROLE_CLIENT)
+        connection->peer.exporter = (struct id){0};
+    else
+        connection->link->frame_max = FRAME_MAX;
+    if (carries_secrets(connection))
+        link_keep_no_buffers(connection->link);
+    if (!connection->dialled)
+        count_link(connection);
 }
 
 /* A pin may become known while the link is open, through a roster that the peer itself brings. */
@@ -169,16 +206,34 @@ static bool check_pin(struct connection *connection)
 {
     if (connection->role != ROLE_UNKNOWN || !connection->opened)
         return connection->role != ROLE_UNKNOWN;
-    connection->role = role_now(connection);
-    if (connection->role == ROLE_UNKNOWN)
+    enum role role = role_now(connection, &connection->link->peer);
+    if (role != ROLE_UNKNOWN)
+        give_role(connection, role, &connection->link->peer);
+    return role != ROLE_UNKNOWN;
+}
+
+/* A key file may have attached before this node had its entry. */
+static bool check_attached(struct connection *connection)
+{
+    const struct id *client = attached_find_client(&connection->attached);
+    if (client != NULL)
+        give_role(connection, ROLE_CLIENT, client);
+    return client != NULL;
+}
+
+/* When its holder is revoked, a link passes to any valid key file that uses it. */
+static bool keep_held(struct connection *connection)
+{
+    if (role_now(connection, &connection->holder) != ROLE_UNKNOWN)
+        return true;
+    const struct id *dialler = &connection->link->peer;
+    const struct id *heir = role_now(connection, dialler) == ROLE_CLIENT
+                                ? dialler
+                                : attached_find_client(&connection->attached);
+    if (heir == NULL || connection->role != ROLE_CLIENT)
         return false;
-    if (connection->role != ROLE_CLIENT)
-        connection->link->frame_max = FRAME_MAX;
-    if (carries_secrets(connection))
-        link_keep_no_buffers(connection->link);
-    if (!connection->dialled)
-        count_link(connection);
-    return true;
+    connection->holder = *heir;
+    return place_link(connection);
 }
 
 static bool is_idle(const struct connection *connection)
@@ -197,9 +252,12 @@ static void review_links(evutil_socket_t fd, short what, void *context)
         for (struct connection *each = LIST_FIRST(&all->buckets[i]), *next = NULL; each != NULL;
              each = next) {
             next = LIST_NEXT(each, in_bucket);
-            if (each->role == ROLE_UNKNOWN || each->in_flight > 0)
+            if (each->role == ROLE_UNKNOWN)
                 continue;
-            if (role_now(each) == ROLE_UNKNOWN)
+            attached_renew_allowance(&each->attached);
+            if (each->in_flight > 0)
+                continue;
+            if (!keep_held(each))
                 destroy(each, "it is no longer in the cluster");
             else if (is_idle(each))
                 destroy(each, "it was idle");
@@ -228,7 +286,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)what;
     bool was_kept_waiting = connection->kept_waiting;
     connection->kept_waiting = false;
-    if (!connection->closing && check_pin(connection))
+    if (!connection->closing && (check_pin(connection) || check_attached(connection)))
         return;
     if (connection->closing || !was_kept_waiting || ++connection->graces >= GRACES_MAX ||
         evtimer_add(connection->timer, &grace) != 0)
@@ -271,6 +329,8 @@ static struct connection *connection_new(struct connections *all, link_id id)
         return NULL;
     connection->all = all;
     connection->id = id;
+    connection->attached.ring = node_keyring(all->threads->node);
+    connection->attached.total = &all->attached_total;
     LIST_INSERT_HEAD(&all->buckets[id % CONNECTION_BUCKETS], connection, in_bucket);
     connection->io = event_new(all->base, -1, 0, on_io, connection);
     connection->timer = evtimer_new(all->base, on_timer, connection);
@@ -281,16 +341,77 @@ static struct connection *connection_new(struct connections *all, link_id id)
     return NULL;
 }
 
-static void hand_over(struct connection *connection, struct span bytes)
+/* Whose request a message is. */
+struct sender {
+    struct id pin;
+    enum role role;
+    bool is_shared_use;
+    bool is_unchecked; /* it names another pin, whose proof was not looked at */
+};
+
+static bool check_proof(struct connection *connection, const struct attachment *attachment,
+                        struct sender *sender)
+{
+    struct attached *attached = &connection->attached;
+    if (id_is_zero(&attached->exporter) && !link_export(connection->link, &attached->exporter)) {
+        link_break(connection->link, "out of memory");
+        return false;
+    }
+    enum attach_verdict verdict = attached_check(attached, attachment);
+    if (verdict == ATTACH_FALSE) {
+        link_break(connection->link, "a key file's proof is false or missing");
+        return false;
+    }
+    sender->is_unchecked = verdict == ATTACH_UNCHECKED;
+    if (sender->is_unchecked)
+        return true;
+    sender->pin = attachment->pin;
+    sender->role = verdict == ATTACH_CLIENT ? ROLE_CLIENT : ROLE_UNKNOWN;
+    if (verdict == ATTACH_CLIENT && connection->role == ROLE_UNKNOWN)
+        give_role(connection, ROLE_CLIENT, &attachment->pin);
+    return true;
+}
+
+/*
+ * False if it has broken the link. An attachment that is malformed, or on a link of another role,
+ * leaves the request with the link's own pin, and use_job_begin refuses it.
+ */
+static bool find_sender(struct connection *connection, struct span bytes, struct sender *sender)
+{
+    struct message message;
+    struct error ignored;
+    struct attachment attachment;
+    *sender = (struct sender){.pin = connection->peer.pin, .role = connection->role};
+    if (connection->role == ROLE_CLIENT && !is_held_by_dialler(connection) &&
+        role_now(connection, &sender->pin) != ROLE_CLIENT)
+        sender->role = ROLE_UNKNOWN;
+    if (connection->dialled || !message_parse(bytes, &message, &ignored) ||
+        message.type != MESSAGE_USE_AS || message.kind != KIND_REQUEST ||
+        (connection->role != ROLE_CLIENT && connection->role != ROLE_UNKNOWN))
+        return true;
+    connection->is_shared = sender->is_shared_use = true;
+    get_attachment(&message.body, &attachment);
+    return message.body.failed || id_compare_var(&attachment.pin, &sender->pin) == 0 ||
+           check_proof(connection, &attachment, sender);
+}
+
+static void hand_over(struct connection *connection, struct span bytes, const struct sender *sender)
 {
     struct task *task = task_new(TASK_MESSAGE, connection->id);
     task->peer = connection->peer;
+    task->peer.pin = sender->pin;
     memcpy(task->text, connection->remote, sizeof(task->text));
     put_span(&task->bytes, bytes);
     task->received_at = events_clock();
     connection->in_flight++;
     link_slot_note_activity(&connection->link_slot);
-    dispatch_task(&connection->all->dispatch, task, connection->role, connection->dialled);
+    if (!sender->is_unchecked) {
+        dispatch_task(&connection->all->dispatch, task, sender->role, connection->dialled);
+        return;
+    }
+    struct error why;
+    error_set(&why, ERROR_BUSY, "this link has named too many key files that are not valid here");
+    dispatch_refuse(&connection->all->dispatch, task, sender->role, &why);
 }
 
 /*
@@ -299,22 +420,35 @@ static void hand_over(struct connection *connection, struct span bytes)
  */
 static bool is_throttled(const struct connection *connection)
 {
+    unsigned most = connection->role == ROLE_UNKNOWN ? 1
+                    : connection->is_shared          ? SHARED_IN_FLIGHT_MAX
+                                                     : IN_FLIGHT_MAX;
     return connection->link->state == LINK_OPEN && !connection->closing &&
-           (connection->in_flight >= (connection->role != ROLE_UNKNOWN ? IN_FLIGHT_MAX : 1) ||
+           (connection->in_flight >= most ||
             (!connection->dialled && connection->link->out.len >= UNSENT_MAX(connection->link)));
+}
+
+static bool count_unpinned(struct connection *connection, const struct sender *sender)
+{
+    return sender->is_shared_use ? ++connection->unpinned_shared_uses <= UNPINNED_SHARED_USES_MAX
+                                 : ++connection->unpinned_messages <= UNPINNED_MESSAGES_MAX;
 }
 
 static void take_messages(struct connection *connection)
 {
     struct span bytes;
+    struct sender sender;
     (void)check_pin(connection); /* the last message may have earned it larger ones */
     while (!is_throttled(connection) && link_next(connection->link, &bytes)) {
-        if (!check_pin(connection) && ++connection->unpinned_messages > UNPINNED_MESSAGES_MAX) {
+        (void)check_pin(connection);
+        if (!find_sender(connection, bytes, &sender))
+            return;
+        if (connection->role == ROLE_UNKNOWN && !count_unpinned(connection, &sender)) {
             link_break(connection->link, "an unknown peer sent too many messages");
             return;
         }
         if (!connection->closing)
-            hand_over(connection, bytes);
+            hand_over(connection, bytes, &sender);
     }
 }
 

@@ -19,6 +19,7 @@ struct connections {
     struct threads *threads;
     struct dispatch dispatch;
     struct link_limits link_limits;
+    size_t attached_total;
     struct event *review;
     unsigned handshakes_left; /* in this turn of the loop */
     LIST_HEAD(, connection) buckets[CONNECTION_BUCKETS];

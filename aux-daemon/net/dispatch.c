@@ -2,7 +2,7 @@
 
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/events.h"
-#include "protocol/message.h"
+#include "protocol/use_message.h"
 
 /* Enough that a worker always finds a full batch waiting. */
 #define DEPTH_PER_WORKER 8
@@ -16,26 +16,35 @@ void dispatch_init(struct dispatch *dispatch, struct threads *threads)
     fair_queue_init(&dispatch->for_protocol, &threads->to_protocol, PROTOCOL_DEPTH);
 }
 
-static void refuse(struct dispatch *dispatch, struct task *task, const struct message *request,
-                   enum role role)
+void dispatch_refuse(struct dispatch *dispatch, struct task *task, enum role role,
+                     const struct error *why)
 {
     struct keyring *ring = node_keyring(dispatch->threads->node);
     struct buffer refusal = {0};
-    struct error why;
+    struct message request;
+    struct error malformed;
     char name[PEER_NAME_SIZE];
-    error_set(&why, ERROR_BUSY,
-              "more than %d requests of this peer are waiting, or %zu MiB of them",
-              QUEUED_PER_PEER_MAX, QUEUED_BYTES_PER_PEER_MAX >> 20);
-    log_refused_request(ring, &task->peer.pin, task->text, &why, name);
+    if (!message_parse(buffer_span(&task->bytes), &request, &malformed))
+        why = &malformed;
+    log_refused_request(ring, &task->peer.pin, task->text, why, name);
     events_note(&(struct node_event){EVENT_REFUSAL, .peer = name, .peer_pin = &task->peer.pin,
-                                     .from_stranger = role == ROLE_UNKNOWN, .error = &why},
+                                     .from_stranger = role == ROLE_UNKNOWN, .error = why},
                 task->text);
 
-    put_refusal(&refusal, request, &why);
+    put_refusal(&refusal, &request, why);
     buffer_free(&task->bytes);
     task->bytes = refusal;
     task->kind = TASK_HANDLED;
     queue_push(&dispatch->threads->to_network, task);
+}
+
+static void refuse_as_surplus(struct dispatch *dispatch, struct task *task, enum role role)
+{
+    struct error why;
+    error_set(&why, ERROR_BUSY,
+              "more than %d requests of this peer are waiting, or %zu MiB of them",
+              QUEUED_PER_PEER_MAX, QUEUED_BYTES_PER_PEER_MAX >> 20);
+    dispatch_refuse(dispatch, task, role, &why);
 }
 
 void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role, bool dialled)
@@ -44,14 +53,13 @@ void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role,
     struct message message;
     struct error ignored;
     bool is_use = message_parse(buffer_span(&task->bytes), &message, &ignored) &&
-                  message.type == MESSAGE_USE && message.kind == KIND_REQUEST && !dialled &&
-                  task->kind != TASK_DEFERRED;
+                  message_is_use(&message) && !dialled && task->kind != TASK_DEFERRED;
     task->kind = TASK_MESSAGE;
     if (!is_use && (dialled || role == ROLE_NODE || role == ROLE_ADMIN))
         queue_add(&dispatch->threads->to_protocol, task);
     else if (!fair_queue_push(is_use ? &dispatch->for_workers : &dispatch->for_protocol,
                               role != ROLE_UNKNOWN ? &task->peer.pin : &strangers, task))
-        refuse(dispatch, task, &message, role);
+        refuse_as_surplus(dispatch, task, role);
 }
 
 void dispatch_cancel(struct dispatch *dispatch, link_id link)

@@ -377,6 +377,11 @@ struct config_item *keyring_client(const struct keyring *ring, const struct id *
     return found;
 }
 
+bool keyring_names_pin(const struct keyring *ring, const struct id *pin)
+{
+    return table_find(&ring->items, pin) != NULL || table_find(&ring->pins, pin) != NULL;
+}
+
 bool keyring_is_tester(const struct keyring *ring, const struct id *pin)
 {
     for (size_t i = 0; i < QUORUM_LINKS_MAX; i++) {

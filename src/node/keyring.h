@@ -195,6 +195,8 @@ struct config_item *keyring_grant(const struct keyring *ring, const struct id *k
                                   const struct id *pin);
 /* A client entry of the pin that is not revoked and whose key exists, or NULL. */
 struct config_item *keyring_client(const struct keyring *ring, const struct id *pin);
+/* Whether an entry is about the pin, if only to revoke it. */
+bool keyring_names_pin(const struct keyring *ring, const struct id *pin);
 bool keyring_is_tester(const struct keyring *ring, const struct id *pin);
 /* An admin of the proposed policy. */
 bool keyring_is_incoming(const struct keyring *ring, const struct id *pin);

@@ -18,6 +18,7 @@
 
 #include <stdlib.h>
 
+#define USERS (AS_CLIENT | AS_ADMIN | AS_ISSUER | AS_TESTER)
 #define READERS (AS_CRON | AS_ADMIN | AS_INCOMING_ADMIN | AS_ISSUER)
 
 static const struct signer_ops *const signers[] = {
@@ -29,7 +30,8 @@ _Static_assert(COUNT_OF(signers) == FAMILY_COUNT, "every key type needs a signer
 static bool serve_deferred_use(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct use_request use;
-    get_use_request(&call->message.body, &use);
+    if (!use_job_parse(&call->message, &call->pin, &use, err))
+        return false;
     const struct signer_ops *signer = signers[operation_family(use.request.operation)];
     reader_require(&call->message.body, signer->defer != NULL);
     return signer->defer != NULL ? signer->defer(node, call, &use, err)
@@ -63,8 +65,7 @@ static const struct {
     bool is_notice; /* never answered, not even with a refusal */
 } requests[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_ROSTER] = {"offer a roster", AS_ANYONE, merge_serve_roster, false},
-    [MESSAGE_USE] = {"use a key", AS_CLIENT | AS_ADMIN | AS_ISSUER | AS_TESTER, serve_deferred_use,
-                     false},
+    [MESSAGE_USE] = {"use a key", USERS, serve_deferred_use, false},
     [MESSAGE_POLL] = {"poll", AS_NODE | READERS, gossip_serve_poll, false},
     [MESSAGE_FETCH] = {"fetch a record", AS_NODE | READERS, lifecycle_serve_fetch, false},
     [MESSAGE_HINT] = {"hint", AS_NODE, mesh_serve_hint, true},
@@ -83,6 +84,7 @@ static const struct {
     [MESSAGE_QUORUM] = {"show a quorum", AS_ADMIN, rights_serve_quorum, false},
     [MESSAGE_LINK_KEY] = {"prove a link key", AS_NODE, link_keys_serve, false},
     [MESSAGE_BACKUP] = {"make a backup", AS_CRON | AS_ADMIN, backup_serve, false},
+    [MESSAGE_USE_AS] = {"use a key", USERS, serve_deferred_use, false},
 };
 
 struct keyring *node_keyring(struct node *node)

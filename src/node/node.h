@@ -37,7 +37,7 @@ MUST_USE bool node_start(struct node *node, millis now, struct error *err);
 /* A dialled link has finished its handshake with this key. */
 void node_link_opened(struct node *node, link_id link, const struct link_peer *peer, millis now);
 void node_link_closed(struct node *node, link_id link, const char *why, millis now);
-/* Any message, but a MESSAGE_USE request only if use_job_end has deferred it. */
+/* Any message, but a request to use a key only if use_job_end has deferred it. */
 void node_receive(struct node *node, link_id link, const struct link_peer *peer, struct span bytes,
                   millis now);
 /* Call it after every batch of events, and at the time that it returns. */

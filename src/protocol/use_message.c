@@ -42,6 +42,12 @@ static const struct {
     [FAMILY_RSA] = {NULL, NULL}, [FAMILY_EC] = {put_ecdsa_fields, get_ecdsa_fields}};
 _Static_assert(COUNT_OF(family_fields) == FAMILY_COUNT, "every key type needs a row");
 
+bool message_is_use(const struct message *message)
+{
+    return message->kind == KIND_REQUEST &&
+           (message->type == MESSAGE_USE || message->type == MESSAGE_USE_AS);
+}
+
 void put_use_request(struct buffer *out, const struct use_request *use)
 {
     put_u64(out, use->roster_generation);

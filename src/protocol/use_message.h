@@ -33,6 +33,8 @@ struct use_request {
     struct ticket ticket;
     bool wants_ticket;
     node_set avoid; /* as signers of that ticket */
+
+    bool is_attached; /* not sent: a node sets it if the request came with a proof */
 };
 
 struct use_reply {
@@ -50,6 +52,8 @@ struct use_reply {
     struct ticket ticket;
 };
 
+/* Whether it is a request of either type. */
+bool message_is_use(const struct message *message);
 void put_use_request(struct buffer *out, const struct use_request *use);
 void get_use_request(struct reader *in, struct use_request *use);
 void put_use_reply(struct buffer *out, const struct use_reply *reply);

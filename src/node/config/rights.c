@@ -88,7 +88,7 @@ bool rights_serve_quorum(struct node *node, struct inbound_request *call, struct
     struct span signatures = get_signatures(&call->message.body);
     if (!message_done(&call->message, err))
         return false;
-    /* A link that began as a client's has no exporter, so its signatures would fit other links. */
+    /* The host gives no exporter for a client's link, so its signatures would fit other links. */
     if (id_is_zero(&call->exporter))
         return FAIL(err, ERROR_DENIED, "this link cannot be given a quorum's rights; dial again");
     if (!quorum_hash(chain_hash(&ring->chain), &call->exporter, &tester, &hash))

@@ -1,11 +1,20 @@
 #include "node/signing/use_job.h"
 
+#include "protocol/attachment.h"
+
 #include <stdio.h>
 
 static bool is_tombstone(const struct keyring *ring, const struct id *subject)
 {
     const struct config_item *item = table_find(&ring->items, subject);
     return item != NULL && item->entry->kind == ENTRY_TOMBSTONE;
+}
+
+/* The other roles have links with stricter rules, which a proof must not get around. */
+static bool may_attach(const struct keyring *ring, const struct id *peer)
+{
+    enum role role = keyring_role(ring, peer);
+    return role == ROLE_CLIENT || role == ROLE_UNKNOWN;
 }
 
 /* Gives the peer's client entry for the key, or NULL if it needs none. */
@@ -15,6 +24,8 @@ static bool authorise(const struct keyring *ring, const struct id *peer, const s
     const struct use_request *use = &job->use;
     if (!ring->ready)
         return FAIL(err, ERROR_STARTING, "it is starting and has not heard from its peers yet");
+    if (use->is_attached && !may_attach(ring, peer))
+        return FAIL(err, ERROR_DENIED, "only a key file may attach to a link");
     if (keyring_needs_no_grant(ring, &use->key_id, peer))
         return true;
     *grant = keyring_grant(ring, &use->key_id, peer);
@@ -92,18 +103,29 @@ static bool take(struct keyring *ring, const struct id *peer, struct use_job *jo
     return job->signer->take(job, key, err);
 }
 
+bool use_job_parse(struct message *request, const struct id *peer, struct use_request *use,
+                   struct error *err)
+{
+    struct attachment attachment = {.pin = *peer};
+    if (request->type == MESSAGE_USE_AS)
+        get_attachment(&request->body, &attachment);
+    get_use_request(&request->body, use);
+    use->is_attached = attachment.has_proof;
+    return message_done(request, err) &&
+           (id_compare_var(&attachment.pin, peer) == 0 ||
+            FAIL(err, ERROR_DENIED, "only a link that a key file has dialled may be shared"));
+}
+
 void use_job_begin(struct use_job *job, struct keyring *ring, const struct id *peer,
                    const struct message *request, const struct use_request *use, millis now)
 {
     *job = (struct use_job){.request = *request, .now = now};
     if (use != NULL)
         job->use = *use;
-    else
-        get_use_request(&job->request.body, &job->use);
+    bool is_parsed = use != NULL || use_job_parse(&job->request, peer, &job->use, &job->err);
     job->signer = ring->signers[operation_family(job->use.request.operation)];
     keyring_lock(ring);
-    job->ok =
-        (use != NULL || message_done(&job->request, &job->err)) && take(ring, peer, job, &job->err);
+    job->ok = is_parsed && take(ring, peer, job, &job->err);
     if (ring->observe != NULL)
         copy_names(ring, peer, &job->use.key_id, job);
     keyring_unlock(ring);
@@ -134,7 +156,7 @@ static bool put_answers(struct buffer *out, struct use_job *job)
     if (!job->speaks_v1 || !job->is_roster_of_format_2)
         job->reply.newer_roster = buffer_span(&job->newer_roster);
     put_reply_header(out, &job->request);
-    put_use_reply(out, &job->reply);
+    put_use_reply_to(out, job->request.type, &job->reply);
     return !out->failed || FAIL_MEMORY(&job->err);
 }
 

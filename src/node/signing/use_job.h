@@ -1,6 +1,6 @@
 /*
- * Answers MESSAGE_USE, on any number of threads. It never waits for an epoch change. See "Requests"
- * and "Tickets" in docs/protocols.md.
+ * Answers MESSAGE_USE and MESSAGE_USE_AS, on any number of threads. It never waits for an epoch
+ * change. See "Requests" and "Tickets" in docs/protocols.md.
  */
 #pragma once
 
@@ -49,6 +49,9 @@ struct use_job {
 extern const struct signer_ops rsa_signer;
 extern const struct signer_ops ecdsa_signer;
 
+/* It verifies no proof: the host does, and then gives the attached pin as `peer`. */
+MUST_USE bool use_job_parse(struct message *request, const struct id *peer, struct use_request *use,
+                            struct error *err);
 /*
  * Checks the request and takes what it needs from the keyring. `use` is the parsed body of the
  * request, or NULL if it is still to be parsed.

@@ -2,6 +2,7 @@
 
 #include "node/presign/stock.h"
 #include "node/runs/run.h"
+#include "protocol/attachment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +51,8 @@ void audit_answer(struct sim_host *host, struct span request, struct span reply)
     if (!message_parse(request, &asked, &err) || !message_parse(reply, &answered, &err) ||
         answered.kind != KIND_REPLY)
         return;
+    if (asked.type == MESSAGE_USE_AS)
+        get_attachment(&asked.body, &(struct attachment){0});
     get_use_request(&asked.body, &use);
     get_use_reply(&answered.body, &answer);
     if (answer.redeemed.len == 0)

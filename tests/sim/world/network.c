@@ -187,8 +187,7 @@ static void give_message(struct sim_host *host, link_id link, const struct link_
 {
     struct message message;
     struct error err;
-    if (!message_parse(bytes, &message, &err) || message.type != MESSAGE_USE ||
-        message.kind != KIND_REQUEST) {
+    if (!message_parse(bytes, &message, &err) || !message_is_use(&message)) {
         node_receive(host->node, link, peer, bytes, sim_host_now(host));
         return;
     }

@@ -39,6 +39,9 @@ def body(key_id: bytes, request: bytes = SIGN) -> bytes:
 
 
 def use(caller: wire.Caller, key_id: bytes, request: bytes) -> int:
+    return outcome(caller.call(wire.Type.USE, body(key_id, request)))
+
+
+def outcome(reply: wire.Reply) -> int:
     """DONE, or the code of the refusal."""
-    reply = caller.call(wire.Type.USE, body(key_id, request))
     return DONE if reply.granted else reply.body[0]

@@ -2,14 +2,16 @@
 
 import datetime
 import enum
+import hashlib
+import hmac
 import socket
 import ssl
 import struct
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Optional
+from typing import BinaryIO, NamedTuple, Optional, Union
 
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
@@ -35,7 +37,7 @@ EMPTY_BLOB = bytes(4)
 Type = enum.IntEnum(
     "Type",
     "ROSTER USE POLL FETCH HINT LOCK STORE DEAL HELLO RESHARE PERMIT RUN GENERATE HISTORY "
-    "POLICY PROPOSE MANIFEST QUORUM LINK_KEY BACKUP",
+    "POLICY PROPOSE MANIFEST QUORUM LINK_KEY BACKUP USE_AS",
 )
 Answers = dict[Type, Callable[[bytes], bytes]]
 
@@ -69,6 +71,13 @@ def frame(request: int, body: bytes, kind: int = KIND_REQUEST, tag: int = 0) -> 
     return blob(HEADER.pack(FORMAT, request, kind, tag) + body)
 
 
+def _expand(digest: str, secret: bytes, label: bytes, length: int) -> bytes:
+    """HKDF-Expand-Label of RFC 8446 with the hash of no context, for at most one block."""
+    label, context = b"tls13 " + label, hashlib.new(digest).digest()
+    info = struct.pack(">HB", length, len(label)) + label + bytes([len(context)]) + context
+    return hmac.digest(secret, info + b"\1", digest)[:length]
+
+
 class Reply(NamedTuple):
     granted: bool
     body: bytes
@@ -80,10 +89,14 @@ class Caller(ExitStack):
     def __init__(self, node: Node, role_file: Path, speaks_v2: bool = False) -> None:
         super().__init__()
         context = _tls_as(node.lab, role_file, server=False, speaks_v2=speaks_v2)
+        self._prepare(context, node)
         plain = socket.create_connection((ports.HOST, node.port), timeout=wait.PATIENCE)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.link = self.enter_context(context.wrap_socket(plain))
         self._stream = self.enter_context(self.link.makefile("rb"))
+
+    def _prepare(self, context: ssl.SSLContext, node: Node) -> None:
+        """For a subclass to change the TLS settings."""
 
     def send(self, request: Type, body: bytes) -> None:
         self.link.sendall(frame(request, body))
@@ -100,6 +113,54 @@ class Caller(ExitStack):
     def receive(self) -> Reply:
         reply = read_blob(self._stream)
         return Reply(HEADER.unpack_from(reply)[2] == KIND_REPLY, reply[HEADER.size :])
+
+
+class SharedLink(Caller):
+    """A link that other key files can attach to."""
+
+    def __init__(self, node: Node, role_file: Path) -> None:
+        super().__init__(node, role_file, speaks_v2=True)
+        (line,) = (line for line in self._secrets.read_text().splitlines() if "EXPORTER" in line)
+        secret = bytes.fromhex(line.split()[-1])
+        digest = f"sha{8 * len(secret)}"
+        derived = _expand(digest, secret, b"EXPERIMENTAL hermes link", len(secret))
+        self.exporter = _expand(digest, derived, b"exporter", 32)
+
+    def _prepare(self, context: ssl.SSLContext, node: Node) -> None:
+        """The ssl module has no exporter, but it logs the secret behind it."""
+        self._secrets = node.lab.path("tls-secrets")
+        context.keylog_filename = str(self._secrets)
+
+    def attachment(self, identity: Union[Path, bytes], proved: bool = True) -> bytes:
+        """For a role file, a key file or a seed."""
+        seed = identity if isinstance(identity, bytes) else files.seed_of(identity)
+        key = Ed25519PrivateKey.from_private_bytes(seed)
+        pin = key.public_key().public_bytes(
+            serialization.Encoding.Raw, serialization.PublicFormat.Raw
+        )
+        claim = hashlib.sha256(b"hermes attachment\0" + pin + self.exporter).digest()
+        return pin + (b"\1" + key.sign(claim) if proved else b"\0")
+
+    def pipeline(self, bodies: Sequence[bytes]) -> list[Reply]:
+        """Sends all of them as USE_AS at once. The replies are matched to them by their tags."""
+        self.link.sendall(
+            b"".join(frame(Type.USE_AS, body, tag=tag) for tag, body in enumerate(bodies))
+        )
+        replies = {}
+        for _ in bodies:
+            message = read_blob(self._stream)
+            _, request, kind, tag = HEADER.unpack_from(message)
+            assert request == Type.USE_AS, message
+            replies[tag] = Reply(kind == KIND_REPLY, message[HEADER.size :])
+        return [replies[tag] for tag in range(len(bodies))]
+
+    def last_words(self) -> bytes:
+        """Waits for the node to close the link, and returns what it sent until then."""
+        words = b""
+        with suppress(ConnectionError, ssl.SSLError):
+            while message := read_blob(self._stream):
+                words += message
+        return words
 
 
 def is_denied(node: Node, role_file: Path, request: Type) -> bool:
