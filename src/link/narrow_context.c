@@ -10,7 +10,9 @@
 #include "crypto/openssl_random.h"
 
 #include <openssl/core_dispatch.h>
+#include <openssl/core_names.h>
 #include <openssl/crypto.h>
+#include <openssl/params.h>
 #include <openssl/provider.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -75,11 +77,28 @@ static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int 
     return OSSL_PROVIDER_query_operation(whole, operation, no_cache);
 }
 
+struct listener {
+    OSSL_CALLBACK *take;
+    void *argument;
+};
+
+/* libssl would look for the key type of each other group, and build an error on finding none. */
+static int offer_group(const OSSL_PARAM group[], void *argument)
+{
+    const struct listener *listener = argument;
+    const OSSL_PARAM *key_type = OSSL_PARAM_locate_const(group, OSSL_CAPABILITY_TLS_GROUP_ALG);
+    const char *name = NULL;
+    if (OSSL_PARAM_get_utf8_string_ptr(key_type, &name) && !is_needed(name))
+        return 1;
+    return listener->take(group, listener->argument);
+}
+
 static int get_capabilities(void *provider, const char *capability, OSSL_CALLBACK *take,
                             void *argument)
 {
     (void)provider;
-    return OSSL_PROVIDER_get_capabilities(whole, capability, take, argument);
+    return OSSL_PROVIDER_get_capabilities(whole, capability, offer_group,
+                                          &(struct listener){take, argument});
 }
 
 static int start_provider(const OSSL_CORE_HANDLE *core, const OSSL_DISPATCH *in,

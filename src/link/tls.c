@@ -3,6 +3,7 @@
 #include "crypto/context.h"
 #include "link/narrow_context.h"
 
+#include <openssl/core_names.h>
 #include <openssl/ssl.h>
 #include <stdatomic.h>
 
@@ -11,24 +12,96 @@
 /* As ALPN lists them, each after its length. */
 static const uint8_t protocols[] = {8, 'h', 'e', 'r', 'm', 'e', 's', '/', '2'};
 
-/* TLS needs a certificate to carry the key. Nobody reads its name or dates. */
-static X509 *self_signed(EVP_PKEY *key)
+/* Unlike identity_key, it takes the public half from the pin, and so does no arithmetic. */
+static EVP_PKEY *key_pair(const struct identity *identity)
 {
-    X509 *certificate = X509_new_ex(crypto_context(), NULL);
+    OSSL_PARAM params[] = {
+        OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PRIV_KEY, (void *)identity->seed,
+                                          sizeof(identity->seed)),
+        OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, (void *)identity->pin.bytes,
+                                          ID_LEN),
+        OSSL_PARAM_END,
+    };
+    EVP_PKEY *key = NULL;
+    OSSL_LIB_CTX *library = narrow_context();
+    EVP_PKEY_CTX *importer =
+        library != NULL ? EVP_PKEY_CTX_new_from_name(library, "ED25519", NULL) : NULL;
+    if (importer != NULL && EVP_PKEY_fromdata_init(importer) == 1)
+        (void)EVP_PKEY_fromdata(importer, &key, EVP_PKEY_KEYPAIR, params);
+    EVP_PKEY_CTX_free(importer);
+    return key;
+}
+
+/* X509_set_pubkey would set up every encoder, and search the decoders of the host's context. */
+static bool set_pin(X509 *certificate, const struct id *pin)
+{
+    uint8_t *copy = OPENSSL_memdup(pin->bytes, ID_LEN);
+    if (copy != NULL &&
+        X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate), OBJ_nid2obj(NID_ED25519),
+                               V_ASN1_UNDEF, NULL, copy, ID_LEN))
+        return true;
+    OPENSSL_free(copy);
+    return false;
+}
+
+/* Only parsing turns the bytes from set_pin into a key that libssl can use. */
+static X509 *parsed_copy(const X509 *draft)
+{
+    uint8_t *der = NULL;
+    int len = i2d_X509(draft, &der);
+    const uint8_t *at = der;
+    X509 *copy = len > 0 ? X509_new_ex(narrow_context(), NULL) : NULL;
+    bool ok = copy != NULL && d2i_X509(&copy, &at, len) != NULL && X509_get0_pubkey(copy) != NULL;
+    OPENSSL_free(der);
+    if (ok)
+        return copy;
+    X509_free(copy);
+    return NULL;
+}
+
+/* TLS needs a certificate to carry the key. Nobody reads its name or dates. */
+static X509 *self_signed(EVP_PKEY *key, const struct id *pin)
+{
+    X509 *draft = X509_new_ex(narrow_context(), NULL);
     X509_NAME *name = X509_NAME_new();
-    bool ok = certificate != NULL && name != NULL &&
+    bool ok = draft != NULL && name != NULL &&
               X509_NAME_add_entry_by_NID(name, NID_commonName, MBSTRING_ASC,
                                          (const uint8_t *)"hermes", -1, -1, 0) &&
-              X509_set_subject_name(certificate, name) && X509_set_issuer_name(certificate, name) &&
-              ASN1_INTEGER_set(X509_get_serialNumber(certificate), 1) &&
-              ASN1_TIME_set_string(X509_getm_notBefore(certificate), "700101000000Z") &&
-              ASN1_TIME_set_string(X509_getm_notAfter(certificate), "99991231235959Z") &&
-              X509_set_pubkey(certificate, key) && X509_sign(certificate, key, NULL) > 0;
+              X509_set_subject_name(draft, name) && X509_set_issuer_name(draft, name) &&
+              ASN1_INTEGER_set(X509_get_serialNumber(draft), 1) &&
+              ASN1_TIME_set_string(X509_getm_notBefore(draft), "700101000000Z") &&
+              ASN1_TIME_set_string(X509_getm_notAfter(draft), "99991231235959Z") &&
+              set_pin(draft, pin) && X509_sign(draft, key, NULL) > 0;
+    X509 *certificate = ok ? parsed_copy(draft) : NULL;
     X509_NAME_free(name);
-    if (ok)
-        return certificate;
-    X509_free(certificate);
-    return NULL;
+    X509_free(draft);
+    return certificate;
+}
+
+static bool get_pin(const X509 *certificate, struct id *pin)
+{
+    const EVP_PKEY *key = certificate != NULL ? X509_get0_pubkey(certificate) : NULL;
+    size_t len = ID_LEN;
+    return key != NULL && EVP_PKEY_is_a(key, "ED25519") &&
+           EVP_PKEY_get_raw_public_key(key, pin->bytes, &len) == 1 && len == ID_LEN;
+}
+
+/*
+ * An identity dials several nodes in a row, so the latest certificate is kept. It holds no secret.
+ * A thread takes it out to use it: there is no lock, because a child could inherit one held.
+ */
+static bool use_certificate(SSL *ssl, EVP_PKEY *key, const struct id *pin)
+{
+    static X509 *_Atomic latest;
+    X509 *certificate = atomic_exchange(&latest, NULL);
+    struct id certified;
+    if (!get_pin(certificate, &certified) || !id_equal(&certified, pin)) {
+        X509_free(certificate);
+        certificate = self_signed(key, pin);
+    }
+    bool ok = certificate != NULL && SSL_use_certificate(ssl, certificate);
+    X509_free(atomic_exchange(&latest, certificate));
+    return ok;
 }
 
 static int accept_any_chain(X509_STORE_CTX *store, void *unused)
@@ -92,8 +165,8 @@ static SSL_CTX *configured_context(void)
 
 SSL_CTX *tls_context_new(const struct identity *identity, struct error *err)
 {
-    EVP_PKEY *key = identity_key(identity);
-    X509 *certificate = key != NULL ? self_signed(key) : NULL;
+    EVP_PKEY *key = key_pair(identity);
+    X509 *certificate = key != NULL ? self_signed(key, &identity->pin) : NULL;
     SSL_CTX *tls = configured_context();
     bool ok = certificate != NULL && tls != NULL && SSL_CTX_use_certificate(tls, certificate) &&
               SSL_CTX_use_PrivateKey(tls, key);
@@ -119,12 +192,11 @@ static SSL_CTX *shared_context(void)
 
 SSL *tls_client_new(const struct identity *identity)
 {
-    EVP_PKEY *key = identity_key(identity);
-    X509 *certificate = key != NULL ? self_signed(key) : NULL;
-    SSL_CTX *tls = certificate != NULL ? shared_context() : NULL;
+    EVP_PKEY *key = key_pair(identity);
+    SSL_CTX *tls = key != NULL ? shared_context() : NULL;
     SSL *ssl = tls != NULL ? SSL_new(tls) : NULL;
-    bool ok = ssl != NULL && SSL_use_certificate(ssl, certificate) && SSL_use_PrivateKey(ssl, key);
-    X509_free(certificate);
+    bool ok =
+        ssl != NULL && use_certificate(ssl, key, &identity->pin) && SSL_use_PrivateKey(ssl, key);
     EVP_PKEY_free(key);
     if (ok)
         return ssl;
@@ -134,9 +206,5 @@ SSL *tls_client_new(const struct identity *identity)
 
 bool tls_peer_pin(const SSL *ssl, struct id *pin)
 {
-    const X509 *certificate = SSL_get0_peer_certificate(ssl);
-    const EVP_PKEY *key = certificate != NULL ? X509_get0_pubkey(certificate) : NULL;
-    size_t len = ID_LEN;
-    return key != NULL && EVP_PKEY_is_a(key, "ED25519") &&
-           EVP_PKEY_get_raw_public_key(key, pin->bytes, &len) == 1 && len == ID_LEN;
+    return get_pin(SSL_get0_peer_certificate(ssl), pin);
 }
