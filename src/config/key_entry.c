@@ -1,8 +1,6 @@
 #include "config/key_entry.h"
 
-#include "crypto/context.h"
-
-#include <openssl/x509.h>
+#include "crypto/spki.h"
 
 void put_key_body(struct buffer *body, const struct key_entry *key)
 {
@@ -52,8 +50,7 @@ bool key_entry_same_key(const struct key_entry *a, const struct key_entry *b)
 
 EVP_PKEY *key_entry_to_openssl(const struct key_entry *key)
 {
-    const uint8_t *der = key->spki.data;
-    return d2i_PUBKEY_ex(NULL, &der, (long)key->spki.len, crypto_context(), NULL);
+    return spki_to_openssl(key->spki);
 }
 
 void put_client_body(struct buffer *body, const struct client_entry *client)
