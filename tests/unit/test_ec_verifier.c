@@ -66,8 +66,42 @@ TEST(good_signatures_pass_and_any_change_fails)
     test_key_free(&key);
 }
 
+#define VERIFIERS (VERIFIER_TABLES_MAX + 1)
+
+/* A refusal counts as a use, and this one costs no arithmetic. */
+static void use(struct ec_verifier *verifier, unsigned times)
+{
+    while (times-- > 0)
+        assert_false(passes(verifier, &(struct signed_digest){0}));
+}
+
+TEST(only_busy_keys_get_tables_and_only_so_many)
+{
+    struct test_key key = ec_key_generate(curve_of(CURVE_P256));
+    struct ec_verifier verifiers[VERIFIERS];
+    struct ec_verifier *last = &verifiers[VERIFIERS - 1];
+    for (size_t i = 0; i < VERIFIERS; i++)
+        assert_true(ec_verifier_init(&verifiers[i], &key.public_key));
+    for (size_t n = 0; n < (size_t)2 * VERIFIER_TABLE_AFTER * VERIFIERS; n++)
+        use(&verifiers[n % VERIFIERS], 1);
+    for (size_t i = 0; i < VERIFIERS; i++) {
+        assert_null(verifiers[i].table);
+        use(&verifiers[i], 2 * VERIFIER_TABLE_AFTER);
+        assert_int_equal(verifiers[i].table != NULL, i < VERIFIER_TABLES_MAX);
+    }
+    for (size_t i = 0; i < VERIFIER_TABLES_MAX; i++)
+        ec_verifier_free(&verifiers[i]);
+    use(last, VERIFIER_TABLE_AFTER);
+    assert_non_null(last->table);
+    ec_verifier_free(last);
+    test_key_free(&key);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(good_signatures_pass_and_any_change_fails)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(good_signatures_pass_and_any_change_fails),
+        cmocka_unit_test(only_busy_keys_get_tables_and_only_so_many),
+    };
     return RUN_TESTS(tests);
 }

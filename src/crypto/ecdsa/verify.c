@@ -4,22 +4,24 @@
 
 #include "crypto/ecdsa/verify.h"
 
-#include "crypto/context.h"
 #include "crypto/ecdsa/point.h"
-#include "crypto/key_family.h"
 
-#include <openssl/evp.h>
+/* Of the whole process. */
+static atomic_uint checks;
+static atomic_uint tables;
 
 bool ec_verifier_init(struct ec_verifier *verifier, const struct public_key *key)
 {
-    *verifier = (struct ec_verifier){.key = key, .openssl_key = key_family_ec.to_openssl(key)};
-    return verifier->openssl_key != NULL;
+    *verifier = (struct ec_verifier){.key = key, .run_began = checks};
+    return true;
 }
 
 void ec_verifier_free(struct ec_verifier *verifier)
 {
-    EVP_PKEY_free(verifier->openssl_key);
-    EC_GROUP_free(verifier->table);
+    EC_GROUP *table = atomic_exchange(&verifier->table, NULL);
+    if (table != NULL)
+        tables--;
+    EC_GROUP_free(table);
 }
 
 static EC_GROUP *make_table(const struct public_key *key)
@@ -99,17 +101,6 @@ static enum combined check_equation_var(const struct public_key *key, const EC_G
     return scalar_is_zero(curve, &x) ? COMBINED_OK : COMBINED_WRONG;
 }
 
-static bool verifies_by_openssl(EVP_PKEY *key, struct span digest, struct span der)
-{
-    static const uint8_t nothing[1];
-    EVP_PKEY_CTX *verifier = EVP_PKEY_CTX_new_from_pkey(crypto_context(), key, NULL);
-    bool ok = verifier != NULL && EVP_PKEY_verify_init(verifier) == 1 &&
-              EVP_PKEY_verify(verifier, der.data, der.len, digest.len > 0 ? digest.data : nothing,
-                              digest.len) == 1;
-    EVP_PKEY_CTX_free(verifier);
-    return ok;
-}
-
 static bool put_der(struct buffer *out, struct span r, struct span s)
 {
     ECDSA_SIG *pair = ECDSA_SIG_new();
@@ -128,21 +119,35 @@ static bool put_der(struct buffer *out, struct span r, struct span s)
     return ok;
 }
 
-/* EVP_PKEY_verify reports a failed allocation as a wrong signature, so its refusal is rechecked. */
+/* Counts a check. True if it ends a run in which this key had its share of all checks. */
+static bool proves_busy(struct ec_verifier *verifier)
+{
+    unsigned now = ++checks;
+    return verifier->table == NULL && ++verifier->uses % VERIFIER_TABLE_AFTER == 0 &&
+           now - atomic_exchange(&verifier->run_began, now) <=
+               VERIFIER_TABLE_AFTER * VERIFIER_TABLES_MAX;
+}
+
+static void add_table(struct ec_verifier *verifier)
+{
+    EC_GROUP *none = NULL;
+    EC_GROUP *table = ++tables <= VERIFIER_TABLES_MAX ? make_table(verifier->key) : NULL;
+    if (table != NULL && atomic_compare_exchange_strong(&verifier->table, &none, table))
+        return;
+    EC_GROUP_free(table);
+    tables--;
+}
+
+/* EVP_PKEY_verify would need a copy of the key, and calls a failed allocation a wrong signature. */
 enum combined ec_verify_var(struct ec_verifier *verifier, struct span digest, struct span r,
                             struct span s, struct buffer *der)
 {
-    const struct curve *curve = verifier->key->curve;
-    if (curve->id == CURVE_P256 && verifier->table == NULL &&
-        ++verifier->uses == VERIFIER_TABLE_AFTER)
-        verifier->table = make_table(verifier->key);
-    const EC_GROUP *table = verifier->table;
+    if (verifier->key->curve->id == CURVE_P256 && proves_busy(verifier))
+        add_table(verifier);
     struct buffer encoded = {0};
-    enum combined verdict = put_der(&encoded, r, s) ? COMBINED_OK : COMBINED_NO_MEMORY;
-    if (verdict == COMBINED_OK &&
-        (table != NULL ||
-         !verifies_by_openssl(verifier->openssl_key, digest, buffer_span(&encoded))))
-        verdict = check_equation_var(verifier->key, table, digest, r, s);
+    enum combined verdict = put_der(&encoded, r, s)
+                                ? check_equation_var(verifier->key, verifier->table, digest, r, s)
+                                : COMBINED_NO_MEMORY;
     if (verdict == COMBINED_OK)
         put_span(der, buffer_span(&encoded));
     buffer_free(&encoded);

@@ -10,11 +10,13 @@
 
 /* The table takes 150 KiB, and as long to make as this many checks. */
 #define VERIFIER_TABLE_AFTER 256
+/* In a process. A key gets one only if it has at least one in this many of all P-256 checks. */
+#define VERIFIER_TABLES_MAX 16
 
 struct ec_verifier {
     const struct public_key *key;
-    EVP_PKEY *openssl_key;
     atomic_uint uses;
+    atomic_uint run_began;     /* the process's count of checks, before the latest run of uses */
     _Atomic(EC_GROUP *) table; /* the curve, with the public key as its generator */
 };
 
