@@ -115,6 +115,7 @@ foreach(program hermes-auxd hermes-dealer)
     install(FILES completion/hermes.bash RENAME ${program}
             DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
+add_subdirectory(src/nginx)
 add_subdirectory(man)
 
 if(HERMES_TESTS)

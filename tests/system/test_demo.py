@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import build, needs
+from harness.nginx import MODULE
 from harness.process import run
 
 PAGE = "Hello over TLSv1."
@@ -38,6 +39,10 @@ def processes_in(folder):
     return [process for process in Path("/proc").glob("[0-9]*") if names_folder(process)]
 
 
+def nginx_in(folder):
+    return [each for each in processes_in(folder) if (each / "comm").read_text() == "nginx\n"]
+
+
 def assert_nothing_is_left(scratch):
     assert not list(scratch.iterdir())
     assert not processes_in(scratch)
@@ -56,6 +61,7 @@ def test_it_serves_with_every_node_and_with_one_down_and_cleans_up(scratch, argu
     assert f"({mode}, threshold 2)" in before
     assert PAGE in before.split("Reshared key www: epoch 2")[1]
     assert PAGE in after
+    assert ("With ngx_hermes_module.so" in before) == MODULE.exists()
     assert_nothing_is_left(scratch)
 
 
@@ -65,6 +71,8 @@ def test_keep_leaves_it_running_and_its_suggestions_work(scratch):
     assert len(processes_in(scratch)) >= 4
     assert list(scratch.glob("*/www.key"))
     assert not list(scratch.glob("*/www.pem"))
+    maps = "".join((process / "maps").read_text() for process in nginx_in(scratch))
+    assert (MODULE.name in maps) == MODULE.exists()
     assert PAGE in run(*fetch).stdout
     assert "www" in run(*status).stdout
     run(*logs)

@@ -3,13 +3,16 @@
 import ssl
 from pathlib import Path
 
-from . import needs, ports, tls, wait
+from . import build, needs, ports, tls, wait
 from .keys import Key
 from .process import Environment, Result, run
 from .server import Server
 
+MODULE = build.BUILD / "ngx_hermes_module.so"
+
 # Started by root, the workers run as nobody.
 CONFIGURATION = """
+{modules}
 daemon off;
 env OPENSSL_CONF;
 worker_processes {workers};
@@ -39,9 +42,20 @@ SITE = """
 """
 
 
+def load_module() -> str:
+    """The line that loads this build's module."""
+    if not MODULE.exists():
+        needs.missing(f"{MODULE} is not built; scripts/test installs nginx-dev for it")
+    return f'load_module "{MODULE}";'
+
+
 class Nginx(Server):
     NAME = WORKER = "nginx"
     READY = RELOADED = "start worker processes"
+
+    @property
+    def modules(self) -> str:
+        return ""
 
     def configure(self, key_file: Path) -> None:
         sites = "".join(
@@ -53,7 +67,9 @@ class Nginx(Server):
             )
             for name, key in {"localhost": Key(key_file, self.cert), **self.sites}.items()
         )
-        self.configuration.write_text(CONFIGURATION.format(workers=self.worker_count, sites=sites))
+        self.configuration.write_text(
+            CONFIGURATION.format(modules=self.modules, workers=self.worker_count, sites=sites)
+        )
 
     @property
     def command(self) -> list[object]:
@@ -78,3 +94,9 @@ class Nginx(Server):
             return not unseen
 
         wait.until(all_seen, "a handshake with every worker")
+
+
+class NginxWithModule(Nginx):
+    @property
+    def modules(self) -> str:
+        return load_module()
