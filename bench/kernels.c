@@ -56,8 +56,9 @@ static unsigned as_a_node(const struct problem *problem, struct buffer *answer)
     struct partial partials[MODEXP_LANES];
     struct buffer others = {0};
     for (unsigned i = 0; i < MODEXP_LANES; i++)
-        partials[i] = (struct partial){problem->key, buffer_span(&problem->share),
-                                       buffer_span(&problem->base), i == 0 ? answer : &others};
+        partials[i] =
+            (struct partial){problem->key, buffer_span(&problem->share),
+                             buffer_span(&problem->base), i == 0 ? answer : &others, false};
     rsa_raise_all(partials, MODEXP_LANES);
     buffer_free(&others);
     return MODEXP_LANES;

@@ -14,9 +14,10 @@ struct answer_group {
     node_set listed_by;
     node_set asked;
     node_set answered;
-    node_set searched; /* every set of these answers has been tried */
-    node_set partners; /* the last subset of them that was tried with `newcomer` */
-    node_set newcomer; /* one more answer, or none */
+    node_set short_ones; /* their answers have the short form */
+    node_set searched;   /* every set of these answers has been tried */
+    node_set partners;   /* the last subset of them that was tried with `newcomer` */
+    node_set newcomer;   /* one more answer, or none */
     struct buffer values[NODE_SLOTS];
 };
 
@@ -49,8 +50,8 @@ static bool combines(struct rsa_answers *answers, const struct answer_group *gro
     struct span values[NODE_SLOTS] = {0};
     FOR_EACH_NODE (i, set)
         values[i] = buffer_span(&group->values[i]);
-    enum combined combined =
-        group->epoch.scheme->combine_var(answers->key, answers->x, set, values, result);
+    enum combined combined = group->epoch.scheme->combine_var(answers->key, answers->x, set,
+                                                              group->short_ones, values, result);
     if (combined == COMBINED_NO_MEMORY) {
         answers->out_of_memory = true;
         buffer_free(result); /* a failed write would fail every later set too */
@@ -121,6 +122,7 @@ bool rsa_answers_add(struct rsa_answers *answers, unsigned node, const struct us
             continue;
         put_span(&group->values[node], reply->answers[i].value);
         group->answered |= node_bit(node);
+        group->short_ones |= reply->is_short ? node_bit(node) : 0;
         if (group->values[node].failed)
             answers->out_of_memory = true;
         (void)rsa_answers_search(answers);

@@ -33,10 +33,12 @@ struct scheme {
 
     /*
      * From the answers of exactly `threshold` nodes, appends the e-th root of x if it verifies.
-     * NULL for ECDSA, whose answers go to ecdsa/sign.h.
+     * T-RSA takes the answers of `short_ones` to have the short form. NULL for ECDSA, whose answers
+     * go to ecdsa/sign.h.
      */
     enum combined (*combine_var)(const struct public_key *key, struct span x, node_set set,
-                                 const struct span answers[static NODE_SLOTS], struct buffer *root);
+                                 node_set short_ones, const struct span answers[static NODE_SLOTS],
+                                 struct buffer *root);
 };
 
 extern const struct scheme scheme_d_rsa;

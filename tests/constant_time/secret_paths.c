@@ -11,6 +11,7 @@
 #include "crypto/rsa/commit.h"
 #include "crypto/rsa/import.h"
 #include "crypto/rsa/partial.h"
+#include "crypto/rsa/short_form.h"
 #include "crypto/rsa/unpad.h"
 #include "crypto/share_ops.h"
 #include "support/test_batch.h"
@@ -123,7 +124,7 @@ static struct rsa_key *key_of_width(size_t width)
     return key;
 }
 
-static void raise_to_secret(size_t width, size_t share_len)
+static void raise_to_secret(size_t width, size_t share_len, bool is_short)
 {
     uint8_t share[RSA_MAX_BYTES];
     uint8_t x[RSA_MAX_BYTES];
@@ -135,7 +136,8 @@ static void raise_to_secret(size_t width, size_t share_len)
     memset(share, 0x6b, sizeof(share));
     classify(share, share_len);
     for (size_t i = 0; i < count; i++)
-        partials[i] = (struct partial){key, {share, share_len}, {x, key->len}, &answers[i]};
+        partials[i] =
+            (struct partial){key, {share, share_len}, {x, key->len}, &answers[i], is_short};
     rsa_raise_all(partials, count);
     for (size_t i = 0; i < count; i++) {
         assert_true(!answers[i].failed && answers[i].len == key->len);
@@ -148,19 +150,34 @@ TEST(rsa_partials_with_openssl)
 {
     kernel = MODEXP_NONE;
     for (size_t width = 2048; width <= 4096; width += 1024)
-        raise_to_secret(width, 128);
+        raise_to_secret(width, 128, width == 2048);
 }
 
-/* A longer exponent only repeats the same step. */
+/* A longer exponent only repeats the same step. The short form only changes the exponent. */
 TEST(rsa_partials_with_each_kernel)
 {
     if (modexp_first_kernel(2048) == MODEXP_NONE)
         skip();
     for (kernel = 0; kernel < MODEXP_NONE; kernel++) {
         for (size_t width = 2048; width <= 4096; width += 1024)
-            raise_to_secret(width, 16);
+            raise_to_secret(width, 16, width == 2048);
     }
     kernel = MODEXP_NONE;
+}
+
+TEST(the_exponent_of_the_short_form)
+{
+    uint8_t share[(2048 + 256) / 8];
+    struct bezout form;
+    struct buffer exponent = {0};
+    struct rsa_key *key = key_of_width(2048);
+    memset(share, 0x6b, sizeof(share));
+    classify(share, sizeof(share));
+    assert_true(short_form_of_var(key, &form));
+    put_short_exponent(&exponent, &form, SPAN_OF(share));
+    assert_int_equal(exponent.len, sizeof(share) + 2);
+    buffer_free(&exponent);
+    rsa_key_free(key);
 }
 
 TEST(a_commitment_with_a_kernel)
@@ -352,6 +369,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rsa_partials_with_openssl),
         cmocka_unit_test(rsa_partials_with_each_kernel),
+        cmocka_unit_test(the_exponent_of_the_short_form),
         cmocka_unit_test(a_commitment_with_a_kernel),
         cmocka_unit_test(rsa_deals_reshares_commitments_and_heals),
         cmocka_unit_test(the_rest_of_an_rsa_deal_with_three_primes),

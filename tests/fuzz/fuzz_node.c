@@ -9,6 +9,7 @@
 #include "world/forgery.h"
 #include "world/keygen.h"
 
+#include "protocol/attachment.h"
 #include "protocol/policy_message.h"
 
 #define MESSAGES_MAX 8
@@ -105,6 +106,25 @@ static bool record(struct sim *sim, struct sim_packet *packet)
     return true;
 }
 
+static void use_as(struct sim *sim, const struct sim_key *key, enum fuzz_key kind)
+{
+    static const uint8_t digest[32];
+    struct use_request use = {.key_id = key->id,
+                              .request = {.operation = OPERATION_SIGN_PKCS1,
+                                          .hash = HASH_SHA256,
+                                          .input = SPAN_OF(digest)}};
+    if (kind == KEY_EC)
+        use = (struct use_request){
+            .key_id = key->id, .request.operation = OPERATION_SIGN_ECDSA, .wants_ticket = true};
+    for (unsigned has_proof = 0; has_proof <= 1; has_proof++) {
+        struct buffer body = {0};
+        put_attachment(&body, &(struct attachment){.pin = key->client, .has_proof = has_proof});
+        put_use_request(&body, &use);
+        (void)sim_call(sim, &key->client, 1, MESSAGE_USE_AS, buffer_span(&body));
+        buffer_free(&body);
+    }
+}
+
 static void record_a_life(enum fuzz_key kind)
 {
     struct error err;
@@ -114,6 +134,7 @@ static void record_a_life(enum fuzz_key kind)
     sim->network.tamper = record;
     sim->network.tamper_context = &recording;
     (void)sim_signs(sim, key, node_bit(1) | node_bit(2));
+    use_as(sim, key, kind);
     recording.outsider = CRON;
     (void)sim_reshare(sim, key, 2, &err);
     (void)sim_reshare(sim, key, 1, &err);

@@ -1,4 +1,5 @@
 /* Combining tells wrong answers from a lack of memory, with an allocator that sets no errno. */
+#include "crypto/rsa/partial.h"
 #include "support/test_batch.h"
 #include "support/unit.h"
 
@@ -25,6 +26,7 @@ struct problem {
     const struct shared_key *shared;
     struct ec_verifier *verifier; /* for ECDSA */
     struct span input;
+    node_set short_ones;
     struct buffer answers[NODE_SLOTS];
 };
 
@@ -38,7 +40,8 @@ static enum combined combine(const struct problem *problem, node_set set)
         problem->verifier != NULL
             ? ecdsa_combine_var(problem->verifier, problem->input, set, answers, &out)
             : problem->shared->scheme->combine_var(&problem->shared->key->public_key,
-                                                   problem->input, set, answers, &out);
+                                                   problem->input, set, problem->short_ones,
+                                                   answers, &out);
     buffer_free(&out);
     return verdict;
 }
@@ -68,18 +71,19 @@ static void check_right_and_wrong(struct problem *problem, node_set set)
     free_each(problem->answers);
 }
 
-static void check_rsa(const struct scheme *scheme, unsigned threshold, node_set set)
+static void check_rsa(const struct scheme *scheme, unsigned threshold, node_set set,
+                      node_set short_ones)
 {
-    struct error err;
     struct buffer x = {0};
     struct test_key key = test_key_generate(SMALL_BITS, 2, 65537);
     struct shared_key shared = shared_key_deal(scheme, &key, THREE_NODES, threshold);
     put_random_residue(&x, &key);
-    struct problem problem = {.shared = &shared, .input = buffer_span(&x)};
+    struct problem problem = {
+        .shared = &shared, .input = buffer_span(&x), .short_ones = short_ones};
     FOR_EACH_NODE (i, set)
-        assert_ok(rsa_partial(key.public_key.rsa, buffer_span(&shared.shares[i]), problem.input,
-                              &problem.answers[i], &err),
-                  &err);
+        rsa_raise_all(&(struct partial){key.public_key.rsa, buffer_span(&shared.shares[i]),
+                                        problem.input, &problem.answers[i], set_has(short_ones, i)},
+                      1);
     check_right_and_wrong(&problem, set);
     buffer_free(&x);
     shared_key_free(&shared);
@@ -88,8 +92,11 @@ static void check_rsa(const struct scheme *scheme, unsigned threshold, node_set 
 
 TEST(rsa)
 {
-    check_rsa(&scheme_t_rsa, 2, TWO_NODES);
-    check_rsa(&scheme_d_rsa, 3, THREE_NODES);
+    const node_set apart = node_bit(1) | node_bit(3);
+    check_rsa(&scheme_t_rsa, 2, TWO_NODES, 0);
+    check_rsa(&scheme_t_rsa, 2, TWO_NODES, TWO_NODES);
+    check_rsa(&scheme_t_rsa, 2, apart, node_bit(1));
+    check_rsa(&scheme_d_rsa, 3, THREE_NODES, 0);
 }
 
 /* On P-256 the verifier makes its table along the way, so this reaches both of its methods. */

@@ -12,6 +12,8 @@ static struct {
     struct shared_key dealt[3];
     struct buffer x;
     struct rsa_answers answers;
+    node_set short_ones;
+    node_set misstating; /* they claim the other form */
 } trial;
 
 static int start_trial(void **state)
@@ -54,15 +56,19 @@ static void reply_as(unsigned node, struct epoch claimed, unsigned share, unsign
     struct error err;
     struct buffer value = {0};
     struct buffer held = {0};
-    assert_ok(rsa_partial(trial.key.public_key.rsa, buffer_span(&trial.dealt[share].shares[node]),
-                          trial.answers.x, &value, &err),
-              &err);
+    bool is_short = set_has(trial.short_ones, node);
+    rsa_raise_all(&(struct partial){trial.key.public_key.rsa,
+                                    buffer_span(&trial.dealt[share].shares[node]), trial.answers.x,
+                                    &value, is_short},
+                  1);
     for (unsigned number = highest; number >= claimed.number; number--) {
         struct epoch epoch = epoch_numbered(number);
         put_epoch(&held, &epoch);
     }
-    const struct use_reply reply = {
-        .answer_count = 1, .answers = {{claimed, buffer_span(&value)}}, .held = buffer_span(&held)};
+    const struct use_reply reply = {.answer_count = 1,
+                                    .answers = {{claimed, buffer_span(&value)}},
+                                    .held = buffer_span(&held),
+                                    .is_short = is_short != set_has(trial.misstating, node)};
     assert_ok(rsa_answers_add(&trial.answers, node, &reply, &err), &err);
     buffer_free(&value);
     buffer_free(&held);
@@ -97,6 +103,25 @@ TEST(two_liars_are_outlasted_and_named)
     rsa_answers_judge(&trial.answers, &right, &wrong);
     assert_int_equal(right, trial.answers.winning_set);
     assert_int_equal(wrong, node_bit(1) | node_bit(3));
+}
+
+TEST(liars_are_named_among_any_mix_of_forms)
+{
+    for (trial.short_ones = 0; trial.short_ones < 1 << NODES; trial.short_ones++) {
+        node_set right = 0;
+        node_set wrong = 0;
+        trial.misstating = node_bit(3);
+        reply_as(1, epoch_numbered(1), 2, 1);
+        for (unsigned node = 2; node <= NODES; node++)
+            answer(node, 1);
+        assert_result_from(2, 4, 5);
+        rsa_answers_judge(&trial.answers, &right, &wrong);
+        assert_int_equal(right, trial.answers.winning_set);
+        assert_int_equal(wrong, node_bit(1) | node_bit(3));
+        rsa_answers_free(&trial.answers);
+        trial.answers =
+            (struct rsa_answers){.key = &trial.key.public_key, .x = buffer_span(&trial.x)};
+    }
 }
 
 TEST(a_false_threshold_does_not_spoil_the_epoch)
@@ -157,6 +182,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TRIAL(two_liars_are_outlasted_and_named),
+        TRIAL(liars_are_named_among_any_mix_of_forms),
         TRIAL(a_false_threshold_does_not_spoil_the_epoch),
         TRIAL(a_repeated_answer_counts_once),
         TRIAL(a_node_is_asked_for_an_epoch_that_it_only_listed),

@@ -1,10 +1,12 @@
 #include "crypto/rsa/partial.h"
+#include "crypto/rsa/short_form.h"
 #include "crypto/share_ops.h"
 #include "support/shared_key.h"
 #include "support/unit.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
+#include <openssl/rsa.h>
 
 static const struct scheme *const schemes[] = {&scheme_d_rsa, &scheme_t_rsa};
 
@@ -14,6 +16,7 @@ struct trial {
     struct buffer x;
     struct buffer root;
     struct buffer answers[NODE_SLOTS];
+    struct buffer short_answers[NODE_SLOTS]; /* only in T-RSA */
 };
 
 static void forget_question(struct trial *trial)
@@ -21,6 +24,7 @@ static void forget_question(struct trial *trial)
     buffer_free(&trial->x);
     buffer_free(&trial->root);
     free_each(trial->answers);
+    free_each(trial->short_answers);
 }
 
 static void ask(struct trial *trial)
@@ -33,6 +37,10 @@ static void ask(struct trial *trial)
         assert_ok(
             rsa_partial(trial->shared.key->public_key.rsa, share, x, &trial->answers[i], &err),
             &err);
+        if (trial->shared.scheme == &scheme_t_rsa)
+            rsa_raise_all(&(struct partial){trial->shared.key->public_key.rsa, share, x,
+                                            &trial->short_answers[i], true},
+                          1);
     }
 }
 
@@ -52,19 +60,33 @@ static void trial_end(struct trial *trial)
 }
 
 /* Whatever is released must be OpenSSL's result. */
-static bool combines(const struct trial *trial, node_set set)
+static bool combines_as(const struct trial *trial, node_set set, node_set short_ones,
+                        node_set claimed)
 {
     struct span answers[NODE_SLOTS] = {0};
     struct buffer root = {0};
     FOR_EACH_NODE (i, set)
-        answers[i] = buffer_span(&trial->answers[i]);
+        answers[i] =
+            buffer_span(set_has(short_ones, i) ? &trial->short_answers[i] : &trial->answers[i]);
     enum combined verdict = trial->shared.scheme->combine_var(
-        &trial->shared.key->public_key, buffer_span(&trial->x), set, answers, &root);
+        &trial->shared.key->public_key, buffer_span(&trial->x), set, claimed, answers, &root);
     bool ok = verdict == COMBINED_OK;
     assert_int_not_equal(verdict, COMBINED_NO_MEMORY);
     assert_span_equal(buffer_span(&root), ok ? buffer_span(&trial->root) : NO_BYTES);
     buffer_free(&root);
     return ok;
+}
+
+static bool combines(const struct trial *trial, node_set set)
+{
+    return combines_as(trial, set, 0, 0);
+}
+
+/* All short, and with one long answer. */
+static bool combines_short(const struct trial *trial, node_set set)
+{
+    node_set mixed = set & (set - 1);
+    return combines_as(trial, set, set, set) && combines_as(trial, set, mixed, mixed);
 }
 
 static bool is_valid(const struct trial *trial, unsigned owner, unsigned index)
@@ -83,6 +105,8 @@ static void check_sharing(const struct scheme *scheme, const struct test_key *ke
     for (node_set set = members; set != 0; set = (set - 1) & members) {
         if (set_size(set) == threshold && !combines(&trial, set))
             fail_msg("set %#x of %#x does not combine", set, members);
+        if (set_size(set) == threshold && scheme == &scheme_t_rsa && !combines_short(&trial, set))
+            fail_msg("set %#x of %#x does not combine in the short form", set, members);
     }
     assert_false(combines(&trial, set_lowest(members, threshold - 1)));
     trial_end(&trial);
@@ -111,6 +135,65 @@ TEST(any_size_number_of_primes_and_exponent_works)
         check_sharing(&scheme_d_rsa, &key, 0x8002, 2);
         test_key_free(&key);
     }
+}
+
+/* With 2048 bits a kernel computes the short form, if the processor has one. */
+TEST(every_mix_of_forms_combines_unless_a_form_is_misstated)
+{
+    static const unsigned shapes[][2] = {
+        {SMALL_BITS, 17}, {SMALL_BITS, 257}, {SMALL_BITS, 0xfffffffb},
+        {2048, 19},       {2048, 65537},     {2048, 0xfffffffb}};
+    const node_set set = 0x8015;
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        struct test_key key = test_key_generate(shapes[i][0], 2, shapes[i][1]);
+        struct trial trial = trial_start(&scheme_t_rsa, &key, set, set_size(set));
+        for (node_set forms = set; forms != 0; forms = (forms - 1) & set) {
+            assert_true(combines_as(&trial, set, forms, forms));
+            assert_false(combines_as(&trial, set, forms, forms ^ node_bit(3)));
+        }
+        trial_end(&trial);
+        test_key_free(&key);
+    }
+}
+
+TEST(four_answers_of_both_forms_can_be_computed_together)
+{
+    struct test_key key = test_key_generate(2048, 2, 65537);
+    struct trial trial = trial_start(&scheme_t_rsa, &key, 15, 2);
+    struct buffer answers[NODE_SLOTS] = {0};
+    struct partial partials[4];
+    FOR_EACH_NODE (i, 15)
+        partials[i - 1] = (struct partial){key.public_key.rsa, buffer_span(&trial.shared.shares[i]),
+                                           buffer_span(&trial.x), &answers[i], i % 2 == 0};
+    rsa_raise_all(partials, COUNT_OF(partials));
+    FOR_EACH_NODE (i, 15)
+        assert_span_equal(buffer_span(&answers[i]),
+                          buffer_span(i % 2 == 0 ? &trial.short_answers[i] : &trial.answers[i]));
+    free_each(answers);
+    trial_end(&trial);
+    test_key_free(&key);
+}
+
+TEST(a_long_exponent_has_only_the_long_form)
+{
+    struct bezout form;
+    EVP_PKEY *secret = NULL;
+    BIGNUM *e = NULL;
+    EVP_PKEY_CTX *maker = EVP_PKEY_CTX_new_from_name(NULL, "RSA", NULL);
+    assert_true(BN_hex2bn(&e, "10000000f") && EVP_PKEY_keygen_init(maker) == 1 &&
+                EVP_PKEY_CTX_set_rsa_keygen_bits(maker, SMALL_BITS) == 1 &&
+                EVP_PKEY_CTX_set1_rsa_keygen_pubexp(maker, e) == 1 &&
+                EVP_PKEY_generate(maker, &secret) == 1);
+    struct test_key key = test_key_of(secret);
+    struct trial trial = trial_start(&scheme_t_rsa, &key, 7, 2);
+    assert_false(short_form_of_var(key.public_key.rsa, &form));
+    assert_true(trial.short_answers[1].failed);
+    assert_true(combines(&trial, 3) && combines(&trial, 5));
+    assert_false(combines_as(&trial, 5, 0, node_bit(1)));
+    trial_end(&trial);
+    test_key_free(&key);
+    EVP_PKEY_CTX_free(maker);
+    BN_free(e);
 }
 
 static bool deals(const struct scheme *scheme, const struct test_key *key, node_set members,
@@ -282,6 +365,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_subset_at_every_threshold_equals_openssl),
         cmocka_unit_test(any_size_number_of_primes_and_exponent_works),
+        cmocka_unit_test(every_mix_of_forms_combines_unless_a_form_is_misstated),
+        cmocka_unit_test(four_answers_of_both_forms_can_be_computed_together),
+        cmocka_unit_test(a_long_exponent_has_only_the_long_form),
         cmocka_unit_test(only_d_rsa_takes_an_exponent_with_a_small_factor),
         cmocka_unit_test(impossible_thresholds_are_refused),
         cmocka_unit_test(a_private_key_that_does_not_fit_is_not_dealt),

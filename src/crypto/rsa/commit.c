@@ -201,7 +201,7 @@ bool put_power_of_g(struct buffer *out, const struct rsa_key *key, struct span s
     }
     struct buffer g = {0};
     if (put_residue(&g, key, key->g))
-        rsa_raise_all(&(struct partial){key, share, buffer_span(&g), out}, 1);
+        rsa_raise_all(&(struct partial){key, share, buffer_span(&g), out, false}, 1);
     bool ok = g.len > 0 && !out->failed;
     buffer_free(&g);
     return ok;

@@ -73,8 +73,8 @@ static bool share_is_valid(const struct sharing *sharing, unsigned index, struct
     struct buffer root = {0};
     struct buffer own = {0};
     bool ok = put_residue(&g, key, key->g) &&
-              scheme_d_rsa.combine_var(sharing->key, buffer_span(&g), sharing->members, commitments,
-                                       &root) == COMBINED_OK &&
+              scheme_d_rsa.combine_var(sharing->key, buffer_span(&g), sharing->members, 0,
+                                       commitments, &root) == COMBINED_OK &&
               put_power_of_g(&own, key, share) &&
               span_equal_var(buffer_span(&own), commitments[index]);
     buffer_free(&g);

@@ -1,9 +1,11 @@
 #include "crypto/rsa/key.h"
 
+#include "base/node_set.h"
 #include "crypto/context.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
+#include <string.h>
 
 BN_CTX *scratch_open(void)
 {
@@ -143,6 +145,78 @@ bool rsa_power_small_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM
     return ok;
 }
 
+/* The one with the lowest odd exponent, or NULL. */
+static struct small_power *lowest_odd(struct small_power *powers, size_t count)
+{
+    struct small_power *lowest = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (powers[i].exponent % 2 == 1 &&
+            (lowest == NULL || powers[i].exponent < lowest->exponent))
+            lowest = &powers[i];
+    }
+    return lowest;
+}
+
+static bool convert_bases_var(const struct rsa_key *key, struct small_power *powers, size_t count,
+                              BN_CTX *scratch)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (powers[i].exponent == 0)
+            continue;
+        BIGNUM *base = BN_CTX_get(scratch);
+        if (base == NULL || !BN_to_montgomery(base, powers[i].base, key->montgomery, scratch))
+            return false;
+        powers[i].base = base;
+    }
+    return true;
+}
+
+/* In Montgomery form. `*product` starts as NULL, which stands for 1, and may end as `room`. */
+static bool square_and_multiply_var(const struct rsa_key *key, const struct small_power *powers,
+                                    size_t count, const BIGNUM **product, BIGNUM *room,
+                                    BN_CTX *scratch)
+{
+    for (uint32_t bit = UINT32_C(1) << 31; bit != 0; bit >>= 1) {
+        if (*product != NULL) {
+            if (!BN_mod_mul_montgomery(room, *product, *product, key->montgomery, scratch))
+                return false;
+            *product = room;
+        }
+        for (size_t i = 0; i < count; i++) {
+            if ((powers[i].exponent & bit) == 0)
+                continue;
+            if (*product != NULL &&
+                !BN_mod_mul_montgomery(room, *product, powers[i].base, key->montgomery, scratch))
+                return false;
+            *product = *product != NULL ? room : powers[i].base;
+        }
+    }
+    return true;
+}
+
+/* One factor is kept plain for the last product, which then also leaves Montgomery form. */
+bool rsa_small_product_var(const struct rsa_key *key, BIGNUM *result,
+                           const struct small_power *powers, size_t count, BN_CTX *scratch)
+{
+    struct small_power rest[MAX_NODES];
+    memcpy(rest, powers, count * sizeof(*powers));
+    struct small_power *odd = lowest_odd(rest, count);
+    const BIGNUM *last = odd != NULL ? odd->base : BN_value_one();
+    if (odd != NULL)
+        odd->exponent--;
+
+    BN_CTX_start(scratch);
+    const BIGNUM *product = NULL;
+    BIGNUM *room = BN_CTX_get(scratch);
+    bool ok = room != NULL && convert_bases_var(key, rest, count, scratch) &&
+              square_and_multiply_var(key, rest, count, &product, room, scratch) &&
+              (product != NULL
+                   ? BN_mod_mul_montgomery(result, product, last, key->montgomery, scratch) == 1
+                   : BN_copy(result, last) != NULL);
+    BN_CTX_end(scratch);
+    return ok;
+}
+
 static bool to_bignum(const struct rsa_key *key, const struct fixed_int *x, BIGNUM *result)
 {
     struct buffer bytes = {0};
@@ -179,6 +253,11 @@ bool rsa_power_product_var(const struct rsa_key *key, BIGNUM *result, const BIGN
     if (modexp_first_kernel(key->width) == MODEXP_AVX512_IFMA)
         return product_with_kernel_var(key, result, (const BIGNUM *[]){x, a, y, b},
                                        y != NULL ? 2 : 1);
+    if (BN_num_bits(a) <= 32 && (y == NULL || BN_num_bits(b) <= 32)) {
+        const struct small_power powers[] = {{x, (uint32_t)BN_get_word(a)},
+                                             {y, y != NULL ? (uint32_t)BN_get_word(b) : 0}};
+        return rsa_small_product_var(key, result, powers, COUNT_OF(powers), scratch);
+    }
     if (y == NULL)
         return rsa_power_var(key, result, x, a, scratch);
     return BN_mod_exp2_mont(result, x, a, y, b, key->n, scratch, key->montgomery);

@@ -56,7 +56,16 @@ MUST_USE bool rsa_power_var(const struct rsa_key *key, BIGNUM *result, const BIG
                             const BIGNUM *exponent, BN_CTX *scratch);
 MUST_USE bool rsa_power_small_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM *base,
                                   uint64_t exponent, BN_CTX *scratch);
-/* x^a y^b, for operands no longer than n. `y` and `b` may both be NULL. */
+/* One factor of rsa_small_product_var. */
+struct small_power {
+    const BIGNUM *base;
+    uint32_t exponent;
+};
+/* The product of up to MAX_NODES powers, which share their squarings. Bases are below n. */
+MUST_USE bool rsa_small_product_var(const struct rsa_key *key, BIGNUM *result,
+                                    const struct small_power *powers, size_t count,
+                                    BN_CTX *scratch);
+/* x^a y^b, for operands below n. `y` and `b` may both be NULL. */
 MUST_USE bool rsa_power_product_var(const struct rsa_key *key, BIGNUM *result, const BIGNUM *x,
                                     const BIGNUM *a, const BIGNUM *y, const BIGNUM *b,
                                     BN_CTX *scratch);

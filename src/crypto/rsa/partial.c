@@ -2,6 +2,26 @@
 
 #include "base/secret/heap.h"
 #include "crypto/ct_mask.h"
+#include "crypto/rsa/short_form.h"
+
+/*
+ * OpenSSL's time would show the length of alpha s - beta, whose top byte may be zero. So it raises
+ * x to the share, and that result, which is public, is converted.
+ */
+static bool shorten_var(const struct rsa_key *key, struct span x, struct buffer *answer)
+{
+    struct bezout form;
+    size_t start = answer->len - key->len;
+    BN_CTX *scratch = scratch_open();
+    BIGNUM *inverse = scratch != NULL ? rsa_residue_var(key, x, scratch) : NULL;
+    BIGNUM *power = inverse != NULL ? BN_CTX_get(scratch) : NULL;
+    bool ok = power != NULL && BN_bin2bn(answer->data + start, (int)key->len, power) != NULL &&
+              short_form_of_var(key, &form) && rsa_invert_var(key, inverse, inverse) &&
+              shorten_answer_var(key, &form, inverse, power, scratch) &&
+              BN_bn2binpad(power, answer->data + start, (int)key->len) >= 0;
+    scratch_close(scratch);
+    return ok;
+}
 
 static void raise_with_openssl(const struct partial *partial)
 {
@@ -22,20 +42,36 @@ static void raise_with_openssl(const struct partial *partial)
     BN_clear_free(exponent);
     scratch_close(scratch);
     (void)heap_lend_to_openssl(was_lent);
+    if (partial->is_short && !partial->answer->failed)
+        partial->answer->failed = !shorten_var(key, partial->x, partial->answer);
+}
+
+/* If there is none, the answer fails. */
+static struct span exponent_of(const struct partial *partial, struct buffer *room)
+{
+    struct bezout form;
+    if (!partial->is_short)
+        return partial->share;
+    if (short_form_of_var(partial->key, &form))
+        put_short_exponent(room, &form, partial->share);
+    partial->answer->failed |= room->failed || room->len == 0;
+    return buffer_span(room);
 }
 
 static void raise_with_kernel(enum modexp_kernel kernel, const struct partial *partials,
                               unsigned count)
 {
     struct power powers[MODEXP_LANES];
+    struct buffer exponents[MODEXP_LANES] = {0};
     for (unsigned i = 0; i < count; i++)
         powers[i] = (struct power){.modulus = &partials[i].key->modulus,
                                    .base = partials[i].x,
-                                   .exponent = partials[i].share};
+                                   .exponent = exponent_of(&partials[i], &exponents[i])};
     modexp_raise(kernel, powers, count);
     for (unsigned i = 0; i < count; i++) {
         DECLASSIFY(&powers[i].result, sizeof(powers[i].result));
         put_fixed_int(partials[i].answer, &powers[i].result, partials[i].key->len);
+        buffer_free(&exponents[i]);
     }
 }
 

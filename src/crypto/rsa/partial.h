@@ -9,6 +9,7 @@ struct partial {
     struct span share;
     struct span x;
     struct buffer *answer; /* it is appended here, or this buffer fails */
+    bool is_short;         /* only if the key has a short form; see short_form.h */
 };
 
 /*

@@ -2,6 +2,7 @@
 #include "crypto/rsa/pad.h"
 #include "crypto/rsa/partial.h"
 #include "crypto/rsa/pss_restrictions.h"
+#include "crypto/rsa/short_form.h"
 #include "node/signing/use_job.h"
 
 /* For this long a node also answers for a newly staged epoch, since others may have adopted it. */
@@ -62,9 +63,14 @@ static bool prepare(struct use_job *job, uint8_t encoded[static RSA_MAX_BYTES],
         return false;
     if (job->secrets[0].failed || job->secrets[1].failed)
         return FAIL_MEMORY(err);
+    struct bezout form;
+    bool may_shorten = job->request.type == MESSAGE_USE_AS && short_form_of_var(key, &form);
     for (unsigned n = 0; n < job->reply.answer_count; n++) {
-        powers[(*count)++] = (struct partial){job->records[n]->public_key.rsa,
-                                              buffer_span(&job->secrets[n]), x, &job->values[n]};
+        bool is_short = may_shorten && job->records[n]->epoch.scheme == &scheme_t_rsa;
+        job->reply.is_short |= is_short;
+        powers[(*count)++] =
+            (struct partial){job->records[n]->public_key.rsa, buffer_span(&job->secrets[n]), x,
+                             &job->values[n], is_short};
         job->reply.answers[n].epoch = job->records[n]->epoch;
     }
     return true;

@@ -71,6 +71,6 @@ bool rsa_partial(const struct rsa_key *key, struct span share, struct span x, st
 {
     if (!rsa_check_input_var(key, x, err))
         return false;
-    rsa_raise_all(&(struct partial){key, share, x, answer}, 1);
+    rsa_raise_all(&(struct partial){key, share, x, answer, false}, 1);
     return !answer->failed || FAIL_MEMORY(err);
 }

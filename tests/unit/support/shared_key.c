@@ -94,7 +94,7 @@ bool shared_key_signs(const struct shared_key *shared, const struct shared_key *
         assert_ok(rsa_partial(key->rsa, share, buffer_span(&x), &answers[i], &err), &err);
         spans[i] = buffer_span(&answers[i]);
     }
-    enum combined verdict = shared->scheme->combine_var(key, buffer_span(&x), set, spans, &root);
+    enum combined verdict = shared->scheme->combine_var(key, buffer_span(&x), set, 0, spans, &root);
     bool ok = verdict == COMBINED_OK;
     assert_int_not_equal(verdict, COMBINED_NO_MEMORY);
     if (ok)
