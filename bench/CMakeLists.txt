@@ -8,5 +8,12 @@ target_link_libraries(bench-kernels PRIVATE hermes_crypto test_seed)
 add_executable(bench-load load/main.c load/crowd.c load/signer.c load/visitor.c load/timing.c)
 target_link_libraries(bench-load PRIVATE OpenSSL::SSL Threads::Threads)
 
+add_executable(bench-relay relay.c load/timing.c)
+target_link_libraries(bench-relay PRIVATE OpenSSL::Crypto)
+
 add_custom_target(benchmarks)
-add_dependencies(benchmarks hermes hermes-auxd hermes-dealer deal-keys bench-kernels bench-load)
+add_dependencies(benchmarks hermes hermes-auxd hermes-dealer deal-keys bench-kernels bench-load
+                 bench-relay)
+if(TARGET ngx_hermes_module)
+    add_dependencies(benchmarks ngx_hermes_module)
+endif()

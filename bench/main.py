@@ -8,16 +8,12 @@ import sys
 import traceback
 from pathlib import Path
 
-from experiments import EXPERIMENTS
+from experiments import EXPERIMENTS, GROUPS
 from rig import clusters, docs, machine, plans, report, results
 from rig.progress import Progress
 from rig.results import Outcome, Results
 
 FAILED, MISSED = 1, 3
-
-
-def experiment(name: str) -> str:
-    return "callers" if name == "clients" else name  # its name in version 0.1.0
 
 
 def factor(text: str) -> float:
@@ -32,13 +28,14 @@ def parse_options() -> argparse.Namespace:
     for plan in (plans.QUICK, plans.SMOKE):
         modes.add_argument(f"--{plan.name}", dest="plan", action="store_const", const=plan)
     parser.add_argument("--longer", type=factor, default=1.0)
-    parser.add_argument("--only", action="append", type=experiment, choices=EXPERIMENTS, default=[])
+    parser.add_argument("--only", action="append", choices=[*EXPERIMENTS, *GROUPS], default=[])
     parser.add_argument("--json", type=Path)
     parser.add_argument("--plots", type=Path)
     parser.add_argument("--from", dest="earlier", type=Path)
     parser.add_argument("--update-docs", action="store_true")
     parser.set_defaults(plan=plans.FULL)
     options = parser.parse_args()
+    options.only = [name for word in options.only for name in GROUPS.get(word, [word])]
     if options.update_docs and options.only and not options.earlier:
         parser.error("--update-docs needs every experiment; add --from with a whole run's results")
     # A short run must not overwrite the results of a long one.

@@ -2,17 +2,33 @@
 
 import rig  # noqa: F401 (it puts the harness on the path)
 
-from . import arithmetic, footprint, resharing, scaling, servers, signing
+from . import (
+    arithmetic,
+    footprint,
+    resharing,
+    scaling,
+    servers,
+    signing,
+    worker_speed,
+    worker_stress,
+)
 
 EXPERIMENTS = {
     "rsa": signing.rsa,
     "p256": signing.p256,
+    "sites": worker_stress.many_sites,
+    "outage": worker_stress.outage,
+    "module-delay": worker_speed.at_a_distance,
+    "burst": worker_stress.burst,
+    "module-cost": worker_speed.with_ordinary_keys,
+    "threads": scaling.threads,
+    "server-cpu": worker_speed.server_cpu,
+    "first": signing.first,
     "servers": servers.against_local_key,
     "reshare-load": servers.while_resharing,
     "idle": footprint.idle,
     "many-keys": footprint.many_keys,
     "kernels": arithmetic.kernels,
-    "first": signing.first,
     "circl": arithmetic.circl,
     "sharing": scaling.sharing,
     "callers": scaling.callers,
@@ -21,4 +37,19 @@ EXPERIMENTS = {
     "backup": footprint.backup,
     "ecdsa": scaling.ecdsa,
     "delay": scaling.delay,
+}
+
+# Other names that --only takes.
+GROUPS = {
+    "server-cost": [
+        "sites",
+        "outage",
+        "module-delay",
+        "burst",
+        "module-cost",
+        "threads",
+        "server-cpu",
+        "first",
+    ],
+    "clients": ["callers"],  # its name in version 0.1.0
 }

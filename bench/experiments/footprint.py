@@ -54,6 +54,11 @@ def _handshakes_during_pass(cluster: Cluster, nginx: Nginx) -> list[float]:
     return latencies
 
 
+def _links_of_children(pid: int) -> int:
+    files = (file for child in procfs.children(pid) for file in procfs.open_files(child))
+    return sum(file.startswith("socket:") for file in files)
+
+
 def _with_clients(plan: Plan, out: Outcome, crowded: Cluster, key_files: list[Path]) -> None:
     key, count = keys.rsa(), len(key_files)
     command = (clusters.LOAD_PROGRAM, "hold", *key_files)
@@ -73,7 +78,7 @@ def _with_clients(plan: Plan, out: Outcome, crowded: Cluster, key_files: list[Pa
             idle_percent="Idle CPU, % of a core",
             memory_mib="Peak memory, MiB",
         )
-        sizes = ((1, 0), (count, len(procfs.connections(holder.pid))))
+        sizes = ((1, 0), (count, _links_of_children(holder.pid)))
         for size, (cluster, _), loads in zip(sizes, sides, zip(*turns)):
             latency = MS * statistics.median(it.median for it in loads)
             table.add(*size, latency, _idle_percent(cluster, plan.seconds), _memory(cluster))

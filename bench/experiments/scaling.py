@@ -1,5 +1,6 @@
 """Signing as nodes, threshold, callers and distance grow."""
 
+import functools
 import itertools
 import statistics
 
@@ -61,6 +62,30 @@ def callers(plan: Plan, out: Outcome) -> None:
                 table.add(name, count, it.rate, *times, it.failures, it.cold_failures)
 
 
+def threads(plan: Plan, out: Outcome) -> None:
+    many = plan.callers[-1]
+    table = out.table(
+        "threads",
+        "Signatures a second by threads",
+        key="Key",
+        kept="Kept",
+        few=f"{BUSY} threads",
+        many=f"{many:,} threads",
+        percent="%",
+    )
+    for name, make in clusters.KEYS.items():
+        key = make()
+        with clusters.running_cluster() as cluster:
+            sides = {"local": (key.path, 1), "Hermes": (cluster.split(key), plan.few_rounds)}
+            for kept, (key_file, rounds) in sides.items():
+                sign = functools.partial(load.sign, cluster, key_file, key, plan.seconds / 2)
+                turns = [(sign(BUSY).rate, sign(many).rate) for _ in range(rounds)]
+                percent = statistics.median(100 * crowd / few for few, crowd in turns)
+                table.add(name, kept, *map(statistics.median, zip(*turns)), percent)
+        figure = f"{name} signatures a second with {many:,} threads, against {BUSY}"
+        out.target(figure, percent, "%", 80, at_least=True)
+
+
 def _time_keygen(cluster: Cluster, threshold: int, name: str) -> float:
     flags = ("--curve", "P-256", "--threshold", threshold, "--out", cluster.lab.path("new.key"))
     elapsed = measure.elapsed(lambda: cluster.dealer("keygen", "--name", name, *flags))
@@ -109,8 +134,8 @@ def delay(plan: Plan, out: Outcome) -> None:
             key_file = cluster.split(make())
             undelayed = 0.0
             for added in (0, *plan.delays_ms):
-                cluster.round_trip = added / MS
+                cluster.delay(added)
                 it = load.sign(cluster, key_file, make(), plan.seconds * (0.3 + added / 100))
                 undelayed = undelayed or it.median
-                trips = (it.median - undelayed) / cluster.round_trip if added else None
+                trips = MS * (it.median - undelayed) / added if added else None
                 table.add(name, added, MS * it.median, MS * it.percentile_99, trips)

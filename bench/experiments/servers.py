@@ -14,6 +14,7 @@ from rig import clusters, load, measure
 from rig.measure import MS
 from rig.plans import Plan
 from rig.results import Outcome
+from rig.workers import NO_PROVIDER
 
 VISITORS = 4
 SERVERS: dict[str, type[Server]] = {
@@ -63,14 +64,10 @@ def against_local_key(plan: Plan, out: Outcome) -> None:
         with clusters.running_cluster() as cluster:
             lab, key_file = cluster.lab, cluster.split(key)
             for name, make in SERVERS.items():
-                # An environment without OPENSSL_CONF leaves the provider out.
-                plain = make(lab, key.path, key.cert, workers=1, env={"LC_ALL": "C"})
+                plain = make(lab, key.path, key.cert, workers=1, env=NO_PROVIDER)
                 local, split = _compare(plan, cluster, [plain, make(lab, key_file, key.cert, 1)])
                 table.add(name, kind, "local", *{**local, "nodes": None}.values())
                 table.add(name, kind, "Hermes", *split.values())
-                if (name, kind) == ("nginx", "RSA-2048"):
-                    figure = "nginx CPU per RSA handshake, against a local key"
-                    out.target(figure, split["server"] / local["server"], "", 0.65, floor=0.55)
 
 
 def _rate_with_reshare(cluster: Cluster, nginx: Nginx, period: float) -> float:

@@ -44,7 +44,6 @@ def rsa(plan: Plan, out: Outcome) -> None:
     out.target("RSA-2048 latency, idle", idle.multiple, "x", 3.8, floor=3.3)
     name = f"RSA-2048 CPU of all nodes per signature, {BUSY} callers"
     out.target(name, busy.node_cpu / busy.native, "x", 5.5, floor=4.4)
-    out.target("RSA-2048 CPU in the server's process", idle.cpu / idle.native, "x", 0.3, floor=0.16)
     name = "A node's throughput over TLS, against its bare kernel's"
     out.target(name, 100 * statistics.median(efficiencies), "%", 95, at_least=True)
 
@@ -83,3 +82,6 @@ def first(plan: Plan, out: Outcome) -> None:
                 times = measure.medians(samples)
                 node_cpu = MS * sum(nodes) / count if kept == "Hermes" else None
                 table.add(name, kept, *(MS * times[it] for it in ("load", "sign", "cpu")), node_cpu)
+            local, split = (row["cpu_ms"] for row in table.rows[-2:])
+            figure = f"{name}: a new process's CPU to load the key and sign, against a local key"
+            out.target(figure, split / local, "", 2)

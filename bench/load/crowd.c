@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define NEWCOMERS 250
-
 static void note_failure(struct caller *caller)
 {
     static atomic_flag explained = ATOMIC_FLAG_INIT;
@@ -39,8 +37,7 @@ static void *run_caller(void *argument)
         (void)pthread_barrier_wait(&caller->crowd->gate);
         if (caller->crowd->round_ends == 0)
             return NULL;
-        if (caller < caller->crowd->callers + caller->crowd->active)
-            take_part(caller);
+        take_part(caller);
         (void)pthread_barrier_wait(&caller->crowd->gate);
     }
 }
@@ -48,10 +45,8 @@ static void *run_caller(void *argument)
 void crowd_start(struct crowd *crowd, unsigned size, bool (*operation)(void *))
 {
     REQUIRE(size > 0, "there must be at least one caller");
-    *crowd = (struct crowd){.operation = operation,
-                            .size = size,
-                            .active = size,
-                            .callers = calloc(size, sizeof(struct caller))};
+    *crowd = (struct crowd){
+        .operation = operation, .size = size, .callers = calloc(size, sizeof(struct caller))};
     REQUIRE(crowd->callers != NULL && pthread_barrier_init(&crowd->gate, NULL, size + 1) == 0,
             "out of memory");
     for (struct caller *caller = crowd->callers; caller < crowd->callers + size; caller++) {
@@ -68,15 +63,6 @@ void crowd_round(struct crowd *crowd, double seconds)
     (void)pthread_barrier_wait(&crowd->gate);
     (void)pthread_barrier_wait(&crowd->gate);
     crowd->elapsed += wall_seconds() - started;
-}
-
-void crowd_gather(struct crowd *crowd)
-{
-    /* Long enough for all to have begun before any stops, or they would share links. */
-    const double seconds = 0.5;
-    for (crowd->active = NEWCOMERS; crowd->active < crowd->size; crowd->active += NEWCOMERS)
-        crowd_round(crowd, seconds);
-    crowd->active = crowd->size;
 }
 
 size_t crowd_forget(struct crowd *crowd)

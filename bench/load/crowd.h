@@ -19,7 +19,6 @@ struct crowd {
     bool (*operation)(void *state);
     struct caller *callers;
     unsigned size;
-    unsigned active; /* the rest sit the round out */
     pthread_barrier_t gate;
     double round_ends; /* 0 dismisses the threads */
     double elapsed;
@@ -29,8 +28,6 @@ struct crowd {
 void crowd_start(struct crowd *crowd, unsigned size, bool (*operation)(void *));
 /* Each caller goes at least once, and finishes what it has begun. */
 void crowd_round(struct crowd *crowd, double seconds);
-/* Rounds with more and more of the callers, so that they do not all dial at once. */
-void crowd_gather(struct crowd *crowd);
 /* Drops the figures so far, and returns how many operations had failed. */
 size_t crowd_forget(struct crowd *crowd);
 /* As members of a JSON object. */

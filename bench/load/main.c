@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static const char USAGE[] =
@@ -15,7 +16,7 @@ static const char USAGE[] =
     "      rounds of signatures, with native ones between; also the CPU time of those processes\n"
     "  visit http|imap PORT VISITORS SECONDS    full handshakes with a server on loopback\n"
     "  first KEY_FILE                          what a new process pays up to its first signature\n"
-    "  hold KEY_FILE...                        signs with each, and keeps the links until SIGTERM\n"
+    "  hold KEY_FILE...                        a process signs with each, and stays until SIGTERM\n"
     "  version                                 the OpenSSL in use";
 
 /* The native signatures of a round take this part of its time. */
@@ -53,7 +54,6 @@ static void measure_signing(struct crowd *crowd, EVP_PKEY *whole, unsigned round
     struct signer *native = signer_new(whole);
     struct samples multiples = {0};
     double natives = 0;
-    crowd_gather(crowd);
     crowd_round(crowd, seconds / 5); /* opens the links and fills the stocks */
     size_t cold_failures = crowd_forget(crowd);
     double watched = cpu_of(pids);
@@ -133,11 +133,32 @@ static void first(const char *path)
     EVP_PKEY_free(key);
 }
 
-/* It frees nothing, since a key's links close with it. */
+/* Returns once the child has signed. It keeps its links for as long as this process lives. */
+static void start_holder(const char *path)
+{
+    int signed_once[2];
+    char byte = 0;
+    REQUIRE(pipe(signed_once) == 0, "cannot make a pipe");
+    pid_t parent = getpid();
+    pid_t child = fork();
+    if (child == 0) {
+        REQUIRE(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
+                    signer_sign(signer_new(key_load(path))) && write(signed_once[1], &byte, 1) == 1,
+                "cannot sign");
+        (void)pause();
+        _exit(EXIT_SUCCESS);
+    }
+    (void)close(signed_once[1]);
+    REQUIRE(child > 0 && read(signed_once[0], &byte, 1) == 1, "cannot start a client");
+    (void)close(signed_once[0]);
+}
+
+/* The keys of one process would share its links, so each client is a process. */
 static void hold(char **paths)
 {
+    (void)key_load(paths[0]); /* so that the children share the memory of OpenSSL's set-up */
     for (; *paths != NULL; paths++)
-        REQUIRE(signer_sign(signer_new(key_load(*paths))), "cannot sign");
+        start_holder(*paths);
     (void)fputs("holding\n", stderr);
     (void)pause();
 }

@@ -17,15 +17,14 @@ PROGRAMS = build.BUILD / "bench"
 LOAD_PROGRAM = PROGRAMS / "bench-load"
 KEYS: dict[str, Callable[[], Key]] = {"RSA-2048": keys.rsa, "P-256": keys.ec}
 
-# One command of a benchmark may have a thousand keys to get through.
-wait.PATIENCE = 300.0
-
 
 def prepare() -> None:
     if not LOAD_PROGRAM.exists():
         raise ValueError(f"{PROGRAMS} lacks the programs; bench/run builds them")
     if build.sanitizer_runtimes():
         raise ValueError(f"{build.BUILD} has sanitizers; set HERMES_BUILD to an ordinary build")
+    # One command of a benchmark may have a thousand keys to get through.
+    wait.PATIENCE = 300.0
     # A thousand clients have three thousand links.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

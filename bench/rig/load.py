@@ -68,9 +68,10 @@ def sign(
     return _generate("sign", *arguments, env=env, may_fail=may_fail)
 
 
-def visit(server: Server, seconds: float, visitors: int) -> Load:
+def visit(server: Server, seconds: float, visitors: int, *, may_fail: bool = False) -> Load:
+    """Each visitor comes at least once."""
     protocol = "imap" if isinstance(server, Dovecot) else "http"
-    return _generate("visit", protocol, server.port, visitors, seconds)
+    return _generate("visit", protocol, server.port, visitors, seconds, may_fail=may_fail)
 
 
 def first(key_file: Path, env: Environment) -> dict[str, float]:

@@ -27,8 +27,17 @@ def processors() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def _flags() -> list[str]:
+    return _find("/proc/cpuinfo", r"^flags\s*: (.*)").split()
+
+
+def has_ifma() -> bool:
+    """It halves the cost of a local RSA signature, so some targets depend on it."""
+    return "avx512ifma" in _flags()
+
+
 def describe() -> dict[str, Any]:
-    flags = _find("/proc/cpuinfo", r"^flags\s*: (.*)").split()
+    flags = _flags()
     with clusters.running_cluster(2) as cluster:
         protection = cluster.status()["nodes"][0]["protection"]
     return {

@@ -24,6 +24,14 @@ class Plan:
     # A second after a reshare, nodes redial the links that it used. One that follows at once has
     # to redial them anyway, so reshares that are spaced as cron's are cost more.
     reshare_pause: float = 1.5
+    burst: int = 256
+    outage_sites: int = 20
+    outage_timeout_ms: int = 5000  # the provider's default
+
+    @property
+    def few_rounds(self) -> int:
+        """For a comparison whose turns are long."""
+        return min(self.rounds, 3)
 
 
 FULL = Plan(
@@ -45,6 +53,7 @@ QUICK = Plan(
     keys=(20, 100),
     reshare_sizes=(3, 6, 10),
     ecdsa_sizes=(3, 5, 9),
+    outage_timeout_ms=2000,
 )
 SMOKE = Plan(
     "smoke",
@@ -60,4 +69,7 @@ SMOKE = Plan(
     server_keys=("RSA-2048",),
     reshare_period=0.05,
     reshare_pause=0.0,
+    burst=4,
+    outage_sites=2,
+    outage_timeout_ms=200,
 )

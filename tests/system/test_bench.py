@@ -1,16 +1,20 @@
 """The benchmark still works. Its figures are not judged here."""
 
 import json
+import re
 import sys
 
 import pytest
-from harness import build
+from harness import build, keys
+from harness.nginx import load_module
 from harness.process import run
 
 BENCH = build.SOURCE / "bench"
 sys.path.append(str(BENCH))
 
-from rig import docs, report, results  # noqa: E402
+from experiments import EXPERIMENTS, GROUPS  # noqa: E402
+from rig import docs, load, plans, report, results  # noqa: E402
+from rig.relay import DelayedCluster  # noqa: E402
 
 # One for each part of the rig; `bench/run --smoke` has them all.
 CHEAP = ("rsa", "many-keys", "kernels", "sharing", "delay")
@@ -63,6 +67,31 @@ def test_the_page_has_a_place_for_every_table(saved):
     assert docs.fill(page, found, {}) == page
     with pytest.raises(ValueError, match="lacks the markers for kernels"):
         docs.fill(page.replace("bench: kernels", ""), found, {})
+
+
+def test_the_relay_delays_and_counts_dials(lab):
+    cluster = DelayedCluster(lab)
+    key_file = cluster.split(keys.rsa())
+    cluster.delay(20)
+    before = cluster.dials
+    assert load.sign(cluster, key_file, keys.rsa(), 0.01).median >= 0.02
+    assert cluster.dials >= before + 2
+
+
+def test_the_worker_experiments_see_a_stall_and_a_burst(tmp_path):
+    load_module()
+    bench("--smoke", "--json", tmp_path / "results.json", "--only=outage", "--only=burst")
+    found = results.load(tmp_path / "results.json")
+    _, blocking, _ = found.rows("outage")
+    assert blocking["longest_ms"] > plans.SMOKE.outage_timeout_ms / 2
+    assert [row["failures"] for row in found.rows("burst")] == [0, 0, 0]
+    docs.fill(docs.PAGE.read_text(), found, {})
+
+
+def test_the_help_names_every_experiment():
+    words = set(re.findall(r"[\w-]+", run(BENCH / "run", "--help").stdout))
+    assert {*EXPERIMENTS, "server-cost"} <= words
+    assert all(name in EXPERIMENTS for group in GROUPS.values() for name in group)
 
 
 def test_it_plots(saved, tmp_path):
