@@ -69,6 +69,7 @@ def first(plan: Plan, out: Outcome) -> None:
         load_ms="Starting OpenSSL and loading the key, ms",
         sign_ms="First signature, ms",
         cpu_ms="CPU for both, ms",
+        process_cpu_ms="With the process's start, ms",
         node_cpu_ms="CPU of all nodes, ms",
     )
     count = 1 + int(15 * plan.seconds)
@@ -81,7 +82,7 @@ def first(plan: Plan, out: Outcome) -> None:
             for kept, samples in zip(sides, zip(*turns)):
                 times = measure.medians(samples)
                 node_cpu = MS * sum(nodes) / count if kept == "Hermes" else None
-                table.add(name, kept, *(MS * times[it] for it in ("load", "sign", "cpu")), node_cpu)
+                table.add(name, kept, *(MS * time for time in times.values()), node_cpu)
             local, split = (row["cpu_ms"] for row in table.rows[-2:])
             figure = f"{name}: a new process's CPU to load the key and sign, against a local key"
             out.target(figure, split / local, "", 2)

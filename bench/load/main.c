@@ -127,8 +127,9 @@ static void first(const char *path)
     double loaded = wall_seconds();
     struct signer *signer = signer_new(key);
     REQUIRE(signer_sign(signer), "cannot sign");
-    printf("{\"load\": %.9f, \"sign\": %.9f, \"cpu\": %.9f}\n", loaded - started,
-           wall_seconds() - loaded, thread_seconds() - cpu);
+    double in_all = thread_seconds();
+    printf("{\"load\": %.9f, \"sign\": %.9f, \"cpu\": %.9f, \"process_cpu\": %.9f}\n",
+           loaded - started, wall_seconds() - loaded, in_all - cpu, in_all);
     signer_free(signer);
     EVP_PKEY_free(key);
 }
