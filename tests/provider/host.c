@@ -82,16 +82,21 @@ bool sign_message(EVP_PKEY *key, struct bytes *signature)
     return ok;
 }
 
-bool is_originals_signature(const struct bytes *made)
+bool is_signature_of(EVP_PKEY *key, const struct bytes *made)
 {
-    struct bytes expected;
-    if (!EVP_PKEY_is_a(original, "EC"))
-        return sign_message(original, &expected) && same_bytes(made, &expected);
     EVP_MD_CTX *verifier = EVP_MD_CTX_new();
-    bool ok = EVP_DigestVerifyInit_ex(verifier, NULL, "SHA256", NULL, NULL, original, NULL) == 1 &&
+    bool ok = EVP_DigestVerifyInit_ex(verifier, NULL, "SHA256", NULL, NULL, key, NULL) == 1 &&
               EVP_DigestVerify(verifier, made->data, made->len, MESSAGE, MESSAGE_LEN) == 1;
     EVP_MD_CTX_free(verifier);
     return ok;
+}
+
+bool is_originals_signature(const struct bytes *made)
+{
+    struct bytes expected;
+    if (EVP_PKEY_is_a(original, "EC"))
+        return is_signature_of(original, made);
+    return sign_message(original, &expected) && same_bytes(made, &expected);
 }
 
 bool signs_like_original(EVP_PKEY *key)

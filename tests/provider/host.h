@@ -1,4 +1,4 @@
-/* What the host programs share. All but signer.c take KEY_FILE ORIGINAL_KEY OTHER_KEY. */
+/* What the host programs share. Those that use cmocka take KEY_FILE ORIGINAL_KEY OTHER_KEY. */
 #pragma once
 
 #include <setjmp.h>
@@ -41,6 +41,7 @@ bool same_bytes(const struct bytes *a, const struct bytes *b);
 
 /* SHA-256 and default padding. These assert nothing, so a thread or a child may call them. */
 bool sign_message(EVP_PKEY *key, struct bytes *signature);
+bool is_signature_of(EVP_PKEY *key, const struct bytes *made);
 /* The very same for RSA. ECDSA is random, so there it is one that verifies. */
 bool is_originals_signature(const struct bytes *made);
 bool signs_like_original(EVP_PKEY *key);

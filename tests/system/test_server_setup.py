@@ -5,11 +5,12 @@ import re
 import signal
 
 import pytest
-from harness import build, files, needs, procfs, tls, wait
+from harness import build, files, procfs, tls, wait
 from harness.apache import Apache
 from harness.cluster import Cluster
 from harness.dovecot import Dovecot, DovecotLongLived
 from harness.haproxy import Haproxy, HaproxyAsync
+from harness.namespaces import Namespace, private_hosts_file
 from harness.nginx import Nginx
 from harness.postfix import Postfix, PostfixChain, PostfixSni
 from harness.process import run
@@ -158,8 +159,10 @@ def test_it_starts_while_the_nodes_are_down_and_logs_the_reason(lab, cluster, ke
 
 @pytest.mark.parametrize("setup", [Dovecot, PostfixSni])
 def test_a_key_parsed_in_a_chroot_relies_on_the_addresses_in_its_file(lab, key, setup):
-    needs.root("for a chroot")
-    key_file = Cluster(lab, 3, host="localhost").start().split(key)
+    # Not localhost, which some versions of c-ares know without a hosts file.
+    lab.enter_context(Namespace(lab).entered())
+    lab.enter_context(private_hosts_file(lab, "127.0.0.1 localhost nodes.hermes.test\n"))
+    key_file = Cluster(lab, 3, host="nodes.hermes.test").start().split(key)
     setup(lab, key_file, key.cert).start().handshake()
 
     names_only = lab.file("names-only.key", files.without_known_addresses(key_file))

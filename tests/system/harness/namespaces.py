@@ -6,8 +6,8 @@ sockets, threads and processes that it makes.
 
 import ctypes
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from . import needs
@@ -87,13 +87,18 @@ def _private_mounts(lab: Lab) -> Iterator[None]:
 
 
 @contextmanager
-def private_hosts_file(lab: Lab, text: str) -> Iterator[None]:
-    """Covers /etc/hosts in a mount namespace. The machine's own file stays as it is."""
-    hosts = lab.file("hosts", text.encode())
-    hosts.chmod(0o644)
+def private_files(lab: Lab, texts: Mapping[str, str]) -> Iterator[None]:
+    """Covers each path in a mount namespace. The machine's own files stay as they are."""
     with _private_mounts(lab):
-        run("mount", "--bind", hosts, "/etc/hosts")
+        for path, text in texts.items():
+            cover = lab.file(Path(path).name, text.encode())
+            cover.chmod(0o644)
+            run("mount", "--bind", cover, path)
         yield
+
+
+def private_hosts_file(lab: Lab, text: str) -> AbstractContextManager[None]:
+    return private_files(lab, {"/etc/hosts": text})
 
 
 @contextmanager

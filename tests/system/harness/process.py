@@ -24,7 +24,7 @@ CRASH_REPORT = re.compile(
 STOPPED = (0, -signal.SIGTERM, -signal.SIGKILL, 128 + signal.SIGTERM)
 
 
-def _environment(extra: Environment) -> dict[str, str]:
+def environment(extra: Environment) -> dict[str, str]:
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -61,7 +61,7 @@ def run(
         words,
         input=stdin,
         capture_output=True,
-        env=_environment(env),
+        env=environment(env),
         cwd=cwd,
         timeout=2 * wait.PATIENCE,
         check=False,
@@ -86,7 +86,7 @@ class Process:
                 stdout=log,
                 stderr=log,
                 cwd=log_path.parent,
-                env=_environment(env),
+                env=environment(env),
             )
         self.pid = self._child.pid
 
