@@ -215,3 +215,13 @@ def test_a_shared_link_gets_the_short_form(site, key):
             long.append(first_answer(link.call(wire.Type.USE, uses.body(site.key_id))))
     assert pow(short[0], 2, n) * pow(short[1], -1, n) % n == root
     assert pow(long[0], 2, n) * pow(long[1], -1, n) % n == pow(root, math.factorial(16), n)
+
+
+def test_the_lying_node_lies_on_a_shared_link_too(site):
+    def answer():
+        with site.link(site.first) as link:
+            return first_answer(link.pipeline([site.body(link.attachment(site.second))])[0])
+
+    honest = answer()
+    site.node.restart(lie="wrong")
+    assert answer() == honest ^ 1

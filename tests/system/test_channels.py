@@ -8,7 +8,7 @@ from harness.wire import Type
 
 def test_cron_can_only_reshare_and_read_status(cluster, key):
     key_file, node = cluster.split(key), cluster["a"]
-    answered = set(Type) - {Type.HINT, Type.RUN, Type.USE}
+    answered = set(Type) - {Type.HINT, Type.RUN, Type.USE, Type.USE_AS}
 
     def allowed(role_file):
         return {request for request in answered if not wire.is_denied(node, role_file, request)}

@@ -16,7 +16,7 @@ ALLOWED = {
     "admin": set(Type) - {Type.HELLO, Type.LINK_KEY, *NOTICES},
     "cron": {*READING, Type.RESHARE, Type.HISTORY, Type.BACKUP},
     "node": {*READING, Type.HELLO, Type.LINK_KEY, *NOTICES},
-    "client": {Type.ROSTER, Type.USE, *SELF_PROVING},
+    "client": {Type.ROSTER, Type.USE, Type.USE_AS, *SELF_PROVING},
     "revoked": SELF_PROVING,
     "stranger": SELF_PROVING,
 }
@@ -199,6 +199,7 @@ def test_every_role_against_every_message_type(lab, cluster, key):
     bodies = {Type.ROSTER: files.roster_of(cluster.admin), Type.USE: uses.body(uses.only_key(a))}
     for role, (node, file) in roles.items():
         allowed = set()
+        bodies[Type.USE_AS] = wire.own_attachment(file) + bodies[Type.USE]
         for request in Type:
             with wire.Caller(node, file) as caller:
                 if admits(node, caller, request, bodies.get(request, b"")):

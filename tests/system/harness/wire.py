@@ -115,6 +115,15 @@ class Caller(ExitStack):
         return Reply(HEADER.unpack_from(reply)[2] == KIND_REPLY, reply[HEADER.size :])
 
 
+def _pin_of(key: Ed25519PrivateKey) -> bytes:
+    return key.public_key().public_bytes(serialization.Encoding.Raw, serialization.PublicFormat.Raw)
+
+
+def own_attachment(role_file: Path) -> bytes:
+    """With no proof, as for the file that dialled the link."""
+    return _pin_of(Ed25519PrivateKey.from_private_bytes(files.seed_of(role_file))) + b"\0"
+
+
 class SharedLink(Caller):
     """A link that other key files can attach to."""
 
@@ -135,9 +144,7 @@ class SharedLink(Caller):
         """For a role file, a key file or a seed."""
         seed = identity if isinstance(identity, bytes) else files.seed_of(identity)
         key = Ed25519PrivateKey.from_private_bytes(seed)
-        pin = key.public_key().public_bytes(
-            serialization.Encoding.Raw, serialization.PublicFormat.Raw
-        )
+        pin = _pin_of(key)
         claim = hashlib.sha256(b"hermes attachment\0" + pin + self.exporter).digest()
         return pin + (b"\1" + key.sign(claim) if proved else b"\0")
 
