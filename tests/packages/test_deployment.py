@@ -6,7 +6,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from machines import BUILD, SOURCE, Machine, package, run, until
+from machines import BUILD, PACKAGES, SOURCE, Machine, package, run, until
 
 STATUS = "hermes-dealer status --identity /etc/hermes/cron.pem"
 
@@ -18,8 +18,8 @@ def site(network):
         node.give_tpm()
     web, admin = Machine(network, "web", "192.0.2.20"), Machine(network, "admin", "192.0.2.30")
     admin.reach(network)
-    for name in ("provider", "auxd", "dealer"):
-        shutil.copy(package(f"hermes-{name}"), admin.path("."))
+    for name in PACKAGES:
+        shutil.copy(package(name), admin.path("."))
     web.give_website()
     web.unpack(BUILD / "packages/prometheus")
     web.sh("""
@@ -57,6 +57,13 @@ def test_nginx_serves_from_shares_with_the_key_and_the_checkout_gone(site):
     assert site.web.fetch() == "Hello"
     for node in site.nodes:
         assert '"event":"adopt"' in node.path("/var/log/hermes/audit.log").read_text()
+
+
+def test_nginx_has_the_module_which_needs_this_very_nginx(site):
+    web = site.web
+    assert "ngx_hermes_module.so" in web.sh("cat /proc/$(cat /run/nginx.pid)/maps")
+    (abi,) = re.findall(r"nginx-abi-[\w.-]+", web.sh("dpkg-query -W -f '${Provides}' nginx"))
+    assert abi in web.sh("dpkg-query -W -f '${Depends}' libnginx-mod-hermes")
 
 
 def test_the_page_ends_with_a_quorum_link_keys_and_a_backup_that_opens(site):

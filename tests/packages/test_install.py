@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from machines import BUILD, Machine, package, run, until
+from machines import BUILD, PACKAGES, Machine, package, run, until
 
 FLAG = r"--[a-z][a-z-]*"
 
@@ -31,7 +31,8 @@ def test_an_installed_clone_serves_and_reshares(host):
     """)
     assert "module = /usr/local/lib" in host.path("openssl.cnf").read_text()
     host.sh("nginx -t", 1)
-    host.sh("OPENSSL_CONF=/root/openssl.cnf nginx &>nginx.log")
+    module = "load_module /usr/local/lib/nginx/modules/ngx_hermes_module.so;"
+    host.sh(f"OPENSSL_CONF=/root/openssl.cnf nginx -g '{module}' &>nginx.log")
     assert host.fetch() == "Hello"
     assert "epoch 2" in host.sh("hermes-dealer reshare --identity cron.pem")
     assert host.fetch() == "Hello"
@@ -79,5 +80,5 @@ def test_the_nodes_man_page_and_completion_name_every_flag(host):
 
 
 def test_lintian_finds_nothing():
-    packages = [package(f"hermes-{name}") for name in ("provider", "auxd", "dealer")]
+    packages = [package(name) for name in PACKAGES]
     assert "hermes" not in run("lintian", "--allow-root", "--fail-on", "error,warning", *packages)
