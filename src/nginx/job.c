@@ -132,11 +132,8 @@ static void sweep(ngx_event_t *event);
  */
 static void keep_sweeping(void)
 {
-    if (sweeper.handler == NULL) {
-        static ngx_connection_t none = {.fd =
-                                            -1}; /* nginx's debug log reads a timer's descriptor */
-        events_prepare(&sweeper, sweep, &none);
-    }
+    if (sweeper.handler == NULL)
+        events_prepare(&sweeper, sweep, NULL);
     sweeper.cancelable = busy_count == 0;
     if (!sweeper.timer_set && (busy_count > 0 || !ngx_queue_empty(&idle)))
         ngx_add_timer(&sweeper, SWEEP_MS);
@@ -215,7 +212,7 @@ static void after_pause(struct job *job)
 
 static void resume(ngx_event_t *event)
 {
-    struct job *job = (struct job *)((char *)event - offsetof(struct job, wake_up));
+    struct job *job = event->data;
     if (job->step == NULL)
         return;
     if (event->timer_set)
@@ -232,7 +229,7 @@ static struct job *job_new(void)
     struct job *job = calloc(1, sizeof(*job));
     if (job == NULL)
         return NULL;
-    events_prepare(&job->wake_up, resume, NULL);
+    events_prepare(&job->wake_up, resume, job);
     job->hosted = (struct hosted_job){&event_host, job};
     job->stack = stack_new();
     job->wait_context = ASYNC_WAIT_CTX_new();
@@ -260,7 +257,6 @@ bool job_run(ngx_connection_t *connection, job_step *step, job_done *done)
     job->step = step;
     job->done = done;
     job->connection = connection;
-    job->wake_up.data = connection;
     if (!enter(job)) {
         job_free(job);
         return false;
