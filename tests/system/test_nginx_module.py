@@ -186,6 +186,12 @@ def test_without_the_module_it_is_not(plain_nginx, name):
     assert not serves_another_during(plain_nginx, VISITS[name], 0.1)
 
 
+def test_an_upstream_key_which_blocks_works_among_paused_handshakes(nginx):
+    fetch = partial(tls.http_get, nginx.ports["proxy"], nginx.cert)
+    with ThreadPoolExecutor(8) as clients:
+        assert list(clients.map(fetch, 16 * tls.VERSIONS)) == 32 * ["CN=localhost"]
+
+
 @pytest.mark.parametrize("active", [True, False])
 def test_it_starts_jobs_only_if_the_provider_is_active(lab, key, active):
     env = lab.provider_env if active else build.host_environment()

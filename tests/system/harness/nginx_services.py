@@ -68,6 +68,13 @@ http {{
         return 200 $ssl_client_s_dn;
     }}
     server {{
+        listen {proxy} ssl;
+        proxy_ssl_certificate {client.cert};
+        proxy_ssl_certificate_key {client.path};
+        proxy_ssl_session_reuse off;
+        location / {{ proxy_pass https://{clients}; }}
+    }}
+    server {{
         listen {ocsp} ssl;
         ssl_verify_client on;
         ssl_client_certificate {authority.cert};
@@ -91,7 +98,7 @@ mail {{
     server {{ listen {mail}; protocol smtp; starttls only; ssl_protocols TLSv1.2 TLSv1.3; {key} }}
 }}
 """
-SERVICES = "retry early http2 impatient clients ocsp stapling stream mail"
+SERVICES = "retry early http2 impatient clients proxy ocsp stapling stream mail"
 
 
 def _lines(key: Key) -> str:
@@ -144,6 +151,7 @@ class Services(Nginx):
             key=_lines(Key(key_file, self.cert)),
             ec=_lines(self.backend.ec),
             issued=_lines(self.backend.issued),
+            client=self.backend.issued,
             ordinary=_lines(self.sites[ORDINARY]),
             ordinary_name=ORDINARY,
             authority=self.backend.authority,
