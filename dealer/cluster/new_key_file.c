@@ -125,10 +125,12 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
 
 bool client_try(struct key_file *file, struct node_check *node_check, struct error *err)
 {
-    struct combiner *combiner = combiner_new(file, &COMBINER_DEFAULTS, err);
+    struct combiner_options options = COMBINER_DEFAULTS;
+    options.is_patient = true;
+    struct combiner *combiner = combiner_new(file, &options, err);
     if (combiner == NULL)
         return false;
-    bool may_sign = (combiner_key_file(combiner)->rights & RIGHT_SIGN) != 0;
+    bool may_sign = (combiner_grant(combiner)->rights & RIGHT_SIGN) != 0;
     struct request request = public_key_trial_request(combiner_public_key(combiner), may_sign);
     struct buffer result = {0};
     bool ok = node_check != NULL ? combiner_check_nodes(combiner, &request, node_check, err)

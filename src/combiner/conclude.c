@@ -1,5 +1,7 @@
 #include "combiner/conclude.h"
 
+#include "combiner/patience.h"
+
 static node_set silent_nodes(const struct key_operation *op)
 {
     return operation_alive(op) & ~op->replied;
@@ -18,7 +20,7 @@ static node_set late_nodes(const struct key_operation *op)
     node_set late = 0;
     FOR_EACH_NODE (i, silent_nodes(op)) {
         millis waited = op->links->now - op->asked_at[i];
-        if (op->not_before[i] != 0 || (set_has(op->asked, i) && waited >= op->hedge))
+        if (op->why[i].code == ERROR_STARTING || (set_has(op->asked, i) && waited >= op->hedge))
             late |= node_bit(i);
     }
     return late;
@@ -28,12 +30,17 @@ void conclude_success(struct key_operation *op, node_set right, node_set wrong, 
 {
     struct node_health *health = op->links->health;
     node_set useless = op->replied & ~op->failed & ~right;
-    /* A node that refused for the rate is avoided too, since the others still had uses to give. */
-    node_set refusing = op->borrowing == 0 ? op->over_rate : op->borrowing & op->failed;
-    FOR_EACH_NODE (i, useless | refusing | late_nodes(op))
+    /* A node that refused for the rate is avoided too, if the others still had uses to give. */
+    node_set refusing = op->refused & ~(op->borrowing != 0 ? op->over_rate : 0);
+    FOR_EACH_NODE (i, silent_nodes(op))
+        refusing |= op->not_before[i] != 0 ? node_bit(i) : 0;
+    FOR_EACH_NODE (i, (useless & wrong) | late_nodes(op))
         node_health_note_failure(health, i, false, op->links->now);
     node_health_note_result(health, right);
-    op->session->key->threshold = threshold;
+    key_note_result(op->key, right, (useless & ~wrong) | refusing, op->links->now);
+    op->key->threshold = threshold;
+    op->key->is_refused = false;
+    op->key->timed_out_for = ERROR_NONE;
 
     FOR_EACH_NODE (i, useless) {
         if (set_has(wrong, i))
@@ -47,8 +54,15 @@ static enum error_code commonest_cause(const struct key_operation *op, node_set 
 {
     unsigned counts[ERROR_CODE_COUNT] = {0};
     enum error_code commonest = ERROR_NO_SHARE;
+    /* In these cases the other nodes were not waited for. */
     if (set_size(op->over_rate) >= op->threshold)
-        return ERROR_RATE; /* the rest were not waited for */
+        return ERROR_RATE;
+    if (set_size(op->revoked) >= op->threshold)
+        return ERROR_REVOKED;
+    if (set_size(op->without_stock) >= op->threshold ||
+        (op->heard == 0 && op->key->timed_out_for == ERROR_NO_STOCK && !op->health.is_outage &&
+         op->links->now < op->started + op->hedge))
+        return ERROR_NO_STOCK;
     FOR_EACH_NODE (i, nodes) {
         enum error_code code = op->why[i].code;
         if (++counts[code] > counts[commonest])
@@ -60,12 +74,11 @@ static enum error_code commonest_cause(const struct key_operation *op, node_set 
 void conclude_failure(struct key_operation *op, bool saw_wrong_answer, struct error *err)
 {
     const struct roster *roster = &op->links->roster;
-    const char *key = op->session->key->entry->name;
+    const char *key = op->key->grant.key_name;
     node_set answered = op->replied & ~op->failed;
     node_set missing = operation_nodes(op) & ~answered;
     FOR_EACH_NODE (i, missing)
         op->why[i] = verdict_on(op, i);
-    node_health_note_no_result(op->links->health, op->timed_out, op->links->now);
 
     if (saw_wrong_answer)
         error_set(err, ERROR_WRONG_ANSWER,
@@ -79,6 +92,7 @@ void conclude_failure(struct key_operation *op, bool saw_wrong_answer, struct er
     FOR_EACH_NODE (i, missing)
         error_append(err, "; node %s at %s: %.120s", roster->node[i].name, roster->node[i].address,
                      op->why[i].text);
+    patience_note_failure(op, err->code);
 }
 
 void conclude_check(const struct key_operation *op, struct node_check *node_check)

@@ -1,31 +1,32 @@
 /*
  * The combiner as a state machine. It has no clock, socket or resolver: its driver tells it the
- * time and what happened to the links, and it acts through the link set's combiner_network.
+ * time and what happened to the links (link_events.h), and it acts through the link set's
+ * combiner_network.
  */
 #pragma once
 
-#include "combiner/operation.h"
+#include "combiner/link_events.h"
 
-/* The key starts as {0}, and the entry must outlast it. Free the key even after a failure. */
+/* The key starts as {0} but for its grant. Free it even after a failure. */
 MUST_USE bool core_key_init(struct combiner_key *key, const struct key_entry *entry,
-                            unsigned rights, struct error *err);
+                            struct error *err);
 void core_key_free(struct combiner_key *key);
-struct key_session core_session(struct combiner_key *key, struct link_set *links);
 
-/* Sends what it can at once. The request's bytes must last until `is_over` is set. */
-struct key_operation *core_begin(struct key_session *session, const struct request *request,
-                                 bool asks_all, millis now, struct error *err);
-/* Cancels the operation if it is not over. */
+/*
+ * Makes the link set as new, in this process or in a child of fork. Its operations fail without an
+ * `ended` action, and their keys, which may be gone, are not touched.
+ */
+void core_reset(struct link_set *links, unsigned process);
+
+/* Needs no link set, and copies the request. The operation may be over at once. */
+struct key_operation *core_prepare(struct combiner_key *key, const struct request *request,
+                                   struct error *err);
+/* For one that is not over. The next core_tick starts it, if there is room. */
+void core_submit(struct link_set *links, struct key_operation *op, millis now);
+/* For one that was submitted and is not over. */
+void core_cancel(struct key_operation *op);
+/* For one that is over, or was never submitted. It needs no link set either. */
 void core_free_operation(struct key_operation *op);
-
-/* `found` is empty if the look-up failed. It took `duration`. */
-void core_resolved(struct link_set *links, unsigned node, const struct endpoints *found,
-                   millis duration, millis now);
-/* The peer has accepted the connection, and then proved this key. Both may be repeated. */
-void core_connected(struct link_set *links, unsigned node);
-void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool speaks_v2);
-void core_receive(struct link_set *links, unsigned node, struct span message, millis now);
-void core_closed(struct link_set *links, unsigned node, const struct error *why, millis now);
 
 /* Advances the operations. Call it after a batch of events, and when core_wake_at comes. */
 void core_tick(struct link_set *links, millis now);

@@ -12,7 +12,7 @@ node_set attempts_tickets_within(const struct attempts *attempts, node_set signe
 {
     node_set leaders = 0;
     FOR_EACH_NODE (i, operation_nodes(attempts->op)) {
-        node_set own = attempts->op->session->tickets[i].signers;
+        node_set own = attempts->tickets->by_leader[i].signers;
         leaders |= own != 0 && set_within(own, signers) ? node_bit(i) : 0;
     }
     return leaders;
@@ -22,7 +22,7 @@ node_set attempts_unknown_signers(const struct attempts *attempts)
 {
     node_set signers = 0;
     FOR_EACH_NODE (i, operation_nodes(attempts->op))
-        signers |= attempts->op->session->tickets[i].signers;
+        signers |= attempts->tickets->by_leader[i].signers;
     return signers & ALL_NODES & ~operation_nodes(attempts->op);
 }
 
@@ -44,15 +44,15 @@ void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)
 }
 
 /*
- * A process that signs again is likely to stay, and takes its next ticket with the answer. It takes
+ * A key that signs again is likely to go on, and takes its next ticket with the answer. It takes
  * it from the signer after the leader, so that the load goes round the nodes.
  */
 static bool supplies_next_ticket(const struct attempts *attempts, const struct attempt *attempt,
                                  unsigned signer)
 {
-    const struct key_session *session = attempts->op->session;
-    node_set stocked = attempt->ticket.signers & ~session->out_of_stock;
-    return session->used && attempts_tickets_within(attempts, attempts_well_nodes(attempts)) == 0 &&
+    node_set stocked = attempt->ticket.signers & ~attempts->tickets->out_of_stock;
+    return attempts->op->key->was_used &&
+           attempts_tickets_within(attempts, attempts_well_nodes(attempts)) == 0 &&
            set_has(stocked != 0 ? choose_following(0, stocked, attempt->leader, 1)
                                 : node_bit(attempt->leader),
                    signer);
@@ -65,7 +65,7 @@ static void redeem(struct attempts *attempts, struct attempt *attempt, unsigned 
     use.ticket = attempt->ticket;
     use.wants_ticket = supplies_next_ticket(attempts, attempt, signer);
     if (use.wants_ticket)
-        attempts->op->session->out_of_stock |= node_bit(signer); /* until it has given one */
+        attempts->tickets->out_of_stock |= node_bit(signer); /* until it has given one */
     attempts->awaited[signer] = attempt;
     attempts->ticket_only &= ~node_bit(signer);
     operation_ask(attempts->op, signer, &use);
@@ -83,7 +83,7 @@ static void close_attempt(struct attempts *attempts, struct attempt *attempt)
 
 bool attempts_start(struct attempts *attempts, unsigned leader)
 {
-    struct ticket *held = &attempts->op->session->tickets[leader];
+    struct ticket *held = &attempts->tickets->by_leader[leader];
     for (size_t n = 0; n < ATTEMPTS_MAX; n++) {
         if (attempts->slot[n].ticket.signers != 0)
             continue;
@@ -117,9 +117,8 @@ static void keep_enough_signers(struct attempts *attempts)
     if (set_size(able) < attempts->op->threshold)
         return;
     attempts->avoided |= overdue;
-    attempts->avoided &=
-        ~choose_following(attempts_well_nodes(attempts), able & ~attempts->wrong,
-                          attempts->op->session->turn % MAX_NODES, attempts->op->threshold);
+    attempts->avoided &= ~choose_following(attempts_well_nodes(attempts), able & ~attempts->wrong,
+                                           attempts->op->turn % MAX_NODES, attempts->op->threshold);
 }
 
 node_set attempts_waiting_for(const struct attempts *attempts)
@@ -176,7 +175,7 @@ millis attempts_advance(struct attempts *attempts)
 /* The first signature that verifies is the result. */
 static void judge(struct attempts *attempts, const struct attempt *attempt)
 {
-    struct ec_verifier *verifier = &attempts->op->session->key->verifier;
+    struct ec_verifier *verifier = &attempts->op->key->verifier;
     node_set signers = attempt->ticket.signers;
     struct span answers[NODE_SLOTS];
     struct buffer surplus = {0};

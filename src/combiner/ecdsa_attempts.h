@@ -18,10 +18,11 @@ struct attempt {
     struct buffer answers[NODE_SLOTS];
 };
 
-/* Set the first two fields and leave the rest zero. */
+/* Set the first three fields and leave the rest zero. */
 struct attempts {
     struct key_operation *op;
     struct span digest;
+    struct held_tickets *tickets;
 
     struct attempt slot[ATTEMPTS_MAX];
     struct attempt *awaited[NODE_SLOTS];

@@ -5,8 +5,11 @@
 #include "combiner/conclude.h"
 #include "combiner/ecdsa_attempts.h"
 #include "combiner/gather.h"
+#include "combiner/patience.h"
 #include "combiner/policy_sync.h"
 #include "crypto/context.h"
+
+#include <stdlib.h>
 
 #define WRONG_SIGNATURES_MAX 64
 /* Every so many operations, nodes that had no ticket to give are tried again. */
@@ -30,28 +33,45 @@ static bool load_key(struct combiner_key *key, struct error *err)
 static bool begin(struct key_operation *op, struct error *err)
 {
     struct attempts *attempts = &((struct signing *)op->state)->attempts;
-    size_t longest = op->session->key->public_key.curve->len; /* ECDSA ignores the rest */
+    size_t longest = op->key->public_key.curve->len; /* ECDSA ignores the rest */
     (void)err;
     attempts->op = op;
     attempts->digest = op->request.input;
     attempts->digest.len = attempts->digest.len < longest ? attempts->digest.len : longest;
-    attempts->avoided = op->health.avoided;
-    if (op->session->turn % RESTOCK_PERIOD == 0)
-        op->session->out_of_stock = 0;
     return true;
+}
+
+static bool enter(struct key_operation *op, struct error *err)
+{
+    struct attempts *attempts = &((struct signing *)op->state)->attempts;
+    attempts->avoided = op->health.avoided;
+    attempts->tickets = key_take_tickets(op->key, op->links->process);
+    if (attempts->tickets == NULL)
+        return FAIL_MEMORY(err);
+    if (++attempts->tickets->uses % RESTOCK_PERIOD == 0)
+        attempts->tickets->out_of_stock = 0;
+    return true;
+}
+
+static void leave(struct key_operation *op)
+{
+    struct attempts *attempts = &((struct signing *)op->state)->attempts;
+    if (attempts->tickets != NULL)
+        key_return_tickets(op->key, attempts->tickets);
+    attempts->tickets = NULL;
 }
 
 static bool take_reply(struct key_operation *op, unsigned node, const struct use_reply *reply,
                        struct error *err)
 {
     struct signing *signing = op->state;
-    struct key_session *session = op->session;
+    struct held_tickets *held = signing->attempts.tickets;
     node_set signers = reply->ticket.signers;
     if (signers != 0 && (!set_has(signers, node) || set_size(signers) < 2))
         return FAIL(err, ERROR_MALFORMED, "it sent an impossible ticket");
     if (signers != 0) {
-        session->tickets[node] = reply->ticket;
-        session->out_of_stock &= ~node_bit(node);
+        held->by_leader[node] = reply->ticket;
+        held->out_of_stock &= ~node_bit(node);
         /* A reply that had to wait for its ticket shows no roster that needs a policy. */
         if (!set_within(signers, attempts_well_nodes(&signing->attempts)))
             op->links->link[node].may_have_roster = true;
@@ -114,8 +134,8 @@ static node_set nodes_to_dial(const struct signing *signing, unsigned count)
     const struct key_operation *op = signing->attempts.op;
     node_set well = attempts_well_nodes(&signing->attempts);
     return operation_should_widen(op, well) || signing->attempts.ever_avoided != 0 ? ALL_NODES
-           : op->session->used                                                     ? well
-                               : operation_pick(op, well, count);
+           : op->links->was_used                                                   ? well
+                                 : operation_pick(op, well, count);
 }
 
 static void seek_ticket(struct signing *signing)
@@ -134,11 +154,11 @@ static void seek_ticket(struct signing *signing)
         return;
     leaders =
         narrow(narrow(narrow(leaders, attempts_well_nodes(attempts)), ~signing->asked_for_ticket),
-               ~op->session->out_of_stock);
+               ~attempts->tickets->out_of_stock);
     signing->last_leader = set_next(operation_pick(op, leaders, 1), 0);
     signing->asked_for_ticket |= node_bit(signing->last_leader);
     signing->last_leader_asked_at = op->links->now;
-    op->session->out_of_stock |= node_bit(signing->last_leader); /* until it has given one */
+    attempts->tickets->out_of_stock |= node_bit(signing->last_leader); /* until it has given one */
     attempts_ask_for_ticket(attempts, signing->last_leader);
 }
 
@@ -187,7 +207,7 @@ static bool is_hopeless(const struct signing *signing)
 {
     const struct key_operation *op = signing->attempts.op;
     return are_too_few(op) && !attempts_may_borrow(&signing->attempts) &&
-           policy_sync_pending(op->links) == 0 &&
+           !operation_expects_nodes(op) &&
            set_within(operation_alive(op),
                       op->replied | (signing->asked_for_roster & operation_ready(op)));
 }
@@ -220,6 +240,18 @@ static bool may_need_newer_roster(const struct attempts *attempts)
             attempts_unknown_signers(attempts) != 0);
 }
 
+/* No node that answers has a ticket or can presign. Silent ones count if k others say so. */
+static bool is_out_of_stock(const struct attempts *attempts)
+{
+    const struct key_operation *op = attempts->op;
+    node_set others = operation_alive(op) & ~op->without_stock;
+    return op->without_stock != 0 && attempts_waiting_for(attempts) == 0 &&
+           !operation_expects_nodes(op) &&
+           (others == 0 ||
+            ((others & op->heard) == 0 && set_size(op->without_stock) >= op->threshold &&
+             op->links->now >= op->started + op->hedge + TICKET_WAIT));
+}
+
 static millis advance(struct key_operation *op)
 {
     struct signing *signing = op->state;
@@ -228,7 +260,10 @@ static millis advance(struct key_operation *op)
     if (is_over(signing))
         return NEVER;
     millis wake = send_requests(signing);
-    return operation_wait(op, wake, attempts_waiting_for(&signing->attempts) != 0);
+    return operation_wait(op, wake,
+                          is_out_of_stock(&signing->attempts)
+                              ? patience_for_refusals(op)
+                              : patience_for(op, attempts_waiting_for(&signing->attempts) != 0));
 }
 
 /* A node that answered must not be reported as silent. */
@@ -258,21 +293,27 @@ static bool finish(struct key_operation *op, struct error *err)
         return false;
     }
     op->replied = attempts->right | attempts->wrong;
-    FOR_EACH_NODE (i, attempts->ever_avoided & ~op->replied & ~op->failed)
+    node_set shunned = attempts->ever_avoided & ~op->replied & ~op->failed;
+    FOR_EACH_NODE (i, shunned & ~attempts->lost_once)
         node_health_note_failure(health, i, false, op->links->now);
+    op->refused |= shunned & attempts->lost_once;
     conclude_success(op, attempts->right, attempts->wrong, op->threshold);
     return true;
 }
 
 static void release(struct key_operation *op)
 {
-    attempts_free(&((struct signing *)op->state)->attempts);
+    struct attempts *attempts = &((struct signing *)op->state)->attempts;
+    free(attempts->tickets); /* if a fork ended the operation */
+    attempts_free(attempts);
 }
 
 const struct gather_ops ecdsa_gather = {
     .state_size = sizeof(struct signing),
     .load_key = load_key,
     .begin = begin,
+    .enter = enter,
+    .leave = leave,
     .take_reply = take_reply,
     .advance = advance,
     .finish = finish,

@@ -7,8 +7,11 @@ struct gather_ops {
     size_t state_size; /* op->state starts as this many zero bytes */
     /* Optional. Prepares what all operations on the key share. */
     bool (*load_key)(struct combiner_key *key, struct error *err);
-    /* Sends nothing. It sets op->is_over if it has the result without asking. */
+    /* Before it has a link set. It sets op->is_over if it has the result without asking. */
     bool (*begin)(struct key_operation *op, struct error *err);
+    /* Optional. For when the operation gets, and loses, its place in flight. */
+    bool (*enter)(struct key_operation *op, struct error *err);
+    void (*leave)(struct key_operation *op);
     /* Returning false fails that node. */
     bool (*take_reply)(struct key_operation *op, unsigned node, const struct use_reply *reply,
                        struct error *err);
@@ -21,3 +24,13 @@ struct gather_ops {
 
 extern const struct gather_ops rsa_gather;
 extern const struct gather_ops ecdsa_gather;
+
+static inline const struct gather_ops *gather_of(const struct combiner_key *key)
+{
+    static const struct gather_ops *const rows[] = {
+        [FAMILY_RSA] = &rsa_gather,
+        [FAMILY_EC] = &ecdsa_gather,
+    };
+    _Static_assert(COUNT_OF(rows) == FAMILY_COUNT, "every key family needs a row");
+    return rows[key->public_key.family];
+}

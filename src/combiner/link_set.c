@@ -2,45 +2,82 @@
 
 #include <stdlib.h>
 
-void link_set_dial_at(struct link_set *links, unsigned node, const struct endpoints *endpoints)
+void link_set_look_up(struct link_set *links, unsigned node)
 {
-    links->link[node] = (struct shared_link){.state = SHARED_LINK_CONNECTING,
-                                             .dialled_at = links->now,
-                                             .has_other_address = endpoints->count > 1};
-    links->network.dial(links->network.context, node, endpoints);
+    if (set_has(links->looking_up, node) ||
+        !node_health_claim_look_up(links->health, node, links->now))
+        return;
+    links->looking_up |= node_bit(node);
+    links->network.look_up(links->network.context, node);
 }
 
-void link_set_dial(struct link_set *links, unsigned node)
+void link_set_dial(struct link_set *links, unsigned node, const struct identity *identity)
 {
+    struct shared_link *link = &links->link[node];
     struct endpoints endpoints;
-    if (node_health_locate(links->health, node, links->now, &endpoints)) {
-        link_set_dial_at(links, node, &endpoints);
-        return;
-    }
-    links->link[node] =
-        (struct shared_link){.state = SHARED_LINK_RESOLVING, .dialled_at = links->now};
-    links->network.look_up(links->network.context, node);
+    bool is_named = node_health_locate(links->health, node, &endpoints);
+    *link = (struct shared_link){.state = SHARED_LINK_CONNECTING,
+                                 .dialled_at = links->now,
+                                 .has_other_address = endpoints.count > 1 || is_named,
+                                 .may_look_up = is_named && endpoints.count > 0};
+    TAILQ_INIT(&link->sent);
+    if (endpoints.count == 0)
+        link_set_look_up(links, node);
+    if (endpoints.count == 0 && set_has(links->looking_up, node))
+        link->state = SHARED_LINK_RESOLVING;
+    else
+        links->network.dial(links->network.context, node, identity, &endpoints);
 }
 
 void link_set_close(struct link_set *links, node_set nodes)
 {
     FOR_EACH_NODE (i, nodes) {
         struct shared_link *link = &links->link[i];
-        for (struct sent_request *sent = link->sent, *next = NULL; sent != NULL; sent = next) {
-            next = sent->next;
+        for (struct sent_request *sent = TAILQ_FIRST(&link->sent), *next = NULL; sent != NULL;
+             sent = next) {
+            next = TAILQ_NEXT(sent, on_link);
             free(sent);
         }
-        if (link->state != SHARED_LINK_NONE)
+        if (link->state > SHARED_LINK_RESOLVING)
             links->network.close(links->network.context, i);
         *link = (struct shared_link){0};
+        links->has_changed = true;
     }
+}
+
+millis link_set_silent_since(const struct link_set *links, unsigned node)
+{
+    const struct shared_link *link = &links->link[node];
+    const struct sent_request *oldest = TAILQ_FIRST(&link->sent);
+    return oldest != NULL ? latest(oldest->sent_at, link->heard_at) : NEVER;
+}
+
+static bool is_overdue(const struct link_set *links, unsigned node)
+{
+    const struct sent_request *oldest = TAILQ_FIRST(&links->link[node].sent);
+    return oldest != NULL && oldest->op == NULL &&
+           links->now - link_set_silent_since(links, node) >=
+               earliest(links->hedge + (oldest->may_be_held ? TICKET_WAIT : 0),
+                        links->options.timeout / 2);
 }
 
 bool link_set_can_send(const struct link_set *links, unsigned node)
 {
     const struct shared_link *link = &links->link[node];
-    return link->state == SHARED_LINK_OPEN && link->probe_tag == 0 &&
-           link->sent_count < links->window;
+    return link->state == SHARED_LINK_OPEN && link->sent_count < links->window &&
+           !is_overdue(links, node);
+}
+
+bool link_set_expects_news(struct link_set *links, millis now)
+{
+    links->now = now;
+    FOR_EACH_NODE (i, links->roster.nodes) {
+        const struct shared_link *link = &links->link[i];
+        if (link->state != SHARED_LINK_NONE &&
+            (link->probe_tag != 0 || !link_set_can_send(links, i)))
+            return true;
+    }
+    return links->looking_up != 0;
 }
 
 uint32_t link_set_next_tag(struct link_set *links)
@@ -49,65 +86,72 @@ uint32_t link_set_next_tag(struct link_set *links)
     return links->last_tag;
 }
 
-static struct buffer begin_request(struct link_set *links, unsigned node, enum message_type type,
-                                   struct key_operation *op)
+/* NULL if memory runs out, and then `out` has failed. */
+static struct sent_request *begin_request(struct link_set *links, unsigned node,
+                                          enum message_type type, struct buffer *out)
 {
-    struct sent_request **last = &links->link[node].sent;
-    while (*last != NULL)
-        last = &(*last)->next;
-    uint32_t tag = link_set_next_tag(links);
-    links->link[node].sent_count++;
-    *last = malloc(sizeof(**last));
-    if (*last != NULL)
-        **last = (struct sent_request){.tag = tag, .sent_at = links->now, .op = op};
-    struct buffer out = {.failed = *last == NULL};
-    put_request_header(&out, type, tag);
-    return out;
+    struct shared_link *link = &links->link[node];
+    struct sent_request *sent = malloc(sizeof(*sent));
+    *out = (struct buffer){.failed = sent == NULL};
+    put_request_header(out, type, link_set_next_tag(links));
+    if (sent == NULL)
+        return NULL;
+    *sent = (struct sent_request){.tag = links->last_tag, .sent_at = links->now};
+    TAILQ_INSERT_TAIL(&link->sent, sent, on_link);
+    link->sent_count++;
+    return sent;
 }
 
-void link_set_ask(struct link_set *links, unsigned node, struct key_operation *op,
-                  const struct use_request *use)
+struct sent_request *link_set_ask(struct link_set *links, unsigned node,
+                                  const struct identity *identity, const struct use_request *use)
 {
-    struct buffer out = begin_request(links, node, MESSAGE_USE, op);
+    const struct combiner_network *network = &links->network;
+    bool speaks_v2 = links->link[node].speaks_v2;
+    struct attachment attachment;
+    struct buffer out;
+    struct sent_request *sent =
+        begin_request(links, node, speaks_v2 ? MESSAGE_USE_AS : MESSAGE_USE, &out);
+    if (speaks_v2 && network->attach(network->context, node, identity, &attachment))
+        put_attachment(&out, &attachment);
+    else
+        out.failed |= speaks_v2;
     put_use_request(&out, use);
-    links->network.send(links->network.context, node, &out);
+    network->send(network->context, node, speaks_v2 ? NULL : identity, &out);
+    if (sent != NULL)
+        sent->may_be_held = use->wants_ticket && use->ticket.signers == 0;
+    return sent;
 }
 
 void link_set_probe(struct link_set *links, unsigned node)
 {
     struct shared_link *link = &links->link[node];
-    struct buffer out =
-        begin_request(links, node, link->speaks_v2 ? MESSAGE_POLICY : MESSAGE_ROSTER, NULL);
+    struct buffer out;
+    if (link->probe_tag != 0)
+        return;
+    (void)begin_request(links, node, link->speaks_v2 ? MESSAGE_POLICY : MESSAGE_ROSTER, &out);
     link->probe_tag = links->last_tag;
     if (link->speaks_v2)
         link->asked_version = node_health_put_exchange(links->health, true, &out);
     else
         link->is_probe_empty = !node_health_put_roster(links->health, &out);
-    links->network.send(links->network.context, node, &out);
+    links->network.send(links->network.context, node, NULL, &out);
 }
 
 bool link_set_match(struct link_set *links, unsigned node, uint32_t tag, struct key_operation **op)
 {
     struct shared_link *link = &links->link[node];
-    struct sent_request **place = &link->sent;
-    while (*place != NULL && (*place)->tag != tag)
-        place = &(*place)->next;
-    struct sent_request *sent = *place;
+    struct sent_request *sent = TAILQ_FIRST(&link->sent);
+    while (sent != NULL && sent->tag != tag)
+        sent = TAILQ_NEXT(sent, on_link);
     if (sent == NULL)
         return false;
-    *place = sent->next;
+    links->has_changed |= tag == link->probe_tag || !link_set_can_send(links, node);
+    TAILQ_REMOVE(&link->sent, sent, on_link);
     *op = sent->op;
     free(sent);
     link->sent_count--;
+    link->heard_at = links->now;
     if (tag == link->probe_tag)
         link->probe_tag = 0;
     return true;
-}
-
-void link_set_forget(struct link_set *links, const struct key_operation *op)
-{
-    FOR_EACH_NODE (i, links->roster.nodes) {
-        for (struct sent_request *sent = links->link[i].sent; sent != NULL; sent = sent->next)
-            sent->op = sent->op == op ? NULL : sent->op;
-    }
 }

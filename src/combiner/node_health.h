@@ -7,14 +7,15 @@
 
 #include "base/clock.h"
 #include "combiner/trust.h"
+#include "config/key_file.h"
 #include "link/endpoints.h"
 
 #include <pthread.h>
 
 struct node_status {
     struct endpoints endpoints;
-    millis resolve_at; /* NEVER while the addresses work */
-    millis resolve_pause_ends;
+    bool is_named;        /* its address has a host name */
+    millis look_up_after; /* the pause after the last look-up */
     millis probe_at;
     millis backoff;
 };
@@ -26,7 +27,8 @@ struct node_health {
     struct id roster_hash;
     struct node_status node[NODE_SLOTS];
     node_set avoided;
-    millis timed_out_at;  /* when the last operation ended, if it timed out; else NEVER */
+    bool is_outage;       /* the last operation timed out on silent nodes */
+    millis stall_paid_at; /* see patience.h */
     double answer_time;   /* a moving average of each operation's quickest answer, in ms */
     node_set unexplained; /* signers of the last bad ECDSA signature, and of no good one since */
     node_set accused;
@@ -39,8 +41,12 @@ struct node_snapshot {
     node_set to_probe;
     millis answer_time;
     node_set accused;
-    millis timed_out_at;
+    bool is_outage;
+    millis stall_paid_at;
 };
+
+/* How long to avoid a node that has failed again after this backoff, or after 0. */
+millis backoff_after(millis backoff);
 
 MUST_USE bool node_health_init(struct node_health *health, const struct credentials *credentials,
                                struct error *err);
@@ -60,22 +66,32 @@ MUST_USE bool node_health_take_exchange(struct node_health *health,
                                         const struct policy_exchange *theirs, uint64_t *version,
                                         struct error *err);
 
-/* Gives the node's addresses. False if they have failed, and its name is due for a look-up. */
-MUST_USE bool node_health_locate(struct node_health *health, unsigned node, millis now,
-                                 struct endpoints *endpoints);
-/* Takes what a look-up of `address` found, perhaps nothing, and replaces it by what to dial. */
-void node_health_note_look_up(struct node_health *health, unsigned node, const char *address,
-                              struct endpoints *endpoints, millis duration, millis now);
+/* The hash of the newest policy. False while the roster of that policy is still to be taken. */
+bool node_health_policy(struct node_health *health, struct id *hash);
+/* Takes the file's roster if it is newer, and its addresses. The file must be of the same trust. */
+void node_health_add_file(struct node_health *health, const struct key_file *file);
+/* The same from another record of the cluster, whose newest policy is this one's. */
+void node_health_absorb(struct node_health *health, struct node_health *other);
+
+/* The addresses to dial, perhaps none. Returns whether a look-up could find others. */
+bool node_health_locate(struct node_health *health, unsigned node, struct endpoints *endpoints);
+/* Whether the node has a host name and the last look-up is long enough ago. It counts as one. */
+bool node_health_claim_look_up(struct node_health *health, unsigned node, millis now);
+/* Takes what a look-up of `address` found, perhaps nothing. True if that has a new address. */
+bool node_health_note_look_up(struct node_health *health, unsigned node, const char *address,
+                              const struct endpoints *found, millis now);
 
 void node_health_note_failure(struct node_health *health, unsigned node, bool unreachable,
                               millis now);
 void node_health_note_probe_passed(struct node_health *health, unsigned node);
 void node_health_note_result(struct node_health *health, node_set helped);
-void node_health_note_no_result(struct node_health *health, bool timed_out, millis now);
+void node_health_note_outage(struct node_health *health, bool is_outage);
+void node_health_note_stall(struct node_health *health, millis paid_at);
 
 /* The provider cannot log, so the next requests name the liars to the nodes, which can. */
 void node_health_accuse(struct node_health *health, node_set liars);
 /* The signers of a bad ECDSA signature and of a good one. Either may be empty. */
 void node_health_note_signers(struct node_health *health, node_set wrong, node_set right);
 
-void node_health_note_answer_time(struct node_health *health, millis time);
+/* Returns the new average. */
+millis node_health_note_answer_time(struct node_health *health, millis time);

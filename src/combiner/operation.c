@@ -3,13 +3,7 @@
 #include "combiner/policy_sync.h"
 #include "protocol/token_bucket.h"
 
-/*
- * After a time-out, operations do not wait long for nodes that are still silent: only a tenth of
- * the time since the last one ended. A busy worker is then never held, and a quiet one still gives
- * a distant node time to connect.
- */
-#define OUTAGE_WAIT_DIVISOR 10
-#define OUTAGE_WAIT_MIN 20
+#include <limits.h>
 
 node_set operation_nodes(const struct key_operation *op)
 {
@@ -25,8 +19,9 @@ node_set operation_ready(const struct key_operation *op)
 {
     node_set ready = 0;
     FOR_EACH_NODE (i, operation_alive(op) & ~op->asked) {
-        if (link_set_can_send(op->links, i) && op->links->link[i].is_pinned &&
-            op->links->now >= op->not_before[i])
+        const struct shared_link *link = &op->links->link[i];
+        if (link->is_pinned && op->links->now >= op->not_before[i] &&
+            (link->probe_tag == 0 || !set_has(op->probed, i)) && link_set_can_send(op->links, i))
             ready |= node_bit(i);
     }
     return ready;
@@ -36,9 +31,26 @@ node_set operation_pick(const struct key_operation *op, node_set nodes, unsigned
 {
     if (nodes == 0)
         return 0;
-    node_set skipped = set_lowest(nodes, op->session->turn % set_size(nodes));
+    node_set skipped = set_lowest(nodes, op->turn % set_size(nodes));
     node_set picked = set_lowest(nodes & ~skipped, count);
     return picked | set_lowest(skipped, count - set_size(picked));
+}
+
+node_set operation_pick_idle(const struct key_operation *op, node_set nodes, unsigned count)
+{
+    node_set picked = 0;
+    while (set_size(picked) < count && picked != nodes) {
+        node_set idlest = 0;
+        unsigned fewest = UINT_MAX;
+        FOR_EACH_NODE (i, nodes & ~picked) {
+            unsigned out = op->links->link[i].sent_count;
+            if (out <= fewest)
+                idlest = node_bit(i) | (out == fewest ? idlest : 0);
+            fewest = out < fewest ? out : fewest;
+        }
+        picked |= operation_pick(op, idlest, count - set_size(picked));
+    }
+    return picked;
 }
 
 bool operation_should_widen(const struct key_operation *op, node_set well)
@@ -50,6 +62,7 @@ bool operation_should_widen(const struct key_operation *op, node_set well)
 void operation_probe(struct key_operation *op, unsigned node)
 {
     link_set_probe(op->links, node);
+    op->probed |= node_bit(node);
     op->health.to_probe &= ~node_bit(node);
 }
 
@@ -63,13 +76,28 @@ void operation_seek_roster(struct key_operation *op)
     }
 }
 
+bool operation_expects_nodes(const struct key_operation *op)
+{
+    return policy_sync_pending(op->links) != 0 ||
+           (op->links->looking_up & op->failed & ~op->refused) != 0;
+}
+
+/* A node soon closes a link on which it sees only key files that it refuses. */
+static const struct identity *choose_dialler(const struct key_operation *op)
+{
+    const struct key_operation *other = TAILQ_FIRST(&op->links->in_flight);
+    while (op->key->is_refused && other != NULL && other->key->is_refused)
+        other = TAILQ_NEXT(other, in_line);
+    return &(op->key->is_refused && other != NULL ? other : op)->key->grant.identity;
+}
+
 void operation_connect(struct key_operation *op, node_set wanted)
 {
     node_set to_probe = op->health.to_probe;
     FOR_EACH_NODE (i, operation_alive(op) & ~op->asked) {
         const struct shared_link *link = &op->links->link[i];
         if (link->state == SHARED_LINK_NONE && set_has(wanted | to_probe, i))
-            link_set_dial(op->links, i);
+            link_set_dial(op->links, i, choose_dialler(op));
         else if (link_set_can_send(op->links, i) &&
                  (set_has(to_probe & ~wanted, i) || !link->is_pinned))
             operation_probe(op, i);
@@ -79,14 +107,16 @@ void operation_connect(struct key_operation *op, node_set wanted)
 void operation_ask(struct key_operation *op, unsigned node, struct use_request *use)
 {
     use->roster_generation = op->links->roster.generation;
-    use->key_id = op->session->key->entry->id;
+    use->key_id = op->key->grant.key_id;
     use->accused = op->health.accused;
     rate_set_claim(use, set_has(op->borrowing, node) ? RATE_BORROW : RATE_IN_TURN);
-    link_set_ask(op->links, node, op, use);
+    op->sent[node] = link_set_ask(op->links, node, &op->key->grant.identity, use);
+    if (op->sent[node] != NULL)
+        op->sent[node]->op = op;
     op->asked |= node_bit(node);
     op->asked_at[node] = op->links->now;
     /* A process that signs again is likely to stay, and must hear of retired admins. */
-    if (op->session->used)
+    if (op->links->was_used)
         policy_sync_ask_if_due(op->links, node);
 }
 
@@ -94,6 +124,7 @@ void operation_borrow(struct key_operation *op, node_set nodes)
 {
     op->over_rate &= ~nodes;
     op->failed &= ~nodes;
+    op->refused &= ~nodes;
     op->borrowing |= nodes;
     FOR_EACH_NODE (i, nodes) {
         op->not_before[i] = 0;
@@ -101,17 +132,12 @@ void operation_borrow(struct key_operation *op, node_set nodes)
     }
 }
 
-millis operation_wait(struct key_operation *op, millis wake, bool nodes_seem_back)
+millis operation_wait(struct key_operation *op, millis wake, millis patience)
 {
-    millis patience = op->links->options.timeout;
-    if (!nodes_seem_back && !op->asks_all && op->health.timed_out_at != NEVER) {
-        millis share = (op->started - op->health.timed_out_at) / OUTAGE_WAIT_DIVISOR;
-        patience = earliest(latest(share, OUTAGE_WAIT_MIN), patience);
-    }
     FOR_EACH_NODE (i, operation_alive(op)) {
         if (op->not_before[i] > op->links->now)
             wake = earliest(wake, op->not_before[i]);
     }
-    op->timed_out = op->links->now >= op->started + patience;
-    return op->timed_out ? NEVER : earliest(wake, op->started + patience);
+    op->timed_out = op->links->now >= op->submitted + patience;
+    return op->timed_out ? NEVER : earliest(wake, op->submitted + patience);
 }

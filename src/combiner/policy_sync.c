@@ -16,7 +16,7 @@ void policy_sync_ask(struct link_set *links, unsigned node)
     link->may_have_roster = false;
     put_request_header(&out, MESSAGE_POLICY, link->policy_tag);
     link->asked_version = node_health_put_exchange(links->health, false, &out);
-    links->network.send(links->network.context, node, &out);
+    links->network.send(links->network.context, node, NULL, &out);
 }
 
 void policy_sync_ask_if_due(struct link_set *links, unsigned node)

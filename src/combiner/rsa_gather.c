@@ -5,7 +5,7 @@
 #include "combiner/gather.h"
 
 #include "combiner/conclude.h"
-#include "combiner/policy_sync.h"
+#include "combiner/patience.h"
 #include "combiner/rsa_answers.h"
 #include "crypto/context.h"
 #include "crypto/rsa/blind.h"
@@ -31,7 +31,7 @@ static bool blind(struct key_operation *op, const struct rsa_key *key, struct er
 static bool begin_decryption(struct key_operation *op, const struct rsa_key *key, struct error *err)
 {
     /* The nodes enforce this too. Here it saves a round trip and says what to do. */
-    if ((op->session->key->rights & RIGHT_DECRYPT) == 0)
+    if ((op->key->grant.rights & RIGHT_DECRYPT) == 0)
         return FAIL(err, ERROR_DENIED,
                     "this key file may not decrypt; have one issued with --allow sign,decrypt");
     switch (rsa_classify_var(key, op->request.input)) {
@@ -49,7 +49,7 @@ static bool begin_decryption(struct key_operation *op, const struct rsa_key *key
 static bool begin(struct key_operation *op, struct error *err)
 {
     struct rsa_state *state = op->state;
-    const struct public_key *key = &op->session->key->public_key;
+    const struct public_key *key = &op->key->public_key;
     state->answers = (struct rsa_answers){.key = key, .x = {state->x, key->rsa->len}};
     state->widened_at = NEVER;
     return op->request.operation == OPERATION_DECRYPT
@@ -88,9 +88,9 @@ static void ask_first_nodes(struct key_operation *op)
     node_set well = well_nodes(op);
     node_set heard = heard_from(op);
     if (set_size(heard) < threshold)
-        ask_each(op, operation_pick(op, operation_ready(op) & well & ~heard,
-                                    threshold - set_size(heard)));
-    operation_connect(op, op->session->used ? well : operation_pick(op, well, threshold + 1));
+        ask_each(op, operation_pick_idle(op, operation_ready(op) & well & ~heard,
+                                         threshold - set_size(heard)));
+    operation_connect(op, op->links->was_used ? well : operation_pick(op, well, threshold + 1));
 }
 
 static void ask_remaining_nodes(struct key_operation *op)
@@ -127,12 +127,12 @@ static bool borrow_what_is_missing(struct key_operation *op)
     return true;
 }
 
-/* Open links on which the window has no room, or a probe is out. */
+/* Open links that cannot take its request yet. */
 static node_set busy_nodes(const struct key_operation *op)
 {
     node_set busy = 0;
-    FOR_EACH_NODE (i, operation_alive(op)) {
-        if (op->links->link[i].state == SHARED_LINK_OPEN && !link_set_can_send(op->links, i))
+    FOR_EACH_NODE (i, operation_alive(op) & ~operation_ready(op)) {
+        if (op->links->link[i].state == SHARED_LINK_OPEN && op->links->now >= op->not_before[i])
             busy |= node_bit(i);
     }
     return busy;
@@ -163,19 +163,19 @@ static millis send_requests(struct key_operation *op)
         return NEVER;
     if (state->answers.winner == NULL)
         ask_for_other_epochs(op);
-    node_set awaited = unheard | op->asked | busy_nodes(op) | policy_sync_pending(op->links);
-    return awaited != 0 ? op->started + op->links->options.timeout : NEVER;
+    bool awaits = (unheard | op->asked | busy_nodes(op)) != 0 || operation_expects_nodes(op);
+    return awaits ? op->submitted + op->links->options.timeout : NEVER;
 }
 
 static millis advance(struct key_operation *op)
 {
     struct rsa_state *state = op->state;
-    if (op->links->now < op->started + op->links->options.timeout &&
+    if (op->links->now < op->submitted + op->links->options.timeout &&
         rsa_answers_search(&state->answers))
         return op->links->now;
     millis wake = state->answers.winner == NULL || op->asks_all ? send_requests(op) : NEVER;
-    return wake == NEVER ? NEVER
-                         : operation_wait(op, wake, set_size(heard_from(op)) >= op->threshold);
+    bool is_promising = set_size(heard_from(op)) >= op->threshold;
+    return wake == NEVER ? NEVER : operation_wait(op, wake, patience_for(op, is_promising));
 }
 
 static void judge_nodes(struct key_operation *op, struct rsa_answers *answers)

@@ -1,11 +1,18 @@
 #include "provider/async.h"
 
+#include "combiner/driver/fork_gate.h"
+
 #include <openssl/async.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
+
+/* The job that reads for all may be one that the host is slow to resume, so each looks now and
+ * then. */
+#define OWN_STEP_PERIOD_NS 100000000
 
 /*
  * The host watches one epoll descriptor for as long as its wait context lives. Giving it the nodes'
@@ -16,10 +23,12 @@ struct waiter {
     int timer_fd;
     struct combiner_call *paused;
     struct provider_key *key; /* of that call */
+    LIST_HEAD(, job_resource) resources;
 };
 
 /* Only its address matters. */
 static const char waiter_key;
+static pthread_mutex_t resources_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /*
  * OpenSSL cannot free a paused job, and one whose connection is gone cannot be resumed. HAProxy
@@ -32,6 +41,44 @@ static atomic_uint lost_jobs_max = ASYNC_LOST_JOBS_DEFAULT;
 void async_limit_lost_jobs(unsigned count)
 {
     atomic_store(&lost_jobs_max, count);
+}
+
+static void lock_resources(void)
+{
+    fork_gate_enter();
+    (void)pthread_mutex_lock(&resources_lock);
+}
+
+static void unlock_resources(void)
+{
+    (void)pthread_mutex_unlock(&resources_lock);
+    fork_gate_leave();
+}
+
+static void unlink_resource(struct job_resource *resource)
+{
+    if (resource != NULL && resource->waiter != NULL) {
+        LIST_REMOVE(resource, in_job);
+        resource->waiter = NULL;
+    }
+}
+
+void async_untrack(struct job_resource *resource)
+{
+    if (resource->waiter == NULL)
+        return;
+    lock_resources();
+    unlink_resource(resource);
+    unlock_resources();
+}
+
+static struct job_resource *take_resource(struct waiter *waiter)
+{
+    lock_resources();
+    struct job_resource *resource = LIST_FIRST(&waiter->resources);
+    unlink_resource(resource);
+    unlock_resources();
+    return resource;
 }
 
 static void waiter_free(struct waiter *waiter)
@@ -50,19 +97,19 @@ static void clean_up(ASYNC_WAIT_CTX *context, const void *key, OSSL_ASYNC_FD fd,
     (void)context;
     (void)key;
     (void)fd;
+    for (struct job_resource *resource = NULL; (resource = take_resource(waiter)) != NULL;) {
+        if (waiter->paused != NULL)
+            resource->empty(resource->context);
+    }
     if (waiter->paused != NULL) {
+        struct host_call host;
+        call_begin(&host, waiter->key->provider);
         combiner_call_free(waiter->paused);
+        (void)call_end(&host, true);
         key_release(waiter->key);
         atomic_fetch_add(&lost_jobs, 1);
     }
     waiter_free(waiter);
-}
-
-static bool watch(const struct waiter *waiter, int fd, short events)
-{
-    struct epoll_event event = {.events = ((events & POLLIN) != 0 ? EPOLLIN : 0U) |
-                                          ((events & POLLOUT) != 0 ? EPOLLOUT : 0U)};
-    return epoll_ctl(waiter->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
 static struct waiter *waiter_of(ASYNC_WAIT_CTX *context)
@@ -71,60 +118,105 @@ static struct waiter *waiter_of(ASYNC_WAIT_CTX *context)
     void *known = NULL;
     if (ASYNC_WAIT_CTX_get_fd(context, &waiter_key, &fd, &known))
         return known;
+    struct epoll_event event = {.events = EPOLLIN};
     struct waiter *waiter = calloc(1, sizeof(*waiter));
     if (waiter == NULL)
         return NULL;
     waiter->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     waiter->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    if (waiter->epoll_fd >= 0 && waiter->timer_fd >= 0 && watch(waiter, waiter->timer_fd, POLLIN) &&
+    if (waiter->epoll_fd >= 0 && waiter->timer_fd >= 0 &&
+        epoll_ctl(waiter->epoll_fd, EPOLL_CTL_ADD, waiter->timer_fd, &event) == 0 &&
         ASYNC_WAIT_CTX_set_wait_fd(context, &waiter_key, waiter->epoll_fd, waiter, clean_up))
         return waiter;
     waiter_free(waiter);
     return NULL;
 }
 
-/* Zero stops the timer, and clears an expiry that was not read. */
-static bool set_timer(const struct waiter *waiter, int ms)
+/* Both are NULL if the caller has to block. */
+struct job {
+    const struct hosted_job *hosted;
+    struct waiter *waiter;
+};
+
+static struct job current_job(void)
 {
-    const struct itimerspec time = {.it_value = {ms / 1000, ms % 1000 * 1000000L}};
-    return timerfd_settime(waiter->timer_fd, 0, &time, NULL) == 0;
+    OSSL_ASYNC_FD unused = -1;
+    void *hosted = NULL;
+    ASYNC_JOB *job = ASYNC_get_current_job();
+    ASYNC_WAIT_CTX *context = job != NULL ? ASYNC_get_wait_ctx(job) : NULL;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the key is only compared */
+    if (context == NULL || ASYNC_WAIT_CTX_get_fd(context, HOSTED_JOB_KEY, &unused, &hosted))
+        return (struct job){.hosted = hosted};
+    return (struct job){.waiter = lost_jobs < lost_jobs_max ? waiter_of(context) : NULL};
 }
 
-/* Returns true if the job was paused, and has been resumed. */
-static bool pause_job(struct provider_key *key, struct combiner_call *call,
-                      const struct poll_set *set)
+void async_track(struct job_resource *resource, void (*empty)(void *context), void *context)
 {
-    bool may_pause = set->timeout_ms > 0 && atomic_load(&lost_jobs) < atomic_load(&lost_jobs_max);
-    ASYNC_JOB *job = may_pause ? ASYNC_get_current_job() : NULL;
-    ASYNC_WAIT_CTX *context = job != NULL ? ASYNC_get_wait_ctx(job) : NULL;
-    struct waiter *waiter = context != NULL ? waiter_of(context) : NULL;
-    if (waiter == NULL)
-        return false;
+    *resource =
+        (struct job_resource){.waiter = current_job().waiter, .empty = empty, .context = context};
+    if (resource->waiter == NULL)
+        return;
+    lock_resources();
+    LIST_INSERT_HEAD(&resource->waiter->resources, resource, in_job);
+    unlock_resources();
+}
 
-    bool paused = set_timer(waiter, set->timeout_ms);
-    for (nfds_t i = 0; paused && i < set->count; i++)
-        paused = watch(waiter, set->fds[i].fd, set->fds[i].events);
-    waiter->paused = call;
-    waiter->key = key;
-    paused = paused && ASYNC_pause_job();
-    waiter->paused = NULL;
-    for (nfds_t i = 0; i < set->count; i++)
-        (void)epoll_ctl(waiter->epoll_fd, EPOLL_CTL_DEL, set->fds[i].fd, NULL);
-    (void)set_timer(waiter, 0);
-    return paused;
+/* Zero stops the timer. Any setting clears an expiry that was not read. */
+static void set_timer(const struct waiter *waiter, long nanoseconds)
+{
+    const struct itimerspec time = {.it_value.tv_nsec = nanoseconds};
+    (void)timerfd_settime(waiter->timer_fd, 0, &time, NULL);
+}
+
+static void wake(void *waiter)
+{
+    set_timer(waiter, 1);
+}
+
+/* The timer is set before each step, or that could undo a wake-up from another thread. */
+static void await(struct waiter *waiter, struct provider_key *key, struct combiner_call *call)
+{
+    key_retain(key); /* a host that gives up on the job may free its key before clean_up runs */
+    for (bool is_paused = true; is_paused;) {
+        set_timer(waiter, OWN_STEP_PERIOD_NS);
+        waiter->paused = call;
+        waiter->key = key;
+        is_paused = !combiner_step(call) && ASYNC_pause_job();
+        waiter->paused = NULL;
+    }
+    combiner_wait(call);
+    set_timer(waiter, 0);
+    key_release(key);
+}
+
+static void await_hosted(struct combiner_call *call)
+{
+    while (!combiner_step(call) && ASYNC_pause_job())
+        continue;
+    combiner_wait(call);
 }
 
 bool async_perform(struct provider_key *key, const struct request *request, struct buffer *result,
                    struct error *err)
 {
-    struct combiner_call *call = combiner_begin(key->combiner, request, err);
+    struct job job = current_job();
+    struct combiner_waiter waiter;
+    if (job.hosted != NULL)
+        waiter =
+            (struct combiner_waiter){job.hosted->host->wake, job.hosted->job, job.hosted->host, -1};
+    else if (job.waiter != NULL)
+        waiter = (struct combiner_waiter){wake, job.waiter, NULL, job.waiter->epoll_fd};
+    else
+        return combiner_perform(key->combiner, request, result, err);
+
+    struct combiner_call *call = combiner_begin(key->combiner, request, &waiter, err);
     if (call == NULL)
         return false;
-    key_retain(key); /* a host that gives up on the job may free its key before clean_up runs */
-    for (struct poll_set *set = NULL; (set = combiner_step(call)) != NULL;)
-        (void)poll(set->fds, set->count, pause_job(key, call, set) ? 0 : set->timeout_ms);
+    if (job.hosted != NULL)
+        await_hosted(call);
+    else
+        await(job.waiter, key, call);
     bool ok = combiner_result(call, result, err);
     combiner_call_free(call);
-    key_release(key);
     return ok;
 }

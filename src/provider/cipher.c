@@ -21,6 +21,7 @@ struct cipher {
     struct provider_key *key;
     EVP_PKEY_CTX *mirror;
     unsigned implicit_rejection;
+    struct job_resource resource;
 };
 
 struct cipher_settings {
@@ -31,11 +32,22 @@ struct cipher_settings {
     unsigned tls_alternative_version;
 };
 
+static void cipher_empty(void *context)
+{
+    struct cipher *cipher = context;
+    EVP_PKEY_CTX_free(cipher->mirror);
+    key_release(cipher->key);
+    cipher->mirror = NULL;
+    cipher->key = NULL;
+}
+
 static void *cipher_new(void *provider)
 {
     struct cipher *cipher = calloc(1, sizeof(*cipher));
-    if (cipher != NULL)
-        cipher->provider = provider;
+    if (cipher == NULL)
+        return NULL;
+    cipher->provider = provider;
+    async_track(&cipher->resource, cipher_empty, cipher);
     return cipher;
 }
 
@@ -44,8 +56,8 @@ static void cipher_free(void *context)
     struct cipher *cipher = context;
     if (cipher == NULL)
         return;
-    EVP_PKEY_CTX_free(cipher->mirror);
-    key_release(cipher->key);
+    async_untrack(&cipher->resource);
+    cipher_empty(cipher);
     free(cipher);
 }
 
@@ -55,8 +67,8 @@ static void *cipher_duplicate(void *context)
     struct cipher *copy = cipher_new((void *)original->provider);
     if (copy == NULL || original->key == NULL)
         return copy;
-    *copy = *original;
-    key_retain(copy->key);
+    copy->key = key_retain(original->key);
+    copy->implicit_rejection = original->implicit_rejection;
     copy->mirror = EVP_PKEY_CTX_dup(original->mirror);
     if (copy->mirror != NULL)
         return copy;
@@ -87,9 +99,10 @@ static int begin(struct cipher *cipher, struct provider_key *key, mirror_init *i
     if (mirror == NULL)
         return 0;
     key_retain(key);
-    key_release(cipher->key);
-    EVP_PKEY_CTX_free(cipher->mirror);
-    *cipher = (struct cipher){cipher->provider, key, mirror, .implicit_rejection = 1};
+    cipher_empty(cipher);
+    cipher->key = key;
+    cipher->mirror = mirror;
+    cipher->implicit_rejection = 1;
     return 1;
 }
 
@@ -148,7 +161,7 @@ static bool unpad_oaep(const struct cipher *cipher, const struct cipher_settings
 static bool unpad(const struct cipher *cipher, const struct cipher_settings *settings,
                   struct span ciphertext, struct buffer *block, struct buffer *message)
 {
-    const struct id *secret = &combiner_key_file(cipher->key->combiner)->rejection_secret;
+    const struct id *secret = &combiner_grant(cipher->key->combiner)->rejection_secret;
     switch (settings->padding) {
     case RSA_PKCS1_OAEP_PADDING:
         return unpad_oaep(cipher, settings, block, message);
@@ -173,17 +186,14 @@ static bool open_ciphertext(const struct cipher *cipher, const struct cipher_set
     if (in.len > len)
         return FAIL(err, ERROR_ARGUMENT, "the ciphertext has %zu bytes, and the modulus only %zu",
                     in.len, len);
-    struct buffer padded = {0};
+    uint8_t padded[RSA_MAX_BYTES] = {0};
     struct buffer block = {0};
-    for (size_t i = in.len; i < len; i++)
-        put_u8(&padded, 0);
-    put_span(&padded, in);
-    const struct request request = {.operation = OPERATION_DECRYPT, .input = buffer_span(&padded)};
-    bool ok = (!padded.failed || FAIL_MEMORY(err)) &&
-              async_perform(cipher->key, &request, &block, err) &&
-              (unpad(cipher, settings, buffer_span(&padded), &block, message) ||
+    if (in.len > 0)
+        memcpy(padded + len - in.len, in.data, in.len);
+    const struct request request = {.operation = OPERATION_DECRYPT, .input = {padded, len}};
+    bool ok = async_perform(cipher->key, &request, &block, err) &&
+              (unpad(cipher, settings, request.input, &block, message) ||
                FAIL(err, ERROR_PADDING, "the ciphertext is not for this key and these settings"));
-    buffer_free(&padded);
     buffer_free(&block);
     return ok;
 }

@@ -90,7 +90,7 @@ int key_refuse_private(const struct provider_key *key)
     return REFUSE(key->provider, ERROR_UNSUPPORTED,
                   "the private key of %s cannot be exported: it exists only as shares on the "
                   "nodes; give the key file itself to the program that needs the key",
-                  combiner_key_file(key->combiner)->key.name);
+                  combiner_grant(key->combiner)->key_name);
 }
 
 int key_export(const struct provider_key *key, int selection, OSSL_CALLBACK *callback,

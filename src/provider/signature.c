@@ -6,6 +6,7 @@
  */
 #include "crypto/context.h"
 #include "provider/algorithms.h"
+#include "provider/async.h"
 
 #include <openssl/evp.h>
 #include <openssl/params.h>
@@ -17,14 +18,28 @@ struct signature {
     struct provider_key *key;
     EVP_PKEY_CTX *mirror;
     EVP_MD_CTX *message; /* NULL if the caller brings the digest */
+    struct job_resource resource;
 };
+
+static void signature_empty(void *context)
+{
+    struct signature *signature = context;
+    EVP_MD_CTX_free(signature->message);
+    EVP_PKEY_CTX_free(signature->mirror);
+    key_release(signature->key);
+    signature->message = NULL;
+    signature->mirror = NULL;
+    signature->key = NULL;
+}
 
 static void *signature_new(void *provider, const char *properties)
 {
     struct signature *signature = calloc(1, sizeof(*signature));
     (void)properties;
-    if (signature != NULL)
-        signature->provider = provider;
+    if (signature == NULL)
+        return NULL;
+    signature->provider = provider;
+    async_track(&signature->resource, signature_empty, signature);
     return signature;
 }
 
@@ -33,9 +48,8 @@ static void signature_free(void *context)
     struct signature *signature = context;
     if (signature == NULL)
         return;
-    EVP_MD_CTX_free(signature->message);
-    EVP_PKEY_CTX_free(signature->mirror);
-    key_release(signature->key);
+    async_untrack(&signature->resource);
+    signature_empty(signature);
     free(signature);
 }
 
@@ -94,10 +108,9 @@ static int begin(struct signature *signature, struct provider_key *key, mirror_i
     if (mirror == NULL)
         return 0;
     key_retain(key);
-    key_release(signature->key);
-    EVP_PKEY_CTX_free(signature->mirror);
-    EVP_MD_CTX_free(signature->message);
-    *signature = (struct signature){.provider = signature->provider, .key = key, .mirror = mirror};
+    signature_empty(signature);
+    signature->key = key;
+    signature->mirror = mirror;
     return 1;
 }
 

@@ -80,7 +80,8 @@ bool fuzz_one(struct span input)
 {
     struct reader in = reader_of(input);
     struct sim *sim = fuzz_cluster(get_u8(&in) % KEY_KIND_COUNT);
-    client = sim_client_new(sim, (struct combiner_options){TIMEOUT, TIMEOUT / 10});
+    client =
+        sim_client_new(sim, (struct combiner_options){.timeout = TIMEOUT, .hedge = TIMEOUT / 10});
     unsigned news = get_u8(&in);
     for (unsigned n = 0; (news & NEWER_POLICIES) != 0 && n < 2; n++)
         sim_set_policy(sim, (struct sim_policy){.admins = 0x6, .quorum = 2}, sim->roster.nodes);

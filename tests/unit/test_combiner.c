@@ -1,12 +1,13 @@
-/* A combiner whose nodes never answer. Every host name leads to the same two loopback ports. */
+/* A combiner whose nodes never answer. Its key file stores two loopback ports for each. */
 #include "combiner/node_health.h"
 #include "hermes/combiner.h"
+#include "link/lookup.h"
 #include "link/socket.h"
 #include "support/cluster.h"
 #include "support/keys.h"
 #include "support/unit.h"
 
-#include <netdb.h>
+#include <poll.h>
 #include <unistd.h>
 
 static struct {
@@ -14,30 +15,26 @@ static struct {
     struct combiner *combiner;
     union endpoint addresses[2];
     int listeners[2];
+    struct node_health health; /* of another process with the same file */
 } trial;
 
-int look_up(const char *host, const char *port, const struct addrinfo *hints,
-            struct addrinfo **found) __asm__("getaddrinfo");
-void forget(struct addrinfo *found) __asm__("freeaddrinfo");
-
-int look_up(const char *host, const char *port, const struct addrinfo *hints,
-            struct addrinfo **found)
+/* These replace the library's, so that the test asks no name server. */
+struct lookup *lookup_start(const char *address)
 {
-    static struct addrinfo list[2];
-    (void)host;
-    (void)port;
-    (void)hints;
-    for (size_t i = 0; i < COUNT_OF(list); i++)
-        list[i] = (struct addrinfo){.ai_addr = &trial.addresses[i].any,
-                                    .ai_addrlen = sizeof(trial.addresses[i].v4)};
-    list[0].ai_next = &list[1];
-    *found = list;
-    return 0;
+    (void)address;
+    return NULL;
 }
 
-void forget(struct addrinfo *found)
+bool lookup_step(struct lookup *lookup, struct endpoints *found)
 {
-    (void)found;
+    (void)lookup;
+    *found = (struct endpoints){0};
+    return true;
+}
+
+void lookup_free(struct lookup *lookup)
+{
+    assert_null(lookup);
 }
 
 static int listen_on_loopback(union endpoint *address, int backlog)
@@ -74,6 +71,11 @@ static int start_trial(void **state)
         .rights = RIGHT_DECRYPT,
         .key = {.threshold = 2, .public_key = buffer_span(&trial.key.encoded)},
     };
+    FOR_EACH_NODE (i, nodes)
+        endpoints_format(&(struct endpoints){2, {trial.addresses[0], trial.addresses[1]}},
+                         file.known_addresses[i], KNOWN_ADDRESSES_SIZE);
+    assert_ok(node_health_init(&trial.health, &file.credentials, &err), &err);
+    node_health_add_file(&trial.health, &file);
     trial.combiner = combiner_new(&file, &options, &err);
     assert_ok(trial.combiner, &err);
     return 0;
@@ -83,6 +85,7 @@ static int end_trial(void **state)
 {
     (void)state;
     combiner_free(trial.combiner);
+    node_health_destroy(&trial.health);
     test_key_free(&trial.key);
     (void)close(trial.listeners[0]);
     (void)close(trial.listeners[1]);
@@ -120,20 +123,15 @@ TEST(values_that_are_their_own_roots_need_no_node)
 
 TEST(a_new_lookup_does_not_put_the_failed_address_first)
 {
-    const struct credentials *credentials = &combiner_key_file(trial.combiner)->credentials;
-    const char *address = credentials->roster.node[1].address;
+    struct node_health *health = &trial.health;
     const struct endpoints found = {2, {trial.addresses[0], trial.addresses[1]}};
-    struct endpoints endpoints = found;
-    struct node_health health;
-    struct error err;
-    assert_ok(node_health_init(&health, credentials, &err), &err);
-    node_health_note_look_up(&health, 1, address, &endpoints, 0, 0);
-    assert_true(node_health_locate(&health, 1, 10000, &endpoints));
-    node_health_note_failure(&health, 1, true, 10000);
-    assert_false(node_health_locate(&health, 1, 10000, &endpoints));
-    endpoints = found;
-    node_health_note_look_up(&health, 1, address, &endpoints, 0, 10000);
-    node_health_destroy(&health);
+    struct endpoints endpoints;
+    node_health_note_failure(health, 1, true, 10000);
+    assert_true(node_health_claim_look_up(health, 1, 10000));
+    assert_false(node_health_claim_look_up(health, 1, 10001));
+    assert_false(
+        node_health_note_look_up(health, 1, health->roster.node[1].address, &found, 10000));
+    assert_true(node_health_locate(health, 1, &endpoints));
     assert_int_equal(endpoints.count, 2);
     assert_int_equal(endpoints.at[0].v4.sin_port, trial.addresses[1].v4.sin_port);
 }

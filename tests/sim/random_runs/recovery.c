@@ -157,7 +157,7 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
     struct sim_client *client = storm->client;
     unsigned threshold = ledger_adopted(sim, &key->id)->record->epoch.threshold;
     bool is_current = (client->health.roster.nodes & sim->roster.nodes) != 0 &&
-                      sim_client_key_file(client, key)->entry.threshold == threshold;
+                      sim_client_key_file(client, key)->loaded.threshold == threshold;
     struct sim_client *fresh = is_current ? NULL : sim_client_new(sim, COMBINER_DEFAULTS);
     client = is_current ? client : fresh;
     /* The network stays slow, and filling an empty stock takes dozens of its delays. */

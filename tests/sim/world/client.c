@@ -10,10 +10,10 @@
 #define WINDOW 4
 
 /* Files are kept in the order of first use. */
-static unsigned file_index(const struct sim_client *client, const struct id *key_id)
+static unsigned file_index(const struct sim_client *client, const struct id *pin)
 {
     unsigned index = 0;
-    while (client->file[index].key != NULL && !id_equal(&client->file[index].entry.id, key_id))
+    while (client->file[index].key != NULL && !id_equal(&client->file[index].key->client, pin))
         index++;
     return index;
 }
@@ -30,12 +30,14 @@ static void connect_as(struct sim_client *client, unsigned node, unsigned file)
 
 static void look_up(void *context, unsigned node)
 {
-    ((struct sim_client *)context)->link[node].is_resolving = true;
+    ((struct sim_client *)context)->resolving |= node_bit(node);
 }
 
-static void dial(void *context, unsigned node, const struct endpoints *endpoints)
+static void dial(void *context, unsigned node, const struct identity *identity,
+                 const struct endpoints *endpoints)
 {
     struct sim_client *client = context;
+    (void)identity;
     (void)endpoints; /* a simulated node never changes its address */
     client->dials++;
     client->link[node].is_refused = set_has(client->refusing, node);
@@ -46,26 +48,37 @@ static void dial(void *context, unsigned node, const struct endpoints *endpoints
 static unsigned operations_on(const struct shared_link *link)
 {
     unsigned count = 0;
-    for (const struct sent_request *sent = link->sent; sent != NULL; sent = sent->next)
+    const struct sent_request *sent = NULL;
+    TAILQ_FOREACH (sent, &link->sent, on_link)
         count += sent->op != NULL;
     return count;
 }
 
-static void send_request(void *context, unsigned node, struct buffer *bytes)
+static bool attach(void *context, unsigned node, const struct identity *identity,
+                   struct attachment *attachment)
+{
+    (void)context;
+    (void)node;
+    *attachment = (struct attachment){.pin = identity->pin};
+    return true;
+}
+
+static void send_request(void *context, unsigned node, const struct identity *sender,
+                         struct buffer *bytes)
 {
     struct sim_client *client = context;
     struct message message;
-    struct use_request use;
+    struct attachment attachment;
     struct error err;
-    unsigned file = 0;
+    unsigned file = sender != NULL ? file_index(client, &sender->pin) : 0;
     sim_require(message_parse(buffer_span(bytes), &message, &err), &err);
-    if (message.type == MESSAGE_USE) {
-        get_use_request(&message.body, &use);
-        file = file_index(client, &use.key_id);
+    if (message.type == MESSAGE_USE_AS) {
+        get_attachment(&message.body, &attachment);
+        file = file_index(client, &attachment.pin);
     }
     if (client->link[node].call[file] == NULL)
         connect_as(client, node, file);
-    client->shared_sends += operations_on(&client->links.link[node]) > 1;
+    client->shared_sends += operations_on(&client->links.link[node]) > 0;
     sim_inject(client->sim, client->link[node].call[file]->link, buffer_span(bytes));
     buffer_free(bytes);
 }
@@ -88,16 +101,20 @@ struct sim_client *sim_client_new(struct sim *sim, struct combiner_options optio
         .chain = sim->chain, .roster = sim->roster, .roster_entry = sim->roster_entry};
     sim_require(node_health_init(&client->health, &credentials, &err), &err);
     client->sim = sim;
-    client->links = (struct link_set){.health = &client->health,
-                                      .network = {client, look_up, dial, send_request, hang_up},
-                                      .options = options,
-                                      .window = WINDOW};
+    client->links =
+        (struct link_set){.health = &client->health,
+                          .network = {client, look_up, dial, attach, send_request, hang_up, NULL},
+                          .options = options,
+                          .window = WINDOW};
+    core_reset(&client->links, 1);
     return client;
 }
 
 static void free_slot(struct sim_client *client, struct sim_operation *slot)
 {
     client->in_flight -= slot->op != NULL;
+    if (slot->op != NULL && !slot->op->is_over)
+        core_cancel(slot->op);
     core_free_operation(slot->op);
     slot->op = NULL;
 }
@@ -117,20 +134,19 @@ void sim_client_free(struct sim_client *client)
 struct sim_key_file *sim_client_key_file(struct sim_client *client, const struct sim_key *key)
 {
     struct error err;
-    struct sim_key_file *file = &client->file[file_index(client, &key->id)];
+    struct sim_key_file *file = &client->file[file_index(client, &key->client)];
     const struct ledger_epoch *adopted = ledger_adopted(client->sim, &key->id);
     if (file->key != NULL)
         return file;
     file->key = key;
-    file->entry = (struct key_entry){
-        .id = key->id,
+    const struct key_entry entry = {
         .threshold = (adopted != NULL ? adopted->record : key->deal)->epoch.threshold,
         .public_key = buffer_span(&key->encoded),
     };
-    memcpy(file->entry.name, key->name, sizeof(key->name));
-    sim_require(core_key_init(&file->loaded, &file->entry, RIGHT_SIGN, &err), &err);
-    for (unsigned n = 0; n < SIM_OPERATIONS_MAX; n++)
-        file->slot[n].session = core_session(&file->loaded, &client->links);
+    file->loaded.grant =
+        (struct key_grant){.key_id = key->id, .rights = RIGHT_SIGN, .identity.pin = key->client};
+    memcpy(file->loaded.grant.key_name, key->name, sizeof(key->name));
+    sim_require(core_key_init(&file->loaded, &entry, &err), &err);
     return file;
 }
 
@@ -138,6 +154,8 @@ void sim_client_sign(struct sim_client *client, const struct sim_key *key, unsig
 {
     struct error err;
     struct sim_key_file *file = sim_client_key_file(client, key);
+    if (link_set_expects_news(&client->links, client->sim->now))
+        (void)sim_client_read(client);
     for (unsigned n = 0; n < SIM_OPERATIONS_MAX && count > 0; n++) {
         struct sim_operation *slot = &file->slot[n];
         if (slot->op != NULL)
@@ -145,8 +163,10 @@ void sim_client_sign(struct sim_client *client, const struct sim_key *key, unsig
         rng_fill(slot->digest, sizeof(slot->digest));
         const struct request request = {.operation = key->family->operation,
                                         .input = SPAN_OF(slot->digest)};
-        slot->op = core_begin(&slot->session, &request, false, client->sim->now, &err);
+        slot->op = core_prepare(&file->loaded, &request, &err);
         sim_require(slot->op != NULL, &err);
+        core_submit(&client->links, slot->op, client->sim->now);
+        core_tick(&client->links, client->sim->now);
         client->in_flight++;
         count--;
     }
@@ -159,6 +179,7 @@ void sim_client_cancel(struct sim_client *client, const struct sim_key *key)
     while (n + 1 < SIM_OPERATIONS_MAX && file->slot[n].op == NULL)
         n++;
     free_slot(client, &file->slot[n]);
+    core_tick(&client->links, client->sim->now);
 }
 
 /* Gives the core one event of this connection. False if it has none. */
@@ -180,9 +201,10 @@ static bool deliver_from(struct sim_client *client, unsigned node, unsigned file
                         !set_has(client->released, node));
     } else if (link->is_refused || (call != NULL && call->closed)) {
         core_closed(&client->links, node, &closed, now);
-    } else if (link->is_resolving) {
-        link->is_resolving = false;
-        core_resolved(&client->links, node, &(struct endpoints){.count = 1}, 0, now);
+    } else if (set_has(client->resolving, node)) {
+        client->resolving &= ~node_bit(node);
+        core_resolved(&client->links, node, client->links.roster.node[node].address,
+                      &(struct endpoints){.count = 1}, now);
     } else {
         return false;
     }
@@ -239,7 +261,7 @@ static void take_results(struct sim_client *client, struct sim_key_file *file)
 static void serve(struct sim_client *client, millis until)
 {
     struct sim *sim = client->sim;
-    millis wake = core_wake_at(&client->links);
+    millis wake = sim->now; /* an operation may have ended as it began */
     while (client->in_flight > 0 && sim_ok(sim)) {
         if (sim_client_read(client) || sim->now >= wake) {
             core_tick(&client->links, sim->now);

@@ -14,18 +14,15 @@
 
 struct sim_key_file {
     const struct sim_key *key; /* NULL until it is first used */
-    struct key_entry entry;
     struct combiner_key loaded;
     struct sim_operation {
-        struct key_session session;
         struct key_operation *op; /* NULL if the slot is free */
         uint8_t digest[SIM_DIGEST_LEN];
     } slot[SIM_OPERATIONS_MAX];
 };
 
-/* A node knows a client by its link, so this is one connection for each key file that uses it. */
+/* The simulator has no TLS to attach to, so this is one connection for each key file. */
 struct sim_client_link {
-    bool is_resolving;
     bool is_refused;
     struct sim_call *call[SIM_KEYS_MAX];
     size_t read[SIM_KEYS_MAX]; /* how many bytes of each call's replies */
@@ -37,6 +34,7 @@ struct sim_client {
     struct link_set links;
     struct sim_client_link link[NODE_SLOTS];
     struct sim_key_file file[SIM_KEYS_MAX];
+    node_set resolving;
 
     /* Faults, for new links. */
     node_set refusing;

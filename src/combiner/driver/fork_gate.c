@@ -1,4 +1,4 @@
-#include "combiner/fork_gate.h"
+#include "combiner/driver/fork_gate.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
