@@ -237,6 +237,9 @@ def test_a_burst_succeeds_and_those_who_leave_leave_nothing(nginx, provider):
     if provider == "released":
         assert added == 2 * TURNS
         assert len(nginx.links(worker) - links) <= 3 * TURNS
+    else:
+        assert added == 0
+        assert len(nginx.links(worker)) <= 2 * len(nginx.backend.cluster.nodes)
     assert wait_until_idle(nginx) == idle
 
 
