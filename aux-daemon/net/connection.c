@@ -385,8 +385,13 @@ static bool find_sender(struct connection *connection, struct span bytes, struct
     if (connection->role == ROLE_CLIENT && !is_held_by_dialler(connection) &&
         role_now(connection, &sender->pin) != ROLE_CLIENT)
         sender->role = ROLE_UNKNOWN;
-    if (connection->dialled || !message_parse(bytes, &message, &ignored) ||
-        message.type != MESSAGE_USE_AS || message.kind != KIND_REQUEST ||
+    if (connection->dialled || !message_parse(bytes, &message, &ignored))
+        return true;
+    /* The key files that go on using the link must still hear of new rosters and policies. */
+    if (sender->role != connection->role &&
+        (message.type == MESSAGE_ROSTER || message.type == MESSAGE_POLICY))
+        *sender = (struct sender){.pin = connection->holder, .role = ROLE_CLIENT};
+    if (message.type != MESSAGE_USE_AS || message.kind != KIND_REQUEST ||
         (connection->role != ROLE_CLIENT && connection->role != ROLE_UNKNOWN))
         return true;
     connection->is_shared = sender->is_shared_use = true;

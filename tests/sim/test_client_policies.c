@@ -24,10 +24,10 @@ static void offer_false_roster(struct sim_packet *packet, struct message *reply)
 {
     struct use_reply use;
     struct buffer out = {0};
-    get_use_reply(&reply->body, &use);
+    get_use_reply_to(&reply->body, reply->type, &use);
     use.newer_roster = false_roster;
     put_reply_header(&out, reply);
-    put_use_reply(&out, &use);
+    put_use_reply_to(&out, reply->type, &use);
     buffer_free(&packet->bytes);
     packet->bytes = out;
 }
@@ -55,7 +55,7 @@ static bool watch_replies(struct sim *unused, struct sim_packet *packet)
         return true;
     policy_requests += reply.type == MESSAGE_POLICY;
     stated_version = client->links.link[LIAR].asked_version;
-    if (packet->from == LIAR && reply.type == MESSAGE_USE && false_roster.len > 0)
+    if (packet->from == LIAR && reply.type == MESSAGE_USE_AS && false_roster.len > 0)
         offer_false_roster(packet, &reply);
     else if (packet->from == LIAR && reply.type == MESSAGE_POLICY && false_chain != NULL)
         offer_false_policy(packet, &reply);

@@ -90,7 +90,8 @@ static bool rewrite(struct sim *sim, struct sim_packet *packet)
     if (!set_has(sim->ledger.liars, packet->from) ||
         !message_parse(buffer_span(&packet->bytes), &message, &err))
         return true;
-    bool carries_value = message.type == MESSAGE_RUN || message.type == MESSAGE_USE;
+    bool carries_value = message.type == MESSAGE_RUN || message.type == MESSAGE_USE ||
+                         message.type == MESSAGE_USE_AS;
     if (message.type == MESSAGE_POLL && message.kind == KIND_REPLY && tells(storm, LIE_REPORT, 1))
         report_falsely(storm, packet);
     if (message.type == MESSAGE_RUN && tells(storm, LIE_EQUIVOCATE, 4))
