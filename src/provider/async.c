@@ -1,9 +1,8 @@
 #include "provider/async.h"
 
-#include "combiner/driver/fork_gate.h"
+#include "provider/job_resource.h"
 
 #include <openssl/async.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -23,12 +22,12 @@ struct waiter {
     int timer_fd;
     struct combiner_call *paused;
     struct provider_key *key; /* of that call */
-    LIST_HEAD(, job_resource) resources;
+    const ASYNC_JOB *job;     /* likewise */
+    bool is_registered;       /* in a wait context, which then owns it */
 };
 
 /* Only its address matters. */
 static const char waiter_key;
-static pthread_mutex_t resources_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /*
  * OpenSSL cannot free a paused job, and one whose connection is gone cannot be resumed. HAProxy
@@ -41,44 +40,6 @@ static atomic_uint lost_jobs_max = ASYNC_LOST_JOBS_DEFAULT;
 void async_limit_lost_jobs(unsigned count)
 {
     atomic_store(&lost_jobs_max, count);
-}
-
-static void lock_resources(void)
-{
-    fork_gate_enter();
-    (void)pthread_mutex_lock(&resources_lock);
-}
-
-static void unlock_resources(void)
-{
-    (void)pthread_mutex_unlock(&resources_lock);
-    fork_gate_leave();
-}
-
-static void unlink_resource(struct job_resource *resource)
-{
-    if (resource != NULL && resource->waiter != NULL) {
-        LIST_REMOVE(resource, in_job);
-        resource->waiter = NULL;
-    }
-}
-
-void async_untrack(struct job_resource *resource)
-{
-    if (resource->waiter == NULL)
-        return;
-    lock_resources();
-    unlink_resource(resource);
-    unlock_resources();
-}
-
-static struct job_resource *take_resource(struct waiter *waiter)
-{
-    lock_resources();
-    struct job_resource *resource = LIST_FIRST(&waiter->resources);
-    unlink_resource(resource);
-    unlock_resources();
-    return resource;
 }
 
 static void waiter_free(struct waiter *waiter)
@@ -94,18 +55,14 @@ static void waiter_free(struct waiter *waiter)
 static void clean_up(ASYNC_WAIT_CTX *context, const void *key, OSSL_ASYNC_FD fd, void *data)
 {
     struct waiter *waiter = data;
-    (void)context;
     (void)key;
     (void)fd;
-    for (struct job_resource *resource = NULL; (resource = take_resource(waiter)) != NULL;) {
-        if (waiter->paused != NULL)
-            resource->empty(resource->context);
-    }
     if (waiter->paused != NULL) {
         struct host_call host;
         call_begin(&host, waiter->key->provider);
         combiner_call_free(waiter->paused);
         (void)call_end(&host, true);
+        job_resources_empty(waiter->job, context);
         key_release(waiter->key);
         atomic_fetch_add(&lost_jobs, 1);
     }
@@ -125,40 +82,10 @@ static struct waiter *waiter_of(ASYNC_WAIT_CTX *context)
     waiter->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     waiter->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (waiter->epoll_fd >= 0 && waiter->timer_fd >= 0 &&
-        epoll_ctl(waiter->epoll_fd, EPOLL_CTL_ADD, waiter->timer_fd, &event) == 0 &&
-        ASYNC_WAIT_CTX_set_wait_fd(context, &waiter_key, waiter->epoll_fd, waiter, clean_up))
+        epoll_ctl(waiter->epoll_fd, EPOLL_CTL_ADD, waiter->timer_fd, &event) == 0)
         return waiter;
     waiter_free(waiter);
     return NULL;
-}
-
-/* Both are NULL if the caller has to block. */
-struct job {
-    const struct hosted_job *hosted;
-    struct waiter *waiter;
-};
-
-static struct job current_job(void)
-{
-    OSSL_ASYNC_FD unused = -1;
-    void *hosted = NULL;
-    ASYNC_JOB *job = ASYNC_get_current_job();
-    ASYNC_WAIT_CTX *context = job != NULL ? ASYNC_get_wait_ctx(job) : NULL;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the key is only compared */
-    if (context == NULL || ASYNC_WAIT_CTX_get_fd(context, HOSTED_JOB_KEY, &unused, &hosted))
-        return (struct job){.hosted = hosted};
-    return (struct job){.waiter = lost_jobs < lost_jobs_max ? waiter_of(context) : NULL};
-}
-
-void async_track(struct job_resource *resource, void (*empty)(void *context), void *context)
-{
-    *resource =
-        (struct job_resource){.waiter = current_job().waiter, .empty = empty, .context = context};
-    if (resource->waiter == NULL)
-        return;
-    lock_resources();
-    LIST_INSERT_HEAD(&resource->waiter->resources, resource, in_job);
-    unlock_resources();
 }
 
 /* Zero stops the timer. Any setting clears an expiry that was not read. */
@@ -173,50 +100,68 @@ static void wake(void *waiter)
     set_timer(waiter, 1);
 }
 
-/* The timer is set before each step, or that could undo a wake-up from another thread. */
-static void await(struct waiter *waiter, struct provider_key *key, struct combiner_call *call)
+/* HAProxy crashes if a wait context gets a descriptor and the job then does not pause. */
+static bool pause_job(struct waiter *waiter, struct combiner_call *call)
 {
-    key_retain(key); /* a host that gives up on the job may free its key before clean_up runs */
-    for (bool is_paused = true; is_paused;) {
-        set_timer(waiter, OWN_STEP_PERIOD_NS);
-        waiter->paused = call;
-        waiter->key = key;
-        is_paused = !combiner_step(call) && ASYNC_pause_job();
-        waiter->paused = NULL;
-    }
-    combiner_wait(call);
-    set_timer(waiter, 0);
-    key_release(key);
+    ASYNC_JOB *job = ASYNC_get_current_job();
+    waiter->is_registered =
+        waiter->is_registered || ASYNC_WAIT_CTX_set_wait_fd(ASYNC_get_wait_ctx(job), &waiter_key,
+                                                            waiter->epoll_fd, waiter, clean_up);
+    waiter->job = job;
+    waiter->paused = call;
+    bool was_paused = waiter->is_registered && ASYNC_pause_job();
+    waiter->paused = NULL;
+    return was_paused;
 }
 
-static void await_hosted(struct combiner_call *call)
+static bool conclude(struct combiner_call *call, struct buffer *result, struct error *err)
 {
-    while (!combiner_step(call) && ASYNC_pause_job())
-        continue;
     combiner_wait(call);
+    bool ok = combiner_result(call, result, err);
+    combiner_call_free(call);
+    return ok;
+}
+
+/* The timer is set before each step, or that could undo a wake-up from another thread. */
+static bool perform_in_job(struct waiter *waiter, struct provider_key *key,
+                           const struct request *request, struct buffer *result, struct error *err)
+{
+    const struct combiner_waiter how = {wake, waiter, NULL, waiter->epoll_fd};
+    struct combiner_call *call = combiner_begin(key->combiner, request, &how, err);
+    waiter->key = key_retain(key); /* a host that gives up on the job may free its key first */
+    do
+        set_timer(waiter, OWN_STEP_PERIOD_NS);
+    while (call != NULL && !combiner_step(call) && pause_job(waiter, call));
+    bool ok = call != NULL && conclude(call, result, err);
+    set_timer(waiter, 0);
+    key_release(key);
+    if (!waiter->is_registered)
+        waiter_free(waiter);
+    return ok;
+}
+
+static bool perform_hosted(const struct hosted_job *hosted, struct provider_key *key,
+                           const struct request *request, struct buffer *result, struct error *err)
+{
+    const struct combiner_waiter how = {hosted->host->wake, hosted->job, hosted->host, -1};
+    struct combiner_call *call = combiner_begin(key->combiner, request, &how, err);
+    while (call != NULL && !combiner_step(call) && ASYNC_pause_job())
+        continue;
+    return call != NULL && conclude(call, result, err);
 }
 
 bool async_perform(struct provider_key *key, const struct request *request, struct buffer *result,
                    struct error *err)
 {
-    struct job job = current_job();
-    struct combiner_waiter waiter;
-    if (job.hosted != NULL)
-        waiter =
-            (struct combiner_waiter){job.hosted->host->wake, job.hosted->job, job.hosted->host, -1};
-    else if (job.waiter != NULL)
-        waiter = (struct combiner_waiter){wake, job.waiter, NULL, job.waiter->epoll_fd};
-    else
-        return combiner_perform(key->combiner, request, result, err);
-
-    struct combiner_call *call = combiner_begin(key->combiner, request, &waiter, err);
-    if (call == NULL)
-        return false;
-    if (job.hosted != NULL)
-        await_hosted(call);
-    else
-        await(job.waiter, key, call);
-    bool ok = combiner_result(call, result, err);
-    combiner_call_free(call);
-    return ok;
+    OSSL_ASYNC_FD unused = -1;
+    void *hosted = NULL;
+    ASYNC_JOB *job = ASYNC_get_current_job();
+    ASYNC_WAIT_CTX *context = job != NULL ? ASYNC_get_wait_ctx(job) : NULL;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the key is only compared */
+    if (context != NULL && ASYNC_WAIT_CTX_get_fd(context, HOSTED_JOB_KEY, &unused, &hosted))
+        return perform_hosted(hosted, key, request, result, err);
+    struct waiter *waiter =
+        context != NULL && lost_jobs < lost_jobs_max ? waiter_of(context) : NULL;
+    return waiter != NULL ? perform_in_job(waiter, key, request, result, err)
+                          : combiner_perform(key->combiner, request, result, err);
 }

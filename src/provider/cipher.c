@@ -6,6 +6,7 @@
 #include "crypto/rsa/unpad.h"
 #include "provider/algorithms.h"
 #include "provider/async.h"
+#include "provider/job_resource.h"
 
 #include <openssl/evp.h>
 #include <openssl/params.h>
@@ -47,7 +48,7 @@ static void *cipher_new(void *provider)
     if (cipher == NULL)
         return NULL;
     cipher->provider = provider;
-    async_track(&cipher->resource, cipher_empty, cipher);
+    job_resource_track(&cipher->resource, cipher_empty, cipher);
     return cipher;
 }
 
@@ -56,7 +57,7 @@ static void cipher_free(void *context)
     struct cipher *cipher = context;
     if (cipher == NULL)
         return;
-    async_untrack(&cipher->resource);
+    job_resource_untrack(&cipher->resource);
     cipher_empty(cipher);
     free(cipher);
 }

@@ -6,7 +6,7 @@
  */
 #include "crypto/context.h"
 #include "provider/algorithms.h"
-#include "provider/async.h"
+#include "provider/job_resource.h"
 
 #include <openssl/evp.h>
 #include <openssl/params.h>
@@ -39,7 +39,7 @@ static void *signature_new(void *provider, const char *properties)
     if (signature == NULL)
         return NULL;
     signature->provider = provider;
-    async_track(&signature->resource, signature_empty, signature);
+    job_resource_track(&signature->resource, signature_empty, signature);
     return signature;
 }
 
@@ -48,7 +48,7 @@ static void signature_free(void *context)
     struct signature *signature = context;
     if (signature == NULL)
         return;
-    async_untrack(&signature->resource);
+    job_resource_untrack(&signature->resource);
     signature_empty(signature);
     free(signature);
 }

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, utils
-from harness import keys, uses, wait, wire
+from harness import files, keys, uses, wait, wire
 from harness.cluster import Cluster
 from harness.node import start_together
 from harness.uses import DONE
@@ -132,11 +132,6 @@ def test_only_key_files_share_links(site):
         assert uses.outcome(link.call(wire.Type.POLL, b"")) == ERROR_DENIED
 
 
-def roster_told_to(link):
-    reply = link.call(wire.Type.ROSTER, wire.blob(b""))
-    return wire.read_blob(io.BytesIO(reply.body)) if reply.granted else b""
-
-
 def test_a_link_lasts_as_long_as_one_valid_key_file_uses_it(lab, site):
     doomed = site.cluster.grant("doomed")
     outsider = Cluster(lab, 3).admin
@@ -157,9 +152,11 @@ def test_a_link_lasts_as_long_as_one_valid_key_file_uses_it(lab, site):
         for link in (before, after, unknown):
             outcomes = site.use_all(link, [site.first, doomed, site.second])
             assert outcomes == [ERROR_REVOKED, ERROR_REVOKED, DONE]
+        offer = wire.blob(files.roster_of(site.cluster.admin))
         with site.link(site.first) as stranger:
-            assert roster_told_to(stranger) == b""
-        assert roster_told_to(after) == roster_told_to(unknown) != b""
+            assert not stranger.call(wire.Type.ROSTER, offer).granted
+        assert after.call(wire.Type.ROSTER, offer).granted
+        assert unknown.call(wire.Type.ROSTER, offer).granted
 
 
 def test_key_files_that_are_not_valid_cost_bounded_work(site):
