@@ -152,7 +152,7 @@ def test_a_link_lasts_as_long_as_one_valid_key_file_uses_it(lab, site):
         for link in (before, after, unknown):
             outcomes = site.use_all(link, [site.first, doomed, site.second])
             assert outcomes == [ERROR_REVOKED, ERROR_REVOKED, DONE]
-        offer = wire.blob(files.roster_of(site.cluster.admin))
+        offer = files.roster_of(site.cluster.admin)
         with site.link(site.first) as stranger:
             assert not stranger.call(wire.Type.ROSTER, offer).granted
         assert after.call(wire.Type.ROSTER, offer).granted
