@@ -20,12 +20,6 @@
 
 #define SOCKETS_MAX 16384
 
-/* A file that rig/relay.py maps too. */
-struct control {
-    _Atomic uint64_t one_way_microseconds;
-    _Atomic uint64_t connections; /* accepted so far */
-};
-
 /* One without bytes is the end of its stream. */
 struct chunk {
     STAILQ_ENTRY(chunk) next;
@@ -45,7 +39,7 @@ static struct end {
 static struct pollfd watched[SOCKETS_MAX];
 static nfds_t watched_count;
 static STAILQ_HEAD(, chunk) in_flight = STAILQ_HEAD_INITIALIZER(in_flight);
-static struct control *control;
+static _Atomic uint64_t *one_way_microseconds; /* a file that rig/relay.py writes to */
 
 static void watch(int fd, struct end end)
 {
@@ -81,7 +75,6 @@ static void admit(int listener)
     int near = accept(listener, NULL, NULL);
     if (near < 0)
         return;
-    control->connections++;
     int far = socket(AF_INET, SOCK_STREAM, 0);
     REQUIRE(far >= 0, "too many connections");
     if (connect(far, (const struct sockaddr *)&address, sizeof(address)) != 0) {
@@ -101,7 +94,7 @@ static bool receive(int fd)
     size_t len = got > 0 ? (size_t)got : 0;
     struct chunk *chunk = malloc(sizeof(*chunk) + len);
     REQUIRE(chunk != NULL, "out of memory");
-    chunk->due = wall_seconds() + 1e-6 * (double)control->one_way_microseconds;
+    chunk->due = wall_seconds() + 1e-6 * (double)*one_way_microseconds;
     chunk->from = fd;
     chunk->len = len;
     memcpy(chunk->bytes, bytes, len);
@@ -157,10 +150,10 @@ static void read_for(double seconds)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc >= 4 && argc % 2 == 0, "usage: CONTROL_FILE PORT TO_PORT [PORT TO_PORT]...");
-    control =
-        mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, open(argv[1], O_RDWR), 0);
-    REQUIRE(control != MAP_FAILED, "cannot map the control file");
+    REQUIRE(argc >= 4 && argc % 2 == 0, "usage: DELAY_FILE PORT TO_PORT [PORT TO_PORT]...");
+    one_way_microseconds =
+        mmap(NULL, sizeof(uint64_t), PROT_READ, MAP_SHARED, open(argv[1], O_RDONLY), 0);
+    REQUIRE(one_way_microseconds != MAP_FAILED, "cannot map the file with the delay");
     for (int i = 2; i < argc; i += 2)
         listen_on((uint16_t)parse_number(argv[i]), (uint16_t)parse_number(argv[i + 1]));
     (void)fputs("relaying\n", stderr);

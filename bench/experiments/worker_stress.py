@@ -90,6 +90,12 @@ def _all_at_once(worker: Worker, count: int) -> tuple[Load, float]:
         return visits.result(), elapsed
 
 
+def _links(worker: Worker, cluster: Cluster) -> set[tuple[int, int]]:
+    """The relay cannot count a worker's dials, because busy nodes redial one another."""
+    ports = {node.port for node in cluster}
+    return {ends for ends in procfs.connections(worker.pid) if ends[1] in ports}
+
+
 def burst(plan: Plan, out: Outcome) -> None:
     table = out.table(
         "burst",
@@ -107,12 +113,12 @@ def burst(plan: Plan, out: Outcome) -> None:
             servers = workers.each_set_up(lab, key, cluster.split(key), "multi_accept on;")
             for worker in servers.values():
                 worker.turn(plan.seconds / 10, 1)
-            time.sleep(plan.reshare_pause)  # nodes redial one another after a new key too
             cluster.delay(BURST_DELAY_MS)
             for name, worker in servers.items():
-                before = cluster.dials
+                before = _links(worker, cluster)
                 visits, elapsed = _all_at_once(worker, plan.burst)
-                table.add(kind, name, MS * elapsed, visits.failures, cluster.dials - before)
+                dials = len(_links(worker, cluster) - before)
+                table.add(kind, name, MS * elapsed, visits.failures, dials)
     for field, what in (("failures", "failures"), ("dials", "new dials")):
         total = sum(row[field] for row in table.rows if row["set_up"] != LOCAL)
         out.target(f"A burst of {plan.burst} handshakes: {what}", total, "", 0)

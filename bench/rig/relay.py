@@ -9,9 +9,7 @@ from harness.ports import HOST
 
 from . import clusters
 
-# The members of `struct control` in relay.c.
-WORD = struct.Struct("Q")
-ONE_WAY_MICROSECONDS, CONNECTIONS = 0, WORD.size
+DELAY = struct.Struct("Q")  # one way, in microseconds, as relay.c reads it
 
 
 class DelayedCluster(Cluster):
@@ -19,7 +17,7 @@ class DelayedCluster(Cluster):
 
     def __init__(self, lab: Lab) -> None:
         super().__init__(lab)
-        control = lab.file("relay", bytes(2 * WORD.size))
+        control = lab.file("relay", bytes(DELAY.size))
         with control.open("r+b") as file:
             self._control = lab.enter_context(mmap.mmap(file.fileno(), 0))
         hidden = {node: lab.port() for node in self}
@@ -33,9 +31,4 @@ class DelayedCluster(Cluster):
 
     def delay(self, round_trip_ms: int) -> None:
         """Half in each direction, on open links too."""
-        WORD.pack_into(self._control, ONE_WAY_MICROSECONDS, 500 * round_trip_ms)
-
-    @property
-    def dials(self) -> int:
-        """How many connections anyone has made to the nodes so far."""
-        return int(WORD.unpack_from(self._control, CONNECTIONS)[0])
+        DELAY.pack_into(self._control, 0, 500 * round_trip_ms)

@@ -69,13 +69,11 @@ def test_the_page_has_a_place_for_every_table(saved):
         docs.fill(page.replace("bench: kernels", ""), found, {})
 
 
-def test_the_relay_delays_and_counts_dials(lab):
+def test_the_relay_delays_what_it_forwards(lab):
     cluster = DelayedCluster(lab)
     key_file = cluster.split(keys.rsa())
     cluster.delay(20)
-    before = cluster.dials
     assert load.sign(cluster, key_file, keys.rsa(), 0.01).median >= 0.02
-    assert cluster.dials >= before + 2
 
 
 def test_the_worker_experiments_see_a_stall_and_a_burst(tmp_path):
