@@ -160,8 +160,12 @@ static void in_every_case(bool (*action)(void))
     static const struct {
         const char *which;
         int limit;
-    } choices[] = {
-        {"", HIGH_FD}, {"socket", HIGH_FD}, {"socket", 1}, {"eventpoll", 1}, {"timerfd", 1}};
+        int may_stay_open; /* only its timer tells the provider's epoll from the host's */
+    } choices[] = {{"", HIGH_FD, 0},
+                   {"socket", HIGH_FD, 0},
+                   {"socket", 1, 0},
+                   {"eventpoll", 1, 0},
+                   {"timerfd", 1, 1}};
     EVP_PKEY_free(hermes);
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         for (enum kind kind = NOTHING; kind < KINDS; kind++) {
@@ -171,7 +175,7 @@ static void in_every_case(bool (*action)(void))
             hermes = NULL;
             bool untouched = all_are_untouched();
             int left = clean_up();
-            if (!worked || !untouched || left > 0)
+            if (!worked || !untouched || left > choices[i].may_stay_open)
                 fail_msg("%d of \"%s\" reused as kind %d: worked %d, untouched %d, %d left open",
                          choices[i].limit, choices[i].which, kind, worked, untouched, left);
         }

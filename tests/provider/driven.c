@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -139,13 +140,24 @@ static long stop_threads(const struct arguments *none)
     return count_signatures(none);
 }
 
+static bool has_a_link(void)
+{
+    for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_MAX; fd++) {
+        int type = 0;
+        socklen_t len = sizeof(type);
+        if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &len) == 0 && type == SOCK_STREAM)
+            return true;
+    }
+    return false;
+}
+
 static long sign_in_child(const struct arguments *key)
 {
     int status = -1;
     pid_t child = fork();
     if (child == 0) {
         (void)alarm(50); /* a child that hangs must not outlive the test */
-        _exit(open_sockets().count == 0 && signs(keys[key->number[0]]) ? 0 : 1);
+        _exit(!has_a_link() && signs(keys[key->number[0]]) ? 0 : 1);
     }
     return child > 0 && waitpid(child, &status, 0) == child && status == 0 ? 0 : FAILED;
 }

@@ -4,6 +4,7 @@ import re
 import socket
 import ssl
 import struct
+import time
 from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -11,12 +12,15 @@ from pathlib import Path
 
 import pytest
 from harness import keys, ports, procfs, tls, wait
+from harness.driven import LANE_EXTRAS, LANES_MAX
 from harness.haproxy import Haproxy, HaproxyAsync
+from harness.keys import Key
+from harness.load import Load
 
 NO_TIMEOUT = 600_000
 ORDINARY = "ordinary.test"
 CROWD = 20
-IDLE_LINKS_MAX = 64
+ONE_LANE = 3 + LANE_EXTRAS
 
 
 def start(setup, lab, key_file, key, timeout_ms, **settings):
@@ -33,8 +37,9 @@ def links(worker, node):
 
 
 def waits(worker):
-    """The provider has a timer for each connection that has waited and is still open."""
-    return procfs.open_files(worker).count("anon_inode:[timerfd]")
+    """The provider has a timer for each connection that has waited and is still open, beside the
+    one for its links."""
+    return max(0, procfs.open_files(worker).count("anon_inode:[timerfd]") - 1)
 
 
 def say_hello(haproxy, version):
@@ -56,11 +61,54 @@ def test_waiting_signatures_do_not_block_other_connections(lab, cluster, key, ve
     with ThreadPoolExecutor(CROWD) as clients, ExitStack() as finally_:
         finally_.callback(node.thaw)
         waiting = [clients.submit(haproxy.handshake, version) for _ in range(CROWD)]
-        wait.until(lambda: links(worker, node) == CROWD, "every signature to be waiting at once")
+        wait.until(lambda: waits(worker) == CROWD, "every signature to be waiting at once")
+        assert [links(worker, each) for each in cluster] == [1, 1, 1]
         haproxy.handshake(site=ORDINARY)
         assert not any(handshake.done() for handshake in waiting)
     assert [handshake.result() for handshake in waiting] == CROWD * ["Hello from HAProxy"]
     assert procfs.thread_count(worker) == 1
+
+
+def test_threads_and_key_files_share_a_few_links(lab, cluster, any_key):
+    key_file = cluster.split(any_key)
+    sites = {f"{name}.test": Key(cluster.grant(name), any_key.cert) for name in "uvwxyz"}
+    env = lab.provider_env_with(timeout_ms=NO_TIMEOUT)
+    haproxy = HaproxyAsync(lab, key_file, any_key.cert, workers=4, sites=sites, env=env).start()
+    with Load(haproxy), ThreadPoolExecutor(CROWD) as clients:
+        visits = [clients.submit(haproxy.handshake, site=site) for site in 8 * [*sites]]
+        leave([say_hello(haproxy, tls.TLS13) for _ in range(CROWD)], with_reset=True)
+        assert all(visit.result() for visit in visits)
+    (worker,) = haproxy.workers
+    assert procfs.thread_count(worker) == 4
+    assert max(links(worker, node) for node in cluster) <= LANES_MAX
+    wait.until(lambda: waits(worker) < LANES_MAX, "only the links' timers to be left")
+
+
+def test_a_signature_that_fails_without_waiting_does_not_crash_it(lab, cluster, any_key):
+    """HAProxy aborts at the close of a connection with a descriptor that no pause has shown it."""
+    haproxy, worker = start(HaproxyAsync, lab, cluster.split(any_key), any_key, NO_TIMEOUT)
+    for node in cluster:
+        node.kill()
+    for _ in range(5):
+        assert not tls.serves(haproxy)
+    haproxy.handshake(site=ORDINARY)
+    assert haproxy.workers == {worker}
+
+
+def test_each_handshake_gets_its_whole_time_while_the_nodes_are_silent(lab, cluster, key):
+    timeout = 0.3
+    haproxy, worker = start(HaproxyAsync, lab, cluster.split(key), key, int(1000 * timeout))
+    for node in cluster:
+        node.freeze()
+    for _ in range(3):
+        started = time.monotonic()
+        assert not tls.serves(haproxy)
+        assert time.monotonic() - started > 0.9 * timeout
+    haproxy.wait_for_log("nodes did not answer in time")
+    for node in cluster:
+        node.thaw()
+    wait.until(lambda: tls.serves(haproxy), "service to resume")
+    assert haproxy.workers == {worker}
 
 
 def blocks(haproxy, node):
@@ -94,7 +142,7 @@ def test_clients_that_leave_in_mid_wait_leave_no_descriptors(lab, cluster, key, 
     idle = procfs.descriptor_count(worker)
 
     def only_links_are_left():
-        return not waits(worker) and procfs.descriptor_count(worker) <= idle + IDLE_LINKS_MAX
+        return not waits(worker) and procfs.descriptor_count(worker) <= idle + ONE_LANE
 
     for _ in range(4):
         node.freeze()

@@ -57,7 +57,9 @@ def test_is_listed_with_its_version(lab):
     assert re.search(r"name: Hermes\s+version: \d+\.\d+\.\d+\s+status: active", listing)
 
 
-@pytest.mark.parametrize("subject", ["decryption", "guest", "keys", "lifetime", "signatures"])
+@pytest.mark.parametrize(
+    "subject", ["decryption", "descriptors", "guest", "keys", "lifetime", "signatures"]
+)
 def test_host_program(lab, cluster, key, subject):
     run_host(lab, subject, cluster.split(key, "--allow", "sign,decrypt"), key)
 

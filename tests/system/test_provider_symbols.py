@@ -37,6 +37,11 @@ def test_the_providers_hidden_symbols_can_be_read():
     assert defined(build.PROVIDER, "scheme_t_rsa") == ["scheme_t_rsa"]
 
 
+def test_a_node_does_not_load_the_providers_resolver():
+    assert "libcares" in run("readelf", "--dynamic", build.PROVIDER).stdout
+    assert "libcares" not in run("readelf", "--dynamic", build.AUXD).stdout
+
+
 def test_the_provider_can_neither_open_a_backup_nor_rebuild_a_key():
     pattern = r"(rsa|ec)_rebuild|key_pieces_.*|private_key_assemble|(box|aead)_(seal|open)"
     assert defined(build.DEALER, pattern)

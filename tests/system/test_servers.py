@@ -118,7 +118,7 @@ def test_key_files_and_ordinary_keys_serve_side_by_side(lab, cluster, setup, key
         assert_serves(server, site)
 
 
-@pytest.mark.parametrize("setup", [Nginx, Apache, Postfix, DovecotLongLived, Haproxy, HaproxyAsync])
+@pytest.mark.parametrize("setup", [Nginx, Apache, Postfix, DovecotLongLived, Haproxy])
 def test_only_the_first_handshake_waits_for_frozen_nodes(lab, cluster, setup, key):
     timeout = 2.0
     key_file = cluster.split(key)

@@ -15,6 +15,7 @@ from .process import CRASH_REPORT, environment
 
 PROGRAM = build.BUILD / "tests/provider/provider-driven"
 SIGN, DECRYPT, ONLY_PAUSE = range(3)  # what a job does
+EXACT_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}  # cached blocks count as in use
 # A lane has a link to each node, an epoll and a timer. Threads that contend get further lanes.
 LANES_MAX = 4
 LANE_EXTRAS = 2
@@ -36,7 +37,7 @@ class Driven:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 bufsize=0,
-                env=environment(lab.provider_env_with(**settings)),
+                env=environment({**lab.provider_env_with(**settings), **EXACT_HEAP}),
             )
         self.pid = self._child.pid
         lab.push(self._finish)
