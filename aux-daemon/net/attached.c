@@ -24,7 +24,7 @@ static bool is_in_config(const struct attached *attached, const struct id *pin)
 static bool is_full(const struct attached *attached)
 {
     return attached->pins.count >=
-           (*attached->total < ATTACHED_MAX ? ATTACHED_PER_LINK_MAX : ATTACHED_PER_LINK_MIN);
+           (attached->totals->pins < ATTACHED_MAX ? ATTACHED_PER_LINK_MAX : ATTACHED_PER_LINK_MIN);
 }
 
 /* A valid key file may be what keeps the link open, so it gives way only to another. */
@@ -35,7 +35,7 @@ static bool forget_one(struct attached *attached, bool for_client)
         if (!is_client(attached, pin) || (for_client && tries == FORGET_TRIES)) {
             table_remove(&attached->pins, pin);
             free(pin);
-            --*attached->total;
+            attached->totals->pins--;
             return true;
         }
     }
@@ -46,7 +46,17 @@ static void remember(struct attached *attached, const struct id *pin, bool is_va
 {
     if ((!is_full(attached) || forget_one(attached, is_valid)) &&
         table_find_or_add(&attached->pins, pin, sizeof(*pin)) != NULL)
-        ++*attached->total;
+        attached->totals->pins++;
+}
+
+static bool allow_unknown_proof(struct attached *attached)
+{
+    if (attached->unknown_proofs == UNKNOWN_PROOFS_MAX ||
+        attached->totals->unknown_proofs == UNKNOWN_PROOFS_IN_ALL_MAX)
+        return false;
+    attached->unknown_proofs++;
+    attached->totals->unknown_proofs++;
+    return true;
 }
 
 enum attach_verdict attached_check(struct attached *attached, const struct attachment *attachment)
@@ -57,14 +67,14 @@ enum attach_verdict attached_check(struct attached *attached, const struct attac
     bool is_valid = is_client(attached, pin);
     if (table_find(&attached->pins, pin) == NULL) {
         /* The config bounds the revoked pins, and each is verified once if there is room for it. */
-        if (!is_valid && (is_full(attached) || !is_in_config(attached, pin))) {
-            if (attached->unknown_proofs == UNKNOWN_PROOFS_MAX)
-                return ATTACH_UNCHECKED;
-            attached->unknown_proofs++;
-        }
+        bool is_named = is_valid || is_in_config(attached, pin);
+        if (!is_valid && (is_full(attached) || !is_named) && !allow_unknown_proof(attached))
+            return ATTACH_UNCHECKED;
         if (!attachment_verify(attachment, &attached->exporter))
             return ATTACH_FALSE;
-        remember(attached, pin, is_valid);
+        /* Made-up pins must not take the room of other links' key files. */
+        if (is_named || attached->pins.count < ATTACHED_PER_LINK_MIN)
+            remember(attached, pin, is_valid);
     }
     return is_valid ? ATTACH_CLIENT : ATTACH_OTHER;
 }
@@ -87,6 +97,6 @@ void attached_free(struct attached *attached)
 {
     for (size_t i = 0; i < attached->pins.count; i++)
         free(attached->pins.rows[i]);
-    *attached->total -= attached->pins.count;
+    attached->totals->pins -= attached->pins.count;
     table_free(&attached->pins);
 }

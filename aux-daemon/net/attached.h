@@ -13,11 +13,18 @@
 #define ATTACHED_PER_LINK_MIN 16
 /* Anyone can make up keys, and each proof costs a verification. This many pass between renewals. */
 #define UNKNOWN_PROOFS_MAX 32
+#define UNKNOWN_PROOFS_IN_ALL_MAX 256
+
+/* Of all links. Setting `unknown_proofs` to 0 renews that allowance. */
+struct attached_totals {
+    size_t pins;
+    unsigned unknown_proofs;
+};
 
 /* Set the first three fields and leave the rest zero. */
 struct attached {
     struct keyring *ring;
-    size_t *total; /* of all links */
+    struct attached_totals *totals;
     struct id exporter;
     struct table pins;
     size_t next_to_forget;

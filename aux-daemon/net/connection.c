@@ -1,7 +1,6 @@
 #include "aux-daemon/net/connection.h"
 
 #include "aux-daemon/log.h"
-#include "aux-daemon/net/attached.h"
 #include "aux-daemon/telemetry/events.h"
 #include "base/wipe.h"
 #include "protocol/message.h"
@@ -248,6 +247,7 @@ static void review_links(evutil_socket_t fd, short what, void *context)
     struct connections *all = context;
     (void)fd;
     (void)what;
+    all->attached_totals.unknown_proofs = 0;
     for (size_t i = 0; i < CONNECTION_BUCKETS; i++) {
         for (struct connection *each = LIST_FIRST(&all->buckets[i]), *next = NULL; each != NULL;
              each = next) {
@@ -255,7 +255,8 @@ static void review_links(evutil_socket_t fd, short what, void *context)
             if (each->role == ROLE_UNKNOWN)
                 continue;
             attached_renew_allowance(&each->attached);
-            if (each->in_flight > 0)
+            /* A role may be waiting for the reply to the change that removed it. */
+            if (each->in_flight > 0 && each->role != ROLE_CLIENT)
                 continue;
             if (!keep_held(each))
                 destroy(each, "it is no longer in the cluster");
@@ -330,7 +331,7 @@ static struct connection *connection_new(struct connections *all, link_id id)
     connection->all = all;
     connection->id = id;
     connection->attached.ring = node_keyring(all->threads->node);
-    connection->attached.total = &all->attached_total;
+    connection->attached.totals = &all->attached_totals;
     LIST_INSERT_HEAD(&all->buckets[id % CONNECTION_BUCKETS], connection, in_bucket);
     connection->io = event_new(all->base, -1, 0, on_io, connection);
     connection->timer = evtimer_new(all->base, on_timer, connection);
@@ -382,15 +383,15 @@ static bool find_sender(struct connection *connection, struct span bytes, struct
     struct error ignored;
     struct attachment attachment;
     *sender = (struct sender){.pin = connection->peer.pin, .role = connection->role};
-    if (connection->role == ROLE_CLIENT && !is_held_by_dialler(connection) &&
-        role_now(connection, &sender->pin) != ROLE_CLIENT)
-        sender->role = ROLE_UNKNOWN;
     if (connection->dialled || !message_parse(bytes, &message, &ignored))
         return true;
     /* The key files that go on using the link must still hear of new rosters and policies. */
-    if (sender->role != connection->role &&
-        (message.type == MESSAGE_ROSTER || message.type == MESSAGE_POLICY))
-        *sender = (struct sender){.pin = connection->holder, .role = ROLE_CLIENT};
+    if (connection->role == ROLE_CLIENT &&
+        (message.type == MESSAGE_ROSTER || message.type == MESSAGE_POLICY) && keep_held(connection))
+        sender->pin = connection->holder;
+    else if (connection->role == ROLE_CLIENT && !is_held_by_dialler(connection) &&
+             role_now(connection, &sender->pin) != ROLE_CLIENT)
+        sender->role = ROLE_UNKNOWN;
     if (message.type != MESSAGE_USE_AS || message.kind != KIND_REQUEST ||
         (connection->role != ROLE_CLIENT && connection->role != ROLE_UNKNOWN))
         return true;

@@ -1,6 +1,7 @@
 /* The network thread's links: it moves their bytes, and hands their messages to other threads. */
 #pragma once
 
+#include "aux-daemon/net/attached.h"
 #include "aux-daemon/net/dispatch.h"
 #include "aux-daemon/net/link_limits.h"
 #include "aux-daemon/threads/pool.h"
@@ -19,7 +20,7 @@ struct connections {
     struct threads *threads;
     struct dispatch dispatch;
     struct link_limits link_limits;
-    size_t attached_total;
+    struct attached_totals attached_totals;
     struct event *review;
     unsigned handshakes_left; /* in this turn of the loop */
     LIST_HEAD(, connection) buckets[CONNECTION_BUCKETS];

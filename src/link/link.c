@@ -161,6 +161,9 @@ static void shake_hands(struct link *link)
         link->state = LINK_OPEN;
     else
         link_break(link, "the peer has no Ed25519 key");
+    /* A shared link may outlast the key file that dialled it, and has no more use for its key. */
+    if (link->state == LINK_OPEN)
+        SSL_certs_clear(link->ssl);
     link->speaks_v2 = link->state == LINK_OPEN && tls_speaks_v2(link->ssl);
 }
 

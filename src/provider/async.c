@@ -162,6 +162,9 @@ bool async_perform(struct provider_key *key, const struct request *request, stru
         return perform_hosted(hosted, key, request, result, err);
     struct waiter *waiter =
         context != NULL && lost_jobs < lost_jobs_max ? waiter_of(context) : NULL;
-    return waiter != NULL ? perform_in_job(waiter, key, request, result, err)
-                          : combiner_perform(key->combiner, request, result, err);
+    bool ok = waiter != NULL ? perform_in_job(waiter, key, request, result, err)
+                             : combiner_perform(key->combiner, request, result, err);
+    if (context != NULL)
+        job_resources_forget(job, context);
+    return ok;
 }

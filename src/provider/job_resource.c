@@ -59,6 +59,12 @@ static struct job_resource *take(const ASYNC_JOB *job, const ASYNC_WAIT_CTX *wai
     return resource;
 }
 
+void job_resources_forget(const ASYNC_JOB *job, const ASYNC_WAIT_CTX *wait_context)
+{
+    while (take(job, wait_context) != NULL)
+        continue;
+}
+
 void job_resources_empty(const ASYNC_JOB *job, const ASYNC_WAIT_CTX *wait_context)
 {
     for (struct job_resource *resource = NULL; (resource = take(job, wait_context)) != NULL;)

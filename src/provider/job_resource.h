@@ -19,4 +19,6 @@ struct job_resource {
 /* Outside a job it does nothing. */
 void job_resource_track(struct job_resource *resource, void (*empty)(void *context), void *context);
 void job_resource_untrack(struct job_resource *resource);
+/* For a job that goes on. What it has made may outlive it, and is no later job's to empty. */
+void job_resources_forget(const ASYNC_JOB *job, const ASYNC_WAIT_CTX *wait_context);
 void job_resources_empty(const ASYNC_JOB *job, const ASYNC_WAIT_CTX *wait_context);
