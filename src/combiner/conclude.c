@@ -59,6 +59,8 @@ static enum error_code commonest_cause(const struct key_operation *op, node_set 
         return ERROR_RATE;
     if (set_size(op->revoked) >= op->threshold)
         return ERROR_REVOKED;
+    if (set_size(op->denied) >= op->threshold)
+        return ERROR_DENIED;
     if (set_size(op->without_stock) >= op->threshold ||
         (op->heard == 0 && op->key->timed_out_for == ERROR_NO_STOCK && !op->health.is_outage &&
          op->links->now < op->started + op->hedge))

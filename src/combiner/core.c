@@ -137,13 +137,19 @@ static void end_operation(struct key_operation *op)
         network->ended(network->context, op);
 }
 
+/* If k nodes say so, one of them is honest. A node that denies a key file may only be behind. */
+static bool is_refused_for_good(const struct key_operation *op)
+{
+    return !op->asks_all && (set_size(op->revoked) >= op->threshold ||
+                             (set_size(op->revoked | op->denied) >= op->threshold &&
+                              set_size(operation_alive(op)) < op->threshold));
+}
+
 static void advance(struct key_operation *op)
 {
     const struct gather_ops *gather = gather_of(op->key);
-    /* If k nodes say so, one of them is honest, and no other node can help. */
-    bool is_revoked = set_size(op->revoked) >= op->threshold && !op->asks_all;
     op->hedge = latest(op->hedge, op->links->hedge);
-    op->wake_at = is_revoked ? NEVER : gather->advance(op);
+    op->wake_at = is_refused_for_good(op) ? NEVER : gather->advance(op);
     if (op->wake_at != NEVER)
         return;
     if (gather->finish(op, &op->err))
@@ -162,6 +168,16 @@ static bool has_time_left(const struct key_operation *op, struct error *err)
                 op->key->grant.key_name);
 }
 
+/* Such operations may each take the whole time-out, and must leave room for the other keys'. */
+static bool has_room_if_failing(const struct key_operation *op, struct error *err)
+{
+    enum error_code cause = op->key->timed_out_for;
+    return cause == ERROR_NONE || op->health.is_outage ||
+           op->links->in_flight_count <= op->links->window - op->links->window / 4 ||
+           FAIL(err, cause, "key %s: its last operation timed out, and too many are waiting",
+                op->key->grant.key_name);
+}
+
 static void start(struct link_set *links, struct key_operation *op)
 {
     const struct gather_ops *gather = gather_of(op->key);
@@ -177,7 +193,8 @@ static void start(struct link_set *links, struct key_operation *op)
     set_hedge(links, op->health.answer_time);
     FOR_EACH_NODE (i, links->roster.nodes)
         op->old_links |= links->link[i].state != SHARED_LINK_NONE ? node_bit(i) : 0;
-    if (has_time_left(op, &op->err) && (gather->enter == NULL || gather->enter(op, &op->err)))
+    if (has_time_left(op, &op->err) && has_room_if_failing(op, &op->err) &&
+        (gather->enter == NULL || gather->enter(op, &op->err)))
         advance(op);
     else
         end_operation(op);

@@ -25,7 +25,7 @@ struct combiner_key {
     atomic_uint threshold;  /* of the last epoch that gave a result */
     atomic_bool was_used;   /* an operation has ended */
     atomic_bool is_refused; /* a node has denied it, and there has been no result since */
-    /* Why the last operation timed out, or ERROR_NONE. */
+    /* Why the last operation timed out although nodes replied, or ERROR_NONE. */
     _Atomic enum error_code timed_out_for;
 
     pthread_mutex_t lock; /* for the rest */

@@ -4,11 +4,7 @@
 #include "combiner/policy_sync.h"
 
 #define RETRY_PAUSE 25
-/*
- * A firewall may silently drop an idle link, or all traffic to one of a node's addresses. A link
- * that may be such a case is dialled again after this part of the time-out.
- */
-#define SILENCE_PATIENCE_DIVISOR 5
+#define DOUBLINGS_MAX 2
 
 #define FOR_EACH_OPERATION(op, links)                                                              \
     for (struct key_operation *op = TAILQ_FIRST(&(links)->in_flight); op != NULL;                  \
@@ -31,6 +27,7 @@ static void start_afresh(struct link_set *links, node_set nodes)
         op->failed &= ~nodes;
         op->refused &= ~nodes;
         op->revoked &= ~nodes;
+        op->denied &= ~nodes;
         op->over_rate &= ~nodes;
         op->replied &= ~nodes;
         op->without_stock &= ~nodes;
@@ -90,11 +87,14 @@ void core_connected(struct link_set *links, unsigned node)
         links->link[node].state = SHARED_LINK_HANDSHAKING;
 }
 
-void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool speaks_v2)
+void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool speaks_v2,
+                 millis now)
 {
     struct shared_link *link = &links->link[node];
     if (link->state == SHARED_LINK_OPEN)
         return;
+    links->stalled_dials[node] = 0;
+    link->took_to_open = earliest(now - link->dialled_at, links->options.timeout / 2);
     link->speaks_v2 = speaks_v2;
     link->state = SHARED_LINK_OPEN;
     link->is_pinned = id_equal(pin, &links->roster.node[node].pin);
@@ -169,6 +169,7 @@ static void take_refusal(struct key_operation *op, unsigned node, const struct e
     give_up(op, node, why);
     op->refused |= node_bit(node);
     op->revoked |= code == ERROR_REVOKED ? node_bit(node) : 0;
+    op->denied |= code == ERROR_DENIED ? node_bit(node) : 0;
     if (code == ERROR_REVOKED || code == ERROR_DENIED)
         op->key->is_refused = true;
 }
@@ -193,6 +194,7 @@ static bool take_answer(struct key_operation *op, unsigned node, struct message 
     }
     get_use_reply_to(&reply->body, reply->type, &use);
     op->replied |= node_bit(node);
+    op->links->link[node].took_to_open = 0;
     op->quickest_answer = earliest(op->quickest_answer, op->links->now - op->asked_at[node]);
     op->why[node].code = ERROR_NONE;
     if (message_done(reply, err) &&
@@ -269,12 +271,18 @@ static millis stall_time(const struct link_set *links, unsigned node)
     const struct key_operation *newest = TAILQ_LAST(&links->in_flight, operation_list);
     millis since =
         link->state == SHARED_LINK_OPEN ? link_set_silent_since(links, node) : link->dialled_at;
-    bool may_help = (link->state == SHARED_LINK_CONNECTING && link->has_other_address) ||
-                    (newest != NULL && set_has(newest->old_links, node));
+    bool may_help =
+        (link->state == SHARED_LINK_CONNECTING && (link->addresses > 1 || link->is_named)) ||
+        (newest != NULL && set_has(newest->old_links, node));
     if (link->state <= SHARED_LINK_RESOLVING || since == NEVER || !may_help)
         return NEVER;
-    millis divisor = link->state == SHARED_LINK_HANDSHAKING ? 1 : SILENCE_PATIENCE_DIVISOR;
-    return since + links->options.timeout / divisor;
+    if (link->state == SHARED_LINK_HANDSHAKING)
+        return since + links->options.timeout;
+    if (link->state == SHARED_LINK_OPEN)
+        return since + latest(link_set_silence_max(links), link->took_to_open);
+    /* Once every address has been tried, the node may simply be further away than expected. */
+    millis doublings = links->stalled_dials[node] / latest(link->addresses, 1);
+    return since + (link_set_silence_max(links) << earliest(doublings, DOUBLINGS_MAX));
 }
 
 /* A stored address that is slow to answer may no longer be the node's. */
@@ -289,6 +297,7 @@ static void drop_stalled(struct link_set *links, unsigned node)
 {
     const struct shared_link *link = &links->link[node];
     const struct sent_request *oldest = TAILQ_FIRST(&link->sent);
+    links->stalled_dials[node] += link->state == SHARED_LINK_CONNECTING;
     if (link->state == SHARED_LINK_CONNECTING)
         blame(links, node, ERROR_UNREACHABLE);
     else if (oldest != NULL && oldest->op != NULL)

@@ -8,7 +8,8 @@ void core_resolved(struct link_set *links, unsigned node, const char *address,
                    const struct endpoints *found, millis now);
 /* The peer has accepted the connection, and then proved this key. Both may be repeated. */
 void core_connected(struct link_set *links, unsigned node);
-void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool speaks_v2);
+void core_opened(struct link_set *links, unsigned node, const struct id *pin, bool speaks_v2,
+                 millis now);
 void core_receive(struct link_set *links, unsigned node, struct span message, millis now);
 void core_closed(struct link_set *links, unsigned node, const struct error *why, millis now);
 /* One request will get no reply, although the link goes on. It counts as refused for this reason.

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* A firewall may silently drop an idle link, or all traffic to one of a node's addresses. */
+#define SILENCE_PATIENCE_DIVISOR 5
+
 void link_set_look_up(struct link_set *links, unsigned node)
 {
     if (set_has(links->looking_up, node) ||
@@ -18,7 +21,8 @@ void link_set_dial(struct link_set *links, unsigned node, const struct identity 
     bool is_named = node_health_locate(links->health, node, &endpoints);
     *link = (struct shared_link){.state = SHARED_LINK_CONNECTING,
                                  .dialled_at = links->now,
-                                 .has_other_address = endpoints.count > 1 || is_named,
+                                 .addresses = endpoints.count,
+                                 .is_named = is_named,
                                  .may_look_up = is_named && endpoints.count > 0};
     TAILQ_INIT(&link->sent);
     if (endpoints.count == 0)
@@ -50,6 +54,11 @@ millis link_set_silent_since(const struct link_set *links, unsigned node)
     const struct shared_link *link = &links->link[node];
     const struct sent_request *oldest = TAILQ_FIRST(&link->sent);
     return oldest != NULL ? latest(oldest->sent_at, link->heard_at) : NEVER;
+}
+
+millis link_set_silence_max(const struct link_set *links)
+{
+    return latest(links->options.timeout / SILENCE_PATIENCE_DIVISOR, links->hedge);
 }
 
 static bool is_overdue(const struct link_set *links, unsigned node)
@@ -151,6 +160,7 @@ bool link_set_match(struct link_set *links, unsigned node, uint32_t tag, struct 
     free(sent);
     link->sent_count--;
     link->heard_at = links->now;
+    link->has_served |= tag != link->probe_tag;
     if (tag == link->probe_tag)
         link->probe_tag = 0;
     return true;

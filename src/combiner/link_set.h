@@ -55,10 +55,13 @@ struct shared_link {
     enum shared_link_state state;
     millis dialled_at;
     millis heard_at;
-    bool has_other_address; /* or a look-up may find one */
-    bool may_look_up;       /* if it is slow to open */
-    bool is_pinned;         /* the peer proved the key that the roster gives it */
+    millis took_to_open; /* stands for the round trip until an answer has been timed; then 0 */
+    unsigned addresses;
+    bool is_named;
+    bool may_look_up; /* for more addresses, if it is slow to open */
+    bool is_pinned;   /* the peer proved the key that the roster gives it */
     bool speaks_v2;
+    bool has_served;                 /* it has answered or refused a use */
     TAILQ_HEAD(, sent_request) sent; /* oldest first */
     unsigned sent_count;
     uint32_t probe_tag;  /* 0 unless a probe is out */
@@ -80,12 +83,13 @@ struct link_set {
     struct combiner_options options;
     unsigned window; /* how many operations may be in flight, and requests out on one link */
 
-    unsigned process; /* changes with every core_reset */
+    unsigned process; /* differs from that of every process that it was forked from */
     millis now;
     millis hedge;         /* the option, or longer while all nodes are slow */
     struct roster roster; /* what the links were dialled by */
     struct id roster_hash;
     struct shared_link link[NODE_SLOTS];
+    unsigned stalled_dials[NODE_SLOTS]; /* since a link last opened */
     node_set looking_up;
     bool has_changed; /* in a way that may concern any operation */
     bool was_used;    /* an operation has ended, so the process is likely to stay */
@@ -108,6 +112,8 @@ void link_set_close(struct link_set *links, node_set nodes);
 bool link_set_can_send(const struct link_set *links, unsigned node);
 /* When the node last showed progress with the requests that are out. NEVER if there are none. */
 millis link_set_silent_since(const struct link_set *links, unsigned node);
+/* How long a node may be silent before its link is taken for dead. */
+millis link_set_silence_max(const struct link_set *links);
 /* Whether events that nobody has read yet could make a node usable again. */
 bool link_set_expects_news(struct link_set *links, millis now);
 

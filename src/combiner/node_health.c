@@ -318,7 +318,8 @@ void node_health_note_signers(struct node_health *health, node_set wrong, node_s
 millis node_health_note_answer_time(struct node_health *health, millis time)
 {
     lock(health);
-    health->answer_time += ((double)time - health->answer_time) / 8;
+    health->answer_time += ((double)time - health->answer_time) / (health->has_answers ? 8 : 1);
+    health->has_answers = true;
     millis average = (millis)health->answer_time;
     unlock(health);
     return average;

@@ -30,6 +30,7 @@ struct node_health {
     bool is_outage;       /* the last operation timed out on silent nodes */
     millis stall_paid_at; /* see patience.h */
     double answer_time;   /* a moving average of each operation's quickest answer, in ms */
+    bool has_answers;
     node_set unexplained; /* signers of the last bad ECDSA signature, and of no good one since */
     node_set accused;
     unsigned accusations_left; /* operations that are still to tell the nodes */

@@ -29,6 +29,7 @@ struct key_operation {
     node_set failed;        /* given up on, for this operation */
     node_set refused;       /* those of them that may well serve other key files */
     node_set revoked;       /* those of them that say that the key file or the key has ended */
+    node_set denied;        /* those of them that do not know the key file, or deny it this use */
     node_set over_rate;     /* those of them that refused for the rate, and may yet lend a use */
     node_set borrowing;     /* are asked to lend one */
     node_set old_links;     /* older than the operation, so they may have died unnoticed */

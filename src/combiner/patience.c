@@ -4,6 +4,7 @@
 /* Waits that are too short to bring an answer would use the allowance up for nothing. */
 #define TRIAL_MIN 20
 #define GRACE_HEDGES 3
+#define THRESHOLD_MIN 2
 
 /* It is negative while the waits have run ahead of it. */
 static millis allowance(const struct key_operation *op)
@@ -17,18 +18,39 @@ static bool is_patient(const struct key_operation *op)
     return op->is_paused || op->asks_all || op->links->options.is_patient;
 }
 
+static millis grace(const struct key_operation *op)
+{
+    millis timeout = op->links->options.timeout;
+    millis enough = latest(timeout / STALL_DIVISOR, GRACE_HEDGES * op->hedge);
+    FOR_EACH_NODE (i, operation_nodes(op))
+        enough = latest(enough, op->links->link[i].took_to_open);
+    return earliest(enough, timeout);
+}
+
+static bool has_enough_links(const struct key_operation *op, bool must_have_served)
+{
+    unsigned count = 0;
+    FOR_EACH_NODE (i, operation_alive(op))
+        count +=
+            link_set_can_send(op->links, i) && (op->links->link[i].has_served || !must_have_served);
+    return count >= op->threshold;
+}
+
 millis patience_for(const struct key_operation *op, bool is_promising)
 {
     millis timeout = op->links->options.timeout;
-    bool is_failing = op->health.is_outage || op->key->timed_out_for != ERROR_NONE;
+    bool has_key_failed = op->key->timed_out_for != ERROR_NONE;
+    bool is_failing = op->health.is_outage || has_key_failed;
     if (is_patient(op) || (is_promising && !is_failing))
         return timeout;
 
-    /* A key that is well, and nodes that seem to be back, must not fail for others' waits. */
+    /* A key that is well must not fail for others' waits. Nodes that seem back get a fair trial. */
     millis left = allowance(op);
-    millis grace = earliest(latest(timeout / STALL_DIVISOR, GRACE_HEDGES * op->hedge), timeout);
-    if (!is_failing || (is_promising && left > -grace))
-        return latest(left, grace);
+    bool is_well =
+        !has_key_failed && (is_promising || !op->saw_failure) && has_enough_links(op, true);
+    bool seem_back = !is_failing || is_promising || has_enough_links(op, false);
+    if (is_well || (seem_back && left > -grace(op)))
+        return latest(left, grace(op));
     return left >= 0 ? earliest(latest(left, TRIAL_MIN), timeout) : 0;
 }
 
@@ -44,12 +66,14 @@ void patience_note_failure(const struct key_operation *op, enum error_code code)
 {
     struct link_set *links = op->links;
     millis waited = links->now - op->submitted;
-    bool were_silent = op->timed_out && set_size(op->heard) < op->threshold;
-    op->key->timed_out_for = op->timed_out ? code : ERROR_NONE;
+    bool were_silent = op->timed_out && set_size(op->heard) < THRESHOLD_MIN;
+    if (!were_silent)
+        op->key->timed_out_for = op->timed_out ? code : ERROR_NONE;
     /* After a short wait, silence says nothing about the nodes. */
     if (!were_silent || links->now - op->started >= earliest(op->hedge, links->options.timeout / 2))
         node_health_note_outage(links->health, were_silent);
+    /* The debt is bounded, since keys that have failed are not tried again until it is paid. */
+    millis left = latest(allowance(op) - waited, -2 * grace(op));
     if (op->timed_out && !is_patient(op) && waited > 0)
-        node_health_note_stall(links->health,
-                               links->now - STALL_DIVISOR * (allowance(op) - waited));
+        node_health_note_stall(links->health, links->now - STALL_DIVISOR * left);
 }

@@ -30,8 +30,11 @@ void policy_sync_ask_if_due(struct link_set *links, unsigned node)
 node_set policy_sync_pending(const struct link_set *links)
 {
     node_set pending = 0;
-    FOR_EACH_NODE (i, links->roster.nodes)
-        pending |= links->link[i].policy_tag != 0 ? node_bit(i) : 0;
+    FOR_EACH_NODE (i, links->roster.nodes) {
+        millis asked_at = links->link[i].policy_due_at - ROUTINE_PAUSE;
+        if (links->link[i].policy_tag != 0 && links->now < asked_at + link_set_silence_max(links))
+            pending |= node_bit(i);
+    }
     return pending;
 }
 

@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* As for the core's own links: after this part of the time-out, a silent one is dialled again. */
-#define SILENCE_PATIENCE_DIVISOR 5
-
 struct side_link {
     LIST_ENTRY(side_link) in_lane;
     unsigned node;
@@ -69,7 +66,7 @@ static struct side_link *link_for(struct side_links *all, struct watch_set *set,
     struct endpoints endpoints;
     struct side_link *side = find(all, node, &sender->pin);
     millis patience =
-        links->options.timeout / (side != NULL && side->is_pinned ? SILENCE_PATIENCE_DIVISOR : 1);
+        side != NULL && side->is_pinned ? link_set_silence_max(links) : links->options.timeout;
     if (side != NULL && (side->tags.len == 0 || links->now < side->silent_since + patience)) {
         LIST_REMOVE(side, in_lane);
         return side;

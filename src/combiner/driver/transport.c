@@ -1,10 +1,16 @@
 #include "combiner/driver/transport.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* It bounds the work of one tick, and a node's queue. At 50 ms it allows 2,500 operations a second.
  */
 #define WINDOW 128
+
+#define PID_BITS 22
+
+/* A descendant may get the id of a process that has ended, but not with the same count. */
+static atomic_uint forks;
 
 static void start_look_up(void *context, unsigned node)
 {
@@ -64,9 +70,8 @@ void transport_init(struct transport *transport, struct node_health *health,
 /* The poller goes first: a child of fork shares it, and must remove nothing from it. */
 void transport_reset(struct transport *transport)
 {
-    static atomic_uint resets;
     poller_close(&transport->set.poller);
-    core_reset(&transport->links, ++resets);
+    core_reset(&transport->links, (unsigned)getpid() ^ (forks << PID_BITS));
     FOR_EACH_NODE (i, ALL_NODES) {
         lookup_free(transport->name[i].lookup);
         transport->name[i].lookup = NULL;
@@ -75,6 +80,7 @@ void transport_reset(struct transport *transport)
 
 void transport_disown(struct transport *transport)
 {
+    forks++;
     poller_close(&transport->set.poller);
     FOR_EACH_NODE (i, ALL_NODES)
         connection_disown(&transport->connection[i]);
@@ -91,7 +97,7 @@ static void pump(struct transport *transport, unsigned node, millis now)
     if (link->state != LINK_CONNECTING)
         core_connected(&transport->links, node);
     if (!id_is_zero(&link->peer))
-        core_opened(&transport->links, node, &link->peer, link->speaks_v2);
+        core_opened(&transport->links, node, &link->peer, link->speaks_v2, now);
     while (connection->link != NULL && link_next(link, &message))
         core_receive(&transport->links, node, message, now);
 }

@@ -198,7 +198,7 @@ static bool deliver_from(struct sim_client *client, unsigned node, unsigned file
             core_receive(&client->links, node, message, now);
         else if (file == 0)
             core_opened(&client->links, node, &client->sim->host[node].credentials.identity.pin,
-                        !set_has(client->released, node));
+                        !set_has(client->released, node), now);
     } else if (link->is_refused || (call != NULL && call->closed)) {
         core_closed(&client->links, node, &closed, now);
     } else if (set_has(client->resolving, node)) {
