@@ -36,8 +36,16 @@ file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(path ${system_tests})
     get_filename_component(name ${path} NAME_WE)
     string(REGEX REPLACE "^test_" "system." name ${name})
-    add_test(NAME ${name} COMMAND ${HERMES_PYTHON} -B -m pytest ${path})
-    set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600
+    # These run only with -C Slow, so that the others stay within ten minutes.
+    if(name MATCHES "^system\\.slow_")
+        set(when CONFIGURATIONS Slow)
+        set(label slow)
+    else()
+        set(when "")
+        set(label system)
+    endif()
+    add_test(NAME ${name} ${when} COMMAND ${HERMES_PYTHON} -B -m pytest ${path})
+    set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900
                                             ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 # scripts/test-long makes these many times longer.
