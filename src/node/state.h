@@ -92,6 +92,7 @@ struct peer {
     node_set lost_signers; /* for the next hint: batches shared with the peer died with these */
     bool known_down;       /* so that an outage is logged once */
     millis redial_at;
+    millis round_trip; /* smoothed; 0 until it has been measured */
     struct id boot; /* the one that the proofs are for */
     struct inbound_link inbound[INBOUND_LINKS_MAX];
 };

@@ -196,6 +196,7 @@ bool gossip_take_page(struct node *node, unsigned index, struct message *reply, 
     struct page_header header;
     if (!peer->awaited || reply->tag != peer->tag)
         return true;
+    mesh_note_round_trip(node, index, node->now - peer->asked_at);
     get_page_header(&reply->body, &header);
     if (!peer->is_config_only && !mesh_is_proven(node, index)) {
         peer->is_config_only = true;

@@ -14,6 +14,27 @@
 /* The sender gives such a link up after LINK_SHARING_PERIOD, but its close may never arrive. */
 #define SPENT_INBOUND_MAX 3000
 
+millis mesh_round_trip(const struct node *node)
+{
+    millis slowest = 0;
+    FOR_EACH_NODE (i, node_peers(node)) {
+        if (!node->mesh.peer[i].known_down)
+            slowest = latest(slowest, node->mesh.peer[i].round_trip);
+    }
+    return slowest;
+}
+
+/* A busy peer makes an answer late but nothing makes one early, so a short time counts for more. */
+void mesh_note_round_trip(struct node *node, unsigned index, millis taken)
+{
+    millis *smoothed = &node->mesh.peer[index].round_trip;
+    taken = latest(1, earliest(taken, ROUND_TRIP_MAX));
+    if (*smoothed == 0)
+        *smoothed = taken;
+    else
+        *smoothed = taken < *smoothed ? (*smoothed + taken) / 2 : (3 * *smoothed + taken) / 4;
+}
+
 static void close_link(struct node *node, link_id link)
 {
     if (link != 0)
@@ -335,6 +356,9 @@ void mesh_link_opened(struct node *node, link_id link, const struct link_peer *o
     if (index == 0 || peer->state != DIAL_PENDING)
         return;
     peer->current.opened_at = node->now;
+    /* TCP and TLS take one round trip each. */
+    if (peer->round_trip == 0)
+        mesh_note_round_trip(node, index, (node->now - peer->dialled_at) / 2);
     peer->current.proof = (struct link_proof){.exporter = other->exporter};
 
     /* Either side's roster may be too old to know the other. */

@@ -14,6 +14,13 @@ enum cargo {
     CARGO_RENEWED, /* two renewals as well */
 };
 
+/* However slowly a peer answers, so that it cannot stretch a secret's life without bound. */
+#define ROUND_TRIP_MAX 1500
+
+/* Smoothed, to the slowest peer that is not known to be down. 0 until one has been measured. */
+millis mesh_round_trip(const struct node *node);
+void mesh_note_round_trip(struct node *node, unsigned index, millis taken);
+
 /* Dials the peer unless there is a link, or one failed a moment ago. True if there now is one. */
 bool mesh_connect(struct node *node, unsigned index);
 bool mesh_is_open(const struct node *node, unsigned index);
