@@ -19,6 +19,8 @@ bool points_close(struct points *points)
 {
     for (size_t i = 0; i < COUNT_OF(points->term); i++)
         EC_POINT_free(points->term[i]);
+    for (size_t i = 0; i < COUNT_OF(points->row); i++)
+        EC_POINT_clear_free(points->row[i]);
     EC_POINT_clear_free(points->sum);
     BN_CTX_free(points->scratch);
     BN_CTX_free(points->secret_scratch);
@@ -115,7 +117,7 @@ bool scalar_to_bignum(const struct curve *curve, const struct scalar *x, BIGNUM 
 }
 
 /* OpenSSL's copies of the scalar are allocated in the thread's secret heap. */
-void put_multiple(struct buffer *out, struct points *points, const struct scalar *x)
+void points_multiply(struct points *points, const struct scalar *x)
 {
     if (points->failed)
         return;
@@ -128,5 +130,10 @@ void put_multiple(struct buffer *out, struct points *points, const struct scalar
                                    points->secret_scratch);
     BN_clear_free(number);
     (void)heap_lend_to_openssl(was_lent);
+}
+
+void put_multiple(struct buffer *out, struct points *points, const struct scalar *x)
+{
+    points_multiply(points, x);
     put_points_sum(out, points);
 }

@@ -224,20 +224,36 @@ static void reveal_residue(struct round *round, const struct scalar *product,
     reveal(round, &round->value);
 }
 
+static size_t row_len(const struct presigning *state, size_t first)
+{
+    return state->plan.count - first < POINTS_ROW_MAX ? state->plan.count - first : POINTS_ROW_MAX;
+}
+
 static void reveal_residues(struct round *round)
 {
+    struct presigning *state = round->state;
+    struct buffer *out = &round->out[PRESIGN_TO_ALL];
     struct points points;
+    uint8_t encoded[POINTS_ROW_MAX][POINT_MAX_LEN];
     points_open(&points, round->curve);
-    FOR_EACH_PRESIGNATURE (own, round->state) {
-        reveal_residue(round, &own->w, &own->w1, &own->b);
-        reveal_residue(round, &own->z, &own->z1, &round->state->x);
-        put_multiple(&round->out[PRESIGN_TO_ALL], &points, &own->nonce);
+    for (size_t first = 0; first < state->plan.count; first += POINTS_ROW_MAX) {
+        const struct presign_shares *own = &state->shares[first];
+        for (size_t n = 0; n < row_len(state, first); n++) {
+            points_multiply(&points, &own[n].nonce);
+            points_add_sum_to_row(&points);
+        }
+        points_encode_row(&points, encoded);
+        for (size_t n = 0; n < row_len(state, first); n++) {
+            reveal_residue(round, &own[n].w, &own[n].w1, &own[n].b);
+            reveal_residue(round, &own[n].z, &own[n].z1, &state->x);
+            put_bytes(out, encoded[n], round->curve->point_len);
+        }
     }
-    round->out[PRESIGN_TO_ALL].failed |= !points_close(&points);
+    out->failed |= !points_close(&points);
 }
 
 /* The R_i must lie on one polynomial too. Their weighted sum is R = (1 / a) G. */
-static void take_nonce_point(struct round *round, struct points *points, struct scalar *r)
+static void take_nonce_point(struct round *round, struct points *points)
 {
     const struct opening *opening = &round->state->opening;
     size_t place = 0;
@@ -248,8 +264,7 @@ static void take_nonce_point(struct round *round, struct points *points, struct 
         require(round, points_sum_is_identity_var(points), "the points R_i");
     }
     points_dot_var(points, opening->at_zero, opening->members);
-    points_sum_x_var(points, r);
-    require(round, !points->failed && !scalar_is_zero(round->curve, r), "r, which is zero");
+    points_add_sum_to_row(points);
 }
 
 /* Appends weight * share + pad. */
@@ -262,23 +277,42 @@ static void keep(struct round *round, const struct scalar *weight, const struct 
 }
 
 /* Each sigma and tau must be 0 on its own: in a sum, offsets could cancel across the batch. */
+static void take_residues(struct round *round)
+{
+    for (int n = 0; n < 2; n++) {
+        take_opened(round, &round->product, "the shares of sigma or tau");
+        require(round, scalar_is_zero(round->curve, &round->product), "the products");
+    }
+}
+
+static void keep_presignature(struct round *round, const struct presign_shares *own,
+                              const struct scalar *lambda, const uint8_t *nonce_point)
+{
+    struct scalar r;
+    scalar_reduce(round->curve, &r, nonce_point + 1);
+    require(round, !scalar_is_zero(round->curve, &r), "r, which is zero");
+    reveal(round, &r);
+    keep(round, lambda, &own->a, &own->mask_u);
+    scalar_multiply(round->curve, &r, &r, lambda);
+    keep(round, &r, &own->z, &own->mask_v);
+}
+
 static void keep_presignatures(struct round *round)
 {
+    struct presigning *state = round->state;
     const struct scalar lambda =
-        scalar_lagrange_var(round->curve, round->state->plan.signers, round->state->self, 0);
+        scalar_lagrange_var(round->curve, state->plan.signers, state->self, 0);
     struct points points;
-    struct scalar r;
+    uint8_t encoded[POINTS_ROW_MAX][POINT_MAX_LEN];
     points_open(&points, round->curve);
-    FOR_EACH_PRESIGNATURE (own, round->state) {
-        for (int n = 0; n < 2; n++) {
-            take_opened(round, &round->product, "the shares of sigma or tau");
-            require(round, scalar_is_zero(round->curve, &round->product), "the products");
+    for (size_t first = 0; first < state->plan.count; first += POINTS_ROW_MAX) {
+        for (size_t n = 0; n < row_len(state, first); n++) {
+            take_residues(round);
+            take_nonce_point(round, &points);
         }
-        take_nonce_point(round, &points, &r);
-        reveal(round, &r);
-        keep(round, &lambda, &own->a, &own->mask_u);
-        scalar_multiply(round->curve, &r, &r, &lambda);
-        keep(round, &r, &own->z, &own->mask_v);
+        points_encode_row(&points, encoded);
+        for (size_t n = 0; n < row_len(state, first); n++)
+            keep_presignature(round, &state->shares[first + n], &lambda, encoded[n]);
     }
     (void)points_close(&points);
 }
