@@ -33,13 +33,15 @@ static void *run_protocol_thread(void *context)
 static void *run_resolver(void *context)
 {
     struct threads *threads = context;
-    for (struct task_list one; queue_pop_batch(&threads->to_resolvers, &one, 1);) {
+    struct queue_server server = {.tasks = &threads->to_resolvers, .results = &threads->to_network};
+    for (struct task_list one; queue_pop_batch(&server, &one, 1);) {
+        queue_turn_away(&server);
         struct task *task = task_list_pop(&one);
         struct error err;
         if (!endpoints_resolve(task->text, &task->endpoints, &err))
             (void)snprintf(task->text, sizeof(task->text), "%.250s", err.text);
         task->kind = TASK_RESOLVED;
-        queue_push(&threads->to_network, task);
+        queue_add(&threads->to_network, task);
     }
     return NULL;
 }

@@ -60,11 +60,10 @@ void queue_init(struct queue *queue, int signal_fd)
     (void)pthread_condattr_destroy(&attributes);
 }
 
-static void add(struct queue *queue, struct task_list *tasks)
+void queue_add_all(struct queue *queue, struct task_list *tasks)
 {
     (void)pthread_mutex_lock(&queue->lock);
-    /* Each task may need a thread of its own, but one thread reads an eventfd's whole queue. */
-    queue->owes_signal |= queue->signal_fd < 0 || STAILQ_EMPTY(&queue->tasks);
+    queue->owes_signal |= STAILQ_EMPTY(&queue->tasks);
     STAILQ_CONCAT(&queue->tasks, tasks);
     (void)pthread_mutex_unlock(&queue->lock);
 }
@@ -73,19 +72,29 @@ void queue_add(struct queue *queue, struct task *task)
 {
     struct task_list one = STAILQ_HEAD_INITIALIZER(one);
     STAILQ_INSERT_TAIL(&one, task, in_queue);
-    add(queue, &one);
+    queue_add_all(queue, &one);
+}
+
+/* One thread reads an eventfd's whole queue, so only the first task needs a signal. */
+static void unlock_and_signal(struct queue *queue)
+{
+    bool has_fd = queue->signal_fd >= 0;
+    bool is_due =
+        !STAILQ_EMPTY(&queue->tasks) &&
+        (has_fd ? queue->owes_signal : queue->idle > 0 && queue->woken + queue->attentive == 0);
+    queue->owes_signal = false;
+    queue->woken += is_due && !has_fd;
+    (void)pthread_mutex_unlock(&queue->lock);
+    if (is_due && has_fd)
+        (void)eventfd_write(queue->signal_fd, 1);
+    else if (is_due)
+        (void)pthread_cond_signal(&queue->filled);
 }
 
 void queue_signal(struct queue *queue)
 {
     (void)pthread_mutex_lock(&queue->lock);
-    bool is_due = queue->owes_signal && !STAILQ_EMPTY(&queue->tasks);
-    queue->owes_signal = false;
-    (void)pthread_mutex_unlock(&queue->lock);
-    if (is_due && queue->signal_fd < 0)
-        (void)pthread_cond_signal(&queue->filled);
-    else if (is_due)
-        (void)eventfd_write(queue->signal_fd, 1);
+    unlock_and_signal(queue);
 }
 
 void queue_push(struct queue *queue, struct task *task)
@@ -94,10 +103,16 @@ void queue_push(struct queue *queue, struct task *task)
     queue_signal(queue);
 }
 
-void queue_push_all(struct queue *queue, struct task_list *tasks)
+/* False if the time came first. Whichever thread wakes looks at the queue, so it ends the signal.
+ */
+static bool await_signal(struct queue *queue, const struct timespec *until)
 {
-    add(queue, tasks);
-    queue_signal(queue);
+    queue->idle++;
+    int status = until != NULL ? pthread_cond_timedwait(&queue->filled, &queue->lock, until)
+                               : pthread_cond_wait(&queue->filled, &queue->lock);
+    queue->idle--;
+    queue->woken = 0;
+    return status == 0;
 }
 
 static bool has_more_than(const struct task_list *tasks, unsigned count)
@@ -108,14 +123,21 @@ static bool has_more_than(const struct task_list *tasks, unsigned count)
     return task != NULL;
 }
 
-bool queue_pop_batch(struct queue *queue, struct task_list *into, unsigned most)
+bool queue_pop_batch(struct queue_server *server, struct task_list *into, unsigned most)
 {
+    struct queue *queue = server->tasks;
     STAILQ_INIT(into);
     (void)pthread_mutex_lock(&queue->lock);
-    queue->idle++;
+    if (!server->is_attentive || STAILQ_EMPTY(&queue->tasks)) {
+        (void)pthread_mutex_unlock(&queue->lock);
+        queue_signal(server->results);
+        (void)pthread_mutex_lock(&queue->lock);
+    }
+    queue->attentive -= server->is_attentive;
     while (STAILQ_EMPTY(&queue->tasks) && !queue->closed)
-        (void)pthread_cond_wait(&queue->filled, &queue->lock);
-    queue->idle--;
+        (void)await_signal(queue, NULL);
+    server->is_attentive = true;
+    queue->attentive++;
     bool open = !queue->closed;
     /* A batch of only two is no faster, and delays the first. */
     most = has_more_than(&queue->tasks, queue->idle + 2) ? most : 1;
@@ -128,13 +150,21 @@ bool queue_pop_batch(struct queue *queue, struct task_list *into, unsigned most)
     return open;
 }
 
+void queue_turn_away(struct queue_server *server)
+{
+    (void)pthread_mutex_lock(&server->tasks->lock);
+    server->tasks->attentive -= server->is_attentive;
+    server->is_attentive = false;
+    unlock_and_signal(server->tasks);
+    queue_signal(server->results);
+}
+
 bool queue_drain(struct queue *queue, struct task_list *into, millis until)
 {
     const struct timespec time = {.tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000};
     STAILQ_INIT(into);
     (void)pthread_mutex_lock(&queue->lock);
-    while (STAILQ_EMPTY(&queue->tasks) && !queue->closed && until > 0 &&
-           pthread_cond_timedwait(&queue->filled, &queue->lock, &time) == 0)
+    while (STAILQ_EMPTY(&queue->tasks) && !queue->closed && until > 0 && await_signal(queue, &time))
         continue;
     bool open = !queue->closed;
     if (open)

@@ -41,8 +41,10 @@ struct queue {
     pthread_mutex_t lock;
     pthread_cond_t filled;
     struct task_list tasks;
-    int signal_fd; /* an eventfd that is written to when the queue stops being empty, or -1 */
-    unsigned idle; /* threads in queue_pop_batch */
+    int signal_fd;      /* an eventfd that is written to when the queue stops being empty, or -1 */
+    unsigned idle;      /* threads that wait for tasks */
+    unsigned woken;     /* those of them that have been signalled */
+    unsigned attentive; /* see struct queue_server */
     bool owes_signal;
     bool closed;
 };
@@ -58,12 +60,26 @@ unsigned task_list_drop(struct task_list *list, link_id link);
 void queue_init(struct queue *queue, int signal_fd);
 /* Wakes nobody, so that a burst of tasks costs one queue_signal, which must follow it. */
 void queue_add(struct queue *queue, struct task *task);
+void queue_add_all(struct queue *queue, struct task_list *tasks);
 void queue_signal(struct queue *queue);
 /* Both at once. */
 void queue_push(struct queue *queue, struct task *task);
-void queue_push_all(struct queue *queue, struct task_list *tasks);
+
+/*
+ * One of several threads that serve a queue. Waking a thread costs more than a quick task. So while
+ * one is attentive no other is woken, and its results are signalled only when it stops being so.
+ */
+struct queue_server {
+    struct queue *tasks;
+    struct queue *results; /* it adds to this without a signal */
+    bool is_attentive;     /* it has taken tasks, and will be back for more in a moment */
+};
+
 /* Waits for a task, and takes up to `most` but leaves one per idle thread. False once closed. */
-bool queue_pop_batch(struct queue *queue, struct task_list *into, unsigned most);
+bool queue_pop_batch(struct queue_server *server, struct task_list *into, unsigned most);
+/* Call it before slow work. */
+void queue_turn_away(struct queue_server *server);
+
 /* Waits until there are tasks or the time comes, and moves all of them. False once closed. */
 bool queue_drain(struct queue *queue, struct task_list *into, millis until);
 /* Frees the tasks of this link that no thread has taken yet. */

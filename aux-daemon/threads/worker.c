@@ -24,8 +24,9 @@ static void finish(struct keyring *ring, struct use_job *job, struct task *task)
     task->kind = TASK_HANDLED;
 }
 
-static void serve(struct keyring *ring, const struct task_list *tasks)
+static void serve(struct keyring *ring, const struct task_list *tasks, struct queue_server *server)
 {
+    bool is_slow = false;
     struct use_job jobs[USE_JOBS_MAX];
     struct task *task = NULL;
     size_t count = 0;
@@ -36,8 +37,11 @@ static void serve(struct keyring *ring, const struct task_list *tasks)
         bool parsed = message_parse(buffer_span(&task->bytes), &request, &ignored);
         reader_require(&request.body, parsed);
         use_job_begin(&jobs[count], ring, &task->peer.pin, &request, NULL, now);
+        is_slow |= jobs[count].ok && !jobs[count].signer->is_quick;
         jobs[count++].speaks_v1 = !task->peer.speaks_v2;
     }
+    if (is_slow)
+        queue_turn_away(server);
     use_job_compute(ring, jobs, count);
     count = 0;
     STAILQ_FOREACH (task, tasks, in_queue)
@@ -48,9 +52,10 @@ void worker_run(void *context)
 {
     struct threads *threads = context;
     struct task_list tasks;
-    while (queue_pop_batch(&threads->to_workers, &tasks, USE_JOBS_MAX)) {
-        serve(node_keyring(threads->node), &tasks);
-        queue_push_all(&threads->to_network, &tasks);
+    struct queue_server server = {.tasks = &threads->to_workers, .results = &threads->to_network};
+    while (queue_pop_batch(&server, &tasks, USE_JOBS_MAX)) {
+        serve(node_keyring(threads->node), &tasks, &server);
+        queue_add_all(&threads->to_network, &tasks);
         wipe_stack_top();
     }
 }

@@ -3,7 +3,7 @@
 import statistics
 
 from harness import keys
-from rig import clusters, load, measure
+from rig import clusters, load, machine, measure
 from rig.load import Load
 from rig.measure import MS, US
 from rig.plans import BUSY, Plan
@@ -43,9 +43,9 @@ def rsa(plan: Plan, out: Outcome) -> None:
     _tabulate(out, "rsa", "RSA-2048", {1: idle, BUSY: busy})
     out.target("RSA-2048 latency, idle", idle.multiple, "x", 3.8, floor=3.3)
     name = f"RSA-2048 CPU of all nodes per signature, {BUSY} callers"
-    out.target(name, busy.node_cpu / busy.native, "x", 5.5, floor=4.4)
+    out.target(name, busy.node_cpu / busy.native, "x", 4.0 if machine.has_ifma() else 4.5, floor=4.4)
     name = "A node's throughput over TLS, against its bare kernel's"
-    out.target(name, 100 * statistics.median(efficiencies), "%", 95, at_least=True)
+    out.target(name, 100 * statistics.median(efficiencies), "%", 97, at_least=True)
 
 
 def p256(plan: Plan, out: Outcome) -> None:
@@ -54,10 +54,13 @@ def p256(plan: Plan, out: Outcome) -> None:
         key_file = cluster.split(key)
         loads = {n: load.sign(cluster, key_file, key, 4 * plan.seconds, n) for n in (1, BUSY)}
     _tabulate(out, "p256", "P-256", loads)
-    out.target("P-256 latency", loads[1].multiple, "x", 7, floor=4.7)
-    for callers, it in zip(("one caller", f"{BUSY} callers"), loads.values()):
+    one = loads[1]
+    out.target("P-256 latency", one.multiple, "x", 6, floor=4.7)
+    name = "P-256 latency, 99th percentile against the median"
+    out.target(name, one.percentile_99 / one.median, "times", 3)
+    for callers, it, most in (("one caller", one, 9), (f"{BUSY} callers", loads[BUSY], 6)):
         name = f"P-256 CPU of all nodes per signature, with presigning, {callers}"
-        out.target(name, it.node_cpu / it.native, "x", 9, floor=5.5)
+        out.target(name, it.node_cpu / it.native, "x", most, floor=5.5)
 
 
 def first(plan: Plan, out: Outcome) -> None:

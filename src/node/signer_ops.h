@@ -26,6 +26,7 @@ struct signer_ops {
     bool (*take)(struct use_job *job, struct node_key *key, struct error *err);
     /* Computes several jobs together, without the lock. It clears `ok` in any that fails. */
     void (*compute)(struct use_job *const jobs[], size_t count);
+    bool is_quick; /* `compute` takes less time than waking another thread */
 
     void *(*state_new)(void);
     void (*state_free)(void *state);

@@ -146,6 +146,7 @@ const struct signer_ops ecdsa_signer = {
     .purpose = purpose,
     .take = take,
     .compute = compute,
+    .is_quick = true,
     .state_new = stock_new,
     .state_free = stock_free,
     .run_kind = RUN_PRESIGN,
