@@ -5,6 +5,7 @@ import rig  # noqa: F401 (it puts the harness on the path)
 from . import (
     arithmetic,
     footprint,
+    limits,
     resharing,
     scaling,
     servers,
@@ -28,6 +29,8 @@ EXPERIMENTS = {
     "reshare-load": servers.while_resharing,
     "idle": footprint.idle,
     "many-keys": footprint.many_keys,
+    "split": limits.split,
+    "limits": limits.limits,
     "kernels": arithmetic.kernels,
     "circl": arithmetic.circl,
     "sharing": scaling.sharing,

@@ -52,10 +52,10 @@ def pids(cluster: Cluster) -> list[int]:
     return [node.process.pid for node in cluster]
 
 
-def deal_keys(cluster: Cluster, key: Key, numbers: Sequence[int]) -> list[Path]:
-    """Much faster than a split for each. The threshold is 2. Returns the key files."""
+def deal_keys(cluster: Cluster, key: Key, numbers: Sequence[int], clients: int = 1) -> list[Path]:
+    """Faster than a split for each. The threshold is 2. Returns one key file for each key."""
     out = cluster.lab.folder("keys")
     names = [f"key{number}" for number in numbers]
     flags = ("--identity", cluster.admin, "--threshold", 2, "--out", out)
-    run(build.DEAL_KEYS, *flags, key.path, *names)
+    run(build.DEAL_KEYS, *flags, key.path, *(f"{name}+{clients - 1}" for name in names))
     return [out / f"{name}.key" for name in names]

@@ -10,6 +10,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The totals that an issuer gets are those of its own keys. */
+static size_t count_own_keys(const struct cluster *cluster, const struct policy_issuer *issuer)
+{
+    if (cluster->survey.is_partial)
+        return survey_count(&cluster->survey, ENTRY_KEY);
+    size_t count = 0;
+    const struct survey_item *key = NULL;
+    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;)
+        count += strcmp(key->key.owner.name, issuer->name) == 0;
+    return count;
+}
+
 /* The nodes enforce this too, but only once the key has been dealt. */
 static bool check_issuer(const struct cluster *cluster, const char *name, struct error *err)
 {
@@ -20,11 +32,7 @@ static bool check_issuer(const struct cluster *cluster, const char *name, struct
         return FAIL(err, ERROR_DENIED,
                     "the names of issuer %s's keys must have the prefix %s; choose another --name",
                     issuer->name, issuer->prefix);
-    uint32_t count = 0;
-    const struct survey_item *key = NULL;
-    for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;)
-        count += strcmp(key->key.owner.name, issuer->name) == 0;
-    return count < issuer->keys_max ||
+    return count_own_keys(cluster, issuer) < issuer->keys_max ||
            FAIL(err, ERROR_DENIED,
                 "issuer %s has reached its limit of %" PRIu32 " keys; delete one first",
                 issuer->name, issuer->keys_max);
@@ -33,6 +41,8 @@ static bool check_issuer(const struct cluster *cluster, const char *name, struct
 bool new_key_begin(struct new_key *new_key, struct error *err)
 {
     const char *name = new_key->arguments->value[FLAG_NAME];
+    new_key->cluster.focus = (struct focus){&new_key->arguments->value[FLAG_NAME], 1,
+                                            .adds_key = true, .adds_client = true};
     return change_begin(&new_key->cluster, new_key->arguments, err) &&
            check_issuer(&new_key->cluster, name, err) &&
            (survey_count(&new_key->cluster.survey, ENTRY_KEY) < CLUSTER_KEYS_MAX ||

@@ -133,7 +133,10 @@ bool change_begin(struct cluster *cluster, const struct arguments *arguments, st
         return FAIL(err, ERROR_ARGUMENT, "%s needs no approval; leave out --proposal",
                     cluster->credentials.role == ROLE_ISSUER ? "an issuer"
                                                              : "without a policy, the admin");
-    return change_enter(cluster, arguments, err);
+    bool ok = change_enter(cluster, arguments, err);
+    /* The nodes' totals differ while they take the change, and are not needed again. */
+    cluster->focus.adds_key = cluster->focus.adds_client = false;
+    return ok;
 }
 
 /*

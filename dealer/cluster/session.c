@@ -2,6 +2,7 @@
 
 #include "config/key_file.h"
 #include "dealer/cluster/chain_sync.h"
+#include "dealer/cluster/lookup.h"
 #include "dealer/cluster/records.h"
 
 #include <openssl/ssl.h>
@@ -9,6 +10,13 @@
 
 /* A node that sends page after page for longer than this is taken to be lying. */
 #define POLL_TIME_MAX 20000
+
+struct focus focus_of(const struct arguments *arguments)
+{
+    return (struct focus){.keys = (const char *const *)arguments->operands,
+                          .key_count = arguments->operand_count,
+                          .client = arguments->value[FLAG_CLIENT]};
+}
 
 const struct roster *cluster_roster(const struct cluster *cluster)
 {
@@ -294,6 +302,15 @@ static bool take_page(void *context, unsigned node, struct message *reply, struc
     return true;
 }
 
+static void read_all_pages(struct cluster *cluster, struct polling_state *state)
+{
+    FOR_EACH_NODE (i, cluster_up(cluster))
+        ask_for_page(cluster, i);
+    node_set answered = calls_collect(&cluster->calls, take_page, state, REPLY_PATIENCE);
+    FOR_EACH_NODE (i, cluster_up(cluster) & ~answered)
+        calls_hang_up(&cluster->calls, i);
+}
+
 /* What was valid under one policy says nothing under the next. */
 static void prepare_survey(struct cluster *cluster)
 {
@@ -328,11 +345,8 @@ static void poll_nodes(struct cluster *cluster)
     struct polling_state state = {cluster, clock_monotonic() + POLL_TIME_MAX};
     for (node_set changed = ALL_NODES; changed != 0;) {
         prepare_survey(cluster);
-        FOR_EACH_NODE (i, cluster_up(cluster))
-            ask_for_page(cluster, i);
-        node_set answered = calls_collect(&cluster->calls, take_page, &state, REPLY_PATIENCE);
-        FOR_EACH_NODE (i, cluster_up(cluster) & ~answered)
-            calls_hang_up(&cluster->calls, i);
+        if (!lookup_focus(cluster))
+            read_all_pages(cluster, &state);
 
         struct error ignored;
         struct roster before = *cluster_roster(cluster);
@@ -376,6 +390,7 @@ void cluster_free(struct cluster *cluster)
 {
     cluster_hang_up(cluster);
     buffer_free(&cluster->proposed);
+    lookup_forget(cluster);
     records_free(&cluster->records);
     SSL_CTX_free(cluster->calls.tls);
     survey_free(&cluster->survey);

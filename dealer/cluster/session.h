@@ -18,6 +18,15 @@
 #define NAMES_IN(roster, nodes) roster_names(roster, nodes, (char[NAME_LIST_SIZE]){0})
 #define NAMES(cluster, nodes) NAMES_IN(cluster_roster(cluster), nodes)
 
+/* All that a command needs of the config, if that is not the whole. */
+struct focus {
+    const char *const *keys; /* names */
+    size_t key_count;        /* 0 reads everything */
+    const char *client;      /* a name under those keys, or NULL */
+    bool adds_key;           /* these two hold until the change has its lock */
+    bool adds_client;
+};
+
 /* Starts as {0}. */
 struct cluster {
     /* The identity that the links show, with the newest policy and roster that any node has shown.
@@ -29,6 +38,8 @@ struct cluster {
     bool is_proposing;      /* its change goes into a proposal, and not to the nodes */
     struct calls calls;
     struct survey survey;
+    struct focus focus;  /* set it before the first poll */
+    struct table topics; /* what the focus has led to */
     uint64_t surveyed_version;
     struct table records; /* those that were fetched and verified */
     node_set stored;      /* the nodes that stored the last change */
@@ -53,6 +64,9 @@ enum needed_role {
     NEEDS_ADMIN_OR_ISSUER,
     NEEDS_READER, /* any of the three */
 };
+
+/* The keys that the operands name, and the client that --client names. */
+struct focus focus_of(const struct arguments *arguments);
 
 /* Reads every --identity. Needs no network, and takes retired and future admins too. */
 MUST_USE bool cluster_load(struct cluster *cluster, const struct arguments *arguments,

@@ -59,7 +59,7 @@ int command_delete(const struct arguments *arguments, struct error *err)
     const char *name = arguments->operands[0];
     if (!name_check(name, "key", err))
         return EX_USAGE;
-    struct cluster cluster = {0};
+    struct cluster cluster = {.focus = focus_of(arguments)};
     struct removal removal;
     bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               change_begin(&cluster, arguments, err) &&

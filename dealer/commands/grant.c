@@ -52,7 +52,8 @@ int command_grant(const struct arguments *arguments, struct error *err)
 {
     if (!name_check(arguments->operands[0], "key", err))
         return EX_USAGE;
-    struct cluster cluster = {0};
+    struct cluster cluster = {.focus = focus_of(arguments)};
+    cluster.focus.adds_client = true;
     bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               output_check(arguments, NULL, err) && change_begin(&cluster, arguments, err) &&
               grant(&cluster, arguments, err);

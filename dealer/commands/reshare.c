@@ -99,7 +99,7 @@ int command_reshare(const struct arguments *arguments, struct error *err)
         return EX_USAGE;
     if (has_flag(arguments, FLAG_FROM_KEY))
         return command_reshare_from_key(arguments, err);
-    struct cluster cluster = {0};
+    struct cluster cluster = {.focus = focus_of(arguments)};
     struct table jobs = {0};
     bool ok =
         cluster_load(&cluster, arguments,

@@ -104,7 +104,7 @@ static void print_summary(const struct redeal *redeal)
 
 int command_reshare_from_key(const struct arguments *arguments, struct error *err)
 {
-    struct redeal redeal = {.arguments = arguments};
+    struct redeal redeal = {.arguments = arguments, .cluster.focus = focus_of(arguments)};
     bool ok = prepare(&redeal, err);
     EVP_PKEY_free(redeal.secret);
     ok = ok && commit(&redeal, err);

@@ -59,7 +59,7 @@ int command_revoke(const struct arguments *arguments, struct error *err)
 {
     if (!name_check(arguments->operands[0], "key", err))
         return EX_USAGE;
-    struct cluster cluster = {0};
+    struct cluster cluster = {.focus = focus_of(arguments)};
     struct removal removal;
     bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               cluster_survey(&cluster, arguments, err) &&

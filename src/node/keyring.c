@@ -54,8 +54,9 @@ static void key_free(struct node_key *key)
     free(key);
 }
 
-static void item_clear(struct config_item *item)
+static void item_clear(struct keyring *ring, struct config_item *item)
 {
+    table_remove(&ring->keys, &item->subject);
     key_free(item->key);
     free(item->client);
     free(item->entry);
@@ -73,6 +74,16 @@ static bool index_grant(struct keyring *ring, struct config_item *item, const st
     return grants != NULL && table_insert(&grants->by_key, &item->grant);
 }
 
+static void find_newest(struct keyring *ring)
+{
+    ring->newest = NULL;
+    for (size_t i = 0; i < ring->items.count; i++) {
+        const struct config_item *item = ring->items.rows[i];
+        if (ring->newest == NULL || item->entry->generation > ring->newest->entry->generation)
+            ring->newest = item;
+    }
+}
+
 static void remove_item(struct keyring *ring, struct config_item *item, const struct id *pin)
 {
     struct pin_grants *grants = table_find(&ring->pins, pin);
@@ -86,7 +97,10 @@ static void remove_item(struct keyring *ring, struct config_item *item, const st
     if (item->changed_at != 0)
         TAILQ_REMOVE(&ring->changes, item, in_order);
     table_remove(&ring->items, &item->subject);
-    item_clear(item);
+    index_move(&ring->index, &item->place, &(struct index_place){0});
+    if (ring->newest == item)
+        find_newest(ring);
+    item_clear(ring, item);
     free(item);
 }
 
@@ -99,10 +113,13 @@ void keyring_remove(struct keyring *ring, struct config_item *item)
 
 void keyring_destroy(struct keyring *ring)
 {
-    for (size_t i = 0; i < ring->items.count; i++) {
-        item_clear(ring->items.rows[i]);
-        free(ring->items.rows[i]);
+    for (size_t i = ring->items.count; i-- > 0;) {
+        struct config_item *item = ring->items.rows[i];
+        index_move(&ring->index, &item->place, &(struct index_place){0});
+        item_clear(ring, item);
+        free(item);
     }
+    table_free(&ring->keys);
     table_free(&ring->items);
     for (size_t i = 0; i < ring->pins.count; i++) {
         table_free(&((struct pin_grants *)ring->pins.rows[i])->by_key);
@@ -148,14 +165,15 @@ static struct node_key *key_new(const struct signer_ops *signer)
     return NULL;
 }
 
-static bool take_key(const struct keyring *ring, struct config_item *item,
-                     const struct entry *entry, struct error *err)
+static bool take_key(struct keyring *ring, struct config_item *item, const struct entry *entry,
+                     struct error *err)
 {
     struct key_entry decoded;
     if (!key_entry_decode(&decoded, entry, err))
         return false;
     const struct signer_ops *signer = ring->signers[decoded.scheme->family];
-    if (item->key == NULL && (item->key = key_new(signer)) == NULL)
+    if (item->key == NULL &&
+        ((item->key = key_new(signer)) == NULL || !table_insert(&ring->keys, item)))
         return FAIL_MEMORY(err);
     if (item->key->signer != signer)
         return FAIL(err, ERROR_MALFORMED, "two keys of different types have one id");
@@ -182,7 +200,7 @@ static bool take_body(struct keyring *ring, struct config_item *item, const stru
                       struct error *err)
 {
     if (entry->kind == ENTRY_TOMBSTONE) {
-        item_clear(item);
+        item_clear(ring, item);
         return true;
     }
     if (item->entry != NULL && item->entry->kind != entry->kind)
@@ -193,18 +211,37 @@ static bool take_body(struct keyring *ring, struct config_item *item, const stru
                                     : take_client(item, entry, err);
 }
 
+static void replace_entry(struct keyring *ring, struct config_item *item, struct entry *entry,
+                          uint64_t highest)
+{
+    free(item->entry);
+    item->entry = entry;
+    if (entry->generation >= highest)
+        ring->newest = item;
+    else if (ring->newest == item)
+        find_newest(ring);
+}
+
 struct config_item *keyring_install(struct keyring *ring, struct entry *entry, struct error *err)
 {
+    struct index_place place;
+    if (!index_reserve(&ring->index, entry, &place, err)) {
+        free(entry);
+        return NULL;
+    }
+    uint64_t highest = ring->newest != NULL ? ring->newest->entry->generation : 0;
     keyring_lock(ring);
     struct config_item *item = table_find_or_add(&ring->items, &entry->subject, sizeof(*item));
     bool ok = item != NULL && index_grant(ring, item, entry) ? take_body(ring, item, entry, err)
                                                              : FAIL_MEMORY(err);
     if (ok) {
-        free(item->entry);
-        item->entry = entry;
+        place.item = item;
+        index_move(&ring->index, &item->place, &place);
+        replace_entry(ring, item, entry, highest);
         item->shared_with = 0;
         keyring_touch(ring, item);
     } else {
+        index_cancel(&ring->index, &place);
         if (item != NULL && item->entry == NULL)
             remove_item(ring, item, &entry->pin);
         free(entry);
@@ -307,12 +344,8 @@ struct node_key *keyring_key(const struct keyring *ring, const struct id *key_id
 
 struct node_key *keyring_next_key(const struct keyring *ring, size_t *at)
 {
-    while (*at < ring->items.count) {
-        const struct config_item *item = ring->items.rows[(*at)++];
-        if (item->key != NULL)
-            return item->key;
-    }
-    return NULL;
+    const struct config_item *item = *at < ring->keys.count ? ring->keys.rows[(*at)++] : NULL;
+    return item != NULL ? item->key : NULL;
 }
 
 struct held_share *key_held_share(const struct node_key *key, const struct id *epoch_id)

@@ -9,6 +9,7 @@
 #include "config/role_file.h"
 #include "crypto/idle_secret.h"
 #include "node/audit_event.h"
+#include "node/config_index.h"
 #include "node/signer_ops.h"
 #include "protocol/history_message.h"
 #include "protocol/poll_message.h"
@@ -82,6 +83,7 @@ struct config_item {
     struct unused_tickets unused; /* these two are the client's, and only used under the lock */
     struct token_bucket rate;
     struct pin_grant grant;
+    struct index_place place;
     bool unsaved;         /* the disk does not reflect the entry yet */
     node_set shared_with; /* the peers that have reported this very entry */
     uint64_t changed_at;
@@ -126,6 +128,9 @@ struct keyring {
     struct roster roster;
     const struct entry *roster_entry;
     struct table items;
+    struct table keys; /* the items that are keys */
+    struct config_index index;
+    const struct config_item *newest;            /* of the highest generation */
     struct table pins;                           /* for each, a table of its pin_grants */
     TAILQ_HEAD(item_queue, config_item) changes; /* oldest first */
     uint64_t last_change;
@@ -146,7 +151,7 @@ struct keyring {
     for (const struct held_share *each = (key)->held; each != NULL; each = each->lower)
 /* Do not leave it with `break`. */
 #define FOR_EACH_KEY(each, ring)                                                                   \
-    for (size_t at_ = 0; at_ < (ring)->items.count;)                                               \
+    for (size_t at_ = 0; at_ < (ring)->keys.count;)                                                \
         for (struct node_key *each = NULL; (each = keyring_next_key(ring, &at_)) != NULL;)
 /* NOLINTEND(bugprone-macro-parentheses) */
 

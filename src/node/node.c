@@ -5,6 +5,7 @@
 #include "node/backup.h"
 #include "node/config/gossip.h"
 #include "node/config/merge.h"
+#include "node/config/pages.h"
 #include "node/config/rights.h"
 #include "node/epochs/lifecycle.h"
 #include "node/epochs/reshare_leader.h"
@@ -66,7 +67,7 @@ static const struct {
 } requests[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_ROSTER] = {"offer a roster", AS_ANYONE, merge_serve_roster, false},
     [MESSAGE_USE] = {"use a key", USERS, serve_deferred_use, false},
-    [MESSAGE_POLL] = {"poll", AS_NODE | READERS, gossip_serve_poll, false},
+    [MESSAGE_POLL] = {"poll", AS_NODE | READERS, pages_serve_poll, false},
     [MESSAGE_FETCH] = {"fetch a record", AS_NODE | READERS, lifecycle_serve_fetch, false},
     [MESSAGE_HINT] = {"hint", AS_NODE, mesh_serve_hint, true},
     [MESSAGE_HELLO] = {"join the mesh", AS_NODE, mesh_serve_hello, false},
@@ -85,6 +86,7 @@ static const struct {
     [MESSAGE_LINK_KEY] = {"prove a link key", AS_NODE, link_keys_serve, false},
     [MESSAGE_BACKUP] = {"make a backup", AS_CRON | AS_ADMIN, backup_serve, false},
     [MESSAGE_USE_AS] = {"use a key", USERS, serve_deferred_use, false},
+    [MESSAGE_LOOKUP] = {"poll", READERS, pages_serve_lookup, false},
 };
 
 struct keyring *node_keyring(struct node *node)

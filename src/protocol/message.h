@@ -28,6 +28,7 @@ enum message_type {
     MESSAGE_LINK_KEY = 19, /* prove or renew a link key */
     MESSAGE_BACKUP = 20,   /* shares, encrypted for the admins */
     MESSAGE_USE_AS = 21,   /* sign or decrypt, for a key file that shares the link */
+    MESSAGE_LOOKUP = 22,   /* a poll for a few names and subjects */
     MESSAGE_TYPE_COUNT
 };
 

@@ -88,8 +88,20 @@ bool survey_take_page(struct survey *survey, unsigned node, struct reader *page,
     return reader_done(page) || FAIL(err, ERROR_MALFORMED, "its report is malformed");
 }
 
+bool survey_take_lookup(struct survey *survey, unsigned node, struct reader *reply,
+                        struct error *err)
+{
+    struct config_totals totals;
+    get_config_totals(reply, &totals);
+    if (!survey_take_page(survey, node, reply, err))
+        return false;
+    survey->totals[node] = totals;
+    return true;
+}
+
 void survey_forget(struct survey *survey, unsigned node)
 {
+    survey->totals[node] = (struct config_totals){0};
     survey->node[node] = (struct page_header){0};
     survey->policy_version[node] = 0;
     survey->elsewhere &= ~node_bit(node);
@@ -158,8 +170,33 @@ struct survey_item *survey_next_client(const struct survey *survey, const struct
     return item;
 }
 
+static bool repeats_lower_node(const struct survey *survey, unsigned node)
+{
+    const struct config_totals *own = &survey->totals[node];
+    FOR_EACH_NODE (i, ALL_NODES) {
+        const struct config_totals *other = &survey->totals[i];
+        if (i < node && other->keys == own->keys && other->clients == own->clients &&
+            id_equal(&other->digest, &own->digest))
+            return true;
+    }
+    return false;
+}
+
+/* Nodes that differ may have nothing in common. So no node can lower what the others report. */
+static size_t bound_on_count(const struct survey *survey, enum entry_kind kind)
+{
+    uint64_t bound = 0;
+    FOR_EACH_NODE (i, ALL_NODES) {
+        if (!repeats_lower_node(survey, i))
+            bound += kind == ENTRY_KEY ? survey->totals[i].keys : survey->totals[i].clients;
+    }
+    return bound < INT32_MAX ? (size_t)bound : INT32_MAX;
+}
+
 size_t survey_count(const struct survey *survey, enum entry_kind kind)
 {
+    if (survey->is_partial)
+        return bound_on_count(survey, kind);
     size_t count = 0;
     const struct survey_item *item = NULL;
     for (size_t at = 0; (item = survey_next(survey, kind, &at)) != NULL;)

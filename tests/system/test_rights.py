@@ -14,7 +14,7 @@ SELF_PROVING = {Type.POLICY, Type.PROPOSE}  # what they carry may make their sen
 READING = {Type.ROSTER, Type.POLL, Type.FETCH, Type.MANIFEST, *SELF_PROVING}
 ALLOWED = {
     "admin": set(Type) - {Type.HELLO, Type.LINK_KEY, *NOTICES},
-    "cron": {*READING, Type.RESHARE, Type.HISTORY, Type.BACKUP},
+    "cron": {*READING, Type.RESHARE, Type.HISTORY, Type.BACKUP, Type.LOOKUP},
     "node": {*READING, Type.HELLO, Type.LINK_KEY, *NOTICES},
     "client": {Type.ROSTER, Type.USE, Type.USE_AS, *SELF_PROVING},
     "revoked": SELF_PROVING,

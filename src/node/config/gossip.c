@@ -1,10 +1,7 @@
 #include "node/config/gossip.h"
 
 #include "node/config/merge.h"
-#include "node/config/rights.h"
 #include "node/peers/mesh.h"
-#include "node/peers/suspects.h"
-#include "node/staging.h"
 #include "protocol/policy_message.h"
 
 #include <stdlib.h>
@@ -15,50 +12,6 @@
 #define ROUND_PATIENCE 1000
 #define ANSWER_TIMEOUT 10000
 #define STARTUP_PATIENCE 2000
-
-static const struct config_item *first_change_after(const struct keyring *ring, uint64_t position)
-{
-    const struct config_item *first = NULL;
-    for (const struct config_item *item = TAILQ_LAST(&ring->changes, item_queue);
-         item != NULL && item->changed_at > position; item = TAILQ_PREV(item, item_queue, in_order))
-        first = item;
-    return first;
-}
-
-bool gossip_serve_poll(struct node *node, struct inbound_request *call, struct error *err)
-{
-    struct page_header header = {.can_write = !node->write_failed,
-                                 .date = node->now + node->date_offset,
-                                 .suspects = suspects_now(node),
-                                 .protection = node->protection,
-                                 .keeps_history = true};
-    get_cursor(&call->message.body, &header.cursor);
-    if (!message_done(&call->message, err))
-        return false;
-    if (!id_equal(&header.cursor.boot, &node->boot))
-        header.cursor = (struct cursor){.boot = node->boot};
-
-    struct buffer items = {0};
-    if (chain_version(&node->ring.chain) > 0)
-        put_policy_notice(&items, &node->ring.chain);
-    const struct config_item *item = first_change_after(&node->ring, header.cursor.position);
-    for (; item != NULL && items.len < POLL_PAGE_SIZE; item = TAILQ_NEXT(item, in_order)) {
-        struct buffer epochs = {0};
-        header.cursor.position = item->changed_at;
-        if (!rights_may_see(node, call, item))
-            continue;
-        if (item->key != NULL)
-            put_own_epochs(&epochs, node, item->key);
-        put_blob(&items, item->entry->encoded);
-        put_nested(&items, &epochs);
-    }
-    header.more = item != NULL;
-    put_page_header(&call->reply, &header);
-    put_span(&call->reply, buffer_span(&items));
-    call->reply.failed |= items.failed;
-    buffer_free(&items);
-    return true;
-}
 
 static void ask(struct node *node, unsigned index)
 {

@@ -5,7 +5,6 @@
 
 /* Acts on the mesh's signals: asks on new links, and stops counting on lost peers. */
 void gossip_follow_links(struct node *node);
-MUST_USE bool gossip_serve_poll(struct node *node, struct inbound_request *call, struct error *err);
 MUST_USE bool gossip_take_page(struct node *node, unsigned index, struct message *reply,
                                struct error *err);
 void gossip_tick(struct node *node);

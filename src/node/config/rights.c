@@ -152,6 +152,14 @@ bool rights_may_see(const struct node *node, const struct inbound_request *call,
            is_about_own_key(node, issuer, item->entry);
 }
 
+bool rights_visible_totals(const struct node *node, const struct inbound_request *call,
+                           struct config_totals *totals, struct error *err)
+{
+    const struct policy_issuer *issuer = issuer_of(node, call);
+    *totals = node->ring.index.totals;
+    return issuer == NULL || index_totals_of_issuer(&node->ring.index, issuer->name, totals, err);
+}
+
 static bool check_owner(const struct policy_issuer *issuer, bool is_owner, struct error *err)
 {
     return is_owner ||
@@ -164,16 +172,6 @@ bool rights_config_is_full(const struct node *node)
     return node->ring.items.count >= ITEMS_WITHOUT_QUORUM_MAX;
 }
 
-static bool has_room_for_key(const struct keyring *ring)
-{
-    size_t keys = 0;
-    if (ring->items.count < KEYS_WITHOUT_QUORUM_MAX)
-        return true;
-    FOR_EACH_KEY (key, ring)
-        keys++;
-    return keys < KEYS_WITHOUT_QUORUM_MAX;
-}
-
 static bool check_room(const struct node *node, const struct entry *entry, struct error *err)
 {
     const struct keyring *ring = &node->ring;
@@ -183,7 +181,8 @@ static bool check_room(const struct node *node, const struct entry *entry, struc
         (entry->kind == ENTRY_TOMBSTONE && grant != NULL && grant->client != NULL) ||
         entry_is_listed(entry, &ring->chain))
         return true;
-    return (!rights_config_is_full(node) && (entry->kind != ENTRY_KEY || has_room_for_key(ring))) ||
+    return (!rights_config_is_full(node) &&
+            (entry->kind != ENTRY_KEY || ring->keys.count < KEYS_WITHOUT_QUORUM_MAX)) ||
            FAIL(err, ERROR_DENIED, "the config has %zu entries, so only a quorum may add one",
                 ring->items.count);
 }
@@ -210,14 +209,17 @@ bool rights_check_store(const struct node *node, const struct inbound_request *c
 static bool check_cap_and_name(const struct node *node, const struct policy_issuer *issuer,
                                const struct key_entry *dealt, struct error *err)
 {
-    uint32_t others = 0;
-    FOR_EACH_KEY (key, &node->ring) {
-        if (id_equal(&key->entry.id, &dealt->id))
-            continue;
-        if (strcmp(key->entry.name, dealt->name) == 0)
+    struct id topic;
+    struct config_totals owned;
+    if (!(topic_of_name(NULL, dealt->name, &topic) || FAIL_OPENSSL(err, "hash")) ||
+        !index_totals_of_issuer(&node->ring.index, issuer->name, &owned, err))
+        return false;
+    for (const struct index_place *place = index_first(&node->ring.index, &topic); place != NULL;
+         place = LIST_NEXT(place, on_topic)) {
+        if (place->kind == ENTRY_KEY && !id_equal(&place->subject, &dealt->id))
             return FAIL(err, ERROR_CONFLICT, "another key is named %s", dealt->name);
-        others += strcmp(key->entry.owner.name, issuer->name) == 0;
     }
+    uint32_t others = owned.keys - (keyring_key(&node->ring, &dealt->id) != NULL);
     /* The key's own entry may have come from a peer first, so it is no sign of an earlier deal. */
     return others < issuer->keys_max ||
            FAIL(err, ERROR_DENIED,

@@ -45,3 +45,6 @@ MUST_USE bool rights_check_deal(const struct node *node, const struct inbound_re
 MUST_USE bool rights_check_generation(const struct node *node, const struct inbound_request *call,
                                       const struct id *key_id, const struct id *nonce,
                                       struct error *err);
+/* An issuer is told only those of its own keys. */
+MUST_USE bool rights_visible_totals(const struct node *node, const struct inbound_request *call,
+                                    struct config_totals *totals, struct error *err);
