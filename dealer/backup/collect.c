@@ -276,7 +276,8 @@ static bool run_rounds(struct collection *collection, struct error *err)
         }
         struct error why;
         if (!explain(collection, first, missing, &why) ||
-            !cluster_pause(progressed_at, STALL_PATIENCE)) {
+            !cluster_pause(progressed_at,
+                           calls_patience(&collection->cluster->calls, STALL_PATIENCE, 12))) {
             *err = why;
             return false;
         }

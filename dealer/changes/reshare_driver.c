@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* The longest wait for a leader's next reply. It makes three attempts at a key, of 15 s each. */
+/* The longest wait for a leader's next reply. It makes three attempts at a key, of 15 s and
+ * 20 round trips each. */
 #define LEADER_PATIENCE 60000
 /* A second leader is tried in case the first is faulty. If both fail, the fault is elsewhere. */
 #define FAILURES_MAX 2
@@ -151,7 +152,8 @@ static bool ask_batch(struct cluster *cluster, const struct table *jobs, unsigne
     if (request.unanswered > 0)
         calls_send(&cluster->calls, node_bit(leader), MESSAGE_RESHARE, &body);
     buffer_free(&body);
-    (void)calls_collect(&cluster->calls, take_outcome, &request, LEADER_PATIENCE);
+    (void)calls_collect(&cluster->calls, take_outcome, &request,
+                        calls_patience(&cluster->calls, LEADER_PATIENCE, 80));
     return request.unanswered == 0;
 }
 
@@ -196,9 +198,11 @@ static void check_claim(const struct cluster *cluster, struct reshare_job *job, 
     struct reshare_progress progress = progress_now(cluster, key, &job->epoch);
     job->adopters = progress.adopters;
     if (set_size(progress.adopters) >= progress.quorum) {
-        if (set_within(progress.able, progress.adopters) || waited >= STRAGGLER_PATIENCE)
+        if (set_within(progress.able, progress.adopters) ||
+            waited >= cluster_straggler_patience(cluster))
             finish(cluster, key, job);
-    } else if (waited >= ADOPTION_PATIENCE || set_size(progress.possible) < progress.quorum ||
+    } else if (waited >= cluster_adoption_patience(cluster) ||
+               set_size(progress.possible) < progress.quorum ||
                set_size(progress.able | progress.adopters) < progress.quorum) {
         error_set(&job->why, ERROR_TIMEOUT,
                   "epoch %" PRIu64 " needs %u nodes and is not confirmed by %s; see their logs, "

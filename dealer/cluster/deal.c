@@ -198,8 +198,9 @@ bool deal_deliver(struct deal *deal, struct cluster *cluster, struct error *err)
     do
         adopters = poll_adopters(cluster, deal->record);
     while (!set_within(staged & cluster_up(cluster), adopters) &&
-           cluster_pause(started,
-                         set_size(adopters) >= quorum ? STRAGGLER_PATIENCE : ADOPTION_PATIENCE));
+           cluster_pause(started, set_size(adopters) >= quorum
+                                      ? cluster_straggler_patience(cluster)
+                                      : cluster_adoption_patience(cluster)));
     FOR_EACH_NODE (i, staged & cluster_up(cluster) & ~adopters)
         error_set(&cluster->calls.node[i].why, ERROR_TIMEOUT,
                   "it has its share but cannot confirm the others'; let the nodes reach each other "

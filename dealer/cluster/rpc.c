@@ -7,6 +7,8 @@
 /* A node closes an idle link after 60 s, or after 20 s if it has carried a share. */
 #define KEEP_ALIVE_PERIOD 5000
 #define KEEP_ALIVE_TAG 1
+/* So that a node cannot make a command wait for as long as it likes. */
+#define ROUND_TRIP_MAX 1500
 
 void calls_hang_up(struct calls *calls, unsigned node)
 {
@@ -15,6 +17,7 @@ void calls_hang_up(struct calls *calls, unsigned node)
     calls->node[node].is_opening = false;
     calls->node[node].outstanding = 0;
     calls->node[node].keep_alives = 0;
+    calls->node[node].round_trip = 0;
 }
 
 void calls_dial(struct calls *calls, unsigned node, const char *address)
@@ -41,6 +44,14 @@ node_set calls_linked(const struct calls *calls)
     FOR_EACH_NODE (i, ALL_NODES)
         linked |= calls->node[i].link != NULL ? node_bit(i) : 0;
     return linked;
+}
+
+millis calls_patience(const struct calls *calls, millis near, unsigned round_trips)
+{
+    millis slowest = 0;
+    FOR_EACH_NODE (i, ALL_NODES)
+        slowest = latest(slowest, calls->node[i].round_trip);
+    return near + round_trips * earliest(slowest, ROUND_TRIP_MAX);
 }
 
 static void send_request(struct callee *callee, enum message_type type, uint32_t tag,
@@ -152,12 +163,15 @@ static bool take_replies(struct calls *calls, unsigned node, reply_handler *hand
     if (callee->is_opening && callee->link->state == LINK_OPEN) {
         callee->is_opening = false;
         callee->outstanding--;
+        callee->opened_at = callee->heard_at = clock_monotonic();
         calls->greet(calls->greet_context, node);
     }
     while (callee->outstanding > 0 && link_next(callee->link, &bytes)) {
         struct message reply;
         struct error err;
         bool parsed = message_parse(bytes, &reply, &err);
+        if (callee->round_trip == 0)
+            callee->round_trip = latest(1, clock_monotonic() - callee->opened_at);
         if (parsed && reply.tag == KEEP_ALIVE_TAG && callee->keep_alives > 0) {
             callee->keep_alives--;
             continue;

@@ -13,9 +13,11 @@ struct callee {
     bool is_opening;         /* the handshake counts as an outstanding reply */
     unsigned outstanding;
     unsigned keep_alives; /* sent, and their replies not yet read */
+    millis opened_at;
     millis heard_at;
     millis sent_at;
-    struct error why; /* its last refusal, or why its link was dropped */
+    millis round_trip; /* of the link's first request, which needs no work; 0 until then */
+    struct error why;  /* its last refusal, or why its link was dropped */
 };
 
 /* Set the first four and leave the rest zero. */
@@ -35,6 +37,8 @@ void calls_dial(struct calls *calls, unsigned node, const char *address);
 void calls_hang_up(struct calls *calls, unsigned node);
 /* The nodes that have a link. */
 node_set calls_linked(const struct calls *calls);
+/* The time that suits near nodes, plus this many round trips to the most distant linked one. */
+millis calls_patience(const struct calls *calls, millis near, unsigned round_trips);
 void calls_send(struct calls *calls, node_set nodes, enum message_type type,
                 const struct buffer *body);
 /* For a handler: the request that was just answered has a further reply. */

@@ -10,6 +10,8 @@
 
 /* A node that sends page after page for longer than this is taken to be lying. */
 #define POLL_TIME_MAX 20000
+#define ADOPTION_PATIENCE 15000
+#define STRAGGLER_PATIENCE 2000
 
 struct focus focus_of(const struct arguments *arguments)
 {
@@ -448,6 +450,16 @@ bool cluster_survey(struct cluster *cluster, const struct arguments *arguments, 
         return false;
     cluster_poll(cluster);
     return cluster_require_any(cluster, err);
+}
+
+millis cluster_adoption_patience(const struct cluster *cluster)
+{
+    return calls_patience(&cluster->calls, ADOPTION_PATIENCE, 8);
+}
+
+millis cluster_straggler_patience(const struct cluster *cluster)
+{
+    return calls_patience(&cluster->calls, STRAGGLER_PATIENCE, 8);
 }
 
 bool cluster_pause(millis started, millis patience)

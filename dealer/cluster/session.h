@@ -10,9 +10,6 @@
 
 /* How long to wait for a reply. The node may first have to finish arithmetic or a disk write. */
 #define REPLY_PATIENCE 15000
-/* How long to wait for a quorum to adopt an epoch, and then for the remaining nodes. */
-#define ADOPTION_PATIENCE 15000
-#define STRAGGLER_PATIENCE 2000
 
 /* The nodes' names as a list in words. The text lasts until the end of the enclosing block. */
 #define NAMES_IN(roster, nodes) roster_names(roster, nodes, (char[NAME_LIST_SIZE]){0})
@@ -123,3 +120,6 @@ MUST_USE bool cluster_require_any(const struct cluster *cluster, struct error *e
 
 /* For a command that waits: pauses a little longer each time. False once the deadline is past. */
 bool cluster_pause(millis started, millis patience);
+/* How long to wait for a quorum to adopt an epoch, and then for the remaining nodes. */
+millis cluster_adoption_patience(const struct cluster *cluster);
+millis cluster_straggler_patience(const struct cluster *cluster);

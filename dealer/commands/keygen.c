@@ -64,7 +64,8 @@ static bool generate(struct keygen *keygen, struct error *err)
     do {
         if (!ask_all(keygen, set_lowest(nodes, 1), err))
             return false;
-    } while (keygen->agreeing != nodes && cluster_pause(started, GENERATION_PATIENCE));
+    } while (keygen->agreeing != nodes &&
+             cluster_pause(started, calls_patience(&cluster->calls, GENERATION_PATIENCE, 20)));
     FOR_EACH_NODE (i, nodes & ~keygen->agreeing)
         error_set(&cluster->calls.node[i].why, ERROR_TIMEOUT,
                   "it has not heard from the others; let the nodes reach each other at their "

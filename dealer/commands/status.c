@@ -20,7 +20,7 @@ static json_t *observe(struct cluster *cluster, millis max_age, enum condition *
         report = status_report(cluster, histories, max_age, condition);
     } while (*condition != CONDITION_HEALTHY &&
              cluster_up(cluster) == cluster_roster(cluster)->nodes &&
-             cluster_pause(started, SETTLING_PATIENCE));
+             cluster_pause(started, calls_patience(&cluster->calls, SETTLING_PATIENCE, 8)));
     free(histories);
     return report;
 }

@@ -2,6 +2,7 @@
 
 #include "node/config/merge.h"
 #include "node/config/rights.h"
+#include "node/peers/distance.h"
 #include "node/runs/keygen.h"
 #include "node/staging.h"
 #include "protocol/admin_message.h"
@@ -13,7 +14,7 @@
 #define WAIVER_PERIOD 10000
 /* Longer than a dealer waits for another node, during which it says nothing to this one. */
 #define DEAL_LINK_IDLE_MAX 20000
-/* Once the dealt share is erased. A running dealer polls several times a second. */
+/* Once the dealt share is erased. A running dealer polls again as soon as it has all answers. */
 #define ERASED_DEAL_LINK_IDLE_MAX 1000
 
 static struct deal_link *find_deal_link(struct node *node, link_id link)
@@ -57,8 +58,9 @@ void admin_tick(struct node *node)
             continue;
         const struct node_key *key = keyring_key(&node->ring, &dealt->key_id);
         bool is_held = key != NULL && key_held_share(key, &dealt->epoch_id) != NULL;
-        if (node_is_due(node, dealt->heard_at +
-                                  (is_held ? DEAL_LINK_IDLE_MAX : ERASED_DEAL_LINK_IDLE_MAX))) {
+        millis idle_max =
+            is_held ? DEAL_LINK_IDLE_MAX : mesh_patience(node, ERASED_DEAL_LINK_IDLE_MAX, 2);
+        if (node_is_due(node, dealt->heard_at + idle_max)) {
             node->network.close(node->network.context, dealt->link);
             admin_link_closed(node, dealt->link);
         }
@@ -162,7 +164,8 @@ static void permit_key(struct node *node, struct node_key *key, bool waives_witn
         keyring_touch(&node->ring, key->item);
     }
     if (waives_witnesses)
-        key->heal = (struct heal_history){.waived_until = node->now + WAIVER_PERIOD};
+        key->heal = (struct heal_history){.waived_until =
+                                              node->now + mesh_patience(node, WAIVER_PERIOD, 6)};
 }
 
 bool admin_serve_permit(struct node *node, struct inbound_request *call, struct error *err)

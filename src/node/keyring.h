@@ -59,7 +59,7 @@ struct node_key {
     bool may_exceed_staging; /* by one epoch, because the admin has allowed it */
     struct heal_history heal;
     uint8_t donated[NODE_SLOTS][HEAL_OPENER_COUNT]; /* unrationed, since the last adoption */
-    uint64_t last_run_links[NODE_SLOTS];
+    uint64_t last_run_dials[NODE_SLOTS]; /* links up to this serial may not carry its next run */
 };
 
 /* How many tickets a client has taken from this node and not used. Starts as {0}. */

@@ -11,6 +11,7 @@
 #include "node/epochs/reshare_leader.h"
 #include "node/peers/link_keys.h"
 #include "node/peers/mesh.h"
+#include "node/peers/successor.h"
 #include "node/peers/suspects.h"
 #include "node/runs/donations.h"
 #include "node/runs/heal.h"
@@ -268,7 +269,7 @@ void node_receive(struct node *node, link_id link, const struct link_peer *peer,
         if (!(parsed && take_reply(node, dialled, link, &message, &err)) &&
             mesh_dialled_node(node, link) == dialled)
             mesh_fail(node, dialled, err.text);
-    } else if (!parsed || message.kind == KIND_REQUEST) {
+    } else if (!successor_receive(node, link, bytes) && (!parsed || message.kind == KIND_REQUEST)) {
         receive_request(node, link, peer, bytes);
     }
     drain_signals(node);

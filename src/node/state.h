@@ -68,7 +68,8 @@ struct inbound_link {
 };
 
 struct dialled_link {
-    link_id link; /* 0 if there is none */
+    link_id link;    /* 0 if there is none */
+    uint64_t serial; /* of its dial */
     millis opened_at;
     millis sent_at;
     struct id cookie;
@@ -79,7 +80,10 @@ struct dialled_link {
 struct peer {
     enum dial_state state;
     struct dialled_link current;
-    struct dialled_link resting; /* the one before, kept for polls if it carried no secret */
+    struct dialled_link resting;   /* the one before, kept for polls if it carried no secret */
+    struct dialled_link successor; /* to a distant peer, set up while `current` still serves */
+    enum dial_state successor_state;
+    millis successor_dialled_at;
     millis dialled_at;
     millis greeted_at;
     bool owes_echoes;     /* the link was resting when the latest cookies came */
@@ -88,17 +92,20 @@ struct peer {
     millis outbox_since;
     millis used_at; /* when the link was dialled, or last taken for a run */
     bool carried_secrets;
+    millis secret_sent_at; /* of the last one */
     bool hint_due;
     node_set lost_signers; /* for the next hint: batches shared with the peer died with these */
     bool known_down;       /* so that an outage is logged once */
     millis redial_at;
-    millis round_trip; /* smoothed; 0 until it has been measured */
-    struct id boot; /* the one that the proofs are for */
+    millis round_trip; /* smoothed; 0 until the first handshake */
+    bool is_timed;     /* by a poll, which is more exact */
+    struct id boot;    /* the one that the proofs are for */
     struct inbound_link inbound[INBOUND_LINKS_MAX];
 };
 
 struct mesh {
     struct peer peer[NODE_SLOTS];
+    uint64_t dials;
     node_set awaited;       /* by any run, as of the last run_tick */
     node_set unsent;        /* secrets for them were dropped since then, for want of a renewal */
     struct buffer released; /* run messages that were held: the sender's index and a blob */
@@ -140,7 +147,7 @@ struct peer_poll {
 };
 
 struct gossip {
-    millis round_ends_at;
+    millis waiting_since;
     bool has_redialled; /* this round has given its silent peers a second chance */
     node_set silent;    /* they missed a round, so later rounds do not wait for them */
     node_set ever_answered;

@@ -149,7 +149,7 @@ bool gossip_take_page(struct node *node, unsigned index, struct message *reply, 
     struct page_header header;
     if (!peer->awaited || reply->tag != peer->tag)
         return true;
-    mesh_note_round_trip(node, index, node->now - peer->asked_at);
+    peer_note_answer(&node->mesh.peer[index], node->now - peer->asked_at);
     get_page_header(&reply->body, &header);
     if (!peer->is_config_only && !mesh_is_proven(node, index)) {
         peer->is_config_only = true;
@@ -187,11 +187,17 @@ bool gossip_take_page(struct node *node, unsigned index, struct message *reply, 
     return true;
 }
 
+/* An answer may be lost with a link that is replaced, and the next link must be set up first. */
+static millis round_ends_at(const struct node *node)
+{
+    return node->gossip.waiting_since + mesh_patience(node, ROUND_PATIENCE, 4);
+}
+
 static void start_round(struct node *node)
 {
     node->peers.round++;
     node->peers.round_started_at = node->now;
-    node->gossip.round_ends_at = node->now + ROUND_PATIENCE;
+    node->gossip.waiting_since = node->now;
     node->gossip.has_redialled = node->signals.wants_poll = false;
     node->peers.fresh = 0;
     FOR_EACH_NODE (i, node_peers(node)) {
@@ -205,19 +211,19 @@ static void start_round(struct node *node)
 /* A firewall may have forgotten the link of a peer that is well, and a new link gets through. */
 static void redial_overdue_peers(struct node *node)
 {
-    if (node->gossip.has_redialled || node->now < node->gossip.round_ends_at)
+    if (node->gossip.has_redialled || node->now < round_ends_at(node))
         return;
     node->gossip.has_redialled = true;
     FOR_EACH_NODE (i, node->peers.waiting) {
         if (mesh_redial(node, i))
-            node->gossip.round_ends_at = node->now + ROUND_PATIENCE;
+            node->gossip.waiting_since = node->now;
     }
 }
 
 static void finish_round_if_over(struct node *node)
 {
     if (node->peers.finished_round == node->peers.round ||
-        (node->peers.waiting != 0 && !node_is_due(node, node->gossip.round_ends_at)))
+        (node->peers.waiting != 0 && !node_is_due(node, round_ends_at(node))))
         return;
     node->gossip.silent |= node->peers.waiting;
     node->peers.waiting = 0;
@@ -228,8 +234,9 @@ static void finish_round_if_over(struct node *node)
 /* A node that was down may have missed a revocation, so it polls its peers before it serves. */
 static void become_ready_when_informed(struct node *node)
 {
-    if (node->ring.ready || (!set_within(node_peers(node), node->gossip.ever_answered) &&
-                             !node_is_due(node, node->started_at + STARTUP_PATIENCE)))
+    if (node->ring.ready ||
+        (!set_within(node_peers(node), node->gossip.ever_answered) &&
+         !node_is_due(node, node->started_at + mesh_patience(node, STARTUP_PATIENCE, 4))))
         return;
     keyring_set_ready(&node->ring);
     node_log(node, LOG_LEVEL_EVENT, "ready");

@@ -9,8 +9,6 @@
 
 #define ATTEMPTS_MAX 3
 #define CATCH_UP_PATIENCE 2000
-/* Longer than a member takes to time out and say so. */
-#define RUN_PATIENCE (RUN_SILENCE_MAX + 2000)
 #define OWN_PASS_PERIOD 10000
 /* In powers modulo 2048 bits. More work at once would make the polls time out. */
 #define WINDOW_COST_MAX 256
@@ -92,11 +90,23 @@ static void finish(struct node *node, struct job *job, const struct error *why)
     node_wake_now(node);
 }
 
+/* Time for a poll, a heal on new links, and a poll that shows it. */
+static millis catch_up_patience(const struct node *node)
+{
+    return mesh_patience(node, CATCH_UP_PATIENCE, 12);
+}
+
+/* Longer than a member takes to time out and say so. */
+static millis run_patience(const struct node *node)
+{
+    return mesh_silence_max(node) + mesh_patience(node, CATCH_UP_PATIENCE, 4);
+}
+
 /* Has every node poll and heal, and gives them a moment for it. */
 static void await_fresh_poll(struct node *node, struct job *job)
 {
     job->needed_round = node->peers.round + 1;
-    job->deadline = node->now + CATCH_UP_PATIENCE;
+    job->deadline = node->now + catch_up_patience(node);
     mesh_hint(node);
     node_poll_soon(node);
 }
@@ -177,7 +187,8 @@ static void watch(struct node *node, struct job *job)
     const struct node_key *key = keyring_key(&node->ring, &job->key_id);
     FOR_EACH_NODE (i, job->members & ~node_bit(node->self)) {
         if (!mesh_has_link(node, i))
-            job->deadline = earliest(job->deadline, node->now + CATCH_UP_PATIENCE);
+            job->deadline =
+                earliest(job->deadline, node->now + mesh_patience(node, CATCH_UP_PATIENCE, 4));
     }
     if (has_succeeded(key, job)) {
         finish(node, job, NULL);
@@ -233,7 +244,7 @@ static void launch(struct node *node, struct node_key *key, struct job *job,
     job->members = descriptor.members;
     struct sharing sharing = record_sharing(choice->parent);
     job->cost = sharing_reshare_cost(choice->parent->epoch.scheme, &sharing);
-    job->deadline = node->now + RUN_PATIENCE;
+    job->deadline = node->now + run_patience(node);
     job->running = true;
     *slot = job;
     if (!run_launch(node, key, &descriptor, &job->run_id, &why))

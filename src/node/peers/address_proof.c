@@ -59,21 +59,33 @@ static void follow_hint(struct node *node, unsigned sender, struct inbound_link 
     slot->has_hinted = false;
 }
 
-static bool read_echoes(const struct node *node, struct inbound_request *call)
+static millis proof_by_echo(const struct node *node, const struct dialled_link *link,
+                            const struct id *echo)
 {
-    bool echoed = false;
+    bool is_valid = id_equal(echo, &link->cookie) && node->now - link->opened_at < COOKIE_LIFE;
+    return is_valid ? link->opened_at + PROOF_LIFE : 0;
+}
+
+/* Until when they prove the sender's address, or 0. */
+static millis read_echoes(const struct node *node, struct inbound_request *call)
+{
+    const struct peer *peer = &node->mesh.peer[call->node];
+    millis until = 0;
     for (size_t i = 0; i < INBOUND_LINKS_MAX && reader_has_more(&call->message.body); i++) {
         struct id echo = get_id(&call->message.body);
-        echoed |= id_equal(&echo, &node->mesh.peer[call->node].current.cookie);
+        if (peer->state == DIAL_OPEN)
+            until = latest(until, proof_by_echo(node, &peer->current, &echo));
+        if (peer->successor_state == DIAL_OPEN)
+            until = latest(until, proof_by_echo(node, &peer->successor, &echo));
     }
-    return echoed && mesh_has_fresh_cookie(node, call->node);
+    return until;
 }
 
 bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct peer *peer = &node->mesh.peer[call->node];
     struct id cookie = get_id(&call->message.body);
-    bool echoed = read_echoes(node, call);
+    millis proven_until = read_echoes(node, call);
     if (!message_done(&call->message, err))
         return false;
 
@@ -83,10 +95,10 @@ bool mesh_serve_hello(struct node *node, struct inbound_request *call, struct er
     slot->cookie = cookie;
     if (is_new_cookie)
         peer->redial_at = 0;
-    if (echoed) {
+    if (proven_until != 0) {
         if (slot->proven_until == 0 && node->network.favour != NULL)
             node->network.favour(node->network.context, call->link);
-        slot->proven_until = latest(slot->proven_until, peer->current.opened_at + PROOF_LIFE);
+        slot->proven_until = latest(slot->proven_until, proven_until);
         follow_hint(node, call->node, slot);
     }
     /* Echo first: is_proven may replace the dialled link, on which a hint awaits this echo. */

@@ -22,6 +22,12 @@ struct proof_end dialled_end(struct node *node, unsigned peer)
     return in_present_era((struct proof_end){node, peer, link->link, true, &link->proof});
 }
 
+struct proof_end successor_end(struct node *node, unsigned peer)
+{
+    struct dialled_link *link = &node->mesh.peer[peer].successor;
+    return in_present_era((struct proof_end){node, peer, link->link, true, &link->proof});
+}
+
 struct proof_end inbound_end(struct node *node, unsigned peer, struct inbound_link *slot)
 {
     return in_present_era((struct proof_end){node, peer, slot->link, false, &slot->proof});
@@ -40,6 +46,12 @@ bool proof_stands(struct proof_end end)
     return !chain_has_link_keys(&end.node->ring.chain) ||
            (end.proof->their_verdict == LINK_ACCEPTED &&
             verdict_of(end, link_pair_of(end.node, end.peer)) == LINK_ACCEPTED);
+}
+
+bool proof_is_settled(struct proof_end end)
+{
+    return !chain_has_link_keys(&end.node->ring.chain) ||
+           (end.proof->sent.state.verdict == LINK_ACCEPTED && proof_stands(end));
 }
 
 bool proof_is_refused(struct proof_end end)
@@ -155,7 +167,8 @@ bool proof_take(struct proof_end end, const struct link_key_message *message)
 
 static bool wants_renewal(struct proof_end end)
 {
-    return end.is_dialler && end.node->mesh.peer[end.peer].awaits_renewal &&
+    const struct peer *peer = &end.node->mesh.peer[end.peer];
+    return end.proof == &peer->current.proof && peer->awaits_renewal &&
            end.proof->renewals < RENEWALS_NEEDED;
 }
 

@@ -13,10 +13,13 @@ struct proof_end {
 };
 
 struct proof_end dialled_end(struct node *node, unsigned peer);
+struct proof_end successor_end(struct node *node, unsigned peer);
 struct proof_end inbound_end(struct node *node, unsigned peer, struct inbound_link *slot);
 
 /* Both ends have accepted, this one by the key that it holds now. True with link keys off. */
 bool proof_stands(struct proof_end end);
+/* And our verdict has been sent, without which the peer takes no run message. */
+bool proof_is_settled(struct proof_end end);
 /* It stood until the key that this node holds changed, so a new proof should be on its way. */
 bool proof_has_lapsed(struct proof_end end);
 /* By either end. */

@@ -2,38 +2,20 @@
 
 #include "crypto/random.h"
 #include "node/peers/link_proof.h"
+#include "node/peers/successor.h"
 
 #define REDIAL_PAUSE 250
-#define DIAL_TIMEOUT 5000
 #define GREETING_PERIOD 1000
 #define LINK_SHARING_PERIOD 1000
+/* Plus two round trips, so that the successor has time to get ready. */
+#define DISTANT_SHARING_PERIOD 3000
 /* However busy a link is. Else a peer could put the next renewal off by inviting to runs. */
 #define RENEWAL_LIFE 3000
 /* A firewall may have dropped a link that has been silent for longer. */
 #define REST_MAX 30000
-/* The sender gives such a link up after LINK_SHARING_PERIOD, but its close may never arrive. */
+/* After a link's last secret. The sender gives it up first, but its close may never arrive. */
+#define SPENT_OUTBOUND_MAX 2500
 #define SPENT_INBOUND_MAX 3000
-
-millis mesh_round_trip(const struct node *node)
-{
-    millis slowest = 0;
-    FOR_EACH_NODE (i, node_peers(node)) {
-        if (!node->mesh.peer[i].known_down)
-            slowest = latest(slowest, node->mesh.peer[i].round_trip);
-    }
-    return slowest;
-}
-
-/* A busy peer makes an answer late but nothing makes one early, so a short time counts for more. */
-void mesh_note_round_trip(struct node *node, unsigned index, millis taken)
-{
-    millis *smoothed = &node->mesh.peer[index].round_trip;
-    taken = latest(1, earliest(taken, ROUND_TRIP_MAX));
-    if (*smoothed == 0)
-        *smoothed = taken;
-    else
-        *smoothed = taken < *smoothed ? (*smoothed + taken) / 2 : (3 * *smoothed + taken) / 4;
-}
 
 static void close_link(struct node *node, link_id link)
 {
@@ -79,7 +61,7 @@ static void close_resting_link(struct node *node, struct peer *peer)
 static void make_way_for_new_link(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    if (!peer->carried_secrets && peer->resting.link == 0) {
+    if (!peer->carried_secrets && peer->resting.link == 0 && !peer_is_distant(peer)) {
         peer->resting = peer->current;
         peer->resting.proof.renewals = 0;
         peer->current.link = 0;
@@ -87,21 +69,54 @@ static void make_way_for_new_link(struct node *node, unsigned index)
     hang_up(node, index);
 }
 
-static bool is_too_old_for_secrets(const struct node *node, const struct peer *peer)
+static millis sharing_ends_at(const struct peer *peer)
+{
+    if (!peer_is_distant(peer))
+        return peer->used_at + LINK_SHARING_PERIOD;
+    return earliest(peer->used_at + DISTANT_SHARING_PERIOD + 2 * peer->round_trip,
+                    peer->carried_secrets ? peer->secret_sent_at + SPENT_OUTBOUND_MAX : NEVER);
+}
+
+static millis too_old_at(const struct peer *peer)
 {
     const struct link_proof *proof = &peer->current.proof;
-    return peer->state == DIAL_OPEN &&
-           (node->now - peer->used_at >= LINK_SHARING_PERIOD ||
-            (proof->renewals > 0 && node->now - proof->renewed_at >= RENEWAL_LIFE));
+    return earliest(sharing_ends_at(peer),
+                    proof->renewals > 0 ? proof->renewed_at + RENEWAL_LIFE : NEVER);
+}
+
+static bool is_too_old_for_secrets(const struct node *node, const struct peer *peer)
+{
+    return peer->state == DIAL_OPEN && node->now >= too_old_at(peer);
+}
+
+struct dialled_link mesh_dial(struct node *node, unsigned index)
+{
+    const char *address = node->ring.roster.node[index].address;
+    return (struct dialled_link){.link = node->network.dial(node->network.context, address),
+                                 .serial = ++node->mesh.dials};
+}
+
+/* However far it has got, it is ahead of a link that is dialled now. */
+static void take_successor(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    peer->current = peer->successor;
+    peer->state = peer->successor_state;
+    peer->dialled_at = peer->successor_dialled_at;
+    peer->used_at = node->now;
+    peer->successor = (struct dialled_link){0};
+    peer->successor_state = DIAL_NONE;
+    node->signals.resumed |= peer->state == DIAL_OPEN ? node_bit(index) : 0;
 }
 
 bool mesh_connect(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
+    if (peer->state == DIAL_NONE && peer->successor_state != DIAL_NONE)
+        take_successor(node, index);
     if (peer->state == DIAL_NONE && node->now >= peer->redial_at &&
         set_has(node_peers(node), index)) {
-        peer->current.link =
-            node->network.dial(node->network.context, node->ring.roster.node[index].address);
+        peer->current = mesh_dial(node, index);
         peer->state = DIAL_PENDING;
         peer->dialled_at = peer->used_at = node->now;
     }
@@ -136,7 +151,10 @@ bool mesh_has_fresh_cookie(const struct node *node, unsigned index)
 
 void mesh_challenge(struct node *node, unsigned index)
 {
-    if (mesh_is_open(node, index) && !mesh_has_fresh_cookie(node, index))
+    bool is_stale = mesh_is_open(node, index) && !mesh_has_fresh_cookie(node, index);
+    if (is_stale && peer_is_distant(&node->mesh.peer[index]))
+        successor_dial(node, index);
+    else if (is_stale)
         make_way_for_new_link(node, index);
     (void)mesh_connect(node, index);
 }
@@ -145,9 +163,12 @@ void mesh_renew(struct node *node, struct node_key *key, node_set peers)
 {
     FOR_EACH_NODE (i, peers & node_peers(node)) {
         struct peer *peer = &node->mesh.peer[i];
-        /* A link that is not welcomed yet has carried no secret. */
         bool was_used =
-            key != NULL ? key->last_run_links[i] == peer->current.link : peer->carried_secrets;
+            key != NULL ? peer->current.serial <= key->last_run_dials[i] : peer->carried_secrets;
+        /* Its traffic keys would span two epochs. */
+        if (key != NULL && peer->successor.serial <= key->last_run_dials[i])
+            successor_close(node, i);
+        /* A link that is not welcomed yet has carried no secret. */
         if (((peer->current.welcomed && was_used) || is_too_old_for_secrets(node, peer)) &&
             !is_being_renewed(node, peer))
             make_way_for_new_link(node, i);
@@ -155,14 +176,16 @@ void mesh_renew(struct node *node, struct node_key *key, node_set peers)
         (void)mesh_connect(node, i);
         peer->used_at = node->now;
         if (key != NULL)
-            key->last_run_links[i] = peer->current.link;
+            key->last_run_dials[i] = node->mesh.dials;
     }
 }
 
 void mesh_end_run(const struct node *node, struct node_key *key, node_set peers)
 {
-    FOR_EACH_NODE (i, chain_has_link_keys(&node->ring.chain) ? peers & node_peers(node) : 0)
-        key->last_run_links[i] = node->mesh.peer[i].current.link;
+    FOR_EACH_NODE (i, peers & node_peers(node)) {
+        if (chain_has_link_keys(&node->ring.chain) || peer_is_distant(&node->mesh.peer[i]))
+            key->last_run_dials[i] = node->mesh.dials;
+    }
 }
 
 bool mesh_redial(struct node *node, unsigned index)
@@ -171,7 +194,7 @@ bool mesh_redial(struct node *node, unsigned index)
     if (peer->state != DIAL_OPEN)
         return false;
     close_resting_link(node, peer);
-    /* A link with secrets stays: a run may need it, and it is replaced within a second anyway. */
+    /* A link with secrets stays: a run may need it, and it is replaced within seconds anyway. */
     if (!peer->carried_secrets) {
         hang_up(node, index);
         (void)mesh_connect(node, index);
@@ -183,17 +206,14 @@ static void carry_secret(struct node *node, struct peer *peer, struct span messa
 {
     node->network.send(node->network.context, peer->current.link, message);
     peer->carried_secrets = true;
+    peer->secret_sent_at = node->now;
 }
 
-/* The peer takes run messages only once it has our verdict. */
 static bool may_carry(struct node *node, unsigned index, enum cargo cargo)
 {
     struct proof_end end = dialled_end(node, index);
-    if (!node->mesh.peer[index].current.welcomed)
-        return false;
-    return !chain_has_link_keys(&node->ring.chain) ||
-           (end.proof->sent.state.verdict == LINK_ACCEPTED &&
-            (cargo == CARGO_RENEWED ? proof_allows_secrets(end) : proof_stands(end)));
+    return node->mesh.peer[index].current.welcomed && proof_is_settled(end) &&
+           (cargo == CARGO_PLAIN || proof_allows_secrets(end));
 }
 
 static bool cannot_renew(struct node *node, unsigned index)
@@ -249,8 +269,10 @@ void mesh_send_secret(struct node *node, unsigned index, enum cargo cargo, struc
     struct peer *peer = &node->mesh.peer[index];
     bool starts_renewal =
         cargo == CARGO_RENEWED && !peer->awaits_renewal && chain_has_link_keys(&node->ring.chain);
-    if ((peer->outbox.len == 0 || starts_renewal) && is_too_old_for_secrets(node, peer))
+    if ((peer->outbox.len == 0 || starts_renewal) && is_too_old_for_secrets(node, peer)) {
         make_way_for_new_link(node, index);
+        (void)mesh_connect(node, index);
+    }
     if (may_carry(node, index, cargo)) {
         mesh_flush(node, index);
         carry_secret(node, peer, message);
@@ -299,6 +321,7 @@ void mesh_fail(struct node *node, unsigned index, const char *why)
     clear_outbox(peer);
     hang_up(node, index);
     close_resting_link(node, peer);
+    successor_close(node, index);
     node->signals.lost |= node_bit(index);
     node_wake_now(node);
 }
@@ -308,6 +331,7 @@ void mesh_forget(struct node *node, unsigned index)
     struct peer *peer = &node->mesh.peer[index];
     hang_up(node, index);
     close_resting_link(node, peer);
+    successor_close(node, index);
     /* Its newest inbound link may be the one that brought the roster, and has no slot yet. */
     for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
         close_link(node, peer->inbound[i].link);
@@ -321,17 +345,27 @@ void mesh_forget(struct node *node, unsigned index)
     node->suspects.until[index] = 0;
 }
 
-void mesh_greet(struct node *node, unsigned index)
+void mesh_greet_on(struct node *node, unsigned index, struct dialled_link *link)
 {
-    struct peer *peer = &node->mesh.peer[index];
+    const struct peer *peer = &node->mesh.peer[index];
     struct buffer hello = {0};
     put_request_header(&hello, MESSAGE_HELLO, 0);
-    put_id(&hello, &peer->current.cookie);
+    put_id(&hello, &link->cookie);
     for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
         if (peer->inbound[i].link != 0)
             put_id(&hello, &peer->inbound[i].cookie);
     }
-    mesh_send(node, index, &hello);
+    node_send(node, link->link, &hello);
+    link->sent_at = node->now;
+}
+
+void mesh_greet(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    if (peer->state == DIAL_OPEN)
+        mesh_greet_on(node, index, &peer->current);
+    if (peer->successor_state == DIAL_OPEN)
+        mesh_greet_on(node, index, &peer->successor);
     peer->greeted_at = node->now;
     peer->owes_echoes = false;
 }
@@ -353,12 +387,10 @@ void mesh_link_opened(struct node *node, link_id link, const struct link_peer *o
 {
     unsigned index = mesh_dialled_node(node, link);
     struct peer *peer = &node->mesh.peer[index];
-    if (index == 0 || peer->state != DIAL_PENDING)
+    if (successor_opened(node, link, other) || index == 0 || peer->state != DIAL_PENDING)
         return;
     peer->current.opened_at = node->now;
-    /* TCP and TLS take one round trip each. */
-    if (peer->round_trip == 0)
-        mesh_note_round_trip(node, index, (node->now - peer->dialled_at) / 2);
+    peer_note_handshake(peer, node->now - peer->dialled_at);
     peer->current.proof = (struct link_proof){.exporter = other->exporter};
 
     /* Either side's roster may be too old to know the other. */
@@ -381,18 +413,12 @@ bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
     return message_done(reply, err);
 }
 
-/*
- * With a link's keys and a recording, an intruder could subtract the deltas from the new share and
- * get the old one. So the link must not wait for the next reshare.
- */
-static void replace_if_spent(struct node *node, unsigned index)
+static void replace_spent_link(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
-    if (!peer->carried_secrets || is_being_renewed(node, peer) ||
-        !node_is_due(node, peer->used_at + LINK_SHARING_PERIOD))
-        return;
     hang_up(node, index);
-    if (peer->resting.link == 0 || node->now - peer->resting.sent_at > REST_MAX) {
+    if (peer->resting.link == 0 || node->now - peer->resting.sent_at > REST_MAX ||
+        peer->successor_state != DIAL_NONE) {
         close_resting_link(node, peer);
         (void)mesh_connect(node, index);
         return;
@@ -410,15 +436,33 @@ static void replace_if_spent(struct node *node, unsigned index)
     node->signals.resumed |= node_bit(index);
 }
 
+/*
+ * With a link's keys and a recording, an intruder could subtract the deltas from the new share and
+ * get the old one. So the link must not wait for the next reshare.
+ */
+static bool is_spent(struct node *node, const struct peer *peer)
+{
+    return peer->carried_secrets && !is_being_renewed(node, peer) &&
+           node_is_due(node, sharing_ends_at(peer));
+}
+
+/* The receiver closes a spent link too, even during a renewal, and that is no outage. */
+static bool may_be_closed_as_spent(struct node *node, const struct peer *peer)
+{
+    return is_spent(node, peer) ||
+           (peer->carried_secrets && node->now - peer->secret_sent_at >= SPENT_INBOUND_MAX);
+}
+
 void mesh_link_closed(struct node *node, link_id link, const char *why)
 {
     FOR_EACH_NODE (index, ALL_NODES) {
         struct peer *peer = &node->mesh.peer[index];
         if (peer->resting.link == link)
             peer->resting.link = 0;
-        /* The receiver closes a spent link too, and that is no outage. */
-        if (peer->current.link == link)
-            replace_if_spent(node, index);
+        if (peer->successor.link == link)
+            successor_close(node, index);
+        if (peer->current.link == link && may_be_closed_as_spent(node, peer))
+            replace_spent_link(node, index);
         if (peer->current.link == link)
             mesh_fail(node, index, why);
         for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
@@ -467,7 +511,7 @@ static void maintain_link(struct node *node, unsigned index)
             mesh_fail(node, index, "no answer in time");
         return;
     }
-    if (peer->outbox.len > 0 && node_is_due(node, peer->outbox_since + RUN_SILENCE_MAX)) {
+    if (peer->outbox.len > 0 && node_is_due(node, peer->outbox_since + mesh_silence_max(node))) {
         mesh_fail(node, index,
                   peer->current.welcomed
                       ? "it does not prove or renew its link key"
@@ -490,12 +534,31 @@ static void maintain_link(struct node *node, unsigned index)
     }
 }
 
+/* It goes on while the cluster is idle, since the first batch could not wait for new proofs. */
+static void keep_link_young(struct node *node, unsigned index)
+{
+    struct peer *peer = &node->mesh.peer[index];
+    successor_tick(node, index);
+    if (successor_is_ready(node, index) && !is_being_renewed(node, peer)) {
+        hang_up(node, index);
+        take_successor(node, index);
+    }
+    if (!peer_is_distant(peer) || peer->state != DIAL_OPEN || mesh_is_refused(node, index))
+        return;
+    /* Three round trips to set it up, and a margin. */
+    millis dial_at = too_old_at(peer) - 7 * peer->round_trip / 2;
+    if (node_is_due(node, dial_at))
+        successor_dial(node, index);
+}
+
 void mesh_tick(struct node *node)
 {
     FOR_EACH_NODE (i, node_peers(node)) {
         void_proofs_after_restart(node, i);
         close_spent_inbound_links(node, i);
-        replace_if_spent(node, i);
+        if (is_spent(node, &node->mesh.peer[i]))
+            replace_spent_link(node, i);
+        keep_link_young(node, i);
         maintain_link(node, i);
     }
 }

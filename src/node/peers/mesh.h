@@ -6,20 +6,15 @@
  */
 #pragma once
 
-#include "node/state.h"
+#include "node/peers/distance.h"
+
+#define DIAL_TIMEOUT 5000
 
 /* What a run message needs of its link, with link keys on. */
 enum cargo {
     CARGO_PLAIN,   /* a proof */
     CARGO_RENEWED, /* two renewals as well */
 };
-
-/* However slowly a peer answers, so that it cannot stretch a secret's life without bound. */
-#define ROUND_TRIP_MAX 1500
-
-/* Smoothed, to the slowest peer that is not known to be down. 0 until one has been measured. */
-millis mesh_round_trip(const struct node *node);
-void mesh_note_round_trip(struct node *node, unsigned index, millis taken);
 
 /* Dials the peer unless there is a link, or one failed a moment ago. True if there now is one. */
 bool mesh_connect(struct node *node, unsigned index);
@@ -35,6 +30,8 @@ bool mesh_has_fresh_cookie(const struct node *node, unsigned index);
 void mesh_challenge(struct node *node, unsigned index);
 /* Sends our cookie, and echoes every cookie that came from someone with this peer's key. */
 void mesh_greet(struct node *node, unsigned index);
+void mesh_greet_on(struct node *node, unsigned index, struct dialled_link *link);
+struct dialled_link mesh_dial(struct node *node, unsigned index);
 /*
  * Before a run: dials new links unless these were in use a moment ago, by other keys only. So a
  * pass shares its links among all keys. They are closed as soon as they fall idle.

@@ -459,7 +459,7 @@ static bool is_alive(struct node *node, struct run *run, struct error *err)
         run->blamed = node_bit(i);
         return FAIL(err, ERROR_UNREACHABLE, "node %s is unreachable", node_name(node, i));
     }
-    if (missing == 0 || !node_is_due(node, run->heard_at + RUN_SILENCE_MAX))
+    if (missing == 0 || !node_is_due(node, run->heard_at + mesh_silence_max(node)))
         return true;
     run->blamed = missing;
     return FAIL(err, ERROR_TIMEOUT, "nothing came from %s",

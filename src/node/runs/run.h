@@ -1,6 +1,6 @@
 /*
  * A run is one protocol among several nodes, in rounds. This file moves the messages and enforces
- * what all runs share: a mismatch, a duplicate, a failed check or 10 s of silence aborts the run
+ * what all runs share: a mismatch, a duplicate, a failed check or a long silence aborts the run
  * and wipes its secrets. An abort never touches a staged epoch. See "Runs" in docs/protocols.md.
  *
  * MESSAGE_RUN is: the descriptor as a blob, the round, and that round's payload.
