@@ -15,6 +15,7 @@ void keyring_init(struct keyring *ring, const struct id *cluster,
     *ring = (struct keyring){
         .lock = PTHREAD_MUTEX_INITIALIZER, .signers = signers, .chain.cluster = *cluster};
     TAILQ_INIT(&ring->changes);
+    TAILQ_INIT(&ring->unsettled);
 }
 
 void keyring_lock(struct keyring *ring)
@@ -54,8 +55,19 @@ static void key_free(struct node_key *key)
     free(key);
 }
 
+void keyring_needs_update(struct keyring *ring, struct node_key *key, bool is_needed)
+{
+    if (is_needed && !key->needs_update)
+        TAILQ_INSERT_TAIL(&ring->unsettled, key, unsettled);
+    else if (!is_needed && key->needs_update)
+        TAILQ_REMOVE(&ring->unsettled, key, unsettled);
+    key->needs_update = is_needed;
+}
+
 static void item_clear(struct keyring *ring, struct config_item *item)
 {
+    if (item->key != NULL)
+        keyring_needs_update(ring, item->key, false);
     table_remove(&ring->keys, &item->subject);
     key_free(item->key);
     free(item->client);
@@ -140,7 +152,7 @@ void keyring_touch(struct keyring *ring, struct config_item *item)
     TAILQ_INSERT_TAIL(&ring->changes, item, in_order);
     item->changed_at = ++ring->last_change;
     if (item->key != NULL)
-        item->key->needs_update = true;
+        keyring_needs_update(ring, item->key, true);
 }
 
 static bool take_roster(struct keyring *ring, const struct entry *entry, struct error *err)

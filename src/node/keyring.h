@@ -52,8 +52,9 @@ struct node_key {
 
     /* The rest is for the node's thread alone. */
     struct peer_epochs *reports[NODE_SLOTS];
-    struct table peer_records; /* records that peers hold and this node does not */
-    bool needs_update;         /* there may be something to adopt, erase or heal */
+    struct table peer_records;       /* records that peers hold and this node does not */
+    bool needs_update;               /* there may be something to adopt, erase or heal */
+    TAILQ_ENTRY(node_key) unsettled; /* while that is so; keyring_needs_update sets both */
     uint64_t fetched_in_phase;
     millis erase_again_at;
     bool may_exceed_staging; /* by one epoch, because the admin has allowed it */
@@ -133,6 +134,7 @@ struct keyring {
     const struct config_item *newest;            /* of the highest generation */
     struct table pins;                           /* for each, a table of its pin_grants */
     TAILQ_HEAD(item_queue, config_item) changes; /* oldest first */
+    TAILQ_HEAD(, node_key) unsettled;            /* the keys that need an update */
     uint64_t last_change;
     bool ready; /* it has heard enough from its peers to trust its list of clients */
 
@@ -177,6 +179,7 @@ void keyring_report_epoch(const struct keyring *ring, enum event_kind kind,
 void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused);
 /* Moves out what has been noted, and returns the accused nodes. It takes the lock. */
 node_set keyring_take_accusers(struct keyring *ring, struct new_accusers taken[static NODE_SLOTS]);
+void keyring_needs_update(struct keyring *ring, struct node_key *key, bool is_needed);
 /* Makes pollers fetch the item again. */
 void keyring_touch(struct keyring *ring, struct config_item *item);
 

@@ -117,7 +117,7 @@ static bool take_item(struct node *node, unsigned peer, struct reader *in, struc
         return true;
     free(item->key->reports[peer]);
     item->key->reports[peer] = peer_epochs_decode(epochs, err);
-    item->key->needs_update = true;
+    keyring_needs_update(&node->ring, item->key, true);
     return item->key->reports[peer] != NULL;
 }
 

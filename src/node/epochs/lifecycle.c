@@ -51,7 +51,7 @@ bool lifecycle_take_record(struct node *node, unsigned peer, struct message *rep
     bool wanted = key != NULL && key_find_record(key, &record->epoch.id) == NULL &&
                   is_worth_knowing(node, key, &record->epoch);
     if (wanted && table_insert(&key->peer_records, record))
-        key->needs_update = true;
+        keyring_needs_update(&node->ring, key, true);
     else
         record_release(record);
     return true;
@@ -180,13 +180,14 @@ static void update_epochs(struct node *node, struct node_key *key)
         heal_if_needed(node, key);
     prune_peer_records(node, key);
     bool higher_exists = fetch_unknown_records(node, key);
-    key->needs_update = higher_exists || !holds_only_adopted(key);
+    keyring_needs_update(&node->ring, key, higher_exists || !holds_only_adopted(key));
 }
 
 void lifecycle_tick(struct node *node)
 {
-    FOR_EACH_KEY (key, &node->ring) {
-        if (key->needs_update)
-            update_epochs(node, key);
+    struct node_key *next = NULL;
+    for (struct node_key *key = TAILQ_FIRST(&node->ring.unsettled); key != NULL; key = next) {
+        next = TAILQ_NEXT(key, unsettled);
+        update_epochs(node, key);
     }
 }
