@@ -5,6 +5,7 @@ import struct
 
 from harness.cluster import Cluster
 from harness.lab import Lab
+from harness.node import Node
 from harness.ports import HOST
 
 from . import clusters
@@ -20,14 +21,17 @@ class DelayedCluster(Cluster):
         control = lab.file("relay", bytes(DELAY.size))
         with control.open("r+b") as file:
             self._control = lab.enter_context(mmap.mmap(file.fileno(), 0))
-        hidden = {node: lab.port() for node in self}
+        self._hidden = hidden = {node: lab.port() for node in self}
         routes = [port for node in self for port in (node.port, hidden[node])]
         self.relay = lab.spawn("relay", [clusters.PROGRAMS / "bench-relay", control, *routes])
         self.relay.wait_for_log("^relaying")
         for node in self:
-            node.launch("--listen", f"{HOST}:{hidden[node]}")
+            node.launch("--listen", self.listening_address(node))
         for node in self:
             node.wait_until_ready()
+
+    def listening_address(self, node: Node) -> str:
+        return f"{HOST}:{self._hidden[node]}"
 
     def delay(self, round_trip_ms: int) -> None:
         """Half in each direction, on open links too."""

@@ -132,7 +132,7 @@ static bool deal_and_test(struct restoration *restoration, const struct chosen_k
     bool ok = prepare_deal(restoration, key, deal, err) &&
               client_file_make(&trial, cluster, deal->record->fields.key_entry,
                                cluster_tester(cluster), "admin", RIGHT_SIGN, err) &&
-              deal_deliver(deal, cluster, err) && client_confirm(&trial, err);
+              deal_deliver(deal, cluster, err) && client_confirm(cluster, &trial, err);
     key_file_free(&trial);
     const struct survey_item *dealt = survey_key_by_id(&cluster->survey, &key->key_id);
     return ok &&

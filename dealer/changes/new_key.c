@@ -87,7 +87,7 @@ static bool commit(struct new_key *new_key, struct error *err)
     struct cluster *cluster = &new_key->cluster;
     if (deal_deliver(&new_key->deal, cluster, err) &&
         change_store(cluster, new_key->client, change_majority(cluster, new_key->arguments), err) &&
-        client_confirm(&new_key->file, err) && output_publish(err))
+        client_confirm(cluster, &new_key->file, err) && output_publish(err))
         return true;
     withdraw(cluster, new_key->deal.record, err);
     return false;

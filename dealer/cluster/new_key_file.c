@@ -123,10 +123,12 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
     return ok ? change_sign_client(cluster, &client, &key_entry->origin.owner, err) : NULL;
 }
 
-bool client_try(struct key_file *file, struct node_check *node_check, struct error *err)
+static bool try_within(millis timeout, struct key_file *file, struct node_check *node_check,
+                       struct error *err)
 {
     struct combiner_options options = COMBINER_DEFAULTS;
     options.is_patient = true;
+    options.timeout = timeout;
     struct combiner *combiner = combiner_new(file, &options, err);
     if (combiner == NULL)
         return false;
@@ -140,9 +142,15 @@ bool client_try(struct key_file *file, struct node_check *node_check, struct err
     return ok;
 }
 
-bool client_confirm(struct key_file *file, struct error *err)
+bool client_try(struct key_file *file, struct node_check *node_check, struct error *err)
 {
-    if (client_try(file, NULL, err))
+    return try_within(COMBINER_DEFAULTS.timeout, file, node_check, err);
+}
+
+bool client_confirm(const struct cluster *cluster, struct key_file *file, struct error *err)
+{
+    /* A new EC key has no stock, so this waits for a batch as well as for its own links. */
+    if (try_within(calls_patience(&cluster->calls, COMBINER_DEFAULTS.timeout, 16), file, NULL, err))
         return true;
     error_append(err, "; read the nodes' logs, mend the faulty node and try again");
     return FAIL_IN(err, "the test operation failed");

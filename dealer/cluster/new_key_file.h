@@ -18,4 +18,5 @@ MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments 
 /* Asks every node for one operation that the file allows. Takes over the file's contents. */
 MUST_USE bool client_try(struct key_file *file, struct node_check *node_check, struct error *err);
 /* The same, but it only needs a verified result. */
-MUST_USE bool client_confirm(struct key_file *file, struct error *err);
+MUST_USE bool client_confirm(const struct cluster *cluster, struct key_file *file,
+                             struct error *err);

@@ -25,7 +25,7 @@ static bool commit(struct cluster *cluster, const struct arguments *arguments,
         return propose_entry(cluster, arguments, client, err);
     const struct target target = {file->key.id, file->credentials.identity.pin, file->key.owner};
     if (change_store(cluster, client, change_majority(cluster, arguments), err) &&
-        client_confirm(file, err) && output_publish(err))
+        client_confirm(cluster, file, err) && output_publish(err))
         return true;
     struct error withdrawal;
     if (!store_tombstone(cluster, &target, 1, &withdrawal))

@@ -87,7 +87,7 @@ static bool check_adopted(const struct redeal *redeal, struct error *err)
 static bool commit(struct redeal *redeal, struct error *err)
 {
     if (deal_deliver(&redeal->deal, &redeal->cluster, err))
-        return client_confirm(&redeal->trial, err) && check_adopted(redeal, err);
+        return client_confirm(&redeal->cluster, &redeal->trial, err) && check_adopted(redeal, err);
     error_append(err, "; until this command succeeds, the key may not be able to reshare");
     return false;
 }

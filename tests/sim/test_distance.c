@@ -12,7 +12,7 @@ static const struct setting {
 } settings[] = {{40, false}, {150, true}, {300, false}, {300, true}, {600, false}, {600, true}};
 
 #define FOR_EACH_SETTING(each)                                                                     \
-    for (const struct setting *each = settings; (each) < settings + COUNT_OF(settings); (each)++)
+    for (const struct setting *(each) = settings; (each) < settings + COUNT_OF(settings); (each)++)
 
 /* The nodes start at that distance, so they have to find it out. */
 static struct sim *open_distant(enum key_family family, unsigned nodes, const struct setting *at)
@@ -88,10 +88,8 @@ TEST(passes_need_no_second_attempt)
         while (sim->key_count < SIM_KEYS_MAX)
             (void)sim_split(sim, FAMILY_RSA, 2);
         for (unsigned pass = 0; pass < 4; pass++) {
-            millis before = sim->now;
             const struct sim_call *call = sim_call_reshare(sim, NULL, 1 + pass % 2);
             SIM_RUN_UNTIL(sim, call->reply_count == sim->key_count, 2 * (millis)SIM_PATIENCE);
-            print_message("%d ms\n", (int)(sim->now - before));
             for (unsigned i = 0; i < sim->key_count; i++) {
                 const struct record *record = ledger_adopted(sim, &sim->keys[i]->id)->record;
                 assert_int_equal(record->epoch.number, 2 + pass);

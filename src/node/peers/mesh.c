@@ -442,8 +442,9 @@ static void replace_spent_link(struct node *node, unsigned index)
  */
 static bool is_spent(struct node *node, const struct peer *peer)
 {
-    return peer->carried_secrets && !is_being_renewed(node, peer) &&
-           node_is_due(node, sharing_ends_at(peer));
+    return peer->carried_secrets &&
+           node_is_due(node, is_being_renewed(node, peer) ? peer->secret_sent_at + PROOF_LIFE
+                                                          : sharing_ends_at(peer));
 }
 
 /* The receiver closes a spent link too, even during a renewal, and that is no outage. */

@@ -265,6 +265,8 @@ void events_choose(struct storm *storm)
     for (size_t i = 0; i < COUNT_OF(events); i++)
         storm->events |= events[i].always || rng_one_in(2) ? 1U << i : 0;
     storm->sim->network.jitter = rng_below(rng_one_in(4) ? 200 : 20);
+    if (storm->sim->options.seed % 5 == 4)
+        storm->sim->network.latency = rng_between(25, 300);
 }
 
 static unsigned weight_of(const struct storm *storm, size_t event)
