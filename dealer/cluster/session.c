@@ -10,6 +10,8 @@
 
 /* A node that sends page after page for longer than this is taken to be lying. */
 #define POLL_TIME_MAX 20000
+/* A full config has over 100 pages, each a round trip. A liar cannot add verified entries. */
+#define POLL_TIME_PER_ENTRY 10
 #define ADOPTION_PATIENCE 15000
 #define STRAGGLER_PATIENCE 2000
 
@@ -281,8 +283,14 @@ bool cluster_connect(struct cluster *cluster, const char *extra_address, struct 
 
 struct polling_state {
     struct cluster *cluster;
-    millis deadline;
+    millis started;
 };
+
+static bool is_overdue(const struct cluster *cluster, millis started)
+{
+    return clock_monotonic() - started >=
+           POLL_TIME_MAX + POLL_TIME_PER_ENTRY * (millis)cluster->survey.items.count;
+}
 
 static void ask_for_page(struct cluster *cluster, unsigned node)
 {
@@ -298,7 +306,7 @@ static bool take_page(void *context, unsigned node, struct message *reply, struc
         return false;
     if (!state->cluster->survey.node[node].more)
         return true;
-    if (clock_monotonic() >= state->deadline)
+    if (is_overdue(state->cluster, state->started))
         return FAIL(err, ERROR_TIMEOUT, "its report does not end");
     ask_for_page(state->cluster, node);
     return true;
@@ -326,12 +334,12 @@ static void prepare_survey(struct cluster *cluster)
 }
 
 /* Returns the nodes whose reports were of another policy, and must be read again. */
-static node_set follow_notices(struct cluster *cluster, millis deadline)
+static node_set follow_notices(struct cluster *cluster, millis started)
 {
     node_set elsewhere = cluster->survey.elsewhere & cluster_up(cluster);
     FOR_EACH_NODE (i, elsewhere) {
         survey_forget(&cluster->survey, i);
-        if (clock_monotonic() < deadline)
+        if (!is_overdue(cluster, started))
             continue;
         error_set(&cluster->calls.node[i].why, ERROR_CONFLICT, "it keeps reporting another policy");
         calls_hang_up(&cluster->calls, i);
@@ -344,7 +352,7 @@ static node_set follow_notices(struct cluster *cluster, millis deadline)
 static void poll_nodes(struct cluster *cluster)
 {
     static const struct id roster_subject;
-    struct polling_state state = {cluster, clock_monotonic() + POLL_TIME_MAX};
+    struct polling_state state = {cluster, clock_monotonic()};
     for (node_set changed = ALL_NODES; changed != 0;) {
         prepare_survey(cluster);
         if (!lookup_focus(cluster))
@@ -355,7 +363,7 @@ static void poll_nodes(struct cluster *cluster)
         const struct survey_item *roster = table_find(&cluster->survey.items, &roster_subject);
         if (roster != NULL)
             (void)upgrade_roster(cluster, roster->entry->encoded, &ignored);
-        node_set elsewhere = follow_notices(cluster, state.deadline);
+        node_set elsewhere = follow_notices(cluster, state.started);
         changed = drop_changed_nodes(cluster, &before);
         connect_nodes(cluster, changed);
         changed |= elsewhere;
