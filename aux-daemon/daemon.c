@@ -128,9 +128,11 @@ static void load_node(void *context)
                                        heap_is_half_full};
     daemon->node = node_new(&daemon->credentials, &network, &storage, &limits, clock_monotonic(),
                             clock_date(), loading->err);
+    sandbox_obey_permissions(true);
     loading->ok = daemon->node != NULL &&
                   store_load(&daemon->store, &daemon->credentials, daemon->node, loading->err) &&
                   node_start(daemon->node, clock_monotonic(), loading->err);
+    sandbox_obey_permissions(false);
     heap_release(daemon->store.keys.old);
     daemon->store.keys.old = NULL;
 }
@@ -140,6 +142,7 @@ static void free_state(void *context)
     struct daemon *daemon = context;
     if (daemon->node != NULL)
         node_free(daemon->node);
+    store_free(&daemon->store);
     heap_release(daemon->store.keys.current);
     heap_release(daemon->store.keys.old);
 }

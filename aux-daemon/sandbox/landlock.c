@@ -26,6 +26,10 @@
 #define KEEP_FILES                                                                                 \
     (BROWSE | APPEND | ACCESS_TRUNCATE | LANDLOCK_ACCESS_FS_MAKE_REG |                             \
      LANDLOCK_ACCESS_FS_REMOVE_FILE)
+/* To rename or remove what lies in a file's place. The seccomp filter still refuses to make any. */
+#define MOVE_OTHERS                                                                                \
+    (LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_REMOVE_DIR | LANDLOCK_ACCESS_FS_MAKE_FIFO |  \
+     LANDLOCK_ACCESS_FS_MAKE_SYM)
 
 struct restrictions {
     uint64_t files;
@@ -111,7 +115,7 @@ int sandbox_confine_files(const char *state_directory, const char *audit_log)
         (void)allow(&rules, "/proc", BROWSE);
         (void)allow(&rules, "/proc/self/exe", READ);
     }
-    int status = allow(&rules, state_directory, KEEP_FILES);
+    int status = allow(&rules, state_directory, KEEP_FILES | MOVE_OTHERS);
     if (status == 0 && syscall(SYS_landlock_restrict_self, rules.fd, 0) != 0)
         status = errno;
     (void)close(rules.fd);

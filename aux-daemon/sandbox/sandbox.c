@@ -9,6 +9,7 @@
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,8 +24,13 @@ static bool exchange_capabilities(long call, struct capabilities *sets)
     return syscall(call, &header, sets->word) == 0;
 }
 
+/* What is closed to its own user is read-only or damaged, and the store deals with that. */
 static bool is_denied(DIR *directory, const char *name, int flags)
 {
+    struct stat file;
+    if (fstatat(dirfd(directory), name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+        file.st_uid == geteuid())
+        return false;
     int fd = openat(dirfd(directory), name, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     if (fd >= 0)
         (void)close(fd);
@@ -63,6 +69,17 @@ bool sandbox_check_state(const char *state_directory, struct error *err)
                 "capabilities that a node gives up; run the node as the directory's owner, or "
                 "correct it with chown -R and chmod -R u+rw",
                 state_directory, (unsigned)geteuid());
+}
+
+void sandbox_obey_permissions(bool obeys)
+{
+    const uint32_t overrides = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    struct capabilities held = {0};
+    if (!exchange_capabilities(SYS_capget, &held) || (held.word[0].permitted & overrides) == 0)
+        return;
+    held.word[0].effective &= ~overrides;
+    held.word[0].effective |= obeys ? 0 : held.word[0].permitted & overrides;
+    (void)exchange_capabilities(SYS_capset, &held);
 }
 
 static bool drop_capabilities(void)

@@ -15,6 +15,8 @@
  * so that root leaves no file of its own in another user's directory.
  */
 MUST_USE bool sandbox_check_state(const char *state_directory, struct error *err);
+/* Makes this thread see files as it will inside the sandbox, even as root, or undoes that. */
+void sandbox_obey_permissions(bool obeys);
 
 /*
  * Call it once every listener is open, and before any thread starts: capabilities and Landlock

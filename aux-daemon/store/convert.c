@@ -1,11 +1,7 @@
 /* Sealing a directory, changing its key and unsealing it. A start resumes what the last began. */
 #include "aux-daemon/store/store.h"
 
-#include "config/file.h"
-
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
 /*
  * The old file gets a second name, under which it is overwritten once the new one has taken its
@@ -26,12 +22,8 @@ static bool read_whole(const struct store *store, const char *name, struct buffe
                        struct error *err)
 {
     const struct disk *disk = store->disk;
-    int status = disk->read(disk->context, name, file);
-    if (status == 0 && file->len > FILE_MAX / 2)
-        status = EFBIG;
-    return status == 0 ||
-           FAIL(err, ERROR_STORAGE, "cannot rewrite %s/%s: %s; mend it, or move it elsewhere",
-                disk->path, name, strerror(status));
+    return store_check_read(store, disk->read(disk->context, name, STORE_SECRET_MAX, file), err) ||
+           FAIL_IN(err, "%s/%s", disk->path, name);
 }
 
 static bool convert_file(struct store *store, const char *name, struct error *err)
@@ -82,9 +74,13 @@ static bool convert_all_damaged(struct store *store, struct error *err)
     const char *name = NULL;
     while (ok && (name = store_next_name(&names, name, STORE_DAMAGED)) != NULL) {
         struct buffer file = {0};
-        ok = read_whole(store, name, &file, err) &&
-             (state_file_has_key(buffer_span(&file), store->keys.current) ||
-              convert_damaged(store, name, buffer_span(&file), err));
+        if (read_whole(store, name, &file, err))
+            ok = state_file_has_key(buffer_span(&file), store->keys.current) ||
+                 convert_damaged(store, name, buffer_span(&file), err);
+        else if (err->code == ERROR_MALFORMED)
+            store_warn(store, "%s, so it is neither sealed nor unsealed", err->text);
+        else
+            ok = false;
         buffer_free(&file);
     }
     buffer_free(&names);

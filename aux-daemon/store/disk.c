@@ -1,5 +1,6 @@
 #include "aux-daemon/store/disk.h"
 
+#include "aux-daemon/log.h"
 #include "base/secret/heap.h"
 #include "config/file.h"
 
@@ -18,6 +19,7 @@
 struct directory {
     int fd;
     int lock_fd;
+    const char *path;
 };
 
 static int fd_of(void *context)
@@ -52,15 +54,35 @@ static int list_names(void *context, struct buffer *names)
     return status;
 }
 
-static int read_file(void *context, const char *name, struct buffer *contents)
+static bool read_contents(int fd, size_t size, struct buffer *contents)
 {
-    struct error err;
+    size_t start = contents->len;
+    size_t done = 0;
+    uint8_t *room = size > 0 ? buffer_extend(contents, size) : NULL;
+    ssize_t got = 1;
+    while (room != NULL && got > 0 && done < size) {
+        got = TEMP_FAILURE_RETRY(read(fd, room + done, size - done));
+        done += got > 0 ? (size_t)got : 0;
+    }
+    if (room != NULL)
+        buffer_truncate(contents, start + done);
+    return got >= 0;
+}
+
+/* It looks before it opens, since opening a FIFO or a device has effects. */
+static int read_file(void *context, const char *name, size_t limit, struct buffer *contents)
+{
+    struct stat file;
+    if (fstatat(fd_of(context), name, &file, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno;
+    if (!S_ISREG(file.st_mode))
+        return ENODEV;
+    if (file.st_size > (off_t)limit)
+        return EFBIG;
     int fd = openat(fd_of(context), name, O_RDONLY | OPEN_FLAGS);
     if (fd < 0)
         return errno;
-    /* An oversized file is read in part, and then fails its checksum like any damaged one. */
-    int status = close_with(fd, file_read_descriptor(fd, name, contents, &err) ||
-                                    err.code == ERROR_MALFORMED);
+    int status = close_with(fd, read_contents(fd, (size_t)file.st_size, contents));
     return contents->failed ? ENOMEM : status;
 }
 
@@ -68,11 +90,6 @@ static int create_file(void *context, const char *name, struct span contents)
 {
     int fd = openat(fd_of(context), name, O_WRONLY | O_CREAT | O_TRUNC | OPEN_FLAGS, 0600);
     return fd < 0 ? errno : close_with(fd, file_write_all(fd, contents) && fsync(fd) == 0);
-}
-
-static int rename_file(void *context, const char *from, const char *to)
-{
-    return renameat(fd_of(context), from, fd_of(context), to) == 0 ? 0 : errno;
 }
 
 static int link_file(void *context, const char *name, const char *second)
@@ -101,28 +118,73 @@ static bool overwrite(int fd, off_t secret_at)
     struct stat status;
     if (fstat(fd, &status) != 0)
         return false;
-    if (status.st_nlink > 1 || status.st_size <= secret_at)
+    /* The node wrote nothing beyond this, and zeroing a huge sparse file would fill the disk. */
+    off_t end = status.st_size < (off_t)FILE_MAX ? status.st_size : (off_t)FILE_MAX;
+    if (status.st_nlink > 1 || end <= secret_at)
         return true;
-    if (!write_zeros(fd, secret_at, status.st_size) || fdatasync(fd) != 0)
+    if (!write_zeros(fd, secret_at, end) || fdatasync(fd) != 0)
         return false;
     (void)write_zeros(fd, 0, secret_at);
     return true;
 }
 
+/* Under its own name it would fail every later write. */
+static int leave_to_operator(const struct directory *directory, const char *name,
+                             const struct stat *file)
+{
+    char aside[FILE_NAME_SIZE];
+    (void)snprintf(aside, sizeof(aside), DISK_FOREIGN "%ju", (uintmax_t)file->st_ino);
+    if (renameat(directory->fd, name, directory->fd, aside) != 0)
+        return errno;
+    log_line(LOG_LEVEL_WARNING, "%s/%s cannot be erased, and is kept as %s; remove it",
+             directory->path, name, aside);
+    return 0;
+}
+
+static int remove_name(void *context, const char *name)
+{
+    return unlinkat(fd_of(context), name, 0) == 0 || errno == ENOENT ? 0 : errno;
+}
+
 static int shred_file(void *context, const char *name, size_t secret_at)
 {
-    int fd = openat(fd_of(context), name, O_WRONLY | OPEN_FLAGS);
-    if (fd < 0 && errno != ELOOP) /* a symbolic link has nothing to overwrite */
+    struct stat file;
+    if (fstatat(fd_of(context), name, &file, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT ? 0 : errno;
-    int status = fd < 0 ? 0 : close_with(fd, overwrite(fd, (off_t)secret_at));
-    if (status != 0)
-        return status;
-    return unlinkat(fd_of(context), name, 0) == 0 || errno == ENOENT ? 0 : errno;
+    if (S_ISDIR(file.st_mode))
+        return unlinkat(fd_of(context), name, AT_REMOVEDIR) == 0
+                   ? 0
+                   : leave_to_operator(context, name, &file);
+    if (!S_ISREG(file.st_mode))
+        return remove_name(context, name); /* there is nothing to overwrite */
+    int fd = openat(fd_of(context), name, O_WRONLY | OPEN_FLAGS);
+    int status = fd < 0 ? errno : close_with(fd, overwrite(fd, (off_t)secret_at));
+    if (status == EACCES && faccessat(fd_of(context), name, R_OK, 0) != 0)
+        return leave_to_operator(context, name, &file);
+    return status == 0 ? remove_name(context, name) : status;
+}
+
+/* A file cannot replace a directory, nor a directory anything but an empty one. */
+static int rename_file(void *context, const char *from, const char *to)
+{
+    if (renameat(fd_of(context), from, fd_of(context), to) == 0)
+        return 0;
+    if (errno != EISDIR && errno != ENOTDIR && errno != ENOTEMPTY && errno != EEXIST)
+        return errno;
+    int status = shred_file(context, to, 0);
+    return status != 0 || renameat(fd_of(context), from, fd_of(context), to) == 0 ? status : errno;
+}
+
+static int check_writable(void *context)
+{
+    return faccessat(fd_of(context), ".", W_OK, AT_EACCESS) == 0 ? 0 : errno;
 }
 
 static int sync_names(void *context)
 {
-    return fsync(fd_of(context)) == 0 ? 0 : errno;
+    /* A filesystem that is never writable, such as squashfs, has no fsync. */
+    int status = fsync(fd_of(context)) == 0 ? 0 : errno;
+    return status == EINVAL && check_writable(context) == EROFS ? EROFS : status;
 }
 
 static bool make_directories(const char *path)
@@ -142,22 +204,46 @@ static bool make_directories(const char *path)
     return true;
 }
 
+static int lock_file(struct directory *directory)
+{
+    directory->lock_fd = openat(directory->fd, "lock", O_RDWR | O_CREAT | OPEN_FLAGS, 0600);
+    if (directory->lock_fd < 0)
+        directory->lock_fd = openat(directory->fd, "lock", O_RDONLY | OPEN_FLAGS);
+    return directory->lock_fd >= 0 && flock(directory->lock_fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+}
+
+/*
+ * Either lock will do. The directory's needs no write and no file. The file's is the one that
+ * version 0.1.0 takes, and the one that works over NFS.
+ */
+static int lock(struct directory *directory)
+{
+    int whole = flock(directory->fd, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    if (whole == EWOULDBLOCK)
+        return whole;
+    int file = lock_file(directory);
+    if (file == 0 || file == EWOULDBLOCK || (whole != 0 && check_writable(directory) == 0))
+        return file;
+    log_line(LOG_LEVEL_WARNING, "cannot lock %s/lock: %s; %s", directory->path, strerror(file),
+             whole == 0 ? "the directory itself is locked" : "start no second node there");
+    return 0;
+}
+
 static bool open_and_lock(struct directory *directory, const char *path, struct error *err)
 {
     if (make_directories(path))
         directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory->fd >= 0)
-        directory->lock_fd = openat(directory->fd, "lock", O_RDWR | O_CREAT | OPEN_FLAGS, 0600);
-    if (directory->lock_fd >= 0 && flock(directory->lock_fd, LOCK_EX | LOCK_NB) == 0)
+    int status = directory->fd >= 0 ? lock(directory) : errno;
+    if (status == 0)
         return true;
-    if (errno == EWOULDBLOCK)
+    if (status == EWOULDBLOCK)
         return FAIL(err, ERROR_BUSY,
                     "state directory %s is in use by another hermes-auxd; stop that one, or give "
                     "each node its own --state-dir",
                     path);
     return FAIL(err, ERROR_FILE,
                 "cannot use state directory %s: %s; choose a --state-dir that this user can write",
-                path, strerror(errno));
+                path, strerror(status));
 }
 
 bool disk_open(struct disk *disk, const char *path, struct error *err)
@@ -165,9 +251,9 @@ bool disk_open(struct disk *disk, const char *path, struct error *err)
     struct directory *directory = malloc(sizeof(*directory));
     if (directory == NULL)
         return FAIL_MEMORY(err);
-    *directory = (struct directory){.fd = -1, .lock_fd = -1};
+    *directory = (struct directory){.fd = -1, .lock_fd = -1, .path = path};
     *disk = (struct disk){directory,   path,       list_names, read_file, create_file,
-                          rename_file, shred_file, sync_names, link_file};
+                          rename_file, shred_file, sync_names, link_file, check_writable};
     if (open_and_lock(directory, path, err))
         return true;
     disk_close(disk);

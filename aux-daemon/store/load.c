@@ -2,8 +2,9 @@
 #include "aux-daemon/store/store.h"
 
 #include "base/secret/heap.h"
+#include "config/file.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <string.h>
 
 /* What must change on disk, kept until every file has proved to be of a known format. */
@@ -11,8 +12,6 @@ struct loading {
     struct store *store;
     struct node *node;
     struct buffer names;
-    struct buffer damaged;
-    struct buffer deleted;    /* and those that were being erased, if the node does not list them */
     struct buffer to_convert; /* not sealed as the state keys ask */
 };
 
@@ -62,16 +61,16 @@ static const struct file_type {
 
 static void add_name(struct buffer *names, const char *name)
 {
+    struct heap *own = heap_enter(ORDINARY_HEAP); /* the list may be long, and is no secret */
     put_bytes(names, name, strlen(name) + 1);
+    (void)heap_enter(own);
 }
 
 static void note_damage(struct loading *loading, const char *name, const struct error *why)
 {
-    char line[2 * ERROR_TEXT_MAX];
-    (void)snprintf(line, sizeof(line), "%s/%s: %s; setting it aside", loading->store->disk->path,
-                   name, why->text);
-    loading->store->warn(loading->store->warn_context, LOG_LEVEL_WARNING, line);
-    add_name(&loading->damaged, name);
+    store_warn(loading->store, "%s/%s: %s; setting it aside", loading->store->disk->path, name,
+               why->text);
+    add_name(&loading->store->damaged, name);
 }
 
 static bool take_file(struct loading *loading, const struct file_type *type, const char *name,
@@ -90,14 +89,14 @@ static bool take_file(struct loading *loading, const struct file_type *type, con
     return true;
 }
 
-/* The policies may be more than the secret heap has room for. */
+/* The other files may be more than the secret heap has room for. */
 static int read_file(const struct disk *disk, const struct file_type *type, const char *name,
                      struct buffer *file)
 {
-    if (type->kind != FILE_STATE_POLICIES)
-        return disk->read(disk->context, name, file);
+    if (type->is_secret)
+        return disk->read(disk->context, name, STORE_SECRET_MAX, file);
     struct heap *own = heap_enter(ORDINARY_HEAP);
-    int status = disk->read(disk->context, name, file);
+    int status = disk->read(disk->context, name, FILE_MAX, file);
     (void)heap_enter(own);
     return status;
 }
@@ -107,17 +106,20 @@ static bool load_file(struct loading *loading, const struct file_type *type, con
 {
     const struct disk *disk = loading->store->disk;
     struct buffer file = {0};
-    bool ok = store_check(loading->store, read_file(disk, type, name, &file), "read", err) &&
-              take_file(loading, type, name, &file, err);
+    int status = read_file(disk, type, name, &file);
+    bool ok =
+        store_check_read(loading->store, status, err) && take_file(loading, type, name, &file, err);
     buffer_free(&file);
     if (ok)
         return true;
     bool is_damaged = err->code == ERROR_MALFORMED || err->code == ERROR_DENIED;
-    if (is_damaged && type->is_vital)
+    if (status == EACCES && type->is_vital)
+        error_append(err, "; correct its permissions");
+    else if (is_damaged && type->is_vital)
         error_append(err, "; give the node a new identity with 'hermes-dealer node replace', and "
                           "then delete this file");
     if (err->code == ERROR_REVOKED)
-        add_name(&loading->deleted, name);
+        add_name(&loading->store->deleted, name);
     else if (is_damaged && !type->is_vital)
         note_damage(loading, name, err);
     else
@@ -127,11 +129,8 @@ static bool load_file(struct loading *loading, const struct file_type *type, con
 
 static void warn_of_copy(const struct store *store, const char *name)
 {
-    char line[2 * ERROR_TEXT_MAX];
-    (void)snprintf(line, sizeof(line),
-                   "%s/%s is not the node's, and is neither read, sealed nor erased; remove it",
-                   store->disk->path, name);
-    store->warn(store->warn_context, LOG_LEVEL_WARNING, line);
+    store_warn(store, "%s/%s is not the node's, and is neither read, sealed nor erased; remove it",
+               store->disk->path, name);
 }
 
 static bool load_files(struct loading *loading, struct error *err)
@@ -146,6 +145,9 @@ static bool load_files(struct loading *loading, struct error *err)
                 return false;
         }
     }
+    const char *name = NULL;
+    while ((name = store_next_name(&loading->names, name, DISK_FOREIGN)) != NULL)
+        warn_of_copy(loading->store, name);
     return !loading->to_convert.failed || FAIL_MEMORY(err);
 }
 
@@ -156,22 +158,13 @@ static void load_unerased_shares(struct loading *loading)
     const char *name = NULL;
     while ((name = store_next_name(&loading->names, name, STORE_ERASING)) != NULL) {
         struct buffer file = {0};
-        int status = disk->read(disk->context, name, &file);
+        int status = disk->read(disk->context, name, STORE_SECRET_MAX, &file);
         struct reader in = reader_of(buffer_span(&file));
         (void)get_span(&in, STORE_HEADER_LEN);
         if (status != 0 || !node_restore_unerased(loading->node, get_blob(&in)))
-            add_name(&loading->deleted, name);
+            add_name(&loading->store->deleted, name);
         buffer_free(&file);
     }
-}
-
-/* An earlier file of that name would otherwise be replaced without being overwritten. */
-static int set_aside_damaged(const struct store *store, const char *name)
-{
-    char aside[sizeof(STORE_DAMAGED) + FILE_NAME_SIZE];
-    (void)snprintf(aside, sizeof(aside), STORE_DAMAGED "%s", name);
-    int status = store_set_aside(store, aside, STORE_DISCARDED);
-    return status == 0 ? store_set_aside(store, name, STORE_DAMAGED) : status;
 }
 
 /* What cannot be overwritten does not stop the node. It shows in status, and is retried. */
@@ -186,24 +179,26 @@ static void shred_leftovers(struct loading *loading)
 /* The sync matters: a process that died after a rename may have left it in the cache only. */
 static bool tidy(struct loading *loading, struct error *err)
 {
+    struct error why;
     struct store *store = loading->store;
-    int status = 0;
-    const char *name = NULL;
+    const struct disk *disk = store->disk;
     load_unerased_shares(loading);
-    while (status == 0 && (name = store_next_name(&loading->deleted, name, "")) != NULL)
-        status = store_set_aside(store, name, STORE_DISCARDED);
-    while (status == 0 && (name = store_next_name(&loading->damaged, name, "")) != NULL)
-        status = set_aside_damaged(store, name);
-    if (status == 0)
-        status = store->disk->sync_names(store->disk->context);
-    if (!store_check(store, status, "write to", err))
-        return false;
-
+    if (store->damaged.failed || store->deleted.failed)
+        return FAIL_MEMORY(err);
     store->has_damaged_files =
-        loading->damaged.len > 0 || store_next_name(&loading->names, NULL, STORE_DAMAGED) != NULL;
-    store->has_discarded_files = loading->damaged.len > 0 || loading->deleted.len > 0 ||
-                                 store_next_name(&loading->names, NULL, STORE_DISCARDED) != NULL;
-    shred_leftovers(loading);
+        store->damaged.len > 0 || store_next_name(&loading->names, NULL, STORE_DAMAGED) != NULL;
+    store->has_discarded_files = store_next_name(&loading->names, NULL, STORE_DISCARDED) != NULL;
+
+    int writing = disk->check_writable != NULL ? disk->check_writable(disk->context) : 0;
+    if (writing == 0)
+        writing = store_set_aside_pending(store);
+    int syncing = disk->sync_names(disk->context);
+    if (syncing != EROFS && !store_check(store, syncing, "write to", err))
+        return false;
+    if (store_check(store, writing != 0 ? writing : syncing, "write to", &why))
+        shred_leftovers(loading);
+    else
+        node_note_write_failure(loading->node, &why);
     return true;
 }
 
@@ -225,7 +220,7 @@ static bool convert(struct loading *loading, struct error *err)
 static bool claim(struct loading *loading, struct error *err)
 {
     /* With no owner on record, files that do not verify are more likely another node's. */
-    if (loading->damaged.len > 0)
+    if (loading->store->damaged.len > 0)
         return FAIL(err, ERROR_CONFLICT,
                     "state directory %s has no owner, and files that are not this node's; use a "
                     "new --state-dir",
@@ -249,7 +244,5 @@ bool store_load(struct store *store, const struct credentials *credentials, stru
         tidy(&loading, err) && convert(&loading, err);
     buffer_free(&loading.to_convert);
     buffer_free(&loading.names);
-    buffer_free(&loading.damaged);
-    buffer_free(&loading.deleted);
     return ok;
 }

@@ -28,12 +28,8 @@ static bool compare_owner(struct store *store, struct span file, const struct ro
                           struct error *err)
 {
     struct reader in;
-    if (!envelope_open(file, FILE_STATE_OWNER, &in, err)) {
-        if (err->code == ERROR_MALFORMED)
-            error_append(err,
-                         "; if the directory is this node's, delete its file '" STORE_OWNER "'");
+    if (!envelope_open(file, FILE_STATE_OWNER, &in, err))
         return false;
-    }
     struct id cluster = get_id(&in);
     unsigned owner = get_u8(&in);
     char name[NAME_LIST_SIZE];
@@ -42,9 +38,7 @@ static bool compare_owner(struct store *store, struct span file, const struct ro
     if (is_sealed)
         store->owner_key_check = get_id(&in);
     if (!reader_done(&in) || owner < 1 || owner > MAX_NODES)
-        return FAIL(err, ERROR_MALFORMED,
-                    "its owner is malformed; if the directory is this node's, delete its file "
-                    "'" STORE_OWNER "'");
+        return FAIL(err, ERROR_MALFORMED, "its owner is malformed");
     if (!id_equal(&cluster, &store->cluster))
         return FAIL(err, ERROR_CONFLICT,
                     "it belongs to another cluster; use that cluster's identity, or a new "
@@ -60,10 +54,13 @@ static bool compare_owner(struct store *store, struct span file, const struct ro
 bool store_check_owner(struct store *store, const struct roster *roster, struct error *err)
 {
     struct buffer file = {0};
-    int status = store->disk->read(store->disk->context, STORE_OWNER, &file);
-    bool ok = status == ENOENT || (store_check(store, status, "read", err) &&
-                                   (compare_owner(store, buffer_span(&file), roster, err) ||
-                                    FAIL_IN(err, "state directory %s", store->disk->path)));
+    int status = store->disk->read(store->disk->context, STORE_OWNER, STORE_SECRET_MAX, &file);
+    bool ok =
+        status == ENOENT || ((store_check_read(store, status, err) || FAIL_IN(err, STORE_OWNER)) &&
+                             compare_owner(store, buffer_span(&file), roster, err));
     buffer_free(&file);
-    return ok;
+    if (!ok && err->code == ERROR_MALFORMED)
+        error_append(err, "; if the directory is this node's, %sdelete its file '" STORE_OWNER "'",
+                     status == EACCES ? "correct its permissions, or " : "");
+    return ok || FAIL_IN(err, "state directory %s", store->disk->path);
 }

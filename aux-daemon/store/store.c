@@ -4,6 +4,7 @@
 #include "config/file.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,6 +15,35 @@ bool store_check(const struct store *store, int status, const char *action, stru
            FAIL(err, ERROR_STORAGE, "cannot %s state directory %s: %s; %s", action,
                 store->disk->path, strerror(status),
                 full ? "free some space on that disk" : "check that disk and its permissions");
+}
+
+bool store_check_read(const struct store *store, int status, struct error *err)
+{
+    if (status == ENODEV)
+        return FAIL(err, ERROR_MALFORMED, "the file is damaged: it is not a regular file");
+    if (status == EFBIG)
+        return FAIL(err, ERROR_MALFORMED, "the file is damaged: it is too large");
+    if (status == EACCES || status == EPERM || status == EIO || status == EBADMSG ||
+        status == EUCLEAN)
+        return FAIL(err, ERROR_MALFORMED, "the file is damaged or closed to this user: %s",
+                    strerror(status));
+    return store_check(store, status, "read", err);
+}
+
+void store_warn(const struct store *store, const char *format, ...)
+{
+    char line[2 * ERROR_TEXT_MAX];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    store->warn(store->warn_context, LOG_LEVEL_WARNING, line);
+}
+
+void store_free(struct store *store)
+{
+    buffer_free(&store->damaged);
+    buffer_free(&store->deleted);
 }
 
 const char *store_next_name(const struct buffer *names, const char *previous, const char *prefix)
@@ -52,6 +82,44 @@ int store_set_aside(const struct store *store, const char *name, const char *pre
     return status == ENOENT ? 0 : status;
 }
 
+/* An earlier file of that name would otherwise be replaced without being overwritten. */
+static int set_aside_damaged(const struct store *store, const char *name)
+{
+    char aside[sizeof(STORE_DAMAGED) + FILE_NAME_SIZE];
+    (void)snprintf(aside, sizeof(aside), STORE_DAMAGED "%s", name);
+    int status = store_set_aside(store, aside, STORE_DISCARDED);
+    return status == 0 ? store_set_aside(store, name, STORE_DAMAGED) : status;
+}
+
+static int set_aside_deleted(const struct store *store, const char *name)
+{
+    return store_set_aside(store, name, STORE_DISCARDED);
+}
+
+/* Each name leaves the list once it is done, so that a retry does not do it twice. */
+static int set_aside_each(struct store *store, struct buffer *names,
+                          int (*set_aside)(const struct store *store, const char *name))
+{
+    while (names->len > 0) {
+        size_t last = names->len - 1;
+        while (last > 0 && names->data[last - 1] != '\0')
+            last--;
+        store->has_discarded_files = true;
+        int status = set_aside(store, (const char *)names->data + last);
+        if (status != 0)
+            return status;
+        buffer_truncate(names, last);
+    }
+    buffer_free(names);
+    return 0;
+}
+
+int store_set_aside_pending(struct store *store)
+{
+    int status = set_aside_each(store, &store->deleted, set_aside_deleted);
+    return status == 0 ? set_aside_each(store, &store->damaged, set_aside_damaged) : status;
+}
+
 /* The new names are synced first, or a power cut could leave zeros under a share's own name. */
 static int shred_discarded(const struct disk *disk)
 {
@@ -77,7 +145,9 @@ static int discard(struct store *store, const char *name)
 
 int store_shred_leftovers(struct store *store)
 {
-    int status = store->stray_share[0] != '\0' ? discard(store, store->stray_share) : 0;
+    int status = store_set_aside_pending(store);
+    if (status == 0 && store->stray_share[0] != '\0')
+        status = discard(store, store->stray_share);
     if (status != 0)
         return status;
     store->stray_share[0] = '\0';
@@ -95,8 +165,11 @@ static bool shred_leftovers(struct store *store, struct error *err)
 bool store_write_bytes(struct store *store, const char *name, struct span bytes, struct error *err)
 {
     const struct disk *disk = store->disk;
+    /* First, or the new file could be set aside in the place of a damaged one. */
+    int status = store_set_aside_pending(store);
     /* Creating the file anew would free the blocks of the last one as they are. */
-    int status = store->has_unfinished_file ? shred_unfinished(store) : 0;
+    if (status == 0 && store->has_unfinished_file)
+        status = shred_unfinished(store);
     if (status == 0)
         status = disk->create(disk->context, STORE_UNFINISHED, bytes);
     if (status == 0)
@@ -160,7 +233,9 @@ static int shred_matching(struct store *store, const char *const *prefixes, size
 {
     const struct disk *disk = store->disk;
     struct buffer names = {0};
-    int status = disk->list(disk->context, &names);
+    int status = store_set_aside_pending(store);
+    if (status == 0)
+        status = disk->list(disk->context, &names);
     for (size_t i = 0; i < count; i++) {
         char prefix[FILE_NAME_SIZE];
         name_file(prefix, prefixes[i], key_id, NULL);

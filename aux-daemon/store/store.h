@@ -24,6 +24,8 @@
 #define STORE_DISCARDED "discarded-"
 /* What envelope_begin writes. */
 #define STORE_HEADER_LEN 8
+/* Well above any share or link keys, and little enough for the secret heap. */
+#define STORE_SECRET_MAX 65536
 
 struct store {
     struct disk *disk;
@@ -34,6 +36,8 @@ struct store {
     unsigned index;
     unsigned owner_format;     /* on disk; 0 if the directory has no owner */
     struct id owner_key_check; /* on disk; zero if it is not sealed */
+    struct buffer damaged;     /* names that are still to be set aside */
+    struct buffer deleted;     /* names that are still to be discarded */
     bool has_policies;
     bool has_damaged_files;
     bool has_unfinished_file;         /* that could not be shredded */
@@ -46,11 +50,18 @@ struct node_storage store_as_storage(struct store *store);
  * Claims the directory for this node and hands it everything stored. Damaged files are set aside.
  * A newer format, another node's directory, a missing or wrong state key, and damaged policies or
  * link keys are refused with nothing changed. Then it seals or unseals the files, as `keys` asks.
+ * In a read-only directory, what is to be set aside or erased waits for the first write.
  */
 MUST_USE bool store_load(struct store *store, const struct credentials *credentials,
                          struct node *node, struct error *err);
+void store_free(struct store *store);
 
 /* The rest is for the files of this folder only. */
+/* Fails with ERROR_MALFORMED if the fault is that file's alone. */
+MUST_USE bool store_check_read(const struct store *store, int status, struct error *err);
+void store_warn(const struct store *store, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Renames the files in `damaged` and `deleted`. It returns 0 or an errno value. */
+int store_set_aside_pending(struct store *store);
 MUST_USE bool store_write_bytes(struct store *store, const char *name, struct span bytes,
                                 struct error *err);
 /* Ends the envelope, writes it and frees it. */

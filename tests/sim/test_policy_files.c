@@ -7,7 +7,7 @@ static const struct sim_policy two_admins = {.admins = 3, .quorum = 2};
 static unsigned owner_format(struct sim_host *host)
 {
     struct buffer file = {0};
-    assert_int_equal(host->disk_calls.read(&host->disk, STORE_OWNER, &file), 0);
+    assert_int_equal(host->disk_calls.read(&host->disk, STORE_OWNER, SIZE_MAX, &file), 0);
     unsigned format = envelope_format(buffer_span(&file));
     buffer_free(&file);
     return format;

@@ -80,7 +80,7 @@ static unsigned count_under(const struct sim_disk *disk, const struct state_key 
 static unsigned owner_format(struct sim_host *host)
 {
     struct buffer file = {0};
-    assert_int_equal(host->disk_calls.read(&host->disk, STORE_OWNER, &file), 0);
+    assert_int_equal(host->disk_calls.read(&host->disk, STORE_OWNER, SIZE_MAX, &file), 0);
     unsigned format = envelope_format(buffer_span(&file));
     buffer_free(&file);
     return format;
@@ -89,7 +89,7 @@ static unsigned owner_format(struct sim_host *host)
 static bool shows_damaged_text(struct sim_host *host)
 {
     struct buffer file = {0};
-    assert_int_equal(host->disk_calls.read(&host->disk, DAMAGED_NAME, &file), 0);
+    assert_int_equal(host->disk_calls.read(&host->disk, DAMAGED_NAME, SIZE_MAX, &file), 0);
     bool shows = memmem(file.data, file.len, DAMAGED_TEXT, strlen(DAMAGED_TEXT)) != NULL;
     buffer_free(&file);
     return shows;

@@ -85,11 +85,13 @@ static int list_names(void *context, struct buffer *names)
     return 0;
 }
 
-static int read_file(void *disk, const char *text, struct buffer *contents)
+static int read_file(void *disk, const char *text, size_t limit, struct buffer *contents)
 {
     const struct sim_name *name = find(disk, text);
     if (name == NULL || name->live == NULL)
         return ENOENT;
+    if (name->live->contents.len > limit)
+        return EFBIG;
     put_span(contents, buffer_span(&name->live->contents));
     return 0;
 }
@@ -193,7 +195,7 @@ static int sync_names(void *context)
 struct disk sim_disk_as_disk(struct sim_disk *disk)
 {
     return (struct disk){disk,        "state",    list_names, read_file, create_file,
-                         rename_file, shred_file, sync_names, link_file};
+                         rename_file, shred_file, sync_names, link_file, NULL};
 }
 
 void sim_disk_cut_power(struct sim_disk *disk)

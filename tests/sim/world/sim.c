@@ -106,6 +106,7 @@ static void stop(struct sim_host *host, bool cuts_power)
         node_free(host->node);
     }
     host->node = NULL;
+    store_free(&host->store);
     host->crashes += host->disk.crashed;
     host->disk.crashed = false;
     host->disk.crash_in = 0;

@@ -70,7 +70,7 @@ class Namespace:
 
 
 @contextmanager
-def _private_mounts(lab: Lab) -> Iterator[None]:
+def private_mounts(lab: Lab) -> Iterator[None]:
     home, root, directory = _open_current("mnt"), os.open("/", os.O_RDONLY), os.getcwd()
     lab.callback(os.close, home)
     lab.callback(os.close, root)
@@ -89,7 +89,7 @@ def _private_mounts(lab: Lab) -> Iterator[None]:
 @contextmanager
 def private_files(lab: Lab, texts: Mapping[str, str]) -> Iterator[None]:
     """Covers each path in a mount namespace. The machine's own files stay as they are."""
-    with _private_mounts(lab):
+    with private_mounts(lab):
         for path, text in texts.items():
             cover = lab.file(Path(path).name, text.encode())
             cover.chmod(0o644)
@@ -105,6 +105,6 @@ def private_hosts_file(lab: Lab, text: str) -> AbstractContextManager[None]:
 def small_disk(lab: Lab, kilobytes: int) -> Iterator[Path]:
     """A filesystem that only this thread and the processes that it starts can see."""
     directory = lab.folder("small-disk")
-    with _private_mounts(lab):
+    with private_mounts(lab):
         run("mount", "-t", "tmpfs", "-o", f"size={kilobytes}k", "small", directory)
         yield directory
