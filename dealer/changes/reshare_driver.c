@@ -143,7 +143,7 @@ static bool ask_batch(struct cluster *cluster, const struct table *jobs, unsigne
         struct reshare_job *job = jobs->rows[*at];
         if (job->state == JOB_OPEN)
             check_feasible(cluster, job);
-        if (job->state != JOB_OPEN)
+        if (job->state != JOB_OPEN || set_has(job->stranded, leader))
             continue;
         job->state = JOB_ASKED;
         put_id(&body, &job->key_id);
@@ -168,7 +168,8 @@ static void ask_leader(struct cluster *cluster, const struct table *jobs, unsign
         struct reshare_job *job = jobs->rows[i];
         if (job->state == JOB_ASKED)
             job->state = JOB_OPEN;
-        if (job->state != JOB_OPEN || (job->failures > 0 && job->why.code != ERROR_NONE))
+        if (job->state != JOB_OPEN || set_has(job->stranded, leader) ||
+            (job->failures > 0 && job->why.code != ERROR_NONE))
             continue;
         error_set(&job->why, ERROR_UNREACHABLE, "no node would lead");
         cluster_explain(cluster, node_bit(leader), &job->why);
@@ -240,9 +241,12 @@ void reshare_drive(struct cluster *cluster, const struct table *jobs, bool quiet
     for (size_t i = 0; i < jobs->count; i++) {
         struct reshare_job *job = jobs->rows[i];
         const struct survey_item *key = key_of(cluster, job);
-        const struct epoch *current = key != NULL ? cluster_key_health(cluster, key).current : NULL;
-        if (current != NULL)
-            job->before = *current;
+        if (key == NULL)
+            continue;
+        struct key_health health = cluster_key_health(cluster, key);
+        if (health.current != NULL)
+            job->before = *health.current;
+        job->stranded = health.stranded;
     }
     FOR_EACH_NODE (leader, cluster_up(cluster)) {
         if (count_in(jobs, JOB_OPEN) == 0)

@@ -22,6 +22,7 @@ struct reshare_job {
     unsigned failures;
     struct epoch before; /* zero ranks below every epoch */
     struct epoch epoch;
+    node_set stranded; /* they cannot lead, since they use no epoch below their own */
     node_set adopters;
     struct error why;
 };

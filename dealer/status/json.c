@@ -1,5 +1,7 @@
 #include "dealer/status/json.h"
 
+#include "protocol/epoch_rules.h"
+
 #include "base/secret/pages.h"
 
 #include <inttypes.h>
@@ -168,6 +170,43 @@ static bool is_beyond_healing(const struct cluster *cluster, const struct key_he
     return set_size(possible) < health->current->threshold;
 }
 
+static const char *cure_for_stranded(const struct report *report, const struct key_health *health)
+{
+    node_set refused = 0;
+    FOR_EACH_NODE (i, health->stranded)
+        refused |= histories_alarms(report->histories, i, NOTE_LINK_ALARM);
+    if (health->deal_unfinished)
+        return "they predate its last deal, so use 'hermes-dealer reshare --from-key' or 'restore'";
+    if (refused != 0)
+        return "their link keys are old, so run 'hermes-dealer node replace --unsafe' for each, "
+               "and keep its disk";
+    if (health->stranded_may_heal)
+        return "start the nodes that are down or, if they are lost, run 'hermes-dealer reshare "
+               "--unsafe'";
+    if (set_size(health->holders) < rule_overtaking_members(health->current, false))
+        return "they are too few to check each other; if you trust them, run 'hermes-dealer "
+               "reshare --unsafe'";
+    return "they reshare past it by themselves, once all can write and none runs version 0.1.0";
+}
+
+static void note_restored_nodes(struct report *report, const char *name,
+                                const struct key_health *health)
+{
+    const struct roster *roster = cluster_roster(report->cluster);
+    if (health->stranded != 0)
+        note_problem(report, CONDITION_DEGRADED,
+                     "key %s: too few nodes hold the later epoch of %s, as if %s were restored "
+                     "from snapshots; %s",
+                     name, NAMES_IN(roster, health->stranded), NAMES_IN(roster, health->holders),
+                     cure_for_stranded(report, health));
+    else if (health->stale != 0 && is_beyond_healing(report->cluster, health))
+        note_problem(report, CONDITION_DEGRADED,
+                     "key %s: no epoch is on %u nodes, as if %s went back to an older snapshot; "
+                     "restore that many from snapshots of one epoch, or use 'hermes-dealer reshare "
+                     "--from-key' or 'restore'",
+                     name, health->current->threshold, NAMES_IN(roster, health->stale));
+}
+
 static void note_key_problems(struct report *report, const char *name,
                               const struct key_health *health)
 {
@@ -198,6 +237,7 @@ static void note_key_problems(struct report *report, const char *name,
                          ? "; too few shares are left to heal it, so restore the state or use "
                            "'hermes-dealer reshare --from-key'"
                          : "");
+    note_restored_nodes(report, name, health);
     if (health->stale != 0)
         note_problem(report, CONDITION_DEGRADED, "key %s: an older epoch is not yet erased on %s",
                      name, NAMES_IN(roster, health->stale));

@@ -278,6 +278,11 @@ void node_receive(struct node *node, link_id link, const struct link_peer *peer,
 void node_link_opened(struct node *node, link_id link, const struct link_peer *peer, millis now)
 {
     node->now = now;
+    unsigned dialled = mesh_dialled_node(node, link);
+    if (dialled != 0 && peer->speaks_v2)
+        node->speakers_of_v2 |= node_bit(dialled);
+    else if (dialled != 0)
+        node->speakers_of_v2 &= ~node_bit(dialled);
     mesh_link_opened(node, link, peer);
     drain_signals(node);
 }

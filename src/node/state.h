@@ -224,6 +224,8 @@ struct passes {
     struct pass next;
     struct job *running[PASS_WINDOW];
     millis next_own_pass_at;
+    millis next_stranded_pass_at;
+    uint64_t stranded_round; /* the last poll after which it looked for stranded nodes */
 };
 
 /* A request for a ticket that found the stock empty. */
@@ -285,7 +287,8 @@ struct node {
     bool started;
     millis started_at;
 
-    bool write_failed; /* it stages nothing new until a trial write succeeds */
+    node_set speakers_of_v2; /* by the last link that this node dialled to each */
+    bool write_failed;       /* it stages nothing new until a trial write succeeds */
     millis retry_writes_at;
 
     struct mesh mesh;

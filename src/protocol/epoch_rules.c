@@ -28,3 +28,15 @@ bool rule_heals(const struct epoch *epoch, struct support support, bool waived)
     return !epoch->scheme->heal_can_leak || waived || holders >= 2 * epoch->threshold - 2 ||
            set_size(support.holders & support.adopters) >= epoch->threshold;
 }
+
+bool rule_may_overtake(const struct epoch *parent, const struct epoch *adopted)
+{
+    return adopted->key_generation == parent->key_generation &&
+           epoch_compare(adopted, parent) > 0 &&
+           adopted->number < parent->number + EPOCHS_SKIPPED_MAX;
+}
+
+unsigned rule_overtaking_members(const struct epoch *parent, bool waived)
+{
+    return parent->scheme->heal_can_leak && !waived ? 2 * parent->threshold - 2 : parent->threshold;
+}

@@ -29,3 +29,11 @@ bool rule_erases(const struct epoch *held, const struct epoch *adopted);
  * the reshare to bound the missing share. The admin can waive that, but never the k donors.
  */
 bool rule_heals(const struct epoch *epoch, struct support support, bool waived);
+
+/* Over two years of reshares at 5 s. It keeps a liar from using up the numbers. */
+#define EPOCHS_SKIPPED_MAX (UINT64_C(1) << 24)
+
+/* Whether a reshare of `parent` may take a number that outranks `adopted`. */
+bool rule_may_overtake(const struct epoch *parent, const struct epoch *adopted);
+/* The fewest members of a reshare past stranded nodes whose epoch those nodes may then heal. */
+unsigned rule_overtaking_members(const struct epoch *parent, bool waived);

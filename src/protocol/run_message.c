@@ -17,6 +17,8 @@ void put_descriptor(struct buffer *out, const struct descriptor *descriptor)
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
         put_id(out, &descriptor->boots[i]);
     put_id(out, &descriptor->nonce);
+    if (descriptor->kind == RUN_RESHARE && descriptor->number != 0)
+        put_u64(out, descriptor->number);
     if (descriptor->kind != RUN_PRESIGN)
         return;
     put_u16(out, descriptor->signers);
@@ -37,6 +39,10 @@ bool descriptor_decode(struct descriptor *descriptor, struct span encoded, struc
     FOR_EACH_NODE (i, descriptor_parties(descriptor))
         descriptor->boots[i] = get_id(&in);
     descriptor->nonce = get_id(&in);
+    if (descriptor->kind == RUN_RESHARE && reader_has_more(&in)) {
+        descriptor->number = get_u64(&in);
+        reader_require(&in, descriptor->number != 0);
+    }
     if (descriptor->kind == RUN_PRESIGN) {
         descriptor->signers = get_u16(&in);
         descriptor->batch_size = get_u16(&in);

@@ -24,6 +24,9 @@ struct descriptor {
     struct id boots[NODE_SLOTS]; /* so that a node which has restarted stays out */
     struct id nonce;
 
+    /* A reshare past stranded nodes only: the new epoch's number. Otherwise 0. */
+    uint64_t number;
+
     /* Presigning only. */
     node_set signers;
     unsigned batch_size;

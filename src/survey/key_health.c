@@ -83,6 +83,19 @@ static void describe_current(struct key_health *health, const struct survey *sur
     }
 }
 
+static void find_stranded(struct key_health *health, const struct claims *claims)
+{
+    FOR_EACH_NODE (i, claims->up) {
+        const struct epoch *adopted = claim_adopted_by(claims, i);
+        if (adopted == NULL || epoch_compare(adopted, health->current) <= 0)
+            continue;
+        node_set absent = claims->roster->nodes & ~claims->up;
+        health->stranded |= node_bit(i);
+        health->stranded_may_heal |=
+            set_size(claim_holders(claims, adopted) | absent) >= adopted->threshold;
+    }
+}
+
 struct key_health key_health_of(const struct survey *survey, const struct survey_item *key,
                                 const struct roster *roster, node_set up,
                                 const struct table *records)
@@ -98,8 +111,10 @@ struct key_health key_health_of(const struct survey *survey, const struct survey
         .signing_spare = spares.signing,
         .resharing_spare = spares.resharing,
     };
-    if (health.current != NULL)
+    if (health.current != NULL) {
         describe_current(&health, survey, &claims);
+        find_stranded(&health, &claims);
+    }
     health.expected = roster->nodes & health.eligible;
     FOR_EACH_NODE (i, up) {
         for (unsigned n = 0; key->reports[i] != NULL && n < key->reports[i]->count; n++)
@@ -108,6 +123,20 @@ struct key_health key_health_of(const struct survey *survey, const struct survey
     health.deal_unfinished =
         health.current == NULL || health.current->key_generation != key->key.generation;
     return health;
+}
+
+/* A stranded node has adopted a higher epoch than the goal, but its share is of no use. */
+static node_set holding_adopters(const struct survey_item *key, node_set up,
+                                 const struct epoch *goal)
+{
+    node_set adopters = 0;
+    FOR_EACH_NODE (i, key_adopters(key, up, goal)) {
+        const struct epoch *adopted = &key->reports[i]->adopted;
+        node_set holders = key_holders(key, up, adopted);
+        if (epoch_compare(adopted, goal) == 0 || set_size(holders) >= key->key.threshold)
+            adopters |= holders & node_bit(i);
+    }
+    return adopters;
 }
 
 struct reshare_progress reshare_progress_of(const struct survey *survey,
@@ -120,9 +149,9 @@ struct reshare_progress reshare_progress_of(const struct survey *survey,
     struct reshare_progress progress = {
         .quorum = rule_quorum(set_size(eligible), key->key.threshold),
         .eligible = eligible,
-        .adopters = key_adopters(key, up & eligible, goal),
+        .adopters = holding_adopters(key, up & eligible, goal),
     };
-    progress.possible = (progress.adopters | key_holders(key, up, goal) | ~up) & eligible;
+    progress.possible = (key_adopters(key, up, goal) | key_holders(key, up, goal) | ~up) & eligible;
     FOR_EACH_NODE (i, up & eligible)
         progress.able |= survey->node[i].can_write ? node_bit(i) : 0;
     return progress;

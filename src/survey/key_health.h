@@ -14,6 +14,8 @@ struct key_health {
     node_set holders;           /* of that epoch */
     node_set stale;             /* they still hold a lower one */
     node_set staged;            /* they hold a higher one that is not adopted */
+    node_set stranded;          /* they have adopted a higher one, which too few nodes hold */
+    bool stranded_may_heal;     /* enough nodes would hold that one if all that are down did */
     node_set expected;          /* the nodes of the roster that may hold it */
     uint64_t highest_number;    /* of a confirmed epoch, or of any if the current one is not */
     /* How many more nodes may fail. Negative if too many already have. */
@@ -35,7 +37,7 @@ struct reshare_progress {
     node_set eligible; /* the nodes of the roster that may hold the key */
     node_set able;     /* those that are up and can write, even if they must heal first */
     node_set possible; /* those that hold the goal, have passed it, or cannot be asked */
-    node_set adopters; /* those that have adopted the goal or a higher epoch */
+    node_set adopters; /* those that hold and have adopted the goal, or a usable later epoch */
 };
 
 /* The quorum is the key's, not the goal's: a leader could claim an epoch with a small one. */

@@ -66,7 +66,9 @@ def test_a_node_heals_whatever_lies_in_the_place_of_its_files(lab, cluster, key,
     for spoil, cause in FAULTS.values():
         shares.settle(cluster)
         node.stop()
-        spoilt = [path for kind in ("share", "adopted", "entry") for path in node.files(kind + "-*")]
+        spoilt = [
+            path for kind in ("share", "adopted", "entry") for path in node.files(kind + "-*")
+        ]
         for name in (*LEFTOVERS, "lock"):
             (node.state / name).write_bytes(b"left over")
             spoil(node.state / name)
@@ -224,7 +226,7 @@ def test_status_asks_for_unsafe_where_too_few_can_check_each_other(lab, key):
     age_and_go_back(cluster, "cde")
     assert "later epoch of a, b, as if c, d, e were restored" in problems(cluster)
     assert "reshare --unsafe" in problems(cluster)
-    assert "epoch 5 on nodes a, b, c, d, e." in cluster.dealer("reshare", "--unsafe").stdout
+    assert "on nodes a, b, c, d, e." in cluster.dealer("reshare", "--unsafe").stdout
     cluster["d"].kill()
     cluster["e"].kill()
     openssl.assert_signs_like(lab, key_file, key)
@@ -234,11 +236,11 @@ def test_status_asks_for_new_identities_with_link_keys(lab, cluster):
     key_file = cluster.split(keys.ec())
     turn_link_keys_on(cluster)
     age_and_go_back(cluster, "ab")
-    wait.until(lambda: "node replace' each" in problems(cluster), "the cure")
+    wait.until(lambda: "node replace --unsafe" in problems(cluster), "the cure")
     for name in "ab":
         node = cluster[name]
         node.identity = lab.path(f"node-{name}.pem")
-        cluster.dealer("node", "replace", name, "--out", node.identity)
+        cluster.dealer("node", "replace", name, "--unsafe", "--out", node.identity)
         node.restart()
     await_health(cluster)
     openssl.assert_signs_like(lab, key_file, keys.ec())

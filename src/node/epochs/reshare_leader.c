@@ -27,6 +27,7 @@ struct job {
     struct disputes hearsay;
     bool is_disputed; /* it gets one more attempt, since finding the cheat may take two */
     size_t cost;
+    bool is_for_stranded; /* nobody asked for it, so it ends if no node is stranded after all */
 };
 
 bool pass_serve(struct node *node, struct inbound_request *call, struct error *err)
@@ -222,6 +223,8 @@ static node_set members_without_cheats(struct node *node, const struct node_key 
 {
     char names[NAME_LIST_SIZE];
     unsigned quorum = reshare_quorum(&choice->parent->epoch, &node->ring.roster);
+    if (set_size(choice->members) <= quorum)
+        return choice->members;
     node_set left_out = disputes_cover(&node->passes.current.disputes, choice->members,
                                        set_size(choice->members) - quorum);
     if (left_out != 0)
@@ -238,7 +241,13 @@ static void launch(struct node *node, struct node_key *key, struct job *job,
     weigh_hearsay(&node->passes.current, job);
     struct descriptor descriptor = {.kind = RUN_RESHARE,
                                     .epoch_id = choice->parent->epoch.id,
-                                    .members = members_without_cheats(node, key, choice)};
+                                    .members = members_without_cheats(node, key, choice),
+                                    .number = choice->number};
+    char names[NAME_LIST_SIZE];
+    if (choice->stranded != 0)
+        node_log(node, LOG_LEVEL_WARNING,
+                 "key %s: too few nodes hold the later epoch of %s; resharing past it",
+                 key->entry.name, roster_names(&node->ring.roster, choice->stranded, names));
     if (job->attempts++ == 0)
         job->first_parent = choice->parent->epoch;
     job->members = descriptor.members;
@@ -264,7 +273,15 @@ static void plan(struct node *node, struct job *job, struct job **slot)
         finish(node, job, NULL);
         return;
     }
-    struct reshare_plan choice = reshare_plan_choose(node, key);
+    /* A liar that looks stranded to the leader alone must not spoil more than one attempt. */
+    struct reshare_plan choice =
+        reshare_plan_choose(node, key, job->attempts > 0 && job->callers != 0);
+    if (job->is_for_stranded && job->callers == 0 && choice.stranded == 0) {
+        table_remove(&node->passes.current.jobs, &job->key_id);
+        free(job);
+        node_wake_now(node);
+        return;
+    }
     if (choice.may_improve && !node_is_due(node, job->deadline))
         return;
     if (choice.parent != NULL) {
@@ -294,6 +311,25 @@ static void queue_keys_with_old_roster(struct node *node)
     }
 }
 
+/* It looks after each poll, so that a revived epoch is soon left behind. */
+static void queue_keys_with_stranded_nodes(struct node *node)
+{
+    struct passes *passes = &node->passes;
+    if (passes->stranded_round == node->peers.finished_round || passes->current.jobs.count > 0 ||
+        node->now < passes->next_stranded_pass_at || !node->ring.ready)
+        return;
+    passes->stranded_round = node->peers.finished_round;
+    FOR_EACH_KEY (key, &node->ring) {
+        if (!key->needs_update || !reshare_plan_is_owed(node, key) ||
+            table_find(&passes->next.jobs, &key->entry.id) != NULL)
+            continue;
+        struct job *job = table_find_or_add(&passes->next.jobs, &key->entry.id, sizeof(*job));
+        if (job != NULL)
+            job->is_for_stranded = true;
+        passes->next_stranded_pass_at = node->now + OWN_PASS_PERIOD;
+    }
+}
+
 static void start_next_pass(struct node *node)
 {
     struct passes *passes = &node->passes;
@@ -309,6 +345,7 @@ void pass_tick(struct node *node)
     struct passes *passes = &node->passes;
     const struct table *jobs = &passes->current.jobs;
     queue_keys_with_old_roster(node);
+    queue_keys_with_stranded_nodes(node);
     if (jobs->count == 0 && passes->next.jobs.count > 0)
         start_next_pass(node);
     for (size_t i = 0; i < PASS_WINDOW; i++) {

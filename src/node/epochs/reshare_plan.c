@@ -1,5 +1,6 @@
 #include "node/epochs/reshare_plan.h"
 
+#include "node/epochs/stranded.h"
 #include "node/runs/reshare.h"
 #include "node/staging.h"
 
@@ -71,15 +72,55 @@ static bool higher_is_spreading(const struct node *node, const struct node_key *
     return false;
 }
 
-struct reshare_plan reshare_plan_choose(const struct node *node, const struct node_key *key)
+static bool has_k_members(const struct node *node, const struct node_key *key,
+                          const struct record *record)
+{
+    return record->key.generation == key->entry.generation &&
+           set_size(members_for(node, key, record)) >= record->epoch.threshold;
+}
+
+/* Version 0.1.0 cannot skip numbers. With a quorum, it gets past them one reshare at a time. */
+static struct reshare_plan plan_past_stranded(const struct node *node, const struct node_key *key)
 {
     const struct record *parent = key_highest_record(node, key, can_be_parent);
+    if (parent == NULL)
+        parent = key_highest_record(node, key, has_k_members);
+    if (parent == NULL)
+        return (struct reshare_plan){0};
+    struct stranded stranded = stranded_above(node, key, parent);
+    node_set members = members_for(node, key, parent) & ~stranded.nodes;
+    bool skips = set_within(members & ~node_bit(node->self), node->speakers_of_v2);
+    unsigned needed = skips ? stranded_quorum(node, key, parent)
+                            : reshare_quorum(&parent->epoch, &node->ring.roster);
+    if (stranded.nodes == 0 || set_size(members) < needed)
+        return (struct reshare_plan){0};
+    /* It always waits, since reports from the middle of a reshare can look the same. */
+    return (struct reshare_plan){parent, members, true, stranded.nodes,
+                                 skips ? stranded.number : 0};
+}
+
+bool reshare_plan_is_owed(const struct node *node, const struct node_key *key)
+{
+    struct reshare_plan plan = plan_past_stranded(node, key);
+    return plan.parent != NULL && set_next(plan.members, 0) == node->self;
+}
+
+struct reshare_plan reshare_plan_choose(const struct node *node, const struct node_key *key,
+                                        bool prefers_ordinary)
+{
+    const struct record *parent = key_highest_record(node, key, can_be_parent);
+    struct reshare_plan past_stranded = plan_past_stranded(node, key);
+    if (past_stranded.parent != NULL && (parent == NULL || !prefers_ordinary))
+        return past_stranded;
     if (parent == NULL)
         return (struct reshare_plan){.may_improve = true};
     node_set members = members_for(node, key, parent);
     bool lacks_some = members != (willing_nodes(node, key) & parent->epoch.eligible);
-    return (struct reshare_plan){parent, members,
-                                 lacks_some || higher_is_spreading(node, key, &parent->epoch)};
+    return (struct reshare_plan){
+        .parent = parent,
+        .members = members,
+        .may_improve = lacks_some || higher_is_spreading(node, key, &parent->epoch),
+    };
 }
 
 static const char *obstacle(const struct node *node, const struct node_key *key, unsigned index)

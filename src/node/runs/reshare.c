@@ -1,6 +1,7 @@
 #include "node/runs/reshare.h"
 
 #include "crypto/random.h"
+#include "node/epochs/stranded.h"
 #include "node/peers/suspects.h"
 #include "node/staging.h"
 
@@ -32,8 +33,11 @@ static bool admit(const struct node *node, const struct node_key *key, const str
     node_set members = run->descriptor.members;
     if (!id_equal(&run->record->fields.key_entry->content_hash, &key->item->entry->content_hash))
         return FAIL(err, ERROR_CONFLICT, "the epoch is older than the key's last deal");
+    uint64_t number = run->descriptor.number;
+    if (number != 0 && !stranded_admit(node, key, run->record, members, number, err))
+        return false;
     if (!set_within(members, parent->eligible) ||
-        set_size(members) < reshare_quorum(parent, &node->ring.roster))
+        (number == 0 && set_size(members) < reshare_quorum(parent, &node->ring.roster)))
         return FAIL(err, ERROR_CONFLICT, "the members are not a quorum of the epoch's nodes");
     if (run->record->fields.reshares >= RESHARES_MAX)
         return FAIL(err, ERROR_CONFLICT, "the key has had 2^32 reshares; use --from-key");
@@ -69,14 +73,15 @@ node_set reshare_senders(const struct node *node, const struct run *run, unsigne
 
 /*
  * With fewer than 2k - 2 members, the honest ones' range checks do not bound the polynomial at any
- * other index, so no other node may ever be healed from it.
+ * other index, so no other node may ever be healed from it. A reshare past stranded nodes exists
+ * to heal them, and has so few members only if the admin has waived that rule at each.
  */
 static node_set next_eligible(const struct run *run)
 {
     const struct epoch *parent = &run->record->epoch;
     node_set members = run->descriptor.members;
     bool narrows = parent->scheme->heal_can_leak && set_size(members) < 2 * parent->threshold - 2;
-    return narrows ? members : parent->eligible;
+    return narrows && run->descriptor.number == 0 ? members : parent->eligible;
 }
 
 static bool stage(struct node *node, struct node_key *key, struct run *run, struct span commitments,
@@ -87,7 +92,7 @@ static bool stage(struct node *node, struct node_key *key, struct run *run, stru
         .key_entry = parent->fields.key_entry,
         .roster_entry = node->ring.roster_entry,
         .parent = parent->epoch.id,
-        .number = parent->fields.number + 1,
+        .number = run->descriptor.number != 0 ? run->descriptor.number : parent->fields.number + 1,
         .reshares = parent->fields.reshares + 1,
         .eligible = next_eligible(run),
         .members = run->descriptor.members,
@@ -104,6 +109,8 @@ static bool stage(struct node *node, struct node_key *key, struct run *run, stru
         check_willing(node, key, err) && epoch_stage(node, key, record, share, err);
     if (run->done)
         key->may_exceed_staging = false;
+    if (run->done && run->descriptor.number != 0)
+        key->heal.waived_until = 0;
     record_release(record);
     return run->done;
 }

@@ -1,0 +1,237 @@
+/* Most nodes go back to snapshots, and the rest have adopted an epoch that too few still hold. */
+#include "helpers/impostor.h"
+#include "helpers/packet.h"
+
+#include "protocol/epoch_rules.h"
+
+#define NODES(first, last) ((node_set)((2 * node_bit(last) - 1) & ~(node_bit(first) - 1)))
+
+static struct sim_disk snapshots[NODE_SLOTS];
+
+static void take_snapshots(struct sim *sim, node_set nodes)
+{
+    FOR_EACH_NODE (i, nodes)
+        sim_disk_copy(&snapshots[i], &sim->host[i].disk);
+}
+
+static void restore(struct sim *sim, node_set nodes)
+{
+    FOR_EACH_NODE (i, nodes) {
+        sim_replace_disk(sim, i, &snapshots[i]);
+        sim_disk_clear(&snapshots[i]);
+    }
+    FOR_EACH_NODE (i, nodes)
+        assert_true(sim_start(sim, i));
+}
+
+/* The snapshots have epoch 1, and the other nodes epoch 4. */
+static struct sim *open_aged(enum key_family family, unsigned nodes, unsigned threshold,
+                             node_set copied)
+{
+    struct sim *sim = scene_open_family(family, nodes, threshold);
+    take_snapshots(sim, copied);
+    for (unsigned i = 0; i < 3; i++)
+        scene_reshare(sim);
+    return sim;
+}
+
+static uint64_t adopted_by(const struct sim *sim, unsigned index)
+{
+    return sim_node_key(sim, index, sim->keys[0])->adopted->epoch.number;
+}
+
+/* Every node ends with one share, of an epoch above all that came before. */
+static void assert_recovers(struct sim *sim, uint64_t number)
+{
+    assert_true(scene_settles(sim, sim_running(sim)));
+    FOR_EACH_NODE (i, sim_running(sim)) {
+        assert_int_equal(adopted_by(sim, i), number);
+        assert_int_equal(scene_shares(sim, i), 1);
+    }
+    assert_true(sim_signs(sim, sim->keys[0], sim_running(sim)));
+    scene_reshare(sim);
+    scene_close(sim);
+}
+
+static void assert_nothing_changes(struct sim *sim, unsigned kept, uint64_t number)
+{
+    sim_run(sim, A_LONG_WHILE);
+    FOR_EACH_NODE (i, sim_running(sim))
+        assert_int_equal(scene_shares(sim, i), 1);
+    assert_int_equal(adopted_by(sim, kept), number);
+}
+
+TEST(restored_nodes_reshare_past_the_rest_unaided)
+{
+    const struct {
+        enum key_family family;
+        unsigned nodes;
+        unsigned threshold;
+        node_set restored;
+    } cases[] = {
+        {FAMILY_RSA, 3, 2, NODES(1, 2)}, {FAMILY_EC, 3, 2, NODES(1, 2)},
+        {FAMILY_EC, 3, 2, NODES(2, 3)},  {FAMILY_RSA, 4, 2, NODES(2, 4)},
+        {FAMILY_EC, 4, 2, NODES(1, 3)},  {FAMILY_RSA, 5, 3, NODES(1, 4)},
+        {FAMILY_EC, 5, 3, NODES(3, 5)},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sim *sim =
+            open_aged(cases[i].family, cases[i].nodes, cases[i].threshold, cases[i].restored);
+        restore(sim, cases[i].restored);
+        assert_recovers(sim, 5);
+    }
+}
+
+TEST(snapshots_may_differ_in_age_if_k_share_an_epoch)
+{
+    struct sim *sim = open_aged(FAMILY_EC, 4, 2, NODES(2, 3));
+    take_snapshots(sim, node_bit(1));
+    scene_reshare(sim);
+    restore(sim, NODES(1, 3));
+    assert_recovers(sim, 6);
+}
+
+TEST(nothing_is_erased_while_no_epoch_has_k_holders)
+{
+    struct sim *sim = open_aged(FAMILY_RSA, 3, 2, node_bit(1));
+    take_snapshots(sim, node_bit(2));
+    scene_reshare(sim);
+    restore(sim, NODES(1, 2));
+    sim_permit(sim, sim->keys[0], true);
+    assert_nothing_changes(sim, 3, 5);
+    scene_close(sim);
+}
+
+TEST(snapshots_may_predate_the_roster)
+{
+    struct sim *sim = open_aged(FAMILY_EC, 3, 2, NODES(1, 2));
+    scene_replace(sim, 3);
+    SIM_RUN_UNTIL(sim, scene_adopted(sim)->epoch.number == 5, A_LONG_WHILE);
+    assert_true(scene_settles(sim, ALL_NODES & sim->roster.nodes));
+    restore(sim, NODES(1, 2));
+    assert_recovers(sim, 6);
+}
+
+/* The admin may have dealt because the old shares were stolen. */
+TEST(an_epoch_from_before_the_last_deal_is_never_reshared)
+{
+    struct sim *sim = open_aged(FAMILY_RSA, 3, 2, NODES(1, 2));
+    sim_deal(sim, sim->keys[0], 2, sim->roster.nodes);
+    sim_run(sim, 3000);
+    uint64_t dealt = adopted_by(sim, 3);
+    restore(sim, NODES(1, 2));
+    sim_permit(sim, sim->keys[0], true);
+    assert_nothing_changes(sim, 3, dealt);
+    sim_deal(sim, sim->keys[0], 2, sim->roster.nodes);
+    sim_run(sim, 3000);
+    assert_recovers(sim, sim->keys[0]->deal->epoch.number);
+}
+
+TEST(an_epoch_that_an_absent_node_may_complete_is_not_overtaken)
+{
+    for (unsigned returns = 0; returns < 2; returns++) {
+        struct sim *sim = open_aged(FAMILY_RSA, 4, 2, NODES(1, 2));
+        sim_kill(sim, 4);
+        restore(sim, NODES(1, 2));
+        assert_nothing_changes(sim, 3, 4);
+        if (returns)
+            assert_true(sim_start(sim, 4));
+        else
+            sim_permit(sim, sim->keys[0], true);
+        assert_recovers(sim, returns ? 4 : 5);
+    }
+}
+
+TEST(fewer_than_2k_minus_2_rsa_holders_need_the_admin)
+{
+    struct sim *sim = open_aged(FAMILY_RSA, 5, 3, NODES(1, 3));
+    restore(sim, NODES(1, 3));
+    assert_nothing_changes(sim, 5, 4);
+    sim_permit(sim, sim->keys[0], true);
+    assert_recovers(sim, 5);
+}
+
+TEST(with_link_keys_the_restored_nodes_must_be_replaced)
+{
+    struct sim *sim = scene_open_family(FAMILY_EC, 3, 2);
+    scene_set_link_keys(sim, true, sim->roster.nodes);
+    scene_reshare(sim);
+    take_snapshots(sim, NODES(1, 2));
+    scene_reshare(sim);
+    scene_reshare(sim);
+    restore(sim, NODES(1, 2));
+    assert_nothing_changes(sim, 3, 4);
+    scene_replace(sim, 1);
+    scene_replace(sim, 2);
+    SIM_RUN_UNTIL(sim, adopted_by(sim, 3) > 4, A_LONG_WHILE);
+    assert_recovers(sim, 5);
+}
+
+/* Node 3 invites the other two to a reshare with this number, and says whether they staged it. */
+static bool members_accept(struct sim *sim, uint64_t number)
+{
+    struct run_message run = scene_invitation(sim, RUN_RESHARE, 3, NODES(1, 2));
+    run.descriptor.epoch_id = sim_node_key(sim, 1, sim->keys[0])->adopted->epoch.id;
+    run.descriptor.number = number;
+    scene_send_run(sim, 3, NODES(1, 2), &run);
+    sim_run(sim, 200);
+    return sim_node_key(sim, 1, sim->keys[0])->held->record->epoch.number == number;
+}
+
+TEST(members_skip_only_as_far_as_a_stranded_node_needs)
+{
+    struct sim *sim = open_aged(FAMILY_RSA, 3, 2, NODES(1, 2));
+    assert_false(members_accept(sim, 5));
+    assert_true(sim_logged(sim, 1, "no stranded node"));
+    restore(sim, NODES(1, 2));
+    assert_true(scene_connects(sim, sim->roster.nodes));
+    assert_false(members_accept(sim, 6));
+    assert_true(members_accept(sim, 5));
+    scene_close(sim);
+}
+
+static bool claim_to_the_leader(struct sim *sim, struct sim_packet *packet)
+{
+    if (packet->from == 4 && packet->to == 1)
+        packet_claim_epoch(sim, packet, sim->network.tamper_context);
+    return true;
+}
+
+TEST(a_liar_that_looks_stranded_to_the_leader_stops_no_reshare)
+{
+    struct error err;
+    struct sim *sim = scene_open(4, 2);
+    struct epoch claim = scene_adopted(sim)->epoch;
+    claim.number = 1000;
+    claim.id.bytes[0] ^= 1;
+    scene_tamper(sim, claim_to_the_leader, &claim);
+    assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
+    assert_true(sim_logged(sim, 2, "no stranded node"));
+    assert_int_equal(adopted_by(sim, 1), 2);
+    scene_close(sim);
+}
+
+TEST(a_claim_cannot_use_up_the_numbers)
+{
+    const struct epoch parent = {.number = 7};
+    assert_true(rule_may_overtake(&parent, &(struct epoch){.number = 6 + EPOCHS_SKIPPED_MAX}));
+    assert_false(rule_may_overtake(&parent, &(struct epoch){.number = 7 + EPOCHS_SKIPPED_MAX}));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(restored_nodes_reshare_past_the_rest_unaided),
+        cmocka_unit_test(snapshots_may_differ_in_age_if_k_share_an_epoch),
+        cmocka_unit_test(nothing_is_erased_while_no_epoch_has_k_holders),
+        cmocka_unit_test(snapshots_may_predate_the_roster),
+        cmocka_unit_test(an_epoch_from_before_the_last_deal_is_never_reshared),
+        cmocka_unit_test(an_epoch_that_an_absent_node_may_complete_is_not_overtaken),
+        cmocka_unit_test(fewer_than_2k_minus_2_rsa_holders_need_the_admin),
+        cmocka_unit_test(with_link_keys_the_restored_nodes_must_be_replaced),
+        cmocka_unit_test(members_skip_only_as_far_as_a_stranded_node_needs),
+        cmocka_unit_test(a_liar_that_looks_stranded_to_the_leader_stops_no_reshare),
+        cmocka_unit_test(a_claim_cannot_use_up_the_numbers),
+    };
+    return RUN_TESTS(tests);
+}
