@@ -202,6 +202,8 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
     daemon->connections.tls = tls_context_new(&daemon->credentials.identity, err);
     daemon->listener.accept = connections_accept;
     daemon->listener.context = &daemon->connections;
+    daemon->listener.separates_roles = true;
+    daemon->connections.admission.listener = &daemon->listener;
     if (daemon->connections.tls == NULL ||
         !listener_open(&daemon->listener, daemon->connections.base,
                        address != NULL ? address : daemon->self->address, "--listen", err) ||
@@ -222,10 +224,11 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
 
 static bool serve(struct daemon *daemon, struct error *err)
 {
-    while (!daemon->stopping) {
-        connections_begin_turn(&daemon->connections);
-        if (event_base_loop(daemon->connections.base, EVLOOP_ONCE) != 0)
+    for (bool has_work = false; !daemon->stopping;) {
+        if (event_base_loop(daemon->connections.base,
+                            EVLOOP_ONCE | (has_work ? EVLOOP_NONBLOCK : 0)) != 0)
             return FAIL(err, ERROR_INTERNAL, "the event loop failed");
+        has_work = connections_end_turn(&daemon->connections);
         queue_signal(&daemon->threads.to_protocol);
     }
     return true;

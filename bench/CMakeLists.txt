@@ -5,7 +5,8 @@ add_executable(bench-kernels kernels.c load/timing.c)
 target_link_libraries(bench-kernels PRIVATE hermes_crypto test_seed)
 
 # It links nothing of Hermes, and reaches hermes.so as any other host does.
-add_executable(bench-load load/main.c load/crowd.c load/signer.c load/visitor.c load/timing.c)
+add_executable(bench-load load/main.c load/crowd.c load/overload.c load/signer.c load/visitor.c
+               load/timing.c)
 target_link_libraries(bench-load PRIVATE OpenSSL::SSL Threads::Threads)
 
 add_executable(bench-relay relay.c load/timing.c)

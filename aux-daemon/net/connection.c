@@ -1,9 +1,10 @@
 #include "aux-daemon/net/connection.h"
 
 #include "aux-daemon/log.h"
+#include "aux-daemon/net/holder.h"
 #include "aux-daemon/telemetry/events.h"
 #include "base/wipe.h"
-#include "protocol/message.h"
+#include "protocol/use_message.h"
 
 #include <openssl/err.h>
 #include <poll.h>
@@ -24,6 +25,7 @@
 static const struct timeval grace = {.tv_sec = 5};
 /* Cutting off peers that the node itself kept waiting would only make them all dial again. */
 #define GRACES_MAX 6
+#define KEPT_WAITING_MIN 100
 /*
  * An attacker can record a secret and block the close that follows it. While the link is open, its
  * keys are in memory and can decrypt that recording. Nodes use or close their links sooner.
@@ -32,37 +34,8 @@ static const struct timeval grace = {.tv_sec = 5};
 #define UNPINNED_MESSAGES_MAX 16
 /* A valid key file's first request may follow a whole pipeline of a revoked one's. */
 #define UNPINNED_SHARED_USES_MAX 256
-/* A handshake costs as much as a hundred requests, and anyone can start one. */
-#define HANDSHAKES_PER_TURN 4
 /* Messages that follow each other to one link share a TLS record, up to this size. */
 #define BURST_MAX 4096
-
-struct connection {
-    LIST_ENTRY(connection) in_bucket;
-    struct connections *all;
-    link_id id;
-    struct link *link; /* NULL while a host name is being resolved */
-    char remote[ADDRESS_SIZE];
-    struct event *io;
-    struct event *timer;
-    bool dialled;
-    bool opened;
-    struct link_peer peer;
-    enum role role;   /* ROLE_UNKNOWN until its key matches a pin, or a valid key file attaches */
-    struct id holder; /* the pin that gives the link its role, and for which it is counted */
-    struct attached attached;
-    bool is_shared; /* a MESSAGE_USE_AS has come */
-    struct link_slot link_slot;
-
-    bool is_favoured;
-    bool kept_waiting; /* in this period of grace */
-    unsigned graces;
-    bool closing;
-    millis active_at; /* when a message last came or went */
-    unsigned in_flight;
-    unsigned unpinned_messages;
-    unsigned unpinned_shared_uses;
-};
 
 static void advance(struct connection *connection);
 
@@ -91,16 +64,10 @@ static void cancel_work(const struct connection *connection)
         dispatch_cancel(&connection->all->dispatch, connection->id);
 }
 
-static bool carries_secrets(const struct connection *connection)
-{
-    return connection->role == ROLE_NODE || connection->role == ROLE_ADMIN ||
-           connection->role == ROLE_ISSUER;
-}
-
 /* OpenSSL's key schedule leaves copies below the frames that ran it. */
 static void wipe_traffic_keys(const struct connection *connection)
 {
-    if (carries_secrets(connection))
+    if (holder_gets_secrets(connection))
         wipe_stack();
 }
 
@@ -113,6 +80,9 @@ static void destroy(struct connection *connection, const char *why)
         tell_node_closed(connection->all, connection->id, why);
     LIST_REMOVE(connection, in_bucket);
     link_limits_remove(&connection->all->link_limits, &connection->link_slot);
+    if (connection->all->admission.leaving == connection)
+        connection->all->admission.leaving = NULL;
+    handshakes_remove(&connection->handshake);
     if (connection->io != NULL)
         event_free(connection->io);
     if (connection->timer != NULL)
@@ -124,12 +94,6 @@ static void destroy(struct connection *connection, const char *why)
     ERR_clear_error();
 }
 
-static bool is_held_by_dialler(const struct connection *connection)
-{
-    return connection->role != ROLE_UNKNOWN &&
-           id_compare_var(&connection->holder, &connection->link->peer) == 0;
-}
-
 /* The peer gets a refusal of no type and no tag, if its socket has room for one. */
 static void note_drop(const struct connection *connection, enum error_code code, const char *why)
 {
@@ -139,7 +103,7 @@ static void note_drop(const struct connection *connection, enum error_code code,
     put_refusal(&refusal, &(struct message){0}, &error);
     link_send_last(connection->link, &refusal);
     const struct id *pin = &connection->link->peer;
-    bool is_stranger = !is_held_by_dialler(connection);
+    bool is_stranger = !holder_is_dialler(connection);
     log_set_peer(pin, is_stranger);
     log_line(LOG_LEVEL_REFUSAL, "dropped the link from %s: %s", connection->remote, why);
     log_set_peer(NULL, false);
@@ -148,96 +112,15 @@ static void note_drop(const struct connection *connection, enum error_code code,
                 connection->remote);
 }
 
-static bool place_link(struct connection *connection)
+void connection_shed(struct connection *connection, const char *why)
 {
-    static const struct id strangers;
-    bool known = connection->role != ROLE_UNKNOWN;
-    size_t most = !known                            ? STRANGER_LINKS_MAX
-                  : connection->role == ROLE_CLIENT ? LINKS_PER_CLIENT_MAX
-                                                    : LINKS_PER_ROLE_MAX;
-    connection->link_slot.owner = connection;
-    /* Favoured links are counted apart, so that a thief with only a node's file displaces none. */
-    struct id party = known ? connection->holder : strangers;
-    party.bytes[0] ^= connection->is_favoured;
-    return link_limits_add(&connection->all->link_limits, &connection->link_slot, &party, most);
-}
-
-static void count_link(struct connection *connection)
-{
-    const struct link_limits *link_limits = &connection->all->link_limits;
-    if (!place_link(connection)) {
-        link_break(connection->link, "out of memory");
-        return;
-    }
-    struct connection *surplus = link_limits_surplus(link_limits, &connection->link_slot);
-    if (surplus != NULL) {
-        note_drop(surplus, ERROR_BUSY, "there are too many links, and it was the quietest");
-        destroy(surplus, "too many links");
-    }
-}
-
-static enum role role_now(const struct connection *connection, const struct id *pin)
-{
-    struct keyring *ring = node_keyring(connection->all->threads->node);
-    keyring_lock(ring);
-    enum role role = keyring_role(ring, pin);
-    keyring_unlock(ring);
-    return role;
-}
-
-static void give_role(struct connection *connection, enum role role, const struct id *holder)
-{
-    connection->role = role;
-    connection->holder = *holder;
-    /* The node is not told when a client's link closes, so it may bind no rights to one. */
-    if (role == ROLE_CLIENT)
-        connection->peer.exporter = (struct id){0};
-    else
-        connection->link->frame_max = FRAME_MAX;
-    if (carries_secrets(connection))
-        link_keep_no_buffers(connection->link);
-    if (!connection->dialled)
-        count_link(connection);
-}
-
-/* A pin may become known while the link is open, through a roster that the peer itself brings. */
-static bool check_pin(struct connection *connection)
-{
-    if (connection->role != ROLE_UNKNOWN || !connection->opened)
-        return connection->role != ROLE_UNKNOWN;
-    enum role role = role_now(connection, &connection->link->peer);
-    if (role != ROLE_UNKNOWN)
-        give_role(connection, role, &connection->link->peer);
-    return role != ROLE_UNKNOWN;
-}
-
-/* A key file may have attached before this node had its entry. */
-static bool check_attached(struct connection *connection)
-{
-    const struct id *client = attached_find_client(&connection->attached);
-    if (client != NULL)
-        give_role(connection, ROLE_CLIENT, client);
-    return client != NULL;
-}
-
-/* When its holder is revoked, a link passes to any valid key file that uses it. */
-static bool keep_held(struct connection *connection)
-{
-    if (role_now(connection, &connection->holder) != ROLE_UNKNOWN)
-        return true;
-    const struct id *dialler = &connection->link->peer;
-    const struct id *heir = role_now(connection, dialler) == ROLE_CLIENT
-                                ? dialler
-                                : attached_find_client(&connection->attached);
-    if (heir == NULL || connection->role != ROLE_CLIENT)
-        return false;
-    connection->holder = *heir;
-    return place_link(connection);
+    note_drop(connection, ERROR_BUSY, why);
+    destroy(connection, "too many links");
 }
 
 static bool is_idle(const struct connection *connection)
 {
-    return carries_secrets(connection) && !connection->dialled &&
+    return holder_gets_secrets(connection) && !connection->dialled &&
            clock_monotonic() - connection->active_at >= IDLE_MAX;
 }
 
@@ -258,7 +141,7 @@ static void review_links(evutil_socket_t fd, short what, void *context)
             /* A role may be waiting for the reply to the change that removed it. */
             if (each->in_flight > 0 && each->role != ROLE_CLIENT)
                 continue;
-            if (!keep_held(each))
+            if (!holder_keep(each))
                 destroy(each, "it is no longer in the cluster");
             else if (is_idle(each))
                 destroy(each, "it was idle");
@@ -271,13 +154,9 @@ bool connections_init(struct connections *all, struct threads *threads)
     all->threads = threads;
     dispatch_init(&all->dispatch, threads);
     link_limits_init(&all->link_limits);
+    handshakes_init(&all->handshakes);
     all->review = event_new(all->base, -1, EV_PERSIST, review_links, all);
-    return all->review != NULL && event_add(all->review, &grace) == 0;
-}
-
-void connections_begin_turn(struct connections *all)
-{
-    all->handshakes_left = HANDSHAKES_PER_TURN;
+    return all->review != NULL && event_add(all->review, &grace) == 0 && admission_init(all);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -286,8 +165,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     bool was_kept_waiting = connection->kept_waiting;
-    connection->kept_waiting = false;
-    if (!connection->closing && (check_pin(connection) || check_attached(connection)))
+    connection->kept_waiting = connection->handshake.line != NULL;
+    if (!connection->closing && (holder_check_pin(connection) || holder_check_attached(connection)))
         return;
     if (connection->closing || !was_kept_waiting || ++connection->graces >= GRACES_MAX ||
         evtimer_add(connection->timer, &grace) != 0)
@@ -297,30 +176,50 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 /* While a link that carries secrets is served, its buffers and OpenSSL's are in secret memory. */
 static void enter_heap_of(const struct connection *connection)
 {
-    bool secret = connection != NULL && carries_secrets(connection);
+    bool secret = connection != NULL && holder_gets_secrets(connection);
     (void)heap_enter(secret ? connection->all->threads->memory.transit : ORDINARY_HEAP);
     (void)heap_lend_to_openssl(secret);
+}
+
+static void serve(struct connection *connection, bool is_readable)
+{
+    enter_heap_of(connection);
+    if (is_readable || connection->link->state != LINK_OPEN)
+        link_pump(connection->link);
+    else
+        link_flush(connection->link);
+    advance(connection);
+    enter_heap_of(NULL);
 }
 
 static void on_io(evutil_socket_t fd, short what, void *context)
 {
     struct connection *connection = context;
     (void)fd;
-    /* The event stays ready, so it comes again in the next turn. */
-    if (!connection->opened && !connection->dialled) {
-        connection->kept_waiting |= connection->all->handshakes_left == 0;
-        if (connection->all->handshakes_left == 0)
-            return;
-        connection->all->handshakes_left--;
-        link_slot_note_activity(&connection->link_slot);
+    if (connection->opened || connection->dialled) {
+        serve(connection, (what & EV_READ) != 0);
+        return;
     }
-    enter_heap_of(connection);
-    if ((what & EV_READ) != 0 || connection->link->state != LINK_OPEN)
-        link_pump(connection->link);
-    else
-        link_flush(connection->link);
-    advance(connection);
-    enter_heap_of(NULL);
+    (void)event_del(connection->io);
+    connection->link_slot.is_busy = true;
+    connection->handshake.owner = connection;
+    handshakes_add(&connection->all->handshakes, &connection->handshake, connection->link);
+}
+
+bool connections_end_turn(struct connections *all)
+{
+    struct handshake *next = NULL;
+    for (unsigned step = 0; (next = handshakes_take(&all->handshakes, step)) != NULL; step++) {
+        struct connection *connection = next->owner;
+        connection->kept_waiting |= clock_monotonic() - next->ready_at >= KEPT_WAITING_MIN;
+        connection->link_slot.is_busy = false;
+        /* Only the node's answer to a hello earns more time, so a trickle of bytes does not. */
+        if (next->is_hello)
+            link_slot_note_activity(&connection->link_slot, clock_monotonic());
+        serve(connection, true);
+    }
+    admission_review(all);
+    return handshakes_are_waiting(&all->handshakes);
 }
 
 static struct connection *connection_new(struct connections *all, link_id id)
@@ -342,63 +241,26 @@ static struct connection *connection_new(struct connections *all, link_id id)
     return NULL;
 }
 
-/* Whose request a message is. */
-struct sender {
-    struct id pin;
-    enum role role;
-    bool is_shared_use;
-    bool is_unchecked; /* it names another pin, whose proof was not looked at */
-};
-
-static bool check_proof(struct connection *connection, const struct attachment *attachment,
-                        struct sender *sender)
-{
-    struct attached *attached = &connection->attached;
-    if (id_is_zero(&attached->exporter) && !link_export(connection->link, &attached->exporter)) {
-        link_break(connection->link, "out of memory");
-        return false;
-    }
-    enum attach_verdict verdict = attached_check(attached, attachment);
-    if (verdict == ATTACH_FALSE) {
-        link_break(connection->link, "a key file's proof is false or missing");
-        return false;
-    }
-    sender->is_unchecked = verdict == ATTACH_UNCHECKED;
-    if (sender->is_unchecked)
-        return true;
-    sender->pin = attachment->pin;
-    sender->role = verdict == ATTACH_CLIENT ? ROLE_CLIENT : ROLE_UNKNOWN;
-    if (verdict == ATTACH_CLIENT && connection->role == ROLE_UNKNOWN)
-        give_role(connection, ROLE_CLIENT, &attachment->pin);
-    return true;
-}
-
-/*
- * False if it has broken the link. An attachment that is malformed, or on a link of another role,
- * leaves the request with the link's own pin, and use_job_begin refuses it.
- */
-static bool find_sender(struct connection *connection, struct span bytes, struct sender *sender)
+/* After a ticket, the same operation comes back to redeem it. */
+static bool asks_only_for_ticket(struct span bytes)
 {
     struct message message;
+    struct use_request use;
     struct error ignored;
-    struct attachment attachment;
-    *sender = (struct sender){.pin = connection->peer.pin, .role = connection->role};
-    if (connection->dialled || !message_parse(bytes, &message, &ignored))
-        return true;
-    /* The key files that go on using the link must still hear of new rosters and policies. */
-    if (connection->role == ROLE_CLIENT &&
-        (message.type == MESSAGE_ROSTER || message.type == MESSAGE_POLICY) && keep_held(connection))
-        sender->pin = connection->holder;
-    else if (connection->role == ROLE_CLIENT && !is_held_by_dialler(connection) &&
-             role_now(connection, &sender->pin) != ROLE_CLIENT)
-        sender->role = ROLE_UNKNOWN;
-    if (message.type != MESSAGE_USE_AS || message.kind != KIND_REQUEST ||
-        (connection->role != ROLE_CLIENT && connection->role != ROLE_UNKNOWN))
-        return true;
-    connection->is_shared = sender->is_shared_use = true;
-    get_attachment(&message.body, &attachment);
-    return message.body.failed || id_compare_var(&attachment.pin, &sender->pin) == 0 ||
-           check_proof(connection, &attachment, sender);
+    if (!message_parse(bytes, &message, &ignored) || message.type != MESSAGE_USE)
+        return false;
+    get_use_request(&message.body, &use);
+    return !message.body.failed && use.wants_ticket && use.ticket.signers == 0;
+}
+
+/* A stranger's messages earn it no time. */
+static void note_activity(struct connection *connection)
+{
+    if (connection->role == ROLE_UNKNOWN)
+        return;
+    connection->link_slot.is_busy = connection->in_flight > 0;
+    if (connection->in_flight == 0)
+        link_slot_note_activity(&connection->link_slot, clock_monotonic());
 }
 
 static void hand_over(struct connection *connection, struct span bytes, const struct sender *sender)
@@ -410,7 +272,9 @@ static void hand_over(struct connection *connection, struct span bytes, const st
     put_span(&task->bytes, bytes);
     task->received_at = events_clock();
     connection->in_flight++;
-    link_slot_note_activity(&connection->link_slot);
+    note_activity(connection);
+    if (!connection->link_slot.has_served)
+        connection->link_slot.has_served = !asks_only_for_ticket(bytes);
     if (!sender->is_unchecked) {
         dispatch_task(&connection->all->dispatch, task, sender->role, connection->dialled);
         return;
@@ -430,7 +294,7 @@ static bool is_throttled(const struct connection *connection)
                     : connection->is_shared          ? SHARED_IN_FLIGHT_MAX
                                                      : IN_FLIGHT_MAX;
     return connection->link->state == LINK_OPEN && !connection->closing &&
-           (connection->in_flight >= most ||
+           (connection->in_flight >= most || connection == connection->all->admission.leaving ||
             (!connection->dialled && connection->link->out.len >= UNSENT_MAX(connection->link)));
 }
 
@@ -444,10 +308,10 @@ static void take_messages(struct connection *connection)
 {
     struct span bytes;
     struct sender sender;
-    (void)check_pin(connection); /* the last message may have earned it larger ones */
+    (void)holder_check_pin(connection); /* the last message may have earned it larger ones */
     while (!is_throttled(connection) && link_next(connection->link, &bytes)) {
-        (void)check_pin(connection);
-        if (!find_sender(connection, bytes, &sender))
+        (void)holder_check_pin(connection);
+        if (!holder_find_sender(connection, bytes, &sender))
             return;
         if (connection->role == ROLE_UNKNOWN && !count_unpinned(connection, &sender)) {
             link_break(connection->link, "an unknown peer sent too many messages");
@@ -464,7 +328,7 @@ static void note_opening(struct connection *connection)
         return;
     connection->opened = true;
     connection->active_at = clock_monotonic();
-    (void)check_pin(connection);
+    (void)holder_check_pin(connection);
     struct link *link = connection->link;
     connection->peer = (struct link_peer){.pin = link->peer, .speaks_v2 = link->speaks_v2};
     if (connection->role != ROLE_CLIENT && !link_export(link, &connection->peer.exporter)) {
@@ -484,7 +348,8 @@ static void watch(struct connection *connection)
     short events = (short)(EV_PERSIST | ((wanted & POLLOUT) != 0 ? EV_WRITE : 0) |
                            ((wanted & POLLIN) != 0 && !is_throttled(connection) ? EV_READ : 0));
     int fd = connection->link->socket.fd;
-    if (event_get_fd(connection->io) == fd && event_get_events(connection->io) == events)
+    if (event_get_fd(connection->io) == fd && event_get_events(connection->io) == events &&
+        event_pending(connection->io, EV_READ | EV_WRITE, NULL) != 0)
         return;
     (void)event_del(connection->io);
     if (event_assign(connection->io, connection->all->base, fd, events, on_io, connection) != 0 ||
@@ -521,7 +386,7 @@ static void attach(struct connection *connection, struct link *link)
         return;
     }
     if (!connection->dialled)
-        count_link(connection);
+        admission_accept(connection);
     advance(connection);
 }
 
@@ -590,10 +455,11 @@ static void perform(struct connection *connection, struct task *task, const stru
         start_closing(connection);
     } else if (task->kind == TASK_FAVOUR) {
         connection->is_favoured = true;
-        count_link(connection);
+        admission_count(connection);
     } else if (connection->link != NULL) {
         connection->in_flight -= task->kind == TASK_HANDLED;
-        if (carries_secrets(connection))
+        note_activity(connection);
+        if (holder_gets_secrets(connection))
             connection->active_at = clock_monotonic();
         if (task->bytes.len > 0 && !connection->closing)
             link_queue(connection->link, &task->bytes);
@@ -633,6 +499,7 @@ void connections_destroy(struct connections *all)
     }
     if (all->review != NULL)
         event_free(all->review);
+    admission_destroy(all);
     dispatch_destroy(&all->dispatch);
     link_limits_destroy(&all->link_limits);
 }

@@ -1,8 +1,10 @@
 /* The network thread's links: it moves their bytes, and hands their messages to other threads. */
 #pragma once
 
+#include "aux-daemon/net/admission.h"
 #include "aux-daemon/net/attached.h"
 #include "aux-daemon/net/dispatch.h"
+#include "aux-daemon/net/handshakes.h"
 #include "aux-daemon/net/link_limits.h"
 #include "aux-daemon/threads/pool.h"
 #include "link/link.h"
@@ -22,13 +24,14 @@ struct connections {
     struct link_limits link_limits;
     struct attached_totals attached_totals;
     struct event *review;
-    unsigned handshakes_left; /* in this turn of the loop */
+    struct admission admission;
+    struct handshakes handshakes;
     LIST_HEAD(, connection) buckets[CONNECTION_BUCKETS];
 };
 
 MUST_USE bool connections_init(struct connections *all, struct threads *threads);
-/* Before each turn of the event loop. */
-void connections_begin_turn(struct connections *all);
+/* After each turn of the event loop. True if work is left, so that the next must not block. */
+MUST_USE bool connections_end_turn(struct connections *all);
 /* For a listener, whose context is the `struct connections`. */
 void connections_accept(void *context, int fd, const union endpoint *remote);
 /* Carries out a task from another thread, and takes it over. `next`, or NULL, must follow. */

@@ -7,6 +7,10 @@
 /* Enough that a worker always finds a full batch waiting. */
 #define DEPTH_PER_WORKER 8
 #define PROTOCOL_DEPTH 32
+/* A longer wait would leave an operation too little of its 5 s to turn to another node. */
+#define USEFUL_WAIT 1000
+/* A provider of version 0.1.0 answers a refusal by asking every node, every 25 ms. */
+#define USEFUL_WAIT_V1 2500
 
 void dispatch_init(struct dispatch *dispatch, struct threads *threads)
 {
@@ -47,18 +51,31 @@ static void refuse_as_surplus(struct dispatch *dispatch, struct task *task, enum
     dispatch_refuse(dispatch, task, role, &why);
 }
 
+static bool is_in_time(const struct dispatch *dispatch, const struct task *task,
+                       const struct id *peer, struct error *why)
+{
+    millis wait = fair_queue_expected_wait(&dispatch->for_workers, peer);
+    return wait <= (task->peer.speaks_v2 ? USEFUL_WAIT : USEFUL_WAIT_V1) ||
+           FAIL(why, ERROR_BUSY,
+                "it is overloaded: the requests of this peer that are waiting will take %lld ms",
+                (long long)wait);
+}
+
 void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role, bool dialled)
 {
     static const struct id strangers;
     struct message message;
-    struct error ignored;
-    bool is_use = message_parse(buffer_span(&task->bytes), &message, &ignored) &&
+    struct error why;
+    const struct id *peer = role != ROLE_UNKNOWN ? &task->peer.pin : &strangers;
+    bool is_use = message_parse(buffer_span(&task->bytes), &message, &why) &&
                   message_is_use(&message) && !dialled && task->kind != TASK_DEFERRED;
     task->kind = TASK_MESSAGE;
     if (!is_use && (dialled || role == ROLE_NODE || role == ROLE_ADMIN))
         queue_add(&dispatch->threads->to_protocol, task);
-    else if (!fair_queue_push(is_use ? &dispatch->for_workers : &dispatch->for_protocol,
-                              role != ROLE_UNKNOWN ? &task->peer.pin : &strangers, task))
+    else if (is_use && !is_in_time(dispatch, task, peer, &why))
+        dispatch_refuse(dispatch, task, role, &why);
+    else if (!fair_queue_push(is_use ? &dispatch->for_workers : &dispatch->for_protocol, peer,
+                              task))
         refuse_as_surplus(dispatch, task, role);
 }
 

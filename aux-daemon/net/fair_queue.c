@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define PACE_PERIOD 100
+
 /* One peer's waiting tasks. It exists only while there are some. */
 struct line {
     struct id peer;
@@ -41,8 +43,35 @@ bool fair_queue_push(struct fair_queue *queue, const struct id *peer, struct tas
     STAILQ_INSERT_TAIL(&line->tasks, task, in_queue);
     line->count++;
     line->bytes += task->bytes.len;
-    queue->waiting++;
+    if (queue->waiting++ == 0) {
+        queue->counted_since = clock_monotonic();
+        queue->counted = 0;
+        queue->millis_per_task = 0;
+    }
     return true;
+}
+
+/* Each other peer gets a turn for each of this one's, so the longest lines wait longest. */
+millis fair_queue_expected_wait(const struct fair_queue *queue, const struct id *peer)
+{
+    const struct line *line = table_find(&queue->lines, peer);
+    size_t turns = line != NULL ? line->count * queue->lines.count : 0;
+    return (millis)((double)(turns < queue->waiting ? turns : queue->waiting) *
+                    queue->millis_per_task);
+}
+
+/* The estimate at most doubles in a period, since the process may only have been paused. */
+static void note_pace(struct fair_queue *queue)
+{
+    millis now = clock_monotonic();
+    queue->counted++;
+    if (now - queue->counted_since < PACE_PERIOD || queue->counted < queue->depth)
+        return;
+    double pace = (double)(now - queue->counted_since) / queue->counted;
+    double before = queue->millis_per_task;
+    queue->millis_per_task = before > 0 && pace > 2 * before ? 2 * before : pace;
+    queue->counted_since = now;
+    queue->counted = 0;
 }
 
 static void close_if_empty(struct fair_queue *queue, struct line *line)
@@ -64,6 +93,7 @@ void fair_queue_done(struct task *task)
     struct line *line = TAILQ_FIRST(&queue->turns);
     if (line == NULL)
         return;
+    note_pace(queue);
     line->count--;
     line->bytes -= STAILQ_FIRST(&line->tasks)->bytes.len;
     queue->waiting--;

@@ -17,6 +17,10 @@ struct fair_queue {
     unsigned depth;
     unsigned room; /* tasks that may still be handed on */
     size_t waiting;
+    /* How fast tasks have come back since some began to wait. */
+    millis counted_since;
+    unsigned counted;
+    double millis_per_task; /* 0 until it is known */
     struct table lines;
     TAILQ_HEAD(, line) turns;
 };
@@ -24,6 +28,8 @@ struct fair_queue {
 void fair_queue_init(struct fair_queue *queue, struct queue *target, unsigned depth);
 /* Takes the task over, unless too many of this peer's are waiting. */
 MUST_USE bool fair_queue_push(struct fair_queue *queue, const struct id *peer, struct task *task);
+/* How long a further task of this peer would wait. It is 0 for a peer that has none waiting. */
+millis fair_queue_expected_wait(const struct fair_queue *queue, const struct id *peer);
 /* For every task that comes back from another thread, whichever queue it went through, if any. */
 void fair_queue_done(struct task *task);
 /* Frees the link's waiting tasks. */

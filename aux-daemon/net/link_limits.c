@@ -6,6 +6,19 @@
 /* Two dialled links and one that is closing for each peer, the store, and the listeners. */
 #define DESCRIPTORS_RESERVED 96
 
+#define HANDSHAKE_PLACES_MAX 256
+/* They come out of the reserved descriptors. */
+#define EXTRA_PLACES_FOR_ROLES_MAX 24
+/*
+ * How long a link must have been quiet to count as idle. A provider of version 0.1.0 does not dial
+ * again during the operation that opened a link, which may be waiting for another node.
+ */
+#define QUIET_AFTER_USE 250
+#define QUIET_BEFORE_USE 2000
+/* How long a stranger may keep the node waiting while others wait for its place. */
+#define STALL_MAX 2000
+#define URGENT_STALL_MAX 500
+
 struct party {
     struct id pin;
     size_t most;
@@ -53,43 +66,140 @@ bool link_limits_add(struct link_limits *limits, struct link_slot *slot, const s
     return true;
 }
 
-void link_slot_note_activity(struct link_slot *slot)
+void link_slot_note_activity(struct link_slot *slot, millis now)
 {
+    slot->quiet_since = now;
     if (slot->party == NULL)
         return;
     TAILQ_REMOVE(&slot->party->slots, slot, in_party);
     TAILQ_INSERT_TAIL(&slot->party->slots, slot, in_party);
 }
 
-/* Nodes, cron and the admin keep their few links while anyone else has one to give up. */
-static size_t weight(const struct party *party)
+static const struct party *strangers_of(const struct link_limits *limits)
 {
-    return party->most == LINKS_PER_ROLE_MAX && !id_is_zero(&party->pin)
-               ? party->taken
-               : party->taken + LINKS_PER_ROLE_MAX;
+    static const struct id nobody;
+    return table_find(&limits->parties, &nobody);
 }
 
-static const struct party *heaviest(const struct link_limits *limits,
-                                    const struct link_slot *newcomer)
+bool link_limits_are_exceeded(const struct link_limits *limits)
 {
-    const struct party *found = NULL;
-    for (size_t i = 0; i < limits->parties.count; i++) {
-        const struct party *party = limits->parties.rows[i];
-        if (TAILQ_FIRST(&party->slots) != newcomer &&
-            (found == NULL || weight(party) > weight(found)))
-            found = party;
-    }
-    return found;
+    const struct party *strangers = strangers_of(limits);
+    return limits->taken > limits->most ||
+           (strangers != NULL && strangers->taken > strangers->most);
 }
 
-void *link_limits_surplus(const struct link_limits *limits, const struct link_slot *newcomer)
+bool link_limits_have_room_for_roles(const struct link_limits *limits)
+{
+    const struct party *strangers = strangers_of(limits);
+    size_t extra = limits->most / 4 < EXTRA_PLACES_FOR_ROLES_MAX ? limits->most / 4
+                                                                 : EXTRA_PLACES_FOR_ROLES_MAX;
+    return limits->taken < limits->most + extra &&
+           (strangers == NULL || strangers->taken < strangers->most + extra);
+}
+
+static size_t known_most(const struct link_limits *limits)
+{
+    size_t kept = limits->most / 4;
+    return limits->most - (kept < HANDSHAKE_PLACES_MAX ? kept : HANDSHAKE_PLACES_MAX);
+}
+
+bool link_limits_are_crowded(const struct link_limits *limits)
+{
+    if (limits->taken <= known_most(limits))
+        return false;
+    const struct party *strangers = strangers_of(limits);
+    return limits->taken - (strangers != NULL ? strangers->taken : 0) > known_most(limits);
+}
+
+static bool is_idle(const struct link_slot *slot, millis now)
+{
+    return !slot->is_busy &&
+           now - slot->quiet_since >= (slot->has_served ? QUIET_AFTER_USE : QUIET_BEFORE_USE);
+}
+
+static bool has_had_turn(const struct link_slot *slot, millis now)
+{
+    return slot->has_served || is_idle(slot, now);
+}
+
+typedef bool slot_test(const struct link_slot *slot, millis now);
+
+static const struct link_slot *quietest(const struct party *party, slot_test *may_go, millis now)
+{
+    const struct link_slot *slot = TAILQ_FIRST(&party->slots);
+    while (slot != NULL && !may_go(slot, now))
+        slot = TAILQ_NEXT(slot, in_party);
+    return slot;
+}
+
+void *link_limits_own_surplus(const struct link_slot *newcomer)
 {
     const struct party *own = newcomer->party;
-    const struct party *giver = own->taken > own->most         ? own
-                                : limits->taken > limits->most ? heaviest(limits, newcomer)
-                                                               : NULL;
-    const struct link_slot *slot = giver != NULL ? TAILQ_FIRST(&giver->slots) : NULL;
-    return slot != NULL && slot != newcomer ? slot->owner : NULL;
+    if (own->taken <= own->most || id_is_zero(&own->pin))
+        return NULL;
+    const struct link_slot *slot = TAILQ_FIRST(&own->slots);
+    while (slot != newcomer && slot->is_busy)
+        slot = TAILQ_NEXT(slot, in_party);
+    return (slot != newcomer ? slot : TAILQ_FIRST(&own->slots))->owner;
+}
+
+static bool is_client(const struct party *party)
+{
+    return party->most == LINKS_PER_CLIENT_MAX;
+}
+
+/*
+ * Of the links that may go, the quietest of the peer with the most. Nodes, cron and admins keep
+ * theirs while a client has one. With `spares_others`, so do all beside a client that has half.
+ */
+static void *choose(const struct link_limits *limits, slot_test *may_go, bool spares_others,
+                    millis now)
+{
+    const struct link_slot *found = NULL;
+    bool has_clients = false;
+    for (size_t i = 0; i < limits->parties.count && !has_clients; i++)
+        has_clients = is_client(limits->parties.rows[i]);
+    for (size_t i = 0; i < limits->parties.count; i++) {
+        const struct party *party = limits->parties.rows[i];
+        if (id_is_zero(&party->pin) || is_client(party) != has_clients ||
+            (found != NULL && party->taken < found->party->taken))
+            continue;
+        const struct link_slot *slot = quietest(party, may_go, now);
+        if (spares_others && party->taken > known_most(limits) / 2)
+            return slot != NULL ? slot->owner : NULL;
+        if (slot != NULL && (found == NULL || party->taken > found->party->taken ||
+                             slot->quiet_since < found->quiet_since))
+            found = slot;
+    }
+    return found != NULL ? found->owner : NULL;
+}
+
+void *link_limits_idle_surplus(const struct link_limits *limits, millis now)
+{
+    return link_limits_are_crowded(limits) ? choose(limits, is_idle, true, now) : NULL;
+}
+
+void *link_limits_busy_surplus(const struct link_limits *limits, millis now)
+{
+    if (!link_limits_are_crowded(limits))
+        return NULL;
+    void *idle = choose(limits, is_idle, false, now);
+    return idle != NULL ? idle : choose(limits, has_had_turn, false, now);
+}
+
+static bool is_stalled(const struct link_slot *slot, millis since)
+{
+    return !slot->is_busy && slot->quiet_since <= since;
+}
+
+void *link_limits_stalled_stranger(const struct link_limits *limits, bool is_urgent, millis now)
+{
+    const struct party *strangers = strangers_of(limits);
+    if (strangers == NULL || !link_limits_are_exceeded(limits))
+        return NULL;
+    const struct link_slot *slot =
+        quietest(strangers, is_stalled, now - (is_urgent ? URGENT_STALL_MAX : STALL_MAX));
+    return slot != NULL ? slot->owner : NULL;
 }
 
 void link_limits_destroy(struct link_limits *limits)

@@ -1,9 +1,10 @@
 /*
- * How many inbound links each peer may have. Past a limit the node closes the link of that peer
- * which has been quiet longest: a real one dials again, and junk cannot keep real peers out.
+ * How many inbound links each peer may have, and which one gives way past a limit. Some places are
+ * kept for handshakes, so that a link displaces a known peer's only once it is known itself.
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/table.h"
 
 #include <sys/queue.h>
@@ -20,6 +21,9 @@ struct link_slot {
     TAILQ_ENTRY(link_slot) in_party;
     struct party *party;
     void *owner;
+    millis quiet_since;
+    bool is_busy;    /* it waits for the node: for a reply, or for a step of its handshake */
+    bool has_served; /* it has brought a request that may be the last of an operation */
 };
 
 struct link_limits {
@@ -34,7 +38,23 @@ void link_limits_init(struct link_limits *limits);
 MUST_USE bool link_limits_add(struct link_limits *limits, struct link_slot *slot,
                               const struct id *pin, size_t party_most);
 void link_limits_remove(struct link_limits *limits, struct link_slot *slot);
-void link_slot_note_activity(struct link_slot *slot);
-/* After placing `newcomer`: the owner of another link that has to close, or NULL. */
-void *link_limits_surplus(const struct link_limits *limits, const struct link_slot *newcomer);
+void link_slot_note_activity(struct link_slot *slot, millis now);
+
+/* Whether there are too many links in all, or of strangers, to accept another. */
+bool link_limits_are_exceeded(const struct link_limits *limits);
+/* Whether one from the queue of role files may be accepted all the same. */
+bool link_limits_have_room_for_roles(const struct link_limits *limits);
+/* Whether known peers have places that are kept for handshakes. */
+bool link_limits_are_crowded(const struct link_limits *limits);
+
+/* Each of these gives the owner of a link that has to close, or NULL. */
+
+/* Another link of a known peer that has too many. */
+void *link_limits_own_surplus(const struct link_slot *newcomer);
+/* While they are crowded: one that no operation seems to need. */
+void *link_limits_idle_surplus(const struct link_limits *limits, millis now);
+/* While they are crowded: one that may be in use, but has had its turn. */
+void *link_limits_busy_surplus(const struct link_limits *limits, millis now);
+/* While they are exceeded: a stranger that keeps the node waiting. */
+void *link_limits_stalled_stranger(const struct link_limits *limits, bool is_urgent, millis now);
 void link_limits_destroy(struct link_limits *limits);

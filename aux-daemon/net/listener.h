@@ -10,6 +10,9 @@ struct listener {
     void (*accept)(void *context, int fd, const union endpoint *remote);
     void *context;
     struct evconnlistener *sockets[ENDPOINTS_MAX];
+    /* If set, connections from odd ports, as role files make them, wait in queues of their own. */
+    bool separates_roles;
+    struct evconnlistener *role_sockets[ENDPOINTS_MAX];
     struct endpoints bound;
 };
 
@@ -18,4 +21,6 @@ MUST_USE bool listener_open(struct listener *listener, struct event_base *base, 
                             const char *flag, struct error *err);
 /* After a failed accept. Without a pause, running out of descriptors would spin the loop. */
 void listener_pause(struct evconnlistener *socket, struct timeval pause);
+/* While it is held, new connections wait in the kernel's listen queue. */
+void listener_hold(struct listener *listener, bool holds_clients, bool holds_roles);
 void listener_close(struct listener *listener);

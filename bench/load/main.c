@@ -1,5 +1,6 @@
 /* The load generator. It prints one JSON object, whose times are in seconds. */
 #include "crowd.h"
+#include "overload.h"
 #include "signer.h"
 #include "visitor.h"
 
@@ -14,6 +15,8 @@ static const char USAGE[] =
     "usage:\n"
     "  sign KEY_FILE WHOLE_KEY CALLERS ROUNDS SECONDS [PID...]\n"
     "      rounds of signatures, with native ones between; also the CPU time of those processes\n"
+    "  burst CALLERS SECONDS KEY_FILE...       callers that all start at once, with no link open\n"
+    "  arrive KEY_FILE RATE CALLERS SECONDS    signatures at a fixed rate, however long they take\n"
     "  visit http|imap PORT VISITORS SECONDS    full handshakes with a server on loopback\n"
     "  first KEY_FILE                          what a new process pays up to its first signature\n"
     "  hold KEY_FILE...                        a process signs with each, and stays until SIGTERM\n"
@@ -169,6 +172,11 @@ int main(int argc, char **argv)
     const char *verb = argc > 1 ? argv[1] : "";
     if (strcmp(verb, "sign") == 0 && argc >= 7)
         sign(argv + 2);
+    else if (strcmp(verb, "burst") == 0 && argc >= 5)
+        overload_burst((unsigned)parse_number(argv[2]), parse_number(argv[3]), argv + 4);
+    else if (strcmp(verb, "arrive") == 0 && argc == 6)
+        overload_arrivals(argv[2], parse_number(argv[3]), (unsigned)parse_number(argv[4]),
+                          parse_number(argv[5]));
     else if (strcmp(verb, "visit") == 0 && argc == 6)
         visit(argv + 2);
     else if (strcmp(verb, "first") == 0 && argc == 3)

@@ -4,7 +4,10 @@
 #include "combiner/policy_sync.h"
 
 #define RETRY_PAUSE 25
+#define RETRY_DOUBLINGS_MAX 4
 #define DOUBLINGS_MAX 2
+/* With the pauses between them, these take about half of the default time-out. */
+#define SHEDS_MAX 10
 
 #define FOR_EACH_OPERATION(op, links)                                                              \
     for (struct key_operation *op = TAILQ_FIRST(&(links)->in_flight); op != NULL;                  \
@@ -103,7 +106,7 @@ void core_opened(struct link_set *links, unsigned node, const struct id *pin, bo
 
 /*
  * An old link that proves dead says nothing about the node, so that node is dialled once more. So
- * is one that closes a link it had accepted: it may be full, or refuse the key file that dialled.
+ * is one that drops an open link: it may refuse the key file that dialled.
  */
 void core_closed(struct link_set *links, unsigned node, const struct error *why, millis now)
 {
@@ -121,6 +124,33 @@ void core_closed(struct link_set *links, unsigned node, const struct error *why,
         is_at_fault |= !was_open || !op->key->is_refused;
     }
     if (is_at_fault)
+        blame(links, node, why->code);
+    hang_up(links, node_bit(node));
+}
+
+/* Up to half is taken off, by a number that differs between callers, so that they spread out. */
+static millis retry_pause(unsigned earlier_tries, uint32_t turn)
+{
+    millis pause = (millis)RETRY_PAUSE << earliest(earlier_tries, RETRY_DOUBLINGS_MAX);
+    return earlier_tries == 0 ? pause : pause - ((turn * 2654435761U) >> 16) % (pause / 2);
+}
+
+void core_shed(struct link_set *links, unsigned node, const struct error *why, millis now)
+{
+    unsigned before = links->sheds[node]++;
+    links->now = now;
+    links->dial_at[node] = before == 0 ? now : now + retry_pause(before - 1, links->turn);
+    FOR_EACH_OPERATION (op, links) {
+        if (set_has(op->failed, node))
+            continue;
+        if (++op->sheds[node] >= SHEDS_MAX) {
+            give_up(op, node, why);
+        } else if (before > 0) {
+            op->why[node] = *why;
+            op->saw_failure |= !set_has(op->health.avoided, node);
+        }
+    }
+    if (before > 0)
         blame(links, node, why->code);
     hang_up(links, node_bit(node));
 }
@@ -174,6 +204,17 @@ static void take_refusal(struct key_operation *op, unsigned node, const struct e
         op->key->is_refused = true;
 }
 
+/* Another node may take this one's place, but asking them all would add to the load. */
+static void take_busy_refusal(struct key_operation *op, unsigned node, const struct error *why)
+{
+    op->why[node] = *why;
+    op->not_before[node] = op->links->now + retry_pause(op->busy_refusals[node]++, op->turn);
+    op->busy |= node_bit(node);
+    /* One node alone must not be able to delay the hedge. */
+    if (set_size(op->busy) > 1)
+        op->hedge = latest(op->hedge, op->links->options.timeout / 2);
+}
+
 static void note_reply(struct key_operation *op, unsigned node)
 {
     op->asked &= ~node_bit(node);
@@ -189,7 +230,7 @@ static bool take_answer(struct key_operation *op, unsigned node, struct message 
     struct use_reply use;
     note_reply(op, node);
     if (!message_is_granted(reply, err)) {
-        take_refusal(op, node, err);
+        (err->code == ERROR_BUSY ? take_busy_refusal : take_refusal)(op, node, err);
         return true;
     }
     get_use_reply_to(&reply->body, reply->type, &use);
@@ -226,6 +267,8 @@ static void take_reply(struct link_set *links, unsigned node, struct message *re
     bool is_probe = reply->tag == link->probe_tag;
     bool ok = link_set_match(links, node, reply->tag, &op) ||
               FAIL(&why, ERROR_MALFORMED, "it sent a reply that was not asked for");
+    if (ok)
+        links->sheds[node] = 0;
     if (op != NULL)
         ok = take_answer(op, node, reply, &why);
     else if (ok && is_probe)
@@ -254,7 +297,7 @@ void core_receive(struct link_set *links, unsigned node, struct span message, mi
         /* A refusal without a tag is the node's reason for hanging up. */
         struct error closing;
         error_set(&closing, ERROR_UNREACHABLE, "%.119s", why.text);
-        core_closed(links, node, &closing, now);
+        (why.code == ERROR_BUSY ? core_shed : core_closed)(links, node, &closing, now);
     } else if (link->policy_tag != 0 && reply.tag == link->policy_tag) {
         link->policy_tag = 0;
         links->has_changed = true;

@@ -12,6 +12,8 @@ void core_opened(struct link_set *links, unsigned node, const struct id *pin, bo
                  millis now);
 void core_receive(struct link_set *links, unsigned node, struct span message, millis now);
 void core_closed(struct link_set *links, unsigned node, const struct error *why, millis now);
+/* Instead, if the node accepted the connection and then closed or reset it, as a full one may. */
+void core_shed(struct link_set *links, unsigned node, const struct error *why, millis now);
 /* One request will get no reply, although the link goes on. It counts as refused for this reason.
  */
 void core_lost(struct link_set *links, unsigned node, uint32_t tag, const struct error *why,

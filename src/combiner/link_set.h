@@ -90,6 +90,8 @@ struct link_set {
     struct id roster_hash;
     struct shared_link link[NODE_SLOTS];
     unsigned stalled_dials[NODE_SLOTS]; /* since a link last opened */
+    unsigned sheds[NODE_SLOTS];         /* links that the node has closed since it last replied */
+    millis dial_at[NODE_SLOTS];         /* not before */
     node_set looking_up;
     bool has_changed; /* in a way that may concern any operation */
     bool was_used;    /* an operation has ended, so the process is likely to stay */

@@ -96,7 +96,8 @@ void operation_connect(struct key_operation *op, node_set wanted)
     node_set to_probe = op->health.to_probe;
     FOR_EACH_NODE (i, operation_alive(op) & ~op->asked) {
         const struct shared_link *link = &op->links->link[i];
-        if (link->state == SHARED_LINK_NONE && set_has(wanted | to_probe, i))
+        if (link->state == SHARED_LINK_NONE && set_has(wanted | to_probe, i) &&
+            op->links->now >= op->links->dial_at[i])
             link_set_dial(op->links, i, choose_dialler(op));
         else if (link_set_can_send(op->links, i) &&
                  (set_has(to_probe & ~wanted, i) || !link->is_pinned))
@@ -137,6 +138,8 @@ millis operation_wait(struct key_operation *op, millis wake, millis patience)
     FOR_EACH_NODE (i, operation_alive(op)) {
         if (op->not_before[i] > op->links->now)
             wake = earliest(wake, op->not_before[i]);
+        if (op->links->dial_at[i] > op->links->now)
+            wake = earliest(wake, op->links->dial_at[i]);
     }
     op->timed_out = op->links->now >= op->submitted + patience;
     return op->timed_out ? NEVER : earliest(wake, op->submitted + patience);

@@ -34,6 +34,7 @@ struct key_operation {
     node_set borrowing;     /* are asked to lend one */
     node_set old_links;     /* older than the operation, so they may have died unnoticed */
     node_set redialled;     /* closed an open link under it, and got a second one */
+    node_set busy;          /* have refused as busy */
     node_set probed;        /* are not ready for it while a probe is out */
     node_set without_stock; /* refused a ticket at once, so they cannot presign */
     node_set asked_for_policies;
@@ -41,6 +42,8 @@ struct key_operation {
     struct sent_request *sent[NODE_SLOTS]; /* of the nodes in `asked` */
     millis asked_at[NODE_SLOTS];
     millis not_before[NODE_SLOTS];
+    unsigned busy_refusals[NODE_SLOTS];
+    unsigned sheds[NODE_SLOTS];
     struct error why[NODE_SLOTS]; /* the last thing that went wrong with each node */
 
     bool is_over;

@@ -10,6 +10,10 @@
 #include <unistd.h>
 
 #define READ_STEP 1024
+#define HELLO_PEEK_MAX 2048
+
+/* An ALPN name, after its length, that is offered and never chosen. */
+#define ROLE_CLAIM "\013hermes-role"
 
 /* Owns `ssl`, even on failure. */
 static struct link *link_new(SSL *ssl, int fd)
@@ -68,7 +72,7 @@ static void break_with_errno(struct link *link, int cause)
 static void dial_next(struct link *link, int cause)
 {
     while (link->next_endpoint < link->endpoints.count) {
-        int fd = socket_connect(&link->endpoints.at[link->next_endpoint++]);
+        int fd = socket_connect(&link->endpoints.at[link->next_endpoint++], link->claims_role);
         if (fd >= 0) {
             if (link->socket.fd >= 0)
                 (void)close(link->socket.fd);
@@ -80,7 +84,7 @@ static void dial_next(struct link *link, int cause)
     break_with_errno(link, cause);
 }
 
-static struct link *dial(SSL *ssl, const struct endpoints *endpoints)
+static struct link *dial(SSL *ssl, const struct endpoints *endpoints, bool claims_role)
 {
     struct link *link = link_new(ssl, -1);
     if (link == NULL)
@@ -88,6 +92,7 @@ static struct link *dial(SSL *ssl, const struct endpoints *endpoints)
     SSL_set_connect_state(link->ssl);
     link->state = LINK_CONNECTING;
     link->endpoints = *endpoints;
+    link->claims_role = claims_role;
     if (endpoints->count == 0)
         link_break(link, "its host name does not resolve");
     else
@@ -97,12 +102,17 @@ static struct link *dial(SSL *ssl, const struct endpoints *endpoints)
 
 struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints)
 {
-    return dial(SSL_new(tls), endpoints);
+    static const uint8_t offer[] = "\010hermes/2" ROLE_CLAIM;
+    SSL *ssl = SSL_new(tls);
+    if (ssl == NULL || SSL_set_alpn_protos(ssl, offer, sizeof(offer) - 1) == 0)
+        return dial(ssl, endpoints, true);
+    SSL_free(ssl);
+    return NULL;
 }
 
 struct link *link_dial_as(const struct identity *identity, const struct endpoints *endpoints)
 {
-    return dial(tls_client_new(identity), endpoints);
+    return dial(tls_client_new(identity), endpoints, false);
 }
 
 struct link *link_accept(SSL_CTX *tls, int fd)
@@ -116,6 +126,16 @@ struct link *link_accept(SSL_CTX *tls, int fd)
     SSL_set_accept_state(link->ssl);
     link->state = LINK_HANDSHAKING;
     return link;
+}
+
+bool link_peek_hello(const struct link *link, bool *claims_role)
+{
+    uint8_t bytes[HELLO_PEEK_MAX];
+    ssize_t got = recv(link->socket.fd, bytes, sizeof(bytes), MSG_PEEK);
+    if (got < SSL3_RT_HEADER_LENGTH || bytes[0] != SSL3_RT_HANDSHAKE)
+        return false;
+    *claims_role = memmem(bytes, (size_t)got, ROLE_CLAIM, sizeof(ROLE_CLAIM) - 1) != NULL;
+    return got >= SSL3_RT_HEADER_LENGTH + (bytes[3] << 8 | bytes[4]);
 }
 
 short link_events(const struct link *link)
@@ -146,7 +166,8 @@ static void check_stall(struct link *link)
 static void finish_connecting(struct link *link)
 {
     int status = socket_connect_status(link->socket.fd);
-    if (status == 0)
+    /* A reset shows that the peer had accepted. The first write will find it. */
+    if (status == 0 || status == ECONNRESET || status == EPIPE)
         link->state = LINK_HANDSHAKING;
     else if (status != EINPROGRESS)
         dial_next(link, status);

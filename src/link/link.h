@@ -28,6 +28,7 @@ struct link {
     struct socket socket; /* the descriptor changes when dialling moves to the next address */
     struct endpoints endpoints;
     unsigned next_endpoint;
+    bool claims_role; /* link_dial made it */
     SSL *ssl;
     struct buffer in;
     size_t taken; /* how much of `in` link_next has returned */
@@ -36,6 +37,7 @@ struct link {
 };
 
 /* These give NULL only when memory runs out. Any other failure gives a broken link. */
+/* The first is for role files: its port and its hello ask to go ahead of clients' links. */
 struct link *link_dial(SSL_CTX *tls, const struct endpoints *endpoints);
 struct link *link_dial_as(const struct identity *identity, const struct endpoints *endpoints);
 /* Owns the descriptor, even on failure. */
@@ -54,6 +56,12 @@ void link_keep_no_buffers(struct link *link);
 
 /* A value that only the two ends of this open link know (RFC 8446, 7.5). */
 MUST_USE bool link_export(const struct link *link, struct id *exporter);
+
+/*
+ * Before an accepted link's first pump: whether a whole TLS record waits, and whether link_dial
+ * seems to have sent it. Nothing proves that claim, so it may decide only the order of handshakes.
+ */
+bool link_peek_hello(const struct link *link, bool *claims_role);
 
 /* POLLIN and POLLOUT. */
 short link_events(const struct link *link);

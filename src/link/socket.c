@@ -5,8 +5,18 @@
 #include <openssl/bio.h>
 #include <poll.h>
 #include <pthread.h>
+#include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifndef IP_LOCAL_PORT_RANGE
+#define IP_LOCAL_PORT_RANGE 51
+#endif
+/* The default of net.ipv4.ip_local_port_range. */
+#define USUAL_PORTS_FIRST 32768U
+#define USUAL_PORTS_COUNT 28232U
+#define PORT_TRIES 4
 
 static BIO_METHOD *method;
 
@@ -24,7 +34,41 @@ void socket_tune(int fd)
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 4);
 }
 
-int socket_connect(const union endpoint *endpoint)
+static bool start_connecting(int fd, const union endpoint *endpoint)
+{
+    return connect(fd, &endpoint->any, endpoint_len(endpoint)) == 0 || errno == EINPROGRESS;
+}
+
+/* Kernels ignore a range outside their own, and those before 6.3 have no such option. */
+static bool limit_source_port(int fd, uint32_t port)
+{
+    uint32_t range = port << 16 | port;
+    return setsockopt(fd, IPPROTO_IP, IP_LOCAL_PORT_RANGE, &range, sizeof(range)) == 0;
+}
+
+/* Binding gives an odd port, but on kernels from 6.7 a node's sandbox forbids it. */
+static bool connect_from_odd_port(int fd, const union endpoint *endpoint)
+{
+    union endpoint any_port;
+    memset(&any_port, 0, sizeof(any_port));
+    any_port.any.sa_family = endpoint->any.sa_family;
+    if (bind(fd, &any_port.any, endpoint_len(&any_port)) == 0)
+        return start_connecting(fd, endpoint);
+    uint16_t draws[PORT_TRIES] = {0};
+    (void)!getrandom(draws, sizeof(draws), GRND_NONBLOCK);
+    for (size_t i = 0; i < PORT_TRIES; i++) {
+        if (!limit_source_port(fd, (USUAL_PORTS_FIRST + draws[i] % USUAL_PORTS_COUNT) | 1U))
+            break;
+        if (start_connecting(fd, endpoint))
+            return true;
+        if (errno != EADDRNOTAVAIL)
+            return false;
+    }
+    (void)limit_source_port(fd, 0);
+    return start_connecting(fd, endpoint);
+}
+
+int socket_connect(const union endpoint *endpoint, bool from_odd_port)
 {
     int fd = socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
@@ -32,7 +76,7 @@ int socket_connect(const union endpoint *endpoint)
     socket_tune(fd);
     /* The kernel may give this link a node's port. Without this, that node could not bind it. */
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (connect(fd, &endpoint->any, endpoint_len(endpoint)) == 0 || errno == EINPROGRESS)
+    if (from_odd_port ? connect_from_odd_port(fd, endpoint) : start_connecting(fd, endpoint))
         return fd;
     int cause = errno;
     (void)close(fd);
@@ -48,6 +92,19 @@ int socket_connect_status(int fd)
     int status = 0;
     socklen_t len = sizeof(status);
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &status, &len) == 0 ? status : errno;
+}
+
+unsigned socket_silent_for(int fd)
+{
+    struct tcp_info info = {0};
+    socklen_t len = sizeof(info);
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len) == 0 ? info.tcpi_last_data_recv : 0;
+}
+
+bool socket_has_input(int fd)
+{
+    struct pollfd probe = {.fd = fd, .events = POLLIN};
+    return poll(&probe, 1, 0) > 0;
 }
 
 struct socket_mark socket_mark(int fd)

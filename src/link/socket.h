@@ -22,12 +22,19 @@ struct socket {
     int cause;
 };
 
-/* Starts connecting. Returns the descriptor, or -1 with errno set. */
-int socket_connect(const union endpoint *endpoint);
+/*
+ * Starts connecting. Returns the descriptor, or -1 with errno set. Linux prefers an even source
+ * port, and with `from_odd_port` an odd one, for which a node has a listen queue of its own.
+ */
+int socket_connect(const union endpoint *endpoint, bool from_odd_port);
 /* 0 once connected, EINPROGRESS, or why it failed. */
 int socket_connect_status(int fd);
 /* No delay, and keep-alive probes, which hold NAT entries open and find dead peers. */
 void socket_tune(int fd);
+/* Milliseconds since the peer last sent data, or since it connected. 0 if that is unknown. */
+unsigned socket_silent_for(int fd);
+/* Whether a read would bring data or the end of the stream. */
+bool socket_has_input(int fd);
 struct socket_mark socket_mark(int fd);
 /* Whether the descriptor is still the socket that was marked. It is async-signal-safe. */
 bool socket_has_mark(int fd, const struct socket_mark *mark);

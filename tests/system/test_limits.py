@@ -177,7 +177,7 @@ def test_a_busy_client_is_refused_and_a_quiet_one_overtakes_it(lab, cluster, key
     quiet.link.sendall(request)
     node.thaw()
     assert quiet.receive().granted
-    assert_refusal(busy[-1].receive(), wire.ERROR_BUSY, f"more than {QUEUED_PER_PEER_MAX}")
+    assert_refusal(busy[-1].receive(), wire.ERROR_BUSY, "requests of this peer")
     assert busy[0].receive().granted
 
     node.stop()

@@ -140,7 +140,7 @@ TEST(one_operation_gets_past_a_silent_address)
 {
     struct error err;
     /* With its backlog full, the first port drops packets as a firewall would. */
-    int filler = socket_connect(&trial.addresses[0]);
+    int filler = socket_connect(&trial.addresses[0], false);
     assert_true(was_dialled(trial.listeners[0], 10000));
     assert_false(decrypts(false, 2, &err));
     assert_true(was_dialled(trial.listeners[1], 0));

@@ -142,7 +142,9 @@ static bool report_broken(struct transport *transport, millis now)
             connection_check(&transport->connection[i]);
         if (!connection_is_broken(&transport->connection[i], &why))
             continue;
-        core_closed(&transport->links, i, &why, now);
+        const struct link *link = transport->connection[i].link;
+        (link != NULL && link->socket.ended ? core_shed : core_closed)(&transport->links, i, &why,
+                                                                       now);
         any = true;
     }
     return any;
