@@ -25,7 +25,9 @@
 static const struct timeval grace = {.tv_sec = 5};
 /* Cutting off peers that the node itself kept waiting would only make them all dial again. */
 #define GRACES_MAX 6
+/* Handshakes are a crowd when one waits this long for the node, or there are this many. */
 #define KEPT_WAITING_MIN 100
+#define CROWD_MIN 64
 /*
  * An attacker can record a secret and block the close that follows it. While the link is open, its
  * keys are in memory and can decrypt that recording. Nodes use or close their links sooner.
@@ -164,11 +166,13 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     struct connection *connection = context;
     (void)fd;
     (void)what;
-    bool was_kept_waiting = connection->kept_waiting;
-    connection->kept_waiting = connection->handshake.line != NULL;
+    /* In a crowd, either the node or the host that dials may be too busy to go on. */
+    bool may_be_slow = !connection->opened && !connection->dialled &&
+                       (connection->handshake.line != NULL ||
+                        clock_monotonic() - connection->all->crowded_at <= grace.tv_sec * 1000);
     if (!connection->closing && (holder_check_pin(connection) || holder_check_attached(connection)))
         return;
-    if (connection->closing || !was_kept_waiting || ++connection->graces >= GRACES_MAX ||
+    if (connection->closing || !may_be_slow || ++connection->graces >= GRACES_MAX ||
         evtimer_add(connection->timer, &grace) != 0)
         destroy(connection, "no answer in time");
 }
@@ -211,11 +215,14 @@ bool connections_end_turn(struct connections *all)
     struct handshake *next = NULL;
     for (unsigned step = 0; (next = handshakes_take(&all->handshakes, step)) != NULL; step++) {
         struct connection *connection = next->owner;
-        connection->kept_waiting |= clock_monotonic() - next->ready_at >= KEPT_WAITING_MIN;
+        millis now = clock_monotonic();
+        if (now - next->ready_at >= KEPT_WAITING_MIN ||
+            link_limits_strangers(&all->link_limits) >= CROWD_MIN)
+            all->crowded_at = now;
         connection->link_slot.is_busy = false;
         /* Only the node's answer to a hello earns more time, so a trickle of bytes does not. */
         if (next->is_hello)
-            link_slot_note_activity(&connection->link_slot, clock_monotonic());
+            link_slot_note_activity(&connection->link_slot, now);
         serve(connection, true);
     }
     admission_review(all);

@@ -26,6 +26,7 @@ struct connections {
     struct event *review;
     struct admission admission;
     struct handshakes handshakes;
+    millis crowded_at; /* when handshakes last were a crowd */
     LIST_HEAD(, connection) buckets[CONNECTION_BUCKETS];
 };
 

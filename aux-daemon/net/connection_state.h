@@ -22,7 +22,6 @@ struct connection {
     struct handshake handshake;
 
     bool is_favoured;
-    bool kept_waiting; /* in this period of grace */
     unsigned graces;
     bool closing;
     millis active_at; /* when a message last came or went */

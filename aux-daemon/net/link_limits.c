@@ -81,6 +81,12 @@ static const struct party *strangers_of(const struct link_limits *limits)
     return table_find(&limits->parties, &nobody);
 }
 
+size_t link_limits_strangers(const struct link_limits *limits)
+{
+    const struct party *strangers = strangers_of(limits);
+    return strangers != NULL ? strangers->taken : 0;
+}
+
 bool link_limits_are_exceeded(const struct link_limits *limits)
 {
     const struct party *strangers = strangers_of(limits);
@@ -105,10 +111,8 @@ static size_t known_most(const struct link_limits *limits)
 
 bool link_limits_are_crowded(const struct link_limits *limits)
 {
-    if (limits->taken <= known_most(limits))
-        return false;
-    const struct party *strangers = strangers_of(limits);
-    return limits->taken - (strangers != NULL ? strangers->taken : 0) > known_most(limits);
+    return limits->taken > known_most(limits) &&
+           limits->taken - link_limits_strangers(limits) > known_most(limits);
 }
 
 static bool is_idle(const struct link_slot *slot, millis now)

@@ -40,6 +40,7 @@ MUST_USE bool link_limits_add(struct link_limits *limits, struct link_slot *slot
 void link_limits_remove(struct link_limits *limits, struct link_slot *slot);
 void link_slot_note_activity(struct link_slot *slot, millis now);
 
+size_t link_limits_strangers(const struct link_limits *limits);
 /* Whether there are too many links in all, or of strangers, to accept another. */
 bool link_limits_are_exceeded(const struct link_limits *limits);
 /* Whether one from the queue of role files may be accepted all the same. */
