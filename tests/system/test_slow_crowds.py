@@ -29,7 +29,9 @@ def env(request, lab):
 
 
 def assert_burst_signs(env, callers, seconds, key_files):
-    result = run(build.BUILD / "bench/bench-load", "burst", callers, seconds, *key_files, env=env)
+    # Where Linux shares the processor by session, this keeps the threads from starving the nodes.
+    load = ("setsid", "--wait", build.BUILD / "bench/bench-load")
+    result = run(*load, "burst", callers, seconds, *key_files, env=env)
     print(result.stdout)
     assert json.loads(result.stdout)["failures"] == 0, result
 
