@@ -15,6 +15,7 @@ struct report {
     millis max_age;
     enum condition condition;
     json_t *problems;
+    json_t *clients; /* a list for each key id, in hexadecimal */
 };
 
 static PRINTF_LIKE(3, 4) void note_problem(struct report *report, enum condition condition,
@@ -146,21 +147,33 @@ static json_t *report_node(struct report *report, unsigned index)
     return row;
 }
 
-static json_t *report_clients(const struct survey *survey, const struct id *key_id)
+/* One pass for all keys, since a pass for each takes a minute in a full cluster. */
+static json_t *clients_by_key(const struct survey *survey)
 {
-    json_t *clients = json_array();
+    json_t *lists = json_object();
     const struct survey_item *item = NULL;
     for (size_t at = 0; (item = survey_next(survey, ENTRY_CLIENT, &at)) != NULL;) {
         const struct client_entry *client = &item->client;
-        if (id_compare_var(&client->key_id, key_id) != 0)
-            continue;
+        char key[ID_HEX_SIZE];
+        id_to_hex(&client->key_id, key);
+        if (json_object_get(lists, key) == NULL)
+            (void)json_object_set_new(lists, key, json_array());
         json_t *rights = json_pack("[s*s*]", (client->rights & RIGHT_SIGN) != 0 ? "sign" : NULL,
                                    (client->rights & RIGHT_DECRYPT) != 0 ? "decrypt" : NULL);
         (void)json_array_append_new(
-            clients, json_pack("{ss so so?}", "name", client->name, "allow", rights, "rate",
-                               client->rate != 0 ? json_integer(client->rate) : NULL));
+            json_object_get(lists, key),
+            json_pack("{ss so so?}", "name", client->name, "allow", rights, "rate",
+                      client->rate != 0 ? json_integer(client->rate) : NULL));
     }
-    return sort_by_name(clients);
+    return lists;
+}
+
+static json_t *report_clients(const struct report *report, const struct id *key_id)
+{
+    char key[ID_HEX_SIZE];
+    id_to_hex(key_id, key);
+    json_t *clients = json_object_get(report->clients, key);
+    return clients != NULL ? sort_by_name(json_incref(clients)) : json_array();
 }
 
 /* True if there would be too few shares even if every node that is down came back with its own. */
@@ -271,7 +284,7 @@ static json_t *report_key(struct report *report, const struct survey_item *key)
         "can_reshare", health.resharing_spare >= 0,
         "sign_survives", health.signing_spare > 0 ? health.signing_spare : 0,
         "reshare_survives", health.resharing_spare > 0 ? health.resharing_spare : 0,
-        "clients", report_clients(&cluster->survey, &key->subject));
+        "clients", report_clients(report, &key->subject));
     /* clang-format on */
 }
 
@@ -287,7 +300,8 @@ json_t *status_report(const struct cluster *cluster, const struct histories *his
                       millis max_age, enum condition *condition)
 {
     static const char *const conditions[] = {"healthy", "degraded", "critical"};
-    struct report report = {cluster, histories, max_age, CONDITION_HEALTHY, json_array()};
+    struct report report = {cluster,           histories,    max_age,
+                            CONDITION_HEALTHY, json_array(), clients_by_key(&cluster->survey)};
     json_t *nodes = json_array();
     json_t *keys = json_array();
     if (cluster_up(cluster) == 0 && cluster_denying(cluster, cluster_roster(cluster)->nodes) != 0)
@@ -303,6 +317,7 @@ json_t *status_report(const struct cluster *cluster, const struct histories *his
         if (concerns_caller(cluster, key))
             (void)json_array_append_new(keys, report_key(&report, key));
     }
+    json_decref(report.clients);
     *condition = report.condition;
     return json_pack("{ss sI so so so}", "status", conditions[report.condition], "policy_version",
                      (json_int_t)chain_version(&cluster->credentials.chain), "nodes", nodes, "keys",
