@@ -151,6 +151,20 @@ TEST(fewer_than_2k_minus_2_rsa_holders_need_the_admin)
     assert_recovers(sim, 5);
 }
 
+TEST(distant_nodes_recover_too)
+{
+    for (unsigned threshold = 2; threshold <= 3; threshold++) {
+        struct sim *sim = open_aged(FAMILY_RSA, 2 * threshold - 1, threshold, NODES(1, threshold));
+        sim->network.latency = 300;
+        restore(sim, NODES(1, threshold));
+        if (threshold > 2) {
+            assert_nothing_changes(sim, 5, 4);
+            sim_permit(sim, sim->keys[0], true);
+        }
+        assert_recovers(sim, 5);
+    }
+}
+
 TEST(with_link_keys_the_restored_nodes_must_be_replaced)
 {
     struct sim *sim = scene_open_family(FAMILY_EC, 3, 2);
@@ -228,6 +242,7 @@ int main(void)
         cmocka_unit_test(an_epoch_from_before_the_last_deal_is_never_reshared),
         cmocka_unit_test(an_epoch_that_an_absent_node_may_complete_is_not_overtaken),
         cmocka_unit_test(fewer_than_2k_minus_2_rsa_holders_need_the_admin),
+        cmocka_unit_test(distant_nodes_recover_too),
         cmocka_unit_test(with_link_keys_the_restored_nodes_must_be_replaced),
         cmocka_unit_test(members_skip_only_as_far_as_a_stranded_node_needs),
         cmocka_unit_test(a_liar_that_looks_stranded_to_the_leader_stops_no_reshare),

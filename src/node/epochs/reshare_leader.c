@@ -319,8 +319,9 @@ static void queue_keys_with_stranded_nodes(struct node *node)
         node->now < passes->next_stranded_pass_at || !node->ring.ready)
         return;
     passes->stranded_round = node->peers.finished_round;
-    FOR_EACH_KEY (key, &node->ring) {
-        if (!key->needs_update || !reshare_plan_is_owed(node, key) ||
+    const struct node_key *key = NULL;
+    TAILQ_FOREACH (key, &node->ring.unsettled, unsettled) {
+        if (!reshare_plan_is_owed(node, key) ||
             table_find(&passes->next.jobs, &key->entry.id) != NULL)
             continue;
         struct job *job = table_find_or_add(&passes->next.jobs, &key->entry.id, sizeof(*job));
