@@ -124,8 +124,12 @@ static void load_node(void *context)
     daemon->store.warn = network.log;
     struct node_storage storage = store_as_storage(&daemon->store);
     /* The heap's rounding may double what small messages take. */
-    const struct node_limits limits = {heap_size() / 8, heap_size() / 3, heap_size() / 4,
-                                       heap_is_half_full};
+    const struct node_limits limits = {.run_bytes = heap_size() / 8,
+                                       .presign_bytes = heap_size() / 3,
+                                       .stock_bytes = heap_size() / 4,
+                                       .is_scarce = heap_is_half_full,
+                                       .reserve_seconds = loading->options->stock_seconds,
+                                       .reserve_max = loading->options->stock_max};
     daemon->node = node_new(&daemon->credentials, &network, &storage, &limits, clock_monotonic(),
                             clock_date(), loading->err);
     sandbox_obey_permissions(true);

@@ -13,6 +13,8 @@ struct daemon_options {
     const char *old_state_key; /* only with state_key, as is `unseal` */
     bool unseal;
     unsigned workers;
+    unsigned stock_seconds;
+    unsigned stock_max;
 };
 
 MUST_USE bool daemon_run(const struct daemon_options *options, struct error *err);

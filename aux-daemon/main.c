@@ -5,6 +5,7 @@
 #include "base/secret/pages.h"
 #include "crypto/context.h"
 #include "crypto/sealed_box.h"
+#include "node/presign/reserve.h"
 
 #include <getopt.h>
 #include <sched.h>
@@ -28,6 +29,8 @@ static const char usage[] =
     "  --unseal            decrypt the state with --state-key, and keep it in clear\n"
     "  --listen HOST:PORT  listen here, not on its address in the roster\n"
     "  --threads N         threads for signing (default: one for each processor)\n"
+    "  --stock-seconds N   stock EC keys that have no spare node for N s of demand (default: 80)\n"
+    "  --stock-max N       but with at most N presignatures, over all keys (default: 8192)\n"
     "  --metrics HOST:PORT serve Prometheus metrics there, at /metrics\n"
     "  --audit-log FILE    append a JSON line for each change, refusal and use; SIGHUP reopens it\n"
     "  --help, --version\n";
@@ -45,11 +48,20 @@ static unsigned count_processors(void)
     return count < WORKERS_MAX ? (unsigned)count : WORKERS_MAX;
 }
 
+static int take_number(const char *flag, unsigned lowest, unsigned highest, unsigned *value)
+{
+    struct error err;
+    uint64_t number = 0;
+    if (!number_parse(optarg, flag, lowest, highest, &number, &err))
+        return wrong_usage(err.text, "");
+    *value = (unsigned)number;
+    return CONTINUE;
+}
+
 static int take_option(int option, const char *word, struct daemon_options *options)
 {
     struct host_port address;
     struct error err;
-    uint64_t workers = 0;
     switch (option) {
     case 'i':
         options->identity = optarg;
@@ -74,10 +86,11 @@ static int take_option(int option, const char *word, struct daemon_options *opti
         *(option == 'l' ? &options->listen : &options->metrics) = optarg;
         return address_parse(optarg, &address, &err) ? CONTINUE : wrong_usage(err.text, "");
     case 't':
-        if (!number_parse(optarg, "--threads", 1, WORKERS_MAX, &workers, &err))
-            return wrong_usage(err.text, "");
-        options->workers = (unsigned)workers;
-        return CONTINUE;
+        return take_number("--threads", 1, WORKERS_MAX, &options->workers);
+    case 'S':
+        return take_number("--stock-seconds", 0, RESERVE_SECONDS_MAX, &options->stock_seconds);
+    case 'M':
+        return take_number("--stock-max", 0, RESERVE_MAX, &options->stock_max);
     case 'h':
         return fputs(usage, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     case 'V':
@@ -98,6 +111,8 @@ static int parse_arguments(int argc, char **argv, struct daemon_options *options
         {"unseal", no_argument, NULL, 'u'},
         {"listen", required_argument, NULL, 'l'},
         {"threads", required_argument, NULL, 't'},
+        {"stock-seconds", required_argument, NULL, 'S'},
+        {"stock-max", required_argument, NULL, 'M'},
         {"audit-log", required_argument, NULL, 'a'},
         {"metrics", required_argument, NULL, 'm'},
         {"help", no_argument, NULL, 'h'},
@@ -134,7 +149,9 @@ int main(int argc, char **argv)
 {
     struct daemon_options options = {.identity = getenv("HERMES_IDENTITY"),
                                      .state_key = getenv("HERMES_STATE_KEY_FILE"),
-                                     .workers = count_processors()};
+                                     .workers = count_processors(),
+                                     .stock_seconds = RESERVE_SECONDS_DEFAULT,
+                                     .stock_max = RESERVE_DEFAULT};
     int status = parse_arguments(argc, argv, &options);
     if (status != CONTINUE)
         return status;

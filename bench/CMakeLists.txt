@@ -9,12 +9,15 @@ add_executable(bench-load load/main.c load/crowd.c load/overload.c load/signer.c
                load/timing.c)
 target_link_libraries(bench-load PRIVATE OpenSSL::SSL Threads::Threads)
 
+add_executable(bench-turns load/turns.c load/signer.c load/timing.c)
+target_link_libraries(bench-turns PRIVATE OpenSSL::Crypto Threads::Threads)
+
 add_executable(bench-relay relay.c load/timing.c)
 target_link_libraries(bench-relay PRIVATE OpenSSL::Crypto)
 
 add_custom_target(benchmarks)
 add_dependencies(benchmarks hermes hermes-auxd hermes-dealer deal-keys bench-kernels bench-load
-                 bench-relay)
+                 bench-relay bench-turns)
 if(TARGET ngx_hermes_module)
     add_dependencies(benchmarks ngx_hermes_module)
 endif()

@@ -41,6 +41,15 @@ it, and SIGHUP reopens the audit log. It tells systemd when it is ready.
 	Threads for signing. The default is one for each processor, or fewer if
 	locked memory is short.
 
+*--stock-seconds* _N_
+	For an EC key with no spare node, keep enough presignatures to sign for _N_
+	seconds at the recent demand with one node down. From 0, which keeps no
+	reserve, to 600. The default is 80. Give every node the same value.
+
+*--stock-max* _N_
+	The most presignatures that this node prepares for that purpose, over all
+	keys. From 0 to 100000. The default is 8192.
+
 *--metrics* _HOST:PORT_
 	Serve Prometheus metrics at /metrics, without authentication.
 

@@ -11,6 +11,26 @@ groups:
         annotations:
           summary: Key {{ $labels.key }} has too few nodes to sign.
 
+      # Only the leaders whose signers are all up have a stock left, so the largest counts.
+      - alert: HermesStockRunningOut
+        expr: >-
+          max by (job, key) (hermes_key_stock_seconds) < 30
+          and max by (job, key) (hermes_key_signing_spare) < 0
+        labels:
+          severity: critical
+        annotations:
+          summary: Key {{ $labels.key }} signs from stock, and has less than 30 seconds left.
+
+      - alert: HermesStockShort
+        expr: >-
+          min by (job, key) (hermes_key_stock_seconds) < 60
+          and min by (job, key) (hermes_key_signing_spare) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Key {{ $labels.key }} would not sign through a one-minute reboot of a node.
+
       - alert: HermesAllNodesDown
         expr: max by (job) (up{job="hermes"}) == 0
         for: 1m

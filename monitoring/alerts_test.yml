@@ -16,6 +16,29 @@ tests:
           - exp_labels: {job: hermes, key: www, severity: critical}
             exp_annotations: {summary: Key www has too few nodes to sign.}
 
+  - name: a stock that runs out, and one that is too short for a reboot
+    interval: 1m
+    input_series:
+      - {series: 'hermes_key_signing_spare{job="hermes",instance="a",key="www"}', values: 0x20 -1x3}
+      - {series: 'hermes_key_stock_seconds{job="hermes",instance="a",key="www"}', values: 40x21 9x2}
+      - {series: 'hermes_key_signing_spare{job="hermes",instance="a",key="fine"}', values: 0x20 -1x3}
+      - {series: 'hermes_key_stock_seconds{job="hermes",instance="a",key="fine"}', values: 80x24}
+      - {series: 'hermes_key_stock_seconds{job="hermes",instance="b",key="fine"}', values: 80x20 0x3}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: HermesStockShort
+        exp_alerts:
+          - exp_labels: {job: hermes, key: www, severity: warning}
+            exp_annotations:
+              summary: Key www would not sign through a one-minute reboot of a node.
+      - {eval_time: 21m, alertname: HermesStockRunningOut, exp_alerts: []}
+      - eval_time: 23m
+        alertname: HermesStockRunningOut
+        exp_alerts:
+          - exp_labels: {job: hermes, key: www, severity: critical}
+            exp_annotations:
+              summary: Key www signs from stock, and has less than 30 seconds left.
+
   - name: all nodes down, but not just one
     interval: 1m
     input_series:

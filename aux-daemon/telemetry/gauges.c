@@ -20,15 +20,21 @@ static const struct {
      "How many more nodes may fail before signing stops; negative once it has."},
     {"key_resharing_spare", "The same for resharing."},
     {"key_presignatures", "ECDSA tickets that this node can still hand out."},
+    {"key_stock_seconds", "How long they last with one node down, for a key with no spare node."},
 };
 
 /* In the order of key_gauges. NAN leaves the sample out. */
 static double value_of(const struct key_metrics *key, size_t gauge)
 {
-    const double values[] = {(double)key->epoch,   key->age >= 0 ? (double)key->age / 1000 : NAN,
-                             key->epochs_held,     key->nodes,
-                             key->holders,         key->signing_spare,
-                             key->resharing_spare, key->tickets >= 0 ? (double)key->tickets : NAN};
+    const double values[] = {(double)key->epoch,
+                             key->age >= 0 ? (double)key->age / 1000 : NAN,
+                             key->epochs_held,
+                             key->nodes,
+                             key->holders,
+                             key->signing_spare,
+                             key->resharing_spare,
+                             key->tickets >= 0 ? (double)key->tickets : NAN,
+                             key->time_left >= 0 ? (double)key->time_left / 1000 : NAN};
     _Static_assert(COUNT_OF(values) == COUNT_OF(key_gauges), "every gauge needs a value");
     return values[gauge];
 }

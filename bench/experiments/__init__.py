@@ -11,6 +11,7 @@ from . import (
     scaling,
     servers,
     signing,
+    stocks,
     worker_speed,
     worker_stress,
 )
@@ -42,6 +43,9 @@ EXPERIMENTS = {
     "backup": footprint.backup,
     "ecdsa": scaling.ecdsa,
     "delay": scaling.delay,
+    "far-reshare": stocks.far_reshare,
+    "ec-keys": stocks.many_keys,
+    "reboot": stocks.reboot,
 }
 
 # Other names that --only takes.

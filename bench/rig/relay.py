@@ -16,8 +16,8 @@ DELAY = struct.Struct("Q")  # one way, in microseconds, as relay.c reads it
 class DelayedCluster(Cluster):
     """The roster has the relay's addresses, and the nodes listen elsewhere."""
 
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab)
+    def __init__(self, lab: Lab, size: int = 3) -> None:
+        super().__init__(lab, size)
         control = lab.file("relay", bytes(DELAY.size))
         with control.open("r+b") as file:
             self._control = lab.enter_context(mmap.mmap(file.fileno(), 0))

@@ -21,7 +21,7 @@ static json_t *observe(struct cluster *cluster, millis max_age, enum condition *
     } while (*condition != CONDITION_HEALTHY &&
              cluster_up(cluster) == cluster_roster(cluster)->nodes &&
              cluster_pause(started, calls_patience(&cluster->calls, SETTLING_PATIENCE, 8)));
-    free(histories);
+    histories_free(histories);
     return report;
 }
 

@@ -1,12 +1,44 @@
 #include "dealer/status/history.h"
 
+#include <stdlib.h>
+
 /* Donations whose ages differ by no more than this count as one heal. */
 #define SAME_HEAL 10000
 
 static bool take_history(void *context, unsigned node, struct message *reply, struct error *err)
 {
     struct histories *histories = context;
-    return history_decode(&histories->of[node], &reply->body, err);
+    struct reader notes = reply->body;
+    struct note note;
+    if (!history_decode(&histories->of[node], &reply->body, err))
+        return false;
+    json_decref(histories->stocks[node]);
+    histories->stocks[node] = json_object();
+    (void)get_u64(&notes);
+    while (get_stock_note(&notes, &note))
+        (void)json_object_set_new(histories->stocks[node], note.name,
+                                  json_integer(note.age / 1000));
+    return true;
+}
+
+void histories_free(struct histories *histories)
+{
+    FOR_EACH_NODE (i, ALL_NODES)
+        json_decref(histories->stocks[i]);
+    free(histories);
+}
+
+json_t *histories_stock_seconds(const struct histories *histories, const char *key,
+                                bool can_presign)
+{
+    json_t *chosen = NULL;
+    FOR_EACH_NODE (i, histories->answered) {
+        json_t *seconds = json_object_get(histories->stocks[i], key);
+        if (seconds != NULL && (chosen == NULL || (json_integer_value(seconds) <
+                                                   json_integer_value(chosen)) == can_presign))
+            chosen = seconds;
+    }
+    return chosen != NULL ? json_incref(chosen) : json_null();
 }
 
 void histories_fetch(struct histories *histories, struct cluster *cluster)

@@ -268,7 +268,7 @@ static json_t *report_key(struct report *report, const struct survey_item *key)
     const struct epoch *epoch = health.current;
     note_key_problems(report, key->key.name, &health);
     /* clang-format off */
-    return json_pack("{ss ss? ss si sI so? so so so so sb sb sb si si so}",
+    return json_pack("{ss ss? ss si sI so? so so so so sb sb sb si si so so}",
         "name", key->key.name,
         "issuer", key->key.owner.name[0] != '\0' ? key->key.owner.name : NULL,
         "mode", (epoch != NULL ? epoch->scheme : key->key.scheme)->name,
@@ -284,6 +284,8 @@ static json_t *report_key(struct report *report, const struct survey_item *key)
         "can_reshare", health.resharing_spare >= 0,
         "sign_survives", health.signing_spare > 0 ? health.signing_spare : 0,
         "reshare_survives", health.resharing_spare > 0 ? health.resharing_spare : 0,
+        "stock_seconds",
+            histories_stock_seconds(report->histories, key->key.name, health.signing_spare >= 0),
         "clients", report_clients(report, &key->subject));
     /* clang-format on */
 }

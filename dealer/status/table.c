@@ -116,6 +116,22 @@ static void print_rows(const json_t *rows, const struct column *columns, size_t 
     putchar('\n');
 }
 
+static void print_stocks(const json_t *keys)
+{
+    static const struct column columns[] = {
+        {"EC KEY", "name", format_plain},
+        {"SECONDS OF STOCK WITH A NODE DOWN", "stock_seconds", format_plain},
+    };
+    json_t *rows = json_array();
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        if (json_is_integer(json_object_get(json_array_get(keys, i), "stock_seconds")))
+            (void)json_array_append(rows, json_array_get(keys, i));
+    }
+    if (json_array_size(rows) > 0)
+        print_rows(rows, columns, COUNT_OF(columns));
+    json_decref(rows);
+}
+
 static void print_accusations(const json_t *nodes)
 {
     static const struct column columns[] = {
@@ -175,5 +191,6 @@ void status_print_table(const json_t *report)
     print_rows(json_object_get(report, "nodes"), node_columns, COUNT_OF(node_columns) - omitted);
     if (json_array_size(keys) > 0)
         print_rows(keys, key_columns, COUNT_OF(key_columns) - omitted);
+    print_stocks(keys);
     print_accusations(json_object_get(report, "nodes"));
 }

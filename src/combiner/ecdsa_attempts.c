@@ -64,8 +64,11 @@ static void redeem(struct attempts *attempts, struct attempt *attempt, unsigned 
     use.request.input = attempts->digest;
     use.ticket = attempt->ticket;
     use.wants_ticket = supplies_next_ticket(attempts, attempt, signer);
-    if (use.wants_ticket)
+    if (use.wants_ticket) {
         attempts->tickets->out_of_stock |= node_bit(signer); /* until it has given one */
+        attempts->supplier = signer;
+        attempts->supplier_asked_at = attempts->op->links->now;
+    }
     attempts->awaited[signer] = attempt;
     attempts->ticket_only &= ~node_bit(signer);
     operation_ask(attempts->op, signer, &use);
@@ -210,6 +213,9 @@ void attempts_take_reply(struct attempts *attempts, unsigned node, struct span r
         if (set_has(attempts->lost_once, node))
             avoid(attempts, node_bit(node), 0);
         attempts->lost_once |= node_bit(node);
+        /* The tickets from earlier operations are as old, and each would cost a round trip. */
+        FOR_EACH_NODE (i, ALL_NODES & ~attempts->fresh)
+            attempts->tickets->by_leader[i].signers = 0;
         close_attempt(attempts, attempt);
         return;
     }

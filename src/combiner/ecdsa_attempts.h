@@ -33,6 +33,9 @@ struct attempts {
     node_set wrong;        /* took part in one that did not */
     node_set last_wrong;
     node_set lost_once; /* said that a presignature was gone */
+    node_set fresh;     /* the ticket held from them came during this operation */
+    unsigned supplier;  /* was last asked for a ticket along with its answer */
+    millis supplier_asked_at;
     unsigned wrong_count;
     bool out_of_memory; /* then no verdict on an answer can be trusted */
 };

@@ -50,14 +50,22 @@ static bool enter(struct key_operation *op, struct error *err)
         return FAIL_MEMORY(err);
     if (++attempts->tickets->uses % RESTOCK_PERIOD == 0)
         attempts->tickets->out_of_stock = 0;
+    /* After a pause they may all be void. With only one, a new ticket comes with that news. */
+    node_set held = attempts_tickets_within(attempts, attempts_well_nodes(attempts));
+    if (op->links->now >= attempts->tickets->left_at + op->hedge) {
+        FOR_EACH_NODE (i, held & ~set_lowest(held, 1))
+            attempts->tickets->by_leader[i].signers = 0;
+    }
     return true;
 }
 
 static void leave(struct key_operation *op)
 {
     struct attempts *attempts = &((struct signing *)op->state)->attempts;
-    if (attempts->tickets != NULL)
-        key_return_tickets(op->key, attempts->tickets);
+    if (attempts->tickets == NULL)
+        return;
+    attempts->tickets->left_at = op->links->now;
+    key_return_tickets(op->key, attempts->tickets);
     attempts->tickets = NULL;
 }
 
@@ -72,6 +80,7 @@ static bool take_reply(struct key_operation *op, unsigned node, const struct use
     if (signers != 0) {
         held->by_leader[node] = reply->ticket;
         held->out_of_stock &= ~node_bit(node);
+        signing->attempts.fresh |= node_bit(node);
         /* A reply that had to wait for its ticket shows no roster that needs a policy. */
         if (!set_within(signers, attempts_well_nodes(&signing->attempts)))
             op->links->link[node].may_have_roster = true;
@@ -97,6 +106,15 @@ static bool is_waiting_for_ticket(const struct signing *signing)
     const struct key_operation *op = signing->attempts.op;
     return set_has(op->asked & signing->attempts.ticket_only, signing->last_leader) &&
            op->links->now < signing->last_leader_asked_at + op->hedge;
+}
+
+/* After a void ticket. Another request would keep its node from signing for a round trip. */
+static bool is_next_ticket_coming(const struct attempts *attempts)
+{
+    const struct key_operation *op = attempts->op;
+    return attempts->lost_once != 0 && attempts->supplier != 0 &&
+           set_has(op->asked & ~attempts->ticket_only, attempts->supplier) &&
+           op->links->now < attempts->supplier_asked_at + op->hedge;
 }
 
 static node_set usable_signers(const struct attempts *attempts)
@@ -150,7 +168,7 @@ static void seek_ticket(struct signing *signing)
         (attempts_tickets_within(attempts, usable) & signing->asked_for_ticket);
     node_set leaders = operation_ready(op) & leaders_of_interest(signing) & ~have_given &
                        nodes_to_dial(signing, dials_only_those_needed ? 2 : MAX_NODES);
-    if (leaders == 0 || is_waiting_for_ticket(signing))
+    if (leaders == 0 || is_waiting_for_ticket(signing) || is_next_ticket_coming(attempts))
         return;
     leaders =
         narrow(narrow(narrow(leaders, attempts_well_nodes(attempts)), ~signing->asked_for_ticket),
@@ -198,7 +216,9 @@ static millis send_requests(struct signing *signing)
     }
     operation_connect(op,
                       attempts_waiting_for(attempts) | nodes_to_dial(signing, op->threshold + 1));
-    millis since = is_waiting_for_ticket(signing) ? signing->last_leader_asked_at : op->links->now;
+    millis since = is_waiting_for_ticket(signing)    ? signing->last_leader_asked_at
+                   : is_next_ticket_coming(attempts) ? attempts->supplier_asked_at
+                                                     : op->links->now;
     return earliest(wake, since + op->hedge);
 }
 

@@ -13,6 +13,7 @@ struct held_tickets {
     struct held_tickets *next;
     unsigned process; /* the link set's, since a child of fork must not use its parent's tickets */
     unsigned uses;
+    millis left_at;
     node_set out_of_stock; /* they had no ticket to give */
     struct ticket by_leader[NODE_SLOTS];
 };

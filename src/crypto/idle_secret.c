@@ -6,6 +6,7 @@
 
 #include <openssl/evp.h>
 #include <pthread.h>
+#include <sodium.h>
 #include <string.h>
 
 #define KEY_LEN 32
@@ -53,4 +54,14 @@ void put_idle_secret(struct buffer *out, const struct idle_secret *idle)
 {
     uint8_t *secret = buffer_extend(out, idle->ciphertext.len);
     out->failed |= !apply_keystream(idle->nonce, buffer_span(&idle->ciphertext), secret);
+}
+
+/* ChaCha20 has no key schedule and allocates nothing, which suits a row of a hundred bytes. */
+void idle_row_cipher(const uint8_t own_key[static IDLE_KEY_LEN], uint64_t number, struct span in,
+                     uint8_t *out)
+{
+    uint8_t nonce[crypto_stream_chacha20_NONCEBYTES];
+    _Static_assert(sizeof(nonce) == sizeof(number), "the number is the nonce");
+    memcpy(nonce, &number, sizeof(nonce));
+    (void)crypto_stream_chacha20_xor(out, in.data, in.len, nonce, own_key);
 }

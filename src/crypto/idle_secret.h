@@ -16,3 +16,12 @@ struct idle_secret {
 MUST_USE bool idle_secret_set(struct idle_secret *idle, struct span secret);
 /* Appends the secret. */
 void put_idle_secret(struct buffer *out, const struct idle_secret *idle);
+
+#define IDLE_KEY_LEN 32
+
+/*
+ * For rows that are read one at a time, under a key of their own that dies with them. It encrypts
+ * or decrypts row `number`. Like the above it has no tag. `out` may be the input.
+ */
+void idle_row_cipher(const uint8_t own_key[static IDLE_KEY_LEN], uint64_t number, struct span in,
+                     uint8_t *out);

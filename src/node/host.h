@@ -57,8 +57,11 @@ struct node_storage {
 struct node_limits {
     size_t run_bytes; /* messages that wait for their round; it applies only while `is_scarce` */
     size_t presign_bytes; /* batches that are being made */
-    size_t stock_bytes;   /* finished batches */
+    size_t stock_bytes;   /* the keys of finished batches */
     bool (*is_scarce)(void);
+    /* What a leader keeps for keys with no spare node: seconds of demand, and a cap for all. */
+    unsigned reserve_seconds;
+    unsigned reserve_max;
 };
 
 enum alarm {

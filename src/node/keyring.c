@@ -16,6 +16,7 @@ void keyring_init(struct keyring *ring, const struct id *cluster,
         .lock = PTHREAD_MUTEX_INITIALIZER, .signers = signers, .chain.cluster = *cluster};
     TAILQ_INIT(&ring->changes);
     TAILQ_INIT(&ring->unsettled);
+    stock_index_init(&ring->stocks);
 }
 
 void keyring_lock(struct keyring *ring)
@@ -165,13 +166,13 @@ static bool take_roster(struct keyring *ring, const struct entry *entry, struct 
     return true;
 }
 
-static struct node_key *key_new(const struct signer_ops *signer)
+static struct node_key *key_new(struct keyring *ring, const struct signer_ops *signer)
 {
     struct node_key *key = calloc(1, sizeof(*key));
     if (key == NULL)
         return NULL;
     key->signer = signer;
-    if (signer->state_new == NULL || (key->signer_state = signer->state_new()) != NULL)
+    if (signer->state_new == NULL || (key->signer_state = signer->state_new(ring, key)) != NULL)
         return key;
     free(key);
     return NULL;
@@ -185,7 +186,7 @@ static bool take_key(struct keyring *ring, struct config_item *item, const struc
         return false;
     const struct signer_ops *signer = ring->signers[decoded.scheme->family];
     if (item->key == NULL &&
-        ((item->key = key_new(signer)) == NULL || !table_insert(&ring->keys, item)))
+        ((item->key = key_new(ring, signer)) == NULL || !table_insert(&ring->keys, item)))
         return FAIL_MEMORY(err);
     if (item->key->signer != signer)
         return FAIL(err, ERROR_MALFORMED, "two keys of different types have one id");

@@ -10,6 +10,7 @@
 #include "crypto/idle_secret.h"
 #include "node/audit_event.h"
 #include "node/config_index.h"
+#include "node/presign/stock_index.h"
 #include "node/signer_ops.h"
 #include "protocol/history_message.h"
 #include "protocol/poll_message.h"
@@ -140,6 +141,7 @@ struct keyring {
 
     /* From the other threads, and so only under the lock. */
     struct unused_tickets admin_unused;
+    struct stock_index stocks;
     node_set accused;
     struct new_accusers accusers[NODE_SLOTS];
     /* The host may set these, and any thread calls them, without the lock. */

@@ -80,10 +80,13 @@ bool metrics_of_next_key(struct node *node, size_t *at, struct key_metrics *view
                                  .nodes = set_size(node->ring.roster.nodes),
                                  .signing_spare = spares.signing,
                                  .resharing_spare = spares.resharing,
-                                 .tickets = -1};
+                                 .tickets = -1,
+                                 .time_left = -1};
     keyring_lock(&node->ring);
     if (key->signer->count_tickets != NULL)
         view->tickets = (int)key->signer->count_tickets(key);
+    if (key->signer->time_left != NULL)
+        view->time_left = key->signer->time_left(key, node->now);
     keyring_unlock(&node->ring);
     FOR_EACH_HELD (held, key)
         view->epochs_held++;

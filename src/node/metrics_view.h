@@ -24,7 +24,8 @@ struct key_metrics {
     int signing_spare; /* negative if too many nodes have failed */
     int resharing_spare;
     unsigned epochs_held;
-    int tickets; /* -1 if the key type has none */
+    int tickets;      /* -1 if the key type has none */
+    millis time_left; /* of its stock; -1 if it has a spare node or no demand */
 };
 
 struct node_metrics metrics_of_node(const struct node *node);

@@ -13,6 +13,7 @@
 #include "node/peers/mesh.h"
 #include "node/peers/successor.h"
 #include "node/peers/suspects.h"
+#include "node/presign/reserve.h"
 #include "node/runs/donations.h"
 #include "node/runs/heal.h"
 #include "node/runs/keygen.h"
@@ -57,6 +58,7 @@ static bool serve_history(struct node *node, struct inbound_request *call, struc
         if (set_has(node->alarms[ALARM_POLICY_FORK], i))
             put_note(&call->reply, &(struct note){.kind = NOTE_POLICY_FORK, .node = i});
     }
+    put_stock_notes(node, call);
     return true;
 }
 
@@ -175,6 +177,8 @@ static bool serve(struct node *node, struct inbound_request *call, struct error 
     if (!rights_check(node, call, requests[type].allowed, requests[type].action, err))
         return false;
     admin_note_activity(node, call->link);
+    if (type == MESSAGE_RUN)
+        reserve_note_version(node, call->node, call->speaks_v2);
     put_reply_header(&call->reply, &call->message);
     return requests[type].serve(node, call, err);
 }

@@ -8,6 +8,7 @@
 #include "protocol/use_message.h"
 
 struct inbound_request;
+struct keyring;
 struct node;
 struct node_key;
 struct use_job;
@@ -28,7 +29,7 @@ struct signer_ops {
     void (*compute)(struct use_job *const jobs[], size_t count);
     bool is_quick; /* `compute` takes less time than waking another thread */
 
-    void *(*state_new)(void);
+    void *(*state_new)(struct keyring *ring, struct node_key *key);
     void (*state_free)(void *state);
     enum run_kind run_kind; /* a kind of run that only this key type has, or 0 */
     const struct run_protocol *protocol;
@@ -43,4 +44,6 @@ struct signer_ops {
                             const struct record *record);
     /* For the metrics. Call it with the keyring locked. */
     unsigned (*count_tickets)(const struct node_key *key);
+    /* Likewise. How long the key signs without one node; negative if the question is void. */
+    millis (*time_left)(const struct node_key *key, millis now);
 };

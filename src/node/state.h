@@ -235,7 +235,9 @@ struct waiter {
     struct id pin;
     struct message request; /* only its header */
     struct use_request use; /* without its spans */
+    millis since;
     millis until;
+    uint64_t seen_news;
 };
 
 struct ticket_queue {

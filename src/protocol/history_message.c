@@ -35,7 +35,8 @@ static bool get_note(struct reader *in, struct note *note)
     } else if (note->kind == NOTE_ACCUSATION) {
         get_text(&rest, note->name, sizeof(note->name));
         get_text(&rest, note->reason, sizeof(note->reason));
-    } else if (note->kind == NOTE_LINK_ALARM || note->kind == NOTE_POLICY_FORK) {
+    } else if (note->kind == NOTE_LINK_ALARM || note->kind == NOTE_POLICY_FORK ||
+               note->kind == NOTE_STOCK) {
         get_text(&rest, note->name, NAME_SIZE);
     } else {
         return false;
@@ -44,12 +45,23 @@ static bool get_note(struct reader *in, struct note *note)
     return true;
 }
 
+bool get_stock_note(struct reader *in, struct note *note)
+{
+    while (reader_has_more(in)) {
+        if (get_note(in, note) && note->kind == NOTE_STOCK)
+            return true;
+    }
+    return false;
+}
+
 bool history_decode(struct history *history, struct reader *in, struct error *err)
 {
     history->span = (millis)get_quantity(in);
     history->count = 0;
-    while (reader_has_more(in) && history->count < NOTES_MAX)
-        history->count += get_note(in, &history->notes[history->count]);
+    while (reader_has_more(in) && history->count < NOTES_MAX) {
+        struct note *note = &history->notes[history->count];
+        history->count += get_note(in, note) && note->kind != NOTE_STOCK;
+    }
     if (reader_done(in))
         return true;
     history->span = 0;

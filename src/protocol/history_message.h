@@ -18,6 +18,7 @@ enum note_kind {
     NOTE_ACCUSATION = 2,
     NOTE_LINK_ALARM = 3,
     NOTE_POLICY_FORK = 4,
+    NOTE_STOCK = 5, /* about the sender: a key, and in `age` the time that its stock has left */
 };
 
 /* For each node: donations, the sender's own evidence, the two alarms and the accusers. */
@@ -40,5 +41,8 @@ struct history {
 
 /* The reply is the span, as 64 bits, and then the notes. */
 void put_note(struct buffer *out, const struct note *note);
-/* Leaves the history empty on failure. */
+/* The next note of a stock in a reply that history_decode has accepted. Skip the span first. */
+bool get_stock_note(struct reader *in, struct note *note);
+/* Skips the notes of stocks, of which there may be thousands. Leaves the history empty on failure.
+ */
 MUST_USE bool history_decode(struct history *history, struct reader *in, struct error *err);

@@ -114,10 +114,11 @@ struct ticket lying_stock_issue(struct node_key *key, node_set avoid)
 static const struct curve *reuse(const struct node_key *key, const struct ticket *ticket,
                                  struct buffer *presignature)
 {
-    const struct batch *batch = NULL;
+    struct batch *batch = NULL;
     TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
         if (id_equal(&batch->id, &ticket->batch)) {
-            put_bytes(presignature, batch->presignatures.data, presignature_len(batch->curve));
+            struct span first = {batch_ciphertext(batch, 0), presignature_len(batch->curve)};
+            idle_row_cipher(batch->secret->key, 0, first, buffer_extend(presignature, first.len));
             return batch->curve;
         }
     }

@@ -2,8 +2,6 @@
  */
 #include "helpers/stock.h"
 
-#include "crypto/ecdsa/sign.h"
-
 #define NODES 3
 
 static bool is_scarce;
@@ -24,7 +22,7 @@ static struct sim *open_with(enum key_family family, const struct node_limits *l
 static bool reshares(size_t run_bytes, bool scarce)
 {
     struct error err;
-    const struct node_limits limits = {run_bytes, SIZE_MAX, SIZE_MAX, report_scarcity};
+    const struct node_limits limits = {run_bytes, SIZE_MAX, SIZE_MAX, report_scarcity, 0, 0};
     struct sim *sim = open_with(FAMILY_RSA, &limits);
     is_scarce = scarce;
     bool ok = sim_reshare(sim, sim->keys[0], 1, &err);
@@ -49,14 +47,14 @@ struct peaks {
 /* Of node 1's own batches, while it gives out tickets that nobody uses. */
 static struct peaks peaks_with(size_t presign_bytes, size_t stock_bytes)
 {
-    const struct node_limits limits = {SIZE_MAX, presign_bytes, stock_bytes, report_scarcity};
+    const struct node_limits limits = {SIZE_MAX, presign_bytes, stock_bytes, report_scarcity, 0, 0};
     struct sim *sim = open_with(FAMILY_EC, &limits);
     struct peaks peaks = {0};
     for (unsigned n = 0; n < 40; n++) {
         size_t bytes = 0;
         (void)scene_ticket(sim, 1);
         FOR_EACH_BATCH (batch, stock_of(sim_node_key(sim, 1, sim->keys[0]))) {
-            bytes += batch->leader == 1 ? batch->presignatures.len : 0;
+            bytes += batch->leader == 1 ? BATCH_SECRET_BYTES : 0;
             if (batch->leader == 1 && batch->size > peaks.batch_size)
                 peaks.batch_size = batch->size;
         }
@@ -79,7 +77,7 @@ TEST(batches_shrink_to_the_memory_for_presigning)
 
 TEST(old_batches_make_room_in_a_small_stock)
 {
-    size_t part = 32 * presignature_len(curve_of(CURVE_P256));
+    size_t part = (size_t)2 * BATCH_SECRET_BYTES;
     assert_in_range(peaks_with(SIZE_MAX, NODES * part).stock_bytes, 1, part);
     assert_true(peaks_with(SIZE_MAX, SIZE_MAX).stock_bytes > part);
 }

@@ -39,13 +39,15 @@ static void assert_audit_notices_copy(unsigned offset, const char *failure)
     struct batch *batch = scene_batch(sim, 2, &ticket.batch);
     uint8_t copy[PRESIGNATURE_MAX_LEN];
     size_t len = presignature_len(batch->curve);
-    memcpy(copy, batch->presignatures.data + ticket.position * len, len);
+    idle_row_cipher(batch->secret->key, ticket.position,
+                    (struct span){batch_ciphertext(batch, ticket.position), len}, copy);
     assert_true(sim_redeem(sim, sim->keys[0], &ticket));
     assert_string_equal(sim->failure, "");
 
     ticket = offset > 0 ? scene_ticket(sim, 1) : ticket;
-    memcpy(batch->presignatures.data + ticket.position * len, copy, len);
-    batch->used[ticket.position] = false;
+    idle_row_cipher(batch->secret->key, ticket.position, (struct span){copy, len},
+                    batch_ciphertext(batch, ticket.position));
+    batch->secret->used[ticket.position / 8] = 0;
     (void)sim_redeem(sim, sim->keys[0], &ticket);
     assert_non_null(strstr(sim->failure, failure));
     sim_free(sim);
@@ -61,9 +63,11 @@ TEST(the_audit_notices_a_stock_that_piles_up)
 {
     struct sim *sim = scene_open_stocked(3, 2);
     struct ticket ticket = scene_ticket(sim, 1);
-    assert_non_null(
-        buffer_extend(&scene_batch(sim, 1, &ticket.batch)->presignatures, AUDIT_STOCK_BYTES_MAX));
+    struct batch *batch = scene_batch(sim, 1, &ticket.batch);
+    unsigned size = batch->size;
+    batch->size = AUDIT_STOCK_BYTES_MAX;
     sim_run(sim, A_LONG_WHILE);
+    batch->size = size;
     assert_non_null(strstr(sim->failure, AUDIT_PILES_UP));
     sim_free(sim);
 }
@@ -215,7 +219,7 @@ TEST(a_forged_ticket_burns_no_presignature)
     scene_close(sim);
 }
 
-#define GRABS 40
+#define GRABS 120
 
 /* Returns how many tickets it got. With `forges`, each request pretends to redeem one. */
 static unsigned grab(struct sim *sim, const struct id *pin, bool forges)
@@ -243,14 +247,14 @@ static void assert_hoarder_is_held_back(bool forges)
     millis start = sim->now;
     unsigned asked = 0;
     unsigned hoard = 0;
-    for (; sim->now < start + 8000; asked += GRABS) {
+    for (; sim->now < start + 3200; asked += GRABS) {
         hoard += grab(sim, &hoarder, forges);
         assert_true(scene_signs_at_once(sim, 1));
         sim_run(sim, 40);
     }
-    unsigned allowed = 256 + (unsigned)(sim->now - start) / 10 + 1;
+    unsigned allowed = 2048 + (unsigned)(sim->now - start) / 10 + 1;
     assert_in_range(hoard, allowed / 2, allowed);
-    assert_true(asked > 3 * allowed);
+    assert_true(asked > 2 * allowed);
     scene_close(sim);
 }
 
@@ -269,8 +273,9 @@ TEST(a_client_cannot_fill_the_line_of_those_who_wait)
     for (unsigned n = 0; n < 5000; n++)
         (void)sim_call_use(sim, &hoarder, 1, &use);
     sim_run(sim, 2);
-    assert_int_equal(sim->host[1].node->ticket_queue.count, 256);
+    assert_int_equal(sim->host[1].node->ticket_queue.count, 2048);
     assert_true(scene_signs_at_once(sim, 1));
+    sim_run(sim, TICKET_WAIT + A_MOMENT);
     assert_int_equal(sim->host[1].node->ticket_queue.count, 0);
     scene_close(sim);
 }

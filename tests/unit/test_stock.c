@@ -7,7 +7,8 @@
 
 #define SELF 1
 #define SIGNERS 0x3U
-/* More full batches than one leader has room for. */
+/* The batches that one leader has room for, and more than that. */
+#define ROOM 100
 #define FLOOD 200
 
 static struct node *bare_node(void)
@@ -15,7 +16,7 @@ static struct node *bare_node(void)
     struct node *node = calloc(1, sizeof(*node));
     assert_non_null(node);
     keyring_init(&node->ring, &(struct id){0}, NULL);
-    node->limits.stock_bytes = SIZE_MAX;
+    node->limits.stock_bytes = (size_t)3 * ROOM * BATCH_SECRET_BYTES;
     node->self = SELF;
     node->ring.roster.nodes = 0x7;
     return node;
@@ -27,8 +28,9 @@ static struct node_key *add_key(struct node *node)
     assert_non_null(item);
     item->key = calloc(1, sizeof(*item->key));
     assert_non_null(item->key);
-    *item->key = (struct node_key){
-        .entry.scheme = &scheme_ecdsa, .signer = &ecdsa_signer, .signer_state = stock_new()};
+    *item->key = (struct node_key){.entry.scheme = &scheme_ecdsa,
+                                   .signer = &ecdsa_signer,
+                                   .signer_state = stock_new(&node->ring, item->key)};
     assert_true(random_bytes(&item->subject, sizeof(item->subject)));
     assert_true(table_insert(&node->ring.items, item));
     return item->key;
@@ -42,21 +44,24 @@ static void free_node(struct node *node)
 
 static void add_batch(struct node *node, struct node_key *key, unsigned leader, unsigned size)
 {
-    struct batch *batch = malloc(sizeof(*batch));
-    assert_non_null(batch);
-    *batch = (struct batch){.curve = curve_of(CURVE_P256),
-                            .leader = leader,
-                            .signers = node_bit(SELF) | node_bit(leader == SELF ? 2 : leader),
-                            .size = size,
-                            .unissued = leader == SELF ? size : 0,
-                            .unused = size,
-                            .made_at = node->now++};
-    size_t len = presignature_len(batch->curve);
-    assert_true(random_bytes(&batch->id, sizeof(batch->id)));
+    struct buffer tags = {0};
+    struct buffer presignatures = {0};
+    struct batch header = {.curve = curve_of(CURVE_P256),
+                           .leader = leader,
+                           .signers = node_bit(SELF) | node_bit(leader == SELF ? 2 : leader),
+                           .size = size,
+                           .unissued = leader == SELF ? size : 0,
+                           .made_at = node->now++};
+    size_t len = presignature_len(header.curve);
+    assert_true(random_bytes(&header.id, sizeof(header.id)));
     for (unsigned n = 0; n < size; n++) {
-        assert_true(random_bytes(buffer_extend(&batch->tags, TICKET_TAG_LEN), TICKET_TAG_LEN));
-        memset(buffer_extend(&batch->presignatures, len), (int)n + 1, len);
+        assert_true(random_bytes(buffer_extend(&tags, TICKET_TAG_LEN), TICKET_TAG_LEN));
+        memset(buffer_extend(&presignatures, len), (int)n + 1, len);
     }
+    struct batch *batch = batch_new(&header, buffer_span(&tags), buffer_span(&presignatures));
+    assert_non_null(batch);
+    buffer_free(&tags);
+    buffer_free(&presignatures);
     batch_store(node, key, batch);
 }
 
@@ -95,10 +100,12 @@ TEST(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros)
         assert_false(redeems(key, ticket));
     }
     assert_int_equal(stock_issue(key, 0).signers, 0);
-    const struct buffer *left = &TAILQ_LAST(&stock_of(key)->batches, batch_list)->presignatures;
-    for (size_t i = 0; i < left->len; i++)
-        assert_int_equal(left->data[i], 0);
-    batches_expire(node, key);
+    struct batch *batch = TAILQ_LAST(&stock_of(key)->batches, batch_list);
+    static const uint8_t zeros[PRESIGNATURE_MAX_LEN];
+    for (size_t n = 0; n < BATCH_MAX; n++)
+        assert_memory_equal(batch_ciphertext(batch, n), zeros, presignature_len(batch->curve));
+    assert_memory_equal(batch->secret->key, zeros, IDLE_KEY_LEN);
+    batches_drop_spent(node, key);
     assert_int_equal(count_batches(key, SELF), 0);
     assert_int_equal(count_batches(key, 3), 1);
     free_node(node);
@@ -132,7 +139,7 @@ TEST(a_batch_dies_with_its_epoch_with_a_signer_and_with_age)
     key->adopted = &(struct record){.epoch.number = 1};
     assert_false(redeems(key, ticket));
     assert_int_equal(stock_issue(key, 0).signers, 0);
-    batches_expire(node, key);
+    batches_drop_spent(node, key);
     key->adopted = NULL;
     assert_int_equal(count_batches(key, SELF), 0);
 
@@ -140,10 +147,10 @@ TEST(a_batch_dies_with_its_epoch_with_a_signer_and_with_age)
     add_batch(node, key, 3, 4);
     batches_drop_lost(node, SELF, node_bit(3));
     assert_int_equal(count_batches(key, 3), 0);
-    batches_expire(node, key);
+    batches_drop_old(node);
     assert_int_equal(count_batches(key, SELF), 1);
     node->now += 600000;
-    batches_expire(node, key);
+    batches_drop_old(node);
     assert_int_equal(count_batches(key, SELF), 0);
     free_node(node);
 }
@@ -155,7 +162,7 @@ TEST(a_leader_that_floods_pushes_out_only_its_own_batches)
     add_batch(node, key, SELF, 4);
     for (int n = 0; n < FLOOD; n++)
         add_batch(node, key, 3, 1);
-    assert_int_equal(count_batches(key, 3), 32);
+    assert_int_equal(count_batches(key, 3), ROOM);
     for (int n = 0; n < FLOOD; n++)
         add_batch(node, add_key(node), 3, BATCH_MAX);
     assert_int_equal(count_batches(key, 3), 0);
@@ -167,16 +174,50 @@ TEST(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use)
 {
     struct node *node = bare_node();
     struct node_key *first = add_key(node);
-    stock_note_demand(stock_of(first), node->now);
     refill_note_peer_demand(node, first);
     add_batch(node, first, SELF, BATCH_MAX);
     for (int n = 0; n < FLOOD && count_batches(first, SELF) > 0; n++) {
-        assert_true(node->now < stock_of(first)->wanted_until);
+        assert_true(stock_of(first)->is_in_use);
         add_batch(node, add_key(node), SELF, BATCH_MAX);
     }
     assert_int_equal(count_batches(first, SELF), 0);
-    assert_true(node->now >= stock_of(first)->wanted_until);
-    assert_true(node->now >= stock_of(first)->refill.peers_want_until);
+    assert_false(stock_of(first)->is_in_use);
+    free_node(node);
+}
+
+TEST(a_presignature_rests_encrypted_and_a_restored_copy_is_not_answered)
+{
+    struct node *node = bare_node();
+    struct node_key *key = add_key(node);
+    add_batch(node, key, SELF, 2);
+    add_batch(node, key, SELF, 2);
+    struct batch *batch = TAILQ_FIRST(&stock_of(key)->batches);
+    size_t len = presignature_len(batch->curve);
+    uint8_t copy[PRESIGNATURE_MAX_LEN];
+    memset(copy, 1, len);
+    assert_memory_not_equal(batch_ciphertext(batch, 0), copy, len);
+    memcpy(copy, batch_ciphertext(batch, 0), len);
+    assert_memory_not_equal(batch_ciphertext(TAILQ_NEXT(batch, in_stock), 0), copy, len);
+
+    struct ticket ticket = stock_issue(key, 0);
+    assert_true(redeems(key, ticket));
+    memcpy(batch_ciphertext(batch, 0), copy, len);
+    assert_false(redeems(key, ticket));
+    batch->secret->used[0] = 0; /* the control: only secret memory stands in the way */
+    assert_true(redeems(key, ticket));
+    free_node(node);
+}
+
+TEST(tickets_that_are_never_used_keep_only_so_many_batches_alive)
+{
+    struct node *node = bare_node();
+    struct node_key *key = add_key(node);
+    for (int n = 0; n < FLOOD; n++) {
+        add_batch(node, key, SELF, 2);
+        assert_true(redeems(key, stock_issue(key, 0)));
+        assert_int_equal(stock_issue(key, 0).signers, SIGNERS);
+    }
+    assert_int_equal(count_batches(key, SELF), 64 + 1);
     free_node(node);
 }
 
@@ -188,6 +229,8 @@ int main(void)
         cmocka_unit_test(a_batch_dies_with_its_epoch_with_a_signer_and_with_age),
         cmocka_unit_test(a_leader_that_floods_pushes_out_only_its_own_batches),
         cmocka_unit_test(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use),
+        cmocka_unit_test(a_presignature_rests_encrypted_and_a_restored_copy_is_not_answered),
+        cmocka_unit_test(tickets_that_are_never_used_keep_only_so_many_batches_alive),
     };
     return RUN_TESTS(tests);
 }

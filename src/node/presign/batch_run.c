@@ -5,8 +5,6 @@
 #include "node/peers/suspects.h"
 #include "node/presign/refill.h"
 
-#include <stdlib.h>
-
 #define ROUND_READY (PRESIGN_ROUNDS + 1)
 /* Where in run->kept. */
 #define TAGS 0
@@ -98,10 +96,7 @@ static node_set senders(const struct node *node, const struct run *run, unsigned
 static bool store_batch(struct node *node, struct node_key *key, struct run *run, struct error *err)
 {
     const struct descriptor *descriptor = &run->descriptor;
-    struct batch *batch = malloc(sizeof(*batch));
-    if (batch == NULL)
-        return FAIL_MEMORY(err);
-    *batch = (struct batch){
+    const struct batch header = {
         .id = run->id,
         .epoch = run->record->epoch,
         .curve = run->record->public_key.curve,
@@ -109,12 +104,12 @@ static bool store_batch(struct node *node, struct node_key *key, struct run *run
         .signers = descriptor->signers,
         .size = descriptor->batch_size,
         .unissued = is_leader(node, run) ? descriptor->batch_size : 0,
-        .unused = descriptor->batch_size,
         .made_at = node->now,
-        .tags = run->kept[TAGS],
-        .presignatures = run->kept[PRESIGNATURES],
     };
-    run->kept[TAGS] = run->kept[PRESIGNATURES] = (struct buffer){0};
+    struct batch *batch =
+        batch_new(&header, buffer_span(&run->kept[TAGS]), buffer_span(&run->kept[PRESIGNATURES]));
+    if (batch == NULL)
+        return FAIL_MEMORY(err);
     batch_store(node, key, batch);
     if (is_leader(node, run))
         refill_batch_made(node, key, run);

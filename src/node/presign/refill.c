@@ -1,24 +1,36 @@
 #include "node/presign/refill.h"
 
 #include "node/epochs/reshare_plan.h"
+#include "node/peers/distance.h"
 #include "node/peers/suspects.h"
+#include "node/presign/reserve.h"
 #include "protocol/node_choice.h"
+
+#include <limits.h>
 
 #define STOCK_MIN 16
 #define STOCK_MAX 1024
+/* With more keys in use than this, each gets only the stock that its own use has earned. */
+#define FEW_KEYS 32
+#define STOCK_MIN_CROWDED 2
+#define BATCH_MAX_CROWDED 32
 /* For clients that are already waiting. */
 #define BATCH_SMALL 4
 /* Curves above 256 bits are up to 100 times slower, and a batch holds up the thread. */
 #define BATCH_MAX_SLOW 32
-/* The stock covers the demand of about this long, or of several batches' time if that is more. */
+/* Its messages cost as much as ten presignatures, so a smaller batch is only for a need. */
+#define BATCH_WORTHWHILE 32
+/* Seven rounds, each one way, and a little more. */
+#define BATCH_ROUND_TRIPS 4
+/* From this round trip on, the network sets the time of a batch more than its size does. */
+#define FAR 10
+/* The stock covers the demand of at least this long. */
 #define HORIZON_MIN 150
 #define STALL_MIN 50
 #define FREE_RETRIES 4
 #define DRAWS_MAX 64
 #define RETRY_PAUSE_MAX 2000
-#define PEER_DEMAND_PERIOD 120000
 #define AVOID_PERIOD 5000
-#define ADOPTION_DELAY_MAX 500
 #define EAGER_POLL_GAP 100
 /* What a presignature takes of the secret heap while it is being made. */
 #define BYTES_IN_FLIGHT(nodes) (1024 + 400 * (nodes))
@@ -32,6 +44,7 @@ struct source {
 /* This leader's tickets for one epoch. */
 struct supply {
     unsigned ready;
+    unsigned lasting; /* those that have the usual signers, and would outlive an outage */
     unsigned coming;
     node_set stalling; /* members for whom a batch has waited too long */
     unsigned stalled_count;
@@ -86,18 +99,29 @@ bool refill_is_possible(struct node *node, const struct node_key *key, struct er
         roster_names(&node->ring.roster, informed_holders(node, key, key->held->record), names));
 }
 
+static void look_again(struct node *node, struct node_key *key)
+{
+    keyring_lock(&node->ring);
+    if (stock_of(key)->line != LINE_ROOM || stock_of(key)->refill.waiting > 0)
+        stock_line_up(stock_of(key), LINE_DUE);
+    keyring_unlock(&node->ring);
+    node_wake_now(node);
+}
+
 void refill_note_shortage(struct node *node, struct node_key *key, node_set avoid)
 {
     if (avoid != 0) {
         stock_of(key)->refill.avoid = avoid;
         stock_of(key)->refill.avoid_until = node->now + AVOID_PERIOD;
     }
-    node_wake_now(node);
+    look_again(node, key);
 }
 
 void refill_note_peer_demand(struct node *node, struct node_key *key)
 {
-    stock_of(key)->refill.peers_want_until = node->now + PEER_DEMAND_PERIOD;
+    keyring_lock(&node->ring);
+    (void)stock_keep_up(stock_of(key), node->now);
+    keyring_unlock(&node->ring);
 }
 
 static bool clients_want(struct node *node, const struct node_key *key)
@@ -108,23 +132,51 @@ static bool clients_want(struct node *node, const struct node_key *key)
     return wanted;
 }
 
-static bool is_in_use(struct node *node, const struct node_key *key)
+const struct record *refill_source(const struct node *node, const struct node_key *key)
 {
-    return node->now < stock_of(key)->refill.peers_want_until || clients_want(node, key);
+    return find_source(node, key).record;
 }
 
-bool refill_delays_adoption(struct node *node, const struct node_key *key,
-                            const struct record *record)
+millis refill_batch_time(const struct node *node, const struct node_key *key)
 {
-    const struct held_share *held = key_held_share(key, &record->epoch.id);
-    if (held == NULL || key->adopted == NULL || !is_in_use(node, key) ||
-        find_source(node, key).record != record)
-        return false;
-    FOR_EACH_BATCH (batch, stock_of(key)) {
-        if (batch->leader == node->self && epoch_equal(&batch->epoch, &record->epoch))
-            return false;
+    return latest(stock_of(key)->refill.batch_time, BATCH_ROUND_TRIPS * mesh_round_trip(node));
+}
+
+static bool is_own_batch(const struct node *node, const struct run *run)
+{
+    return run->descriptor.kind == RUN_PRESIGN && run->descriptor.initiator == node->self;
+}
+
+static millis stalls_at(const struct node *node, const struct node_key *key, const struct run *run)
+{
+    /* The first round waits for links, which takes a few round trips but no batch's time. */
+    return run->heard_at + latest(STALL_MIN, latest(2 * stock_of(key)->refill.batch_time,
+                                                    BATCH_ROUND_TRIPS * mesh_round_trip(node)));
+}
+
+bool refill_is_under_way(const struct node *node, const struct node_key *key)
+{
+    FOR_EACH_RUN (run, node) {
+        if (is_own_batch(node, run) &&
+            id_compare_var(&run->descriptor.key_id, &key->entry.id) == 0 &&
+            node->now < stalls_at(node, key, run))
+            return true;
     }
-    return !node_is_due(node, held->held_since + ADOPTION_DELAY_MAX);
+    return false;
+}
+
+void refill_find_stalls(struct node *node)
+{
+    FOR_EACH_RUN (run, node) {
+        struct node_key *key =
+            is_own_batch(node, run) ? keyring_key(&node->ring, &run->descriptor.key_id) : NULL;
+        if (key == NULL || !node_is_due(node, stalls_at(node, key, run)))
+            continue;
+        keyring_lock(&node->ring);
+        if (stock_of(key)->line != LINE_ROOM)
+            stock_line_up(stock_of(key), LINE_DUE);
+        keyring_unlock(&node->ring);
+    }
 }
 
 void refill_batch_made(struct node *node, struct node_key *key, const struct run *run)
@@ -143,7 +195,8 @@ void refill_batch_made(struct node *node, struct node_key *key, const struct run
         suspects_add(node, refill->unexplained, "presigning fails with it and works without it");
     if (set_size(refill->unexplained) == 1)
         refill->unexplained = 0;
-    node_wake_now(node);
+    node->ring.stocks.news++;
+    look_again(node, key);
 }
 
 void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
@@ -167,7 +220,7 @@ void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
     }
     if (why->code == ERROR_CONFLICT || why->code == ERROR_NO_SHARE)
         node_poll_soon(node);
-    node_wake_now(node);
+    look_again(node, key);
 }
 
 static void count_runs(struct node *node, const struct node_key *key, const struct epoch *epoch,
@@ -175,11 +228,9 @@ static void count_runs(struct node *node, const struct node_key *key, const stru
 {
     FOR_EACH_RUN (run, node) {
         const struct descriptor *descriptor = &run->descriptor;
-        if (descriptor->kind != RUN_PRESIGN || descriptor->initiator != node->self ||
-            id_compare_var(&descriptor->epoch_id, &epoch->id) != 0)
+        if (!is_own_batch(node, run) || id_compare_var(&descriptor->epoch_id, &epoch->id) != 0)
             continue;
-        if (node_is_due(node,
-                        run->heard_at + latest(STALL_MIN, 2 * stock_of(key)->refill.batch_time))) {
+        if (node_is_due(node, stalls_at(node, key, run))) {
             supply->stalling |= run_missing_senders(node, run);
             if (supply->stalled_count < PRESIGN_RUNS_MAX)
                 supply->stalled[supply->stalled_count++] = descriptor->members;
@@ -190,25 +241,44 @@ static void count_runs(struct node *node, const struct node_key *key, const stru
 }
 
 /* Call it with the keyring locked. */
-static unsigned count_ready(const struct node_key *key, const struct epoch *epoch, node_set avoid)
+static void count_ready(const struct node *node, const struct node_key *key,
+                        const struct epoch *epoch, node_set avoid, struct supply *supply)
 {
-    unsigned ready = 0;
+    millis outage_end = node->now + (millis)node->limits.reserve_seconds * 1000;
     FOR_EACH_BATCH (batch, stock_of(key)) {
-        if ((batch->signers & avoid) == 0 && id_compare_var(&batch->epoch.id, &epoch->id) == 0)
-            ready += batch->unissued;
+        if (batch->unissued == 0 || (batch->signers & avoid) != 0 ||
+            id_compare_var(&batch->epoch.id, &epoch->id) != 0)
+            continue;
+        supply->ready += batch->unissued;
+        if (batch->signers == stock_of(key)->refill.signers && batch_end(node, batch) > outage_end)
+            supply->lasting += batch->unissued;
     }
-    return ready;
 }
 
 /* Call it with the keyring locked. */
-static unsigned wanted_stock(const struct node *node, struct node_key *key)
+static bool is_crowded(const struct node *node)
 {
-    struct refill *refill = &stock_of(key)->refill;
-    millis horizon = latest(HORIZON_MIN, 2 * refill->batch_time);
+    return node->ring.stocks.in_use_count > FEW_KEYS;
+}
+
+/*
+ * It covers one batch's time for the batches under way and one for a new epoch's first, and at a
+ * distance a third for the polls that come before that. Call it with the keyring locked.
+ */
+static unsigned wanted_stock(const struct node *node, struct stock *stock)
+{
+    struct refill *refill = &stock->refill;
+    millis round_trip = mesh_round_trip(node);
+    millis horizon = latest(HORIZON_MIN, 2 * refill_batch_time(node, stock->key) +
+                                             BATCH_ROUND_TRIPS * round_trip);
     millis halvings = (node->now - refill->demand_halved_at) / horizon;
-    stock_of(key)->recently_issued >>= earliest(halvings, 31);
+    stock->recently_issued >>= earliest(halvings, 31);
     refill->demand_halved_at += halvings * horizon;
-    return (unsigned)earliest(latest(stock_of(key)->recently_issued, STOCK_MIN), STOCK_MAX);
+    /* A client that waits may well come back in every round trip. */
+    unsigned owed = refill->waiting * (round_trip >= FAR ? 2 * BATCH_ROUND_TRIPS : 1);
+    return (unsigned)earliest(latest(latest(stock->recently_issued, owed),
+                                     is_crowded(node) ? STOCK_MIN_CROWDED : STOCK_MIN),
+                              STOCK_MAX);
 }
 
 static node_set without_if_possible(node_set nodes, node_set unwanted, unsigned needed)
@@ -280,25 +350,50 @@ static node_set moving_members(const struct node *node, const struct refill *ref
     return 0;
 }
 
-static bool is_waited_for(const struct node *node, const struct id *key_id)
+/* What a leader should have, ready or coming. */
+struct goal {
+    unsigned wanted;
+    unsigned reserve;
+    unsigned batch_size;
+};
+
+/* Call it with the keyring locked. */
+static struct goal set_goal(const struct node *node, struct stock *stock,
+                            const struct record *record, bool is_new_epoch)
 {
-    const struct waiter *waiter = NULL;
-    TAILQ_FOREACH (waiter, &node->ticket_queue.waiters, in_line) {
-        if (id_compare_var(&waiter->use.key_id, key_id) == 0)
-            return true;
-    }
-    return false;
+    struct goal goal = {wanted_stock(node, stock), reserve_review(node, stock, is_new_epoch), 0};
+    millis most = record->public_key.curve->bits <= 256 ? BATCH_MAX : BATCH_MAX_SLOW;
+    millis earned =
+        is_crowded(node) ? earliest(2 * (millis)stock->issued_in_epoch, BATCH_MAX_CROWDED) : 0;
+    goal.batch_size = (unsigned)earliest(
+        latest(latest(goal.wanted, goal.reserve), latest(earned, BATCH_SMALL)), most);
+    stock->refill.wanted = goal.wanted;
+    return goal;
 }
 
-static unsigned batch_size(const struct node *node, const struct node_key *key,
-                           const struct record *record, const struct supply *supply,
-                           unsigned wanted)
+static unsigned batch_size(const struct node *node, const struct refill *refill,
+                           const struct supply *supply, const struct goal *goal)
 {
-    unsigned most = record->public_key.curve->bits <= 256 ? BATCH_MAX : BATCH_MAX_SLOW;
-    if (stock_of(key)->refill.failures > 0 ||
-        (supply->ready + supply->coming == 0 && is_waited_for(node, &key->entry.id)))
+    if (refill->failures > 0)
         return BATCH_SMALL;
-    return wanted < most ? wanted : most;
+    if (supply->ready + supply->coming == 0 && refill->waiting > 0 && mesh_round_trip(node) < FAR)
+        return (unsigned)earliest(latest(refill->waiting, BATCH_SMALL), goal->batch_size);
+    return goal->batch_size;
+}
+
+/* The size, or as much of it as there is room for. 0 if it is better to wait for room. */
+static unsigned fit_in_room(const struct node *node, const struct supply *supply,
+                            const struct goal *goal, unsigned size)
+{
+    unsigned least = supply->coming > 0 ? BATCH_WORTHWHILE : BATCH_SMALL;
+    /* A reserve leaves room for a client that waits for another key. */
+    unsigned margin = supply->coming > 0 && supply->ready >= goal->wanted ? BATCH_SMALL : 0;
+    while (!refill_has_room(node, node->self, size + margin, 1)) {
+        if (size <= least)
+            return 0;
+        size = (unsigned)latest(size * 3 / 4, least);
+    }
+    return size;
 }
 
 /*
@@ -314,7 +409,7 @@ static node_set members_with_probe(struct refill *refill, node_set pool)
     return (refill->members & ~set_lowest(refill->members & ~refill->signers, 1)) | probe;
 }
 
-static void launch(struct node *node, struct node_key *key, const struct record *record,
+static bool launch(struct node *node, struct node_key *key, const struct record *record,
                    node_set members, unsigned size)
 {
     struct id run_id;
@@ -327,73 +422,114 @@ static void launch(struct node *node, struct node_key *key, const struct record 
         .batch_size = size,
         .for_clients = clients_want(node, key),
     };
-    while (descriptor.batch_size > BATCH_SMALL &&
-           !refill_has_room(node, node->self, descriptor.batch_size, 1))
-        descriptor.batch_size /= 2;
-    if (!refill_has_room(node, node->self, descriptor.batch_size, 1) ||
-        run_launch(node, key, &descriptor, &run_id, &err))
-        return;
+    if (run_launch(node, key, &descriptor, &run_id, &err))
+        return true;
     node_log(node, LOG_LEVEL_REFUSAL, "key %s: cannot presign: %s", key->entry.name, err.text);
     stock_of(key)->refill.retry_at = node->now + RETRY_PAUSE_MAX;
+    return false;
 }
 
-static void top_up(struct node *node, struct node_key *key, const struct source *source)
+/* How many tickets may go before another batch is due. Negative if one is due now. */
+static int surplus(const struct supply *supply, const struct goal *goal)
+{
+    int have = (int)(supply->ready + supply->coming);
+    /* Tickets with other signers count in the end, or changing signers would fill the memory. */
+    int lasting = (int)latest(supply->lasting + supply->coming, have - (int)goal->reserve);
+    return (int)earliest(have - (int)goal->wanted, lasting - (int)goal->reserve);
+}
+
+/* Starts one batch. Returns LINE_DUE if it has, and otherwise what it must wait for. */
+static enum stock_line add_batch(struct node *node, struct node_key *key,
+                                 const struct source *source, node_set avoid,
+                                 const struct goal *goal, struct supply *supply)
 {
     const struct record *record = source->record;
     struct refill *refill = &stock_of(key)->refill;
-    struct supply supply = {0};
-    node_set others = ~node_bit(node->self);
-    node_set avoid = node->now < refill->avoid_until ? refill->avoid & others : 0;
-    if (set_size(source->holders & ~avoid) < record->epoch.threshold)
-        avoid = 0;
-    count_runs(node, key, &record->epoch, avoid, &supply);
-
-    keyring_lock(&node->ring);
-    unsigned wanted = wanted_stock(node, key);
-    supply.ready = count_ready(key, &record->epoch, avoid);
-    unsigned have = supply.ready + supply.coming;
-    stock_of(key)->slack = have >= wanted ? have - wanted + 1 : wanted;
-    stock_of(key)->refill_due = false;
-    keyring_unlock(&node->ring);
-
-    if (have >= wanted || !node_is_due(node, refill->retry_at) ||
-        (refill->failures > 0 && supply.coming > 0))
-        return;
-    node_set members = moving_members(node, refill, source, &supply);
+    if (node->now < refill->retry_at)
+        return LINE_RETRY;
+    if (refill->failures > 0 && supply->coming > 0)
+        return LINE_NONE;
+    node_set members = moving_members(node, refill, source, supply);
     if (members == 0)
-        return;
+        return LINE_NONE;
+    unsigned size = fit_in_room(node, supply, goal, batch_size(node, refill, supply, goal));
+    if (size == 0)
+        return LINE_ROOM;
     /* Suspicion may be a lie too, so after a few failures it no longer guides the choice. */
     if (refill->failures < FREE_RETRIES && refill->members == 0)
-        members = without_if_possible(members, suspects_now(node) & others, members_needed(record));
+        members = without_if_possible(members, suspects_now(node) & ~node_bit(node->self),
+                                      members_needed(record));
     choose_sets(node, refill, record, members,
                 without_if_possible(members, avoid, record->epoch.threshold));
-    launch(node, key, record,
-           supply.ready > 0 ? members_with_probe(refill, members) : refill->members,
-           batch_size(node, key, record, &supply, wanted));
+    if (!launch(node, key, record,
+                supply->ready > 0 ? members_with_probe(refill, members) : refill->members, size))
+        return LINE_RETRY;
+    supply->coming += size;
+    return LINE_DUE;
 }
 
-static void refill_key(struct node *node, struct node_key *key)
+/* Call it with the keyring locked. True if the epoch is not the one that was being stocked. */
+static bool follow_epoch(const struct node *node, struct stock *stock, const struct epoch *epoch)
 {
-    batches_expire(node, key);
-    if (!is_in_use(node, key))
-        return;
+    struct refill *refill = &stock->refill;
+    if (id_compare_var(&refill->epoch_id, &epoch->id) == 0)
+        return false;
+    /* Otherwise every reshare would presign for every key of the last minutes. */
+    bool was_unused = stock->wanted_until - DEMAND_PERIOD < refill->epoch_since;
+    if (is_crowded(node) && !id_is_zero(&refill->epoch_id) && was_unused && refill->waiting == 0)
+        stock_let_idle(stock);
+    refill->epoch_id = epoch->id;
+    refill->epoch_since = node->now;
+    refill->switched_at = 0;
+    stock->issued_in_epoch = 0;
+    return true;
+}
+
+static enum stock_line top_up(struct node *node, struct node_key *key, const struct source *source)
+{
+    const struct epoch *epoch = &source->record->epoch;
+    struct stock *stock = stock_of(key);
+    struct refill *refill = &stock->refill;
+    struct supply supply = {0};
+    node_set avoid = node->now < refill->avoid_until ? refill->avoid & ~node_bit(node->self) : 0;
+    if (set_size(source->holders & ~avoid) < epoch->threshold)
+        avoid = 0;
+    count_runs(node, key, epoch, avoid, &supply);
+
     keyring_lock(&node->ring);
-    stock_of(key)->lagging = node_peers(node) & ~node->peers.reachable;
+    struct goal goal = set_goal(node, stock, source->record, follow_epoch(node, stock, epoch));
+    bool is_in_use = stock->is_in_use;
+    count_ready(node, key, epoch, avoid, &supply);
+    unsigned slack_before = stock->slack = UINT_MAX;
     keyring_unlock(&node->ring);
+
+    /* A reserve with other signers than the usual ones could die with another leader's. */
+    if (avoid != 0 || refill->failures > 0)
+        goal.reserve = 0;
+    enum stock_line line = LINE_DUE;
+    while (is_in_use && line == LINE_DUE && surplus(&supply, &goal) < 0)
+        line = add_batch(node, key, source, avoid, &goal, &supply);
+
+    keyring_lock(&node->ring);
+    int left = surplus(&supply, &goal);
+    int issued_meanwhile = (int)(slack_before - stock->slack);
+    stock->slack = left >= 0 ? (unsigned)latest(left + 1 - issued_meanwhile, 1) : goal.wanted;
+    keyring_unlock(&node->ring);
+    return line == LINE_DUE ? LINE_NONE : line;
+}
+
+enum stock_line refill_key(struct node *node, struct node_key *key)
+{
+    struct refill *refill = &stock_of(key)->refill;
     struct source source = find_source(node, key);
     if (source.record == NULL)
-        return;
+        return LINE_HOLDERS;
     /* Choose again when a node returns, or it would never be a member. */
-    if (!set_within(source.holders, stock_of(key)->refill.holders))
-        stock_of(key)->refill.members = 0;
-    stock_of(key)->refill.holders = source.holders;
-    top_up(node, key, &source);
-}
-
-void refill_tick(struct node *node)
-{
-    FOR_EACH_KEY (key, &node->ring) {
-        if (stock_of(key) != NULL)
-            refill_key(node, key);
-    }
+    if (!set_within(source.holders, refill->holders))
+        refill->members = 0;
+    refill->holders = source.holders;
+    enum stock_line line = top_up(node, key, &source);
+    bool is_settled = source.record == key->held->record &&
+                      set_within(node_reachable(node) & source.record->epoch.nodes, source.holders);
+    return line == LINE_NONE && !is_settled ? LINE_HOLDERS : line;
 }

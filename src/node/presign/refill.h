@@ -16,11 +16,17 @@ MUST_USE bool refill_is_possible(struct node *node, const struct node_key *key, 
 void refill_note_shortage(struct node *node, struct node_key *key, node_set avoid);
 /* Clients use the key through another leader, so this one keeps a small stock in reserve. */
 void refill_note_peer_demand(struct node *node, struct node_key *key);
-/* Adopting an epoch ends the old stock, so for a key in use it waits briefly for a new one. */
-bool refill_delays_adoption(struct node *node, const struct node_key *key,
-                            const struct record *record);
+/* The highest epoch that enough nodes hold for a batch, or NULL. */
+const struct record *refill_source(const struct node *node, const struct node_key *key);
+/* How long a batch is expected to take. */
+millis refill_batch_time(const struct node *node, const struct node_key *key);
+/* Whether this node leads a batch for the key that has not stalled. */
+bool refill_is_under_way(const struct node *node, const struct node_key *key);
 
 void refill_batch_made(struct node *node, struct node_key *key, const struct run *run);
 void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
                          const struct id *run_id, const struct error *why);
-void refill_tick(struct node *node);
+/* Makes the keys due whose batches have stalled. */
+void refill_find_stalls(struct node *node);
+/* Starts the batches that a key in use needs, and returns what it waits for next. */
+enum stock_line refill_key(struct node *node, struct node_key *key);

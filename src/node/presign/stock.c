@@ -1,41 +1,104 @@
 #include "node/presign/stock.h"
 
+#include "base/secret/heap.h"
 #include "crypto/ecdsa/sign.h"
+#include "crypto/random.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* For this long after its last use, a key's stock is kept up. */
-#define DEMAND_PERIOD 120000
-#define UNUSED_TICKETS_MAX 256
+/* Each operation in flight may hold one, and many workers may share a key file. */
+#define UNUSED_TICKETS_MAX 2048
 #define UNUSED_TICKET_EXPIRY 10
 #define BATCH_LIFE 600000
-/* For each leader. Tickets that are never used keep a batch alive, so these bound the memory. */
-#define BATCHES_PER_KEY_MAX 32
-#define BYTES_MAX ((size_t)1 << 20)
+/* With all nodes up, clients take three times as long to use up a reserve as with one down. */
+#define RESERVE_LIVES 5
+/* These three are for each leader. A ticket that is never used keeps its batch alive. */
+#define OPENED_PER_KEY_MAX 64
+#define BATCHES_MAX 16384
+#define BYTES_MAX ((size_t)32 << 20)
 
-void *stock_new(void)
+void *stock_new(struct keyring *ring, struct node_key *key)
 {
     struct stock *stock = calloc(1, sizeof(*stock));
-    if (stock != NULL)
-        TAILQ_INIT(&stock->batches);
+    if (stock == NULL)
+        return NULL;
+    TAILQ_INIT(&stock->batches);
+    stock->index = &ring->stocks;
+    stock->key = key;
     return stock;
 }
 
-static void stock_remove(struct stock *stock, struct batch *batch)
+static size_t row_len(const struct batch *batch)
 {
-    TAILQ_REMOVE(&stock->batches, batch, in_stock);
-    buffer_free(&batch->tags);
-    buffer_free(&batch->presignatures);
+    return TICKET_TAG_LEN + presignature_len(batch->curve);
+}
+
+static size_t batch_bytes(const struct batch *batch)
+{
+    return sizeof(*batch) + batch->size * row_len(batch);
+}
+
+static uint8_t *batch_tag(struct batch *batch, size_t position)
+{
+    return batch->rows + position * row_len(batch);
+}
+
+uint8_t *batch_ciphertext(struct batch *batch, size_t position)
+{
+    return batch_tag(batch, position) + TICKET_TAG_LEN;
+}
+
+static void batch_free(struct batch *batch)
+{
+    if (batch->secret != NULL)
+        wipe(batch->secret, sizeof(*batch->secret));
+    heap_release(batch->secret);
+    wipe(batch, batch_bytes(batch));
     free(batch);
+}
+
+struct batch *batch_new(const struct batch *header, struct span tags, struct span presignatures)
+{
+    size_t len = presignature_len(header->curve);
+    struct batch *batch = malloc(batch_bytes(header));
+    if (batch == NULL)
+        return NULL;
+    *batch = *header;
+    batch->unused = batch->size;
+    batch->secret = heap_take(sizeof(*batch->secret));
+    if (batch->secret == NULL || !random_from_kernel(batch->secret->key, IDLE_KEY_LEN)) {
+        batch_free(batch);
+        return NULL;
+    }
+    memset(batch->secret->used, 0, sizeof(batch->secret->used));
+    for (size_t n = 0; n < batch->size; n++) {
+        memcpy(batch_tag(batch, n), tags.data + n * TICKET_TAG_LEN, TICKET_TAG_LEN);
+        idle_row_cipher(batch->secret->key, n, (struct span){presignatures.data + n * len, len},
+                        batch_ciphertext(batch, n));
+    }
+    return batch;
+}
+
+static void remove_batch(struct batch *batch)
+{
+    struct leader_batches *led = &batch->stock->index->of_leader[batch->leader];
+    TAILQ_REMOVE(&batch->stock->batches, batch, in_stock);
+    TAILQ_REMOVE(&led->by_age, batch, of_leader);
+    led->count--;
+    led->bytes -= batch_bytes(batch);
+    batch_free(batch);
 }
 
 void stock_free(void *state)
 {
     struct stock *stock = state;
     FOR_EACH_BATCH (batch, stock)
-        stock_remove(stock, batch);
+        remove_batch(batch);
+    stock_let_idle(stock);
+    stock_line_up(stock, LINE_NONE);
+    stock->index->news++;
     free(stock);
 }
 
@@ -47,9 +110,43 @@ unsigned stock_count_tickets(const struct node_key *key)
     return tickets;
 }
 
-void stock_note_demand(struct stock *stock, millis now)
+void stock_line_up(struct stock *stock, enum stock_line line)
 {
-    stock->wanted_until = now + DEMAND_PERIOD;
+    if (stock->line == line)
+        return;
+    if (stock->line != LINE_NONE)
+        TAILQ_REMOVE(&stock->index->lines[stock->line], stock, in_line);
+    if (line != LINE_NONE)
+        TAILQ_INSERT_TAIL(&stock->index->lines[line], stock, in_line);
+    stock->line = line;
+}
+
+static void leave_use(struct stock *stock)
+{
+    if (!stock->is_in_use)
+        return;
+    TAILQ_REMOVE(&stock->index->in_use, stock, in_use);
+    stock->index->in_use_count--;
+    stock->is_in_use = false;
+}
+
+bool stock_keep_up(struct stock *stock, millis now)
+{
+    bool was_idle = !stock->is_in_use;
+    leave_use(stock);
+    TAILQ_INSERT_TAIL(&stock->index->in_use, stock, in_use);
+    stock->index->in_use_count++;
+    stock->is_in_use = true;
+    stock->in_use_until = now + DEMAND_PERIOD;
+    if (was_idle)
+        stock_line_up(stock, LINE_DUE);
+    return was_idle;
+}
+
+void stock_let_idle(struct stock *stock)
+{
+    leave_use(stock);
+    stock->wanted_until = 0;
 }
 
 struct ticket stock_issue(struct node_key *key, node_set avoid)
@@ -57,17 +154,21 @@ struct ticket stock_issue(struct node_key *key, node_set avoid)
     struct stock *stock = stock_of(key);
     struct batch *best = NULL;
     FOR_EACH_BATCH (batch, stock) {
-        if (batch->unissued > 0 && (batch->signers & avoid) == 0 &&
-            key_may_use(key, &batch->epoch) &&
-            (best == NULL || epoch_compare(&batch->epoch, &best->epoch) > 0))
-            best = batch;
+        if (batch->unissued == 0 || (batch->signers & avoid) != 0 ||
+            !key_may_use(key, &batch->epoch) ||
+            (best != NULL && epoch_compare(&batch->epoch, &best->epoch) <= 0))
+            continue;
+        best = batch;
+        if (key->held != NULL && epoch_compare(&best->epoch, &key->held->record->epoch) == 0)
+            break;
     }
     if (best == NULL)
         return (struct ticket){0};
 
     struct ticket ticket = {best->signers, best->id, .position = best->size - best->unissued--};
-    memcpy(ticket.tag, best->tags.data + (size_t)ticket.position * TICKET_TAG_LEN, TICKET_TAG_LEN);
+    memcpy(ticket.tag, batch_tag(best, ticket.position), TICKET_TAG_LEN);
     stock->recently_issued++;
+    stock->issued_in_epoch += stock->issued_in_epoch < BATCH_MAX;
     stock->slack -= stock->slack > 0;
     return ticket;
 }
@@ -77,22 +178,29 @@ const struct curve *stock_redeem(struct node_key *key, const struct ticket *tick
 {
     struct batch *batch = NULL;
     size_t position = ticket->position;
+    uint8_t bit = (uint8_t)(1U << (position % 8));
     TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
         if (id_compare_var(&batch->id, &ticket->batch) == 0)
             break;
     }
-    if (batch == NULL || position >= batch->size || batch->used[position] ||
-        !key_may_use(key, &batch->epoch) ||
-        CRYPTO_memcmp(ticket->tag, batch->tags.data + position * TICKET_TAG_LEN, TICKET_TAG_LEN) !=
-            0)
+    if (batch == NULL || position >= batch->size ||
+        (batch->secret->used[position / 8] & bit) != 0 || !key_may_use(key, &batch->epoch) ||
+        CRYPTO_memcmp(ticket->tag, batch_tag(batch, position), TICKET_TAG_LEN) != 0)
         return NULL;
 
     size_t len = presignature_len(batch->curve);
-    uint8_t *stored = batch->presignatures.data + position * len;
-    batch->used[position] = true;
-    batch->unused--;
-    put_bytes(presignature, stored, len);
+    uint8_t *stored = batch_ciphertext(batch, position);
+    uint8_t *clear = buffer_extend(presignature, len);
+    if (clear == NULL)
+        return NULL;
+    batch->secret->used[position / 8] |= bit;
+    idle_row_cipher(batch->secret->key, position, (struct span){stored, len}, clear);
     wipe(stored, len);
+    if (--batch->unused == 0) {
+        wipe(batch->secret->key, IDLE_KEY_LEN);
+        if (stock_of(key)->line == LINE_NONE)
+            stock_line_up(stock_of(key), LINE_DUE);
+    }
     return batch->curve;
 }
 
@@ -104,95 +212,100 @@ bool unused_tickets_allow_more(struct unused_tickets *unused, millis now)
     return unused->tickets < UNUSED_TICKETS_MAX;
 }
 
-/* One leader's batches here. */
-struct batch_totals {
-    unsigned of_key;
-    size_t bytes;
-    struct batch *oldest_of_key;
-    struct batch *oldest;
-    struct node_key *key_of_oldest;
-};
-
-static void count(struct batch_totals *totals, struct node_key *key, bool is_subject,
-                  unsigned leader)
+/* A signer cannot see which tickets are out, so any batch that has been used counts as opened. */
+static void limit_opened(struct stock *stock, unsigned leader)
 {
-    FOR_EACH_BATCH (batch, stock_of(key)) {
-        if (batch->leader != leader)
-            continue;
-        totals->bytes += batch->presignatures.len;
-        if (is_subject && totals->of_key++ == 0)
-            totals->oldest_of_key = batch;
-        if (totals->oldest == NULL || batch->made_at < totals->oldest->made_at) {
-            totals->oldest = batch;
-            totals->key_of_oldest = key;
-        }
+    unsigned opened = 0;
+    for (struct batch *batch = TAILQ_LAST(&stock->batches, batch_list), *older = NULL;
+         batch != NULL; batch = older) {
+        older = TAILQ_PREV(batch, batch_list, in_stock);
+        if (batch->leader == leader &&
+            (batch->unused == 0 || (batch->unused < batch->size && ++opened > OPENED_PER_KEY_MAX)))
+            remove_batch(batch);
     }
 }
 
-/* The key gets no refill until its next use, or keys would push each other out in turn. */
-static void make_room(struct node_key *key, struct batch *batch)
+static void make_room(struct node *node, const struct batch *newcomer)
 {
-    if (batch->unissued > 0)
-        stock_of(key)->wanted_until = stock_of(key)->refill.peers_want_until = 0;
-    stock_remove(stock_of(key), batch);
-}
-
-static bool evict_one(struct node *node, struct node_key *key, const struct batch *newcomer)
-{
-    size_t fair = node->limits.stock_bytes / set_size(node->ring.roster.nodes);
-    struct batch_totals totals = {0};
-    FOR_EACH_KEY (each, &node->ring) {
-        if (stock_of(each) != NULL)
-            count(&totals, each, each == key, newcomer->leader);
+    struct leader_batches *led = &node->ring.stocks.of_leader[newcomer->leader];
+    size_t fair = node->limits.stock_bytes / set_size(node->ring.roster.nodes) / BATCH_SECRET_BYTES;
+    size_t most = fair < BATCHES_MAX ? fair : BATCHES_MAX;
+    for (struct batch *oldest = TAILQ_FIRST(&led->by_age), *next = NULL;
+         oldest != NULL && (led->count >= most || led->bytes + batch_bytes(newcomer) > BYTES_MAX);
+         oldest = next) {
+        next = TAILQ_NEXT(oldest, of_leader);
+        /* With a refill, keys would push each other out in turn. */
+        if (oldest->unissued > 0)
+            stock_let_idle(oldest->stock);
+        remove_batch(oldest);
     }
-    if (totals.of_key >= BATCHES_PER_KEY_MAX)
-        stock_remove(stock_of(key), totals.oldest_of_key);
-    else if (totals.oldest != NULL &&
-             totals.bytes + newcomer->presignatures.len > (fair < BYTES_MAX ? fair : BYTES_MAX))
-        make_room(totals.key_of_oldest, totals.oldest);
-    else
-        return false;
-    return true;
 }
 
 void batch_store(struct node *node, struct node_key *key, struct batch *batch)
 {
+    struct leader_batches *led = &node->ring.stocks.of_leader[batch->leader];
     keyring_lock(&node->ring);
-    while (evict_one(node, key, batch))
-        continue;
-    TAILQ_INSERT_TAIL(&stock_of(key)->batches, batch, in_stock);
+    limit_opened(stock_of(key), batch->leader);
+    make_room(node, batch);
+    batch->stock = stock_of(key);
+    TAILQ_INSERT_TAIL(&batch->stock->batches, batch, in_stock);
+    TAILQ_INSERT_TAIL(&led->by_age, batch, of_leader);
+    led->count++;
+    led->bytes += batch_bytes(batch);
     keyring_unlock(&node->ring);
 }
 
-/* Returns the signers of the batches that died because `witness` has lost one of `lost`. */
-static node_set remove_dead(struct node *node, struct node_key *key, unsigned witness,
-                            node_set lost)
+millis batch_end(const struct node *node, const struct batch *batch)
 {
-    node_set affected = 0;
-    if (stock_of(key) == NULL || TAILQ_EMPTY(&stock_of(key)->batches))
-        return 0;
+    return batch->made_at +
+           latest(BATCH_LIFE, (millis)node->limits.reserve_seconds * 1000 * RESERVE_LIVES);
+}
+
+void batches_drop_spent(struct node *node, struct node_key *key)
+{
     keyring_lock(&node->ring);
     FOR_EACH_BATCH (batch, stock_of(key)) {
-        bool is_broken = set_has(batch->signers, witness) && (batch->signers & lost) != 0;
-        affected |= is_broken ? batch->signers : 0;
-        if (is_broken || batch->unused == 0 || !key_may_use(key, &batch->epoch) ||
-            node->now >= batch->made_at + BATCH_LIFE)
-            stock_remove(stock_of(key), batch);
+        if (batch->unused == 0 || !key_may_use(key, &batch->epoch))
+            remove_batch(batch);
     }
     keyring_unlock(&node->ring);
-    return affected;
+}
+
+static void drop_and_refill(struct node *node, struct batch *batch)
+{
+    keyring_lock(&node->ring);
+    if (batch->unissued > 0)
+        stock_line_up(batch->stock, LINE_DUE);
+    remove_batch(batch);
+    keyring_unlock(&node->ring);
+}
+
+void batches_drop_old(struct node *node)
+{
+    FOR_EACH_NODE (leader, ALL_NODES) {
+        for (struct batch *batch = TAILQ_FIRST(&node->ring.stocks.of_leader[leader].by_age),
+                          *next = NULL;
+             batch != NULL && node->now >= batch_end(node, batch); batch = next) {
+            next = TAILQ_NEXT(batch, of_leader);
+            drop_and_refill(node, batch);
+        }
+    }
 }
 
 void batches_drop_lost(struct node *node, unsigned witness, node_set lost)
 {
     node_set affected = 0;
-    FOR_EACH_KEY (key, &node->ring)
-        affected |= remove_dead(node, key, witness, lost);
+    FOR_EACH_NODE (leader, lost != 0 ? ALL_NODES : 0) {
+        for (struct batch *batch = TAILQ_FIRST(&node->ring.stocks.of_leader[leader].by_age),
+                          *next = NULL;
+             batch != NULL; batch = next) {
+            next = TAILQ_NEXT(batch, of_leader);
+            if (!set_has(batch->signers, witness) || (batch->signers & lost) == 0)
+                continue;
+            affected |= batch->signers;
+            drop_and_refill(node, batch);
+        }
+    }
     FOR_EACH_NODE (i, witness == node->self ? affected & node_peers(node) : 0)
         node->mesh.peer[i].lost_signers |= lost;
-}
-
-void batches_expire(struct node *node, struct node_key *key)
-{
-    (void)remove_dead(node, key, 0, 0);
 }

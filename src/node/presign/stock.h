@@ -1,7 +1,7 @@
 /*
- * A key's presignatures on one node, which live only in memory. Workers issue and redeem tickets
- * while the keyring is locked. Only the node's thread adds and removes batches, also under the
- * lock. See "Tickets" and "Stocks" in docs/protocols.md.
+ * A key's presignatures on one node, which rest encrypted in ordinary memory. Workers issue and
+ * redeem tickets while the keyring is locked. Only the node's thread adds and removes batches, also
+ * under the lock. See "Tickets" and "Stocks" in docs/protocols.md.
  */
 #pragma once
 
@@ -9,8 +9,22 @@
 
 #define BATCH_MAX 128
 
+/* For this long after its last use, a key's stock is kept up. */
+#define DEMAND_PERIOD 120000
+
+/* In secret memory, so that whoever can write ordinary memory cannot get a second answer. */
+struct batch_secret {
+    uint8_t key[IDLE_KEY_LEN];
+    uint8_t used[BATCH_MAX / 8];
+};
+
+/* What that takes of the secret heap. */
+#define BATCH_SECRET_BYTES 64
+
 struct batch {
     TAILQ_ENTRY(batch) in_stock;
+    TAILQ_ENTRY(batch) of_leader;
+    struct stock *stock;
     struct id id; /* its run's */
     struct epoch epoch;
     const struct curve *curve;
@@ -19,13 +33,12 @@ struct batch {
     unsigned size;
     unsigned unissued; /* 0 except on the leader */
     unsigned unused;
-    bool used[BATCH_MAX];
     millis made_at;
-    struct buffer tags;
-    struct buffer presignatures;
+    struct batch_secret *secret;
+    uint8_t rows[]; /* for each position, a tag and an encrypted presignature */
 };
 
-/* What a leader remembers between batches. Only refill.c and the eviction of batches use it. */
+/* What a leader remembers between batches. It is for the node's thread alone. */
 struct refill {
     node_set members; /* the sets last chosen, which are kept while they work */
     node_set signers;
@@ -36,23 +49,38 @@ struct refill {
     millis retry_at;
     millis batch_time;
     millis demand_halved_at;
-    millis peers_want_until;
-    node_set avoid; /* the signers that the last waiting client could not use */
+    unsigned waiting; /* clients in the ticket queue */
+    node_set avoid;   /* the signers that the last waiting client could not use */
     millis avoid_until;
+
+    struct id epoch_id; /* of the epoch that is being stocked */
+    millis epoch_since;
+    unsigned wanted;    /* apart from the reserve */
+    millis switched_at; /* when that epoch's stock could first carry the demand, or 0 */
+    double reserve;
+    millis reserve_at;
 };
 
 /* An EC key's `signer_state`. */
 struct stock {
     TAILQ_HEAD(batch_list, batch) batches; /* oldest first */
-    node_set lagging;                      /* signers to do without, if possible */
+    struct stock_index *index;
+    struct node_key *key;
+    enum stock_line line;
+    TAILQ_ENTRY(stock) in_line;
+    bool is_in_use;
+    TAILQ_ENTRY(stock) in_use;
 
     /* Demand, for the thread that refills. */
-    millis wanted_until;
+    millis in_use_until; /* here or at a peer */
+    millis wanted_until; /* here */
     unsigned recently_issued;
-    unsigned slack; /* tickets to go until a refill is due */
-    bool refill_due;
+    unsigned issued_in_epoch;
+    unsigned slack;      /* tickets to go until a refill is due */
+    struct demand drain; /* the tickets that this leader would issue with one node down */
+    millis review_at;    /* a use after this has the reserve sized again */
 
-    struct refill refill; /* for the node's thread alone */
+    struct refill refill;
 };
 
 /* NULL for a key whose type has no presignatures. */
@@ -67,22 +95,35 @@ static inline struct stock *stock_of(const struct node_key *key)
          each != NULL && (next_ = TAILQ_NEXT(each, in_stock), true); each = next_)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-void *stock_new(void);
+void *stock_new(struct keyring *ring, struct node_key *key);
 void stock_free(void *state);
+
+/* From here to stock_redeem, call them with the keyring locked. */
+
 /* The tickets that this node can still issue. */
 unsigned stock_count_tickets(const struct node_key *key);
-
-void stock_note_demand(struct stock *stock, millis now);
+/* Moves it to the end of the line, unless it is in that line already. */
+void stock_line_up(struct stock *stock, enum stock_line line);
+/* Clients use the key, here or through another leader. True if it was idle. */
+bool stock_keep_up(struct stock *stock, millis now);
+/* It gets no refill until its next use. */
+void stock_let_idle(struct stock *stock);
 /* A ticket of the highest epoch whose signers include none of `avoid`, or a void one. */
 struct ticket stock_issue(struct node_key *key, node_set avoid);
 /* Moves the presignature out, so that it is gone before it is used. NULL if it is not there. */
 const struct curve *stock_redeem(struct node_key *key, const struct ticket *ticket,
                                  struct buffer *presignature);
 
+/* Copies the fields of `header`, and encrypts the presignatures. NULL on failure. */
+struct batch *batch_new(const struct batch *header, struct span tags, struct span presignatures);
+/* The encrypted presignature, which follows its tag. */
+uint8_t *batch_ciphertext(struct batch *batch, size_t position);
 /* Takes the batch over. It may push out older ones of the same leader. */
 void batch_store(struct node *node, struct node_key *key, struct batch *batch);
-/* Drops the batches that are used up, too old, or of an epoch below the adopted one. */
-void batches_expire(struct node *node, struct node_key *key);
+millis batch_end(const struct node *node, const struct batch *batch);
+/* Drops the key's batches that are used up, or of an epoch below the adopted one. */
+void batches_drop_spent(struct node *node, struct node_key *key);
+void batches_drop_old(struct node *node);
 /*
  * Drops the batches that `witness` signs with any of `lost`. If this node is the witness, its next
  * hints tell the other signers, or a leader would go on issuing tickets that cannot work.

@@ -1,5 +1,6 @@
 #include "world/actors.h"
 
+#include "crypto/ecdsa/sign.h"
 #include "node/presign/stock.h"
 #include "node/runs/run.h"
 #include "protocol/attachment.h"
@@ -93,7 +94,7 @@ static void check_stock(struct sim_host *host, const struct node_key *key,
     TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
         unsigned leader = batch->leader;
         if (++batches[leader] > AUDIT_BATCHES_PER_KEY_MAX ||
-            (bytes[leader] += batch->presignatures.len) > AUDIT_STOCK_BYTES_MAX)
+            (bytes[leader] += batch->size * presignature_len(batch->curve)) > AUDIT_STOCK_BYTES_MAX)
             sim_fail(host->sim, AUDIT_PILES_UP ": n%u has %u batches of n%u", host->index,
                      batches[leader], leader);
         if (!set_has(batch->signers, host->index))

@@ -13,8 +13,8 @@
 #define AUDIT_PILES_UP "presigning piles up"
 
 /* What a member may hold for one leader. Not the product's constants, which are on trial. */
-#define AUDIT_BATCHES_PER_KEY_MAX 32
-#define AUDIT_STOCK_BYTES_MAX (1 << 20)
+#define AUDIT_BATCHES_PER_KEY_MAX 256
+#define AUDIT_STOCK_BYTES_MAX (4 << 20)
 #define AUDIT_RUNS_MAX 32
 #define AUDIT_IN_FLIGHT_MAX 1024
 

@@ -158,7 +158,7 @@ bool sim_start(struct sim *sim, unsigned index)
     sim_trace(sim, "n%u starts", index);
 
     unsigned failures = host->disk.failures;
-    static const struct node_limits plenty = {SIZE_MAX, SIZE_MAX, SIZE_MAX, never_scarce};
+    static const struct node_limits plenty = {SIZE_MAX, SIZE_MAX, SIZE_MAX, never_scarce, 0, 0};
     host->node = node_new(&host->credentials, &network, &storage,
                           sim->options.limits != NULL ? sim->options.limits : &plenty,
                           sim_host_now(host), sim_date(sim) + host->date_offset, &err);

@@ -1,0 +1,76 @@
+#include "node/presign/handover.h"
+
+#include "node/peers/distance.h"
+#include "node/presign/refill.h"
+
+/* After staging: this much, and the round trips for polls, two turns of batches and a signature. */
+#define DELAY_NEAR 500
+#define DELAY_ROUND_TRIPS 14
+/* Whatever the peers do. A key with a reserve to rebuild may take all of it. */
+#define DELAY_MAX 5000
+/* A ticket that has just been issued travels to its client and back to the signers. */
+#define TICKET_ROUND_TRIPS 2
+
+/* The presignatures that this node keeps for each leader. */
+struct kept {
+    unsigned old[NODE_SLOTS];
+    unsigned new[NODE_SLOTS];
+};
+
+static struct kept count_kept(const struct node *node, const struct stock *stock,
+                              const struct epoch *epoch)
+{
+    struct kept kept = {0};
+    FOR_EACH_BATCH (batch, stock) {
+        unsigned *counts = epoch_compare(&batch->epoch, epoch) < 0 ? kept.old : kept.new;
+        counts[batch->leader] += batch->leader == node->self ? batch->unissued : batch->unused;
+    }
+    return kept;
+}
+
+/* This node cannot know what the other leaders want, and takes it to be about the same. */
+static bool have_restocked(const struct kept *kept, node_set leaders, unsigned goal)
+{
+    FOR_EACH_NODE (i, leaders) {
+        if (kept->new[i] < earliest(kept->old[i], goal))
+            return false;
+    }
+    return true;
+}
+
+bool handover_delays_adoption(struct node *node, const struct node_key *key,
+                              const struct record *record)
+{
+    const struct held_share *held = key_held_share(key, &record->epoch.id);
+    struct stock *stock = stock_of(key);
+    struct refill *refill = &stock->refill;
+    if (held == NULL || key->adopted == NULL || refill_source(node, key) != record)
+        return false;
+    keyring_lock(&node->ring);
+    bool is_in_use = stock->is_in_use;
+    struct kept kept = count_kept(node, stock, &record->epoch);
+    keyring_unlock(&node->ring);
+
+    millis round_trip = mesh_round_trip(node);
+    millis bound = earliest(DELAY_NEAR + DELAY_ROUND_TRIPS * round_trip, DELAY_MAX);
+    bool has_reserve = refill->reserve >= BATCH_MAX;
+    if (!is_in_use || node_is_due(node, held->held_since + (has_reserve ? DELAY_MAX : bound)))
+        return false;
+    if (id_compare_var(&refill->epoch_id, &record->epoch.id) != 0) {
+        refill_note_shortage(node, stock->key, 0); /* it has yet to hear of the epoch */
+        return true;
+    }
+    if (has_reserve &&
+        !have_restocked(&kept, node_reachable(node), (unsigned)(refill->reserve * 7 / 8)))
+        return true;
+
+    unsigned goal = (refill->wanted + 1) / 2;
+    if (refill->switched_at == 0 && kept.new[node->self] >= goal)
+        refill->switched_at = node->now;
+    if (refill->switched_at == 0)
+        return true;
+    /* A leader that no longer stocks the key is not waited for long. */
+    bool are_ready = have_restocked(&kept, node_reachable(node) & node_peers(node), goal);
+    return !node_is_due(node, refill->switched_at + TICKET_ROUND_TRIPS * round_trip +
+                                  (are_ready ? 0 : 2 * refill_batch_time(node, key)));
+}
