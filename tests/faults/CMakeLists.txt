@@ -24,7 +24,7 @@ endforeach()
 add_executable(exposed-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c exposed_node.c)
 target_link_libraries(exposed-auxd PRIVATE hermes_auxd)
 foreach(symbol heap_enter secret_stack_call idle_secret_set secret_pages_map secret_pages_reserve
-               audit_reopen run_send presign_finish)
+               audit_reopen run_send presign_finish idle_row_cipher)
     target_link_options(exposed-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 

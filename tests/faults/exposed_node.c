@@ -4,7 +4,8 @@
  *     ordinary  it computes on ordinary stacks and heaps
  *     unwiped   it keeps a clear copy of every share
  *     prying    on SIGHUP the network thread reads each stack and heap of the other threads
- *     telltale  it logs the last bytes of each delta, pad, donation and batch of presignatures
+ *     telltale  it logs the last bytes of each delta, pad, donation, batch of presignatures
+ *               and batch key
  */
 #include "aux-daemon/log.h"
 #include "base/secret/heap.h"
@@ -84,6 +85,14 @@ WRAP(bool, presign_finish, struct presigning *state, const struct span in[static
     bool ok = real_presign_finish(state, in, presignatures, err);
     tell("presignature", buffer_span(presignatures));
     return ok;
+}
+
+WRAP(void, idle_row_cipher, const uint8_t key[static IDLE_KEY_LEN], uint64_t number, struct span in,
+     uint8_t *out)
+{
+    if (number == 0)
+        tell("batch-key", (struct span){key, IDLE_KEY_LEN});
+    real_idle_row_cipher(key, number, in, out);
 }
 
 static void on_fault(int signal, siginfo_t *info, void *context)

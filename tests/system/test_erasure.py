@@ -146,8 +146,10 @@ def test_no_delta_pad_or_old_presignature_stays_in_memory(lab, kind):
     cluster = exposure.start(lab, exposure.old_machine(), flaw="telltale")
     openssl.assert_signs_like(lab, cluster.split(key), key)
     stock = exposure.told(cluster, "presignature")
-    if key.is_ec:  # the control: at this level the stock can be read
-        assert in_memory(cluster, stock)
+    if key.is_ec:
+        wait_until_clean(cluster, stock, "presigning")
+        stock |= exposure.told(cluster, "batch-key")
+        assert in_memory(cluster, stock)  # the control: at this level those keys can be read
 
     cluster.reshare()
     deltas = exposure.told(cluster, "delta")

@@ -136,6 +136,7 @@ def test_dumps_hold_no_presignature_or_delta(lab):
         while not have_run(3):
             pages.update(exposure.dump(cluster))
     stock, deltas = (exposure.told(cluster, what) for what in ("presignature", "delta"))
+    stock |= exposure.told(cluster, "batch-key")
     assert stock
     assert deltas
     assert leaks.find_words(stock | deltas, pages) == set()

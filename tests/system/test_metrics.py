@@ -51,6 +51,11 @@ def scraped(lab):
     return Scraped(lab)
 
 
+@pytest.mark.parametrize(("flag", "value"), [("--stock-seconds", 601), ("--stock-max", "lots")])
+def test_a_wrong_size_of_stock_is_wrong_usage(flag, value):
+    assert flag in run(build.AUXD, flag, value, status=64).stderr
+
+
 def test_uses_and_refusals_are_counted_by_key_and_client(lab, scraped, key):
     scraped.split(key, threshold=3)
     key_file = scraped.grant("edge")

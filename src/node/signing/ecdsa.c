@@ -112,10 +112,19 @@ static bool defer(struct node *node, struct inbound_request *call, struct use_re
     return true;
 }
 
+static bool is_stock_empty(struct node *node, const struct node_key *key)
+{
+    keyring_lock(&node->ring);
+    bool is_empty = stock_count_tickets(key) == 0;
+    keyring_unlock(&node->ring);
+    return is_empty;
+}
+
+/* A client that only wants other signers does better to ask another leader. */
 static bool has_waited_enough(struct node *node, const struct node_key *key, struct waiter *waiter)
 {
     millis most = earliest(TICKET_WAIT + WAIT_ROUND_TRIPS * mesh_round_trip(node), WAIT_MAX);
-    if (node->now >= waiter->until && refill_is_under_way(node, key))
+    if (node->now >= waiter->until && is_stock_empty(node, key) && refill_is_under_way(node, key))
         waiter->until = earliest(node->now + TICKET_WAIT, waiter->since + most);
     return node_is_due(node, waiter->until);
 }
