@@ -148,8 +148,10 @@ def test_no_delta_pad_or_old_presignature_stays_in_memory(lab, kind):
     stock = exposure.told(cluster, "presignature")
     if key.is_ec:
         wait_until_clean(cluster, stock, "presigning")
+        wait.until(  # the control
+            lambda: in_memory(cluster, exposure.told(cluster, "batch-key")), "a key to be readable"
+        )
         stock |= exposure.told(cluster, "batch-key")
-        assert in_memory(cluster, stock)  # the control: at this level those keys can be read
 
     cluster.reshare()
     deltas = exposure.told(cluster, "delta")

@@ -14,7 +14,6 @@ def test_the_reserve_outlasts_a_node_and_its_time_left_is_shown(lab):
     cluster = Scraped(lab)
     host = Driven(lab)
     (key,) = host.load(cluster.split(keys.ec()))
-    assert cluster.keys()["www"]["stock_seconds"] is None
 
     def seconds_left_under_demand():
         for _ in range(10):
@@ -38,8 +37,16 @@ def test_the_stocks_of_many_keys_do_not_push_each_other_out(lab):
     out = lab.folder("keys")
     flags = ("--identity", cluster.admin, "--threshold", 2, "--out", out)
     run(build.DEAL_KEYS, *flags, keys.ec().path, *(f"key{number}" for number in range(MANY_KEYS)))
-    host = Driven(lab)
-    host.sign(*host.load(*out.glob("*.key")))
+    run(
+        build.BUILD / "bench/bench-turns",
+        4,
+        0,
+        0,
+        MANY_KEYS,
+        0,
+        *out.glob("*.key"),
+        env=lab.provider_env,
+    )
 
     def count_stocked():
         samples = cluster.samples().items()

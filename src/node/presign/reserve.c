@@ -95,7 +95,7 @@ millis reserve_time_left(const struct node_key *key, millis now)
     const struct stock *stock = stock_of(key);
     double drain = demand_per_second(&stock->drain, now);
     unsigned tickets = 0;
-    if (epoch_without_spare(key) == NULL || drain == 0)
+    if (epoch_without_spare(key) == NULL || drain == 0 || !demand_has_lasted(&stock->drain))
         return -1;
     FOR_EACH_BATCH (batch, stock)
         tickets += (batch->signers & stock->index->lagging) == 0 ? batch->unissued : 0;
