@@ -7,8 +7,8 @@
 /* Enough that a worker always finds a full batch waiting. */
 #define DEPTH_PER_WORKER 8
 #define PROTOCOL_DEPTH 32
-/* A longer wait would leave an operation too little of its 5 s to turn to another node. */
-#define USEFUL_WAIT 1000
+/* A longer queue gets no more done, and its requests are more often hedged or given up. */
+#define USEFUL_WAIT 500
 /* A provider of version 0.1.0 answers a refusal by asking every node, every 25 ms. */
 #define USEFUL_WAIT_V1 2500
 

@@ -21,8 +21,7 @@ CALLERS_MAX = 3000
 
 def _start_arrivals(cluster: Cluster, key_file: Path, rate: float, seconds: float) -> Process:
     callers = min(CALLERS_MAX, 1 + int(rate * min(seconds, TIMEOUT_MS / MS)))
-    # Where Linux shares the processor by session, this keeps the threads from starving the nodes.
-    command = ("setsid", "--wait", clusters.LOAD_PROGRAM, "arrive", key_file, rate, callers, seconds)
+    command = (clusters.LOAD_PROGRAM, "arrive", key_file, rate, callers, seconds)
     env = cluster.lab.provider_env_with(timeout_ms=TIMEOUT_MS)
     return cluster.lab.spawn("arrivals", command, env)
 

@@ -127,7 +127,6 @@ void overload_arrivals(const char *path, double rate, unsigned callers, double s
     printf("{\"count\": %zu, \"failures\": %zu, \"missed\": %zu, \"elapsed\": %.9f}\n",
            pool.signatures - signatures, pool.failures - failures, missed,
            wall_seconds() - started);
-    /* OpenSSL must not be cleaned up under the threads that still wait. */
     (void)fflush(stdout);
-    _exit(EXIT_SUCCESS);
+    (void)pause();
 }

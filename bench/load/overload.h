@@ -7,7 +7,8 @@
 void overload_burst(unsigned callers, double seconds, char **paths);
 /*
  * Signatures are asked for at this rate, whether or not earlier ones have ended. Those that end in
- * the second half of the time are counted, since by then the queues have filled.
+ * the second half of the time are counted, since by then the queues have filled. It then
+ * stays until SIGTERM.
  */
 void overload_arrivals(const char *path, double rate, unsigned callers, double seconds);
 

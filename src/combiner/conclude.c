@@ -39,6 +39,8 @@ void conclude_success(struct key_operation *op, node_set right, node_set wrong, 
     node_health_note_result(health, right);
     key_note_result(op->key, right, (useless & ~wrong) | refusing, op->links->now);
     op->key->threshold = threshold;
+    op->links->served_key = op->key;
+    op->links->served_at = op->links->now;
     op->key->is_refused = false;
     op->key->timed_out_for = ERROR_NONE;
 

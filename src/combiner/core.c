@@ -42,6 +42,7 @@ void core_reset(struct link_set *links, unsigned process)
     link_set_close(links, ALL_NODES);
     links->process = process;
     links->in_flight_count = 0;
+    links->held_back = 0;
     links->looking_up = 0;
     links->was_used = false;
     links->hedge = links->options.hedge;
@@ -115,6 +116,8 @@ static void leave_flight(struct key_operation *op)
         gather_of(op->key)->leave(op);
     if (op->quickest_answer != NEVER)
         set_hedge(links, node_health_note_answer_time(links->health, op->quickest_answer));
+    if (op->busy == 0 && op->replied != 0 && links->held_back > 0)
+        links->held_back--;
     op->key->was_used = links->was_used = true;
     TAILQ_REMOVE(&links->in_flight, op, in_line);
     links->in_flight_count--;
@@ -200,7 +203,25 @@ static void start(struct link_set *links, struct key_operation *op)
         end_operation(op);
 }
 
-/* A queued operation needs no timer, since those in flight are older and end before its time. */
+static millis queue_expires_at(const struct link_set *links)
+{
+    const struct key_operation *oldest = TAILQ_FIRST(&links->queued);
+    return oldest != NULL ? oldest->submitted + links->options.timeout : NEVER;
+}
+
+/* In order, a queue that never clears would start every operation too late for it to succeed. */
+static void start_queued(struct link_set *links)
+{
+    while (links->now >= queue_expires_at(links))
+        start(links, TAILQ_FIRST(&links->queued)); /* which fails it */
+    while (links->in_flight_count + links->held_back < links->window &&
+           !TAILQ_EMPTY(&links->queued)) {
+        bool is_behind = queue_expires_at(links) - links->now < links->options.timeout / 2;
+        start(links,
+              is_behind ? TAILQ_LAST(&links->queued, operation_list) : TAILQ_FIRST(&links->queued));
+    }
+}
+
 void core_tick(struct link_set *links, millis now)
 {
     links->now = now;
@@ -213,14 +234,13 @@ void core_tick(struct link_set *links, millis now)
         if (concerns_all || now >= op->wake_at)
             advance(op);
     }
-    while (links->in_flight_count < links->window && !TAILQ_EMPTY(&links->queued))
-        start(links, TAILQ_FIRST(&links->queued));
+    start_queued(links);
 }
 
 millis core_wake_at(const struct link_set *links)
 {
     const struct key_operation *op = NULL;
-    millis wake = links_review_at(links);
+    millis wake = earliest(links_review_at(links), queue_expires_at(links));
     TAILQ_FOREACH (op, &links->in_flight, in_line)
         wake = earliest(wake, op->wake_at);
     return wake;

@@ -5,6 +5,8 @@
 
 #define RETRY_PAUSE 25
 #define RETRY_DOUBLINGS_MAX 4
+/* An operation that meets no busy node gives one place back. */
+#define HELD_BACK_PER_REFUSAL 4
 #define DOUBLINGS_MAX 2
 /* With the pauses between them, these take about half of the default time-out. */
 #define SHEDS_MAX 10
@@ -184,6 +186,18 @@ static bool take_probe_reply(struct link_set *links, unsigned node, struct messa
     return true;
 }
 
+/* One node alone must not be able to slow the process down. */
+static void note_busy(struct key_operation *op, unsigned node)
+{
+    struct link_set *links = op->links;
+    op->busy |= node_bit(node);
+    if (set_size(op->busy) < 2)
+        return;
+    op->hedge = latest(op->hedge, links->options.timeout / 2);
+    links->held_back = (unsigned)earliest(links->held_back + HELD_BACK_PER_REFUSAL,
+                                          links->window - 1 - links->window / 16);
+}
+
 /* The node fails for this operation alone, since it may have nothing against other key files. */
 static void take_refusal(struct key_operation *op, unsigned node, const struct error *why)
 {
@@ -194,6 +208,10 @@ static void take_refusal(struct key_operation *op, unsigned node, const struct e
     op->saw_failure = true;
     if (code == ERROR_NO_STOCK && now < op->asked_at[node] + TICKET_WAIT)
         op->without_stock |= node_bit(node);
+    /* A key that signs and yet runs out of stock is used faster than the nodes presign. */
+    else if (code == ERROR_NO_STOCK && op->links->served_key == op->key &&
+             op->links->served_at > op->asked_at[node])
+        note_busy(op, node);
     if (code == ERROR_STARTING || code == ERROR_BUSY || code == ERROR_NO_STOCK)
         return;
     give_up(op, node, why);
@@ -209,10 +227,7 @@ static void take_busy_refusal(struct key_operation *op, unsigned node, const str
 {
     op->why[node] = *why;
     op->not_before[node] = op->links->now + retry_pause(op->busy_refusals[node]++, op->turn);
-    op->busy |= node_bit(node);
-    /* One node alone must not be able to delay the hedge. */
-    if (set_size(op->busy) > 1)
-        op->hedge = latest(op->hedge, op->links->options.timeout / 2);
+    note_busy(op, node);
 }
 
 static void note_reply(struct key_operation *op, unsigned node)

@@ -99,6 +99,9 @@ struct link_set {
     uint32_t last_tag;
     struct operation_list in_flight; /* oldest first */
     unsigned in_flight_count;
+    const struct combiner_key *served_key; /* of the last success; only to compare with */
+    millis served_at;
+    unsigned held_back; /* places in the window that stay empty because the nodes are busy */
     struct operation_list queued; /* they wait for room among those */
 };
 

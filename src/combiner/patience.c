@@ -65,6 +65,10 @@ millis patience_for_refusals(const struct key_operation *op)
 void patience_note_failure(const struct key_operation *op, enum error_code code)
 {
     struct link_set *links = op->links;
+    /* If its key still signs, the nodes are only busy. Cutting others short would waste work. */
+    if (links->served_key == op->key &&
+        links->served_at > op->started + (links->now - op->started) / 2)
+        return;
     millis waited = links->now - op->submitted;
     bool were_silent = op->timed_out && set_size(op->heard) < THRESHOLD_MIN;
     if (!were_silent)
