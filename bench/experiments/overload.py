@@ -31,7 +31,9 @@ def _rates(processes: list[Process]) -> list[float]:
     for process in processes:
         process.wait_for_log(r"^\{.*\}$")
     counts = [json.loads(process.log.splitlines()[-1]) for process in processes]
-    return [sum(it[name] / it["elapsed"] for it in counts) for name in ("count", "failures", "missed")]
+    return [
+        sum(it[name] / it["elapsed"] for it in counts) for name in ("count", "failures", "missed")
+    ]
 
 
 def _quiet_latency(cluster: Cluster, key_file: Path) -> float:

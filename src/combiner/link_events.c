@@ -208,9 +208,8 @@ static void take_refusal(struct key_operation *op, unsigned node, const struct e
     op->saw_failure = true;
     if (code == ERROR_NO_STOCK && now < op->asked_at[node] + TICKET_WAIT)
         op->without_stock |= node_bit(node);
-    /* A key that signs and yet runs out of stock is used faster than the nodes presign. */
-    else if (code == ERROR_NO_STOCK && op->links->served_key == op->key &&
-             op->links->served_at > op->asked_at[node])
+    /* It waited for a presignature in vain, so it is asked for more than it can make. */
+    else if (code == ERROR_NO_STOCK && !TAILQ_EMPTY(&op->links->queued))
         note_busy(op, node);
     if (code == ERROR_STARTING || code == ERROR_BUSY || code == ERROR_NO_STOCK)
         return;

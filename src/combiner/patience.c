@@ -62,14 +62,33 @@ millis patience_for_refusals(const struct key_operation *op)
     return earliest(GRACE_HEDGES * op->hedge, op->is_paused ? timeout : latest(allowance(op), 0));
 }
 
+/*
+ * The key still signs, several nodes say that they are busy, or more operations wait than fit while
+ * enough nodes talk and none says that it cannot serve. Cutting other operations short would then
+ * only waste the nodes' work.
+ */
+static bool is_only_overloaded(const struct key_operation *op)
+{
+    const struct link_set *links = op->links;
+    if (links->served_key == op->key && links->served_at > (op->started + links->now) / 2)
+        return true;
+    if (set_size(op->busy) > 1)
+        return true;
+    unsigned talking = 0;
+    FOR_EACH_NODE (i, operation_alive(op))
+        talking += links->link[i].has_served &&
+                   links->now - links->link[i].heard_at < links->options.timeout / 2;
+    return !TAILQ_EMPTY(&links->queued) && op->without_stock == 0 && talking >= op->threshold;
+}
+
 void patience_note_failure(const struct key_operation *op, enum error_code code)
 {
     struct link_set *links = op->links;
-    /* If its key still signs, the nodes are only busy. Cutting others short would waste work. */
-    if (links->served_key == op->key &&
-        links->served_at > op->started + (links->now - op->started) / 2)
+    if (is_only_overloaded(op))
         return;
-    millis waited = links->now - op->submitted;
+    /* Time in the queue is left out, or many callers would renew the debt faster than it is paid.
+     */
+    millis waited = links->now - op->started;
     bool were_silent = op->timed_out && set_size(op->heard) < THRESHOLD_MIN;
     if (!were_silent)
         op->key->timed_out_for = op->timed_out ? code : ERROR_NONE;
