@@ -5,7 +5,7 @@ import random
 import shutil
 
 import pytest
-from harness import errors, keys, namespaces, needs, openssl, ports, shares, wait
+from harness import errors, keys, namespaces, needs, openssl, ports, released, shares, wait
 from harness.cluster import Cluster
 from harness.node import start_together
 from harness.process import run
@@ -202,6 +202,18 @@ def test_two_restored_nodes_of_three_recover_an_ec_key_unaided(lab, cluster):
     age_and_go_back(cluster, "bc")
     assert {share.epoch for share in shares.current(cluster).values()} == {5}
     openssl.assert_signs_like(lab, key_file, keys.ec())
+
+
+@pytest.mark.parametrize(("size", "old", "restored"), [(3, "c", "ab"), (4, "b", "abc")])
+def test_recovery_works_beside_a_released_node(lab, key, size, old, restored):
+    cluster = Cluster(lab, size)
+    cluster[old].program = [released.programs().auxd]
+    key_file = cluster.start().split(key)
+    snapshots = take_snapshots(cluster, restored)
+    cluster.reshare()
+    go_back(cluster, snapshots)
+    assert min(share.epoch for share in shares.current(cluster).values()) >= 2
+    openssl.assert_signs_like(lab, key_file, key)
 
 
 def test_reshare_names_only_the_nodes_that_hold_its_epoch(lab, key):
