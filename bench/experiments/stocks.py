@@ -1,14 +1,14 @@
 """ECDSA stocks: across a reshare at a distance, with many keys, and through a reboot."""
 
 import json
-import re
+import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness import keys
 from harness.cluster import Cluster
-from harness.process import Process
+from harness.process import environment
 from rig import clusters, measure
 from rig.measure import MS
 from rig.plans import BUSY, Plan
@@ -30,17 +30,25 @@ def _start(
     seconds: float,
     rate: float = 0,
     hot: int = 0,
-) -> Process:
+) -> "subprocess.Popen[str]":
     """Returns once the warm-up is over."""
     command = [clusters.PROGRAMS / "bench-turns", callers, rate, hot, warm_up, seconds, *files]
-    process = cluster.lab.spawn("turns", command, env=cluster.lab.provider_env)
-    process.wait_for_log("^warm")
+    process = subprocess.Popen(
+        [str(word) for word in command],
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment(cluster.lab.provider_env),
+    )
+    cluster.lab.enter_context(process)
+    cluster.lab.callback(process.kill)
+    if process.stdout is None or process.stdout.readline() != "warm\n":
+        raise RuntimeError("bench-turns ended in its warm-up")
     return process
 
 
-def _result(process: Process) -> dict[str, float]:
-    process.wait_for_log("^done .*}")
-    return dict(json.loads(re.findall("done (.*)", process.log)[0]))
+def _result(process: "subprocess.Popen[str]") -> dict[str, float]:
+    assert process.stdout
+    return dict(json.loads(process.stdout.readline()))
 
 
 def _is_smoke(plan: Plan) -> bool:
@@ -66,7 +74,7 @@ def far_reshare(plan: Plan, out: Outcome) -> None:
             cluster.delay(far_ms)
             time.sleep(seconds / 2)  # for the nodes to measure it
             first = _result(_start(cluster, files, callers=1, warm_up=0, seconds=0))
-            load = _start(cluster, files, callers=callers, warm_up=20 * callers, seconds=seconds)
+            load = _start(cluster, files, callers=callers, warm_up=30 * callers, seconds=seconds)
             elapsed = measure.elapsed(cluster.reshare)
             it = _result(load)
         trips = MS * it["slowest"] / far_ms

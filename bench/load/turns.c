@@ -1,4 +1,4 @@
-/* Signs with many key files in turn, optionally at a set pace. It logs one JSON object. */
+/* Signs with many key files in turn, optionally at a set pace. The result is a JSON object. */
 #include "signer.h"
 #include "timing.h"
 
@@ -11,7 +11,7 @@
 static const char USAGE[] =
     "usage: CALLERS PER_SECOND HOT WARM_UP SECONDS KEY_FILE...\n"
     "  PER_SECOND 0 is as fast as possible. With HOT above 0, every other signature goes to one\n"
-    "  of the first HOT keys. After WARM_UP signatures it says 'warm' on standard error.";
+    "  of the first HOT keys. After WARM_UP signatures it prints 'warm'.";
 
 struct turns {
     EVP_PKEY **keys;
@@ -46,7 +46,8 @@ static void take_turn(struct turns *turns, unsigned long turn)
         (void)usleep((useconds_t)(1e6 * early));
     if (turn == turns->warm_up) {
         turns->warm_at = wall_seconds();
-        (void)fputs("warm\n", stderr);
+        (void)puts("warm");
+        (void)fflush(stdout);
     }
     struct signer *signer = signer_new(key_of(turns, turn));
     double began = wall_seconds();
@@ -90,8 +91,8 @@ int main(int argc, char **argv)
         REQUIRE(pthread_create(&threads[n], NULL, call, &turns) == 0, "cannot start a thread");
     for (unsigned n = 0; n < callers; n++)
         (void)pthread_join(threads[n], NULL);
-    (void)fprintf(stderr, "done {\"count\": %lu, \"failures\": %lu, \"slowest\": %.6f}\n",
-                  turns.count, turns.failures, turns.slowest);
+    printf("{\"count\": %lu, \"failures\": %lu, \"slowest\": %.6f}\n", turns.count, turns.failures,
+           turns.slowest);
     for (unsigned n = 0; n < turns.key_count; n++)
         EVP_PKEY_free(turns.keys[n]);
     free(turns.keys);

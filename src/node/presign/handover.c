@@ -6,8 +6,10 @@
 /* After staging: this much, and the round trips for polls, two turns of batches and a signature. */
 #define DELAY_NEAR 500
 #define DELAY_ROUND_TRIPS 14
-/* Whatever the peers do. A key with a reserve to rebuild may take all of it. */
+/* Whatever the peers do. */
 #define DELAY_MAX 5000
+/* The default reserves take a few seconds of processor time, which a busy machine stretches. */
+#define DELAY_FOR_RESERVE 10000
 /* A ticket that has just been issued travels to its client and back to the signers. */
 #define TICKET_ROUND_TRIPS 2
 
@@ -54,7 +56,7 @@ bool handover_delays_adoption(struct node *node, const struct node_key *key,
     millis round_trip = mesh_round_trip(node);
     millis bound = earliest(DELAY_NEAR + DELAY_ROUND_TRIPS * round_trip, DELAY_MAX);
     bool has_reserve = refill->reserve >= BATCH_MAX;
-    if (!is_in_use || node_is_due(node, held->held_since + (has_reserve ? DELAY_MAX : bound)))
+    if (!is_in_use || node_is_due(node, held->held_since + (has_reserve ? DELAY_FOR_RESERVE : bound)))
         return false;
     if (id_compare_var(&refill->epoch_id, &record->epoch.id) != 0) {
         refill_note_shortage(node, stock->key, 0); /* it has yet to hear of the epoch */
