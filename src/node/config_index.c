@@ -103,11 +103,12 @@ void index_move(struct config_index *index, struct index_place *place,
     tally_place(index, place, false);
     if (place->topic != NULL)
         LIST_REMOVE(place, on_topic);
-    index_cancel(index, place);
+    struct index_place before = *place;
     *place = *reserved;
     if (place->topic != NULL)
         LIST_INSERT_HEAD(&place->topic->places, place, on_topic);
     tally_place(index, place, true);
+    index_cancel(index, &before);
 }
 
 const struct index_place *index_first(const struct config_index *index, const struct id *topic)
