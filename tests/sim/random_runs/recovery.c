@@ -160,8 +160,6 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
                       sim_client_key_file(client, key)->loaded.threshold == threshold;
     struct sim_client *fresh = is_current ? NULL : sim_client_new(sim, COMBINER_DEFAULTS);
     client = is_current ? client : fresh;
-    /* The network stays slow, and filling an empty stock takes dozens of its delays. */
-    client->links.options.timeout = COMBINER_DEFAULTS.timeout + 50 * (millis)sim->network.jitter;
     bool ok = sim_client_signs(client, key, 3);
     if (fresh != NULL)
         sim_client_free(fresh);
