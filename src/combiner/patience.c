@@ -4,6 +4,8 @@
 /* Waits that are too short to bring an answer would use the allowance up for nothing. */
 #define TRIAL_MIN 20
 #define GRACE_HEDGES 3
+/* Two for a link, and two attempts with a ticket and a signature each. */
+#define ROUND_TRIPS_TO_FINISH 6
 #define THRESHOLD_MIN 2
 
 /* It is negative while the waits have run ahead of it. */
@@ -25,6 +27,14 @@ static millis grace(const struct key_operation *op)
     FOR_EACH_NODE (i, operation_nodes(op))
         enough = latest(enough, op->links->link[i].took_to_open);
     return earliest(enough, timeout);
+}
+
+/* The hedge learns the distance only when an operation ends, which is too late for that one. */
+static millis time_to_finish(const struct key_operation *op)
+{
+    millis round_trip = op->quickest_answer != NEVER ? op->quickest_answer : 0;
+    return earliest(latest(grace(op), ROUND_TRIPS_TO_FINISH * round_trip),
+                    op->links->options.timeout);
 }
 
 static bool has_enough_links(const struct key_operation *op, bool must_have_served)
@@ -50,7 +60,7 @@ millis patience_for(const struct key_operation *op, bool is_promising)
         !has_key_failed && (is_promising || !op->saw_failure) && has_enough_links(op, true);
     bool seem_back = !is_failing || is_promising || has_enough_links(op, false);
     if (is_well || (seem_back && left > -grace(op)))
-        return latest(left, grace(op));
+        return latest(left, time_to_finish(op));
     return left >= 0 ? earliest(latest(left, TRIAL_MIN), timeout) : 0;
 }
 

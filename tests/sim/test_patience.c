@@ -144,6 +144,21 @@ TEST(links_that_are_only_distant_are_kept)
     assert_int_equal(client->dials, dials);
 }
 
+/* The process has timed no answer at that distance, and ECDSA takes it two round trips. */
+TEST(a_signature_that_distant_nodes_have_begun_to_answer_is_not_given_up)
+{
+    open_scene(FAMILY_EC, 1, COMBINER_DEFAULTS.timeout);
+    sim_client_free(client);
+    client = sim_client_new(sim, COMBINER_DEFAULTS);
+    silenced = ALL_NODES;
+    for (unsigned n = 0; n < 3; n++)
+        assert_false(sim_client_signs(client, sim->keys[0], 1));
+    silenced = 0;
+    sim->network.latency = 150;
+    sim_run(sim, 12000);
+    assert_true(sim_client_signs(client, sim->keys[0], 1));
+}
+
 #define SCENE(test) cmocka_unit_test_teardown(test, end)
 
 int main(void)
@@ -155,6 +170,7 @@ int main(void)
         SCENE(a_failing_key_spends_nothing_that_a_sound_one_needs),
         SCENE(a_failing_key_leaves_room_in_the_window),
         SCENE(links_that_are_only_distant_are_kept),
+        SCENE(a_signature_that_distant_nodes_have_begun_to_answer_is_not_given_up),
     };
     return RUN_TESTS(tests);
 }
