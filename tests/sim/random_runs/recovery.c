@@ -170,7 +170,7 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
 static bool signs_with_only(struct sim *sim, const struct sim_key *key, node_set signers)
 {
     struct combiner_options options = COMBINER_DEFAULTS;
-    options.timeout = CALM_PERIOD; /* on a slow network, presigning twice takes over 5 s */
+    options.timeout *= 2; /* on a slow network, presigning twice takes over 5 s */
     struct sim_client *client = sim_client_new(sim, options);
     client->silent = rng_subset(ALL_NODES & ~signers);
     client->refusing = ALL_NODES & ~signers & ~client->silent;
