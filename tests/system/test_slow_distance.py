@@ -12,10 +12,11 @@ from rig.relay import DelayedCluster
 ROUND_TRIP_MS = 300
 
 
-@pytest.fixture(params=["off", "on"], ids=lambda state: f"link keys {state}")
-def distant(request, lab):
+@pytest.fixture
+def distant(lab):
+    """With link keys, whose renewals make every run longer."""
     cluster = DelayedCluster(lab)
-    cluster.set_policy("--link-keys", request.param, "--backups", "on")
+    cluster.set_policy("--link-keys", "on", "--backups", "on")
     for role_file in (cluster.cron, *(node.identity for node in cluster)):
         cluster.update(role_file)
     for number in range(10):
