@@ -160,6 +160,9 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
                       sim_client_key_file(client, key)->loaded.threshold == threshold;
     struct sim_client *fresh = is_current ? NULL : sim_client_new(sim, COMBINER_DEFAULTS);
     client = is_current ? client : fresh;
+    /* Until the waits of an outage are paid off, it gives up early on purpose: see patience.h. */
+    client->links.options.is_patient =
+        client->health.stall_paid_at + 2 * COMBINER_DEFAULTS.timeout > sim->now && fresh == NULL;
     bool ok = sim_client_signs(client, key, 3);
     if (fresh != NULL)
         sim_client_free(fresh);
