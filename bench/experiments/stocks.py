@@ -125,11 +125,11 @@ def reboot(plan: Plan, out: Outcome) -> None:
         signatures="Signatures",
         failures="Failed",
     )
-    warm_up, down = (1, 0.0) if _is_smoke(plan) else (8 * REBOOT_RATE, REBOOT_SECONDS)
+    warm_up, down = (1, 0.0) if _is_smoke(plan) else (12 * REBOOT_RATE, REBOOT_SECONDS)
     with clusters.running_cluster() as cluster:
         files = [cluster.split(keys.ec())]
         load = _start(
-            cluster, files, callers=8, warm_up=warm_up, seconds=1.15 * down, rate=REBOOT_RATE
+            cluster, files, callers=8, warm_up=warm_up, seconds=1.2 * down, rate=REBOOT_RATE
         )
         elapsed = measure.elapsed(cluster.reshare)
         before = cluster.keys()["www"].get("stock_seconds")

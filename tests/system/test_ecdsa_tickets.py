@@ -12,14 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
-from harness import build, keys, openssl, procfs, shares, tickets
+from harness import build, keys, openssl, procfs, shares, tickets, wait
 from harness.cluster import Cluster
 from harness.process import run
 
 SIGNATURES = int(os.environ.get("HERMES_SIGNATURES", "5000"))
 THRESHOLD = 2
-# Keeping what a hoarder takes or sends would cost more than this.
-MEMORY_SLACK = 512 * 1024
+# Keeping what a hoarder sends would cost more than this. Its 100 tickets a second cost less.
+MEMORY_SLACK = 1024 * 1024
 
 CLIENTS = [
     {"children": 3, "threads": 1, "count": 40},
@@ -120,8 +120,13 @@ def test_a_ticket_is_answered_once_and_a_forged_one_burns_nothing(cluster, key):
         assert not client.redeem(ticket, b"another digest")
 
 
-def test_a_hoarder_starves_nobody_and_grows_no_node(lab, cluster, key):
+def test_a_hoarder_starves_nobody_and_grows_no_node(lab, key):
     """The admin may use any key, and is a client with an account of its own."""
+    cluster = Cluster(lab, 3)
+    for node in cluster:
+        node.launch("--stock-seconds", 0)  # a reserve would grow with the honest signatures
+    for node in cluster:
+        node.wait_until_ready()
     key_file = cluster.split(key)
     hoard, refusals = [], []
 
@@ -142,6 +147,8 @@ def test_a_hoarder_starves_nobody_and_grows_no_node(lab, cluster, key):
                 hoarder.result()
         return [procfs.private_memory(node.process.pid) for node in cluster]
 
+    with tickets.Client(cluster["a"], cluster.admin) as client:
+        wait.until(lambda: not all(client.ask() for _ in range(500)), "the hoarder to be slowed")
     before, after = sign_beside_hoarders(), sign_beside_hoarders()
     print(f"{len(hoard)} taken, {len(refusals)} refused; memory {before} -> {after}")
     assert len(hoard) > 700

@@ -56,14 +56,16 @@ bool handover_delays_adoption(struct node *node, const struct node_key *key,
     millis round_trip = mesh_round_trip(node);
     millis bound = earliest(DELAY_NEAR + DELAY_ROUND_TRIPS * round_trip, DELAY_MAX);
     bool has_reserve = refill->reserve >= BATCH_MAX;
-    if (!is_in_use || node_is_due(node, held->held_since + (has_reserve ? DELAY_FOR_RESERVE : bound)))
+    if (!is_in_use ||
+        node_is_due(node, held->held_since + (has_reserve ? DELAY_FOR_RESERVE : bound)))
         return false;
     if (id_compare_var(&refill->epoch_id, &record->epoch.id) != 0) {
         refill_note_shortage(node, stock->key, 0); /* it has yet to hear of the epoch */
         return true;
     }
+    unsigned reserve = (unsigned)(refill->reserve * 7 / 8);
     if (has_reserve &&
-        !have_restocked(&kept, node_reachable(node), (unsigned)(refill->reserve * 7 / 8)))
+        (kept.new[node->self] < reserve || !have_restocked(&kept, node_reachable(node), reserve)))
         return true;
 
     unsigned goal = (refill->wanted + 1) / 2;

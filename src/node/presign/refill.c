@@ -13,7 +13,8 @@
 /* With more keys in use than this, each gets only the stock that its own use has earned. */
 #define FEW_KEYS 32
 #define STOCK_MIN_CROWDED 2
-#define BATCH_MAX_CROWDED 32
+#define BATCH_MIN_CROWDED 16
+#define BATCH_MAX_CROWDED 64
 /* For clients that are already waiting. */
 #define BATCH_SMALL 4
 /* Curves above 256 bits are up to 100 times slower, and a batch holds up the thread. */
@@ -364,9 +365,9 @@ static struct goal set_goal(const struct node *node, struct stock *stock,
     struct goal goal = {wanted_stock(node, stock), reserve_review(node, stock, is_new_epoch), 0};
     millis most = record->public_key.curve->bits <= 256 ? BATCH_MAX : BATCH_MAX_SLOW;
     millis earned =
-        is_crowded(node) ? earliest(2 * (millis)stock->issued_in_epoch, BATCH_MAX_CROWDED) : 0;
+        latest(earliest(2 * (millis)stock->issued_in_epoch, BATCH_MAX_CROWDED), BATCH_MIN_CROWDED);
     goal.batch_size = (unsigned)earliest(
-        latest(latest(goal.wanted, goal.reserve), latest(earned, BATCH_SMALL)), most);
+        latest(latest(goal.wanted, goal.reserve), is_crowded(node) ? earned : 0), most);
     stock->refill.wanted = goal.wanted;
     return goal;
 }
