@@ -159,8 +159,6 @@ static int shred_file(void *context, const char *name, size_t secret_at)
         return remove_name(context, name); /* there is nothing to overwrite */
     int fd = openat(fd_of(context), name, O_WRONLY | OPEN_FLAGS);
     int status = fd < 0 ? errno : close_with(fd, overwrite(fd, (off_t)secret_at));
-    if (status == EACCES && faccessat(fd_of(context), name, R_OK, 0) != 0)
-        return leave_to_operator(context, name, &file);
     return status == 0 ? remove_name(context, name) : status;
 }
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 #define FILE_NAME_SIZE 160
-/* Before the name of something that the node could neither overwrite nor remove. */
+/* Before the name of a directory that the node could not remove. */
 #define DISK_FOREIGN "foreign-"
 
 /* Each returns 0 or an errno value. Nothing is durable until it has been synced. */
@@ -22,7 +22,7 @@ struct disk {
     /*
      * Zeroes the file from byte `secret_at` on, syncs that, and only then removes the name. So
      * after a failure the name and the bytes before `secret_at` are still there. A missing file is
-     * no error. A full directory, or a file that is closed to the node, is renamed and left alone.
+     * no error. A directory with contents is renamed and left alone.
      */
     int (*shred)(void *context, const char *name, size_t secret_at);
     int (*sync_names)(void *context);

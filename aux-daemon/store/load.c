@@ -151,6 +151,24 @@ static bool load_files(struct loading *loading, struct error *err)
     return !loading->to_convert.failed || FAIL_MEMORY(err);
 }
 
+/* A read error may have passed. If the file cannot be renamed, the next start finds it again. */
+static void retry_damaged_shares(struct loading *loading)
+{
+    static const struct file_type share = {STORE_SHARE, FILE_STATE_SHARE, true, false};
+    const struct disk *disk = loading->store->disk;
+    const char *aside = NULL;
+    while ((aside = store_next_name(&loading->names, aside, STORE_DAMAGED STORE_SHARE)) != NULL) {
+        struct error why;
+        struct buffer file = {0};
+        const char *name = aside + strlen(STORE_DAMAGED);
+        if (store_next_name(&loading->names, NULL, name) == NULL &&
+            read_file(disk, &share, aside, &file) == 0 &&
+            take_file(loading, &share, name, &file, &why))
+            (void)disk->rename(disk->context, aside, name);
+        buffer_free(&file);
+    }
+}
+
 /* The share may be partly zeros, so the checksum says nothing. The node verifies the record. */
 static void load_unerased_shares(struct loading *loading)
 {
@@ -182,8 +200,9 @@ static bool tidy(struct loading *loading, struct error *err)
     struct error why;
     struct store *store = loading->store;
     const struct disk *disk = store->disk;
+    retry_damaged_shares(loading);
     load_unerased_shares(loading);
-    if (store->damaged.failed || store->deleted.failed)
+    if (loading->to_convert.failed || store->damaged.failed || store->deleted.failed)
         return FAIL_MEMORY(err);
     store->has_damaged_files =
         store->damaged.len > 0 || store_next_name(&loading->names, NULL, STORE_DAMAGED) != NULL;
@@ -234,6 +253,7 @@ bool store_load(struct store *store, const struct credentials *credentials, stru
                 struct error *err)
 {
     struct loading loading = {.store = store, .node = node};
+    store->node = node;
     store->cluster = credentials->chain.cluster;
     store->index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
     store->has_unfinished_file = true;

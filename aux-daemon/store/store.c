@@ -2,6 +2,7 @@
 
 #include "base/secret/heap.h"
 #include "config/file.h"
+#include "node/state.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -229,7 +230,7 @@ static bool save_share(void *context, const struct record *record, struct span s
 }
 
 static int shred_matching(struct store *store, const char *const *prefixes, size_t count,
-                          const struct id *key_id)
+                          const struct id *key_id, const char *spared)
 {
     const struct disk *disk = store->disk;
     struct buffer names = {0};
@@ -241,7 +242,7 @@ static int shred_matching(struct store *store, const char *const *prefixes, size
         name_file(prefix, prefixes[i], key_id, NULL);
         for (const char *name = store_next_name(&names, NULL, prefix); status == 0 && name != NULL;
              name = store_next_name(&names, name, prefix))
-            status = discard(store, name);
+            status = strcmp(name, spared) != 0 ? discard(store, name) : 0;
     }
     buffer_free(&names);
     return status == 0 ? store_shred_leftovers(store) : status;
@@ -271,14 +272,22 @@ static int shred_share(const struct store *store, const struct record *record)
     return status == 0 ? disk->shred(disk->context, name, record_end) : status;
 }
 
-/* A share that was set aside may be nearly whole, so it goes when the key's epoch moves on. */
+/*
+ * A share that was set aside may be whole, so it goes when the key's epoch moves on. That of the
+ * adopted epoch stays, since it may be the only copy of a share that cannot be healed.
+ */
 static bool erase_share(void *context, const struct record *record, struct error *err)
 {
     static const char *const damaged[] = {STORE_DAMAGED STORE_SHARE, STORE_DAMAGED STORE_ADOPTED};
     struct store *store = context;
     int status = shred_share(store, record);
-    if (status == 0 && store->has_damaged_files)
-        status = shred_matching(store, damaged, COUNT_OF(damaged), &record->key.id);
+    if (status == 0 && store->has_damaged_files) {
+        char spared[FILE_NAME_SIZE] = "";
+        const struct node_key *key = keyring_key(&store->node->ring, &record->key.id);
+        if (key != NULL && key->adopted != NULL)
+            name_file(spared, STORE_DAMAGED STORE_SHARE, &record->key.id, &key->adopted->epoch.id);
+        status = shred_matching(store, damaged, COUNT_OF(damaged), &record->key.id, spared);
+    }
     return store_check(store, status, "erase a share from", err);
 }
 
@@ -286,7 +295,7 @@ static bool erase_key(void *store, const struct id *key_id, struct error *err)
 {
     static const char *const prefixes[] = {STORE_SHARE, STORE_ADOPTED, STORE_ERASING STORE_SHARE,
                                            STORE_DAMAGED STORE_SHARE, STORE_DAMAGED STORE_ADOPTED};
-    return store_check(store, shred_matching(store, prefixes, COUNT_OF(prefixes), key_id),
+    return store_check(store, shred_matching(store, prefixes, COUNT_OF(prefixes), key_id, ""),
                        "erase a key from", err);
 }
 
@@ -306,7 +315,7 @@ static bool try_write(void *context, struct error *err)
 static bool erase_entry(void *store, const struct id *subject, struct error *err)
 {
     static const char *const prefix[] = {STORE_ENTRY};
-    return store_check(store, shred_matching(store, prefix, 1, subject), "write to", err);
+    return store_check(store, shred_matching(store, prefix, 1, subject, ""), "write to", err);
 }
 
 static bool lists_page(const struct policy *policy, const char *name)

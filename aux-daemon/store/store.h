@@ -31,6 +31,7 @@ struct store {
     struct disk *disk;
     void (*warn)(void *context, enum log_level level, const char *line);
     void *warn_context;
+    const struct node *node; /* from store_load on */
     struct state_keys keys;
     struct id cluster; /* with `index`, the directory's owner */
     unsigned index;

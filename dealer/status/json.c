@@ -196,10 +196,13 @@ static const char *cure_for_stranded(const struct report *report, const struct k
     if (health->stranded_may_heal)
         return "start the nodes that are down or, if they are lost, run 'hermes-dealer reshare "
                "--unsafe'";
+    if (health->stranded_far)
+        return "it is too far ahead to skip to unaided, so run 'hermes-dealer reshare --unsafe'";
     if (set_size(health->holders) < rule_overtaking_members(health->current, false))
         return "they are too few to check each other; if you trust them, run 'hermes-dealer "
                "reshare --unsafe'";
-    return "they reshare past it by themselves, once all can write and none runs version 0.1.0";
+    return "they reshare past it by themselves, once all can write and none runs version 0.1.0; "
+           "after a failed attempt, run 'hermes-dealer reshare'";
 }
 
 static void note_restored_nodes(struct report *report, const char *name,
@@ -212,7 +215,8 @@ static void note_restored_nodes(struct report *report, const char *name,
                      "from snapshots; %s",
                      name, NAMES_IN(roster, health->stranded), NAMES_IN(roster, health->holders),
                      cure_for_stranded(report, health));
-    else if (health->stale != 0 && is_beyond_healing(report->cluster, health))
+    else if (health->current != NULL && health->stale != 0 &&
+             is_beyond_healing(report->cluster, health))
         note_problem(report, CONDITION_DEGRADED,
                      "key %s: no epoch is on %u nodes, as if %s went back to an older snapshot; "
                      "restore that many from snapshots of one epoch, or use 'hermes-dealer reshare "

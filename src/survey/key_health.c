@@ -91,6 +91,7 @@ static void find_stranded(struct key_health *health, const struct claims *claims
             continue;
         node_set absent = claims->roster->nodes & ~claims->up;
         health->stranded |= node_bit(i);
+        health->stranded_far |= !rule_may_overtake(health->current, adopted);
         health->stranded_may_heal |=
             set_size(claim_holders(claims, adopted) | absent) >= adopted->threshold;
     }

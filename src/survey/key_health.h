@@ -16,6 +16,7 @@ struct key_health {
     node_set staged;            /* they hold a higher one that is not adopted */
     node_set stranded;          /* they have adopted a higher one, which too few nodes hold */
     bool stranded_may_heal;     /* enough nodes would hold that one if all that are down did */
+    bool stranded_far;          /* it is further ahead than a reshare may skip unaided */
     node_set expected;          /* the nodes of the roster that may hold it */
     uint64_t highest_number;    /* of a confirmed epoch, or of any if the current one is not */
     /* How many more nodes may fail. Negative if too many already have. */

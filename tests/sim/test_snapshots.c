@@ -148,6 +148,8 @@ TEST(fewer_than_2k_minus_2_rsa_holders_need_the_admin)
     restore(sim, NODES(1, 3));
     assert_nothing_changes(sim, 5, 4);
     sim_permit(sim, sim->keys[0], true);
+    SIM_RUN_UNTIL(sim, adopted_by(sim, 1) == 5, A_LONG_WHILE);
+    assert_int_equal(scene_adopted(sim)->epoch.eligible, NODES(1, 5));
     assert_recovers(sim, 5);
 }
 
@@ -220,8 +222,7 @@ TEST(a_liar_that_looks_stranded_to_the_leader_stops_no_reshare)
     claim.id.bytes[0] ^= 1;
     scene_tamper(sim, claim_to_the_leader, &claim);
     assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
-    assert_true(sim_logged(sim, 2, "no stranded node"));
-    assert_int_equal(adopted_by(sim, 1), 2);
+    assert_int_equal(adopted_by(sim, 1), 1001);
     scene_close(sim);
 }
 
@@ -230,6 +231,157 @@ TEST(a_claim_cannot_use_up_the_numbers)
     const struct epoch parent = {.number = 7};
     assert_true(rule_may_overtake(&parent, &(struct epoch){.number = 6 + EPOCHS_SKIPPED_MAX}));
     assert_false(rule_may_overtake(&parent, &(struct epoch){.number = 7 + EPOCHS_SKIPPED_MAX}));
+}
+
+static bool claim_to_all(struct sim *sim, struct sim_packet *packet)
+{
+    if (packet->from == 4)
+        packet_claim_epoch(sim, packet, sim->network.tamper_context);
+    return true;
+}
+
+/* Node 4 looks stranded to nodes 1 and 2, and node 2 never gets a delta. */
+static bool claim_and_spoil(struct sim *sim, struct sim_packet *packet)
+{
+    if (packet->to == 2)
+        packet_withhold_delta(packet);
+    return packet->to == 3 || claim_to_all(sim, packet);
+}
+
+static struct epoch false_epoch(const struct sim *sim, uint64_t number)
+{
+    struct epoch claim = scene_adopted(sim)->epoch;
+    claim.number = number;
+    claim.id.bytes[0] ^= 1;
+    return claim;
+}
+
+/* Node 4 invites nodes 1 and 2 to skip as far as they may, and only node 1 stages the result. */
+static struct sim *open_with_spoilt_skips(unsigned count)
+{
+    struct sim *sim = scene_open(4, 2);
+    struct epoch claim = false_epoch(sim, EPOCHS_SKIPPED_MAX);
+    for (unsigned i = 1; i <= 4; i++)
+        sim->host[i].node->passes.next_stranded_pass_at = INT64_MAX;
+    scene_tamper(sim, claim_and_spoil, &claim);
+    for (unsigned i = 0; i < count; i++) {
+        sim_run(sim, A_LONG_WHILE / 2);
+        struct run_message run = scene_invitation(sim, RUN_RESHARE, 4, NODES(1, 2));
+        run.descriptor.number = 1 + EPOCHS_SKIPPED_MAX;
+        scene_send_run(sim, 4, NODES(1, 2), &run);
+    }
+    sim_run(sim, A_LONG_WHILE / 2);
+    scene_tamper(sim, NULL, NULL);
+    sim_kill(sim, 4);
+    return sim;
+}
+
+TEST(ordinary_reshares_erase_a_skip_that_was_never_adopted)
+{
+    struct error err;
+    struct sim *sim = open_with_spoilt_skips(1);
+    assert_int_equal(scene_shares(sim, 1), 2);
+    for (unsigned i = 0; i < 2; i++)
+        assert_ok(sim_reshare(sim, sim->keys[0], 2, &err), &err);
+    assert_true(scene_settles(sim, NODES(1, 3)));
+    scene_close(sim);
+}
+
+TEST(a_member_stages_one_skip_at_a_time)
+{
+    struct sim *sim = open_with_spoilt_skips(3);
+    assert_int_equal(scene_shares(sim, 1), 2);
+    scene_close(sim);
+}
+
+TEST(the_admin_can_overtake_from_any_distance)
+{
+    struct error err;
+    struct sim *sim = open_aged(FAMILY_RSA, 4, 2, NODES(1, 3));
+    struct epoch claim = false_epoch(sim, 3 + EPOCHS_SKIPPED_MAX);
+    scene_tamper(sim, claim_to_all, &claim);
+    assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
+    scene_tamper(sim, NULL, NULL);
+    assert_true(scene_settles(sim, NODES(1, 4)));
+    restore(sim, NODES(1, 3));
+    assert_nothing_changes(sim, 4, 4 + EPOCHS_SKIPPED_MAX);
+    sim_permit(sim, sim->keys[0], true);
+    assert_recovers(sim, 5 + EPOCHS_SKIPPED_MAX);
+}
+
+TEST(not_even_the_admin_lets_a_claim_outrun_the_clock)
+{
+    struct error err;
+    struct sim *sim = scene_open(4, 2);
+    struct epoch claim = false_epoch(sim, UINT64_C(1) << 47);
+    scene_tamper(sim, claim_to_all, &claim);
+    sim_permit(sim, sim->keys[0], true);
+    assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
+    assert_int_equal(adopted_by(sim, 1), 2);
+    scene_close(sim);
+}
+
+TEST(a_share_that_was_set_aside_is_tried_again)
+{
+    struct sim *sim = scene_open(3, 3);
+    struct sim_disk *files = &sim->host[1].disk;
+    struct disk disk = sim_disk_as_disk(files);
+    char aside[2 * FILE_NAME_SIZE];
+    sim_kill(sim, 1);
+    for (unsigned i = 0; i < files->count; i++) {
+        if (!sim_name_starts_with(&files->names[i], "share-"))
+            continue;
+        (void)snprintf(aside, sizeof(aside), "damaged-%s", files->names[i].text);
+        assert_int_equal(disk.rename(files, files->names[i].text, aside), 0);
+    }
+    assert_true(sim_start(sim, 1));
+    assert_int_equal(scene_shares(sim, 1), 1);
+    assert_int_equal(sim_disk_count(files, "damaged-"), 0);
+    scene_close(sim);
+}
+
+TEST(a_skip_that_cannot_be_healed_does_not_hide_the_epoch_in_use)
+{
+    struct sim *sim = open_with_spoilt_skips(1);
+    struct epoch claim = sim_node_key(sim, 1, sim->keys[0])->held->record->epoch;
+    scene_tamper(sim, claim_to_all, &claim);
+    assert_true(sim_start(sim, 4));
+    sim_run(sim, A_LONG_WHILE);
+    sim_kill(sim, 2);
+    scene_wipe(sim, 3);
+    sim_run(sim, A_LONG_WHILE);
+    assert_int_equal(scene_shares(sim, 3), 0);
+    assert_true(sim_start(sim, 2));
+    sim_run(sim, 4 * A_LONG_WHILE);
+    assert_int_equal(scene_shares(sim, 3), 1);
+    scene_close(sim);
+}
+
+static const struct sim_name *first_share(const struct sim_disk *files)
+{
+    const struct sim_name *name = files->names;
+    while (!sim_name_starts_with(name, "share-"))
+        name++;
+    return name;
+}
+
+TEST(erasing_an_old_epoch_spares_the_damaged_share_of_the_adopted_one)
+{
+    struct sim *sim = open_aged(FAMILY_RSA, 3, 2, node_bit(1));
+    struct sim_disk *files = &sim->host[1].disk;
+    const struct sim_name *old = first_share(&snapshots[1]);
+    sim_kill(sim, 1);
+    sim_kill(sim, 2); /* so that it cannot heal */
+    struct buffer *newest = &first_share(files)->live->contents;
+    newest->data[newest->len - 1] ^= 1;
+    assert_int_equal(
+        sim_disk_as_disk(files).create(files, old->text, buffer_span(&old->live->contents)), 0);
+    sim_disk_clear(&snapshots[1]);
+    assert_true(sim_start(sim, 1));
+    sim_run(sim, 3000);
+    assert_int_equal(sim_disk_count(files, "share-"), 0);
+    assert_int_equal(sim_disk_count(files, "damaged-share-"), 1);
+    scene_close(sim);
 }
 
 int main(void)
@@ -247,6 +399,13 @@ int main(void)
         cmocka_unit_test(members_skip_only_as_far_as_a_stranded_node_needs),
         cmocka_unit_test(a_liar_that_looks_stranded_to_the_leader_stops_no_reshare),
         cmocka_unit_test(a_claim_cannot_use_up_the_numbers),
+        cmocka_unit_test(ordinary_reshares_erase_a_skip_that_was_never_adopted),
+        cmocka_unit_test(a_member_stages_one_skip_at_a_time),
+        cmocka_unit_test(the_admin_can_overtake_from_any_distance),
+        cmocka_unit_test(not_even_the_admin_lets_a_claim_outrun_the_clock),
+        cmocka_unit_test(a_share_that_was_set_aside_is_tried_again),
+        cmocka_unit_test(a_skip_that_cannot_be_healed_does_not_hide_the_epoch_in_use),
+        cmocka_unit_test(erasing_an_old_epoch_spares_the_damaged_share_of_the_adopted_one),
     };
     return RUN_TESTS(tests);
 }

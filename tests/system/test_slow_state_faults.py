@@ -63,7 +63,7 @@ def test_a_node_heals_whatever_lies_in_the_place_of_its_files(lab, cluster, key,
     key_file = cluster.split(key)
     node, flags = cluster["c"], sealing(lab) if sealed else []
     node.restart(*flags)
-    for spoil, cause in FAULTS.values():
+    for spoil, cause in (fault for name, fault in FAULTS.items() if name != "unreadable"):
         shares.settle(cluster)
         node.stop()
         spoilt = [
@@ -88,6 +88,25 @@ def test_a_node_heals_whatever_lies_in_the_place_of_its_files(lab, cluster, key,
     assert len(kept) == len(spoilt) + len(LEFTOVERS), "the node deleted what was not its own"
     cluster["a"].kill()
     openssl.assert_signs_like(lab, key_file, key)
+
+
+def test_a_share_that_cannot_be_overwritten_shows_until_it_is(cluster, key):
+    cluster.split(key)
+    shares.settle(cluster)
+    node = cluster["c"]
+    node.stop()
+    (share,) = node.files("share-*")
+    share.chmod(0)
+    node.start()
+    await_health(cluster)
+    assert "Permission denied" in node.log
+    cluster.reshare()
+    wait.until(lambda: node.files("discarded-*") or node.files("foreign-*"), "the erasure")
+    (left,) = node.files("discarded-*")
+    wait.until(lambda: problems(cluster), "status to show it")
+    left.chmod(0o600)
+    await_health(cluster)
+    assert not left.exists()
 
 
 @pytest.mark.parametrize("sealed", [False, True])

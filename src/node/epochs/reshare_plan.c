@@ -94,9 +94,14 @@ static struct reshare_plan plan_past_stranded(const struct node *node, const str
                             : reshare_quorum(&parent->epoch, &node->ring.roster);
     if (stranded.nodes == 0 || set_size(members) < needed)
         return (struct reshare_plan){0};
+    uint64_t number = stranded.number;
+    /* A liar that stays stranded must not keep staged skips from being erased. */
+    if (set_size(members) >= reshare_quorum(&parent->epoch, &node->ring.roster)) {
+        uint64_t above_staged = stranded_number_above_staged(node, key, parent, true);
+        number = above_staged > number ? above_staged : number;
+    }
     /* It always waits, since reports from the middle of a reshare can look the same. */
-    return (struct reshare_plan){parent, members, true, stranded.nodes,
-                                 skips ? stranded.number : 0};
+    return (struct reshare_plan){parent, members, true, stranded.nodes, skips ? number : 0};
 }
 
 bool reshare_plan_is_owed(const struct node *node, const struct node_key *key)
@@ -116,9 +121,15 @@ struct reshare_plan reshare_plan_choose(const struct node *node, const struct no
         return (struct reshare_plan){.may_improve = true};
     node_set members = members_for(node, key, parent);
     bool lacks_some = members != (willing_nodes(node, key) & parent->epoch.eligible);
+    /* Version 0.1.0 cannot skip numbers, so it heals afterwards if the others are a quorum. */
+    node_set skippers = members & (node->speakers_of_v2 | node_bit(node->self));
+    uint64_t number = set_size(skippers) >= reshare_quorum(&parent->epoch, &node->ring.roster)
+                          ? stranded_number_above_staged(node, key, parent, !prefers_ordinary)
+                          : 0;
     return (struct reshare_plan){
         .parent = parent,
-        .members = members,
+        .members = number != 0 ? skippers : members,
+        .number = number,
         .may_improve = lacks_some || higher_is_spreading(node, key, &parent->epoch),
     };
 }

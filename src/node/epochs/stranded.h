@@ -18,6 +18,15 @@ struct stranded stranded_above(const struct node *node, const struct node_key *k
 /* How many members a reshare past them needs. */
 unsigned stranded_quorum(const struct node *node, const struct node_key *key,
                          const struct record *parent);
+/*
+ * The number with which an ordinary reshare outranks the skips that reachable nodes have staged, so
+ * that they are erased. It is 0 if the parent's plus 1 will do.
+ */
+uint64_t stranded_number_above_staged(const struct node *node, const struct node_key *key,
+                                      const struct record *parent, bool may_waive);
+/* Without the admin's permit, a node holds one unadopted epoch that fewer than Q members made. */
+MUST_USE bool stranded_check_room(const struct node *node, const struct node_key *key,
+                                  const struct record *parent, node_set members, struct error *err);
 /* A member's own check of a reshare that names its number. */
 MUST_USE bool stranded_admit(const struct node *node, const struct node_key *key,
                              const struct record *parent, node_set members, uint64_t number,

@@ -184,9 +184,34 @@ static node_set choose_donors(const struct node *node, const struct node_key *ke
                             holders, count);
 }
 
+static bool is_healable_and_in_use(const struct node *node, const struct node_key *key,
+                                   const struct record *record)
+{
+    return is_healable(node, key, record) &&
+           (record == key->adopted ||
+            set_size(support_of_others(node, key, record).adopters) >= record->epoch.threshold);
+}
+
+/*
+ * Liars can make a staged epoch look healable and then spoil every heal of it. So half of the
+ * retries, at random, are for the epoch in use, which a node also needs beside a higher one.
+ */
+static const struct record *choose_epoch(const struct node *node, const struct node_key *key)
+{
+    const struct record *highest = key_highest_record(node, key, is_healable);
+    const struct record *in_use = key_highest_record(node, key, is_healable_and_in_use);
+    if (in_use == NULL || in_use == highest || key_held_share(key, &in_use->epoch.id) != NULL)
+        return highest;
+    if (key_held_share(key, &highest->epoch.id) != NULL)
+        return in_use;
+    bool takes_turn = key->heal.failed_donors != 0 &&
+                      choose_at_random(0, node_bit(1) | node_bit(2), 1) == node_bit(1);
+    return takes_turn ? in_use : highest;
+}
+
 void heal_if_needed(struct node *node, struct node_key *key)
 {
-    const struct record *best = key_highest_record(node, key, is_healable);
+    const struct record *best = choose_epoch(node, key);
     if (best == NULL || key_held_share(key, &best->epoch.id) != NULL ||
         !node_is_due(node, key->heal.retry_at) ||
         run_count(node, RUN_HEAL, NULL) >= HEALS_AT_ONCE ||

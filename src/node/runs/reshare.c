@@ -17,10 +17,13 @@ static struct sharing sharing_of(const struct run *run)
     return sharing;
 }
 
-static bool check_willing(const struct node *node, const struct node_key *key, struct error *err)
+static bool check_willing(const struct node *node, const struct node_key *key,
+                          const struct run *run, struct error *err)
 {
     if (node->write_failed)
         return FAIL(err, ERROR_STORAGE, "it cannot write its state directory");
+    if (!stranded_check_room(node, key, run->record, run->descriptor.members, err))
+        return false;
     return !staging_is_full(node, key) ||
            FAIL(err, ERROR_BUSY, "it holds %d epochs that were never adopted; reshare as the admin",
                 STAGED_EPOCHS_MAX);
@@ -41,7 +44,7 @@ static bool admit(const struct node *node, const struct node_key *key, const str
         return FAIL(err, ERROR_CONFLICT, "the members are not a quorum of the epoch's nodes");
     if (run->record->fields.reshares >= RESHARES_MAX)
         return FAIL(err, ERROR_CONFLICT, "the key has had 2^32 reshares; use --from-key");
-    return check_willing(node, key, err);
+    return check_willing(node, key, run, err);
 }
 
 bool reshare_begin(struct node *node, struct node_key *key, struct run *run, struct error *err)
@@ -74,14 +77,17 @@ node_set reshare_senders(const struct node *node, const struct run *run, unsigne
 /*
  * With fewer than 2k - 2 members, the honest ones' range checks do not bound the polynomial at any
  * other index, so no other node may ever be healed from it. A reshare past stranded nodes exists
- * to heal them, and has so few members only if the admin has waived that rule at each.
+ * to heal them, and has so few members only if the admin has waived that rule at each. The waiver
+ * covers the nodes of the roster, and none that is added later.
  */
-static node_set next_eligible(const struct run *run)
+static node_set next_eligible(const struct node *node, const struct run *run)
 {
     const struct epoch *parent = &run->record->epoch;
     node_set members = run->descriptor.members;
     bool narrows = parent->scheme->heal_can_leak && set_size(members) < 2 * parent->threshold - 2;
-    return narrows && run->descriptor.number == 0 ? members : parent->eligible;
+    if (!narrows)
+        return parent->eligible;
+    return run->descriptor.number == 0 ? members : parent->eligible & node->ring.roster.nodes;
 }
 
 static bool stage(struct node *node, struct node_key *key, struct run *run, struct span commitments,
@@ -94,7 +100,7 @@ static bool stage(struct node *node, struct node_key *key, struct run *run, stru
         .parent = parent->epoch.id,
         .number = run->descriptor.number != 0 ? run->descriptor.number : parent->fields.number + 1,
         .reshares = parent->fields.reshares + 1,
-        .eligible = next_eligible(run),
+        .eligible = next_eligible(node, run),
         .members = run->descriptor.members,
         .commitments = commitments,
     };
@@ -106,7 +112,7 @@ static bool stage(struct node *node, struct node_key *key, struct run *run, stru
         record != NULL &&
         (!parent->epoch.scheme->is_additive || record_accepts_share(record, node->self, share) ||
          FAIL(err, ERROR_WRONG_ANSWER, "the new shares do not add up to the key")) &&
-        check_willing(node, key, err) && epoch_stage(node, key, record, share, err);
+        check_willing(node, key, run, err) && epoch_stage(node, key, record, share, err);
     if (run->done)
         key->may_exceed_staging = false;
     if (run->done && run->descriptor.number != 0)
