@@ -166,6 +166,30 @@ TEST(erasure_is_bounded_even_if_presigning_never_succeeds)
     assert_in_range(overlap_without_presigning(open_far(3)), 10 * FAR, ERASURE_MAX + FAR);
 }
 
+/* Node 1 adopts each epoch at once, and reshares again before node 2's delay is over. */
+TEST(further_reshares_do_not_put_erasure_off)
+{
+    struct sim *sim = open_daemons(3, 0, 0);
+    assert_true(scene_signs_at_once(sim, 2));
+    sim_run(sim, A_MOMENT);
+    scene_tamper(sim, drop_presigning, NULL);
+    stock_let_idle(stock_of(sim_node_key(sim, 1, sim->keys[0])));
+    const struct node_key *key = sim_node_key(sim, 2, sim->keys[0]);
+    for (unsigned round = 0; round < 2; round++) {
+        struct id old = key->adopted->epoch.id;
+        millis began = sim->now;
+        unsigned most_shares = 0;
+        for (unsigned n = 0; n < 10 && key_held_share(key, &old) != NULL; n++) {
+            (void)scene_call_leader(sim, 1);
+            sim_run(sim, 200);
+            most_shares = (unsigned)latest(most_shares, scene_shares(sim, 2));
+        }
+        assert_in_range(sim->now - began, 500, 800);
+        assert_true(most_shares > 2);
+    }
+    scene_close(sim);
+}
+
 /* A tenth of the default, at a tenth of the rate that the default is for. */
 static unsigned failures_in_reboot(unsigned seconds, unsigned down, bool after_reshare)
 {
@@ -217,6 +241,7 @@ int main(void)
         cmocka_unit_test(so_it_does_under_heavy_demand),
         cmocka_unit_test(the_first_signatures_at_a_distance_take_well_under_the_time_out),
         cmocka_unit_test(erasure_is_bounded_even_if_presigning_never_succeeds),
+        cmocka_unit_test(further_reshares_do_not_put_erasure_off),
         cmocka_unit_test(three_nodes_ride_out_a_reboot_of_any_one),
         cmocka_unit_test(a_reserve_keeps_to_its_cap_and_is_only_for_keys_with_no_spare_node),
     };

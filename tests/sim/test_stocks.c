@@ -86,6 +86,23 @@ TEST(they_still_do_after_a_client_has_avoided_a_signer)
     scene_close(sim);
 }
 
+static bool drop_presigning_of_node_1(struct sim *sim, struct sim_packet *packet)
+{
+    struct run_message run;
+    (void)sim;
+    return packet->from != 1 || !packet_read_presigning(packet, &run);
+}
+
+TEST(a_leader_that_cannot_avoid_a_signer_does_not_presign_without_end)
+{
+    struct sim *sim = scene_open_stocked(4, 2);
+    scene_tamper(sim, drop_presigning_of_node_1, NULL);
+    assert_int_equal(sim_ticket(sim, sim->keys[0], 3, node_bit(2) | node_bit(4)).signers, 0x0c);
+    sim_run(sim, 1000);
+    assert_in_range(scene_stock(sim, 3), STOCK_MIN, 4 * STOCK_MIN);
+    scene_close(sim);
+}
+
 TEST(four_nodes_go_on_presigning_with_any_one_down)
 {
     for (unsigned down = 1; down <= 4; down++) {
@@ -211,6 +228,7 @@ int main(void)
         cmocka_unit_test(three_nodes_sign_from_stock_with_any_one_down),
         cmocka_unit_test(they_still_do_after_batches_have_failed),
         cmocka_unit_test(they_still_do_after_a_client_has_avoided_a_signer),
+        cmocka_unit_test(a_leader_that_cannot_avoid_a_signer_does_not_presign_without_end),
         cmocka_unit_test(four_nodes_go_on_presigning_with_any_one_down),
         cmocka_unit_test(an_idle_key_causes_no_presigning),
         cmocka_unit_test(a_stock_follows_demand_up_to_a_cap),

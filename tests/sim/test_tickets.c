@@ -4,6 +4,7 @@
 #include "crypto/ecdsa/sign.h"
 
 #define BATCH_LIFE 600000
+#define SIGNER_BATCH_LIFE 3000000
 
 static node_set who_answers(struct sim *sim, const struct ticket *ticket)
 {
@@ -132,6 +133,11 @@ static void outlast_batch(struct sim *sim)
     sim_run(sim, BATCH_LIFE + 5000);
 }
 
+static void outlast_signers_batch(struct sim *sim)
+{
+    sim_run(sim, SIGNER_BATCH_LIFE + 5000);
+}
+
 static void nearly_outlast_batch(struct sim *sim)
 {
     sim_run(sim, BATCH_LIFE - 5000);
@@ -158,7 +164,8 @@ static node_set keepers_after(void (*event)(struct sim *sim))
 TEST(a_batch_dies_with_its_epoch_and_on_expiry)
 {
     assert_int_equal(keepers_after(scene_reshare), 0);
-    assert_int_equal(keepers_after(outlast_batch), 0);
+    assert_int_equal(keepers_after(outlast_batch), 0x02);
+    assert_int_equal(keepers_after(outlast_signers_batch), 0);
     assert_int_equal(keepers_after(nearly_outlast_batch), 0x03);
 }
 

@@ -2,6 +2,7 @@
 #include "crypto/ecdsa/sign.h"
 #include "crypto/random.h"
 #include "node/presign/refill.h"
+#include "node/presign/reserve.h"
 #include "node/signing/use_job.h"
 #include "support/unit.h"
 
@@ -62,7 +63,8 @@ static void add_batch(struct node *node, struct node_key *key, unsigned leader, 
     assert_non_null(batch);
     buffer_free(&tags);
     buffer_free(&presignatures);
-    batch_store(node, key, batch);
+    struct error err;
+    assert_true(batch_store(node, key, batch, &err));
 }
 
 static unsigned count_batches(const struct node_key *key, unsigned leader)
@@ -221,6 +223,69 @@ TEST(tickets_that_are_never_used_keep_only_so_many_batches_alive)
     free_node(node);
 }
 
+TEST(a_key_whose_tickets_are_hoarded_pushes_out_only_its_own_batches)
+{
+    struct node *node = bare_node();
+    struct node_key *quiet = add_key(node);
+    struct node_key *hoarded = add_key(node);
+    for (int n = 0; n < ROOM / 10; n++)
+        add_batch(node, quiet, SELF, 4);
+    for (int n = 0; n < FLOOD; n++) {
+        add_batch(node, hoarded, SELF, 1);
+        assert_int_equal(stock_issue(hoarded, 0).signers, SIGNERS);
+    }
+    add_batch(node, quiet, SELF, 4);
+    assert_int_equal(count_batches(quiet, SELF), ROOM / 10 + 1);
+    assert_int_equal(count_batches(hoarded, SELF), ROOM - ROOM / 10 - 1);
+    assert_true(TAILQ_EMPTY(&stock_of(hoarded)->ready));
+    free_node(node);
+}
+
+TEST(a_batch_with_the_id_of_another_is_refused)
+{
+    static const uint8_t zeros[PRESIGNATURE_MAX_LEN];
+    struct error err;
+    struct node *node = bare_node();
+    struct node_key *key = add_key(node);
+    add_batch(node, key, SELF, 1);
+    struct span any = {zeros, sizeof(zeros)};
+    struct batch *twin = batch_new(TAILQ_FIRST(&stock_of(key)->batches), any, any);
+    assert_non_null(twin);
+    assert_false(batch_store(node, key, twin, &err));
+    assert_int_equal(err.code, ERROR_MALFORMED);
+    assert_true(redeems(key, stock_issue(key, 0)));
+    free_node(node);
+}
+
+/* To the next minute. */
+static millis life_of_batch(unsigned leader, unsigned seconds, bool has_released_peer)
+{
+    struct node *node = bare_node();
+    struct node_key *key = add_key(node);
+    node->limits.reserve_seconds = seconds;
+    reserve_note_version(node, 2, !has_released_peer);
+    reserve_note_version(node, 3, true);
+    add_batch(node, key, leader, 4);
+    for (node->now = 0; count_batches(key, leader) > 0; batches_drop_old(node))
+        node->now += 60000;
+    millis life = node->now;
+    free_node(node);
+    return life;
+}
+
+TEST(a_signer_keeps_a_batch_for_as_long_as_its_leader_issues_tickets)
+{
+    millis longest = life_of_batch(SELF, RESERVE_SECONDS_MAX, false);
+    assert_int_equal(longest, 3000000);
+    assert_int_equal(life_of_batch(3, 0, false), longest);
+    assert_int_equal(life_of_batch(SELF, 0, false), 600000);
+}
+
+TEST(a_leader_ends_its_batches_when_a_released_signer_does)
+{
+    assert_int_equal(life_of_batch(SELF, RESERVE_SECONDS_MAX, true), 600000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -231,6 +296,10 @@ int main(void)
         cmocka_unit_test(a_key_whose_stock_is_pushed_out_is_not_refilled_until_its_next_use),
         cmocka_unit_test(a_presignature_rests_encrypted_and_a_restored_copy_is_not_answered),
         cmocka_unit_test(tickets_that_are_never_used_keep_only_so_many_batches_alive),
+        cmocka_unit_test(a_key_whose_tickets_are_hoarded_pushes_out_only_its_own_batches),
+        cmocka_unit_test(a_batch_with_the_id_of_another_is_refused),
+        cmocka_unit_test(a_signer_keeps_a_batch_for_as_long_as_its_leader_issues_tickets),
+        cmocka_unit_test(a_leader_ends_its_batches_when_a_released_signer_does),
     };
     return RUN_TESTS(tests);
 }

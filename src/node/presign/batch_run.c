@@ -110,7 +110,8 @@ static bool store_batch(struct node *node, struct node_key *key, struct run *run
         batch_new(&header, buffer_span(&run->kept[TAGS]), buffer_span(&run->kept[PRESIGNATURES]));
     if (batch == NULL)
         return FAIL_MEMORY(err);
-    batch_store(node, key, batch);
+    if (!batch_store(node, key, batch, err))
+        return false;
     if (is_leader(node, run))
         refill_batch_made(node, key, run);
     else

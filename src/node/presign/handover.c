@@ -23,9 +23,16 @@ static struct kept count_kept(const struct node *node, const struct stock *stock
                               const struct epoch *epoch)
 {
     struct kept kept = {0};
-    FOR_EACH_BATCH (batch, stock) {
+    FOR_EACH_READY_BATCH (batch, stock) {
         unsigned *counts = epoch_compare(&batch->epoch, epoch) < 0 ? kept.old : kept.new;
-        counts[batch->leader] += batch->leader == node->self ? batch->unissued : batch->unused;
+        counts[node->self] += batch->unissued;
+    }
+    FOR_EACH_NODE (i, node_peers(node)) {
+        const struct holding *holding = stock->of_leader[i];
+        if (holding == NULL)
+            continue;
+        kept.new[i] = epoch_compare(&holding->highest, epoch) < 0 ? 0 : holding->unused_in_highest;
+        kept.old[i] = holding->unused - kept.new[i];
     }
     return kept;
 }
@@ -38,6 +45,16 @@ static bool have_restocked(const struct kept *kept, node_set leaders, unsigned g
             return false;
     }
     return true;
+}
+
+/* Only an adoption starts the time again, or a node could put erasure off by resharing often. */
+static millis delay_start(struct refill *refill, const struct node_key *key, millis staged_at)
+{
+    if (id_compare_var(&refill->kept_id, &key->adopted->epoch.id) != 0) {
+        refill->kept_id = key->adopted->epoch.id;
+        refill->kept_since = staged_at;
+    }
+    return refill->kept_since;
 }
 
 bool handover_delays_adoption(struct node *node, const struct node_key *key,
@@ -56,11 +73,14 @@ bool handover_delays_adoption(struct node *node, const struct node_key *key,
     millis round_trip = mesh_round_trip(node);
     millis bound = earliest(DELAY_NEAR + DELAY_ROUND_TRIPS * round_trip, DELAY_MAX);
     bool has_reserve = refill->reserve >= BATCH_MAX;
-    if (!is_in_use ||
-        node_is_due(node, held->held_since + (has_reserve ? DELAY_FOR_RESERVE : bound)))
+    if (!is_in_use || node_is_due(node, delay_start(refill, key, held->held_since) +
+                                            (has_reserve ? DELAY_FOR_RESERVE : bound)))
         return false;
     if (id_compare_var(&refill->epoch_id, &record->epoch.id) != 0) {
-        refill_note_shortage(node, stock->key, 0); /* it has yet to hear of the epoch */
+        /* It has yet to hear of the epoch. Stocks come later in this tick, so it needs no other. */
+        keyring_lock(&node->ring);
+        stock_line_up(stock, LINE_DUE);
+        keyring_unlock(&node->ring);
         return true;
     }
     unsigned reserve = (unsigned)(refill->reserve * 7 / 8);

@@ -47,6 +47,7 @@ struct supply {
     unsigned ready;
     unsigned lasting; /* those that have the usual signers, and would outlive an outage */
     unsigned coming;
+    unsigned avoided;  /* ready or coming, but with signers that a client could not use */
     node_set stalling; /* members for whom a batch has waited too long */
     unsigned stalled_count;
     node_set stalled[PRESIGN_RUNS_MAX]; /* the members of each such batch */
@@ -237,6 +238,8 @@ static void count_runs(struct node *node, const struct node_key *key, const stru
                 supply->stalled[supply->stalled_count++] = descriptor->members;
         } else if ((descriptor->signers & avoid) == 0) {
             supply->coming += descriptor->batch_size;
+        } else {
+            supply->avoided += descriptor->batch_size;
         }
     }
 }
@@ -245,11 +248,15 @@ static void count_runs(struct node *node, const struct node_key *key, const stru
 static void count_ready(const struct node *node, const struct node_key *key,
                         const struct epoch *epoch, node_set avoid, struct supply *supply)
 {
-    millis outage_end = node->now + (millis)node->limits.reserve_seconds * 1000;
-    FOR_EACH_BATCH (batch, stock_of(key)) {
-        if (batch->unissued == 0 || (batch->signers & avoid) != 0 ||
-            id_compare_var(&batch->epoch.id, &epoch->id) != 0)
+    millis outage_end = node->now + earliest((millis)node->limits.reserve_seconds * 1000,
+                                             batch_life(node, node->self) / 2);
+    FOR_EACH_READY_BATCH (batch, stock_of(key)) {
+        if (id_compare_var(&batch->epoch.id, &epoch->id) != 0)
             continue;
+        if ((batch->signers & avoid) != 0) {
+            supply->avoided += batch->unissued;
+            continue;
+        }
         supply->ready += batch->unissued;
         if (batch->signers == stock_of(key)->refill.signers && batch_end(node, batch) > outage_end)
             supply->lasting += batch->unissued;
@@ -462,6 +469,11 @@ static enum stock_line add_batch(struct node *node, struct node_key *key,
                                       members_needed(record));
     choose_sets(node, refill, record, members,
                 without_if_possible(members, avoid, record->epoch.threshold));
+    /* Such a batch never counts towards the goal, so there would be no end of them. */
+    if ((refill->signers & avoid) != 0 && supply->avoided + supply->ready >= goal->wanted) {
+        refill->retry_at = node->now + STALL_MIN;
+        return LINE_RETRY;
+    }
     if (!launch(node, key, record,
                 supply->ready > 0 ? members_with_probe(refill, members) : refill->members, size))
         return LINE_RETRY;

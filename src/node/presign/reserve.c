@@ -97,7 +97,7 @@ millis reserve_time_left(const struct node_key *key, millis now)
     unsigned tickets = 0;
     if (epoch_without_spare(key) == NULL || drain == 0 || !demand_has_lasted(&stock->drain))
         return -1;
-    FOR_EACH_BATCH (batch, stock)
+    FOR_EACH_READY_BATCH (batch, stock)
         tickets += (batch->signers & stock->index->lagging) == 0 ? batch->unissued : 0;
     return (millis)(1000.0 * tickets / drain);
 }

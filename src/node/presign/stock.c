@@ -3,6 +3,7 @@
 #include "base/secret/heap.h"
 #include "crypto/ecdsa/sign.h"
 #include "crypto/random.h"
+#include "node/presign/reserve.h"
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@
 #define OPENED_PER_KEY_MAX 64
 #define BATCHES_MAX 16384
 #define BYTES_MAX ((size_t)32 << 20)
+_Static_assert(BATCHES_MAX < 1 << HOLDING_RANKS, "every holding has a rank");
 
 void *stock_new(struct keyring *ring, struct node_key *key)
 {
@@ -25,6 +27,8 @@ void *stock_new(struct keyring *ring, struct node_key *key)
     if (stock == NULL)
         return NULL;
     TAILQ_INIT(&stock->batches);
+    TAILQ_INIT(&stock->ready);
+    TAILQ_INIT(&stock->spent);
     stock->index = &ring->stocks;
     stock->key = key;
     return stock;
@@ -81,11 +85,77 @@ struct batch *batch_new(const struct batch *header, struct span tags, struct spa
     return batch;
 }
 
+static struct holding *holding_of(const struct batch *batch)
+{
+    return batch->stock->of_leader[batch->leader];
+}
+
+static unsigned rank_of(unsigned count)
+{
+    unsigned rank = 0;
+    while ((count >>= 1) > 0)
+        rank++;
+    return rank;
+}
+
+static void set_count(struct leader_batches *led, struct holding *holding, unsigned count)
+{
+    if (holding->count > 0)
+        TAILQ_REMOVE(&led->by_rank[rank_of(holding->count)], holding, in_rank);
+    if (count > 0)
+        TAILQ_INSERT_TAIL(&led->by_rank[rank_of(count)], holding, in_rank);
+    holding->count = count;
+}
+
+static void count_as_gone(const struct batch *batch, unsigned presignatures)
+{
+    struct holding *holding = holding_of(batch);
+    holding->unused -= presignatures;
+    if (epoch_compare(&batch->epoch, &holding->highest) == 0)
+        holding->unused_in_highest -= presignatures;
+}
+
+static void leave_used_list(struct batch *batch)
+{
+    if (batch->unused == 0) {
+        TAILQ_REMOVE(&batch->stock->spent, batch, in_used);
+    } else if (batch->unused < batch->size) {
+        TAILQ_REMOVE(&holding_of(batch)->opened, batch, in_used);
+        holding_of(batch)->opened_count--;
+    }
+}
+
+static void count_use(struct batch *batch)
+{
+    if (batch->unused == 1) {
+        leave_used_list(batch);
+        TAILQ_INSERT_TAIL(&batch->stock->spent, batch, in_used);
+    } else if (batch->unused == batch->size) {
+        TAILQ_INSERT_TAIL(&holding_of(batch)->opened, batch, in_used);
+        holding_of(batch)->opened_count++;
+    }
+    batch->unused--;
+    count_as_gone(batch, 1);
+}
+
 static void remove_batch(struct batch *batch)
 {
-    struct leader_batches *led = &batch->stock->index->of_leader[batch->leader];
-    TAILQ_REMOVE(&batch->stock->batches, batch, in_stock);
+    struct stock *stock = batch->stock;
+    struct holding *holding = holding_of(batch);
+    struct leader_batches *led = &stock->index->of_leader[batch->leader];
+    table_remove(&stock->by_id, &batch->id);
+    TAILQ_REMOVE(&stock->batches, batch, in_stock);
     TAILQ_REMOVE(&led->by_age, batch, of_leader);
+    TAILQ_REMOVE(&holding->batches, batch, in_holding);
+    if (batch->unissued > 0)
+        TAILQ_REMOVE(&stock->ready, batch, in_ready);
+    leave_used_list(batch);
+    count_as_gone(batch, batch->unused);
+    set_count(led, holding, holding->count - 1);
+    if (holding->count == 0) {
+        free(holding);
+        stock->of_leader[batch->leader] = NULL;
+    }
     led->count--;
     led->bytes -= batch_bytes(batch);
     batch_free(batch);
@@ -96,6 +166,7 @@ void stock_free(void *state)
     struct stock *stock = state;
     FOR_EACH_BATCH (batch, stock)
         remove_batch(batch);
+    table_free(&stock->by_id);
     stock_let_idle(stock);
     stock_line_up(stock, LINE_NONE);
     stock->index->news++;
@@ -105,7 +176,7 @@ void stock_free(void *state)
 unsigned stock_count_tickets(const struct node_key *key)
 {
     unsigned tickets = 0;
-    FOR_EACH_BATCH (batch, stock_of(key))
+    FOR_EACH_READY_BATCH (batch, stock_of(key))
         tickets += batch->unissued;
     return tickets;
 }
@@ -153,9 +224,8 @@ struct ticket stock_issue(struct node_key *key, node_set avoid)
 {
     struct stock *stock = stock_of(key);
     struct batch *best = NULL;
-    FOR_EACH_BATCH (batch, stock) {
-        if (batch->unissued == 0 || (batch->signers & avoid) != 0 ||
-            !key_may_use(key, &batch->epoch) ||
+    FOR_EACH_READY_BATCH (batch, stock) {
+        if ((batch->signers & avoid) != 0 || !key_may_use(key, &batch->epoch) ||
             (best != NULL && epoch_compare(&batch->epoch, &best->epoch) <= 0))
             continue;
         best = batch;
@@ -167,6 +237,8 @@ struct ticket stock_issue(struct node_key *key, node_set avoid)
 
     struct ticket ticket = {best->signers, best->id, .position = best->size - best->unissued--};
     memcpy(ticket.tag, batch_tag(best, ticket.position), TICKET_TAG_LEN);
+    if (best->unissued == 0)
+        TAILQ_REMOVE(&stock->ready, best, in_ready);
     stock->recently_issued++;
     stock->issued_in_epoch += stock->issued_in_epoch < BATCH_MAX;
     stock->slack -= stock->slack > 0;
@@ -176,13 +248,9 @@ struct ticket stock_issue(struct node_key *key, node_set avoid)
 const struct curve *stock_redeem(struct node_key *key, const struct ticket *ticket,
                                  struct buffer *presignature)
 {
-    struct batch *batch = NULL;
+    struct batch *batch = table_find(&stock_of(key)->by_id, &ticket->batch);
     size_t position = ticket->position;
     uint8_t bit = (uint8_t)(1U << (position % 8));
-    TAILQ_FOREACH (batch, &stock_of(key)->batches, in_stock) {
-        if (id_compare_var(&batch->id, &ticket->batch) == 0)
-            break;
-    }
     if (batch == NULL || position >= batch->size ||
         (batch->secret->used[position / 8] & bit) != 0 || !key_may_use(key, &batch->epoch) ||
         CRYPTO_memcmp(ticket->tag, batch_tag(batch, position), TICKET_TAG_LEN) != 0)
@@ -196,7 +264,8 @@ const struct curve *stock_redeem(struct node_key *key, const struct ticket *tick
     batch->secret->used[position / 8] |= bit;
     idle_row_cipher(batch->secret->key, position, (struct span){stored, len}, clear);
     wipe(stored, len);
-    if (--batch->unused == 0) {
+    count_use(batch);
+    if (batch->unused == 0) {
         wipe(batch->secret->key, IDLE_KEY_LEN);
         if (stock_of(key)->line == LINE_NONE)
             stock_line_up(stock_of(key), LINE_DUE);
@@ -212,17 +281,30 @@ bool unused_tickets_allow_more(struct unused_tickets *unused, millis now)
     return unused->tickets < UNUSED_TICKETS_MAX;
 }
 
+static void remove_spent(struct stock *stock)
+{
+    for (struct batch *batch = TAILQ_FIRST(&stock->spent), *next = NULL; batch != NULL;
+         batch = next) {
+        next = TAILQ_NEXT(batch, in_used);
+        remove_batch(batch);
+    }
+}
+
 /* A signer cannot see which tickets are out, so any batch that has been used counts as opened. */
 static void limit_opened(struct stock *stock, unsigned leader)
 {
-    unsigned opened = 0;
-    for (struct batch *batch = TAILQ_LAST(&stock->batches, batch_list), *older = NULL;
-         batch != NULL; batch = older) {
-        older = TAILQ_PREV(batch, batch_list, in_stock);
-        if (batch->leader == leader &&
-            (batch->unused == 0 || (batch->unused < batch->size && ++opened > OPENED_PER_KEY_MAX)))
-            remove_batch(batch);
-    }
+    while (stock->of_leader[leader] != NULL &&
+           stock->of_leader[leader]->opened_count > OPENED_PER_KEY_MAX)
+        remove_batch(TAILQ_FIRST(&stock->of_leader[leader]->opened));
+}
+
+/* Of the key with the most, to within a factor of two. The leader must have a batch. */
+static struct batch *oldest_of_fullest(const struct leader_batches *led)
+{
+    unsigned rank = HOLDING_RANKS - 1;
+    while (TAILQ_EMPTY(&led->by_rank[rank]))
+        rank--;
+    return TAILQ_FIRST(&TAILQ_FIRST(&led->by_rank[rank])->batches);
 }
 
 static void make_room(struct node *node, const struct batch *newcomer)
@@ -230,10 +312,9 @@ static void make_room(struct node *node, const struct batch *newcomer)
     struct leader_batches *led = &node->ring.stocks.of_leader[newcomer->leader];
     size_t fair = node->limits.stock_bytes / set_size(node->ring.roster.nodes) / BATCH_SECRET_BYTES;
     size_t most = fair < BATCHES_MAX ? fair : BATCHES_MAX;
-    for (struct batch *oldest = TAILQ_FIRST(&led->by_age), *next = NULL;
-         oldest != NULL && (led->count >= most || led->bytes + batch_bytes(newcomer) > BYTES_MAX);
-         oldest = next) {
-        next = TAILQ_NEXT(oldest, of_leader);
+    while (led->count > 0 &&
+           (led->count >= most || led->bytes + batch_bytes(newcomer) > BYTES_MAX)) {
+        struct batch *oldest = oldest_of_fullest(led);
         /* With a refill, keys would push each other out in turn. */
         if (oldest->unissued > 0)
             stock_let_idle(oldest->stock);
@@ -241,32 +322,94 @@ static void make_room(struct node *node, const struct batch *newcomer)
     }
 }
 
-void batch_store(struct node *node, struct node_key *key, struct batch *batch)
+static bool join_holding(struct batch *batch)
 {
-    struct leader_batches *led = &node->ring.stocks.of_leader[batch->leader];
-    keyring_lock(&node->ring);
-    limit_opened(stock_of(key), batch->leader);
+    struct holding *holding = holding_of(batch);
+    if (holding == NULL) {
+        holding = calloc(1, sizeof(*holding));
+        if (holding == NULL)
+            return false;
+        TAILQ_INIT(&holding->batches);
+        TAILQ_INIT(&holding->opened);
+        batch->stock->of_leader[batch->leader] = holding;
+    }
+    if (holding->count == 0 || epoch_compare(&batch->epoch, &holding->highest) > 0) {
+        holding->highest = batch->epoch;
+        holding->unused_in_highest = 0;
+    }
+    if (epoch_compare(&batch->epoch, &holding->highest) == 0)
+        holding->unused_in_highest += batch->size;
+    holding->unused += batch->size;
+    TAILQ_INSERT_TAIL(&holding->batches, batch, in_holding);
+    set_count(&batch->stock->index->of_leader[batch->leader], holding, holding->count + 1);
+    return true;
+}
+
+static bool insert_batch(struct node *node, struct batch *batch, struct error *err)
+{
+    struct stock *stock = batch->stock;
+    struct leader_batches *led = &stock->index->of_leader[batch->leader];
+    remove_spent(stock);
+    if (table_find(&stock->by_id, &batch->id) != NULL)
+        return FAIL(err, ERROR_MALFORMED, "the batch has the id of an earlier one");
+    limit_opened(stock, batch->leader);
     make_room(node, batch);
-    batch->stock = stock_of(key);
-    TAILQ_INSERT_TAIL(&batch->stock->batches, batch, in_stock);
+    if (!table_insert(&stock->by_id, batch))
+        return FAIL_MEMORY(err);
+    if (!join_holding(batch)) {
+        table_remove(&stock->by_id, &batch->id);
+        return FAIL_MEMORY(err);
+    }
+    if (TAILQ_EMPTY(&stock->batches) || epoch_compare(&batch->epoch, &stock->lowest) < 0)
+        stock->lowest = batch->epoch;
+    TAILQ_INSERT_TAIL(&stock->batches, batch, in_stock);
+    if (batch->unissued > 0)
+        TAILQ_INSERT_TAIL(&stock->ready, batch, in_ready);
     TAILQ_INSERT_TAIL(&led->by_age, batch, of_leader);
     led->count++;
     led->bytes += batch_bytes(batch);
+    return true;
+}
+
+bool batch_store(struct node *node, struct node_key *key, struct batch *batch, struct error *err)
+{
+    batch->stock = stock_of(key);
+    keyring_lock(&node->ring);
+    bool is_stored = insert_batch(node, batch, err);
     keyring_unlock(&node->ring);
+    if (!is_stored)
+        batch_free(batch);
+    return is_stored;
+}
+
+/*
+ * A leader must not issue tickets for a batch that a signer has dropped. A signer does not know its
+ * leader's setting, and version 0.1.0 keeps no batch for longer than BATCH_LIFE.
+ */
+millis batch_life(const struct node *node, unsigned leader)
+{
+    millis seconds = leader == node->self ? node->limits.reserve_seconds : RESERVE_SECONDS_MAX;
+    if (leader == node->self && !set_within(node_peers(node), node->ring.stocks.keep_much))
+        return BATCH_LIFE;
+    return latest(BATCH_LIFE, seconds * 1000 * RESERVE_LIVES);
 }
 
 millis batch_end(const struct node *node, const struct batch *batch)
 {
-    return batch->made_at +
-           latest(BATCH_LIFE, (millis)node->limits.reserve_seconds * 1000 * RESERVE_LIVES);
+    return batch->made_at + batch_life(node, batch->leader);
 }
 
 void batches_drop_spent(struct node *node, struct node_key *key)
 {
+    struct stock *stock = stock_of(key);
     keyring_lock(&node->ring);
-    FOR_EACH_BATCH (batch, stock_of(key)) {
-        if (batch->unused == 0 || !key_may_use(key, &batch->epoch))
-            remove_batch(batch);
+    remove_spent(stock);
+    if (!key_may_use(key, &stock->lowest)) {
+        FOR_EACH_BATCH (batch, stock) {
+            if (!key_may_use(key, &batch->epoch))
+                remove_batch(batch);
+        }
+        stock->lowest = key->adopted->epoch;
     }
     keyring_unlock(&node->ring);
 }

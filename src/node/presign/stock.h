@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/table.h"
 #include "node/state.h"
 
 #define BATCH_MAX 128
@@ -22,10 +23,13 @@ struct batch_secret {
 #define BATCH_SECRET_BYTES 64
 
 struct batch {
+    struct id id; /* its run's */
     TAILQ_ENTRY(batch) in_stock;
     TAILQ_ENTRY(batch) of_leader;
+    TAILQ_ENTRY(batch) in_holding;
+    TAILQ_ENTRY(batch) in_ready; /* while it has tickets to issue */
+    TAILQ_ENTRY(batch) in_used;  /* in its holding's `opened`, and then in its stock's `spent` */
     struct stock *stock;
-    struct id id; /* its run's */
     struct epoch epoch;
     const struct curve *curve;
     unsigned leader;
@@ -36,6 +40,20 @@ struct batch {
     millis made_at;
     struct batch_secret *secret;
     uint8_t rows[]; /* for each position, a tag and an encrypted presignature */
+};
+
+TAILQ_HEAD(batch_list, batch);
+
+/* One leader's batches for one key. It ends with the last of them. */
+struct holding {
+    struct batch_list batches; /* oldest first */
+    struct batch_list opened;  /* partly used, in the order of their first use */
+    unsigned count;
+    unsigned opened_count;
+    TAILQ_ENTRY(holding) in_rank;
+    unsigned unused;
+    struct epoch highest;
+    unsigned unused_in_highest;
 };
 
 /* What a leader remembers between batches. It is for the node's thread alone. */
@@ -57,13 +75,22 @@ struct refill {
     millis epoch_since;
     unsigned wanted;    /* apart from the reserve */
     millis switched_at; /* when that epoch's stock could first carry the demand, or 0 */
+    struct id kept_id;  /* of the adopted epoch when adoption was last delayed */
+    millis kept_since;  /* the staging of the first epoch that waited to replace it */
     double reserve;
     millis reserve_at;
 };
 
 /* An EC key's `signer_state`. */
 struct stock {
-    TAILQ_HEAD(batch_list, batch) batches; /* oldest first */
+    /* Unused tickets can keep thousands of batches alive, so no request may walk them all. */
+    struct batch_list batches; /* oldest first */
+    struct table by_id;
+    struct batch_list ready; /* those with tickets to issue, oldest first */
+    struct batch_list spent;
+    struct holding *of_leader[NODE_SLOTS];
+    struct epoch lowest; /* no batch has a lower one */
+
     struct stock_index *index;
     struct node_key *key;
     enum stock_line line;
@@ -93,6 +120,9 @@ static inline struct stock *stock_of(const struct node_key *key)
 #define FOR_EACH_BATCH(each, stock)                                                                \
     for (struct batch *each = TAILQ_FIRST(&(stock)->batches), *next_ = NULL;                       \
          each != NULL && (next_ = TAILQ_NEXT(each, in_stock), true); each = next_)
+#define FOR_EACH_READY_BATCH(each, stock)                                                          \
+    for (struct batch *each = TAILQ_FIRST(&(stock)->ready); each != NULL;                          \
+         each = TAILQ_NEXT(each, in_ready))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 void *stock_new(struct keyring *ring, struct node_key *key);
@@ -118,8 +148,14 @@ const struct curve *stock_redeem(struct node_key *key, const struct ticket *tick
 struct batch *batch_new(const struct batch *header, struct span tags, struct span presignatures);
 /* The encrypted presignature, which follows its tag. */
 uint8_t *batch_ciphertext(struct batch *batch, size_t position);
-/* Takes the batch over. It may push out older ones of the same leader. */
-void batch_store(struct node *node, struct node_key *key, struct batch *batch);
+/*
+ * Takes the batch over. It may push out older ones of the same leader. If the key has a batch with
+ * that id, or there is no memory, it frees the batch and fails.
+ */
+MUST_USE bool batch_store(struct node *node, struct node_key *key, struct batch *batch,
+                          struct error *err);
+/* How long this node keeps that leader's batches. */
+millis batch_life(const struct node *node, unsigned leader);
 millis batch_end(const struct node *node, const struct batch *batch);
 /* Drops the key's batches that are used up, or of an epoch below the adopted one. */
 void batches_drop_spent(struct node *node, struct node_key *key);

@@ -21,12 +21,17 @@ enum stock_line {
     LINE_COUNT
 };
 
+/* A leader has fewer than 2^15 batches. */
+#define HOLDING_RANKS 15
+
 struct stock_index {
     TAILQ_HEAD(stock_list, stock) lines[LINE_COUNT];
     struct stock_list in_use; /* by the end of their demand, the earliest first */
     unsigned in_use_count;
     struct leader_batches {
         TAILQ_HEAD(, batch) by_age;
+        /* List n has the keys with 2^n batches or more, but fewer than twice that. */
+        TAILQ_HEAD(, holding) by_rank[HOLDING_RANKS];
         size_t count;
         size_t bytes;
     } of_leader[NODE_SLOTS];
@@ -48,6 +53,9 @@ static inline void stock_index_init(struct stock_index *index)
     for (size_t line = 0; line < LINE_COUNT; line++)
         TAILQ_INIT(&index->lines[line]);
     TAILQ_INIT(&index->in_use);
-    for (size_t leader = 0; leader < NODE_SLOTS; leader++)
+    for (size_t leader = 0; leader < NODE_SLOTS; leader++) {
         TAILQ_INIT(&index->of_leader[leader].by_age);
+        for (size_t rank = 0; rank < HOLDING_RANKS; rank++)
+            TAILQ_INIT(&index->of_leader[leader].by_rank[rank]);
+    }
 }
