@@ -32,6 +32,8 @@ bool admission_place(struct connection *connection)
                                                     : LINKS_PER_ROLE_MAX;
     connection->link_slot.owner = connection;
     connection->link_slot.quiet_since = clock_monotonic();
+    if (known && connection->link_slot.placed_at == 0)
+        connection->link_slot.placed_at = connection->link_slot.quiet_since;
     /* Favoured links are counted apart, so that a thief with only a node's file displaces none. */
     struct id party = known ? connection->holder : strangers;
     party.bytes[0] ^= connection->is_favoured;
@@ -67,9 +69,9 @@ void admission_accept(struct connection *connection)
         link_break(connection->link, "out of memory");
         return;
     }
-    /* Silence in the listen queue counts, or each silent connection would hold up those behind. */
+    /* Time in the listen queue counts, or each stalling connection would hold up those behind. */
     int fd = connection->link->socket.fd;
-    connection->link_slot.quiet_since -= socket_silent_for(fd);
+    connection->link_slot.quiet_since -= listener_time_in_queue(fd);
     connection->link_slot.is_busy = socket_has_input(fd);
     if (!all->admission.is_holding)
         all->admission.newest_came_at = connection->link_slot.quiet_since;

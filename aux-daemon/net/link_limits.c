@@ -15,6 +15,8 @@
  */
 #define QUIET_AFTER_USE 250
 #define QUIET_BEFORE_USE 2000
+/* One operation's default time-out. A link that only asks for tickets never counts as served. */
+#define TURN_MAX 5000
 /* How long a stranger may keep the node waiting while others wait for its place. */
 #define STALL_MAX 2000
 #define URGENT_STALL_MAX 500
@@ -123,7 +125,7 @@ static bool is_idle(const struct link_slot *slot, millis now)
 
 static bool has_had_turn(const struct link_slot *slot, millis now)
 {
-    return slot->has_served || is_idle(slot, now);
+    return slot->has_served || now - slot->placed_at >= TURN_MAX || is_idle(slot, now);
 }
 
 typedef bool slot_test(const struct link_slot *slot, millis now);

@@ -21,6 +21,7 @@ struct link_slot {
     TAILQ_ENTRY(link_slot) in_party;
     struct party *party;
     void *owner;
+    millis placed_at; /* when it first counted for a known peer */
     millis quiet_since;
     bool is_busy;    /* it waits for the node: for a reply, or for a step of its handshake */
     bool has_served; /* it has brought a request that may be the last of an operation */

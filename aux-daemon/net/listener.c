@@ -6,6 +6,7 @@
 #include <event2/event.h>
 #include <linux/filter.h>
 #include <netinet/ip6.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 static void on_accept(struct evconnlistener *socket, evutil_socket_t fd, struct sockaddr *address,
@@ -39,19 +40,49 @@ static void hold(struct evconnlistener *socket, bool is_held)
         (void)(is_held ? evconnlistener_disable : evconnlistener_enable)(socket);
 }
 
-void listener_hold(struct listener *listener, bool holds_clients, bool holds_roles)
+static void apply_holds(struct listener *listener)
 {
     for (unsigned i = 0; i < listener->bound.count; i++) {
-        hold(listener->sockets[i], holds_clients);
-        hold(listener->role_sockets[i], holds_roles);
+        hold(listener->sockets[i], listener->holds_clients);
+        hold(listener->role_sockets[i], listener->holds_roles);
     }
+}
+
+void listener_hold(struct listener *listener, bool holds_clients, bool holds_roles)
+{
+    listener->holds_clients = holds_clients;
+    listener->holds_roles = holds_roles;
+    apply_holds(listener);
+}
+
+static void on_pause_end(evutil_socket_t fd, short what, void *context)
+{
+    struct listener *listener = context;
+    (void)fd;
+    (void)what;
+    listener->is_pausing = false;
+    apply_holds(listener);
 }
 
 static void on_error(struct evconnlistener *socket, void *context)
 {
-    (void)context;
+    static const struct timeval pause = {.tv_usec = 100000};
+    struct listener *listener = context;
     log_line(LOG_LEVEL_REFUSAL, "cannot accept a link: %s", strerror(errno));
-    listener_pause(socket, (struct timeval){.tv_usec = 100000});
+    if (!listener->is_pausing)
+        listener->is_pausing = event_base_once(evconnlistener_get_base(socket), -1, EV_TIMEOUT,
+                                               on_pause_end, listener, &pause) == 0;
+    if (listener->is_pausing)
+        hold(socket, true);
+}
+
+/* Until data is sent, the kernel counts from the end of TCP's handshake, whatever the peer sends.
+ */
+millis listener_time_in_queue(int fd)
+{
+    struct tcp_info info;
+    socklen_t len = sizeof(info);
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len) == 0 ? info.tcpi_last_data_sent : 0;
 }
 
 static struct evconnlistener *listen_at(struct listener *listener, struct event_base *base,
