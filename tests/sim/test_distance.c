@@ -4,6 +4,8 @@
 #include "world/client.h"
 #include "world/keygen.h"
 
+#include "node/peers/successor.h"
+
 #define LINKS_MAX 4096
 
 static const struct setting {
@@ -215,6 +217,65 @@ TEST(a_link_that_was_dialled_before_a_reshare_ended_does_not_carry_the_next)
     }
 }
 
+static bool note_oldest_carrier(struct sim *sim, struct sim_packet *packet)
+{
+    link_id *oldest = sim->network.tamper_context;
+    if (packet_is(packet, MESSAGE_RUN, KIND_REQUEST) && packet->from == 1 && packet->to == 2 &&
+        (*oldest == 0 || packet->link < *oldest))
+        *oldest = packet->link;
+    return true;
+}
+
+TEST(a_link_that_has_rested_is_not_young_when_its_peer_turns_distant)
+{
+    link_id carrier = 0;
+    struct error err;
+    struct sim *sim = scene_open(3, 2);
+    const struct sim_key *other = sim_split(sim, FAMILY_RSA, 2);
+    sim_run(sim, A_LONG_WHILE);
+    link_id old = sim_dialled_link(sim, 1, 2);
+    assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
+    assert_int_not_equal(sim_dialled_link(sim, 1, 2), old);
+    SIM_RUN_UNTIL(sim, sim_dialled_link(sim, 1, 2) == old, A_LONG_WHILE);
+    assert_int_equal(sim_dialled_link(sim, 1, 2), old);
+
+    sim->host[1].node->mesh.peer[2].round_trip = ROUND_TRIP_MAX / 5;
+    scene_tamper(sim, note_oldest_carrier, &carrier);
+    assert_ok(sim_reshare(sim, other, 1, &err), &err);
+    assert_true(carrier > old);
+    scene_close(sim);
+}
+
+static bool ends_runs_as_near(struct node *node)
+{
+    node->mesh.peer[2].round_trip = 2;
+    return LIST_EMPTY(&node->runs.active);
+}
+
+TEST(a_successor_does_not_carry_the_next_reshare_when_its_peer_turns_near)
+{
+    link_id carrier = 0;
+    struct sim *sim = open_distant(FAMILY_RSA, 3, &(struct setting){300, false});
+    struct node *node = sim->host[1].node;
+    scene_tamper(sim, note_reshare_link, &carrier);
+    (void)scene_call_leader(sim, 1);
+    SIM_RUN_UNTIL(sim, carrier != 0, A_LONG_WHILE);
+    node->mesh.peer[2].successor_dialled_at = 0;
+    successor_close(node, 2);
+    successor_dial(node, 2);
+    sim->host[1].wake_at = sim->now;
+    assert_false(LIST_EMPTY(&node->runs.active));
+    sim->network.latency = 1;
+    SIM_RUN_UNTIL(sim, ends_runs_as_near(node), A_LONG_WHILE);
+
+    link_id newest = sim->network.end_count;
+    carrier = 0;
+    (void)scene_call_leader(sim, 1);
+    SIM_RUN_UNTIL(sim, carrier != 0, A_LONG_WHILE);
+    assert_true(carrier > newest);
+    scene_close(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +286,8 @@ int main(void)
         cmocka_unit_test(no_peer_ever_looks_unreachable),
         cmocka_unit_test(a_peer_that_answers_late_cannot_keep_a_link_with_secrets_open),
         cmocka_unit_test(a_link_that_was_dialled_before_a_reshare_ended_does_not_carry_the_next),
+        cmocka_unit_test(a_link_that_has_rested_is_not_young_when_its_peer_turns_distant),
+        cmocka_unit_test(a_successor_does_not_carry_the_next_reshare_when_its_peer_turns_near),
     };
     return RUN_TESTS(tests);
 }

@@ -182,10 +182,8 @@ void mesh_renew(struct node *node, struct node_key *key, node_set peers)
 
 void mesh_end_run(const struct node *node, struct node_key *key, node_set peers)
 {
-    FOR_EACH_NODE (i, peers & node_peers(node)) {
-        if (chain_has_link_keys(&node->ring.chain) || peer_is_distant(&node->mesh.peer[i]))
-            key->last_run_dials[i] = node->mesh.dials;
-    }
+    FOR_EACH_NODE (i, peers & node_peers(node))
+        key->last_run_dials[i] = node->mesh.dials;
 }
 
 bool mesh_redial(struct node *node, unsigned index)
@@ -424,6 +422,7 @@ static void replace_spent_link(struct node *node, unsigned index)
         return;
     }
     peer->current = peer->resting;
+    peer->used_at = 0; /* it is too old for secrets, however distant the peer turns out to be */
     peer->resting.link = 0;
     proof_judge(dialled_end(node, index));
     if (!peer->current.welcomed) {
