@@ -11,9 +11,11 @@
 /* With the pauses between them, these take about half of the default time-out. */
 #define SHEDS_MAX 10
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `op` is being declared */
 #define FOR_EACH_OPERATION(op, links)                                                              \
     for (struct key_operation *op = TAILQ_FIRST(&(links)->in_flight); op != NULL;                  \
          op = TAILQ_NEXT(op, in_line))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void hang_up(struct link_set *links, node_set nodes)
 {
