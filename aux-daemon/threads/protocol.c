@@ -3,6 +3,7 @@
 #include "aux-daemon/sd_notify.h"
 #include "aux-daemon/telemetry/events.h"
 #include "aux-daemon/telemetry/http.h"
+#include "base/yield.h"
 
 static void handle(struct threads *threads, struct task *task)
 {
@@ -47,6 +48,7 @@ void protocol_thread_run(void *context)
 {
     struct threads *threads = context;
     struct task_list batch;
+    yield_enable();
     while (queue_drain(&threads->to_protocol, &batch, tick(threads))) {
         for (struct task *task = NULL; (task = task_list_pop(&batch)) != NULL;)
             handle(threads, task);

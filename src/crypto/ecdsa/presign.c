@@ -1,5 +1,6 @@
 #include "crypto/ecdsa/presign.h"
 
+#include "base/yield.h"
 #include "crypto/ct_mask.h"
 #include "crypto/ecdsa/point.h"
 #include "crypto/ecdsa/sharing.h"
@@ -122,6 +123,7 @@ static void deal_randomness(struct round *round)
 {
     deal(round, NULL); /* e */
     FOR_EACH_PRESIGNATURE (own, round->state) {
+        yield_if_due();
         for (int n = 0; n < 4; n++)
             deal(round, NULL); /* a, a', a'' and b */
         send_masks(round, &own->mask_u);
@@ -139,6 +141,7 @@ static void deal_products(struct round *round)
     scalar_multiply(round->curve, &weighted[1], &lambda, &state->x);
     take_dealt(round, &state->e);
     FOR_EACH_PRESIGNATURE (own, state) {
+        yield_if_due();
         take_dealt(round, &own->a);
         take_dealt(round, &own->a1);
         take_dealt(round, &own->a2);
@@ -157,6 +160,7 @@ static void deal_products(struct round *round)
 static void reveal_w(struct round *round)
 {
     FOR_EACH_PRESIGNATURE (own, round->state) {
+        yield_if_due();
         take_dealt(round, &own->w);
         take_dealt(round, &own->w1);
         take_dealt(round, &own->z);
@@ -206,6 +210,7 @@ static void reveal_rho(struct round *round)
     take_opened(round, &round->state->e, "the shares of e");
     require(round, !scalar_is_zero(round->curve, &round->state->e), "e, which is zero");
     FOR_EACH_PRESIGNATURE (own, round->state) {
+        yield_if_due();
         challenge(round, &own->a, &own->a1);
         reveal(round, &round->value);
         challenge(round, &own->a, &own->a2);
@@ -239,6 +244,7 @@ static void reveal_residues(struct round *round)
     for (size_t first = 0; first < state->plan.count; first += POINTS_ROW_MAX) {
         const struct presign_shares *own = &state->shares[first];
         for (size_t n = 0; n < row_len(state, first); n++) {
+            yield_if_due();
             points_multiply(&points, &own[n].nonce);
             points_add_sum_to_row(&points);
         }
@@ -307,6 +313,7 @@ static void keep_presignatures(struct round *round)
     points_open(&points, round->curve);
     for (size_t first = 0; first < state->plan.count; first += POINTS_ROW_MAX) {
         for (size_t n = 0; n < row_len(state, first); n++) {
+            yield_if_due();
             take_residues(round);
             take_nonce_point(round, &points);
         }
