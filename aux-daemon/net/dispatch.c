@@ -2,6 +2,7 @@
 
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/events.h"
+#include "protocol/attachment.h"
 #include "protocol/use_message.h"
 
 /* Enough that a worker always finds a full batch waiting. */
@@ -61,6 +62,18 @@ static bool is_in_time(const struct dispatch *dispatch, const struct task *task,
                 (long long)wait);
 }
 
+static bool is_quick(const struct dispatch *dispatch, struct message *request)
+{
+    struct attachment attachment;
+    struct use_request use;
+    if (request->type == MESSAGE_USE_AS)
+        get_attachment(&request->body, &attachment);
+    get_use_request(&request->body, &use);
+    return !request->body.failed && node_keyring(dispatch->threads->node)
+                                        ->signers[operation_family(use.request.operation)]
+                                        ->is_quick;
+}
+
 void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role, bool dialled)
 {
     static const struct id strangers;
@@ -70,6 +83,7 @@ void dispatch_task(struct dispatch *dispatch, struct task *task, enum role role,
     bool is_use = message_parse(buffer_span(&task->bytes), &message, &why) &&
                   message_is_use(&message) && !dialled && task->kind != TASK_DEFERRED;
     task->kind = TASK_MESSAGE;
+    task->is_quick = is_use && is_quick(dispatch, &message);
     if (!is_use && (dialled || role == ROLE_NODE || role == ROLE_ADMIN))
         queue_add(&dispatch->threads->to_protocol, task);
     else if (is_use && !is_in_time(dispatch, task, peer, &why))

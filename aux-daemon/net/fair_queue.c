@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #define PACE_PERIOD 100
+/* With as few quick tasks out as slow ones, the threads would mostly wait for each other. */
+#define QUICK_PER_SLOW 32
 
 /* One peer's waiting tasks. It exists only while there are some. */
 struct line {
@@ -15,13 +17,20 @@ struct line {
 
 void fair_queue_init(struct fair_queue *queue, struct queue *target, unsigned depth)
 {
-    *queue = (struct fair_queue){.target = target, .depth = depth, .room = depth};
+    *queue =
+        (struct fair_queue){.target = target, .depth = depth, .room = (int)depth * QUICK_PER_SLOW};
     TAILQ_INIT(&queue->turns);
+}
+
+static int weight(const struct task *task)
+{
+    return task->is_quick ? 1 : QUICK_PER_SLOW;
 }
 
 static void hand_on(struct fair_queue *queue, struct task *task)
 {
-    queue->room--;
+    queue->room -= weight(task);
+    queue->handed_on++;
     task->came_through = queue;
     queue_push(queue->target, task);
 }
@@ -83,16 +92,8 @@ static void close_if_empty(struct fair_queue *queue, struct line *line)
     free(line);
 }
 
-void fair_queue_done(struct task *task)
+static void give_turn(struct fair_queue *queue, struct line *line)
 {
-    struct fair_queue *queue = task->came_through;
-    if (queue == NULL)
-        return;
-    task->came_through = NULL;
-    queue->room++;
-    struct line *line = TAILQ_FIRST(&queue->turns);
-    if (line == NULL)
-        return;
     note_pace(queue);
     line->count--;
     line->bytes -= STAILQ_FIRST(&line->tasks)->bytes.len;
@@ -101,6 +102,18 @@ void fair_queue_done(struct task *task)
     TAILQ_REMOVE(&queue->turns, line, in_turn);
     TAILQ_INSERT_TAIL(&queue->turns, line, in_turn);
     close_if_empty(queue, line);
+}
+
+void fair_queue_done(struct task *task)
+{
+    struct fair_queue *queue = task->came_through;
+    if (queue == NULL)
+        return;
+    task->came_through = NULL;
+    queue->room += weight(task);
+    queue->handed_on--;
+    while (queue->room > 0 && !TAILQ_EMPTY(&queue->turns))
+        give_turn(queue, TAILQ_FIRST(&queue->turns));
 }
 
 void fair_queue_cancel(struct fair_queue *queue, link_id link)
@@ -119,7 +132,7 @@ void fair_queue_cancel(struct fair_queue *queue, link_id link)
 
 size_t fair_queue_length(const struct fair_queue *queue)
 {
-    return queue->waiting + queue->depth - queue->room;
+    return queue->waiting + queue->handed_on;
 }
 
 void fair_queue_destroy(struct fair_queue *queue)

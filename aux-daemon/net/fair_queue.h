@@ -15,7 +15,8 @@ struct line;
 struct fair_queue {
     struct queue *target;
     unsigned depth;
-    unsigned room; /* tasks that may still be handed on */
+    int room; /* for this many more quick tasks, or a slow one if it is above 0 */
+    unsigned handed_on;
     size_t waiting;
     /* How fast tasks have come back since some began to wait. */
     millis counted_since;

@@ -27,6 +27,7 @@ struct task {
     STAILQ_ENTRY(task) in_queue;
     enum task_kind kind;
     struct fair_queue *came_through;
+    bool is_quick; /* a request whose signer says so */
     link_id link;
     struct link_peer peer;
     double received_at;
