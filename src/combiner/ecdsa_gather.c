@@ -103,11 +103,26 @@ static node_set leaders_of_interest(const struct signing *signing)
                                             : 0;
 }
 
+/*
+ * When to ask another leader too. If operations are queueing and this one answers others, all the
+ * leaders are short of tickets, and the one that came second would be wasted.
+ */
+static millis ticket_due_at(const struct signing *signing)
+{
+    const struct key_operation *op = signing->attempts.op;
+    const struct link_set *links = op->links;
+    millis asked_at = signing->last_leader_asked_at;
+    if (TAILQ_EMPTY(&links->queued) && links->in_flight_count < links->window / 2)
+        return asked_at + op->hedge;
+    millis heard_at = latest(asked_at, links->link[signing->last_leader].heard_at);
+    return earliest(heard_at + op->hedge + TICKET_WAIT, asked_at + links->options.timeout / 2);
+}
+
 static bool is_waiting_for_ticket(const struct signing *signing)
 {
     const struct key_operation *op = signing->attempts.op;
     return set_has(op->asked & signing->attempts.ticket_only, signing->last_leader) &&
-           op->links->now < signing->last_leader_asked_at + op->hedge;
+           op->links->now < ticket_due_at(signing);
 }
 
 /* After a void ticket. Another request would keep its node from signing for a round trip. */
@@ -218,10 +233,8 @@ static millis send_requests(struct signing *signing)
     }
     operation_connect(op,
                       attempts_waiting_for(attempts) | nodes_to_dial(signing, op->threshold + 1));
-    millis since = is_waiting_for_ticket(signing)    ? signing->last_leader_asked_at
-                   : is_next_ticket_coming(attempts) ? attempts->supplier_asked_at
-                                                     : op->links->now;
-    return earliest(wake, since + op->hedge);
+    return earliest(wake, is_waiting_for_ticket(signing) ? ticket_due_at(signing)
+                                                         : op->links->now + op->hedge);
 }
 
 /* Too few nodes are left, and none of them can still bring a roster that names others. */
