@@ -94,13 +94,6 @@ int socket_connect_status(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &status, &len) == 0 ? status : errno;
 }
 
-unsigned socket_silent_for(int fd)
-{
-    struct tcp_info info = {0};
-    socklen_t len = sizeof(info);
-    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len) == 0 ? info.tcpi_last_data_recv : 0;
-}
-
 bool socket_has_input(int fd)
 {
     struct pollfd probe = {.fd = fd, .events = POLLIN};

@@ -31,8 +31,6 @@ int socket_connect(const union endpoint *endpoint, bool from_odd_port);
 int socket_connect_status(int fd);
 /* No delay, and keep-alive probes, which hold NAT entries open and find dead peers. */
 void socket_tune(int fd);
-/* Milliseconds since the peer last sent data, or since it connected. 0 if that is unknown. */
-unsigned socket_silent_for(int fd);
 /* Whether a read would bring data or the end of the stream. */
 bool socket_has_input(int fd);
 struct socket_mark socket_mark(int fd);

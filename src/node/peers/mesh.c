@@ -411,12 +411,13 @@ bool mesh_take_welcome(struct node *node, unsigned index, struct message *reply,
     return message_done(reply, err);
 }
 
+/* Secrets that are still waiting need a new link, since the resting one may be of any age. */
 static void replace_spent_link(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
     hang_up(node, index);
     if (peer->resting.link == 0 || node->now - peer->resting.sent_at > REST_MAX ||
-        peer->successor_state != DIAL_NONE) {
+        peer->successor_state != DIAL_NONE || peer->outbox.len > 0) {
         close_resting_link(node, peer);
         (void)mesh_connect(node, index);
         return;
