@@ -1,6 +1,9 @@
 """What the nodes get done when they are asked for three times as much as they can do."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.cluster import Cluster
@@ -17,6 +20,20 @@ PEAK_CALLERS = (24, 128)
 # Each waiting signature takes a thread, so the default of 5 s would need too many of them.
 TIMEOUT_MS = 2000
 CALLERS_MAX = 3000
+
+
+@contextmanager
+def _cluster_apart() -> Iterator[Cluster]:
+    """On half of the processors. The load, which costs more as it grows, gets the others."""
+    processors = sorted(os.sched_getaffinity(0))
+    half = len(processors) // 2
+    try:
+        os.sched_setaffinity(0, processors[:half] or processors)
+        with clusters.running_cluster() as cluster:
+            os.sched_setaffinity(0, processors[half:])
+            yield cluster
+    finally:
+        os.sched_setaffinity(0, processors)
 
 
 def _start_arrivals(cluster: Cluster, key_file: Path, rate: float, seconds: float) -> Process:
@@ -55,7 +72,7 @@ def three_times_capacity(plan: Plan, out: Outcome) -> None:
     )
     for name in plan.server_keys:
         key = clusters.KEYS[name]()
-        with clusters.running_cluster() as cluster:
+        with _cluster_apart() as cluster:
             key_file = cluster.split(key)
             quiet_file = cluster.grant("quiet")
             settle(cluster)

@@ -43,7 +43,9 @@ def rsa(plan: Plan, out: Outcome) -> None:
     _tabulate(out, "rsa", "RSA-2048", {1: idle, BUSY: busy})
     out.target("RSA-2048 latency, idle", idle.multiple, "x", 3.8, floor=3.3)
     name = f"RSA-2048 CPU of all nodes per signature, {BUSY} callers"
-    out.target(name, busy.node_cpu / busy.native, "x", 4.0 if machine.has_ifma() else 4.5, floor=4.4)
+    out.target(
+        name, busy.node_cpu / busy.native, "x", 4.0 if machine.has_ifma() else 4.5, floor=4.4
+    )
     name = "A node's throughput over TLS, against its bare kernel's"
     out.target(name, 100 * statistics.median(efficiencies), "%", 97, at_least=True)
 
@@ -57,7 +59,7 @@ def p256(plan: Plan, out: Outcome) -> None:
     one = loads[1]
     out.target("P-256 latency", one.multiple, "x", 6, floor=4.7)
     name = "P-256 latency, 99th percentile against the median"
-    out.target(name, one.percentile_99 / one.median, "times", 3)
+    out.target(name, one.percentile_99 / one.median, " times", 3)
     for callers, it, most in (("one caller", one, 9), (f"{BUSY} callers", loads[BUSY], 6)):
         name = f"P-256 CPU of all nodes per signature, with presigning, {callers}"
         out.target(name, it.node_cpu / it.native, "x", most, floor=5.5)
