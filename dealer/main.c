@@ -2,6 +2,7 @@
 #include "base/secret/pages.h"
 #include "crypto/context.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cli/secret_memory.h"
 #include "dealer/commands/commands.h"
 
@@ -12,7 +13,8 @@
 
 #define MANY SIZE_MAX
 #define SESSION (FLAG(IDENTITY) | FLAG(PASSIN) | FLAG(NODE))
-#define CHANGE (SESSION | FLAG(UNSAFE))
+#define CHANGING (FLAG(ENSURE) | FLAG(JSON))
+#define CHANGE (SESSION | CHANGING | FLAG(UNSAFE))
 #define PROPOSABLE (CHANGE | FLAG(PROPOSAL) | FLAG(FORCE))
 /* So that a script may pass the same leading flags to every subcommand. */
 #define ALWAYS_ACCEPTED FLAG(IDENTITY)
@@ -36,7 +38,7 @@ static const struct command {
     uint64_t optional;
 } commands[] = {
     {"init", "--out DIR NAME=HOST:PORT...", "Create the role files of a cluster of 2 to 16 nodes",
-     command_init, NO_KEY, 1, MANY, FLAG(OUT), FLAG(FORCE)},
+     command_init, NO_KEY, 1, MANY, FLAG(OUT), CHANGING | FLAG(FORCE)},
     {"split", "KEYFILE --name NAME --threshold K --out FILE",
      "Split a private key over the nodes, and write the key file that replaces it", command_split,
      READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(ALLOW)},
@@ -63,9 +65,10 @@ static const struct command {
     {"cron replace", "--out FILE", "Replace the cron identity", command_cron_replace, NO_KEY, 0, 0,
      FLAG(OUT), PROPOSABLE},
     {"describe", "--out FILE", "Write the cluster's public description, for 'admin new'",
-     command_describe, NO_KEY, 0, 0, FLAG(OUT), SESSION | FLAG(FORCE)},
+     command_describe, NO_KEY, 0, 0, FLAG(OUT), SESSION | CHANGING | FLAG(FORCE)},
     {"admin new", "--cluster FILE --out FILE", "Make an admin's identity, and print its pin",
-     command_admin_new, NO_KEY, 0, 0, FLAG(CLUSTER) | FLAG(OUT), FLAG(PASSOUT) | FLAG(FORCE)},
+     command_admin_new, NO_KEY, 0, 0, FLAG(CLUSTER) | FLAG(OUT),
+     CHANGING | FLAG(PASSOUT) | FLAG(FORCE)},
     {"policy show", "", "Show the admins, the quorum, the issuers and the settings",
      command_policy_show, NO_KEY, 0, 0, 0, SESSION | FLAG(JSON)},
     {"policy set", "", "Change the admins, the quorum or the settings", command_policy_set, NO_KEY,
@@ -78,7 +81,7 @@ static const struct command {
     {"approve", "FILE", "Read a proposal and sign it; with enough signatures, apply it",
      command_approve, NO_KEY, 1, 1, 0, CHANGE | FLAG(YES)},
     {"backup", "--out FILE", "Write a backup of every key, which only a quorum of admins can open",
-     command_backup, NO_KEY, 0, 0, FLAG(OUT), SESSION | FLAG(FORCE)},
+     command_backup, NO_KEY, 0, 0, FLAG(OUT), SESSION | CHANGING | FLAG(FORCE)},
     {"restore", "FILE [NAME...]", "Deal keys from a backup, or verify or export them",
      command_restore, READS_KEY, 1, MANY, 0,
      CHANGE | FLAG(YES) | FLAG(THRESHOLD) | FLAG(CHECK) | FLAG(EXPORT) | FLAG(FORCE)},
@@ -86,7 +89,7 @@ static const struct command {
      command_update, NO_KEY, 1, 1, FLAG(OUT),
      FLAG(NODE) | FLAG(FORCE) | FLAG(PASSIN) | FLAG(PASSOUT)},
     {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",
-     command_check, NO_KEY, 1, 1, 0, FLAG(CERT) | FLAG(NODE)},
+     command_check, NO_KEY, 1, 1, 0, FLAG(CERT) | FLAG(NODE) | FLAG(JSON)},
     {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
      NO_KEY, 0, 0, 0, FLAG(MODULE)},
     {"plan", "--theta SECONDS --tau SECONDS",
@@ -184,6 +187,40 @@ static void explain_missing_command(const struct arguments *arguments, struct er
     }
 }
 
+/* These print a report in either form, and no other text. */
+static bool prints_own_json(const struct command *command)
+{
+    return command->run == command_status || command->run == command_plan ||
+           command->run == command_policy_show;
+}
+
+static int execute(const struct command *command, const struct arguments *arguments,
+                   struct error *err)
+{
+    if (!(heap_hook_openssl() || FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
+        return EXIT_FAILURE;
+    bool has_whole_key =
+        command->whole_key == READS_KEY ||
+        (command->whole_key == READS_KEY_WITH_FROM_KEY && has_flag(arguments, FLAG_FROM_KEY));
+    return has_whole_key ? run_in_secret_memory(command->run, arguments, err)
+                         : command->run(arguments, err);
+}
+
+static int execute_for_json(const struct command *command, const struct arguments *arguments,
+                            struct error *err)
+{
+    if (!result_begin(err))
+        return EXIT_FAILURE;
+    int status = execute(command, arguments, err);
+    bool is_changing = (command->optional & FLAG(ENSURE)) != 0;
+    if (status == EX_USAGE || result_end(is_changing, status != EXIT_SUCCESS ? err : NULL) ||
+        status != EXIT_SUCCESS)
+        return status;
+    error_set(err, ERROR_FILE, "cannot write to standard output: %s; check where it leads",
+              strerror(errno));
+    return EXIT_FAILURE;
+}
+
 static int run(const struct command *command, struct arguments *arguments, struct error *err)
 {
     if (has_flag(arguments, FLAG_VERSION)) {
@@ -207,13 +244,9 @@ static int run(const struct command *command, struct arguments *arguments, struc
     if (!check_usage(command, arguments, err))
         return EX_USAGE;
     arguments->may_propose = (command->optional & FLAG(PROPOSAL)) != 0;
-    if (!(heap_hook_openssl() || FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
-        return EXIT_FAILURE;
-    bool has_whole_key =
-        command->whole_key == READS_KEY ||
-        (command->whole_key == READS_KEY_WITH_FROM_KEY && has_flag(arguments, FLAG_FROM_KEY));
-    return has_whole_key ? run_in_secret_memory(command->run, arguments, err)
-                         : command->run(arguments, err);
+    return has_flag(arguments, FLAG_JSON) && !prints_own_json(command)
+               ? execute_for_json(command, arguments, err)
+               : execute(command, arguments, err);
 }
 
 int main(int argc, char **argv)
