@@ -1,6 +1,7 @@
 #include "base/secret/heap.h"
 #include "base/secret/pages.h"
 #include "crypto/context.h"
+#include "dealer/cli/interrupts.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/cli/secret_memory.h"
@@ -85,9 +86,11 @@ static const struct command {
     {"restore", "FILE [NAME...]", "Deal keys from a backup, or verify or export them",
      command_restore, READS_KEY, 1, MANY, 0,
      CHANGE | FLAG(YES) | FLAG(THRESHOLD) | FLAG(CHECK) | FLAG(EXPORT) | FLAG(FORCE)},
-    {"update", "FILE --out NEW", "Copy a role file or key file with the newest roster and policy",
-     command_update, NO_KEY, 1, 1, FLAG(OUT),
-     FLAG(NODE) | FLAG(FORCE) | FLAG(PASSIN) | FLAG(PASSOUT)},
+    {"update", "FILE --out NEW | --in-place FILE...",
+     "Give role files and key files the newest roster and policy", command_update, NO_KEY, 1, MANY,
+     0,
+     CHANGING | FLAG(OUT) | FLAG(IN_PLACE) | FLAG(NODE) | FLAG(FORCE) | FLAG(PASSIN) |
+         FLAG(PASSOUT)},
     {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",
      command_check, NO_KEY, 1, 1, 0, FLAG(CERT) | FLAG(NODE) | FLAG(JSON)},
     {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
@@ -272,5 +275,6 @@ int main(int argc, char **argv)
                      command != NULL ? " " : "");
     if (status != EXIT_SUCCESS && err.code != ERROR_NONE)
         output_note("%s", err.text);
+    interrupts_end();
     return status;
 }

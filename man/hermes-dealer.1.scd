@@ -86,10 +86,11 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	*--check* only verifies it, and *--export* writes one key as PKCS#8 instead.
 	Those two need no network.
 
-*update* _FILE_ *--out* _NEW_
-	Copy a role file or key file with the newest roster and policy, and print the
+*update* _FILE_ *--out* _NEW_, *update* *--in-place* _FILE_...
+	Give a role file or key file the newest roster and policy, and print the
 	policy's hash. An admin's or issuer's file signs only under the policy that it
-	holds. Takes *--passin* and *--passout*.
+	holds. *--in-place* keeps each file's owner, mode and other contents. Takes
+	*--passin* and *--passout*.
 
 *check* _KEYFILE_ [*--cert* _FILE_]
 	Test the provider, each node, a signature and the certificate.
@@ -128,7 +129,7 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	Encrypt the role file that is written, with a passphrase from such a source.
 
 *--force*
-	Overwrite files.
+	Overwrite files. One that could not be made again is kept as _FILE_.old-_N_.
 
 *--unsafe*
 	Override a safety refusal.

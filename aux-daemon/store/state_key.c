@@ -22,6 +22,41 @@ static bool is_white_space(uint8_t byte)
     return byte == '\n' || byte == '\r' || byte == ' ' || byte == '\t';
 }
 
+/*
+ * Copies a key that is text without its byte-order mark, its indentation and the blanks at its line
+ * ends. Returns 0 for a binary key.
+ */
+static size_t tidy_text(struct span contents, uint8_t tidy[static STATE_KEY_MAX])
+{
+    bool is_utf16 = contents.len >= 2 && (memcmp(contents.data, "\xff\xfe", 2) == 0 ||
+                                          memcmp(contents.data, "\xfe\xff", 2) == 0);
+    bool is_marked = contents.len >= 3 && memcmp(contents.data, "\xef\xbb\xbf", 3) == 0;
+    size_t len = 0;
+    size_t last_word_end = 0;
+    for (size_t i = (is_utf16 ? 2U : 0U) + (is_marked ? 3U : 0U); i < contents.len; i++) {
+        uint8_t byte = contents.data[i];
+        if (byte == 0 && is_utf16)
+            continue;
+        if (len == STATE_KEY_MAX || (!is_white_space(byte) && (byte < ' ' || byte > '~')))
+            return 0;
+        if (!is_white_space(byte)) {
+            tidy[len++] = byte;
+            last_word_end = len;
+        } else if (len > 0 && tidy[len - 1] != '\n') {
+            bool ends_line = byte == '\n' || byte == '\r';
+            len = ends_line ? last_word_end : len;
+            tidy[len++] = ends_line ? '\n' : byte;
+        }
+    }
+    return last_word_end;
+}
+
+static bool derive(struct span contents, struct state_key *key)
+{
+    return hash_in_domain("hermes state key", contents, &key->secret) &&
+           hash_in_domain("hermes state key check", contents, &key->check);
+}
+
 struct state_key *state_key_derive(struct span contents, struct error *err)
 {
     while (contents.len > 0 && is_white_space(contents.data[contents.len - 1]))
@@ -32,13 +67,19 @@ struct state_key *state_key_derive(struct span contents, struct error *err)
                   contents.len, STATE_KEY_MIN);
         return NULL;
     }
-    struct state_key *key = heap_take(sizeof(*key));
+    uint8_t text[STATE_KEY_MAX];
+    const struct span tidy = {text, tidy_text(contents, text)};
+    struct state_key *key = heap_take(2 * sizeof(*key));
     bool was_lent = heap_lend_to_openssl(true);
-    bool ok = key != NULL && hash_in_domain("hermes state key", contents, &key->secret) &&
-              hash_in_domain("hermes state key check", contents, &key->check);
+    bool ok = key != NULL && derive(tidy.len >= STATE_KEY_MIN ? tidy : contents, &key[0]) &&
+              derive(contents, &key[1]);
     (void)heap_lend_to_openssl(was_lent);
-    if (ok)
+    wipe(text, sizeof(text));
+    if (ok) {
+        key[0].verbatim = &key[1];
+        key[1].verbatim = NULL;
         return key;
+    }
     heap_release(key);
     (void)FAIL_MEMORY(err);
     return NULL;
@@ -79,10 +120,13 @@ struct state_key *state_key_load(const char *path, struct error *err)
 const struct state_key *state_keys_find(const struct state_keys *keys, const struct id *check,
                                         struct error *err)
 {
-    if (keys->current != NULL && id_equal(&keys->current->check, check))
-        return keys->current;
-    if (keys->old != NULL && id_equal(&keys->old->check, check))
-        return keys->old;
+    const struct state_key *const given[] = {keys->current, keys->old};
+    for (size_t i = 0; i < COUNT_OF(given); i++) {
+        for (const struct state_key *key = given[i]; key != NULL; key = key->verbatim) {
+            if (id_equal(&key->check, check))
+                return key;
+        }
+    }
     if (keys->current == NULL && keys->old == NULL)
         error_set(err, ERROR_CONFLICT, "it is sealed; give its key with --state-key");
     else

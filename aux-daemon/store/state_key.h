@@ -12,6 +12,8 @@
 struct state_key {
     struct id secret;
     struct id check; /* stored, so that a wrong key is not mistaken for damage */
+    /* From the file's very bytes, in the same allocation. It opens files, and seals none. */
+    const struct state_key *verbatim;
 };
 
 /* All NULL for a directory in clear. With `old` alone, the directory is to be unsealed. */
@@ -20,7 +22,7 @@ struct state_keys {
     struct state_key *old; /* opens files, and seals none */
 };
 
-/* White space at the end does not count. In the thread's heap: release it with heap_release. */
+/* The layout of a text key does not count. In the thread's heap: release it with heap_release. */
 struct state_key *state_key_derive(struct span contents, struct error *err);
 struct state_key *state_key_load(const char *path, struct error *err);
 /* Fails with ERROR_CONFLICT, and says whether a key is missing or wrong. */

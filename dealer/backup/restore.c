@@ -1,5 +1,6 @@
 #include "base/secret/heap.h"
 #include "config/file.h"
+#include "config/loose_pem.h"
 #include "crypto/context.h"
 #include "dealer/backup/restoration.h"
 #include "dealer/cli/confirm.h"
@@ -24,15 +25,28 @@ static bool check_flags(const struct arguments *arguments, struct error *err)
     return !exports || output_check_flag(arguments, FLAG_EXPORT, err);
 }
 
+static bool parse_backup(struct restoration *restoration, struct error *err)
+{
+    struct buffer inner = {0};
+    if (loose_pem_unwrap(buffer_span(&restoration->file), &inner)) {
+        buffer_free(&restoration->file);
+        restoration->file = inner;
+    }
+    if (backup_parse(&restoration->backup, buffer_span(&restoration->file),
+                     &restoration->cluster.credentials.chain.cluster, err))
+        return true;
+    if (strstr(err->text, "checksum") != NULL)
+        error_append(err, " (a backup is binary, and does not survive being copied as text)");
+    return false;
+}
+
 /* It is all public or encrypted, and far larger than secret memory. */
 static bool read_backup(struct restoration *restoration, struct error *err)
 {
     const char *path = restoration->arguments->operands[0];
     struct heap *secret = heap_enter(ORDINARY_HEAP);
     bool ok = file_read_up_to(path, BACKUP_MAX, "backup", &restoration->file, err) &&
-              (backup_parse(&restoration->backup, buffer_span(&restoration->file),
-                            &restoration->cluster.credentials.chain.cluster, err) ||
-               FAIL_IN(err, "%s", path));
+              (parse_backup(restoration, err) || FAIL_IN(err, "%s", path));
     (void)heap_enter(secret);
     if (!ok && strstr(err->text, "; ") == NULL)
         error_append(err, "; use another copy, or another backup");

@@ -7,20 +7,15 @@
 /* The largest of them, a proposal. */
 #define ARMOURED_MAX ((size_t)128 << 20)
 
-enum armour_search {
-    ARMOUR_FOUND,
-    ARMOUR_ABSENT,
-    ARMOUR_DAMAGED,
-    ARMOUR_AMBIGUOUS, /* blocks of that label differ; `contents` has the first */
-};
-
-/* Finds the block even if mail or an editor has quoted, indented, folded or recoded it. */
-enum armour_search armour_find(struct span text, const char *label, struct buffer *contents);
-/* The same, with an error unless there is just one. `kind` and `maker`, a command, are for that. */
+/* pem_find, with an error unless there is just one. `kind` and `maker`, a command, are for that. */
 MUST_USE bool armour_open(struct span text, const char *label, const char *kind, const char *maker,
                           struct buffer *contents, struct error *err);
 /*
- * Appends the text with `pem` in the place of the label's first block and of Hermes's comment above
- * it. A file that is not ASCII text around such a block is replaced as a whole.
+ * Appends the text with the block of `pem` in the place of each that has the contents `old`, in the
+ * same encoding, indentation and line ends. All else stays. False if there is no such block.
  */
-void armour_replace(struct span text, const char *label, struct span pem, struct buffer *out);
+bool armour_replace_block(struct span text, struct span old, struct span pem, struct buffer *out);
+/* The same for the label's first block. */
+bool armour_replace(struct span text, const char *label, struct span pem, struct buffer *out);
+/* Appends the contents of the first block, whatever its label. */
+void armour_contents(struct span pem, struct buffer *contents);

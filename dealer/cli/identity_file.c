@@ -5,10 +5,10 @@
 #include "config/pem.h"
 #include "crypto/random.h"
 #include "crypto/sealed_box.h"
-#include "dealer/cli/armour.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/import/passphrase.h"
 
+#include <ctype.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -35,19 +35,40 @@ static bool derive_key(struct encryption *encryption, const char *passphrase, st
                 ARGON2_MEMORY >> 20);
 }
 
+static bool take_passout(struct encryption *encryption, const char *source, struct error *err)
+{
+    struct passphrase passphrase = {.flag = "--passout", .is_new = true};
+    bool ok = passphrase_read(&passphrase, source, err);
+    const char *text = (const char *)passphrase.text.data;
+    ok = ok &&
+         (text[0] != '\0' ||
+          FAIL(err, ERROR_ARGUMENT, "the passphrase is empty; correct --passout")) &&
+         derive_key(encryption, text, err);
+    if (ok && (isblank((uint8_t)text[0]) || isblank((uint8_t)text[strlen(text) - 1])))
+        output_note("warning: the new passphrase begins or ends with a blank, which is part of it");
+    passphrase_free(&passphrase);
+    return ok;
+}
+
 bool encryption_from_passout(struct encryption *encryption, const struct arguments *arguments,
                              struct error *err)
 {
+    return encryption_like(NO_BYTES, encryption, arguments, err);
+}
+
+bool encryption_like(struct span text, struct encryption *encryption,
+                     const struct arguments *arguments, struct error *err)
+{
     if (!has_flag(arguments, FLAG_PASSOUT))
         return true;
-    struct passphrase passphrase = {.flag = "--passout"};
-    bool ok = passphrase_read(&passphrase, arguments->value[FLAG_PASSOUT], err) &&
-              (passphrase.text.data[0] != '\0' ||
-               FAIL(err, ERROR_ARGUMENT, "the passphrase is empty; correct --passout")) &&
-              (random_bytes(encryption->salt, ROLE_SALT_LEN) || FAIL_RANDOM(err)) &&
-              derive_key(encryption, (const char *)passphrase.text.data, err);
-    buffer_free(&passphrase.text);
-    return ok;
+    struct buffer contents = {0};
+    struct span sealed;
+    struct error ignored;
+    bool has_salt = pem_read(text, ENCRYPTED_ROLE_LABEL, &contents) &&
+                    encrypted_role_parse(buffer_span(&contents), encryption, &sealed, &ignored);
+    buffer_free(&contents);
+    return (has_salt || random_bytes(encryption->salt, ROLE_SALT_LEN) || FAIL_RANDOM(err)) &&
+           take_passout(encryption, arguments->value[FLAG_PASSOUT], err);
 }
 
 bool encrypted_role_parse(struct span contents, struct encryption *encryption, struct span *sealed,
@@ -72,8 +93,8 @@ bool encrypted_role_open(struct span sealed, const struct encryption *encryption
     struct buffer plain = {0};
     bool ok = (aead_open(&encryption->key, SPAN_OF(encryption->salt), sealed, &plain) ||
                FAIL(err, ERROR_DENIED,
-                    "the passphrase is wrong; give one --passin for each encrypted role file, in "
-                    "their order")) &&
+                    PASSPHRASE_WRONG
+                    "; give one --passin for each encrypted role file, in their order")) &&
               role_file_unpack(buffer_span(&plain), credentials, err);
     buffer_free(&plain);
     return ok;
@@ -86,30 +107,28 @@ static bool decrypt(const char *path, struct span contents, struct passins *pass
     struct span sealed;
     struct passphrase passphrase = {.file_name = path, .is_of_role = true};
     const char *source = passins_next(passins);
-    bool ok = encrypted_role_parse(contents, encryption, &sealed, err) &&
-              (source == NULL || passphrase_read(&passphrase, source, err));
-    const char *text = ok ? passphrase_need(&passphrase, err) : NULL;
-    ok = text != NULL && derive_key(encryption, text, err) &&
-         encrypted_role_open(sealed, encryption, credentials, err);
-    buffer_free(&passphrase.text);
+    bool ok = false;
+    if (encrypted_role_parse(contents, encryption, &sealed, err) &&
+        (source == NULL || passphrase_read(&passphrase, source, err))) {
+        do {
+            const char *text = passphrase_need(&passphrase, err);
+            ok = text != NULL && derive_key(encryption, text, err) &&
+                 encrypted_role_open(sealed, encryption, credentials, err);
+        } while (!ok && passphrase_retry(&passphrase, err));
+    }
+    passphrase_free(&passphrase);
     return ok;
-}
-
-static bool has_block(enum armour_search found)
-{
-    return found == ARMOUR_FOUND || found == ARMOUR_AMBIGUOUS;
 }
 
 static bool decode(const char *path, struct span text, struct passins *passins,
                    struct buffer *contents, struct credentials *credentials,
                    struct encryption *encryption, struct error *err)
 {
-    if (has_block(armour_find(text, ROLE_FILE_LABEL, contents)))
+    if (pem_read(text, ROLE_FILE_LABEL, contents))
         return role_file_unpack(buffer_span(contents), credentials, err);
-    enum armour_search found = armour_find(text, ENCRYPTED_ROLE_LABEL, contents);
-    if (has_block(found))
+    if (pem_read(text, ENCRYPTED_ROLE_LABEL, contents))
         return decrypt(path, buffer_span(contents), passins, credentials, encryption, err);
-    if (found == ARMOUR_DAMAGED)
+    if (pem_has_label(text, ENCRYPTED_ROLE_LABEL))
         return FAIL(err, ERROR_MALFORMED,
                     "the role file is damaged or cut short; restore it from a good copy");
     return role_file_decode(text, credentials, err);
@@ -166,6 +185,29 @@ bool identity_file_encode(const struct credentials *credentials,
     buffer_free(&plain);
     buffer_free(&contents);
     return ok;
+}
+
+bool identity_file_holds(struct span text, const struct credentials *credentials,
+                         const struct encryption *encryption)
+{
+    struct error ignored;
+    struct encryption found;
+    struct span sealed;
+    struct buffer contents = {0};
+    struct buffer opened = {0};
+    struct buffer plain = {0};
+    bool holds = pem_read(text, identity_file_label(encryption), &contents) &&
+                 role_file_pack(credentials, &plain, &ignored) &&
+                 (!encryption->is_on ||
+                  (encrypted_role_parse(buffer_span(&contents), &found, &sealed, &ignored) &&
+                   aead_open(&encryption->key, SPAN_OF(found.salt), sealed, &opened)));
+    const struct buffer *held = encryption->is_on ? &opened : &contents;
+    holds =
+        holds && held->len == plain.len && sodium_memcmp(held->data, plain.data, plain.len) == 0;
+    buffer_free(&contents);
+    buffer_free(&opened);
+    buffer_free(&plain);
+    return holds;
 }
 
 const char *identity_file_label(const struct encryption *encryption)

@@ -25,6 +25,9 @@ const char *passins_next(struct passins *passins);
 /* With the passphrase of --passout, if that is given. */
 MUST_USE bool encryption_from_passout(struct encryption *encryption,
                                       const struct arguments *arguments, struct error *err);
+/* The same with the salt of the role file in `text`, if any: its passphrase then gives its key. */
+MUST_USE bool encryption_like(struct span text, struct encryption *encryption,
+                              const struct arguments *arguments, struct error *err);
 
 /* Of an encrypted role file's block: reads the salt, and finds the encrypted part. */
 MUST_USE bool encrypted_role_parse(struct span contents, struct encryption *encryption,
@@ -42,6 +45,9 @@ MUST_USE bool identity_file_load(const char *path, struct passins *passins,
 MUST_USE bool identity_file_encode(const struct credentials *credentials,
                                    const struct encryption *encryption, struct buffer *pem,
                                    struct error *err);
+/* Whether the text is a role file with just these credentials, encrypted just so. */
+bool identity_file_holds(struct span text, const struct credentials *credentials,
+                         const struct encryption *encryption);
 const char *identity_file_label(const struct encryption *encryption);
 /* Prepares --out. */
 MUST_USE bool identity_file_prepare(const struct credentials *credentials,

@@ -2,9 +2,10 @@
 
 #include "config/file.h"
 #include "dealer/cli/armour.h"
+#include "dealer/cli/interrupts.h"
+#include "dealer/cli/overwrite.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,29 +13,13 @@
 
 /* `init` writes the most: one for each node, the admin's and cron's. */
 static struct new_file pending[MAX_NODES + 2];
+static bool keeps_old[COUNT_OF(pending)];
 static size_t pending_count;
 
 void output_discard(void)
 {
     for (size_t i = 0; i < COUNT_OF(pending); i++)
         new_file_discard(&pending[i]);
-}
-
-static void discard_and_die(int number)
-{
-    output_discard();
-    (void)raise(number);
-}
-
-static void discard_on_signals(void)
-{
-    static const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
-    const struct sigaction action = {.sa_handler = discard_and_die, .sa_flags = (int)SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction before;
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-            (void)sigaction(numbers[i], &action, NULL);
-    }
 }
 
 bool output_is_same_file(const char *a, const char *b)
@@ -73,7 +58,6 @@ bool output_check(const struct arguments *arguments, const char *source, struct 
 /* The slot counts only once its file is prepared, so a command may go on after a failure. */
 static struct new_file *next_slot(struct error *err)
 {
-    discard_on_signals();
     if (pending_count < COUNT_OF(pending))
         return &pending[pending_count];
     error_set(err, ERROR_INTERNAL, "too many files to write");
@@ -96,11 +80,13 @@ static bool check_distinct(const struct new_file *file, struct error *err)
 
 bool output_prepare(const char *path, struct span contents, bool force, struct error *err)
 {
+    interrupts_hold();
     struct new_file *file = next_slot(err);
-    bool ok = file != NULL && new_file_prepare(file, path, contents, force, err) &&
-              check_distinct(file, err);
-    pending_count += ok;
-    return ok;
+    if (file == NULL || !new_file_prepare(file, path, contents, force, err) ||
+        !check_distinct(file, err))
+        return false;
+    keeps_old[pending_count++] = force && overwrite_prepare(file, contents);
+    return true;
 }
 
 /* A pipe cannot be rewritten, and opening it again could block. */
@@ -113,30 +99,22 @@ static bool read_again(const char *path, struct buffer *text, struct error *err)
     return file_read_up_to(path, ARMOURED_MAX, "file of Hermes", text, err);
 }
 
-bool output_prepare_in_place(const char *path, const char *label, struct span pem,
-                             struct error *err)
+/* It is read again, since another program may have changed the rest meanwhile. */
+static bool prepare_rewrite(struct new_file *file, const char *path, const char *label,
+                            struct span old, struct span pem, struct error *err)
 {
     struct buffer before = {0};
     struct buffer after = {0};
-    struct new_file *file = next_slot(err);
-    bool ok = file != NULL && read_again(path, &before, err);
-    if (ok)
-        armour_replace(buffer_span(&before), label, pem, &after);
-    ok = ok && (!after.failed || FAIL_MEMORY(err)) &&
-         new_file_prepare_in_place(file, path, buffer_span(&after), err);
-    pending_count += ok;
+    bool ok = read_again(path, &before, err) &&
+              ((label != NULL ? armour_replace(buffer_span(&before), label, pem, &after)
+                              : armour_replace_block(buffer_span(&before), old, pem, &after)) ||
+               FAIL(err, ERROR_CONFLICT,
+                    "%s has changed meanwhile, or mixes encodings; try again, or use a clean copy",
+                    path)) &&
+              (!after.failed || FAIL_MEMORY(err)) &&
+              new_file_prepare_in_place(file, path, buffer_span(&after), err);
     buffer_free(&before);
     buffer_free(&after);
-    return ok;
-}
-
-bool output_prepare_role(const char *path, const struct credentials *credentials, bool force,
-                         struct error *err)
-{
-    struct buffer pem = {0};
-    bool ok = role_file_encode(credentials, &pem, err) &&
-              output_prepare(path, buffer_span(&pem), force, err);
-    buffer_free(&pem);
     return ok;
 }
 
@@ -150,11 +128,72 @@ static void make_durable(const char *path)
                     path, strerror(errno));
 }
 
+static bool rewrite(const char *path, const char *label, struct span old, struct span pem,
+                    struct error *err)
+{
+    struct new_file file = {0};
+    interrupts_hold();
+    bool ok = prepare_rewrite(&file, path, label, old, pem, err) && new_file_publish(&file, err);
+    if (ok)
+        make_durable(file.path);
+    new_file_discard(&file);
+    interrupts_release();
+    return ok;
+}
+
+bool output_rewrite(const char *path, const char *label, struct span pem, struct error *err)
+{
+    return rewrite(path, label, NO_BYTES, pem, err);
+}
+
+bool output_rewrite_block(const char *path, struct span old, struct span pem, struct error *err)
+{
+    return rewrite(path, NULL, old, pem, err);
+}
+
+bool output_prepare_role(const char *path, const struct credentials *credentials, bool force,
+                         struct error *err)
+{
+    struct buffer pem = {0};
+    bool ok = role_file_encode(credentials, &pem, err) &&
+              output_prepare(path, buffer_span(&pem), force, err);
+    buffer_free(&pem);
+    return ok;
+}
+
+bool output_prepare_first_role(const char *path, const struct credentials *credentials, bool force,
+                               struct error *err)
+{
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    if (exists && !force)
+        return FAIL(err, ERROR_FILE,
+                    "%s already exists, and its cluster may depend on it; for another cluster, "
+                    "choose another --out",
+                    path);
+    if (!output_prepare_role(path, credentials, force, err))
+        return false;
+    keeps_old[pending_count - 1] = exists;
+    return true;
+}
+
+static bool keep_aside(const char *path, struct error *err)
+{
+    char aside[PATH_MAX];
+    if (!file_keep_aside(path, aside, err))
+        return false;
+    output_note("warning: the old %s may be irreplaceable, and is kept as %s; erase that once you "
+                "are sure",
+                path, aside);
+    return true;
+}
+
 bool output_publish(struct error *err)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < pending_count; i++) {
-        ok = new_file_publish(&pending[i], err);
+        ok = (!keeps_old[i] || keep_aside(pending[i].path, err)) &&
+             new_file_publish(&pending[i], err);
         if (ok)
             make_durable(pending[i].path);
     }

@@ -1,6 +1,7 @@
 /*
  * The files that a command writes. They are prepared before it changes the cluster and published
- * after, and any that are left unpublished vanish, even if the command is interrupted.
+ * after, and any that are left unpublished vanish. From the first on, a signal waits until the
+ * command ends.
  */
 #pragma once
 
@@ -18,15 +19,21 @@ MUST_USE bool output_check_flag(const struct arguments *arguments, enum flag fla
 MUST_USE bool output_prepare(const char *path, struct span contents, bool force, struct error *err);
 MUST_USE bool output_prepare_role(const char *path, const struct credentials *credentials,
                                   bool force, struct error *err);
-/*
- * To replace a file's block of this label, and its comment, with `pem`. The rest of the file, its
- * owner and its mode stay.
- */
-MUST_USE bool output_prepare_in_place(const char *path, const char *label, struct span pem,
-                                      struct error *err);
+/* For `init`, which never advises --force, and with it keeps every old file aside. */
+MUST_USE bool output_prepare_first_role(const char *path, const struct credentials *credentials,
+                                        bool force, struct error *err);
+/* What --force overwrites is kept aside if it could not be made again. */
 MUST_USE bool output_publish(struct error *err);
-/* Safe in a signal handler. */
 void output_discard(void);
+
+/*
+ * These at once replace a file's first block of this label, or each with the contents `old`, with
+ * `pem`. The rest of the file, its owner and its mode stay.
+ */
+MUST_USE bool output_rewrite(const char *path, const char *label, struct span pem,
+                             struct error *err);
+MUST_USE bool output_rewrite_block(const char *path, struct span old, struct span pem,
+                                   struct error *err);
 
 /* A line on standard error, after the program's name. */
 void output_note(const char *format, ...) PRINTF_LIKE(1, 2);

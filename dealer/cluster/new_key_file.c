@@ -78,20 +78,29 @@ bool client_file_make(struct key_file *file, const struct cluster *cluster,
     return open_rejection_secret(file, cluster, err);
 }
 
-bool client_prepare_file(struct key_file *file, const struct arguments *arguments, bool in_place,
+bool client_file_encode(struct key_file *file, struct buffer *pem, struct error *err)
+{
+    note_addresses(file);
+    return key_file_encode(file, pem, err);
+}
+
+void client_file_warn(const struct key_file *file, const char *path)
+{
+    if (credentials_format(&file->credentials) > 1)
+        output_note("warning: %s holds a policy, which hermes.so 0.1.0 cannot read; upgrade the "
+                    "host that will use it",
+                    path);
+}
+
+static bool prepare_file(struct key_file *file, const struct arguments *arguments,
                          struct error *err)
 {
     struct buffer pem = {0};
     const char *path = arguments->value[FLAG_OUT];
-    note_addresses(file);
-    bool ok =
-        key_file_encode(file, &pem, err) &&
-        (in_place ? output_prepare_in_place(path, "PRIVATE KEY", buffer_span(&pem), err)
-                  : output_prepare(path, buffer_span(&pem), has_flag(arguments, FLAG_FORCE), err));
-    if (ok && credentials_format(&file->credentials) > 1)
-        output_note("warning: %s holds a policy, which hermes.so 0.1.0 cannot read; upgrade the "
-                    "host that will use it",
-                    path);
+    bool ok = client_file_encode(file, &pem, err) &&
+              output_prepare(path, buffer_span(&pem), has_flag(arguments, FLAG_FORCE), err);
+    if (ok)
+        client_file_warn(file, path);
     buffer_free(&pem);
     return ok;
 }
@@ -117,7 +126,7 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
     }
     bool ok = identity_generate(&identity, err) &&
               client_file_make(file, cluster, key_entry, &identity, name, client.rights, err) &&
-              client_prepare_file(file, arguments, false, err);
+              prepare_file(file, arguments, err);
     client.pin = identity.pin;
     wipe(&identity, sizeof(identity));
     return ok ? change_sign_client(cluster, &client, &key_entry->origin.owner, err) : NULL;

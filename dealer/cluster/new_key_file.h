@@ -12,9 +12,10 @@ MUST_USE bool client_file_make(struct key_file *file, const struct cluster *clus
 struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
                            const struct entry *key_entry, const char *name,
                            const struct arguments *arguments, struct error *err);
-/* Prepares a file at --out, with what the roster's host names resolve to here and now. */
-MUST_USE bool client_prepare_file(struct key_file *file, const struct arguments *arguments,
-                                  bool in_place, struct error *err);
+/* With what the roster's host names resolve to here and now. */
+MUST_USE bool client_file_encode(struct key_file *file, struct buffer *pem, struct error *err);
+/* Warns if a released provider could not read the file that is written at `path`. */
+void client_file_warn(const struct key_file *file, const char *path);
 /* Asks every node for one operation that the file allows. Takes over the file's contents. */
 MUST_USE bool client_try(struct key_file *file, struct node_check *node_check, struct error *err);
 /* The same, but it only needs a verified result. */

@@ -115,10 +115,9 @@ static bool store_one(struct signer_file *file, const struct credentials *newest
     struct buffer pem = {0};
     struct credentials view = *newest;
     view.identity = file->identity;
-    bool ok = identity_file_encode(&view, &file->encryption, &pem, err) &&
-              output_prepare_in_place(file->path, identity_file_label(&file->encryption),
-                                      buffer_span(&pem), err) &&
-              output_publish(err);
+    bool ok =
+        identity_file_encode(&view, &file->encryption, &pem, err) &&
+        output_rewrite(file->path, identity_file_label(&file->encryption), buffer_span(&pem), err);
     wipe(&view, sizeof(view));
     buffer_free(&pem);
     if (!ok)

@@ -1,9 +1,9 @@
 /* Tests the path that a server takes, so only this command uses OpenSSL's default context. */
-#include "config/file.h"
 #include "crypto/context.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/commands/check_conf.h"
 #include "dealer/commands/commands.h"
+#include "dealer/import/server_files.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -113,6 +113,8 @@ static bool check_provider(const char *path, bool may_sign, EVP_PKEY *public_key
 {
     ERR_clear_error();
     EVP_PKEY *key = load_through_provider(path);
+    if (key == NULL && !key_file_check_layout(path, err))
+        return false;
     bool ok = (key != NULL || fail_with_openssl_reason("OpenSSL cannot load the key file", err)) &&
               (!may_sign || signs_and_verifies(key, public_key) ||
                fail_with_openssl_reason("signing through OpenSSL failed", err));
@@ -123,28 +125,11 @@ static bool check_provider(const char *path, bool may_sign, EVP_PKEY *public_key
     return ok;
 }
 
-static X509 *parse_certificate(struct span file)
-{
-    X509 *certificate = X509_new_ex(crypto_context(), NULL);
-    BIO *text = file.len > 0 ? BIO_new_mem_buf(file.data, (int)file.len) : NULL;
-    bool ok = text != NULL && (PEM_read_bio_X509(text, &certificate, NULL, "") != NULL ||
-                               d2i_X509(&certificate, &file.data, (long)file.len) != NULL);
-    BIO_free(text);
-    if (ok)
-        return certificate;
-    X509_free(certificate);
-    return NULL;
-}
-
 static bool check_certificate(const char *path, const EVP_PKEY *public_key, struct error *err)
 {
-    struct buffer file = {0};
-    bool ok = file_read(path, &file, err);
-    X509 *certificate = ok ? parse_certificate(buffer_span(&file)) : NULL;
-    const EVP_PKEY *certified = certificate != NULL ? X509_get0_pubkey(certificate) : NULL;
-    if (ok && certified == NULL)
-        ok = FAIL(err, ERROR_MALFORMED, "%s holds no certificate; give one in PEM or DER", path);
-    else if (ok && EVP_PKEY_eq(certified, public_key) != 1)
+    X509 *certificate = import_certificate(path, err);
+    bool ok = certificate != NULL;
+    if (ok && EVP_PKEY_eq(X509_get0_pubkey(certificate), public_key) != 1)
         ok = FAIL(err, ERROR_CONFLICT,
                   "certificate %s does not match the key; use the one issued for this key, first "
                   "in its chain",
@@ -152,7 +137,6 @@ static bool check_certificate(const char *path, const EVP_PKEY *public_key, stru
     if (ok)
         printf("ok    certificate %s matches the key\n", path);
     X509_free(certificate);
-    buffer_free(&file);
     return ok;
 }
 

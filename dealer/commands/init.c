@@ -56,7 +56,7 @@ static bool prepare_file(const struct arguments *arguments, const struct new_clu
     struct credentials credentials = cluster->admin;
     credentials.role = role;
     credentials.identity = *identity;
-    bool ok = output_prepare_role(path, &credentials, has_flag(arguments, FLAG_FORCE), err);
+    bool ok = output_prepare_first_role(path, &credentials, has_flag(arguments, FLAG_FORCE), err);
     wipe(&credentials, sizeof(credentials));
     return ok;
 }

@@ -1,15 +1,13 @@
 #include "dealer/import/find_key.h"
 
 #include "config/key_file.h"
+#include "config/loose_pem.h"
 #include "crypto/context.h"
 #include "dealer/import/decrypt.h"
-#include "dealer/import/loose_pem.h"
 
 #include <openssl/decoder.h>
 #include <openssl/x509.h>
 #include <string.h>
-
-#define DER_SEQUENCE 0x30
 
 struct search {
     struct decryptor decryptor;
@@ -147,24 +145,6 @@ static bool take_block(struct search *search, const struct pem_block *block, str
                                         : take_der(search, buffer_span(&block->der), err);
 }
 
-static bool take_blocks(struct search *search, struct span text, struct error *err)
-{
-    struct pem_block block = {0};
-    bool ok = true;
-    while (ok && loose_pem_next(&text, &block))
-        ok = take_block(search, &block, err);
-    buffer_free(&block.der);
-    return ok;
-}
-
-/* Text may begin with "0" too, but then lacks the control characters that tag DER's fields. */
-static bool looks_like_der(struct span file)
-{
-    return file.len > 0 && file.data[0] == DER_SEQUENCE &&
-           (memchr(file.data, V_ASN1_OBJECT, file.len) != NULL ||
-            memchr(file.data, V_ASN1_INTEGER, file.len) != NULL);
-}
-
 /* DER files may have been joined with cat, as PEM files are. */
 static bool take_der_files(struct search *search, struct span rest, struct error *err)
 {
@@ -177,23 +157,14 @@ static bool take_der_files(struct search *search, struct span rest, struct error
     return true;
 }
 
-/* Bare base64 is how a Kubernetes secret or a cloud console shows a whole file. */
-/* NOLINTNEXTLINE(misc-no-recursion): one level */
-static bool take_file(struct search *search, struct span file, bool may_be_base64,
-                      struct error *err)
+static bool take_file(struct search *search, struct span file, struct error *err)
 {
-    if (looks_like_der(file))
-        return take_der_files(search, file, err);
-    struct buffer text = {0};
-    struct buffer inner = {0};
-    loose_pem_tidy(file, &text);
-    bool ok = !text.failed || FAIL_MEMORY(err);
-    if (ok && may_be_base64 && loose_pem_decode_base64(buffer_span(&text), &inner))
-        ok = take_file(search, buffer_span(&inner), false, err);
-    else if (ok)
-        ok = take_blocks(search, buffer_span(&text), err);
-    buffer_free(&text);
-    buffer_free(&inner);
+    struct loose_pem reader;
+    bool ok = (loose_pem_open(&reader, file) || FAIL_MEMORY(err)) &&
+              take_der_files(search, reader.der, err);
+    while (ok && loose_pem_next(&reader))
+        ok = take_block(search, &reader.block, err);
+    loose_pem_close(&reader);
     return ok;
 }
 
@@ -209,7 +180,7 @@ EVP_PKEY *find_key(struct span file, struct passphrase *passphrase, struct error
 {
     struct search search = {
         .decryptor = {.passphrase = passphrase, .take = take_private_key, .context = &search}};
-    bool ok = decryptor_open(&search.decryptor, err) && take_file(&search, file, true, err) &&
+    bool ok = decryptor_open(&search.decryptor, err) && take_file(&search, file, err) &&
               (search.key != NULL || explain_absence(&search, file, err));
     decryptor_close(&search.decryptor);
     if (ok)

@@ -43,7 +43,9 @@ EVP_PKEY *import_key(const char *path, const char *passin, struct error *err)
     if ((passin == NULL || passphrase_read(&passphrase, passin, err)) &&
         (piped ? file_read_descriptor(STDIN_FILENO, passphrase.file_name, &file, err)
                : file_read(path, &file, err))) {
-        key = find_key(buffer_span(&file), &passphrase, err);
+        do
+            key = find_key(buffer_span(&file), &passphrase, err);
+        while (key == NULL && passphrase_retry(&passphrase, err));
         if (key == NULL || !check_key(key, err)) {
             error_prefix(err, "%s", passphrase.file_name);
             EVP_PKEY_free(key);
@@ -51,6 +53,6 @@ EVP_PKEY *import_key(const char *path, const char *passin, struct error *err)
         }
     }
     buffer_free(&file);
-    buffer_free(&passphrase.text);
+    passphrase_free(&passphrase);
     return key;
 }

@@ -2,10 +2,12 @@
 
 #include "config/names.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <openssl/evp.h>
+#include <openssl/pkcs12.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,20 +15,96 @@
 
 #define PASSPHRASE_MAX 1023
 
+#define UTF8_MARK "\xef\xbb\xbf"
+#define UTF16_LITTLE_MARK "\xff\xfe"
+#define UTF16_BIG_MARK "\xfe\xff"
+
+/* A key may have been encrypted with the very bytes of an untidy file, so those come first. */
+enum reading {
+    READING_BYTES,
+    READING_TEXT,
+    READING_TRIMMED,
+    READING_WITH_RETURN, /* OpenSSL's own */
+    READING_COUNT
+};
+
+static bool begins_with(const struct buffer *line, const char *mark)
+{
+    return line->len >= strlen(mark) && memcmp(line->data, mark, strlen(mark)) == 0;
+}
+
+static bool is_utf16(const struct buffer *line)
+{
+    return begins_with(line, UTF16_LITTLE_MARK) || begins_with(line, UTF16_BIG_MARK);
+}
+
+static bool is_complete(const struct buffer *line)
+{
+    if (!is_utf16(line))
+        return line->len > 0 && line->data[line->len - 1] == '\n';
+    const char *end = begins_with(line, UTF16_BIG_MARK) ? "\0\n" : "\n\0";
+    return line->len % 2 == 0 && memcmp(line->data + line->len - 2, end, 2) == 0;
+}
+
 /* Byte by byte, because the key itself may follow the line on the same descriptor. */
 static bool read_line(int fd, const char *source, const char *flag, struct buffer *line,
                       struct error *err)
 {
     uint8_t byte = 0;
     ssize_t got = 0;
-    while (line->len <= PASSPHRASE_MAX && (got = read(fd, &byte, 1)) == 1 && byte != '\n')
+    while (line->len <= (size_t)4 * PASSPHRASE_MAX && !line->failed && !is_complete(line) &&
+           (got = read(fd, &byte, 1)) == 1)
         put_u8(line, byte);
-    if (got < 0)
-        return FAIL(err, ERROR_FILE, "cannot read the passphrase from %s: %s; correct %s", source,
-                    strerror(errno), flag);
-    if (line->len > 0 && line->data[line->len - 1] == '\r')
-        buffer_truncate(line, line->len - 1);
-    return true;
+    return got >= 0 || FAIL(err, ERROR_FILE, "cannot read the passphrase from %s: %s; correct %s",
+                            source, strerror(errno), flag);
+}
+
+static void put_decoded(struct buffer *text, const struct buffer *line)
+{
+    if (!is_utf16(line)) {
+        put_span(text, buffer_span(line));
+        buffer_drop_front(text, begins_with(line, UTF8_MARK) ? strlen(UTF8_MARK) : 0);
+        return;
+    }
+    struct buffer big = {0};
+    size_t swap = begins_with(line, UTF16_LITTLE_MARK);
+    for (size_t i = 2; i < line->len - line->len % 2; i++)
+        put_u8(&big, line->data[i ^ swap]);
+    char *utf8 = big.len > 0 ? OPENSSL_uni2utf8(big.data, (int)big.len) : NULL;
+    if (utf8 != NULL) {
+        put_bytes(text, utf8, strlen(utf8));
+        OPENSSL_clear_free(utf8, strlen(utf8));
+    }
+    buffer_free(&big);
+}
+
+static void cut_at(struct buffer *text, int end)
+{
+    const uint8_t *at = text->len > 0 ? memchr(text->data, end, text->len) : NULL;
+    if (at != NULL)
+        buffer_truncate(text, (size_t)(at - text->data));
+}
+
+static void trim(struct buffer *text)
+{
+    cut_at(text, '\r');
+    while (text->len > 0 && isblank(text->data[text->len - 1]))
+        buffer_truncate(text, text->len - 1);
+    while (text->len > 0 && isblank(text->data[0]))
+        buffer_drop_front(text, 1);
+}
+
+static void put_reading(struct buffer *text, const struct buffer *line, unsigned reading)
+{
+    if (reading == READING_TEXT || reading == READING_TRIMMED)
+        put_decoded(text, line);
+    else
+        put_span(text, buffer_span(line));
+    cut_at(text, '\n');
+    if (reading != READING_WITH_RETURN && text->len > 0 && text->data[text->len - 1] == '\r')
+        buffer_truncate(text, text->len - 1);
+    if (reading == READING_TRIMMED)
+        trim(text);
 }
 
 static bool read_from_file(const char *path, const char *flag, struct buffer *line,
@@ -46,17 +124,18 @@ static const char *after(const char *prefix, const char *source)
     return strncmp(source, prefix, strlen(prefix)) == 0 ? source + strlen(prefix) : NULL;
 }
 
-static bool read_source(const char *source, const char *flag, struct buffer *out, struct error *err)
+static bool read_source(const char *source, const char *flag, struct passphrase *passphrase,
+                        struct error *err)
 {
     const char *rest = NULL;
     char what[32];
     uint64_t fd = STDIN_FILENO;
     (void)snprintf(what, sizeof(what), "%s fd:", flag);
     if ((rest = after("file:", source)) != NULL)
-        return read_from_file(rest, flag, out, err);
+        return read_from_file(rest, flag, &passphrase->line, err);
     if ((rest = after("fd:", source)) != NULL || strcmp(source, "stdin") == 0)
         return (rest == NULL || number_parse(rest, what, 0, INT_MAX, &fd, err)) &&
-               read_line((int)fd, source, flag, out, err);
+               read_line((int)fd, source, flag, &passphrase->line, err);
 
     const char *text = after("pass:", source);
     if ((rest = after("env:", source)) != NULL && (text = getenv(rest)) == NULL)
@@ -66,20 +145,23 @@ static bool read_source(const char *source, const char *flag, struct buffer *out
     if (text == NULL)
         return FAIL(err, ERROR_ARGUMENT, "%s names no source; use pass:, env:, file:, fd: or stdin",
                     flag);
-    put_bytes(out, text, strlen(text));
+    put_bytes(&passphrase->text, text, strlen(text));
     return true;
 }
 
 bool passphrase_read(struct passphrase *passphrase, const char *source, struct error *err)
 {
     const char *flag = passphrase->flag != NULL ? passphrase->flag : "--passin";
-    if (!read_source(source, flag, &passphrase->text, err))
+    if (!read_source(source, flag, passphrase, err))
         return false;
+    passphrase->reading = passphrase->is_new ? READING_TEXT : READING_BYTES;
+    if (passphrase->line.len > 0)
+        put_reading(&passphrase->text, &passphrase->line, passphrase->reading);
     if (passphrase->text.len > PASSPHRASE_MAX)
         return FAIL(err, ERROR_ARGUMENT, "the passphrase is longer than %d bytes; correct %s",
                     PASSPHRASE_MAX, flag);
     put_u8(&passphrase->text, 0);
-    return !passphrase->text.failed || FAIL_MEMORY(err);
+    return !(passphrase->text.failed || passphrase->line.failed) || FAIL_MEMORY(err);
 }
 
 static bool ask(struct passphrase *passphrase)
@@ -103,4 +185,39 @@ const char *passphrase_need(struct passphrase *passphrase, struct error *err)
               passphrase->is_of_role ? "the role file is encrypted and no passphrase was given"
                                      : "the key is encrypted and no passphrase was given");
     return NULL;
+}
+
+static bool was_tried(const struct passphrase *passphrase)
+{
+    bool is_same = false;
+    for (unsigned reading = 0; !is_same && reading < passphrase->reading; reading++) {
+        struct buffer earlier = {0};
+        put_reading(&earlier, &passphrase->line, reading);
+        is_same = earlier.len == passphrase->text.len &&
+                  CRYPTO_memcmp(earlier.data, passphrase->text.data, earlier.len) == 0;
+        buffer_free(&earlier);
+    }
+    return is_same;
+}
+
+bool passphrase_retry(struct passphrase *passphrase, struct error *err)
+{
+    if (passphrase->line.len == 0 || strstr(err->text, PASSPHRASE_WRONG) == NULL)
+        return false;
+    while (++passphrase->reading < READING_COUNT) {
+        buffer_free(&passphrase->text);
+        put_reading(&passphrase->text, &passphrase->line, passphrase->reading);
+        if (!was_tried(passphrase)) {
+            put_u8(&passphrase->text, 0);
+            return !passphrase->text.failed;
+        }
+    }
+    error_append(err, " (of a file, only the first line is read, and all of that)");
+    return false;
+}
+
+void passphrase_free(struct passphrase *passphrase)
+{
+    buffer_free(&passphrase->text);
+    buffer_free(&passphrase->line);
 }

@@ -1,5 +1,6 @@
 #include "dealer/policy/policy_change.h"
 
+#include "dealer/cli/interrupts.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/chain_sync.h"
 #include "dealer/cluster/config_change.h"
@@ -160,6 +161,7 @@ bool policy_apply(struct cluster *cluster, const struct arguments *arguments,
 {
     struct chain *chain = &cluster->credentials.chain;
     unsigned needed = nodes_needed(cluster, arguments);
+    interrupts_hold(); /* the signers' files must get the policy too */
     if (!announce(cluster, proposal, needed, err) ||
         !credentials_take_policy(&cluster->credentials, proposal->policy->encoded, err))
         return false;

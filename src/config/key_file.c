@@ -2,6 +2,7 @@
 
 #include "config/envelope.h"
 #include "config/file.h"
+#include "config/loose_pem.h"
 #include "config/pem.h"
 #include "crypto/context.h"
 
@@ -66,7 +67,7 @@ bool key_file_encode(const struct key_file *file, struct buffer *pem, struct err
     bool ok = encode_payload(file, &payload, err) &&
               (wrap_in_pkcs8(file->type, buffer_span(&payload), &der) ||
                FAIL_OPENSSL(err, "encode PKCS#8")) &&
-              pem_write(pem, comment, "PRIVATE KEY", buffer_span(&der), err);
+              pem_write(pem, comment, KEY_FILE_LABEL, buffer_span(&der), err);
     buffer_free(&payload);
     buffer_free(&der);
     return ok;
@@ -149,20 +150,24 @@ bool key_file_decode(struct span der, struct key_file *file, struct error *err)
     return false;
 }
 
+/* Like OpenSSL, it takes the first key. */
 static bool decode_pem_or_der(struct span text, struct key_file *file, struct error *err)
 {
-    if (pem_has_label(text, ROLE_FILE_LABEL) || pem_has_label(text, ENCRYPTED_ROLE_LABEL))
-        return FAIL(err, ERROR_ARGUMENT,
-                    "this is a role file, not a key file; use the file that "
-                    "'hermes-dealer split' wrote");
-    if (!pem_has_label(text, "PRIVATE KEY"))
-        return key_file_decode(text, file, err);
-    struct buffer der = {0};
-    bool ok = (pem_read(text, "PRIVATE KEY", &der) ||
-               FAIL(err, ERROR_MALFORMED,
-                    "the key file is damaged or cut short; restore it from a good copy")) &&
-              key_file_decode(buffer_span(&der), file, err);
-    buffer_free(&der);
+    struct loose_pem reader;
+    bool has_block = false;
+    bool ok = loose_pem_open(&reader, text) || FAIL_MEMORY(err);
+    while (!has_block && loose_pem_next(&reader))
+        has_block = strcmp(reader.block.label, KEY_FILE_LABEL) == 0;
+    if (has_block && reader.block.der.len == 0)
+        ok = FAIL(err, ERROR_MALFORMED,
+                  "the key file is damaged or cut short; restore it from a good copy");
+    else if (!has_block &&
+             (pem_has_label(text, ROLE_FILE_LABEL) || pem_has_label(text, ENCRYPTED_ROLE_LABEL)))
+        ok = FAIL(err, ERROR_ARGUMENT,
+                  "this is a role file, not a key file; use the file that "
+                  "'hermes-dealer split' wrote");
+    ok = ok && key_file_decode(has_block ? buffer_span(&reader.block.der) : reader.der, file, err);
+    loose_pem_close(&reader);
     return ok;
 }
 

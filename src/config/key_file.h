@@ -13,6 +13,7 @@
 #define KEY_FILE_OID_EC KEY_FILE_OID_ARC ".2"
 #define KEY_FILE_OID_RSA_PSS KEY_FILE_OID_ARC ".3"
 
+#define KEY_FILE_LABEL "PRIVATE KEY"
 #define KNOWN_ADDRESSES_SIZE 288
 
 /* Which of the OIDs the file has: OpenSSL picks a decoder and a key type by it. */

@@ -1,10 +1,9 @@
 #include "config/pem.h"
 
+#include "config/loose_pem.h"
 #include "crypto/context.h"
 
-#include <openssl/err.h>
 #include <openssl/pem.h>
-#include <stdio.h>
 #include <string.h>
 
 bool pem_write(struct buffer *out, const char *comment, const char *label, struct span contents,
@@ -23,34 +22,40 @@ bool pem_write(struct buffer *out, const char *comment, const char *label, struc
     return (ok && !out->failed) || FAIL_OPENSSL(err, "write PEM");
 }
 
+static enum pem_search take_block(enum pem_search so_far, struct span block,
+                                  struct buffer *contents)
+{
+    if (block.len == 0)
+        return so_far == PEM_ABSENT ? PEM_DAMAGED : so_far;
+    if (so_far == PEM_FOUND)
+        return span_equal_var(block, buffer_span(contents)) ? PEM_FOUND : PEM_AMBIGUOUS;
+    put_span(contents, block);
+    return PEM_FOUND;
+}
+
+enum pem_search pem_find(struct span text, const char *label, struct buffer *contents)
+{
+    struct loose_pem reader;
+    enum pem_search found = PEM_ABSENT;
+    (void)loose_pem_open(&reader, text);
+    while (found != PEM_AMBIGUOUS && loose_pem_next(&reader)) {
+        if (strcmp(reader.block.label, label) == 0)
+            found = take_block(found, buffer_span(&reader.block.der), contents);
+    }
+    loose_pem_close(&reader);
+    return found;
+}
+
 bool pem_read(struct span text, const char *label, struct buffer *contents)
 {
-    BIO *memory = text.len > 0 ? BIO_new_mem_buf(text.data, (int)text.len) : NULL;
-    bool found = false;
-    (void)ERR_set_mark();
-    while (memory != NULL && !found) {
-        char *name = NULL;
-        char *header = NULL;
-        uint8_t *data = NULL;
-        long len = 0;
-        if (!PEM_read_bio_ex(memory, &name, &header, &data, &len,
-                             PEM_FLAG_SECURE | PEM_FLAG_EAY_COMPATIBLE))
-            break;
-        found = strcmp(name, label) == 0;
-        if (found)
-            put_bytes(contents, data, (size_t)len);
-        OPENSSL_secure_free(name);
-        OPENSSL_secure_free(header);
-        OPENSSL_secure_clear_free(data, (size_t)len);
-    }
-    (void)ERR_pop_to_mark();
-    BIO_free(memory);
-    return found && !contents->failed;
+    enum pem_search found = pem_find(text, label, contents);
+    return (found == PEM_FOUND || found == PEM_AMBIGUOUS) && !contents->failed;
 }
 
 bool pem_has_label(struct span text, const char *label)
 {
-    char line[96];
-    int len = snprintf(line, sizeof(line), "-----BEGIN %s-----", label);
-    return text.len > 0 && memmem(text.data, text.len, line, (size_t)len) != NULL;
+    struct buffer contents = {0};
+    bool has_label = pem_find(text, label, &contents) != PEM_ABSENT;
+    buffer_free(&contents);
+    return has_label;
 }

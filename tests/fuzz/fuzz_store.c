@@ -17,7 +17,7 @@ enum directory {
     DIRECTORY_COUNT
 };
 
-static struct state_key state_key = {{{1}}, {{2}}};
+static struct state_key state_key = {.secret = {{1}}, .check = {{2}}};
 
 static void give_state_key(struct node_storage *storage)
 {

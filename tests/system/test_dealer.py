@@ -83,7 +83,8 @@ def test_init_overwrites_only_with_force(tmp_path):
     (tmp_path / "admin.pem").unlink()
     with errors.untouched(tmp_path):
         refusal = dealer("init", "--out", tmp_path, *TWO_NODES, status=1)
-    errors.assert_explains(refusal, "exists", "--force")
+    errors.assert_explains(refusal, "exists", "another --out")
+    assert "--force" not in refusal.stderr
 
     old = (tmp_path / "node-a.pem").read_bytes()
     dealer("init", "--out", tmp_path, "--force", *TWO_NODES)

@@ -30,8 +30,7 @@ static bool save(struct approval *approval, struct error *err)
     struct cluster *cluster = &approval->edit.cluster;
     struct buffer pem = {0};
     bool ok = proposal_encode(&approval->proposal, &pem, err) &&
-              output_prepare_in_place(approval->path, PROPOSAL_LABEL, buffer_span(&pem), err) &&
-              output_publish(err);
+              output_rewrite(approval->path, PROPOSAL_LABEL, buffer_span(&pem), err);
     buffer_free(&pem);
     if (ok) {
         printf("Signed %s.\n", approval->path);

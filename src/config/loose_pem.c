@@ -1,9 +1,11 @@
-#include "dealer/import/loose_pem.h"
+#include "config/loose_pem.h"
 
+#include <openssl/asn1.h>
 #include <openssl/evp.h>
 #include <string.h>
 
 #define DASHES "-----"
+#define DER_SEQUENCE 0x30
 
 static bool is_one_of(uint8_t c, const char *set)
 {
@@ -21,7 +23,7 @@ static void put_tidily(struct buffer *text, uint8_t c)
 }
 
 /* PEM is ASCII, so dropping the zero bytes reads UTF-16, and a byte order mark becomes a blank. */
-void loose_pem_tidy(struct span file, struct buffer *text)
+static void tidy(struct span file, struct buffer *text)
 {
     bool escaped = false;
     for (size_t i = 0; i < file.len; i++) {
@@ -73,7 +75,7 @@ static struct span take_word(struct span *text)
     return word;
 }
 
-bool loose_pem_decode_base64(struct span text, struct buffer *out)
+static bool decode_base64(struct span text, struct buffer *out)
 {
     struct buffer digits = {0};
     for (size_t i = 0; i < text.len; i++) {
@@ -112,8 +114,10 @@ static bool find_label(struct span *text, struct span *label)
     return true;
 }
 
-bool loose_pem_next(struct span *text, struct pem_block *block)
+bool loose_pem_next(struct loose_pem *reader)
 {
+    struct span *text = &reader->rest;
+    struct pem_block *block = &reader->block;
     struct span label;
     struct span body;
     struct span headers;
@@ -132,7 +136,48 @@ bool loose_pem_next(struct span *text, struct pem_block *block)
     *text = rest;
     if (skip_past(&body, "DEK-Info:", &headers))
         copy_words(take_word(&body), block->encryption);
-    if (!loose_pem_decode_base64(body, &block->der))
+    if (!decode_base64(body, &block->der))
         buffer_free(&block->der);
     return true;
+}
+
+/* Text may begin with "0" too, but then lacks the control characters that tag DER's fields. */
+bool looks_like_der(struct span file)
+{
+    return file.len > 0 && file.data[0] == DER_SEQUENCE &&
+           (memchr(file.data, V_ASN1_OBJECT, file.len) != NULL ||
+            memchr(file.data, V_ASN1_INTEGER, file.len) != NULL);
+}
+
+bool loose_pem_unwrap(struct span file, struct buffer *inner)
+{
+    /* This spares a large file two copies. */
+    if (file.len == 0 || memchr(file.data, '-', file.len) != NULL)
+        return false;
+    struct buffer text = {0};
+    tidy(file, &text);
+    bool is_base64 = !text.failed && decode_base64(buffer_span(&text), inner);
+    buffer_free(&text);
+    return is_base64;
+}
+
+bool loose_pem_open(struct loose_pem *reader, struct span file)
+{
+    *reader = (struct loose_pem){0};
+    if (loose_pem_unwrap(file, &reader->unwrapped))
+        file = buffer_span(&reader->unwrapped);
+    if (looks_like_der(file))
+        reader->der = file;
+    else
+        tidy(file, &reader->tidy);
+    if (!reader->tidy.failed)
+        reader->rest = buffer_span(&reader->tidy);
+    return !reader->tidy.failed;
+}
+
+void loose_pem_close(struct loose_pem *reader)
+{
+    buffer_free(&reader->block.der);
+    buffer_free(&reader->unwrapped);
+    buffer_free(&reader->tidy);
 }
