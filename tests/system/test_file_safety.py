@@ -232,8 +232,9 @@ def test_a_passphrase_file_may_be_untidy(lab, cluster, key):
     assert "BEGIN HERMES ENCRYPTED IDENTITY" in role.read_text()
 
 
-def test_a_state_key_may_be_untidy(lab):
-    node = Cluster(lab)["a"]
+def test_a_state_key_may_be_untidy(lab, cluster):
+    node = cluster["a"]
+    node.stop()
     text = b"0123456789abcdef" * 4 + b"\n"
     for form in (text, BOM + text, b"  " + text, text.decode().encode("utf-16")):
         node.start("--state-key", lab.file("state.key", form))
