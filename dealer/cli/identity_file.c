@@ -93,8 +93,8 @@ bool encrypted_role_open(struct span sealed, const struct encryption *encryption
     struct buffer plain = {0};
     bool ok = (aead_open(&encryption->key, SPAN_OF(encryption->salt), sealed, &plain) ||
                FAIL(err, ERROR_DENIED,
-                    PASSPHRASE_WRONG
-                    "; give one --passin for each encrypted role file, in their order")) &&
+                    "the passphrase is wrong; give one --passin for each encrypted role file, in "
+                    "their order")) &&
               role_file_unpack(buffer_span(&plain), credentials, err);
     buffer_free(&plain);
     return ok;

@@ -50,7 +50,7 @@ static bool fail_to_decrypt(struct error *err)
         if (ERR_GET_REASON(code) == ERR_R_UNSUPPORTED)
             return fail_for_cipher(err);
     }
-    return FAIL(err, ERROR_ARGUMENT, PASSPHRASE_WRONG "; give the right one with --passin");
+    return FAIL(err, ERROR_ARGUMENT, "the passphrase is wrong; give the right one with --passin");
 }
 
 static bool take_plain(struct decryptor *decryptor, const PKCS8_PRIV_KEY_INFO *key,

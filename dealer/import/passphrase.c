@@ -202,7 +202,7 @@ static bool was_tried(const struct passphrase *passphrase)
 
 bool passphrase_retry(struct passphrase *passphrase, struct error *err)
 {
-    if (passphrase->line.len == 0 || strstr(err->text, PASSPHRASE_WRONG) == NULL)
+    if (passphrase->line.len == 0 || strstr(err->text, "the passphrase is wrong") == NULL)
         return false;
     while (++passphrase->reading < READING_COUNT) {
         buffer_free(&passphrase->text);

@@ -4,8 +4,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-#define PASSPHRASE_WRONG "the passphrase is wrong"
-
 /* Set `file_name` and leave the rest zero. */
 struct passphrase {
     const char *file_name; /* for the prompt */
