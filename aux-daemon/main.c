@@ -31,7 +31,7 @@ static const char usage[] =
     "  --threads N         threads for signing (default: one for each processor)\n"
     "  --stock-seconds N   stock EC keys that have no spare node for N s of demand (default: 80)\n"
     "  --stock-max N       but with at most N presignatures, over all keys (default: 8192)\n"
-    "  --metrics HOST:PORT serve Prometheus metrics there, at /metrics\n"
+    "  --metrics HOST:PORT serve Prometheus metrics there, at /metrics, and /healthz and /readyz\n"
     "  --audit-log FILE    append a JSON line for each change, refusal and use; SIGHUP reopens it\n"
     "  --help, --version\n";
 

@@ -51,7 +51,9 @@ it, and SIGHUP reopens the audit log. It tells systemd when it is ready.
 	keys. From 0 to 100000. The default is 8192.
 
 *--metrics* _HOST:PORT_
-	Serve Prometheus metrics at /metrics, without authentication.
+	Serve Prometheus metrics at /metrics, without authentication. /healthz
+	answers 200 while the process serves. /readyz answers 200 if the node can
+	answer clients, and 503 while it starts or once it has left the roster.
 
 *--audit-log* _FILE_
 	Append a JSON line for each change, refusal and use. If a peer is refused

@@ -108,3 +108,20 @@ groups:
           severity: warning
         annotations:
           summary: The node at {{ $labels.instance }} cannot write its state directory.
+
+      # One clause for each protection that the node has had within a week and lacks. The level is
+      # a label, so a fall starts another series, with or without a restart.
+      - alert: HermesMemoryProtectionFell
+        expr: >-
+          max by (job, instance, protection) (
+            hermes_node_info{protection!~"secret.*"} and on (job, instance)
+              max_over_time(hermes_node_info{protection=~"secret.*"}[7d])
+            or hermes_node_info{protection="unlocked"} and on (job, instance)
+              max_over_time(hermes_node_info{protection=~"locked.*"}[7d])
+            or hermes_node_info{protection!~".*pkey"} and on (job, instance)
+              max_over_time(hermes_node_info{protection=~".*pkey"}[7d])
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: Memory protection at {{ $labels.instance }} fell to {{ $labels.protection }}.

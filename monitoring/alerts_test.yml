@@ -175,3 +175,39 @@ tests:
         exp_alerts:
           - exp_labels: {job: hermes, instance: c, severity: warning}
             exp_annotations: {summary: The node at c still obeys policy 1.}
+
+  - name: memory protection that falls at run time or across a restart, until it is back
+    interval: 1m
+    input_series:
+      - series: 'hermes_node_info{job="hermes",instance="a",protection="secret+pkey",version="1"}'
+        values: 1x4 stale _x24 1x5
+      - series: 'hermes_node_info{job="hermes",instance="a",protection="locked+pkey",version="1"}'
+        values: _x5 1x24 stale
+      - series: 'hermes_node_info{job="hermes",instance="b",protection="locked",version="1"}'
+        values: 1x4 stale
+      - series: 'hermes_node_info{job="hermes",instance="b",protection="unlocked",version="2"}'
+        values: _x20 1x15
+      - series: 'hermes_node_info{job="hermes",instance="c",protection="secret+pkey",version="1"}'
+        values: 1x4 stale
+      - series: 'hermes_node_info{job="hermes",instance="c",protection="secret",version="1"}'
+        values: _x20 1x15
+      - series: 'hermes_node_info{job="hermes",instance="fine",protection="unlocked",version="1"}'
+        values: 1x4 stale
+      - series: 'hermes_node_info{job="hermes",instance="fine",protection="locked",version="1"}'
+        values: _x5 1x4 stale
+      - series: 'hermes_node_info{job="hermes",instance="fine",protection="locked",version="2"}'
+        values: _x10 1x25
+    alert_rule_test:
+      - {eval_time: 4m, alertname: HermesMemoryProtectionFell, exp_alerts: []}
+      - eval_time: 6m
+        alertname: HermesMemoryProtectionFell
+        exp_alerts:
+          - exp_labels: {job: hermes, instance: a, protection: locked+pkey, severity: warning}
+            exp_annotations: {summary: Memory protection at a fell to locked+pkey.}
+      - eval_time: 33m
+        alertname: HermesMemoryProtectionFell
+        exp_alerts:
+          - exp_labels: {job: hermes, instance: b, protection: unlocked, severity: warning}
+            exp_annotations: {summary: Memory protection at b fell to unlocked.}
+          - exp_labels: {job: hermes, instance: c, protection: secret, severity: warning}
+            exp_annotations: {summary: Memory protection at c fell to secret.}

@@ -1,6 +1,7 @@
 #include "aux-daemon/telemetry/audit.h"
 
 #include "aux-daemon/log.h"
+#include "aux-daemon/telemetry/audit_fields.h"
 #include "aux-daemon/telemetry/ration.h"
 #include "protocol/token_bucket.h"
 
@@ -17,7 +18,8 @@
 
 #define AUDIT_FORMAT 1
 #define STRANGERS_LINES_PER_SECOND 2
-#define LINE_MAX_LEN 8192
+/* Enough for a roster in which every node has changed. */
+#define LINE_MAX_LEN 12288
 /* Left free on the log's filesystem, which may be the state directory's too. */
 #define RESERVE_MAX ((uint64_t)256 << 20)
 #define RESERVE_SHARE_OF_DISK 4
@@ -199,6 +201,12 @@ static json_t *describe(const struct node_event *event, const char *address)
     add_text(line, "reason", event->error != NULL ? event->error->text : NULL);
     add_text(line, "detail", event->detail);
     add_text(line, "by", event->by);
+    if (event->use != NULL)
+        audit_add_use(line, event->peer_pin, event->use);
+    if (event->roster != NULL)
+        audit_add_roster_changes(line, event->roster_before, event->roster);
+    if (event->caught_up)
+        (void)json_object_set_new(line, "caught_up", json_true());
     return line;
 }
 

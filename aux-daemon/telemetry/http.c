@@ -2,6 +2,7 @@
 
 #include "aux-daemon/telemetry/counters.h"
 #include "aux-daemon/telemetry/gauges.h"
+#include "aux-daemon/telemetry/health.h"
 #include "aux-daemon/telemetry/prometheus_text.h"
 
 #include <event2/buffer.h>
@@ -51,7 +52,9 @@ bool metrics_open(struct metrics *metrics, struct connections *connections, cons
 {
     metrics->connections = connections;
     metrics->http = evhttp_new(connections->base);
-    if (metrics->http == NULL || evhttp_set_cb(metrics->http, "/metrics", on_scrape, metrics) != 0)
+    if (metrics->http == NULL ||
+        evhttp_set_cb(metrics->http, "/metrics", on_scrape, metrics) != 0 ||
+        !health_serve(metrics->http))
         return FAIL_MEMORY(err);
     evhttp_set_allowed_methods(metrics->http, EVHTTP_REQ_GET);
     evhttp_set_timeout(metrics->http, TIMEOUT_SECONDS);

@@ -1,4 +1,4 @@
-/* Serves /metrics on the network thread. It fails if the protocol thread is stuck. */
+/* The network thread's HTTP server. Its /metrics fails if the protocol thread is stuck. */
 #pragma once
 
 #include "aux-daemon/net/connection.h"

@@ -2,6 +2,7 @@
 #include "aux-daemon/log.h"
 #include "aux-daemon/sd_notify.h"
 #include "aux-daemon/telemetry/events.h"
+#include "aux-daemon/telemetry/health.h"
 #include "aux-daemon/telemetry/http.h"
 #include "base/yield.h"
 
@@ -37,6 +38,7 @@ static millis tick(struct threads *threads)
 {
     node_set_protection(threads->node, secret_memory_watch_protection());
     millis wake_at = node_tick(threads->node, clock_monotonic());
+    health_follow(threads->node);
     queue_signal(&threads->to_network);
     wipe_stack();
     if (node_keyring(threads->node)->ready)

@@ -1,6 +1,7 @@
 #include "dealer/changes/reshare_driver.h"
 
 #include "protocol/admin_message.h"
+#include "protocol/deal_advice.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -71,9 +72,7 @@ static void check_feasible(struct cluster *cluster, struct reshare_job *job)
     job->state = JOB_FAILED;
     if (set_size(progress.eligible) < progress.quorum) {
         error_set(&job->why, ERROR_NO_SHARE,
-                  "too few of its nodes are left in the roster; run 'hermes-dealer reshare %s "
-                  "--from-key FILE'",
-                  job->name);
+                  "too few of its nodes are left in the roster; " DEAL_AGAIN("%s"), job->name);
         return;
     }
     node_set missing = progress.eligible & ~progress.able;

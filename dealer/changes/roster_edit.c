@@ -4,6 +4,7 @@
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/records.h"
 #include "dealer/policy/propose.h"
+#include "protocol/deal_advice.h"
 #include "survey/roster_safety.h"
 
 #include <stdarg.h>
@@ -64,22 +65,21 @@ static void advise_on_key(struct roster_edit *edit, const char *name,
 {
     const struct roster *after = &edit->after;
     if (safety->too_few_signers)
-        advise(edit,
-               "Key %s has too few holders left to sign. Bring others back, or run "
-               "'hermes-dealer reshare %s --from-key FILE'.",
-               name, name);
+        advise(
+            edit,
+            "Key %s has too few holders left to sign. Bring others back, or " DEAL_AGAIN("%s") ".",
+            name, name);
     if (safety->exposes_key)
         advise(edit, "Key %s can be computed from the disks of nodes %s, so wipe them.", name,
                NAMES(&edit->cluster, safety->departed));
     if (safety->needs_old_state != 0)
         advise(edit,
-               "Key %s cannot sign until node %s has its old state directory, or you run "
-               "'hermes-dealer reshare %s --from-key FILE'.",
+               "Key %s cannot sign until node %s has its old state directory, or you " DEAL_AGAIN(
+                   "%s") ".",
                name, NAMES_IN(after, safety->needs_old_state), name);
     if (safety->needs_deal != 0)
-        advise(edit,
-               "Key %s reaches node %s only through 'hermes-dealer reshare %s --from-key FILE'.",
-               name, NAMES_IN(after, safety->needs_deal), name);
+        advise(edit, "Key %s reaches node %s only through a new deal: " DEAL_AGAIN("%s") ".", name,
+               NAMES_IN(after, safety->needs_deal), name);
 }
 
 static bool check_safe(const struct roster *before, const char *name, const struct epoch *epoch,
@@ -88,8 +88,8 @@ static bool check_safe(const struct roster *before, const char *name, const stru
     if (safety->too_few_signers)
         return FAIL(err, ERROR_CONFLICT,
                     "key %s needs %u nodes to sign, and this would leave it with %s; first give it "
-                    "more holders or a lower threshold ('hermes-dealer reshare %s --from-key "
-                    "FILE'), or override this with --unsafe",
+                    "more holders or a lower threshold (" DEAL_AGAIN(
+                        "%s") "), or override this with --unsafe",
                     name, scheme_nodes_to_use(epoch->scheme, epoch->threshold),
                     NAMES_IN(before, safety->staying), name);
     return !safety->exposes_key ||
@@ -110,8 +110,8 @@ static bool check_key(struct roster_edit *edit, const struct survey_item *key, n
         key_health_of(&cluster->survey, key, change.before, up, &cluster->records);
     if (health.current == NULL) {
         advise(edit,
-               "Key %s has no epoch on the reachable nodes, and may need "
-               "'hermes-dealer reshare %s --from-key FILE'.",
+               "Key %s has no epoch on the reachable nodes, and may need a new deal: " DEAL_AGAIN(
+                   "%s") ".",
                key->key.name, key->key.name);
         return true;
     }

@@ -1,5 +1,7 @@
 #include "dealer/status/json.h"
 
+#include "crypto/hash.h"
+#include "protocol/deal_advice.h"
 #include "protocol/epoch_rules.h"
 
 #include "base/secret/pages.h"
@@ -119,6 +121,18 @@ static void report_policy(struct report *report, unsigned index, json_t *row)
                               up || refused ? json_integer((json_int_t)version) : json_null());
 }
 
+/* Version 0.1.0 cannot be asked, but it is the only one that does not speak hermes/2. */
+static json_t *version_of(const struct report *report, unsigned index)
+{
+    const char *version = report->histories->of[index].version;
+    if (!set_has(cluster_up(report->cluster), index))
+        return json_null();
+    if (!report->cluster->calls.node[index].link->speaks_v2)
+        return json_string("0.1.0");
+    return set_has(report->histories->answered, index) && version[0] != '\0' ? json_string(version)
+                                                                             : json_null();
+}
+
 static json_t *report_node(struct report *report, unsigned index)
 {
     const struct cluster *cluster = report->cluster;
@@ -141,6 +155,7 @@ static json_t *report_node(struct report *report, unsigned index)
         "{ss ss sb ss* ss? sb so}", "name", node->name, "address", node->address, "up", up, "error",
         error, "protection", up ? protection_name(cluster->survey.node[index].protection) : NULL,
         "suspect", accusers != 0, "suspected_by", name_list(cluster_roster(cluster), accusers));
+    (void)json_object_set_new(row, "version", version_of(report, index));
     report_policy(report, index, row);
     report_alarms(report, index, row);
     histories_describe(report->histories, cluster_roster(cluster), index, row);
@@ -189,7 +204,7 @@ static const char *cure_for_stranded(const struct report *report, const struct k
     FOR_EACH_NODE (i, health->stranded)
         refused |= histories_alarms(report->histories, i, NOTE_LINK_ALARM);
     if (health->deal_unfinished)
-        return "they predate its last deal, so use 'hermes-dealer reshare --from-key' or 'restore'";
+        return "they predate its last deal, so " DEAL_AGAIN("NAME");
     if (refused != 0)
         return "their link keys are old, so run 'hermes-dealer node replace --unsafe' for each, "
                "and keep its disk";
@@ -219,8 +234,7 @@ static void note_restored_nodes(struct report *report, const char *name,
              is_beyond_healing(report->cluster, health))
         note_problem(report, CONDITION_DEGRADED,
                      "key %s: no epoch is on %u nodes, as if %s went back to an older snapshot; "
-                     "restore that many from snapshots of one epoch, or use 'hermes-dealer reshare "
-                     "--from-key' or 'restore'",
+                     "restore that many from snapshots of one epoch, or " DEAL_AGAIN("NAME"),
                      name, health->current->threshold, NAMES_IN(roster, health->stale));
 }
 
@@ -240,20 +254,21 @@ static void note_key_problems(struct report *report, const char *name,
     if (health->deal_unfinished)
         note_problem(
             report, CONDITION_DEGRADED,
-            "key %s: no reachable node has adopted its last deal; if that stays so, repeat "
-            "it with 'hermes-dealer reshare %s --from-key FILE'",
-            name, name);
+            "key %s: no reachable node has adopted its last deal; if that stays so, " DEAL_AGAIN(
+                "NAME"),
+            name);
     else if (health->resharing_spare < 0)
         note_problem(report, CONDITION_DEGRADED,
                      "key %s cannot be reshared: it needs %d more node%s", name,
                      -health->resharing_spare, health->resharing_spare == -1 ? "" : "s");
     if (lacking != 0 && health->current != NULL)
-        note_problem(report, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s%s",
-                     name, NAMES_IN(roster, lacking),
-                     is_beyond_healing(report->cluster, health)
-                         ? "; too few shares are left to heal it, so restore the state or use "
-                           "'hermes-dealer reshare --from-key'"
-                         : "");
+        note_problem(
+            report, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s%s", name,
+            NAMES_IN(roster, lacking),
+            is_beyond_healing(report->cluster, health)
+                ? "; too few shares are left to heal it, so put the state back, or " DEAL_AGAIN(
+                      "NAME")
+                : "");
     note_restored_nodes(report, name, health);
     if (health->stale != 0)
         note_problem(report, CONDITION_DEGRADED, "key %s: an older epoch is not yet erased on %s",
@@ -264,6 +279,16 @@ static void note_key_problems(struct report *report, const char *name,
                      name);
 }
 
+static json_t *fingerprint_of(const struct key_entry *key)
+{
+    struct id hash;
+    char hex[ID_HEX_SIZE];
+    if (!hash_parts(hash_md(HASH_SHA256), &key->spki, 1, hash.bytes))
+        return json_null();
+    id_to_hex(&hash, hex);
+    return json_string(hex);
+}
+
 static json_t *report_key(struct report *report, const struct survey_item *key)
 {
     const struct cluster *cluster = report->cluster;
@@ -272,8 +297,9 @@ static json_t *report_key(struct report *report, const struct survey_item *key)
     const struct epoch *epoch = health.current;
     note_key_problems(report, key->key.name, &health);
     /* clang-format off */
-    return json_pack("{ss ss? ss si sI so? so so so so sb sb sb si si so so}",
+    return json_pack("{ss so ss? ss si sI so? so so so so sb sb sb si si so so}",
         "name", key->key.name,
+        "fingerprint", fingerprint_of(&key->key),
         "issuer", key->key.owner.name[0] != '\0' ? key->key.owner.name : NULL,
         "mode", (epoch != NULL ? epoch->scheme : key->key.scheme)->name,
         "threshold", (int)(epoch != NULL ? epoch->threshold : key->key.threshold),

@@ -1,5 +1,6 @@
 /* The status report for people. Its first line is the verdict, as monitoring tools expect. */
 #include "dealer/status/json.h"
+#include "dealer/status/problems.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -182,8 +183,7 @@ void status_print_table(const json_t *report)
     const json_t *problems = json_object_get(report, "problems");
     json_int_t policy = json_integer_value(json_object_get(report, "policy_version"));
     printf("Hermes is %s\n", json_string_value(json_object_get(report, "status")));
-    for (size_t i = 0; i < json_array_size(problems); i++)
-        printf("  %s\n", json_string_value(json_array_get(problems, i)));
+    status_print_problems(problems);
     if (policy > 0)
         printf("\nPolicy version %" JSON_INTEGER_FORMAT "\n", policy);
     /* The last column of each table is about policies, and is left out until there is one. */

@@ -6,6 +6,9 @@
 
 #include <stdint.h>
 
+struct roster;
+struct use_request;
+
 enum event_kind {
     EVENT_USE,
     EVENT_REFUSAL,
@@ -43,4 +46,8 @@ struct node_event {
     uint64_t generation;
     const char *detail;
     const char *by; /* the admins or the issuer who made a change */
+    bool caught_up; /* the change was made while this node was absent or out of touch */
+    const struct roster *roster_before;
+    const struct roster *roster;
+    const struct use_request *use; /* by `peer_pin`; only if it asks for the use of a share */
 };

@@ -7,6 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum readiness metrics_readiness(const struct node *node)
+{
+    if (node_peers(node) == 0)
+        return READINESS_RETIRED;
+    return node->ring.ready ? READINESS_READY : READINESS_STARTING;
+}
+
 struct node_metrics metrics_of_node(const struct node *node)
 {
     return (struct node_metrics){

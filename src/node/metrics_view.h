@@ -28,6 +28,13 @@ struct key_metrics {
     millis time_left; /* of its stock; -1 if it has a spare node or no demand */
 };
 
+enum readiness {
+    READINESS_STARTING,
+    READINESS_READY,
+    READINESS_RETIRED, /* the roster does not have this node */
+};
+
+enum readiness metrics_readiness(const struct node *node);
 struct node_metrics metrics_of_node(const struct node *node);
 /* The next key after position *at, which starts at 0. False at the end. */
 bool metrics_of_next_key(struct node *node, size_t *at, struct key_metrics *view);

@@ -47,6 +47,7 @@ static bool serve_history(struct node *node, struct inbound_request *call, struc
         return false;
     suspects_tick(node);
     put_u64(&call->reply, (uint64_t)(node->now - node->started_at));
+    put_note(&call->reply, &(struct note){NOTE_VERSION, node->self, .name = HERMES_VERSION});
     FOR_EACH_NODE (i, node_peers(node)) {
         /* These name keys, and an issuer is told only of its own. */
         if (call->role != ROLE_ISSUER) {
@@ -260,6 +261,15 @@ static void drain_signals(struct node *node)
     signals->broken = signals->hinted = 0;
 }
 
+/* A dealer stores or proposes what is new. What it only offers was decided before. */
+static bool brings_missed_changes(const struct node *node, unsigned dialled, const struct id *pin,
+                                  enum message_type type)
+{
+    unsigned sender = dialled != 0 ? dialled : roster_find_pin(&node->ring.roster, pin);
+    return sender != 0 ? !gossip_is_in_step(node, sender)
+                       : type == MESSAGE_ROSTER || type == MESSAGE_POLICY;
+}
+
 void node_receive(struct node *node, link_id link, const struct link_peer *peer, struct span bytes,
                   millis now)
 {
@@ -268,6 +278,7 @@ void node_receive(struct node *node, link_id link, const struct link_peer *peer,
     struct message message;
     struct error err;
     bool parsed = message_parse(bytes, &message, &err);
+    node->is_catching_up = parsed && brings_missed_changes(node, dialled, &peer->pin, message.type);
     if (dialled != 0) {
         /* The reply may change the roster, and with it the link. */
         if (!(parsed && take_reply(node, dialled, link, &message, &err)) &&
@@ -276,6 +287,7 @@ void node_receive(struct node *node, link_id link, const struct link_peer *peer,
     } else if (!successor_receive(node, link, bytes) && (!parsed || message.kind == KIND_REQUEST)) {
         receive_request(node, link, peer, bytes);
     }
+    node->is_catching_up = false;
     drain_signals(node);
 }
 

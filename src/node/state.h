@@ -144,6 +144,7 @@ struct peer_poll {
     bool awaited;
     uint64_t asked_in_round;
     millis asked_at;
+    millis answered_at; /* to the last page */
 };
 
 struct gossip {
@@ -288,6 +289,7 @@ struct node {
     millis wake_at;
     bool started;
     millis started_at;
+    bool is_catching_up; /* any change in the message in hand is one that the node has missed */
 
     node_set speakers_of_v2; /* by the last link that this node dialled to each */
     bool write_failed;       /* it stages nothing new until a trial write succeeds */

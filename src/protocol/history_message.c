@@ -1,5 +1,7 @@
 #include "protocol/history_message.h"
 
+#include <string.h>
+
 void put_note(struct buffer *out, const struct note *note)
 {
     struct buffer rest = {0};
@@ -36,7 +38,7 @@ static bool get_note(struct reader *in, struct note *note)
         get_text(&rest, note->name, sizeof(note->name));
         get_text(&rest, note->reason, sizeof(note->reason));
     } else if (note->kind == NOTE_LINK_ALARM || note->kind == NOTE_POLICY_FORK ||
-               note->kind == NOTE_STOCK) {
+               note->kind == NOTE_STOCK || note->kind == NOTE_VERSION) {
         get_text(&rest, note->name, NAME_SIZE);
     } else {
         return false;
@@ -58,13 +60,20 @@ bool history_decode(struct history *history, struct reader *in, struct error *er
 {
     history->span = (millis)get_quantity(in);
     history->count = 0;
+    history->version[0] = '\0';
     while (reader_has_more(in) && history->count < NOTES_MAX) {
         struct note *note = &history->notes[history->count];
-        history->count += get_note(in, note) && note->kind != NOTE_STOCK;
+        if (!get_note(in, note))
+            continue;
+        if (note->kind == NOTE_VERSION)
+            memcpy(history->version, note->name, sizeof(history->version));
+        else if (note->kind != NOTE_STOCK)
+            history->count++;
     }
     if (reader_done(in))
         return true;
     history->span = 0;
     history->count = 0;
+    history->version[0] = '\0';
     return FAIL(err, ERROR_MALFORMED, "its history is malformed");
 }

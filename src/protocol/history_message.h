@@ -18,7 +18,8 @@ enum note_kind {
     NOTE_ACCUSATION = 2,
     NOTE_LINK_ALARM = 3,
     NOTE_POLICY_FORK = 4,
-    NOTE_STOCK = 5, /* about the sender: a key, and in `age` the time that its stock has left */
+    NOTE_STOCK = 5,   /* about the sender: a key, and in `age` the time that its stock has left */
+    NOTE_VERSION = 6, /* about the sender: its version, in `name` */
 };
 
 /* For each node: donations, the sender's own evidence, the two alarms and the accusers. */
@@ -34,7 +35,8 @@ struct note {
 };
 
 struct history {
-    millis span; /* how far back it goes */
+    millis span;                     /* how far back it goes */
+    char version[ACCUSER_NAME_SIZE]; /* the sender's; empty if it does not say */
     unsigned count;
     struct note notes[NOTES_MAX];
 };

@@ -101,7 +101,7 @@ def test_it_has_each_use_and_refusal_and_no_secret(audit, key):
     identities = (signer, opener, cluster.admin, audit.node.identity)
     secrets = {str(file): int.from_bytes(files.seed_of(file), "big") for file in identities}
     secrets |= leaks.private_numbers(key) | shares.secret_parts(cluster)
-    secrets["digest"] = int.from_bytes(uses.DIGEST, "big")
+    secrets["ciphertext"] = int.from_bytes(uses.DECRYPT[-34:-2], "big")
     assert not leaks.find(secrets, [audit.path.read_bytes()])
     assert leaks.find(secrets, [audit.node.files("share-*")[0].read_bytes()])
 

@@ -127,6 +127,14 @@ static void note_answer(struct node *node, unsigned peer)
     node->peers.fresh |= node_bit(peer);
     node->peers.reachable |= node_bit(peer);
     node->gossip.ever_answered |= merge_is_behind(node, peer) ? 0 : node_bit(peer);
+    node->gossip.peer[peer].answered_at = node->now;
+}
+
+/* A node that was suspended still counts its peers as reachable, so the time matters too. */
+bool gossip_is_in_step(const struct node *node, unsigned peer)
+{
+    return set_has(node->peers.reachable & node->gossip.ever_answered, peer) &&
+           node->now - node->gossip.peer[peer].answered_at < ANSWER_TIMEOUT;
 }
 
 static bool follow_config_cursor(struct node *node, unsigned index,

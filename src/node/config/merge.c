@@ -1,72 +1,11 @@
 #include "node/config/merge.h"
 
+#include "node/config/change_log.h"
 #include "node/config/rights.h"
 #include "node/peers/mesh.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char *name_of_key(const struct node *node, const struct client_entry *client)
-{
-    const struct node_key *key = keyring_key(&node->ring, &client->key_id);
-    return key != NULL ? key->entry.name : NULL;
-}
-
-/* Without a policy there is only one signer, and no name. */
-static const char *signers_of(const struct node *node, const struct entry *entry,
-                              char text[static ADMIN_LIST_SIZE])
-{
-    const struct chain *chain = &node->ring.chain;
-    return chain->newest != NULL ? entry_signer_names(entry, chain, text) : NULL;
-}
-
-static void log_change(struct node *node, const struct config_item *item)
-{
-    char detail[NAME_LIST_SIZE];
-    char by[ADMIN_LIST_SIZE];
-    struct node_event event = {.generation = item->entry->generation,
-                               .detail = detail,
-                               .by = signers_of(node, item->entry, by)};
-    const struct client_entry *client = item->client;
-    if (item->entry->kind == ENTRY_ROSTER) {
-        event.kind = EVENT_ROSTER;
-        node_log(node, LOG_LEVEL_EVENT, "roster %" PRIu64 ": nodes %s", event.generation,
-                 roster_names(&node->ring.roster, node->ring.roster.nodes, detail));
-    } else if (item->key != NULL) {
-        event.kind = EVENT_KEY;
-        event.key = item->key->entry.name;
-        (void)snprintf(detail, sizeof(detail), "%s, threshold %u", item->key->entry.scheme->name,
-                       item->key->entry.threshold);
-    } else if (client != NULL) {
-        event.kind = EVENT_GRANT;
-        event.key = name_of_key(node, client);
-        event.client = client->name;
-        event.pin = &client->pin;
-        (void)snprintf(detail, sizeof(detail), "%s%srate %" PRIu32,
-                       (client->rights & RIGHT_SIGN) != 0 ? "sign, " : "",
-                       (client->rights & RIGHT_DECRYPT) != 0 ? "decrypt, " : "", client->rate);
-    } else {
-        return;
-    }
-    keyring_report(&node->ring, &event);
-}
-
-static void log_removal(struct node *node, const struct config_item *item, const char *by)
-{
-    if (item->key != NULL) {
-        node_log(node, LOG_LEVEL_EVENT, "key %s: deleted", item->key->entry.name);
-        keyring_report(&node->ring,
-                       &(struct node_event){EVENT_DELETE, .key = item->key->entry.name, .by = by});
-    } else if (item->client != NULL) {
-        node_log(node, LOG_LEVEL_EVENT, "client %s: revoked", item->client->name);
-        keyring_report(&node->ring,
-                       &(struct node_event){EVENT_REVOKE, .key = name_of_key(node, item->client),
-                                            .client = item->client->name, .pin = &item->client->pin,
-                                            .by = by});
-    }
-}
 
 /* What the entry would take the place of. A revocation of format 2 also ends a grant of format 1.
  */
@@ -121,10 +60,10 @@ static void follow_roster(struct node *node, const struct roster *before)
 static struct config_item *install(struct node *node, struct entry *entry, struct error *err)
 {
     struct roster before = node->ring.roster;
-    char by[ADMIN_LIST_SIZE];
+    bool is_first = table_find(&node->ring.items, &entry->subject) == NULL;
     const struct config_item *ended = item_ended_by(node, entry);
     if (node->started && ended != NULL && entry->kind == ENTRY_TOMBSTONE)
-        log_removal(node, ended, signers_of(node, entry, by));
+        change_log_removal(node, ended, entry);
     struct config_item *item = keyring_install(&node->ring, entry, err);
     if (item == NULL)
         return NULL;
@@ -133,7 +72,9 @@ static struct config_item *install(struct node *node, struct entry *entry, struc
         return item;
 
     struct error write_error;
-    log_change(node, item);
+    change_log_entry(node, item, &before);
+    if (is_first && item->key != NULL)
+        change_log_early_grants(node, item);
     if (!merge_save(node, item, &write_error))
         node_log(node, LOG_LEVEL_REFUSAL, "a config change holds in memory only for now");
     if (item->entry->kind == ENTRY_ROSTER)
@@ -304,15 +245,13 @@ static const struct entry *best_recorded_entry(const struct node_key *key)
 static void drop(struct node *node, struct config_item *item)
 {
     struct error err;
-    char by[sizeof("policy 18446744073709551615")];
     const struct entry *recorded = item->key != NULL ? best_recorded_entry(item->key) : NULL;
     if (recorded != NULL) {
         if (!fall_back_to(node, item->entry, recorded->encoded, &err))
             node_log(node, LOG_LEVEL_WARNING, "key %s: %s", item->key->entry.name, err.text);
         return;
     }
-    (void)snprintf(by, sizeof(by), "policy %" PRIu64, chain_version(&node->ring.chain));
-    log_removal(node, item, by);
+    change_log_removal(node, item, NULL);
     /* If the file stays, the next start drops it again. */
     if (!node->storage.erase_entry(node->storage.context, &item->subject, &err))
         node_note_write_failure(node, &err);

@@ -69,9 +69,9 @@ static void log_policy(struct node *node, const struct policy *policy)
     id_to_hex(&policy->hash, hash);
     node_log(node, LOG_LEVEL_EVENT, "policy %" PRIu64 ": hash %s, signed by %s",
              policy->terms.version, hash, by);
-    keyring_report(&node->ring,
-                   &(struct node_event){EVENT_POLICY, .generation = policy->terms.version,
-                                        .detail = hash, .by = by});
+    keyring_report(&node->ring, &(struct node_event){
+                                    EVENT_POLICY, .generation = policy->terms.version,
+                                    .detail = hash, .by = by, .caught_up = node->is_catching_up});
 }
 
 static void set_proposed(struct keyring *ring, struct policy *policy)
@@ -115,7 +115,9 @@ static bool apply_unsaved(struct node *node, struct error *err)
     struct keyring *ring = &node->ring;
     struct policy_news *news = &ring->news;
     struct policy *next = news->unsaved;
-    if (!is_proposed(ring, next))
+    if (is_proposed(ring, next))
+        node->is_catching_up = false;
+    else
         set_proposed(ring, NULL);
     uint64_t unsaved_pages = save_pages(node, &news->proposed_pages, &next->terms, UINT64_MAX);
     next->older = ring->chain.newest;

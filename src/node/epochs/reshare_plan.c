@@ -3,6 +3,7 @@
 #include "node/epochs/stranded.h"
 #include "node/runs/reshare.h"
 #include "node/staging.h"
+#include "protocol/deal_advice.h"
 
 #include <inttypes.h>
 
@@ -152,8 +153,7 @@ void reshare_plan_explain(const struct node *node, const struct node_key *key, s
     const struct record *adopted = key->adopted;
     if (adopted == NULL || adopted->key.generation != key->entry.generation) {
         error_set(err, ERROR_NO_SHARE,
-                  "too few nodes hold its last deal; bring them back, or repeat the deal with "
-                  "'hermes-dealer reshare %s --from-key FILE'",
+                  "too few nodes hold its last deal; bring them back, or " DEAL_AGAIN("%s"),
                   key->entry.name);
         return;
     }

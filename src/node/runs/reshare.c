@@ -4,6 +4,7 @@
 #include "node/epochs/stranded.h"
 #include "node/peers/suspects.h"
 #include "node/staging.h"
+#include "protocol/deal_advice.h"
 
 unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster)
 {
@@ -43,7 +44,7 @@ static bool admit(const struct node *node, const struct node_key *key, const str
         (number == 0 && set_size(members) < reshare_quorum(parent, &node->ring.roster)))
         return FAIL(err, ERROR_CONFLICT, "the members are not a quorum of the epoch's nodes");
     if (run->record->fields.reshares >= RESHARES_MAX)
-        return FAIL(err, ERROR_CONFLICT, "the key has had 2^32 reshares; use --from-key");
+        return FAIL(err, ERROR_CONFLICT, "the key has had 2^32 reshares; " DEAL_AGAIN("NAME"));
     return check_willing(node, key, run, err);
 }
 

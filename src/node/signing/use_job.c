@@ -64,15 +64,18 @@ static void copy_names(const struct keyring *ring, const struct id *peer, const 
 static void report(const struct keyring *ring, const struct use_job *job)
 {
     const struct error *refusal = job->ok ? NULL : &job->err;
+    struct use_purpose purpose = job->signer->purpose(&job->use);
+    bool names_use = job->is_parsed && purpose.uses_share && !job->is_stranger;
     keyring_report(ring, &(struct node_event){
                              .kind = refusal != NULL ? EVENT_REFUSAL : EVENT_USE,
                              .key = job->key_name[0] != '\0' ? job->key_name : NULL,
                              .client = job->client_name[0] != '\0' ? job->client_name : NULL,
-                             .operation = job->signer->purpose(&job->use).name,
+                             .operation = purpose.name,
                              .peer = refusal != NULL ? job->peer_name : NULL,
                              .peer_pin = &job->peer,
                              .from_stranger = job->is_stranger,
                              .error = refusal,
+                             .use = names_use ? &job->use : NULL,
                          });
 }
 
@@ -122,10 +125,10 @@ void use_job_begin(struct use_job *job, struct keyring *ring, const struct id *p
     *job = (struct use_job){.request = *request, .now = now};
     if (use != NULL)
         job->use = *use;
-    bool is_parsed = use != NULL || use_job_parse(&job->request, peer, &job->use, &job->err);
+    job->is_parsed = use != NULL || use_job_parse(&job->request, peer, &job->use, &job->err);
     job->signer = ring->signers[operation_family(job->use.request.operation)];
     keyring_lock(ring);
-    job->ok = is_parsed && take(ring, peer, job, &job->err);
+    job->ok = job->is_parsed && take(ring, peer, job, &job->err);
     if (ring->observe != NULL)
         copy_names(ring, peer, &job->use.key_id, job);
     keyring_unlock(ring);

@@ -25,6 +25,7 @@ struct use_job {
     struct buffer newer_roster;
     bool is_roster_of_format_2;
     bool speaks_v1; /* the caller sets it after use_job_begin, if that is so of the peer */
+    bool is_parsed;
     bool ok;
     struct error err;
 

@@ -1,0 +1,7 @@
+/* The problems of a status report, for people: those that several keys share take one line. */
+#pragma once
+
+#include <jansson.h>
+
+/* A problem of a key starts with "key NAME", and does not name the key again. */
+void status_print_problems(const json_t *problems);
