@@ -35,3 +35,5 @@ KEY_TYPES(DECLARE_KEY_TYPE)
 extern const OSSL_DISPATCH signature_rsa[];
 extern const OSSL_DISPATCH signature_ecdsa[];
 extern const OSSL_DISPATCH cipher_rsa[];
+extern const OSSL_DISPATCH encoder_der[];
+extern const OSSL_DISPATCH encoder_pem[];

@@ -42,7 +42,7 @@ static void cipher_empty(void *context)
     cipher->key = NULL;
 }
 
-static void *cipher_new(void *provider)
+static struct cipher *cipher_allocate(const struct provider *provider)
 {
     struct cipher *cipher = calloc(1, sizeof(*cipher));
     if (cipher == NULL)
@@ -50,6 +50,12 @@ static void *cipher_new(void *provider)
     cipher->provider = provider;
     job_resource_track(&cipher->resource, cipher_empty, cipher);
     return cipher;
+}
+
+static void *cipher_new(void *provider)
+{
+    host_cache_repair(provider, NULL); /* OpenSSL does not tell a cipher its query */
+    return cipher_allocate(provider);
 }
 
 static void cipher_free(void *context)
@@ -65,7 +71,7 @@ static void cipher_free(void *context)
 static void *cipher_duplicate(void *context)
 {
     const struct cipher *original = context;
-    struct cipher *copy = cipher_new((void *)original->provider);
+    struct cipher *copy = cipher_allocate(original->provider);
     if (copy == NULL || original->key == NULL)
         return copy;
     copy->key = key_retain(original->key);

@@ -50,17 +50,34 @@ struct provider_key *key_decode(const struct provider *provider, const struct ke
     return key;
 }
 
+struct provider_key *key_copy(struct provider_key *key, int selection)
+{
+    struct provider_key *copy = key_new(key->provider, key->type);
+    if (copy == NULL || key->public_half == NULL)
+        return copy;
+    copy->public_half = EVP_PKEY_dup(key->public_half);
+    if (copy->public_half == NULL) {
+        key_release(copy);
+        return NULL;
+    }
+    copy->parts = key->parts & selection;
+    if ((copy->parts & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0) {
+        copy->parts = key->parts;
+        copy->owner = key_retain(key->owner != NULL ? key->owner : key);
+        copy->combiner = key->combiner;
+    }
+    return copy;
+}
+
 struct provider_key *key_retain(struct provider_key *key)
 {
     atomic_fetch_add(&key->references, 1);
     return key;
 }
 
-void key_release(struct provider_key *key)
+static void key_free(struct provider_key *key)
 {
-    if (key == NULL || atomic_fetch_sub(&key->references, 1) > 1)
-        return;
-    if (key->combiner != NULL) {
+    if (key->combiner != NULL && key->owner == NULL) {
         /* Closing a link that the node has dropped sets errno and may queue an error. */
         struct host_call call;
         call_begin(&call, key->provider);
@@ -69,6 +86,15 @@ void key_release(struct provider_key *key)
     }
     EVP_PKEY_free(key->public_half);
     free(key);
+}
+
+void key_release(struct provider_key *key)
+{
+    while (key != NULL && atomic_fetch_sub(&key->references, 1) == 1) {
+        struct provider_key *owner = key->owner;
+        key_free(key);
+        key = owner;
+    }
 }
 
 EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct provider_key *key,
@@ -98,7 +124,11 @@ int key_export(const struct provider_key *key, int selection, OSSL_CALLBACK *cal
 {
     if (key == NULL || key->public_half == NULL)
         return 0;
-    /* Given only the public half, another provider would accept the key and then fail to use it. */
+    /*
+     * Given only the public half, another provider would accept the key and then fail to use it.
+     * EVP_PKEY_get1_RSA and its kin ask in the same way, and their callers would go on to read a
+     * private number that is not there.
+     */
     if ((selection & key->parts & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0)
         return key_refuse_private(key);
     return EVP_PKEY_export(key->public_half, selection, callback, argument);

@@ -20,14 +20,15 @@ struct key_type {
     key_signer *sign;
 };
 
-/* A key with a combiner never changes, so threads and copies share it. */
+/* Threads share a key. Of one with a combiner, a host can change only how it is written. */
 struct provider_key {
     atomic_uint references;
     const struct provider *provider;
     const struct key_type *type;
-    int parts;                 /* the OSSL_KEYMGMT_SELECT bits of what it has */
-    EVP_PKEY *public_half;     /* in crypto_context(); answers all that needs no secret */
-    struct combiner *combiner; /* NULL in a public key that OpenSSL imported for a comparison */
+    int parts;                  /* the OSSL_KEYMGMT_SELECT bits of what it has */
+    EVP_PKEY *public_half;      /* in crypto_context(); answers all that needs no secret */
+    struct combiner *combiner;  /* NULL in a public key that OpenSSL imported for a comparison */
+    struct provider_key *owner; /* in a copy, the key whose combiner it uses */
 };
 
 /* An empty key, or NULL. */
@@ -35,6 +36,8 @@ struct provider_key *key_new(const struct provider *provider, const struct key_t
 /* From the DER of a key file. It needs no network. */
 struct provider_key *key_decode(const struct provider *provider, const struct key_type *type,
                                 struct span der, struct error *err);
+/* The selected parts, with settings of their own. NULL if memory is short. */
+struct provider_key *key_copy(struct provider_key *key, int selection);
 struct provider_key *key_retain(struct provider_key *key);
 void key_release(struct provider_key *key);
 

@@ -16,21 +16,16 @@ static void release(void *key)
 static void *load(const void *reference, size_t len)
 {
     struct provider_key *key = key_of_reference(reference, len);
-    return key != NULL ? key_retain(key) : NULL;
+    if (key == NULL)
+        return NULL;
+    if (key->provider->cache.library != NULL)
+        host_cache_fill(key->provider->cache.library, key->type->name);
+    return key_retain(key);
 }
 
 static void *duplicate(const void *original, int selection)
 {
-    struct provider_key *key = (struct provider_key *)original;
-    if ((selection & key->parts & PRIVATE_PART) != 0)
-        return key_retain(key);
-
-    struct provider_key *copy = key_new(key->provider, key->type);
-    if (copy != NULL && key->public_half != NULL && EVP_PKEY_up_ref(key->public_half)) {
-        copy->public_half = key->public_half;
-        copy->parts = key->parts & selection;
-    }
-    return copy;
+    return key_copy((struct provider_key *)original, selection);
 }
 
 static int has(const void *context, int selection)
@@ -131,35 +126,47 @@ static const OSSL_PARAM *transferable(const struct key_type *type, int selection
     return list;
 }
 
-static const OSSL_PARAM *gettable(const struct key_type *type)
+typedef const OSSL_PARAM *param_lister(const EVP_KEYMGMT *keymgmt);
+
+static const OSSL_PARAM *ordinary_list(const struct key_type *type, param_lister *list_of)
 {
     EVP_KEYMGMT *ordinary = EVP_KEYMGMT_fetch(crypto_context(), type->name, NULL);
-    const OSSL_PARAM *list = ordinary != NULL ? EVP_KEYMGMT_gettable_params(ordinary) : NULL;
+    const OSSL_PARAM *list = ordinary != NULL ? list_of(ordinary) : NULL;
     EVP_KEYMGMT_free(ordinary);
     return list;
 }
 
-/*
- * To start an operation, OpenSSL fetches this keymgmt from this provider and caches it. If that is
- * the only cached one of its name, every later fetch gets it too, whatever the properties say, and
- * the host can no longer generate ordinary keys. So put the ordinary one in the cache first.
- */
-static void cache_ordinary_keymgmt(const struct key_type *type)
+/* The default provider skips what it does not know, and would let the public key be replaced. */
+static bool can_set(const struct provider_key *key, const char *name)
 {
-    struct host_call call;
-    call_begin(&call, NULL);
-    EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(NULL, type->name, NULL));
-    (void)call_end(&call, true);
+    const OSSL_PARAM *settable = ordinary_list(key->type, EVP_KEYMGMT_settable_params);
+    return OSSL_PARAM_locate_const(settable, name) != NULL &&
+           (key->combiner == NULL || strcmp(name, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY) != 0);
+}
+
+/* Such as the form in which an EC key's point and curve are written. */
+static int set_params(void *context, const OSSL_PARAM params[])
+{
+    const struct provider_key *key = context;
+    if (params == NULL || params[0].key == NULL)
+        return 1;
+    for (const OSSL_PARAM *param = params; param->key != NULL; param++) {
+        if (key->public_half == NULL || !can_set(key, param->key))
+            return REFUSE(key->provider, ERROR_UNSUPPORTED, "'%s' cannot be set on a Hermes key",
+                          param->key);
+    }
+    return EVP_PKEY_set_params(key->public_half, (OSSL_PARAM *)params);
 }
 
 static const char *operation_name(const struct key_type *type, int operation)
 {
-    cache_ordinary_keymgmt(type);
+    /* OpenSSL does not say which library context asks, and most hosts have only the default one. */
+    host_cache_fill(NULL, type->name);
     return operation == OSSL_OP_SIGNATURE || operation == OSSL_OP_ASYM_CIPHER ? type->operation_name
                                                                               : NULL;
 }
 
-/* OpenSSL calls these four without a key, so each type needs its own. */
+/* OpenSSL calls these five without a key, so each type needs its own. */
 #define DEFINE_KEYMGMT(type, ...)                                                                  \
     static void *new_##type(void *provider)                                                        \
     {                                                                                              \
@@ -168,7 +175,12 @@ static const char *operation_name(const struct key_type *type, int operation)
     static const OSSL_PARAM *gettable_##type(void *provider)                                       \
     {                                                                                              \
         (void)provider;                                                                            \
-        return gettable(&key_type_##type);                                                         \
+        return ordinary_list(&key_type_##type, EVP_KEYMGMT_gettable_params);                       \
+    }                                                                                              \
+    static const OSSL_PARAM *settable_##type(void *provider)                                       \
+    {                                                                                              \
+        (void)provider;                                                                            \
+        return ordinary_list(&key_type_##type, EVP_KEYMGMT_settable_params);                       \
     }                                                                                              \
     static const OSSL_PARAM *transferable_##type(int selection)                                    \
     {                                                                                              \
@@ -188,6 +200,8 @@ static const char *operation_name(const struct key_type *type, int operation)
         DISPATCH(KEYMGMT_VALIDATE, validate),                                                      \
         DISPATCH(KEYMGMT_GET_PARAMS, get_params),                                                  \
         DISPATCH(KEYMGMT_GETTABLE_PARAMS, gettable_##type),                                        \
+        DISPATCH(KEYMGMT_SET_PARAMS, set_params),                                                  \
+        DISPATCH(KEYMGMT_SETTABLE_PARAMS, settable_##type),                                        \
         DISPATCH(KEYMGMT_IMPORT, import),                                                          \
         DISPATCH(KEYMGMT_IMPORT_TYPES, transferable_##type),                                       \
         DISPATCH(KEYMGMT_EXPORT, export_parts),                                                    \

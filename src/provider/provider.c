@@ -8,6 +8,7 @@
 
 #define PROPERTIES "provider=hermes"
 #define DECODER_PROPERTIES PROPERTIES ",input=der,structure=PrivateKeyInfo"
+#define ENCODER_PROPERTIES PROPERTIES ",structure=SubjectPublicKeyInfo"
 
 #define DEFINE_KEY_TYPE(type, aliases, ...) const struct key_type key_type_##type = {__VA_ARGS__};
 KEY_TYPES(DEFINE_KEY_TYPE)
@@ -15,6 +16,12 @@ KEY_TYPES(DEFINE_KEY_TYPE)
 #define DECODER_ROW(type, aliases, name, ...)                                                      \
     {name ":" aliases, DECODER_PROPERTIES, decoder_##type, "Hermes " name " key file"},
 static const OSSL_ALGORITHM decoders[] = {KEY_TYPES(DECODER_ROW){0}};
+
+static const OSSL_ALGORITHM encoders[] = {
+    {"EC", ENCODER_PROPERTIES ",output=der", encoder_der, "Public half of a Hermes EC key"},
+    {"EC", ENCODER_PROPERTIES ",output=pem", encoder_pem, "Public half of a Hermes EC key"},
+    {0},
+};
 
 #define KEYMGMT_ROW(type, aliases, name, ...)                                                      \
     {name ":" aliases, PROPERTIES, keymgmt_##type, "Hermes " name " key"},
@@ -38,6 +45,8 @@ static const OSSL_ALGORITHM *query_operation(void *provider, int operation, int 
     switch (operation) {
     case OSSL_OP_DECODER:
         return decoders;
+    case OSSL_OP_ENCODER:
+        return encoders;
     case OSSL_OP_KEYMGMT:
         return key_managers;
     case OSSL_OP_SIGNATURE:
@@ -79,8 +88,10 @@ static int get_params(void *provider, OSSL_PARAM params[])
            (status == NULL || OSSL_PARAM_set_int(status, 1));
 }
 
-static void teardown(void *provider)
+static void teardown(void *context)
 {
+    struct provider *provider = context;
+    host_cache_free(&provider->cache);
     free(provider);
 }
 
@@ -113,13 +124,17 @@ static bool take_core_functions(struct provider *provider, const OSSL_DISPATCH *
         case OSSL_FUNC_BIO_READ_EX:
             provider->bio_read = OSSL_FUNC_BIO_read_ex(core);
             break;
+        case OSSL_FUNC_BIO_WRITE_EX:
+            provider->bio_write = OSSL_FUNC_BIO_write_ex(core);
+            break;
         default:
             break;
         }
     }
     settings_read(provider, get_settings);
     return provider->new_error != NULL && provider->set_error_debug != NULL &&
-           provider->vset_error != NULL && provider->bio_read != NULL;
+           provider->vset_error != NULL && provider->bio_read != NULL &&
+           provider->bio_write != NULL;
 }
 
 __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HANDLE *handle,
@@ -131,6 +146,7 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
     if (provider == NULL)
         return 0;
     *provider = (struct provider){.handle = handle};
+    host_cache_init(&provider->cache, handle, in);
 
     bool ok = take_core_functions(provider, in);
     if (ok) {

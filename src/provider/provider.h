@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hermes/combiner.h"
+#include "provider/host_cache.h"
 
 #include <openssl/core_dispatch.h>
 
@@ -12,6 +13,8 @@ struct provider {
     OSSL_FUNC_core_set_error_debug_fn *set_error_debug;
     OSSL_FUNC_core_vset_error_fn *vset_error;
     OSSL_FUNC_BIO_read_ex_fn *bio_read;
+    OSSL_FUNC_BIO_write_ex_fn *bio_write;
+    struct host_cache cache;
     struct combiner_options options;
     /* OpenSSL hides a provider's failure to start, so this is reported when a key is loaded. */
     struct error bad_setting;

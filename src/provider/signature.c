@@ -32,15 +32,20 @@ static void signature_empty(void *context)
     signature->key = NULL;
 }
 
-static void *signature_new(void *provider, const char *properties)
+static struct signature *signature_allocate(const struct provider *provider)
 {
     struct signature *signature = calloc(1, sizeof(*signature));
-    (void)properties;
     if (signature == NULL)
         return NULL;
     signature->provider = provider;
     job_resource_track(&signature->resource, signature_empty, signature);
     return signature;
+}
+
+static void *signature_new(void *provider, const char *query)
+{
+    host_cache_repair(provider, query);
+    return signature_allocate(provider);
 }
 
 static void signature_free(void *context)
@@ -56,7 +61,7 @@ static void signature_free(void *context)
 static void *signature_duplicate(void *context)
 {
     const struct signature *original = context;
-    struct signature *copy = signature_new((void *)original->provider, NULL);
+    struct signature *copy = signature_allocate(original->provider);
     if (copy == NULL || original->key == NULL)
         return copy;
     copy->key = key_retain(original->key);

@@ -144,6 +144,61 @@ static void a_copy_outlives_its_source(void **state)
     assert_works_and_free(copy);
 }
 
+static void assert_written_alike(const EVP_PKEY *a, const EVP_PKEY *b, bool alike)
+{
+    struct bytes first = spki_of(a);
+    struct bytes second = spki_of(b);
+    assert_int_equal(same_bytes(&first, &second), alike);
+}
+
+static void assert_setting_works(const char *name, const char *value)
+{
+    EVP_PKEY *copy = EVP_PKEY_dup(hermes);
+    EVP_PKEY *expected = EVP_PKEY_dup(original);
+    assert_non_null(OSSL_PARAM_locate_const(EVP_PKEY_settable_params(copy), name));
+    assert_int_equal(EVP_PKEY_set_utf8_string_param(copy, name, "nonsense"), 0);
+    ERR_clear_error();
+    assert_int_equal(EVP_PKEY_set_utf8_string_param(copy, name, value), 1);
+    assert_int_equal(EVP_PKEY_set_utf8_string_param(expected, name, value), 1);
+    assert_written_alike(copy, expected, true);
+    assert_written_alike(copy, hermes, false);
+    assert_written_alike(hermes, original, true);
+    assert_int_equal(EVP_PKEY_eq(copy, original), 1);
+    assert_works_and_free(EVP_PKEY_dup(copy));
+    assert_works_and_free(copy);
+    EVP_PKEY_free(expected);
+}
+
+static void a_setting_changes_only_that_copy_or_is_refused(void **state)
+{
+    const char *form = OSSL_PKEY_PARAM_EC_POINT_CONVERSION_FORMAT;
+    (void)state;
+    if (EVP_PKEY_is_a(original, "EC")) {
+        assert_setting_works(form, "compressed");
+        assert_setting_works(form, "hybrid");
+        assert_setting_works(OSSL_PKEY_PARAM_EC_ENCODING, "explicit");
+    } else {
+        assert_int_equal(EVP_PKEY_set_utf8_string_param(hermes, form, "compressed"), 0);
+        assert_refused("'point-format' cannot be set");
+    }
+}
+
+static void the_key_itself_cannot_be_changed(void **state)
+{
+    struct bytes point = {.len = 1};
+    (void)state;
+    if (EVP_PKEY_is_a(other, "EC"))
+        assert_int_equal(EVP_PKEY_get_octet_string_param(other, OSSL_PKEY_PARAM_PUB_KEY, point.data,
+                                                         sizeof(point.data), &point.len),
+                         1);
+    assert_int_equal(EVP_PKEY_set1_encoded_public_key(hermes, point.data, point.len), 0);
+    assert_refused("cannot be set");
+    assert_int_equal(EVP_PKEY_set_bn_param(hermes, by_type("e", "priv"), BN_value_one()), 0);
+    assert_refused("cannot be set");
+    assert_written_alike(hermes, original, true);
+    assert_true(signs_like_original(hermes));
+}
+
 static void asking_for_the_private_key_is_refused_with_the_reason(void **state)
 {
     OSSL_PARAM *params = NULL;
@@ -203,6 +258,8 @@ int main(int argc, char **argv)
         HOST_TEST(describes_itself_like_the_original),
         HOST_TEST(matches_only_its_own_public_key),
         HOST_TEST(a_copy_outlives_its_source),
+        HOST_TEST(a_setting_changes_only_that_copy_or_is_refused),
+        HOST_TEST(the_key_itself_cannot_be_changed),
         HOST_TEST(asking_for_the_private_key_is_refused_with_the_reason),
         HOST_TEST(imports_only_public_keys_and_these_cannot_sign),
     };

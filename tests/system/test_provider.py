@@ -72,6 +72,25 @@ def test_host_program_with_an_ec_key(lab, cluster, subject, curve):
     run_host(lab, subject, cluster.split(keys.ec(curve)), keys.ec(curve))
 
 
+@pytest.mark.parametrize("make", [keys.rsa, keys.rsa_pss, keys.ec])
+def test_a_host_with_its_own_library_context_keeps_its_ordinary_keys(lab, cluster, make):
+    run_host(lab, "contexts", cluster.split(make()), make())
+
+
+def test_the_public_key_is_written_in_the_form_asked_for(lab, cluster):
+    key_file, plain = cluster.split(keys.ec()), ("-pubout", "-in", keys.ec().path)
+    for tool, *form in [
+        ("pkey", "-ec_conv_form", "compressed"),
+        ("pkey", "-ec_param_enc", "explicit"),
+        ("ec", "-conv_form", "hybrid"),
+        ("ec", "-conv_form", "compressed", "-outform", "DER"),
+    ]:
+        written = openssl.with_provider(lab, tool, "-pubout", "-in", key_file, *form).output
+        assert written == run("openssl", tool, *plain, *form).output
+        assert written == openssl.with_provider(lab, tool, *plain, *form).output
+        assert written != run("openssl", tool, *plain, *form[2:]).output
+
+
 def test_a_host_that_runs_out_of_memory_blames_no_node(lab, cluster, any_key):
     run_host(lab, "scarcity", cluster.split(any_key), any_key)
     assert not [node for node in cluster if "is suspect" in node.log]
