@@ -9,6 +9,7 @@ endif()
 target_link_libraries(unit_support PUBLIC test_seed)
 get_directory_property(unit_programs DIRECTORY unit BUILDSYSTEM_TARGETS)
 list(FILTER unit_programs INCLUDE REGEX "^test_")
+add_subdirectory(emulated)
 list(FILTER unit_programs EXCLUDE REGEX "random")
 foreach(program IN LISTS unit_programs)
     target_link_options(${program} PRIVATE

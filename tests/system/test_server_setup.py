@@ -8,18 +8,27 @@ import pytest
 from harness import build, files, procfs, tls, wait
 from harness.apache import Apache
 from harness.cluster import Cluster
-from harness.dovecot import Dovecot, DovecotLongLived
+from harness.dovecot import SYNTAX_2_3, SYNTAX_2_4, Dovecot, DovecotLongLived
 from harness.haproxy import Haproxy, HaproxyAsync
 from harness.namespaces import Namespace, private_hosts_file
 from harness.nginx import Nginx
 from harness.postfix import Postfix, PostfixChain, PostfixSni
 from harness.process import run
 
+
+class Dovecot23(DovecotLongLived):
+    syntax = SYNTAX_2_3
+
+
+class Dovecot24(DovecotLongLived):
+    syntax = SYNTAX_2_4
+
+
 PAGES = [
     [Nginx],
     [Apache],
     [Postfix, PostfixChain, PostfixSni],
-    [DovecotLongLived],
+    [Dovecot23, Dovecot24],
     [HaproxyAsync],
 ]
 
