@@ -95,8 +95,15 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 *check* _KEYFILE_ [*--cert* _FILE_]
 	Test the provider, each node, a signature and the certificate.
 
-*openssl-conf* [*--module* _PATH_]
-	Print an openssl.cnf that activates the provider.
+*openssl-conf* [*--module* _PATH_] [*--system-conf* _FILE_]
+	Print an openssl.cnf that includes the system's and activates the provider.
+
+*activate* [*--module* _PATH_] [*--system-conf* _FILE_] [*--check*]
+	Activate the provider for every program, by lines at the end of the system's
+	openssl.cnf. The result is tried first. *--check* only tests the file.
+
+*deactivate* [*--system-conf* _FILE_]
+	Remove those lines.
 
 *plan* *--theta* _SECONDS_ *--tau* _SECONDS_ [*--json*] ...
 	Given the mean time to steal a share and the time between reshares, rate

@@ -10,15 +10,16 @@ With _hermes.so_ active, a program that uses OpenSSL 3 or later loads a Hermes
 key file in place of a private key, and asks the nodes for each signature.
 Ordinary keys work as before.
 
-Installing it activates nothing. Write a configuration, start the server with
-OPENSSL_CONF naming it, and test the whole path:
+Installing it activates nothing. Activate it for every program, and test the
+whole path:
 
 ```
-mkdir -p /etc/hermes
-hermes-dealer openssl-conf > /etc/hermes/openssl.cnf
-export OPENSSL_CONF=/etc/hermes/openssl.cnf
+hermes-dealer activate
 hermes-dealer check www.key --cert www.crt
 ```
+
+For one program only, start it with OPENSSL_CONF naming the output of
+*hermes-dealer openssl-conf*.
 
 Most servers need a restart, not a reload, to activate a provider. Postfix and
 Dovecot clear their environment, and take the file's name from a setting.

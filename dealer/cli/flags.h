@@ -41,6 +41,7 @@ enum flag {
     FLAG_MAX_AGE,
     FLAG_CERT,
     FLAG_MODULE,
+    FLAG_SYSTEM_CONF,
     FLAG_THETA,
     FLAG_TAU,
     FLAG_NODES,

@@ -10,11 +10,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool check_activation(struct error *err)
+static bool check_activation(const struct arguments *arguments, struct error *err)
 {
     if (!check_openssl_conf(err))
         return false;
     puts("ok    the Hermes provider is active");
+    check_system_policy(arguments);
     return true;
 }
 
@@ -164,10 +165,12 @@ int command_check(const struct arguments *arguments, struct error *err)
     bool may_sign = (file.rights & RIGHT_SIGN) != 0;
     EVP_PKEY *public_key = key_entry_to_openssl(&file.key);
     bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
-              check_activation(err) && (node == NULL || fetch_roster(&file, node, err)) &&
+              check_activation(arguments, err) && (node == NULL || fetch_roster(&file, node, err)) &&
               check_nodes(&file, err) && check_provider(path, may_sign, public_key, err) &&
               (certificate == NULL || check_certificate(certificate, public_key, err));
-    if (ok)
+    if (ok && getenv("OPENSSL_CONF") == NULL)
+        puts("note  if the server ran before Hermes was activated, restart it once");
+    else if (ok)
         puts("note  the server must get this OPENSSL_CONF too: restart it once, since a reload is "
              "not\n"
              "      always enough; Postfix and Dovecot take it only from their own configuration");

@@ -2,28 +2,31 @@
 #include "dealer/commands/check_conf.h"
 
 #include "crypto/context.h"
+#include "dealer/activation/losses.h"
+#include "dealer/activation/system_file.h"
+#include "dealer/cli/result.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <openssl/conf.h>
+#include <openssl/evp.h>
 #include <openssl/provider.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define INACTIVE "the Hermes provider is not active: "
-#define WRITE_AGAIN "write it again with 'hermes-dealer openssl-conf'"
-#define SET_PROPERTIES "set it to ?provider!=hermes"
+#define WRITE_AGAIN "write it again with 'hermes-dealer openssl-conf' or 'hermes-dealer activate'"
 
-/* NULL without a section, so that calls can be chained. */
-static const char *value_in(const CONF *conf, const char *section, const char *name)
+static const char *start_of(const CONF *conf)
 {
-    return section != NULL ? NCONF_get_string(conf, section, name) : NULL;
+    return conf_value(conf, "default", START_OPENSSL);
 }
 
-static const char *section_for(const CONF *conf, const char *topic)
+static bool fail_as_unset(struct error *err)
 {
-    return value_in(conf, value_in(conf, "default", "openssl_conf"), topic);
+    return FAIL(err, ERROR_ARGUMENT,
+                INACTIVE "OPENSSL_CONF is not set; run 'hermes-dealer activate', or write a file "
+                         "with 'hermes-dealer openssl-conf' and set OPENSSL_CONF to it");
 }
 
 static bool read_conf(CONF *conf, const char *path, struct error *err)
@@ -39,14 +42,17 @@ static bool read_conf(CONF *conf, const char *path, struct error *err)
                 line);
 }
 
-static bool explain_inactive(const CONF *conf, const char *path, struct error *err)
+static bool explain_inactive(const CONF *conf, const struct conf_provider *hermes, const char *path,
+                             struct error *err)
 {
-    const char *section = value_in(conf, section_for(conf, "providers"), "hermes");
-    const char *module = value_in(conf, section, "module");
-    if (value_in(conf, section, "activate") == NULL)
+    const char *module = conf_value(conf, hermes->section, "module");
+    const char *named = getenv("OPENSSL_CONF");
+    if (!hermes->is_active && (named == NULL || named[0] == '\0'))
+        return fail_as_unset(err);
+    if (!hermes->is_active)
         return FAIL(err, ERROR_ARGUMENT,
-                    INACTIVE "%s does not activate it; point OPENSSL_CONF at the output of "
-                             "'hermes-dealer openssl-conf'",
+                    INACTIVE "%s does not activate it; run 'hermes-dealer activate', or point "
+                             "OPENSSL_CONF at the output of 'hermes-dealer openssl-conf'",
                     path);
     if (module == NULL || module[0] != '/')
         return FAIL(err, ERROR_ARGUMENT,
@@ -63,67 +69,118 @@ static bool explain_inactive(const CONF *conf, const char *path, struct error *e
                 module, path);
 }
 
-/* A query's clause about the provider, such as "?provider!=hermes", without spaces or quotes. */
-static const char *provider_clause(const char *query, char *plain, size_t size)
+/* The advice keeps every other clause, since those are the system's policy. */
+static bool advise_properties(const char *query, struct error *err)
 {
-    size_t len = 0;
-    for (; query != NULL && *query != '\0' && len + 1 < size; query++) {
-        if (strchr(" \t\"'", *query) == NULL)
-            plain[len++] = (char)tolower((unsigned char)*query);
+    char clause[PROPERTIES_MAX];
+    error_append(err, "; set it to ");
+    while (properties_next(&query, clause)) {
+        if (!clause_is_about(clause, "provider"))
+            error_append(err, "%s,", clause);
     }
-    plain[len] = '\0';
-    for (const char *clause = NULL; (clause = strsep(&plain, ",")) != NULL;) {
-        if (strncmp(clause + (clause[0] == '?'), "provider", strlen("provider")) == 0)
-            return clause;
-    }
-    return "";
+    error_append(err, PREFER_OTHERS);
+    return false;
 }
 
 /* Hermes offers "RSA" and "EC" too, so it must be allowed for those but never preferred. */
 static bool check_properties(const CONF *conf, const char *path, struct error *err)
 {
-    char plain[512];
-    const char *query = value_in(conf, section_for(conf, "alg_section"), "default_properties");
-    const char *clause = provider_clause(query, plain, sizeof(plain));
+    char query[PROPERTIES_MAX];
+    char clause[PROPERTIES_MAX];
+    (void)conf_properties(conf, start_of(conf), query);
+    (void)properties_find(query, "provider", clause);
     if (strcmp(clause + (clause[0] == '?'), "provider=hermes") == 0)
-        return FAIL(
-            err, ERROR_ARGUMENT,
-            "default_properties in %s prefers Hermes, which breaks ordinary keys; " SET_PROPERTIES,
-            path);
-    if (clause[0] == '\0')
-        return FAIL(
-            err, ERROR_ARGUMENT,
-            "%s has no default_properties to keep ordinary keys from Hermes; " SET_PROPERTIES
-            ", as 'hermes-dealer openssl-conf' does",
-            path);
-    return clause[0] == '?' ||
+        error_set(err, ERROR_ARGUMENT,
+                  "default_properties in %s prefers Hermes, which breaks ordinary keys", path);
+    else if (query[0] == '\0')
+        error_set(err, ERROR_ARGUMENT,
+                  "%s has no default_properties to keep ordinary keys from Hermes", path);
+    else if (clause[0] == '\0')
+        error_set(err, ERROR_ARGUMENT,
+                  "default_properties in %s does not keep ordinary keys from Hermes", path);
+    else if (clause[0] != '?')
+        error_set(err, ERROR_ARGUMENT,
+                  "default_properties in %s lacks the '?', so no key file can load", path);
+    else
+        return true;
+    return advise_properties(query, err);
+}
+
+/* A host may have chosen the FIPS provider in the place of the default one. */
+static bool check_default_provider(const char *path, struct error *err)
+{
+    return OSSL_PROVIDER_available(NULL, "default") || OSSL_PROVIDER_available(NULL, "fips") ||
            FAIL(err, ERROR_ARGUMENT,
-                "default_properties in %s lacks the '?', so no key file can load; " SET_PROPERTIES,
+                "OpenSSL's default provider is not active beside Hermes in %s; activate it there",
                 path);
 }
 
-static bool check_default_provider(const char *path, struct error *err)
+bool check_not_fips(struct error *err)
 {
-    return OSSL_PROVIDER_available(NULL, "default") ||
-           FAIL(err, ERROR_ARGUMENT,
-                "OpenSSL's default provider is not active beside Hermes in %s; " WRITE_AGAIN, path);
+    (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
+    return !EVP_default_properties_is_fips_enabled(NULL) ||
+           FAIL(err, ERROR_UNSUPPORTED,
+                "OpenSSL is in FIPS mode (fips=yes), which excludes Hermes because it is not FIPS "
+                "validated; use key files only on hosts that do not need FIPS mode");
+}
+
+static bool check_loaded(const CONF *conf, const char *path, struct error *err)
+{
+    struct conf_provider hermes = {.name = "hermes"};
+    (void)conf_find_hermes(conf, start_of(conf), &hermes);
+    return (OSSL_PROVIDER_available(NULL, hermes.name) ||
+            explain_inactive(conf, &hermes, path, err)) &&
+           check_default_provider(path, err) && check_properties(conf, path, err);
 }
 
 bool check_openssl_conf(struct error *err)
 {
-    (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
-    bool is_active = OSSL_PROVIDER_available(NULL, "hermes");
+    if (!check_not_fips(err))
+        return false;
     const char *named = getenv("OPENSSL_CONF");
-    if (!is_active && (named == NULL || named[0] == '\0'))
-        return FAIL(err, ERROR_ARGUMENT,
-                    INACTIVE "OPENSSL_CONF is not set; write a file with 'hermes-dealer "
-                             "openssl-conf' and set OPENSSL_CONF to it");
     char *path = CONF_get1_default_config_file();
     CONF *conf = NCONF_new_ex(crypto_context(), NULL);
-    bool ok = ((path != NULL && conf != NULL) || FAIL_MEMORY(err)) && read_conf(conf, path, err) &&
-              (is_active || explain_inactive(conf, path, err)) &&
-              check_default_provider(path, err) && check_properties(conf, path, err);
+    bool ok = ((path != NULL && conf != NULL) || FAIL_MEMORY(err)) &&
+              ((named != NULL && named[0] != '\0') || access(path, F_OK) == 0 ||
+               fail_as_unset(err)) &&
+              read_conf(conf, path, err) && check_loaded(conf, path, err);
     NCONF_free(conf);
     OPENSSL_free(path);
     return ok;
+}
+
+static bool compare_with_system(const CONF *conf, const char *path, struct system_file *system,
+                                struct error *err)
+{
+    struct losses losses = {0};
+    losses_find(system->conf, conf, &losses);
+    if (losses.count == 0)
+        return true;
+    error_set(err, ERROR_CONFLICT, "%s drops or changes what %s sets: %s", path, system->path,
+              losses.names);
+    if (losses.count > LOSSES_NAMED)
+        error_append(err, " and %u more", losses.count - LOSSES_NAMED);
+    error_append(err, "; " WRITE_AGAIN);
+    return false;
+}
+
+void check_system_policy(const struct arguments *arguments)
+{
+    struct error warning;
+    struct system_file system = {0};
+    char *path = CONF_get1_default_config_file();
+    CONF *conf = NCONF_new_ex(crypto_context(), NULL);
+    bool is_kept = ((path != NULL && conf != NULL) || FAIL_MEMORY(&warning)) &&
+                   read_conf(conf, path, &warning) &&
+                   ((system_file_read(&system, arguments, &warning) &&
+                     system_file_parse(&system, &warning)) ||
+                    FAIL_IN(&warning, "cannot tell whether the system's policy is kept")) &&
+                   compare_with_system(conf, path, &system, &warning);
+    if (!is_kept) {
+        printf("warn  %s\n", warning.text);
+        result_append("warnings", json_of_text(warning.text));
+    }
+    system_file_free(&system);
+    NCONF_free(conf);
+    OPENSSL_free(path);
 }

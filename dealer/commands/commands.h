@@ -38,6 +38,8 @@ int command_restore(const struct arguments *arguments, struct error *err);
 int command_status(const struct arguments *arguments, struct error *err);
 int command_check(const struct arguments *arguments, struct error *err);
 int command_openssl_conf(const struct arguments *arguments, struct error *err);
+int command_activate(const struct arguments *arguments, struct error *err);
+int command_deactivate(const struct arguments *arguments, struct error *err);
 
 /* NAME=HOST[:PORT]. If the address is optional and left out, `node` keeps the one it has. */
 MUST_USE bool node_spec_parse(const char *text, bool address_optional, struct roster_node *node,

@@ -1,72 +1,60 @@
+#include "dealer/activation/lines.h"
+#include "dealer/activation/module.h"
+#include "dealer/activation/system_file.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/commands/commands.h"
 
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static const char before_module[] =
-    "# Activates Hermes beside OpenSSL's default provider. Point OPENSSL_CONF at this file.\n"
-    "openssl_conf = init\n"
-    "# OpenSSL 4.0's 'x509 -req' would otherwise read the line above as an extension.\n"
-    "extensions = none\n"
-    "\n[none]\n"
-    "\n[init]\n"
-    "providers = providers\n"
-    "alg_section = algorithms\n"
-    "\n[algorithms]\n"
-    "# Keeps ordinary keys with the default provider.\n"
-    "default_properties = ?provider!=hermes\n"
-    "\n[providers]\n"
-    "default = default_sect\n"
-    "hermes = hermes_sect\n"
-    "\n[default_sect]\n"
-    "activate = 1\n"
-    "\n[hermes_sect]\n"
-    "module = ";
+static const char heading[] =
+    "# Adds Hermes to the system's OpenSSL configuration. Point OPENSSL_CONF at this file.\n";
 
-/* Beside this program in a build tree, or under the prefix that it was installed to. */
-static bool find_module(char path[static PATH_MAX], struct error *err)
+/* Output that is sent to the system's file must not include itself. */
+static bool is_worth_including(const struct system_file *system)
 {
-    static const char *const places[] = {".", "../" HERMES_MODULE_DIRECTORY};
-    char program[PATH_MAX];
-    const char *directory = realpath("/proc/self/exe", program) != NULL ? dirname(program) : NULL;
-    for (size_t i = 0; directory != NULL && i < COUNT_OF(places); i++) {
-        char candidate[2 * PATH_MAX];
-        (void)snprintf(candidate, sizeof(candidate), "%s/%s/hermes.so", directory, places[i]);
-        if (realpath(candidate, path) != NULL)
-            return true;
-    }
-    return realpath(HERMES_MODULE_DIRECTORY "/hermes.so", path) != NULL ||
-           FAIL(err, ERROR_FILE,
-                "cannot find hermes.so; install it, or give its path with --module");
+    struct stat file;
+    struct stat output;
+    if (stat(system->path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+    return fstat(STDOUT_FILENO, &output) != 0 || output.st_dev != file.st_dev ||
+           output.st_ino != file.st_ino;
 }
 
-/* An absolute path is taken as it is, since the file may be for another host. */
-static bool take_module(const char *given, char path[static PATH_MAX], struct error *err)
+static bool compose(const struct system_file *system, const char *module, struct buffer *text,
+                    struct error *err)
 {
-    if (given[0] != '/')
-        return realpath(given, path) != NULL ||
-               FAIL(err, ERROR_FILE, "%s does not exist; give the full path of hermes.so", given);
-    if (strpbrk(given, "\r\n") != NULL || snprintf(path, PATH_MAX, "%s", given) >= PATH_MAX)
-        return FAIL(err, ERROR_ARGUMENT, "--module is not a usable path");
-    if (access(path, R_OK) != 0)
-        output_note("warning: %s does not exist here, and OpenSSL ignores a wrong path in silence",
-                    path);
-    return true;
+    put_bytes(text, heading, strlen(heading));
+    if (is_worth_including(system))
+        activation_put_include(system->path, text);
+    if (!activation_put_lines(system->conf, module, text, err))
+        return false;
+    CONF *parsed = conf_parse(buffer_span(text), "the result", err);
+    bool ok = parsed != NULL || FAIL_IN(err, "OpenSSL cannot include %s", system->path);
+    NCONF_free(parsed);
+    put_u8(text, '\0');
+    return ok && (!text->failed || FAIL_MEMORY(err));
 }
 
 int command_openssl_conf(const struct arguments *arguments, struct error *err)
 {
-    const char *given = arguments->value[FLAG_MODULE];
-    char path[PATH_MAX];
-    if (!(given != NULL ? take_module(given, path, err) : find_module(path, err)))
-        return EXIT_FAILURE;
-    (void)fputs(before_module, stdout);
-    for (const char *c = path; *c != '\0'; c++)
-        printf(strchr("$#\"'`\\", *c) != NULL ? "\\%c" : "%c", *c);
-    puts("\nactivate = 1");
-    return EXIT_SUCCESS;
+    char module[PATH_MAX];
+    struct system_file system = {0};
+    struct buffer text = {0};
+    bool ok = module_choose(arguments, module, err) && system_file_read(&system, arguments, err) &&
+              system_file_parse(&system, err) && compose(&system, module, &text, err);
+    if (ok && access(module, R_OK) != 0)
+        output_note("warning: %s does not exist here, and OpenSSL ignores a wrong path in silence",
+                    module);
+    if (ok) {
+        result_text("module", module);
+        result_text("conf", (const char *)text.data);
+        (void)fputs((const char *)text.data, stdout);
+    }
+    buffer_free(&text);
+    system_file_free(&system);
+    return exit_status(ok);
 }

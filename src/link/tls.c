@@ -4,6 +4,7 @@
 #include "link/narrow_context.h"
 
 #include <openssl/core_names.h>
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <stdatomic.h>
 
@@ -134,6 +135,8 @@ bool tls_speaks_v2(const SSL *ssl)
 static bool configure(SSL_CTX *tls)
 {
     SSL_CTX_clear_options(tls, SSL_CTX_get_options(tls));
+    /* A Suite B cipher string sets flags here that overrule the groups and signatures below. */
+    SSL_CTX_clear_cert_flags(tls, SSL_CTX_set_cert_flags(tls, 0));
     SSL_CTX_set_options(tls, SSL_OP_NO_TICKET | SSL_OP_NO_COMPRESSION | SSL_OP_CLEANSE_PLAINTEXT);
     SSL_CTX_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                               SSL_MODE_NO_AUTO_CHAIN);
@@ -156,7 +159,10 @@ static bool configure(SSL_CTX *tls)
 static SSL_CTX *configured_context(void)
 {
     OSSL_LIB_CTX *library = narrow_context();
+    /* A host's setting that fails here leaves an error, which would be taken for a link's. */
+    ERR_set_mark();
     SSL_CTX *tls = library != NULL ? SSL_CTX_new_ex(library, NULL, TLS_method()) : NULL;
+    (void)(tls != NULL ? ERR_pop_to_mark() : ERR_clear_last_mark());
     if (tls != NULL && configure(tls))
         return tls;
     SSL_CTX_free(tls);

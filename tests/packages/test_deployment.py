@@ -164,7 +164,7 @@ def test_installing_enables_nothing_and_leaves_openssl_alone(site):
     assert admin.sh(enabled) == ""
     assert "hermes-reshare.timer" in site.web.sh(enabled)
     assert "assertion failed" in admin.sh("systemctl start hermes-auxd", 1)
-    for machine in (admin, site.web):
+    for machine in (admin, site.nodes[0]):
         run("cmp", "/etc/ssl/openssl.cnf", machine.path("/etc/ssl/openssl.cnf"))
 
 

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 from harness import build, keys, needs, openssl, ports, tls, wait
+from harness.activation import activated_system
 from harness.cluster import Cluster
 from harness.load import Load
 from harness.nginx import Nginx
@@ -117,13 +118,14 @@ class Renewal:
         first = cluster.split(key, name="first")
         cluster.set_admins("--link-keys", "on")
         shutil.copy(cluster.add_issuer("acme", "www-", "--max-keys", 5), self.etc / "acme.pem")
-        shutil.copy(lab.provider_env["OPENSSL_CONF"], self.etc / "openssl.cnf")
         (self.keys / "first").mkdir(parents=True)
         shutil.copy(first, self.keys / "first/key.pem")
         shutil.copy(key.cert, self.keys / "first/fullchain.pem")
         current = self.keys / "current"
         current.symlink_to("first")
-        self.nginx = Nginx(lab, current / "key.pem", current / "fullchain.pem", workers=1).start()
+        served = (current / "key.pem", current / "fullchain.pem")
+        with activated_system(lab):
+            self.nginx = Nginx(lab, *served, workers=1, env=build.host_environment()).start()
         self._trusted = lab.file(
             "trusted.crt", key.cert.read_bytes() + self.authority.root.read_bytes()
         )
@@ -152,7 +154,8 @@ class Renewal:
             assert theirs in script
             script = script.replace(theirs, str(ours))
         env = {**build.host_environment(), "PATH": f"{self.bin}:{os.environ['PATH']}"}
-        return run("sh", self.lab.file("renew", script.encode()), env=env, status=status)
+        with activated_system(self.lab):
+            return run("sh", self.lab.file("renew", script.encode()), env=env, status=status)
 
     @property
     def current(self):

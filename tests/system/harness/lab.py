@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -42,7 +43,14 @@ class Lab(ExitStack):
 
     @functools.cached_property
     def openssl_conf(self) -> Path:
-        printed = run(build.DEALER, "openssl-conf", "--module", build.PROVIDER)
+        return self.openssl_conf_from(build.DEALER, build.PROVIDER)
+
+    def openssl_conf_from(self, dealer: Path, provider: Path) -> Path:
+        """It has none of this machine's settings, so tests behave alike everywhere."""
+        command = (dealer, "openssl-conf", "--module", provider)
+        printed = run(*command, "--system-conf", os.devnull, status=None)
+        if printed.status != 0:  # the released dealer lacks the flag, and includes nothing
+            printed = run(*command)
         return self.file("openssl.cnf", printed.output)
 
     @property

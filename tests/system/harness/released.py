@@ -23,8 +23,8 @@ class Programs(NamedTuple):
 
     def provider_env(self, lab: Lab) -> dict[str, str]:
         """Like Lab.provider_env, with this hermes.so."""
-        printed = run(self.dealer, "openssl-conf", "--module", self.provider)
-        return {**lab.provider_env, "OPENSSL_CONF": str(lab.file("openssl.cnf", printed.output))}
+        conf = lab.openssl_conf_from(self.dealer, self.provider)
+        return {**lab.provider_env, "OPENSSL_CONF": str(conf)}
 
 
 CURRENT = Programs(build.AUXD, build.DEALER, build.PROVIDER)

@@ -1,0 +1,73 @@
+#include "dealer/activation/module.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Beside this program in a build tree, or under the prefix that it was installed to. */
+static bool find_module(char path[static PATH_MAX], struct error *err)
+{
+    static const char *const places[] = {".", "../" HERMES_MODULE_DIRECTORY};
+    char program[PATH_MAX];
+    const char *directory = realpath("/proc/self/exe", program) != NULL ? dirname(program) : NULL;
+    for (size_t i = 0; directory != NULL && i < COUNT_OF(places); i++) {
+        char candidate[2 * PATH_MAX];
+        (void)snprintf(candidate, sizeof(candidate), "%s/%s/hermes.so", directory, places[i]);
+        if (realpath(candidate, path) != NULL)
+            return true;
+    }
+    return realpath(HERMES_MODULE_DIRECTORY "/hermes.so", path) != NULL ||
+           FAIL(err, ERROR_FILE,
+                "cannot find hermes.so; install it, or give its path with --module");
+}
+
+bool module_choose(const struct arguments *arguments, char path[static PATH_MAX], struct error *err)
+{
+    const char *given = arguments->value[FLAG_MODULE];
+    if (given == NULL)
+        return find_module(path, err);
+    if (given[0] != '/')
+        return realpath(given, path) != NULL ||
+               FAIL(err, ERROR_FILE, "%s does not exist; give the full path of hermes.so", given);
+    return (strpbrk(given, "\r\n") == NULL && snprintf(path, PATH_MAX, "%s", given) < PATH_MAX) ||
+           FAIL(err, ERROR_ARGUMENT, "--module is not a usable path");
+}
+
+/* In a sticky directory, such as the one for temporary files, only an entry's owner replaces it. */
+static bool is_trusted(const struct stat *status, uid_t owner)
+{
+    bool is_guarded =
+        S_ISLNK(status->st_mode) || (S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX) != 0);
+    return (status->st_uid == 0 || status->st_uid == owner) &&
+           (is_guarded || (status->st_mode & (S_IWGRP | S_IWOTH)) == 0);
+}
+
+static bool check_with_parents(const char *path, uid_t owner, struct error *err)
+{
+    char part[PATH_MAX];
+    (void)snprintf(part, sizeof(part), "%s", path);
+    for (char *end = part + strlen(part); end != NULL && end > part; end = strrchr(part, '/')) {
+        struct stat status;
+        *end = '\0';
+        if (lstat(part, &status) != 0 || !is_trusted(&status, owner))
+            return FAIL(err, ERROR_DENIED,
+                        "another user can change %s, and so could run code in every program that "
+                        "uses OpenSSL; install hermes.so where only root writes, or pass --unsafe",
+                        part);
+    }
+    return true;
+}
+
+bool module_check_trusted(const char *path, const char *conf, struct error *err)
+{
+    char target[PATH_MAX];
+    struct stat status;
+    uid_t owner = stat(conf, &status) == 0 ? status.st_uid : 0;
+    if (realpath(path, target) == NULL)
+        return FAIL(err, ERROR_FILE, "cannot find %s: %s; give the full path of hermes.so", path,
+                    strerror(errno));
+    return check_with_parents(path, owner, err) && check_with_parents(target, owner, err);
+}

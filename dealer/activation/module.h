@@ -1,0 +1,12 @@
+/* Where hermes.so is. */
+#pragma once
+
+#include "dealer/cli/flags.h"
+
+#include <limits.h>
+
+/* An absolute --module is taken as it is, since the configuration may be for another host. */
+MUST_USE bool module_choose(const struct arguments *arguments, char path[static PATH_MAX],
+                            struct error *err);
+/* Refuses a module that someone other than root or the owner of `conf` could replace. */
+MUST_USE bool module_check_trusted(const char *path, const char *conf, struct error *err);
