@@ -199,6 +199,14 @@ static void warn_if_hidden(const struct endpoints *bound, const char *address)
     }
 }
 
+/* After a move, the stored roster has a newer address than the role file. */
+static const char *own_address(struct daemon *daemon)
+{
+    const struct roster *newest = &node_keyring(daemon->node)->roster;
+    unsigned index = roster_find_pin(newest, &daemon->credentials.identity.pin);
+    return index != 0 ? newest->node[index].address : daemon->self->address;
+}
+
 static bool start_listening(struct daemon *daemon, const struct daemon_options *options,
                             struct error *err)
 {
@@ -210,7 +218,7 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
     daemon->connections.admission.listener = &daemon->listener;
     if (daemon->connections.tls == NULL ||
         !listener_open(&daemon->listener, daemon->connections.base,
-                       address != NULL ? address : daemon->self->address, "--listen", err) ||
+                       address != NULL ? address : own_address(daemon), "--listen", err) ||
         (options->metrics != NULL &&
          !metrics_open(&daemon->metrics, &daemon->connections, options->metrics, err)))
         return false;
@@ -222,7 +230,7 @@ static bool start_listening(struct daemon *daemon, const struct daemon_options *
         log_line(LOG_LEVEL_EVENT, "serving metrics on %s", options->metrics);
     (void)secret_memory_watch_protection();
     if (address == NULL)
-        warn_if_hidden(&daemon->listener.bound, daemon->self->address);
+        warn_if_hidden(&daemon->listener.bound, own_address(daemon));
     return true;
 }
 

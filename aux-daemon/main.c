@@ -3,6 +3,7 @@
 #include "aux-daemon/threads/pool.h"
 #include "base/secret/heap.h"
 #include "base/secret/pages.h"
+#include "config/typed_address.h"
 #include "crypto/context.h"
 #include "crypto/sealed_box.h"
 #include "node/presign/reserve.h"
@@ -84,7 +85,9 @@ static int take_option(int option, const char *word, struct daemon_options *opti
     case 'l':
     case 'm':
         *(option == 'l' ? &options->listen : &options->metrics) = optarg;
-        return address_parse(optarg, &address, &err) ? CONTINUE : wrong_usage(err.text, "");
+        return typed_address_parse(optarg, ADDRESS_TO_LISTEN_ON, &address, &err)
+                   ? CONTINUE
+                   : wrong_usage(err.text, "");
     case 't':
         return take_number("--threads", 1, WORKERS_MAX, &options->workers);
     case 'S':

@@ -63,6 +63,8 @@ static const struct command {
      FLAG(OUT), PROPOSABLE},
     {"node remove", "NAME", "Take a node out of the roster", command_node_remove, NO_KEY, 1, 1, 0,
      PROPOSABLE},
+    {"node move", "NAME=HOST:PORT...", "Give nodes new addresses, and keep their role files",
+     command_node_move, NO_KEY, 1, MANY, 0, PROPOSABLE},
     {"cron replace", "--out FILE", "Replace the cron identity", command_cron_replace, NO_KEY, 0, 0,
      FLAG(OUT), PROPOSABLE},
     {"describe", "--out FILE", "Write the cluster's public description, for 'admin new'",

@@ -48,6 +48,10 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 *node remove* _NAME_
 	Take a node out of the roster.
 
+*node move* _NAME=HOST:PORT_...
+	Give nodes new addresses, and keep their role files. It dials the new
+	addresses too, so it works when every old one is gone.
+
 *cron replace* *--out* _FILE_
 	Write a new cron.pem, and make the old one stop working.
 

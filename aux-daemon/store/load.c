@@ -34,6 +34,8 @@ static bool restore(struct node *node, enum file_kind kind, struct reader *in, s
         return check_done(in, err) && node_restore_link_keys(node, first, err);
     if (kind == FILE_STATE_ENTRY)
         return check_done(in, err) && node_restore_entry(node, first, err);
+    if (kind == FILE_STATE_ROSTER_NOTES)
+        return check_done(in, err) && node_restore_roster_notes(node, first, err);
     if (kind == FILE_STATE_ADOPTED)
         return check_done(in, err) && node_restore_adopted(node, first, err);
     millis date = (millis)(get_u64(in) & (UINT64_MAX >> 2));
@@ -55,6 +57,7 @@ static const struct file_type {
     {STORE_MANIFEST, FILE_STATE_MANIFEST, false, false},
     {STORE_LINK_KEYS, FILE_STATE_LINK_KEYS, true, true},
     {STORE_ENTRY, FILE_STATE_ENTRY, false, false},
+    {STORE_ROSTER_NOTES, FILE_STATE_ROSTER_NOTES, false, false},
     {STORE_ADOPTED, FILE_STATE_ADOPTED, false, false},
     {STORE_SHARE, FILE_STATE_SHARE, true, false},
 };

@@ -387,9 +387,20 @@ static bool save_link_keys(void *store, struct span keys, struct error *err)
     return store_write_secret(store, STORE_LINK_KEYS, &file, err);
 }
 
+static bool save_roster_notes(void *store, struct span notes, struct error *err)
+{
+    struct buffer file = {0};
+    struct heap *own = heap_enter(ORDINARY_HEAP); /* they may be long, and are no secret */
+    envelope_begin(&file, FILE_STATE_ROSTER_NOTES);
+    put_blob(&file, notes);
+    bool ok = store_write(store, STORE_ROSTER_NOTES, &file, err);
+    (void)heap_enter(own);
+    return ok;
+}
+
 struct node_storage store_as_storage(struct store *store)
 {
     return (struct node_storage){store,         save_entry,         save_share,    save_adopted,
                                  erase_share,   erase_key,          try_write,     erase_entry,
-                                 save_policies, save_manifest_page, save_link_keys};
+                                 save_policies, save_manifest_page, save_link_keys, save_roster_notes};
 }

@@ -15,6 +15,7 @@
 #define STORE_POLICIES "policies"
 #define STORE_MANIFEST "manifest-"
 #define STORE_LINK_KEYS "link-keys"
+#define STORE_ROSTER_NOTES "roster-notes"
 #define STORE_UNFINISHED "unfinished"
 /* Before the name of a file that was set aside. */
 #define STORE_DAMAGED "damaged-"

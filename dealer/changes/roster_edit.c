@@ -5,6 +5,7 @@
 #include "dealer/cluster/records.h"
 #include "dealer/policy/propose.h"
 #include "protocol/deal_advice.h"
+#include "dealer/status/key_files.h"
 #include "survey/roster_safety.h"
 
 #include <stdarg.h>
@@ -27,16 +28,36 @@ static bool goes_on_alone(struct roster_edit *edit, const struct error *err)
     return edit->is_alone;
 }
 
+static bool check_out(const struct arguments *arguments, struct error *err)
+{
+    return !has_flag(arguments, FLAG_OUT) || output_check(arguments, NULL, err);
+}
+
 bool roster_edit_begin(struct roster_edit *edit, struct error *err)
 {
     const struct arguments *arguments = edit->arguments;
     if (!cluster_load(&edit->cluster, arguments, NEEDS_ADMIN, err) ||
-        (has_flag(arguments, FLAG_OUT) && !output_check(arguments, NULL, err)) ||
+        (!has_flag(arguments, FLAG_ENSURE) && !check_out(arguments, err)) ||
         !(change_begin(&edit->cluster, arguments, err) || goes_on_alone(edit, err)))
         return false;
     edit->after = *cluster_roster(&edit->cluster);
     edit->after.generation = change_roster_generation(&edit->cluster);
     return true;
+}
+
+bool roster_edit_is_proposed(const struct roster_edit *edit, struct roster *proposed)
+{
+    const struct chain *chain = &edit->cluster.credentials.chain;
+    struct proposal proposal = {0};
+    struct error ignored;
+    bool is_proposed = edit->cluster.is_proposing &&
+                       proposal_load(edit->arguments->value[FLAG_PROPOSAL], &proposal, &ignored) &&
+                       proposal.entry != NULL &&
+                       proposal.entry->generation == edit->after.generation &&
+                       id_equal(&proposal.entry->origin.policy, chain_hash(chain)) &&
+                       roster_decode(proposed, proposal.entry, &ignored);
+    proposal_free(&proposal);
+    return is_proposed;
 }
 
 bool roster_edit_new_identity(struct roster_edit *edit, enum role role, struct id *pin,
@@ -127,7 +148,7 @@ static bool check_key(struct roster_edit *edit, const struct survey_item *key, n
            check_safe(change.before, key->key.name, &epoch, &safety, err);
 }
 
-bool roster_edit_check(struct roster_edit *edit, struct error *err)
+static bool check_keys(struct roster_edit *edit, struct error *err)
 {
     node_set up = cluster_up(&edit->cluster);
     const struct survey_item *key = NULL;
@@ -136,6 +157,20 @@ bool roster_edit_check(struct roster_edit *edit, struct error *err)
             return false;
     }
     return !edit->advice.failed || FAIL_MEMORY(err);
+}
+
+/* An approval checks again after its question, and need not say this twice. */
+static bool warn_of_files(struct roster_edit *edit, struct error *err)
+{
+    bool has_warned = edit->has_warned;
+    edit->has_warned = true;
+    return stored_rosters_fetch(&edit->cluster, &edit->notes, err) &&
+           (has_warned || key_files_warn(&edit->cluster, &edit->notes, &edit->after, err));
+}
+
+bool roster_edit_check(struct roster_edit *edit, struct error *err)
+{
+    return check_keys(edit, err) && warn_of_files(edit, err);
 }
 
 /* A proposed roster is not valid yet, so the newcomer's file then has the present one. */
@@ -170,8 +205,11 @@ static bool propose_roster(struct roster_edit *edit, const struct entry *entry, 
 
 bool roster_edit_commit(struct roster_edit *edit, struct error *err)
 {
+    if (has_flag(edit->arguments, FLAG_ENSURE) && !check_out(edit->arguments, err))
+        return false;
     struct entry *entry = change_sign_roster(&edit->cluster, &edit->after, err);
-    bool ok = entry != NULL && roster_edit_check(edit, err) && prepare_newcomer(edit, entry, err) &&
+    bool ok = entry != NULL && check_keys(edit, err) && prepare_newcomer(edit, entry, err) &&
+              warn_of_files(edit, err) &&
               (edit->cluster.is_proposing ? propose_roster(edit, entry, err)
                                           : roster_edit_store(edit, entry, err));
     free(entry);
@@ -185,6 +223,8 @@ bool roster_edit_store(struct roster_edit *edit, const struct entry *entry, stru
         (edit->is_alone ||
          change_store(cluster, entry, change_majority(cluster, edit->arguments), err)) &&
         output_publish(err);
+    /* Also after a failure, since the roster spreads from any node that has it. */
+    stored_rosters_note_change(cluster, &edit->notes, &edit->after);
     if (edit->is_stored)
         return true;
     error_append(err, "; the new roster may spread all the same, so see 'hermes-dealer status'%s",
@@ -212,6 +252,7 @@ int roster_edit_end(struct roster_edit *edit, bool ok)
     if (edit->is_stored)
         print_advice(edit);
     buffer_free(&edit->advice);
+    roster_notes_free(&edit->notes);
     credentials_free(&edit->newcomer);
     cluster_free(&edit->cluster);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;

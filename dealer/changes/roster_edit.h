@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dealer/cluster/session.h"
+#include "protocol/roster_notes.h"
 
 /* Set the first two and leave the rest zero. */
 struct roster_edit {
@@ -11,16 +12,23 @@ struct roster_edit {
     struct roster after;
     struct credentials newcomer; /* written to --out, if it has a role */
     struct buffer advice;        /* lines about keys that will need the admin */
+    struct roster_notes notes;
+    bool has_warned; /* of the key files that it strands */
     bool is_alone;               /* no node is told */
     bool is_stored;              /* and not just proposed */
 };
 
-/* Locks the cluster, and starts `after` as a copy of the newest roster. */
+/*
+ * Locks the cluster, and starts `after` as a copy of the newest roster. With --ensure, --out may
+ * exist until the commit.
+ */
 MUST_USE bool roster_edit_begin(struct roster_edit *edit, struct error *err);
+/* For --ensure: the roster that the file of --proposal holds, if that still awaits approval. */
+bool roster_edit_is_proposed(const struct roster_edit *edit, struct roster *proposed);
 /* Makes the newcomer's identity, and sets its pin. */
 MUST_USE bool roster_edit_new_identity(struct roster_edit *edit, enum role role, struct id *pin,
                                        struct error *err);
-/* Gathers advice about `after`, and refuses an unsafe one without --unsafe. */
+/* Gathers advice about `after`, refuses an unsafe one without --unsafe, and warns of stranding. */
 MUST_USE bool roster_edit_check(struct roster_edit *edit, struct error *err);
 /* Stores `after` as this entry, and publishes the prepared files. */
 MUST_USE bool roster_edit_store(struct roster_edit *edit, const struct entry *entry,

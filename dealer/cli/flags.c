@@ -2,6 +2,7 @@
 
 #include "config/key_entry.h"
 #include "config/policy.h"
+#include "config/typed_address.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -44,7 +45,7 @@ static bool read_address(const char *text, uint64_t *number, struct error *err)
 {
     struct host_port address;
     *number = 0;
-    return address_parse(text, &address, err);
+    return typed_address_parse(text, ADDRESS_TO_DIAL, &address, err);
 }
 
 static bool read_rights(const char *text, uint64_t *rights, struct error *err)

@@ -7,6 +7,7 @@
 
 #include <openssl/ssl.h>
 #include <poll.h>
+#include <string.h>
 
 /* A node that sends page after page for longer than this is taken to be lying. */
 #define POLL_TIME_MAX 20000
@@ -73,6 +74,7 @@ static bool load_signers(struct cluster *cluster, const struct arguments *argume
     struct passins passins = {.arguments = arguments};
     if (!signers_load(&cluster->signers, &passins, &cluster->credentials, err))
         return false;
+    cluster->file_roster = cluster->credentials.roster;
     cluster->key_passin = passins_next(&passins);
     return passins_next(&passins) == NULL ||
            FAIL(err, ERROR_ARGUMENT,
@@ -208,11 +210,29 @@ static void dial_and_check(struct cluster *cluster, const struct roster *roster,
     show_quorum(cluster, nodes);
 }
 
+/* Dials those of the nodes that are being moved at their new addresses. */
+static void dial_moved(struct cluster *cluster, const struct roster *roster, node_set nodes)
+{
+    const struct roster *moves = cluster->moves;
+    struct roster moved = *roster;
+    FOR_EACH_NODE (i, moves->nodes) {
+        const struct roster_node *node = &moves->node[i];
+        unsigned index = id_is_zero(&node->pin) ? roster_find_name(roster, node->name)
+                                                : roster_find_pin(roster, &node->pin);
+        if (index != 0)
+            memcpy(moved.node[index].address, node->address, sizeof(node->address));
+    }
+    dial_and_check(cluster, &moved, nodes & roster_difference(roster, &moved));
+    cluster->at_new_address = (cluster->at_new_address & ~nodes) | (nodes & cluster_up(cluster));
+}
+
 static void connect_nodes(struct cluster *cluster, node_set nodes)
 {
     while (nodes != 0) {
         struct roster before = *cluster_roster(cluster);
-        dial_and_check(cluster, &before, nodes);
+        if (cluster->moves != NULL)
+            dial_moved(cluster, &before, nodes);
+        dial_and_check(cluster, &before, nodes & ~cluster_up(cluster));
         nodes = drop_changed_nodes(cluster, &before);
     }
 }
@@ -227,9 +247,22 @@ static bool ask_extra_node(struct cluster *cluster, const char *address, struct 
     calls_dial(&cluster->calls, 1, address);
     bool answered = sync_collect(cluster) != 0;
     calls_hang_up(&cluster->calls, 1);
+    cluster->has_heard_extra |= answered;
     return answered ||
            FAIL(err, ERROR_UNREACHABLE, "--node %s: %s; name a running node of this cluster",
                 address, cluster->calls.node[1].why.text);
+}
+
+/* A node that was added after the role file was written may be the only one that is named. */
+static void ask_unknown_moved(struct cluster *cluster)
+{
+    const struct roster *moves = cluster->moves;
+    struct error ignored;
+    FOR_EACH_NODE (i, moves->nodes) {
+        if (id_is_zero(&moves->node[i].pin) &&
+            roster_find_name(cluster_roster(cluster), moves->node[i].name) == 0)
+            (void)ask_extra_node(cluster, moves->node[i].address, &ignored);
+    }
 }
 
 static bool connect_as_own(struct cluster *cluster, const char *extra_address, struct error *err)
@@ -240,6 +273,8 @@ static bool connect_as_own(struct cluster *cluster, const char *extra_address, s
     if (cluster->calls.tls == NULL ||
         (extra_address != NULL && !ask_extra_node(cluster, extra_address, err)))
         return false;
+    if (cluster->moves != NULL)
+        ask_unknown_moved(cluster);
     cluster_reconnect(cluster);
     return true;
 }
@@ -425,6 +460,17 @@ void cluster_explain(const struct cluster *cluster, node_set nodes, struct error
                      cluster->calls.node[i].why.text);
 }
 
+const char *cluster_advice_if_silent(const struct cluster *cluster)
+{
+    if (cluster->moves != NULL)
+        return "start each node at its new address, with --listen, and try again";
+    if (cluster->has_heard_extra)
+        return "the node that --node names runs, but the roster has other addresses, so give the "
+               "new ones to 'hermes-dealer node move' as the admin";
+    return "start hermes-auxd, or name a running node with --node; if the roster lacks the nodes' "
+           "new addresses, use 'hermes-dealer node move'";
+}
+
 bool cluster_require(const struct cluster *cluster, node_set have, unsigned needed,
                      const char *action, struct error *err)
 {
@@ -434,9 +480,12 @@ bool cluster_require(const struct cluster *cluster, node_set have, unsigned need
     error_set(err, ERROR_UNREACHABLE, "%s needs %u of the %u nodes and has %u", action, needed,
               set_size(nodes), set_size(have));
     cluster_explain(cluster, nodes & ~have, err);
-    error_append(err, (nodes & ~cluster_up(cluster)) != 0
-                          ? "; start hermes-auxd there, or check the network, and try again"
-                          : "; then try again");
+    if (cluster_up(cluster) == 0 && cluster_denying(cluster, nodes) == 0)
+        error_append(err, "; %s", cluster_advice_if_silent(cluster));
+    else
+        error_append(err, (nodes & ~cluster_up(cluster)) != 0
+                              ? "; start hermes-auxd there, or check the network, and try again"
+                              : "; then try again");
     return false;
 }
 
@@ -447,8 +496,8 @@ bool cluster_require_any(const struct cluster *cluster, struct error *err)
     bool denied = cluster_denying(cluster, cluster_roster(cluster)->nodes) != 0;
     error_set(err, ERROR_UNREACHABLE, "no node %s", denied ? "accepts this file" : "answers");
     cluster_explain(cluster, ALL_NODES, err);
-    error_append(err, denied ? "; ask the admin for a new one"
-                             : "; start hermes-auxd, or name a running node with --node");
+    error_append(err, "; %s",
+                 denied ? "ask the admin for a new one" : cluster_advice_if_silent(cluster));
     return false;
 }
 

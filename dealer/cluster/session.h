@@ -29,6 +29,14 @@ struct cluster {
     /* The identity that the links show, with the newest policy and roster that any node has shown.
      */
     struct credentials credentials;
+    struct roster file_roster; /* the one that it was loaded with */
+    /*
+     * Addresses to try before the roster's, or NULL. They are matched by pin, or by name if their
+     * pin is zero. Set it before connecting.
+     */
+    const struct roster *moves;
+    node_set at_new_address; /* the nodes that answered there */
+    bool has_heard_extra; /* the node that --node names has answered */
     struct signers signers;
     const char *key_passin; /* the --passin that the role files left over, or NULL */
     bool trusts_newest;     /* it may sign under a newer policy than the role files hold */
@@ -115,6 +123,8 @@ void cluster_explain(const struct cluster *cluster, node_set nodes, struct error
 /* Fails with "ACTION needs N of L nodes", the nodes not in `have`, and what to do. */
 MUST_USE bool cluster_require(const struct cluster *cluster, node_set have, unsigned needed,
                               const char *action, struct error *err);
+/* What to do when no node answers at its address in the roster. */
+const char *cluster_advice_if_silent(const struct cluster *cluster);
 /* Fails, with each node's reason, if none is up. */
 MUST_USE bool cluster_require_any(const struct cluster *cluster, struct error *err);
 

@@ -4,6 +4,7 @@
 #include "dealer/commands/check_conf.h"
 #include "dealer/commands/commands.h"
 #include "dealer/import/server_files.h"
+#include "dealer/status/key_files.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -37,7 +38,8 @@ static const char *advice_for(enum error_code code)
     }
 }
 
-static bool check_nodes(struct key_file *file, struct error *err)
+static bool check_nodes(struct key_file *file, const char *path, const struct roster *stored,
+                        struct error *err)
 {
     static struct node_check node_check;
     struct error overall;
@@ -52,6 +54,7 @@ static bool check_nodes(struct key_file *file, struct error *err)
         if (!well && first_fault == 0)
             first_fault = i;
     }
+    key_file_advise_update(path, stored, &node_check);
     if (first_fault == 0)
         return works || FAIL(err, overall.code, "%s; see 'hermes-dealer status'", overall.text);
     const struct roster_node *node = &node_check.roster.node[first_fault];
@@ -162,11 +165,12 @@ int command_check(const struct arguments *arguments, struct error *err)
         return EXIT_FAILURE;
     printf("ok    %s is a key file for key %s, client %s\n", path, file.key.name, file.client_name);
 
+    const struct roster stored = file.credentials.roster;
     bool may_sign = (file.rights & RIGHT_SIGN) != 0;
     EVP_PKEY *public_key = key_entry_to_openssl(&file.key);
     bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
               check_activation(arguments, err) && (node == NULL || fetch_roster(&file, node, err)) &&
-              check_nodes(&file, err) && check_provider(path, may_sign, public_key, err) &&
+              check_nodes(&file, path, &stored, err) && check_provider(path, may_sign, public_key, err) &&
               (certificate == NULL || check_certificate(certificate, public_key, err));
     if (ok && getenv("OPENSSL_CONF") == NULL)
         puts("note  if the server ran before Hermes was activated, restart it once");

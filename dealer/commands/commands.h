@@ -24,6 +24,7 @@ int command_delete(const struct arguments *arguments, struct error *err);
 int command_node_add(const struct arguments *arguments, struct error *err);
 int command_node_replace(const struct arguments *arguments, struct error *err);
 int command_node_remove(const struct arguments *arguments, struct error *err);
+int command_node_move(const struct arguments *arguments, struct error *err);
 int command_cron_replace(const struct arguments *arguments, struct error *err);
 int command_update(const struct arguments *arguments, struct error *err);
 int command_describe(const struct arguments *arguments, struct error *err);

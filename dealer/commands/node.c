@@ -1,5 +1,7 @@
-/* `node add`, `node replace` and `node remove`. */
+/* `node add`, `node replace`, `node remove` and `node move`. */
+#include "config/typed_address.h"
 #include "dealer/changes/roster_edit.h"
+#include "dealer/cli/result.h"
 #include "dealer/commands/commands.h"
 
 #include <stdio.h>
@@ -19,7 +21,7 @@ bool node_spec_parse(const char *text, bool address_optional, struct roster_node
     if (text[len] != '=')
         return true;
     struct host_port address;
-    if (!address_parse(text + len + 1, &address, err))
+    if (!typed_address_parse(text + len + 1, ADDRESS_TO_DIAL, &address, err))
         return false;
     address_format(&address, node->address);
     return true;
@@ -33,6 +35,46 @@ static unsigned find_node(const struct roster_edit *edit, const char *name, stru
         error_set(err, ERROR_ARGUMENT, "there is no node named %s; choose one of %s", name,
                   NAMES_IN(&edit->after, edit->after.nodes));
     return index;
+}
+
+/* Whether the roster has the node with this pin, and at its address if it names one. */
+static bool lists(const struct roster *roster, const struct roster_node *node, const struct id *pin)
+{
+    const struct roster_node *listed = &roster->node[roster_find_name(roster, node->name)];
+    return roster_find_name(roster, node->name) != 0 && id_equal(&listed->pin, pin) &&
+           (node->address[0] == '\0' || strcmp(listed->address, node->address) == 0);
+}
+
+/* For --ensure. If --out is the file of the node as asked, says so and fills in its address. */
+static bool is_enrolled(const struct roster_edit *edit, struct roster_node *node)
+{
+    const char *out = edit->arguments->value[FLAG_OUT];
+    struct credentials file = {0};
+    struct roster proposed;
+    struct error ignored;
+    const struct roster *found = NULL;
+    if (has_flag(edit->arguments, FLAG_ENSURE) && role_file_load(out, &file, &ignored)) {
+        if (lists(&edit->after, node, &file.identity.pin))
+            found = &edit->after;
+        else if (roster_edit_is_proposed(edit, &proposed) &&
+                 lists(&proposed, node, &file.identity.pin))
+            found = &proposed;
+    }
+    credentials_free(&file);
+    if (found == NULL)
+        return false;
+    *node = found->node[roster_find_name(found, node->name)];
+    result_unchanged("node %s is %s %s, and %s is its file", node->name,
+                     found == &proposed ? "proposed for" : "at", node->address, out);
+    return true;
+}
+
+static int end_enrolment(struct roster_edit *edit, const struct roster_node *node, bool ok)
+{
+    result_text("node", node->name);
+    result_text("address", node->address);
+    result_text("file", edit->arguments->value[FLAG_OUT]);
+    return roster_edit_end(edit, ok);
 }
 
 static bool add(struct roster_edit *edit, const struct roster_node *node, struct error *err)
@@ -58,13 +100,13 @@ int command_node_add(const struct arguments *arguments, struct error *err)
     if (!node_spec_parse(arguments->operands[0], false, &node, err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments};
-    bool ok =
-        roster_edit_begin(&edit, err) && add(&edit, &node, err) && roster_edit_commit(&edit, err);
+    bool ok = roster_edit_begin(&edit, err) && (is_enrolled(&edit, &node) ||
+              (add(&edit, &node, err) && roster_edit_commit(&edit, err)));
     if (edit.is_stored)
         printf("Added node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes.\n",
                node.name, arguments->value[FLAG_OUT], node.address);
-    return roster_edit_end(&edit, ok);
+    return end_enrolment(&edit, &node, ok);
 }
 
 /* Fills in the node's address if the command line gave none. */
@@ -86,15 +128,15 @@ int command_node_replace(const struct arguments *arguments, struct error *err)
     if (!node_spec_parse(arguments->operands[0], true, &node, err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments, .is_replacement = true};
-    bool ok = roster_edit_begin(&edit, err) && replace(&edit, &node, err) &&
-              roster_edit_commit(&edit, err);
+    bool ok = roster_edit_begin(&edit, err) && (is_enrolled(&edit, &node) || (replace(&edit, &node, err) &&
+              roster_edit_commit(&edit, err)));
     if (edit.is_stored)
         printf("Replaced node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes, and they reshare by themselves.\n"
                "Stop the old node, and wipe it once 'hermes-dealer status' is healthy.\n"
                "Its disk holds shares, which no reshare erases.\n",
                node.name, arguments->value[FLAG_OUT], node.address);
-    return roster_edit_end(&edit, ok);
+    return end_enrolment(&edit, &node, ok);
 }
 
 static bool drop(struct roster_edit *edit, const char *name, struct error *err)
@@ -107,17 +149,103 @@ static bool drop(struct roster_edit *edit, const char *name, struct error *err)
            FAIL(err, ERROR_CONFLICT, "a cluster needs at least 2 nodes; add another one first");
 }
 
+static bool is_removed(const struct roster_edit *edit, const char *name)
+{
+    struct roster proposed;
+    if (!has_flag(edit->arguments, FLAG_ENSURE))
+        return false;
+    if (roster_find_name(&edit->after, name) == 0)
+        result_unchanged("there is no node named %s", name);
+    else if (roster_edit_is_proposed(edit, &proposed) && roster_find_name(&proposed, name) == 0)
+        result_unchanged("the removal of node %s is proposed", name);
+    else
+        return false;
+    return true;
+}
+
 int command_node_remove(const struct arguments *arguments, struct error *err)
 {
     const char *name = arguments->operands[0];
     if (!name_check(name, "node", err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments};
-    bool ok =
-        roster_edit_begin(&edit, err) && drop(&edit, name, err) && roster_edit_commit(&edit, err);
+    bool ok = roster_edit_begin(&edit, err) && (is_removed(&edit, name) ||
+              (drop(&edit, name, err) && roster_edit_commit(&edit, err)));
+    result_text("node", name);
     if (edit.is_stored)
         printf("Removed node %s. The other nodes reshare without it by themselves.\n"
                "It does not erase its shares, so stop it and wipe it.\n",
                name);
+    return roster_edit_end(&edit, ok);
+}
+
+/* The operands, as nodes without pins. */
+static bool parse_moves(const struct arguments *arguments, struct roster *moves, struct error *err)
+{
+    if (arguments->operand_count > MAX_NODES)
+        return FAIL(err, ERROR_ARGUMENT, "a cluster has at most %u nodes", MAX_NODES);
+    for (unsigned i = 1; i <= arguments->operand_count; i++) {
+        if (!node_spec_parse(arguments->operands[i - 1], false, &moves->node[i], err))
+            return false;
+        if (roster_find_name(moves, moves->node[i].name) != 0)
+            return FAIL(err, ERROR_ARGUMENT, "node %s is named twice", moves->node[i].name);
+        moves->nodes |= node_bit(i);
+    }
+    return true;
+}
+
+static bool move(struct roster_edit *edit, const struct roster *moves, struct error *err)
+{
+    FOR_EACH_NODE (i, moves->nodes) {
+        unsigned index = find_node(edit, moves->node[i].name, err);
+        if (index == 0)
+            return false;
+        memcpy(edit->after.node[index].address, moves->node[i].address, ADDRESS_SIZE);
+    }
+    return true;
+}
+
+static bool is_moved(const struct roster_edit *edit)
+{
+    struct roster proposed;
+    if (roster_difference(cluster_roster(&edit->cluster), &edit->after) == 0)
+        result_unchanged("the roster has these addresses");
+    else if (has_flag(edit->arguments, FLAG_ENSURE) && roster_edit_is_proposed(edit, &proposed) &&
+             roster_difference(&proposed, &edit->after) == 0)
+        result_unchanged("these addresses are proposed");
+    else
+        return false;
+    return true;
+}
+
+static void print_moves(const struct roster_edit *edit, node_set moved)
+{
+    const struct roster *after = &edit->after;
+    node_set absent = moved & ~edit->cluster.at_new_address;
+    FOR_EACH_NODE (i, moved)
+        printf("Moved node %s to %s.\n", after->node[i].name, after->node[i].address);
+    if ((absent & edit->cluster.stored) != 0)
+        printf("Restart %s there now, with the same role file and state directory: nobody dials "
+               "the old address any more.\n",
+               NAMES_IN(after, absent & edit->cluster.stored));
+    FOR_EACH_NODE (i, absent & ~edit->cluster.stored)
+        printf("Node %s has not heard of it, so start it with --listen %s.\n", after->node[i].name,
+               after->node[i].address);
+    puts("Then run 'hermes-dealer update --in-place' on the key files and role files.");
+}
+
+int command_node_move(const struct arguments *arguments, struct error *err)
+{
+    struct roster moves = {0};
+    if (!parse_moves(arguments, &moves, err))
+        return EX_USAGE;
+    struct roster_edit edit = {.arguments = arguments, .cluster.moves = &moves};
+    bool ok = roster_edit_begin(&edit, err) && move(&edit, &moves, err) &&
+              (is_moved(&edit) || roster_edit_commit(&edit, err));
+    node_set moved = ok ? roster_difference(cluster_roster(&edit.cluster), &edit.after) : 0;
+    if (edit.is_stored)
+        print_moves(&edit, moved);
+    result_set("nodes", json_of_nodes(&edit.after, moved));
+    result_set("to_restart", json_of_nodes(&edit.after, moved & ~edit.cluster.at_new_address));
     return roster_edit_end(&edit, ok);
 }

@@ -1,5 +1,6 @@
 #include "dealer/commands/commands.h"
 #include "dealer/status/json.h"
+#include "dealer/status/key_files.h"
 
 #include <stdio.h>
 
@@ -35,7 +36,7 @@ int command_status(const struct arguments *arguments, struct error *err)
     if (cluster_load(&cluster, arguments, NEEDS_READER, err) &&
         cluster_connect(&cluster, arguments->value[FLAG_NODE], err)) {
         json_t *report = observe(&cluster, max_age, &condition);
-        if (report == NULL) {
+        if (report == NULL || !key_files_report(&cluster, report, err)) {
             (void)FAIL_MEMORY(err);
             condition = CONDITION_CRITICAL;
         } else if (has_flag(arguments, FLAG_JSON)) {
@@ -43,6 +44,7 @@ int command_status(const struct arguments *arguments, struct error *err)
             putchar('\n');
         } else {
             status_print_table(report);
+            key_files_print(report);
         }
         json_decref(report);
     }

@@ -5,6 +5,7 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/new_key_file.h"
+#include "dealer/cluster/stored_rosters.h"
 #include "dealer/commands/commands.h"
 
 #include <stdio.h>
@@ -202,8 +203,10 @@ static void update_block(struct updates *all, const char *path, const char *labe
         load(&update, label, &err) && find_target(&update, &err) && take_passout(&update, &err) &&
         fetch_roster(&update, &err) && write_if_changed(&update, &err);
     count(all, path, ok ? NULL : &err);
-    if (ok)
+    if (ok) {
+        stored_rosters_note_update(&update.cluster);
         report(&update);
+    }
     wipe(&update.encryption, sizeof(update.encryption));
     buffer_free(&update.text);
     buffer_free(&update.target);

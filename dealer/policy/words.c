@@ -129,6 +129,12 @@ void words_for_roster(const struct roster *before, const struct roster *after)
             print_node("keeps", &after->node[i]);
             continue;
         }
+        if (was_there && is_there && id_equal(&before->node[i].pin, &after->node[i].pin) &&
+            strcmp(before->node[i].name, after->node[i].name) == 0) {
+            printf("  moves node %s from %s to %s, and keeps its pin\n", after->node[i].name,
+                   before->node[i].address, after->node[i].address);
+            continue;
+        }
         if (was_there)
             print_node(is_there ? "replaces" : "removes", &before->node[i]);
         if (is_there)

@@ -340,8 +340,8 @@ json_t *status_report(const struct cluster *cluster, const struct histories *his
         note_problem(&report, CONDITION_CRITICAL,
                      "no node accepts this file, which was retired or replaced; use a current one");
     else if (cluster_up(cluster) == 0)
-        note_problem(&report, CONDITION_CRITICAL,
-                     "no node answers; start hermes-auxd, or name a node with --node");
+        note_problem(&report, CONDITION_CRITICAL, "no node answers; %s",
+                     cluster_advice_if_silent(cluster));
     FOR_EACH_NODE (i, cluster_roster(cluster)->nodes)
         (void)json_array_append_new(nodes, report_node(&report, i));
     const struct survey_item *key = NULL;

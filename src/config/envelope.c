@@ -24,6 +24,7 @@ static const struct {
     [FILE_PROPOSAL] = {"proposal", 1},
     [FILE_BACKUP] = {"backup", 1},
     [FILE_ENCRYPTED_ROLE] = {"encrypted role file", 1},
+    [FILE_STATE_ROSTER_NOTES] = {"file of notes on rosters", 1},
 };
 
 void envelope_begin_as(struct buffer *out, enum file_kind kind, unsigned format)

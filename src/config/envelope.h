@@ -22,6 +22,7 @@ enum file_kind {
     FILE_PROPOSAL = 12,
     FILE_BACKUP = 13,
     FILE_ENCRYPTED_ROLE = 14,
+    FILE_STATE_ROSTER_NOTES = 15,
 };
 
 /* Start with an empty buffer, and write the contents between these two calls. */

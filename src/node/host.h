@@ -51,6 +51,7 @@ struct node_storage {
                                struct error *err);
     /* Those for all peers, in one secret file. No bytes erase it. */
     bool (*save_link_keys)(void *context, struct span keys, struct error *err);
+    bool (*save_roster_notes)(void *context, struct span notes, struct error *err);
 };
 
 /* Secret memory that peers may fill. Each node of the roster gets an equal part of each amount. */

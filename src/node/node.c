@@ -5,6 +5,7 @@
 #include "node/backup.h"
 #include "node/config/gossip.h"
 #include "node/config/merge.h"
+#include "node/config/notes.h"
 #include "node/config/pages.h"
 #include "node/config/rights.h"
 #include "node/epochs/lifecycle.h"
@@ -91,6 +92,8 @@ static const struct {
     [MESSAGE_BACKUP] = {"make a backup", AS_CRON | AS_ADMIN, backup_serve, false},
     [MESSAGE_USE_AS] = {"use a key", USERS, serve_deferred_use, false},
     [MESSAGE_LOOKUP] = {"poll", READERS, pages_serve_lookup, false},
+    [MESSAGE_ROSTER_NOTES] = {"read the notes on rosters", READERS, notes_serve, false},
+    [MESSAGE_UPDATED] = {"report an updated key file", AS_CLIENT, notes_serve_update, false},
 };
 
 struct keyring *node_keyring(struct node *node)
@@ -148,6 +151,7 @@ void node_free(struct node *node)
     runs_free(node);
     link_keys_free(node);
     mesh_free(&node->mesh);
+    roster_notes_free(&node->notes);
     keyring_destroy(&node->ring);
     free(node);
 }

@@ -24,6 +24,7 @@ MUST_USE bool node_restore_policies(struct node *node, const struct id *pin, str
 MUST_USE bool node_restore_manifest_page(struct node *node, struct span page, struct error *err);
 MUST_USE bool node_restore_link_keys(struct node *node, struct span keys, struct error *err);
 MUST_USE bool node_restore_entry(struct node *node, struct span entry, struct error *err);
+MUST_USE bool node_restore_roster_notes(struct node *node, struct span notes, struct error *err);
 MUST_USE bool node_restore_share(struct node *node, struct span record, struct span share,
                                  millis date, struct error *err);
 MUST_USE bool node_restore_adopted(struct node *node, struct span record, struct error *err);

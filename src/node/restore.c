@@ -121,3 +121,9 @@ bool node_restore_link_keys(struct node *node, struct span keys, struct error *e
 {
     return link_keys_restore(node, keys, err);
 }
+
+bool node_restore_roster_notes(struct node *node, struct span notes, struct error *err)
+{
+    struct reader in = reader_of(notes);
+    return roster_notes_merge(&node->notes, &in, UINT64_MAX, err);
+}

@@ -7,6 +7,7 @@
 #include "node/keyring.h"
 #include "protocol/link_key_message.h"
 #include "protocol/run_message.h"
+#include "protocol/roster_notes.h"
 
 #define INBOUND_LINKS_MAX 8
 /*
@@ -303,6 +304,7 @@ struct node {
     struct admin_lock admin_lock;
     struct deal_link deal_links[DEAL_LINKS_MAX];
     struct backup_audit backup_audit;
+    struct roster_notes notes;
     struct runs runs;
     node_set last_donors; /* of the last heal that worked */
     struct passes passes;

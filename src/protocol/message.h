@@ -29,6 +29,8 @@ enum message_type {
     MESSAGE_BACKUP = 20,   /* shares, encrypted for the admins */
     MESSAGE_USE_AS = 21,   /* sign or decrypt, for a key file that shares the link */
     MESSAGE_LOOKUP = 22,   /* a poll for a few names and subjects */
+    MESSAGE_ROSTER_NOTES = 23, /* which rosters do key files store? */
+    MESSAGE_UPDATED = 24, /* the caller's key file has this roster */
     MESSAGE_TYPE_COUNT
 };
 

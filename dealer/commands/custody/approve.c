@@ -17,6 +17,7 @@ struct approval {
     const char *path;
     struct proposal proposal;
     struct entry_review review;
+    struct roster moves; /* the proposed roster, whose nodes may be at its addresses already */
     struct buffer ending; /* lines about what the policy would stop */
 };
 
@@ -83,7 +84,7 @@ static bool store_roster(struct roster_edit *edit, const struct entry *entry, st
     struct cluster *cluster = &edit->cluster;
     if (!roster_edit_store(edit, entry, err))
         return false;
-    struct cluster later = {0};
+    struct cluster later = {.moves = cluster->moves};
     bool is_beaten = false;
     if (credentials_copy(&later.credentials, &cluster->credentials, err) &&
         cluster_connect(&later, NULL, err))
@@ -265,6 +266,8 @@ static bool approve(struct approval *approval, struct error *err)
             approval->path);
     if (is_incoming_only(cluster) && !catch_up(&cluster->credentials, &proposal->chain, err))
         return name_file(approval, err);
+    if (proposal->entry != NULL && roster_decode(&approval->moves, proposal->entry, &(struct error){0}))
+        cluster->moves = &approval->moves;
     if (!cluster_connect(cluster, arguments->value[FLAG_NODE], err))
         return false;
     cluster_poll(cluster);

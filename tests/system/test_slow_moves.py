@@ -1,0 +1,186 @@
+"""Key files that a roster change would strand, `node move`, and --ensure on the node commands."""
+
+import json
+
+import pytest
+from harness import admin, build, errors, openssl, released, wait
+from harness.cluster import Cluster
+from harness.node import start_together
+from harness.ports import HOST
+from harness.process import run
+
+
+def stale(cluster, *flags):
+    """The good nodes of each listed key file, by client."""
+    rows = json.loads(cluster.dealer("status", "--json", *flags, status=None).stdout)
+    return {row["client"]: row["good_nodes"] for row in rows["stale_key_files"]}
+
+
+def check(lab, key_file, *flags, status):
+    return run(build.DEALER, "check", key_file, *flags, env=lab.provider_env, status=status).stdout
+
+
+def await_health(cluster):
+    wait.until(lambda: cluster.status()["status"] == "healthy", "a healthy cluster")
+
+
+def readdress(cluster, names):
+    """Gives the nodes new ports, and returns the operands of `node move`."""
+    for name in names:
+        cluster[name].port = cluster.lab.port()
+        cluster[name].address = f"{HOST}:{cluster[name].port}"
+    return [f"{name}={cluster[name].address}" for name in names]
+
+
+def replace(cluster, name):
+    """Puts a new node at a new address, and returns the dealer's warnings."""
+    node = cluster[name]
+    node.wipe()
+    node.identity = cluster.lab.path("node.pem")
+    said = cluster.dealer("node", "replace", *readdress(cluster, name), "--out", node.identity)
+    node.start()
+    admin.await_key(cluster, holders=list(cluster.nodes))
+    cluster.dealer("reshare")
+    cluster.update(cluster.admin)
+    return said.stderr
+
+
+def test_replacing_every_node_warns_until_the_key_file_is_updated(lab, key):
+    cluster = Cluster(lab, 4).start()
+    www = cluster.split(key)
+    cluster.grant("gone")
+    cluster.dealer("revoke", "www", "--client", "gone")
+    assert replace(cluster, "a") + replace(cluster, "b") == ""
+    assert stale(cluster) == {}
+    assert "finds 2 of the 4 nodes; run 'hermes-dealer update" in check(lab, www, status=0)
+    later = cluster.grant("later")
+
+    assert "client www finds only d" in replace(cluster, "c")
+    assert stale(cluster) == {"www": ["d"]}
+    warnings = replace(cluster, "d")
+    assert "strands the key file of key www, client www" in warnings
+    assert "later" not in warnings
+    assert stale(cluster) == {"www": []}
+    await_health(cluster)
+    assert "client www: finds none" in cluster.dealer("status", status=0).stdout
+    openssl.sign(lab, www, status=1)
+    openssl.assert_signs_like(lab, later, key)
+    hint = ("--node", cluster["a"].address)
+    assert "update --in-place" in check(lab, www, status=1)
+    assert "has no node's address" in check(lab, www, *hint, status=1)
+
+    def restart():
+        for node in cluster:
+            node.stop()
+        cluster.start()
+
+    restart()
+    assert stale(cluster) == {"www": []}
+    cluster.update(www, *hint)
+    restart()
+    assert stale(cluster) == {}
+    assert "hermes-dealer update" not in check(lab, www, status=0)
+
+
+def test_a_node_replaced_at_its_address_strands_nothing(lab, key):
+    cluster = Cluster(lab, 2).start()
+    www = cluster.split(key)
+    for node in cluster:
+        out = lab.path("node.pem")
+        said = cluster.dealer("node", "replace", node.name, "--out", out, "--unsafe")
+        assert "key file" not in said.stderr
+        node.identity = out
+        node.restart()
+        admin.await_key(cluster, holders=["a", "b"])
+    assert stale(cluster) == {}
+    openssl.assert_signs_like(lab, www, key)
+
+
+@pytest.mark.parametrize("kind", ["plain", "released nodes", "proposal and link keys"])
+def test_all_nodes_move_when_every_old_address_is_gone(lab, key, kind):
+    cluster = Cluster(lab, 3)
+    if kind == "released nodes":
+        for node in cluster:
+            node.program = [released.programs().auxd]
+    cluster.start()
+    by_proposal = kind == "proposal and link keys"
+    ana, ben, _ = cluster.set_admins("--link-keys", "on") if by_proposal else (None,) * 3
+    www = cluster.split(key)
+    cluster.reshare()
+    for node in cluster:
+        node.stop()
+    moves = readdress(cluster, "abc")
+    errors.assert_explains(cluster.dealer("node", "move", *moves, status=1), "--listen")
+    for node in cluster:
+        node.launch("--listen", node.address)
+    for node in cluster:
+        node.wait_until_ready()
+    hint = ("--node", cluster["b"].address)
+    errors.assert_explains(cluster.reshare(status=1), "--node", "node move")
+    errors.assert_explains(cluster.reshare(*hint, status=1), "other addresses.*node move")
+    assert "node move" in cluster.dealer("status", *hint, status=2).stdout
+
+    if by_proposal:
+        proposal = lab.path("move.proposal")
+        command = ("node", "move", *moves, "--proposal", proposal, "--ensure", "--json")
+        for changed in (True, False):
+            said = cluster.dealer(*command, identity=ana.path)
+            assert json.loads(said.stdout)["changed"] is changed
+        said = cluster.dealer("approve", proposal, "--yes", identity=ben.path)
+        assert "moves node a from" in said.stdout
+    else:
+        said = cluster.dealer("node", "move", *moves)
+        assert "Restart" not in said.stdout
+    assert "the key file of key www, client www: it has no node's address" in said.stderr
+    assert ".pem has no node's address" in said.stderr
+    assert stale(cluster, *hint) == {"www": []}
+
+    for path in (*cluster.signers, cluster.cron, www):
+        cluster.update(path, *hint)
+    assert stale(cluster) == {}
+    if kind != "released nodes":
+        for node in cluster:
+            node.stop()
+        start_together(list(cluster))
+    await_health(cluster)
+    cluster.reshare()
+    openssl.assert_signs_like(lab, www, key)
+
+
+def test_a_running_node_moves_at_its_restart_and_a_wrong_move_can_be_undone(lab, cluster, key):
+    cluster.split(key)
+    for moves, cause, status in [
+        ([f"x={HOST}:{lab.port()}"], "no node named x", 1),
+        ([f"a={cluster['b'].address}"], "both have the address", 1),
+        ([f"a={HOST}:{lab.port()}"] * 2, "named twice", 64),
+    ]:
+        errors.assert_explains(cluster.dealer("node", "move", *moves, status=status), cause)
+    cluster.dealer("node", "move", *(f"{node.name}={HOST}:{lab.port()}" for node in cluster))
+    cluster.status(status=2)
+    cluster.dealer("node", "move", *(f"{node.name}={node.address}" for node in cluster))
+    assert stale(cluster) == {}
+
+    said = cluster.dealer("node", "move", *readdress(cluster, "c"), "--json")
+    assert json.loads(said.stdout)["to_restart"] == ["c"]
+    cluster["c"].restart()
+    await_health(cluster)
+    assert cluster.status()["nodes"][2]["address"] == cluster["c"].address
+
+
+def test_ensure_changes_nothing_the_second_time(lab, cluster):
+    first, second = lab.path("first.pem"), lab.path("second.pem")
+    for command in [
+        ("add", f"d={HOST}:{lab.port()}", "--out", first),
+        ("replace", "d", "--out", second),
+        ("move", f"d={HOST}:{lab.port()}"),
+        ("remove", "d"),
+    ]:
+        result = json.loads(cluster.dealer("node", *command, "--ensure", "--json").stdout)
+        assert result["changed"]
+        assert result.get("node", "d") == "d"
+        with admin.unchanged(cluster):
+            again = cluster.dealer("node", *command, "--ensure", "--json")
+        assert json.loads(again.stdout)["changed"] is False
+    with admin.unchanged(cluster):
+        command = ("node", "add", f"d={HOST}:{lab.port()}", "--out", first, "--ensure")
+        errors.assert_explains(cluster.dealer(*command, status=1), "exists")
