@@ -15,14 +15,17 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 
 *split* _KEYFILE_ *--name* _NAME_ *--threshold* _K_ *--out* _FILE_
 	Split a key so that any _K_ nodes can use it, and write the key file that
-	replaces it. Takes *--allow* and *--passin*.
+	replaces it. Takes *--allow*, *--rate* and *--passin*.
 
-*keygen* *--name* _NAME_ *--threshold* _K_ *--out* _FILE_ [*--curve* _CURVE_]
-	Generate a key on P-256, P-384 or P-521 that never exists whole.
+*keygen* *--name* _NAME_ *--threshold* _K_ *--out* _FILE_ [*--curve* _CURVE_ | *--type* rsa:_BITS_]
+	Generate a key on P-256, P-384 or P-521 that never exists whole. An RSA key
+	is made in the dealer's secret memory, dealt and never written. Takes *--allow*
+	and *--rate*.
 
 *reshare* [_NAME_...] [*--quiet*] [*--from-key* _KEYFILE_ [*--threshold* _K_]]
 	Replace the shares of the named keys, or of all keys. With *--from-key*, make
-	one key's new shares from its original private key.
+	one key's new shares from its original private key. With *--ensure* and
+	*--max-age* _SECONDS_, leave out the keys whose epoch is younger.
 
 *status* [*--json*] [*--max-age* _SECONDS_]
 	Show nodes, keys and epochs. The status is degraded if a key has not been
@@ -31,7 +34,7 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 *grant* _NAME_ *--client* _CLIENT_ *--out* _FILE_ [*--rate* _PER_SECOND_]
 	Write one more key file, for another host. Takes *--allow*.
 
-*revoke* _NAME_ *--client* _CLIENT_
+*revoke* _NAME_|*--all-keys* *--client* _CLIENT_
 	Make a key file stop working. If the nodes that it cannot reach are enough
 	to sign, it fails and names them. Repeat it until it succeeds.
 
@@ -138,6 +141,14 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 
 *--passout* _SOURCE_
 	Encrypt the role file that is written, with a passphrase from such a source.
+
+*--ensure*
+	On a changing command: change nothing and exit with 0 if things are already as
+	asked, the output file included. If they differ, make the change or fail.
+
+*--json*
+	Print one JSON object, and send the usual text to standard error. That of a
+	changing command has *changed*.
 
 *--force*
 	Overwrite files. One that could not be made again is kept as _FILE_.old-_N_.

@@ -20,6 +20,7 @@ struct restoration {
     struct backup_openers openers;
     struct table keys;    /* of struct chosen_key, which it owns */
     struct table clients; /* the backup's items that are to be signed anew */
+    bool is_needless;     /* by --ensure: the nodes have all that it would bring back */
 };
 
 /*

@@ -6,6 +6,8 @@
 #include "dealer/cli/confirm.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
+#include "dealer/cli/result.h"
+#include "dealer/ensure/files.h"
 
 #include <inttypes.h>
 #include <openssl/pem.h>
@@ -22,7 +24,7 @@ static bool check_flags(const struct arguments *arguments, struct error *err)
         return FAIL(
             err, ERROR_ARGUMENT,
             "--export would overwrite the backup, which is never done; choose another name");
-    return !exports || output_check_flag(arguments, FLAG_EXPORT, err);
+    return !exports || has_flag(arguments, FLAG_ENSURE) || output_check_flag(arguments, FLAG_EXPORT, err);
 }
 
 static bool parse_backup(struct restoration *restoration, struct error *err)
@@ -110,6 +112,7 @@ static bool check_key(const struct restoration *restoration, struct chosen_key *
     EVP_PKEY_free(secret);
     printf("Key %s (%s, epoch %" PRIu64 ") is good.\n", key->item->key.name, epoch->scheme->name,
            epoch->number);
+    result_append("keys", json_string(key->item->key.name));
     return true;
 }
 
@@ -127,6 +130,7 @@ static bool check_keys(const struct restoration *restoration, struct error *err)
         }
         if (!ok)
             output_note("%s", err->text);
+        result_append("failed", json_string(key->item->key.name));
         *err = why;
         ok = false;
     }
@@ -134,6 +138,22 @@ static bool check_keys(const struct restoration *restoration, struct error *err)
         output_note("warning: nodes %s gave this backup wrong shares; replace them",
                     NAMES_IN(&restoration->backup.roster, liars));
     return ok;
+}
+
+static bool write_key(const struct arguments *arguments, const char *name, struct span pem,
+                      struct error *err)
+{
+    const char *path = arguments->value[FLAG_EXPORT];
+    if (ensure_contents(arguments, path, pem))
+        result_unchanged("%s holds key %s", path, name);
+    else if (output_check_flag(arguments, FLAG_EXPORT, err) &&
+             output_prepare(path, pem, has_flag(arguments, FLAG_FORCE), err) && output_publish(err))
+        printf("Wrote %s: the whole private key %s, unencrypted. Keep it offline.\n", path, name);
+    else
+        return false;
+    result_append("keys", json_string(name));
+    result_text("file", path);
+    return true;
 }
 
 static bool export_key(const struct restoration *restoration, struct error *err)
@@ -151,31 +171,29 @@ static bool export_key(const struct restoration *restoration, struct error *err)
               FAIL_OPENSSL(err, "encode the key");
     size_t len = ok ? (size_t)BIO_get_mem_data(memory, &pem) : 0;
     ok = ok &&
-         output_prepare(arguments->value[FLAG_EXPORT], (struct span){(const uint8_t *)pem, len},
-                        has_flag(arguments, FLAG_FORCE), err) &&
-         output_publish(err);
+         write_key(arguments, key->item->key.name, (struct span){(const uint8_t *)pem, len}, err);
     BIO_free(memory);
     EVP_PKEY_free(secret);
-    if (ok)
-        printf("Wrote %s: the whole private key %s, unencrypted. Keep it offline.\n",
-               arguments->value[FLAG_EXPORT], key->item->key.name);
     return ok;
 }
 
 static bool act(struct restoration *restoration, struct error *err)
 {
     const struct arguments *arguments = restoration->arguments;
-    if (has_flag(arguments, FLAG_CHECK))
+    if (has_flag(arguments, FLAG_CHECK)) {
+        result_changed(false);
         return true;
+    }
     if (has_flag(arguments, FLAG_EXPORT))
         return export_key(restoration, err);
-    return revival_plan(restoration, err) && confirm(arguments, "Restore this?", err) &&
-           revival_run(restoration, err);
+    return revival_plan(restoration, err) && (restoration->is_needless ||
+           (confirm(arguments, "Restore this?", err) && revival_run(restoration, err)));
 }
 
 int command_restore(const struct arguments *arguments, struct error *err)
 {
     struct restoration restoration = {.arguments = arguments};
+    result_set("keys", json_array());
     bool ok = check_flags(arguments, err) &&
               cluster_load(&restoration.cluster, arguments, NEEDS_ADMIN, err) &&
               read_backup(&restoration, err) && gather_openers(&restoration, err) &&

@@ -6,6 +6,7 @@
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/cluster/records.h"
 #include "protocol/epoch_rules.h"
+#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -169,6 +170,7 @@ static bool revive_key(struct restoration *restoration, const struct chosen_key 
         printf("Restored key %s (%s, threshold %u) on nodes %s, and tested it.\n",
                deal.record->key.name, deal.record->epoch.scheme->name, deal.record->epoch.threshold,
                NAMES(&restoration->cluster, deal.record->fields.members));
+    result_append(ok ? "keys" : "failed", json_string(key->item->key.name));
     deal_free(&deal);
     return ok;
 }

@@ -1,6 +1,8 @@
 /* What a restore would bring back, given what the nodes have. */
 #include "dealer/backup/restoration.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cli/result.h"
+#include "dealer/ensure/keys.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -119,6 +121,47 @@ bool revival_narrow(struct restoration *restoration, struct error *err)
     return ok && check_room(restoration, err);
 }
 
+/* The nodes have not gone back behind the backup in its policy, its roster or a removal. */
+static bool is_up_with(const struct cluster *cluster, const struct backup *backup)
+{
+    const struct survey_item *saved = NULL;
+    for (size_t at = 0; (saved = survey_next(&backup->config, ENTRY_TOMBSTONE, &at)) != NULL;) {
+        const struct survey_item *item = table_find(&cluster->survey.items, &saved->subject);
+        if (item != NULL && item->entry->kind != ENTRY_TOMBSTONE)
+            return false;
+    }
+    return set_size(cluster_up(cluster)) >= cluster_majority(cluster) &&
+           chain_version(&cluster->credentials.chain) >= chain_version(&backup->chain) &&
+           cluster_roster(cluster)->generation >= backup->roster.generation;
+}
+
+static bool is_alive(const struct restoration *restoration, const struct chosen_key *key)
+{
+    const struct cluster *cluster = &restoration->cluster;
+    const struct survey_item *living = survey_key_by_id(&cluster->survey, &key->key_id);
+    if (living == NULL || !span_equal_var(living->key.public_key, key->item->key.public_key) ||
+        !ensure_is_dealt(cluster, living, revival_threshold(restoration, key)))
+        return false;
+    const struct survey_item *item = NULL;
+    for (size_t at = 0; (item = survey_next(&restoration->backup.config, ENTRY_CLIENT, &at));) {
+        if (id_compare_var(&item->client.key_id, &key->key_id) == 0 &&
+            !is_known(&cluster->survey, item))
+            return false;
+    }
+    return true;
+}
+
+static void drop_living_keys(struct restoration *restoration)
+{
+    for (size_t i = restoration->keys.count; i-- > 0;) {
+        struct chosen_key *key = restoration->keys.rows[i];
+        if (is_alive(restoration, key)) {
+            table_remove(&restoration->keys, &key->key_id);
+            free(key);
+        }
+    }
+}
+
 static void print_key(const struct restoration *restoration, const struct chosen_key *key)
 {
     bool is_living = survey_key_by_id(&restoration->cluster.survey, &key->key_id) != NULL;
@@ -170,6 +213,10 @@ bool revival_plan(struct restoration *restoration, struct error *err)
     /* The nodes may only be found with the backup's roster. Then the plan lists everything. */
     if (!cluster_survey(cluster, restoration->arguments, &ignored))
         survey_free(&cluster->survey);
+    bool may_skip =
+        has_flag(restoration->arguments, FLAG_ENSURE) && is_up_with(cluster, &restoration->backup);
+    if (may_skip)
+        drop_living_keys(restoration);
     cluster_hang_up(cluster);
     cluster->trusts_newest = true;
     for (size_t at = 0; (item = survey_next(&restoration->backup.config, ENTRY_CLIENT, &at));) {
@@ -179,7 +226,11 @@ bool revival_plan(struct restoration *restoration, struct error *err)
     if (!take_policies(&cluster->credentials, &restoration->backup, err) ||
         !change_check_quorum(cluster, "", err) || !revival_narrow(restoration, err))
         return false;
-    print_plan(restoration);
+    restoration->is_needless = may_skip && restoration->keys.count == 0;
+    if (restoration->is_needless)
+        result_unchanged("the nodes have the keys and their clients");
+    else
+        print_plan(restoration);
     survey_free(&cluster->survey);
     return true;
 }

@@ -4,6 +4,8 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/new_key_file.h"
+#include "dealer/cli/result.h"
+#include "dealer/ensure/keys.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -38,12 +40,24 @@ static bool check_issuer(const struct cluster *cluster, const char *name, struct
                 issuer->name, issuer->keys_max);
 }
 
+static const char *source_of(const struct arguments *arguments)
+{
+    return arguments->operand_count > 0 ? arguments->operands[0] : NULL;
+}
+
 bool new_key_begin(struct new_key *new_key, struct error *err)
 {
     const char *name = new_key->arguments->value[FLAG_NAME];
+    bool is_ensuring = has_flag(new_key->arguments, FLAG_ENSURE);
     new_key->cluster.focus = (struct focus){&new_key->arguments->value[FLAG_NAME], 1,
+                                            .client = is_ensuring ? name : NULL,
                                             .adds_key = true, .adds_client = true};
-    return change_begin(&new_key->cluster, new_key->arguments, err) &&
+    if (!change_begin(&new_key->cluster, new_key->arguments, err))
+        return false;
+    new_key->existing = is_ensuring ? survey_key_by_name(&new_key->cluster.survey, name) : NULL;
+    if (new_key->existing != NULL)
+        return true;
+    return (!is_ensuring || output_check(new_key->arguments, source_of(new_key->arguments), err)) &&
            check_issuer(&new_key->cluster, name, err) &&
            (survey_count(&new_key->cluster.survey, ENTRY_KEY) < CLUSTER_KEYS_MAX ||
             FAIL(err, ERROR_BUSY,
@@ -54,6 +68,27 @@ bool new_key_begin(struct new_key *new_key, struct error *err)
                  "the name %s is already taken; choose another --name, or erase that key with "
                  "'hermes-dealer delete %s --yes'",
                  name, name));
+}
+
+static void report_file(const struct arguments *arguments)
+{
+    result_text("client", arguments->value[FLAG_NAME]);
+    result_text("file", arguments->value[FLAG_OUT]);
+}
+
+bool new_key_keep(const struct new_key *new_key, bool is_same, const char *difference,
+                  struct error *err)
+{
+    const char *name = new_key->existing->key.name;
+    if (!is_same)
+        return FAIL(err, ERROR_CONFLICT,
+                    "key %s exists, but is %s; choose another --name, or erase that key with "
+                    "'hermes-dealer delete %s --yes'",
+                    name, difference, name);
+    if (!ensure_key(&new_key->cluster, new_key->arguments, new_key->existing, err))
+        return false;
+    report_file(new_key->arguments);
+    return true;
 }
 
 /* Deletes a key that could not be finished, and adds to `err` which nodes may still hold it. */
@@ -105,6 +140,9 @@ bool new_key_finish(struct new_key *new_key, const char *verb, struct error *err
            record->epoch.scheme->name, record->epoch.threshold,
            NAMES(&new_key->cluster, record->fields.members));
     deal_print_tolerance(&record->epoch);
+    result_key(record->key.name, &record->epoch, cluster_roster(&new_key->cluster),
+               record->fields.members);
+    report_file(new_key->arguments);
     return true;
 }
 

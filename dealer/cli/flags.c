@@ -3,6 +3,7 @@
 #include "config/key_entry.h"
 #include "config/policy.h"
 #include "config/typed_address.h"
+#include "crypto/rsa/key.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -87,6 +88,17 @@ static bool read_max_keys(const char *text, uint64_t *number, struct error *err)
     return number_parse(text, "--max-keys", 1, CLUSTER_KEYS_MAX, number, err);
 }
 
+static bool read_type(const char *text, uint64_t *bits, struct error *err)
+{
+    if (strncasecmp(text, "rsa:", strlen("rsa:")) != 0)
+        return FAIL(err, ERROR_ARGUMENT,
+                    "--type takes rsa:BITS, not '%.80s'; for an EC key use --curve", text);
+    return number_parse(text + strlen("rsa:"), "the size in --type", RSA_MIN_BITS, RSA_MAX_BITS,
+                        bits, err) &&
+           (*bits % 8 == 0 ||
+            FAIL(err, ERROR_ARGUMENT, "the size in --type must be a multiple of 8"));
+}
+
 static const struct {
     const char *name;
     const char *value; /* what the value is called, or NULL if it takes none */
@@ -103,7 +115,7 @@ static const struct {
     [FLAG_NAME] = {"name", "NAME", "the key's name in the cluster", read_key_name},
     [FLAG_THRESHOLD] = {"threshold", "K", "how many nodes it takes to use the key", read_threshold},
     [FLAG_CURVE] = {"curve", "CURVE", "P-256 (the default), P-384 or P-521", NULL},
-    [FLAG_TYPE] = {"type", "TYPE", "rsa:BITS, instead of --curve", NULL},
+    [FLAG_TYPE] = {"type", "TYPE", "rsa:BITS, instead of --curve", read_type},
     [FLAG_CLIENT] = {"client", "NAME", "the name of a key file, unique for its key",
                      read_client_name},
     [FLAG_RATE] = {"rate", "PER_SECOND", "the most uses that each node allows it", read_rate},
@@ -132,7 +144,7 @@ static const struct {
     [FLAG_ENSURE] = {"ensure", NULL, "succeed and change nothing if all is already as asked", NULL},
     [FLAG_IN_PLACE] = {"in-place", NULL, "rewrite each file, keeping all else in it", NULL},
     [FLAG_ALL_KEYS] = {"all-keys", NULL, "on every key that has this client", NULL},
-    [FLAG_MAX_AGE] = {"max-age", "SECONDS", "count an older epoch as degraded", read_max_age},
+    [FLAG_MAX_AGE] = {"max-age", "SECONDS", "count an older epoch as degraded, or as due for a reshare", read_max_age},
     [FLAG_CERT] = {"cert", "FILE", "a certificate that must match the key", NULL},
     [FLAG_MODULE] = {"module", "PATH", "where hermes.so is on the server", NULL},
     [FLAG_SYSTEM_CONF] = {"system-conf", "FILE", "the system's openssl.cnf, if not OpenSSL's own",

@@ -49,7 +49,18 @@ void result_unchanged(const char *format, ...)
     (void)vprintf(format, args);
     puts(".");
     va_end(args);
-    result_changed(false);
+    if (json_object_get(fields, "changed") == NULL)
+        result_changed(false);
+}
+
+void result_key(const char *name, const struct epoch *epoch, const struct roster *roster,
+                node_set holders)
+{
+    result_text("key", name);
+    result_text("mode", epoch->scheme->name);
+    result_number("threshold", epoch->threshold);
+    result_number("epoch", epoch->number);
+    result_set("nodes", json_of_nodes(roster, holders));
 }
 
 json_t *json_of_text(const char *text)
@@ -91,6 +102,7 @@ bool result_begin(struct error *err)
 
 bool result_end(bool is_changing, const struct error *failure)
 {
+    result_set("ok", json_boolean(failure == NULL));
     if (failure != NULL)
         result_text("error", failure->text);
     else if (is_changing && json_object_get(fields, "changed") == NULL)

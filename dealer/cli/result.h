@@ -5,6 +5,7 @@
 #pragma once
 
 #include "config/roster.h"
+#include "protocol/epoch.h"
 
 #include <jansson.h>
 
@@ -16,8 +17,12 @@ void result_text(const char *field, const char *text);
 void result_number(const char *field, uint64_t number);
 /* A command that takes --ensure and succeeds has "changed": true, unless it says otherwise here. */
 void result_changed(bool changed);
-/* For --ensure: prints "Nothing to do: REASON.", and sets "changed" to false. */
+/* For --ensure: prints "Nothing to do: REASON.", and sets "changed" to false unless it is set. */
 void result_unchanged(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The fields of a key that has been dealt, or was there already. */
+void result_key(const char *name, const struct epoch *epoch, const struct roster *roster,
+                node_set holders);
 
 /* Unlike json_string, it accepts a path that is not UTF-8. */
 json_t *json_of_text(const char *text);

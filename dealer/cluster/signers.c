@@ -1,6 +1,7 @@
 #include "dealer/cluster/signers.h"
 
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -124,6 +125,7 @@ static bool store_one(struct signer_file *file, const struct credentials *newest
         return false;
     file->version = chain_version(&newest->chain);
     printf("Stored policy %" PRIu64 " in %s.\n", file->version, file->path);
+    result_changed(true);
     return true;
 }
 

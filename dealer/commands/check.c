@@ -5,6 +5,7 @@
 #include "dealer/commands/commands.h"
 #include "dealer/import/server_files.h"
 #include "dealer/status/key_files.h"
+#include "dealer/cli/result.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -51,6 +52,9 @@ static bool check_nodes(struct key_file *file, const char *path, const struct ro
         bool well = verdict->code == ERROR_NONE;
         printf("%-5s node %s at %s%s%s\n", well ? "ok" : "FAIL", node->name, node->address,
                well ? " answers" : ": ", well ? "" : verdict->text);
+        result_append("nodes", json_pack("{ss ss sb so?}", "name", node->name, "address",
+                                         node->address, "ok", well, "error",
+                                         well ? NULL : json_of_text(verdict->text)));
         if (!well && first_fault == 0)
             first_fault = i;
     }
@@ -164,6 +168,8 @@ int command_check(const struct arguments *arguments, struct error *err)
     if (!key_file_load(path, &file, err))
         return EXIT_FAILURE;
     printf("ok    %s is a key file for key %s, client %s\n", path, file.key.name, file.client_name);
+    result_text("key", file.key.name);
+    result_text("client", file.client_name);
 
     const struct roster stored = file.credentials.roster;
     bool may_sign = (file.rights & RIGHT_SIGN) != 0;

@@ -2,6 +2,9 @@
 #include "dealer/cluster/config_change.h"
 #include "dealer/commands/commands.h"
 #include "dealer/policy/propose.h"
+#include "dealer/cli/result.h"
+#include "dealer/ensure/keys.h"
+#include "dealer/ensure/proposals.h"
 
 static bool store(struct cluster *cluster, const struct arguments *arguments,
                   const struct removal *removal, struct error *err)
@@ -20,6 +23,10 @@ static bool propose_deletion(struct cluster *cluster, const struct arguments *ar
         const struct survey_item *key = removal_find_key(cluster, name, err);
         if (key == NULL)
             return false;
+        if (ensure_proposed_deletion(cluster, arguments, key)) {
+            ensure_keep_proposal(arguments);
+            return true;
+        }
         removal = removal_of_key(cluster, key);
     }
     struct entry *tombstone =
@@ -54,19 +61,41 @@ static bool erase(struct cluster *cluster, const struct arguments *arguments,
     return store(cluster, arguments, removal, err);
 }
 
+static bool is_gone(const struct cluster *cluster, const char *name)
+{
+    struct removal unfinished;
+    return survey_key_by_name(&cluster->survey, name) == NULL &&
+           !removal_next_unfinished(cluster, NULL, name, &(size_t){0}, &unfinished);
+}
+
+static bool delete_key(struct cluster *cluster, const struct arguments *arguments,
+                       struct error *err)
+{
+    const char *name = arguments->operands[0];
+    struct removal removal;
+    if (has_flag(arguments, FLAG_ENSURE) && is_gone(cluster, name)) {
+        if (!ensure_can_tell(cluster, arguments, name, err))
+            return false;
+        result_unchanged("there is no key %s", name);
+        return true;
+    }
+    if (cluster->is_proposing)
+        return propose_deletion(cluster, arguments, err);
+    if (!erase(cluster, arguments, &removal, err))
+        return false;
+    removal_print_deleted(cluster, &removal);
+    return true;
+}
+
 int command_delete(const struct arguments *arguments, struct error *err)
 {
     const char *name = arguments->operands[0];
     if (!name_check(name, "key", err))
         return EX_USAGE;
     struct cluster cluster = {.focus = focus_of(arguments)};
-    struct removal removal;
+    result_text("key", name);
     bool ok = cluster_load(&cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
-              change_begin(&cluster, arguments, err) &&
-              (cluster.is_proposing ? propose_deletion(&cluster, arguments, err)
-                                    : erase(&cluster, arguments, &removal, err));
-    if (ok && !cluster.is_proposing)
-        removal_print_deleted(&cluster, &removal);
+              change_begin(&cluster, arguments, err) && delete_key(&cluster, arguments, err);
     cluster_free(&cluster);
     return exit_status(ok);
 }

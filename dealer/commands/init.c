@@ -1,8 +1,12 @@
 #include "base/clock.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
+#include "dealer/cli/result.h"
+#include "dealer/ensure/files.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -92,16 +96,58 @@ static void print_summary(const char *directory, const struct roster *roster)
     puts("Keep no copy of a node file: with that node's address, it gets the node's shares.");
 }
 
+static void report(const char *directory, const struct credentials *admin)
+{
+    result_text("directory", directory);
+    result_text("cluster", HEX(&admin->chain.cluster));
+    result_set("nodes", json_of_nodes(&admin->roster, ALL_NODES));
+}
+
+/* Any one of its files shows that a cluster was made here, which --ensure never replaces. */
+static bool is_begun(const struct arguments *arguments)
+{
+    static const char *const patterns[] = {"admin.pem", "cron.pem", "node-*.pem"};
+    DIR *directory = has_flag(arguments, FLAG_ENSURE) ? opendir(arguments->value[FLAG_OUT]) : NULL;
+    if (directory == NULL)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry = NULL; !found && (entry = readdir(directory)) != NULL;) {
+        for (size_t i = 0; i < COUNT_OF(patterns); i++)
+            found |= fnmatch(patterns[i], entry->d_name, 0) == 0;
+    }
+    (void)closedir(directory);
+    return found;
+}
+
+static int compare(const struct arguments *arguments, struct error *err)
+{
+    struct roster asked = {0};
+    struct credentials admin = {0};
+    if (!parse_nodes(arguments, &asked, err))
+        return EX_USAGE;
+    bool ok = ensure_cluster_files(arguments, &asked, &admin, err);
+    if (ok) {
+        report(arguments->value[FLAG_OUT], &admin);
+        result_unchanged("%s has a cluster of these nodes", arguments->value[FLAG_OUT]);
+    }
+    credentials_free(&admin);
+    return exit_status(ok);
+}
+
 int command_init(const struct arguments *arguments, struct error *err)
 {
+    if (is_begun(arguments))
+        return compare(arguments, err);
     struct new_cluster cluster = {0};
     int status = EX_USAGE;
     if (parse_nodes(arguments, &cluster.admin.roster, err) && create_identities(&cluster, err))
         status = exit_status(write_files(arguments, &cluster, err));
     else if (err->code != ERROR_ARGUMENT)
         status = EXIT_FAILURE;
-    if (status == EXIT_SUCCESS)
+    if (status == EXIT_SUCCESS) {
         print_summary(arguments->value[FLAG_OUT], &cluster.admin.roster);
+        report(arguments->value[FLAG_OUT], &cluster.admin);
+    }
     credentials_free(&cluster.admin);
     wipe(&cluster, sizeof(cluster));
     return status;

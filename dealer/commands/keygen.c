@@ -1,9 +1,11 @@
 /* The dealer's part of docs/protocols.md, "Generation". */
 #include "dealer/changes/new_key.h"
-#include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
 #include "protocol/admin_message.h"
+#include "dealer/ensure/files.h"
+#include "crypto/context.h"
 
+#include <openssl/evp.h>
 #include <stdio.h>
 
 #define GENERATION_PATIENCE 15000
@@ -79,28 +81,93 @@ static bool has_backups(const struct cluster *cluster)
     return policy != NULL && policy->terms.backups;
 }
 
+/* The three curves differ in size, so the size tells them apart. */
+static bool keep(const struct new_key *new_key, const char *type, size_t bits, struct error *err)
+{
+    char difference[64];
+    EVP_PKEY *key = key_entry_to_openssl(&new_key->existing->key);
+    if (key == NULL)
+        return FAIL_OPENSSL(err, "read the public key");
+    bool is_same = EVP_PKEY_is_a(key, type) && (size_t)EVP_PKEY_get_bits(key) == bits;
+    (void)snprintf(difference, sizeof(difference), "an %s key of %d bits",
+                   EVP_PKEY_get0_type_name(key), EVP_PKEY_get_bits(key));
+    EVP_PKEY_free(key);
+    return new_key_keep(new_key, is_same, difference, err);
+}
+
+static bool make_ec(struct new_key *new_key, const struct curve *curve, struct error *err)
+{
+    const struct arguments *arguments = new_key->arguments;
+    struct keygen keygen = {.cluster = &new_key->cluster,
+                            .curve = curve,
+                            .threshold = (unsigned)arguments->number[FLAG_THRESHOLD]};
+    if (new_key->existing != NULL)
+        return keep(new_key, "EC", curve->bits, err);
+    bool ok = generate(&keygen, err) &&
+              deal_prepare_generated(&new_key->deal, &new_key->cluster, &keygen.key_id,
+                                     &keygen.owner, arguments->value[FLAG_NAME], curve,
+                                     buffer_span(&keygen.commitments), err) &&
+              new_key_finish(new_key, "Generated", err);
+    buffer_free(&keygen.commitments);
+    return ok;
+}
+
+/* Finding the primes can take longer than links and locks last, so it does without them. */
+static bool prepare_rsa(struct new_key *new_key, size_t bits, struct error *err)
+{
+    const struct arguments *arguments = new_key->arguments;
+    cluster_hang_up(&new_key->cluster);
+    survey_free(&new_key->cluster.survey);
+    EVP_PKEY *secret = EVP_PKEY_Q_keygen(crypto_context(), NULL, "RSA", bits);
+    bool ok = (secret != NULL || FAIL_OPENSSL(err, "generate the key")) &&
+              new_key_begin(new_key, err) &&
+              (new_key->existing != NULL ||
+               deal_prepare(&new_key->deal, &new_key->cluster, secret, arguments->value[FLAG_NAME],
+                            (unsigned)arguments->number[FLAG_THRESHOLD], NULL, err));
+    EVP_PKEY_free(secret);
+    return ok;
+}
+
+static bool make_rsa(struct new_key *new_key, size_t bits, struct error *err)
+{
+    if (new_key->existing == NULL && !prepare_rsa(new_key, bits, err))
+        return false;
+    if (new_key->existing != NULL)
+        return keep(new_key, "RSA", bits, err);
+    if (!new_key_finish(new_key, "Generated", err))
+        return false;
+    puts("The whole key was made in this dealer's secret memory, dealt and wiped. It was never "
+         "written.");
+    return true;
+}
+
+static bool check_usage(const struct arguments *arguments, const struct curve *curve,
+                        struct error *err)
+{
+    if (has_flag(arguments, FLAG_TYPE))
+        return !has_flag(arguments, FLAG_CURVE) ||
+               FAIL(err, ERROR_ARGUMENT, "--type and --curve exclude each other; give only one");
+    if (curve == NULL)
+        return FAIL(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES,
+                    arguments->value[FLAG_CURVE]);
+    return (arguments->number[FLAG_ALLOW] & RIGHT_DECRYPT) == 0 ||
+           FAIL(err, ERROR_ARGUMENT, "an EC key cannot decrypt; use --allow sign, or --type rsa:BITS");
+}
+
 int command_keygen(const struct arguments *arguments, struct error *err)
 {
-    const char *curve = has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256";
+    const struct curve *curve =
+        curve_by_name(has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256");
+    size_t rsa_bits = arguments->number[FLAG_TYPE];
     struct new_key new_key = {.arguments = arguments};
-    struct keygen keygen = {.cluster = &new_key.cluster,
-                            .curve = curve_by_name(curve),
-                            .threshold = (unsigned)arguments->number[FLAG_THRESHOLD]};
-    if (keygen.curve == NULL) {
-        error_set(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES, curve);
+    if (!check_usage(arguments, curve, err))
         return EX_USAGE;
-    }
     bool ok = cluster_load(&new_key.cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
-              output_check(arguments, NULL, err) && new_key_begin(&new_key, err) &&
-              generate(&keygen, err) &&
-              deal_prepare_generated(&new_key.deal, &new_key.cluster, &keygen.key_id, &keygen.owner,
-                                     arguments->value[FLAG_NAME], keygen.curve,
-                                     buffer_span(&keygen.commitments), err) &&
-              new_key_finish(&new_key, "Generated", err);
-    if (ok)
+              ensure_output_check(arguments, NULL, err) && new_key_begin(&new_key, err) &&
+              (rsa_bits != 0 ? make_rsa(&new_key, rsa_bits, err) : make_ec(&new_key, curve, err));
+    if (ok && new_key.existing == NULL)
         printf("Wrote %s. The key has no original, so it lasts only as long as its shares%s.\n",
                arguments->value[FLAG_OUT], has_backups(&new_key.cluster) ? " or a backup" : "");
-    buffer_free(&keygen.commitments);
     new_key_free(&new_key);
     return exit_status(ok);
 }

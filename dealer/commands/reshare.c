@@ -2,6 +2,7 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/commands/commands.h"
+#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +16,9 @@ static bool check_usage(const struct arguments *arguments, struct error *err)
         if (!name_check(arguments->operands[i], "key", err))
             return false;
     }
+    if (has_flag(arguments, FLAG_MAX_AGE) &&
+        (!has_flag(arguments, FLAG_ENSURE) || has_flag(arguments, FLAG_FROM_KEY)))
+        return FAIL(err, ERROR_ARGUMENT, "--max-age needs --ensure, and excludes --from-key");
     if (has_flag(arguments, FLAG_FROM_KEY))
         return arguments->operand_count == 1 ||
                FAIL(err, ERROR_ARGUMENT, "--from-key needs the name of exactly one key");
@@ -49,12 +53,34 @@ static bool choose_keys(const struct cluster *cluster, const struct arguments *a
                                               cluster_majority(cluster), "listing the keys", err);
 }
 
+/* A reshare would only renew it: it would bring no node a share, and end no leaver's. */
+static bool is_fresh(const struct cluster *cluster, const struct survey_item *key, millis max_age)
+{
+    struct key_health health = cluster_key_health(cluster, key);
+    return health.current != NULL && health.confirmed && health.age >= 0 && health.age < max_age &&
+           health.stale == 0 && set_within(cluster_up(cluster) & health.expected, health.holders) &&
+           health.current->roster_generation == cluster_roster(cluster)->generation;
+}
+
+static void drop_fresh_keys(const struct cluster *cluster, struct table *jobs, millis max_age)
+{
+    for (size_t i = jobs->count; i-- > 0;) {
+        struct reshare_job *job = jobs->rows[i];
+        if (is_fresh(cluster, survey_key_by_id(&cluster->survey, &job->key_id), max_age)) {
+            table_remove(jobs, &job->key_id);
+            free(job);
+        }
+    }
+}
+
 static bool prepare(struct cluster *cluster, const struct arguments *arguments, struct table *jobs,
                     struct error *err)
 {
     bool unsafe = has_flag(arguments, FLAG_UNSAFE);
     if (!cluster_survey(cluster, arguments, err) || !choose_keys(cluster, arguments, jobs, err))
         return false;
+    if (has_flag(arguments, FLAG_MAX_AGE))
+        drop_fresh_keys(cluster, jobs, (millis)arguments->number[FLAG_MAX_AGE] * 1000);
     /* Lifting limits takes a quorum. Anyone else reshares within them. */
     if (!change_check_quorum(cluster, "", err)) {
         err->code = unsafe ? err->code : ERROR_NONE;
@@ -79,16 +105,24 @@ static bool report(const struct cluster *cluster, struct table *jobs, bool quiet
         qsort(jobs->rows, jobs->count, sizeof(jobs->rows[0]), compare_names);
     else if (!quiet)
         puts("There are no keys to reshare.");
+    result_set("keys", json_array());
+    result_changed(false);
     for (size_t i = 0; i < jobs->count; i++) {
         const struct reshare_job *job = jobs->rows[i];
         if (job->state != JOB_DONE) {
             if (!ok)
                 output_note("%s", err->text);
             ok = FAIL(err, ERROR_CONFLICT, "key %s was not reshared: %s", job->name, job->why.text);
-        } else if (!quiet) {
+            result_append("failed", json_string(job->name));
+            continue;
+        }
+        if (!quiet)
             printf("Reshared key %s: epoch %" PRIu64 " on nodes %s.\n", job->name,
                    job->epoch.number, NAMES(cluster, job->adopters));
-        }
+        result_append("keys", json_pack("{ss sI so}", "key", job->name, "epoch",
+                                        (json_int_t)job->epoch.number, "nodes",
+                                        json_of_nodes(cluster_roster(cluster), job->adopters)));
+        result_changed(true);
     }
     return ok;
 }

@@ -5,6 +5,8 @@
 #include "dealer/cluster/records.h"
 #include "dealer/commands/commands.h"
 #include "dealer/import/import.h"
+#include "dealer/cli/result.h"
+#include "dealer/ensure/keys.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -18,6 +20,7 @@ struct redeal {
     struct key_file trial; /* a key file with the tester's identity, for the test; never written */
     unsigned old_threshold;
     node_set old_nodes; /* that may hold a share of an earlier deal */
+    bool is_needless;   /* by --ensure */
 };
 
 /* When the threshold is raised, the nodes that miss the deal may be enough for the old one. */
@@ -32,6 +35,16 @@ static bool check_left_behind(const struct redeal *redeal, node_set reached, con
               "'revoke' would not count them; %s",
               NAMES(&redeal->cluster, behind), redeal->old_threshold, advice);
     return false;
+}
+
+static void keep(const struct redeal *redeal, const struct survey_item *key)
+{
+    struct key_health health = cluster_key_health(&redeal->cluster, key);
+    result_key(key->key.name, health.current, cluster_roster(&redeal->cluster), health.holders);
+    result_changed(false);
+    if (!has_flag(redeal->arguments, FLAG_QUIET))
+        result_unchanged("key %s has threshold %u, and the nodes have its shares", key->key.name,
+                         key->key.threshold);
 }
 
 /* Everything that can fail without the cluster having changed. */
@@ -57,6 +70,11 @@ static bool prepare(struct redeal *redeal, struct error *err)
     unsigned threshold = has_flag(arguments, FLAG_THRESHOLD)
                              ? (unsigned)arguments->number[FLAG_THRESHOLD]
                              : key->key.threshold;
+    if (has_flag(arguments, FLAG_ENSURE) && ensure_is_dealt(cluster, key, threshold)) {
+        redeal->is_needless = true;
+        keep(redeal, key);
+        return true;
+    }
     redeal->old_threshold = records_lowest_threshold(cluster, key);
     redeal->old_nodes = cluster_key_health(cluster, key).expected;
     return deal_prepare(&redeal->deal, cluster, redeal->secret, name, threshold, key, err) &&
@@ -92,9 +110,13 @@ static bool commit(struct redeal *redeal, struct error *err)
     return false;
 }
 
-static void print_summary(const struct redeal *redeal)
+static void report(const struct redeal *redeal)
 {
     const struct record *record = redeal->deal.record;
+    result_key(record->key.name, &record->epoch, cluster_roster(&redeal->cluster),
+               record->fields.members);
+    if (has_flag(redeal->arguments, FLAG_QUIET))
+        return;
     printf("Dealt epoch %" PRIu64 " of key %s (%s, threshold %u) to nodes %s, and tested it.\n",
            record->epoch.number, record->key.name, record->epoch.scheme->name,
            record->epoch.threshold, NAMES(&redeal->cluster, record->fields.members));
@@ -107,10 +129,10 @@ int command_reshare_from_key(const struct arguments *arguments, struct error *er
     struct redeal redeal = {.arguments = arguments, .cluster.focus = focus_of(arguments)};
     bool ok = prepare(&redeal, err);
     EVP_PKEY_free(redeal.secret);
-    ok = ok && commit(&redeal, err);
+    ok = ok && (redeal.is_needless || commit(&redeal, err));
     cluster_hang_up(&redeal.cluster);
-    if (ok && !has_flag(arguments, FLAG_QUIET))
-        print_summary(&redeal);
+    if (ok && !redeal.is_needless)
+        report(&redeal);
     key_file_free(&redeal.trial);
     deal_free(&redeal.deal);
     cluster_free(&redeal.cluster);

@@ -3,6 +3,7 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/policy/words.h"
+#include "dealer/cli/result.h"
 
 #include <stdio.h>
 
@@ -31,6 +32,12 @@ static void note_orphan(void *context, const struct entry *entry)
         output_note("warning: %s", why.text);
 }
 
+static void report_signed(const struct entry *orphan)
+{
+    printf("Signed a leaver's late revocation of pin %s anew.\n", HEX(&orphan->pin));
+    result_changed(true);
+}
+
 /* A deletion is left to the admins, who have not agreed to it. */
 static void adopt(struct cluster *cluster, const struct entry *orphan)
 {
@@ -41,7 +48,7 @@ static void adopt(struct cluster *cluster, const struct entry *orphan)
                     "'hermes-dealer status' still lists it, delete it",
                     orphan->origin.owner.name, HEX(&orphan->key_id));
     else if (store_tombstone(cluster, &target, 1, &why))
-        printf("Signed a leaver's late revocation of pin %s anew.\n", HEX(&orphan->pin));
+        report_signed(orphan);
     else
         output_note("warning: a leaver's late revocation of pin %s may be lost: %s",
                     HEX(&orphan->pin), why.text);

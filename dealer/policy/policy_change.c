@@ -9,6 +9,8 @@
 #include "dealer/policy/propose.h"
 #include "dealer/policy/sealing.h"
 #include "dealer/policy/words.h"
+#include "dealer/cli/result.h"
+#include "dealer/ensure/proposals.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -142,6 +144,12 @@ static bool announce(struct cluster *cluster, const struct proposal *proposal, u
     return cluster_require(cluster, willing, needed, ACTION, err);
 }
 
+void policy_report(const struct chain *chain)
+{
+    result_number("policy_version", chain_version(chain));
+    result_text("policy_hash", HEX(chain_hash(chain)));
+}
+
 static void report_applied(struct cluster *cluster)
 {
     struct error why;
@@ -178,13 +186,19 @@ bool policy_apply(struct cluster *cluster, const struct arguments *arguments,
     return true;
 }
 
+static bool check_output(struct policy_edit *edit, struct error *err)
+{
+    const struct arguments *arguments = edit->arguments;
+    return (!has_flag(arguments, FLAG_OUT) || output_check(arguments, NULL, err)) &&
+           encryption_from_passout(&edit->encryption, arguments, err);
+}
+
 bool policy_edit_begin(struct policy_edit *edit, struct error *err)
 {
     const struct arguments *arguments = edit->arguments;
     struct cluster *cluster = &edit->cluster;
     if (!cluster_load(cluster, arguments, NEEDS_ADMIN, err) ||
-        (has_flag(arguments, FLAG_OUT) && !output_check(arguments, NULL, err)) ||
-        !encryption_from_passout(&edit->encryption, arguments, err) ||
+        (!has_flag(arguments, FLAG_ENSURE) && !check_output(edit, err)) ||
         !cluster_connect(cluster, arguments->value[FLAG_NODE], err) ||
         !change_check_standing(cluster, err) || !cluster_require_any(cluster, err) ||
         (edit->stores_newest && !policy_store_newest(cluster, err)) ||
@@ -282,12 +296,46 @@ static bool prepare_issuer_file(struct policy_edit *edit, struct error *err)
     return ok;
 }
 
+/* The order of the admins and of the issuers means nothing. */
+static bool is_as_asked(const struct policy_terms *have, const struct policy_terms *asked)
+{
+    for (unsigned i = 0; i < have->admin_count; i++) {
+        const struct policy_admin *admin = policy_find_admin(asked, &have->admins[i].pin);
+        if (admin == NULL || strcmp(admin->name, have->admins[i].name) != 0)
+            return false;
+    }
+    for (unsigned i = 0; i < have->issuer_count; i++) {
+        const struct policy_issuer *own = &have->issuers[i];
+        const struct policy_issuer *issuer = policy_find_issuer(asked, &own->pin);
+        if (issuer == NULL || strcmp(issuer->name, own->name) != 0 ||
+            strcmp(issuer->prefix, own->prefix) != 0 || issuer->keys_max != own->keys_max)
+            return false;
+    }
+    return asked->admin_count == have->admin_count && asked->issuer_count == have->issuer_count &&
+           asked->quorum == have->quorum && asked->link_keys == have->link_keys &&
+           asked->backups == have->backups;
+}
+
+bool policy_edit_is_needless(const struct policy_edit *edit)
+{
+    struct policy_terms have;
+    chain_terms(&edit->cluster.credentials.chain, &have);
+    if (has_flag(edit->arguments, FLAG_ENSURE) && is_as_asked(&have, &edit->terms))
+        result_unchanged("policy %" PRIu64 " is as asked", have.version);
+    else if (ensure_proposed_terms(&edit->cluster, edit->arguments, &have) &&
+             is_as_asked(&have, &edit->terms))
+        ensure_keep_proposal(edit->arguments);
+    else
+        return false;
+    return true;
+}
+
 bool policy_edit_commit(struct policy_edit *edit, struct error *err)
 {
     struct cluster *cluster = &edit->cluster;
     const struct chain *chain = &cluster->credentials.chain;
     struct proposal *proposal = &edit->proposal;
-    if (!draft(edit, err) || !policy_check_history(chain, proposal->policy, err) ||
+    if ((has_flag(edit->arguments, FLAG_ENSURE) && !check_output(edit, err)) || !draft(edit, err) || !policy_check_history(chain, proposal->policy, err) ||
         !policy_sign(cluster, proposal, err))
         return false;
     if (!cluster->is_proposing && !chain_accepts(chain, proposal->policy, err)) {
@@ -303,6 +351,8 @@ bool policy_edit_commit(struct policy_edit *edit, struct error *err)
 
 int policy_edit_end(struct policy_edit *edit, bool ok)
 {
+    if (ok)
+        policy_report(&edit->cluster.credentials.chain);
     proposal_free(&edit->proposal);
     cluster_free(&edit->cluster);
     wipe(&edit->issuer, sizeof(edit->issuer));

@@ -17,11 +17,15 @@ struct policy_edit {
 
 /* Locks the cluster unless this is a proposal, and starts `terms` as a copy of the newest. */
 MUST_USE bool policy_edit_begin(struct policy_edit *edit, struct error *err);
+/* With --ensure, says so if `terms` are in force, or are those of the file of --proposal. */
+bool policy_edit_is_needless(const struct policy_edit *edit);
 /* Signs the next policy, and applies or proposes it. */
 MUST_USE bool policy_edit_commit(struct policy_edit *edit, struct error *err);
 /* Frees, and gives the exit status. */
 int policy_edit_end(struct policy_edit *edit, bool ok);
 
+/* Adds the newest policy's version and hash to the result. */
+void policy_report(const struct chain *chain);
 /* Adds what a manifest must list: the nodes' entries, and those of the records that they hold. */
 MUST_USE bool policy_gather_entries(struct cluster *cluster, struct table *set, struct error *err);
 /* Fails unless enough nodes are up for a policy change, and all of those can read one. */

@@ -1,6 +1,7 @@
 #include "dealer/policy/propose.h"
 
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -23,6 +24,22 @@ bool proposal_is_signed(const struct proposal *proposal, const struct chain *cha
     chain_terms(chain, &present);
     return has_quorum_of(proposal, &present) &&
            (proposal->policy == NULL || has_quorum_of(proposal, &proposal->policy->terms));
+}
+
+static bool has_all(const struct proposal *proposal, const struct policy_terms *terms,
+                    const struct signers *signers)
+{
+    return (signers_among(signers, terms) & ~signers_under(proposal, terms)) == 0;
+}
+
+bool proposal_awaits_others(const struct proposal *proposal, const struct cluster *cluster)
+{
+    struct policy_terms present;
+    chain_terms(&cluster->credentials.chain, &present);
+    return !proposal_is_signed(proposal, &cluster->credentials.chain) &&
+           has_all(proposal, &present, &cluster->signers) &&
+           (proposal->policy == NULL ||
+            has_all(proposal, &proposal->policy->terms, &cluster->signers));
 }
 
 static void print_signers_under(const struct proposal *proposal, const struct policy_terms *terms)
@@ -63,6 +80,7 @@ bool propose(const struct cluster *cluster, const struct arguments *arguments,
     printf("Wrote the proposal %s. Nothing changes before 'hermes-dealer approve %s'.\n", path,
            path);
     proposal_print_signers(proposal, &cluster->credentials.chain);
+    result_text("proposal", path);
     return true;
 }
 

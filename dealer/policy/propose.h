@@ -14,3 +14,5 @@ MUST_USE bool propose_entry(const struct cluster *cluster, const struct argument
 bool proposal_is_signed(const struct proposal *proposal, const struct chain *chain);
 /* Prints who has signed, and who still may. */
 void proposal_print_signers(const struct proposal *proposal, const struct chain *chain);
+/* Whether it lacks signatures, but none that this command's admins could add. */
+bool proposal_awaits_others(const struct proposal *proposal, const struct cluster *cluster);

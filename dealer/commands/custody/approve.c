@@ -8,6 +8,7 @@
 #include "dealer/policy/propose.h"
 #include "dealer/policy/review.h"
 #include "dealer/policy/words.h"
+#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@ struct approval {
     struct entry_review review;
     struct roster moves; /* the proposed roster, whose nodes may be at its addresses already */
     struct buffer ending; /* lines about what the policy would stop */
+    bool is_applied;      /* if the command succeeds */
 };
 
 static bool name_file(const struct approval *approval, struct error *err)
@@ -122,6 +124,17 @@ static bool apply_entry(struct approval *approval, const struct entry *entry, st
     return true;
 }
 
+static bool is_needless(const struct approval *approval)
+{
+    const struct cluster *cluster = &approval->edit.cluster;
+    if (!has_flag(approval->edit.arguments, FLAG_ENSURE) ||
+        !proposal_awaits_others(&approval->proposal, cluster))
+        return false;
+    result_unchanged("%s has your signature", approval->path);
+    proposal_print_signers(&approval->proposal, &cluster->credentials.chain);
+    return true;
+}
+
 static bool approve_entry(struct approval *approval, struct error *err)
 {
     const struct arguments *arguments = approval->edit.arguments;
@@ -131,9 +144,13 @@ static bool approve_entry(struct approval *approval, struct error *err)
         return false;
     if (approval->review.in_force != NULL) {
         puts("The proposal is in force already.");
+        approval->is_applied = true;
+        result_changed(false);
         return policy_store_newest(cluster, err) &&
                apply_entry(approval, approval->review.in_force, err);
     }
+    if (is_needless(approval))
+        return true;
     printf("Under policy %" PRIu64 ", with the hash %s:\n",
            chain_version(&cluster->credentials.chain),
            HEX(chain_hash(&cluster->credentials.chain)));
@@ -146,10 +163,11 @@ static bool approve_entry(struct approval *approval, struct error *err)
         if (!check_entry(approval, err))
             return false;
     }
-    return policy_store_newest(cluster, err) &&
-           change_add_signatures(cluster, &proposal->entry, err) && save(approval, err) &&
-           (!proposal_is_signed(proposal, &cluster->credentials.chain) ||
-            apply_entry(approval, proposal->entry, err));
+    if (!policy_store_newest(cluster, err) ||
+        !change_add_signatures(cluster, &proposal->entry, err) || !save(approval, err))
+        return false;
+    approval->is_applied = proposal_is_signed(proposal, &cluster->credentials.chain);
+    return !approval->is_applied || apply_entry(approval, proposal->entry, err);
 }
 
 static bool is_incoming_only(const struct cluster *cluster)
@@ -226,6 +244,8 @@ static bool approve_policy(struct approval *approval, struct error *err)
     struct proposal *proposal = &approval->proposal;
     if (id_equal(chain_hash(chain), &proposal->policy->hash)) {
         printf("Policy %" PRIu64 " is in force already.\n", chain_version(chain));
+        approval->is_applied = true;
+        result_changed(false);
         if (!policy_store_newest(cluster, err))
             return false;
         orphans_adopt(cluster);
@@ -233,10 +253,13 @@ static bool approve_policy(struct approval *approval, struct error *err)
     }
     if (!check_policy(approval, err))
         return false;
+    if (is_needless(approval))
+        return true;
     tell_policy(approval);
     if (!confirm(arguments, "Approve it?", err) || !policy_sign(cluster, proposal, err))
         return false;
     bool is_signed = proposal_is_signed(proposal, chain);
+    approval->is_applied = is_signed;
     if (is_signed && is_incoming_only(cluster))
         put_proposal(&cluster->proposed, proposal->policy, buffer_span(&proposal->endorsements));
     if (!has_flag(arguments, FLAG_YES) || cluster->proposed.len > 0) {
@@ -278,6 +301,11 @@ int command_approve(const struct arguments *arguments, struct error *err)
 {
     struct approval approval = {.edit.arguments = arguments, .path = arguments->operands[0]};
     bool ok = approve(&approval, err);
+    if (ok) {
+        result_text("proposal", approval.path);
+        result_set("applied", json_boolean(approval.is_applied));
+        policy_report(&approval.edit.cluster.credentials.chain);
+    }
     proposal_free(&approval.proposal);
     buffer_free(&approval.ending);
     return roster_edit_end(&approval.edit, ok);

@@ -1,0 +1,262 @@
+"""--ensure and --json on each command, and the other flags that are meant for scripts."""
+
+import json
+
+import pytest
+from harness import admin, build, custody, errors, keys, openssl
+from harness.cluster import Cluster
+from harness.process import run
+
+
+def report(cluster, *command, **options):
+    return json.loads(cluster.dealer(*command, "--json", **options).stdout)
+
+
+def state(cluster):
+    """Every file but logs, and what nodes write by themselves."""
+    own = [*cluster.lab.directory.iterdir(), *cluster.directory.iterdir()]
+    config = [path for node in cluster for path in node.files("entry-*") + node.files("policies")]
+    paths = [path for path in own + config if path.is_file() and path.suffix != ".log"]
+    return {path: (path.stat().st_ino, path.read_bytes()) for path in paths}
+
+
+def assert_idle(cluster, *command, **options):
+    before = state(cluster)
+    result = report(cluster, *command, "--ensure", **options)
+    assert (result["ok"], result["changed"]) == (True, False)
+    assert state(cluster) == before
+    return result
+
+
+def twice(cluster, *command, **options):
+    """It changes something once, and then nothing. Returns both reports."""
+    before = state(cluster)
+    first = report(cluster, *command, "--ensure", **options)
+    assert (first["ok"], first["changed"]) == (True, True)
+    assert state(cluster) != before
+    return first, assert_idle(cluster, *command, **options)
+
+
+def assert_differs(cluster, command, cause, **options):
+    before = state(cluster)
+    result = cluster.dealer(*command, "--ensure", "--json", status=1, **options)
+    errors.assert_explains(result, cause)
+    failure = json.loads(result.stdout)
+    assert not failure["ok"]
+    assert failure["error"] in result.stderr
+    assert state(cluster) == before
+
+
+def test_init(lab):
+    folder = lab.path("made-\udcff")  # not UTF-8, which JSON cannot hold
+
+    def init(*nodes, status=0):
+        command = ("init", "--ensure", "--json", "--force", "--out", folder, *nodes)
+        return json.loads(run(build.DEALER, *command, status=status).stdout)
+
+    first = init("a=127.0.0.1", "b=127.0.0.2")
+    assert (first["changed"], first["nodes"]) == (True, ["a", "b"])
+    with errors.untouched(folder):
+        assert init("b=127.0.0.2:7411", "a=127.0.0.1") == {**first, "changed": False}
+        assert "is at 127.0.0.2" in init("a=127.0.0.1", "b=127.0.0.3", status=1)["error"]
+        assert "nodes are a, b" in init("a=127.0.0.1", "c=127.0.0.2", status=1)["error"]
+    (folder / "node-a.pem").replace(folder / "node-b.pem")
+    for missing in ("node-a.pem", "cron.pem", "admin.pem"):
+        (folder / missing).unlink(missing_ok=True)
+        with errors.untouched(folder):
+            assert f"{missing} is missing" in init("a=127.0.0.1", "b=127.0.0.2", status=1)["error"]
+
+
+def test_keys_and_clients(lab, cluster, key):
+    out, web, absent = lab.path("www.key"), lab.path("web.key"), lab.path("absent.key")
+
+    def split(source=key.path, threshold=2, out=out, rate=("--rate", 50)):
+        return ("split", source, "--name", "www", "--threshold", threshold, "--out", out, *rate)
+
+    first, second = twice(cluster, *split())
+    assert second == {**first, "changed": False}
+    assert (first["mode"], first["nodes"], first["file"]) == ("t-rsa", ["a", "b", "c"], str(out))
+    assert cluster.keys()["www"]["clients"][0]["rate"] == 50
+    assert cluster.dealer(*split(), "--ensure").stdout.startswith("Nothing to do: ")
+    assert "already exists" in cluster.dealer(*split(), status=1).stderr
+
+    grant = ("grant", "www", "--client", "web", "--out")
+    twice(cluster, *grant, web)
+    for command, cause in [
+        (split(source=keys.ec().path), "another key"),
+        (split(threshold=3), "threshold 2"),
+        (split(rate=()), "--rate 50"),
+        (split(out=absent), "is missing"),
+        (split(out=web), "not its key file"),
+        ((*grant, out, "--force"), "not its key file"),
+        ((*grant, web, "--allow", "sign,decrypt"), "--allow sign"),
+        (("grant", "www", "--client", "new", "--out", web), "already exists"),
+        (("keygen", "--name", "www", "--threshold", 2, "--out", out), "RSA key of 2048 bits"),
+    ]:
+        assert_differs(cluster, command, cause)
+
+    checked = report(cluster, "check", web, env=lab.provider_env)
+    assert (checked["ok"], checked["client"]) == (True, "web")
+    assert [node["ok"] for node in checked["nodes"]] == [True] * 3
+    twice(cluster, "revoke", "www", "--client", "web")
+    failed = report(cluster, "check", web, env=lab.provider_env, status=1)
+    assert [failed["ok"], *(node["ok"] for node in failed["nodes"])] == [False] * 4
+    assert_differs(cluster, (*grant, web), "already exists")
+    twice(cluster, *grant, web, "--force")
+    custody.assert_signs(cluster, web)
+
+    twice(cluster, "delete", "www", "--yes")
+    assert_idle(cluster, "revoke", "www", "--client", "web")
+
+
+def test_reshare(cluster, key):
+    assert report(cluster, "reshare") == {"ok": True, "changed": False, "keys": []}
+    cluster.split(key)
+    assert report(cluster, "reshare", "--ensure", "--max-age", 3600)["changed"] is False
+    assert cluster.epochs() == {"www": 1}
+    for epoch, flags in [(2, ()), (3, ("--max-age", 0))]:
+        done = report(cluster, "reshare", "--ensure", "--quiet", *flags, identity=cluster.cron)
+        assert (done["changed"], done["keys"][0]["epoch"]) == (True, epoch)
+    first, second = twice(cluster, "reshare", "www", "--from-key", key.path, "--threshold", 3)
+    assert first["mode"] == second["mode"] == "d-rsa"
+
+
+def test_keygen_makes_rsa_keys(lab, cluster):
+    out = lab.path("www.key")
+    keygen = ("keygen", "--name", "www", "--threshold", 2, "--out", out, "--rate", 70)
+    rsa = (*keygen, "--allow", "sign,decrypt", "--type")
+    before = set(state(cluster))
+    assert "secret memory" in cluster.dealer(*rsa, "rsa:2048").stdout
+    assert [path for path in set(state(cluster)) - before if "entry-" not in path.name] == [out]
+    assert assert_idle(cluster, *rsa, "rsa:2048")["mode"] == "t-rsa"
+    assert_differs(cluster, (*rsa, "rsa:3072"), "RSA key of 2048 bits")
+    assert cluster.keys()["www"]["clients"][0]["rate"] == 70
+
+    public = lab.file("public.pem", openssl.with_provider(lab, "pkey", "-in", out, "-pubout").output)
+    signed = openssl.with_provider(lab, "dgst", "-sha256", "-sign", out, stdin=b"text").output
+    verify = ("-verify", public, "-signature", lab.file("signature", signed))
+    run("openssl", "dgst", "-sha256", *verify, stdin=b"text")
+
+    ec = ("keygen", "--name", "ec", "--threshold", 2, "--out", lab.path("ec.key"))
+    twice(cluster, *ec)
+    assert_differs(cluster, (*ec, "--curve", "P-384"), "EC key of 256 bits")
+
+
+KEYGEN = "keygen --name k --threshold 2 --out k.key"
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"{KEYGEN} --type rsa:1024", "2048"),
+        (f"{KEYGEN} --type rsa:2049", "multiple of 8"),
+        (f"{KEYGEN} --type dsa", "rsa:BITS"),
+        (f"{KEYGEN} --type rsa:2048 --curve P-256", "exclude"),
+        (f"{KEYGEN} --allow decrypt", "cannot decrypt"),
+        ("revoke --client c", "missing"),
+        ("revoke www --client c --all-keys", "not both"),
+        ("reshare --max-age 5", "needs --ensure"),
+    ],
+)
+def test_wrong_usage_prints_no_json(tmp_path, command, cause):
+    flags = ("--json", "--identity", "admin.pem")
+    result = run(build.DEALER, *command.split(), *flags, status=64, cwd=tmp_path)
+    errors.assert_explains(result, cause)
+    assert result.stdout == ""
+
+
+def test_revoke_on_all_keys(cluster, key):
+    names = {"one": 2, "two": 3, "other": 2}
+    own = [cluster.split(key, name=name, threshold=k) for name, k in names.items()]
+    granted = [cluster.grant("web", name=name) for name in ("one", "two")]
+    custody.assert_signs(cluster, *granted)
+    revoke = ("revoke", "--client", "web", "--all-keys")
+
+    # One node is enough to stop a D-RSA key, but not to stop the other, or to list them all.
+    cluster["b"].stop()
+    cluster["c"].stop()
+    partial = report(cluster, *revoke, "--ensure", status=1)
+    assert (partial["keys"], partial["failed"]) == (["two"], ["one"])
+    assert_differs(cluster, ("revoke", "one", "--client", "x"), "needs 2 of the 3")
+    assert_differs(cluster, ("revoke", "--all-keys", "--client", "x"), "needs 2 of the 3")
+    cluster["b"].start()
+    cluster["c"].start()
+    assert report(cluster, *revoke, "--ensure")["keys"] == ["one"]
+    assert [custody.signs(cluster, path) for path in granted] == [False, False]
+    custody.assert_signs(cluster, *own)
+    assert report(cluster, *revoke, "--ensure")["changed"] is False
+    errors.assert_explains(cluster.dealer(*revoke, status=1), "no key has a client web")
+
+
+def test_identities_and_policies(lab, cluster):
+    description, ana, bot, cron = (lab.path(f"{name}.pem") for name in ("d", "ana", "bot", "cron"))
+    twice(cluster, "describe", "--out", description)
+    new = ("admin", "new", "--cluster", description, "--out")
+    first, second = twice(cluster, *new, ana)
+    assert first["pin"] == second["pin"] == cluster.dealer(*new, ana, "--ensure").stdout.strip()
+    assert_differs(cluster, (*new, cluster.cron, "--force"), "no admin file")
+    assert_differs(cluster, (*new, ana, "--passout", "pass:word"), "not encrypted")
+
+    assert_idle(cluster, "cron", "replace", "--out", cluster.cron)
+    twice(cluster, "cron", "replace", "--out", cron)
+    assert_differs(cluster, ("cron", "replace", "--out", cluster.cron), "already exists")
+
+    assert_idle(cluster, "policy", "set", "--backups", "off")
+    first, second = twice(cluster, "policy", "set", "--backups", "on")
+    assert first["policy_version"] == second["policy_version"] == 1
+    assert_differs(cluster, ("describe", "--out", description), "already exists")
+    twice(cluster, "describe", "--out", description, "--force")
+
+    add = ("issuer", "add", "bot", "--prefix", "bot-", "--out")
+    twice(cluster, *add, bot)
+    assert_differs(cluster, (*add, bot, "--max-keys", 5), "--max-keys 100")
+    assert_differs(cluster, (*add, ana), "no issuer file")
+    assert_differs(cluster, ("delete", "www", "--yes"), "does not belong", identity=bot)
+    twice(cluster, "issuer", "remove", "bot")
+
+
+def test_approve(lab, cluster, key):
+    ana, ben, cy = (person.path for person in cluster.set_admins(quorum=3))
+    cluster.split(key)
+    for change in [
+        ("grant", "www", "--client", "web", "--out", lab.path("web.key")),
+        ("policy", "set", "--backups", "on"),
+    ]:
+        path = lab.path("proposal.pem")
+        assert twice(cluster, *change, "--proposal", path, identity=ana)[1]["proposal"] == str(path)
+        for identity, applied in [(ben, False), (cy, True)]:
+            reports = twice(cluster, "approve", path, "--yes", identity=identity)
+            assert [each["applied"] for each in reports] == [applied] * 2
+    for person in (ana, ben):
+        cluster.update(person)
+    for change in [
+        ("delete", "www", "--yes"),
+        ("cron", "replace", "--out", lab.path("cron.pem")),
+        ("issuer", "add", "bot", "--prefix", "bot-", "--out", lab.path("bot.pem")),
+        ("policy", "set", "--link-keys", "on"),
+    ]:
+        twice(cluster, *change, "--proposal", path, "--force", identity=ana)
+
+
+def test_backup_and_restore(lab, key):
+    cluster = Cluster(lab, 3).start()
+    cluster.dealer("policy", "set", "--backups", "on")
+    key_file, saved = cluster.split(key), lab.path("backup")
+    backup = ("backup", "--out", saved)
+    assert [each["keys"] for each in twice(cluster, *backup)] == [["www"]] * 2
+    cluster.reshare()
+    assert_idle(cluster, *backup)
+    cluster.grant("web")
+    assert_differs(cluster, backup, "already exists")
+    twice(cluster, *backup, "--force")
+
+    assert assert_idle(cluster, "restore", saved, "--check")["keys"] == ["www"]
+    twice(cluster, "restore", saved, "--export", lab.path("whole.pem"))
+    admin.await_key(cluster, holders=["a", "b", "c"])
+    assert_idle(cluster, "restore", saved)
+    for node in cluster:
+        node.wipe()
+    cluster.start()
+    first, second = twice(cluster, "restore", saved, "--yes")
+    assert (first["keys"], second["keys"]) == (["www"], [])
+    custody.assert_signs(cluster, key_file)
