@@ -42,17 +42,20 @@ static const struct command {
      command_init, NO_KEY, 1, MANY, FLAG(OUT), CHANGING | FLAG(FORCE)},
     {"split", "KEYFILE --name NAME --threshold K --out FILE",
      "Split a private key over the nodes, and write the key file that replaces it", command_split,
-     READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(RATE)},
+     READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
+     CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(RATE)},
     {"keygen", "--name NAME --curve CURVE --threshold K --out FILE",
-     "Generate an EC key in shares, or an RSA key in memory, and write its key file", command_keygen, BY_FLAG,
-     0, 0, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT), CHANGE | FLAG(FORCE) | FLAG(CURVE) | FLAG(TYPE) | FLAG(ALLOW) | FLAG(RATE)},
+     "Generate an EC key in shares, or an RSA key in memory, and write its key file",
+     command_keygen, BY_FLAG, 0, 0, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
+     CHANGE | FLAG(FORCE) | FLAG(CURVE) | FLAG(TYPE) | FLAG(ALLOW) | FLAG(RATE)},
     {"reshare", "[NAME...]", "Start a new epoch for the named keys, or for all", command_reshare,
      BY_FLAG, 0, MANY, 0, CHANGE | FLAG(QUIET) | FLAG(FROM_KEY) | FLAG(THRESHOLD) | FLAG(MAX_AGE)},
     {"status", "", "Show nodes, keys and epochs; exit 0 if healthy, 1 if degraded, 2 if worse",
      command_status, NO_KEY, 0, 0, 0, SESSION | FLAG(JSON) | FLAG(MAX_AGE)},
     {"grant", "NAME --client CLIENT --out FILE", "Write one more key file, for another host",
      command_grant, NO_KEY, 1, 1, FLAG(CLIENT) | FLAG(OUT), PROPOSABLE | FLAG(ALLOW) | FLAG(RATE)},
-    {"revoke", "NAME --client CLIENT", "Make a key file stop working", command_revoke, NO_KEY, 0, 1, FLAG(CLIENT), CHANGE | FLAG(ALL_KEYS)},
+    {"revoke", "NAME --client CLIENT", "Make a key file stop working", command_revoke, NO_KEY, 0, 1,
+     FLAG(CLIENT), CHANGE | FLAG(ALL_KEYS)},
     {"delete", "NAME --yes", "Erase a key on every node", command_delete, NO_KEY, 1, 1, FLAG(YES),
      PROPOSABLE},
     {"node add", "NAME=HOST:PORT --out FILE", "Add a node, and write its role file",
@@ -208,9 +211,9 @@ static int execute(const struct command *command, const struct arguments *argume
 {
     if (!(heap_hook_openssl() || FAIL_OPENSSL(err, "take an allocator")) || !crypto_init(err))
         return EXIT_FAILURE;
-    bool has_whole_key =
-        command->whole_key == READS_KEY ||
-        (command->whole_key == BY_FLAG && (has_flag(arguments, FLAG_FROM_KEY) || has_flag(arguments, FLAG_TYPE)));
+    bool has_whole_key = command->whole_key == READS_KEY ||
+                         (command->whole_key == BY_FLAG &&
+                          (has_flag(arguments, FLAG_FROM_KEY) || has_flag(arguments, FLAG_TYPE)));
     return has_whole_key ? run_in_secret_memory(command->run, arguments, err)
                          : command->run(arguments, err);
 }

@@ -400,7 +400,8 @@ static bool save_roster_notes(void *store, struct span notes, struct error *err)
 
 struct node_storage store_as_storage(struct store *store)
 {
-    return (struct node_storage){store,         save_entry,         save_share,    save_adopted,
-                                 erase_share,   erase_key,          try_write,     erase_entry,
-                                 save_policies, save_manifest_page, save_link_keys, save_roster_notes};
+    return (struct node_storage){
+        store,         save_entry,         save_share,     save_adopted,
+        erase_share,   erase_key,          try_write,      erase_entry,
+        save_policies, save_manifest_page, save_link_keys, save_roster_notes};
 }

@@ -1,10 +1,10 @@
+#include "config/file.h"
 #include "dealer/backup/backup_file.h"
 #include "dealer/backup/collect.h"
 #include "dealer/cli/output_files.h"
-#include "dealer/commands/commands.h"
 #include "dealer/cli/result.h"
+#include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
-#include "config/file.h"
 #include "dealer/policy/policy_change.h"
 
 #include <inttypes.h>

@@ -5,8 +5,8 @@
 #include "dealer/backup/restoration.h"
 #include "dealer/cli/confirm.h"
 #include "dealer/cli/output_files.h"
-#include "dealer/commands/commands.h"
 #include "dealer/cli/result.h"
+#include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
 
 #include <inttypes.h>
@@ -24,7 +24,8 @@ static bool check_flags(const struct arguments *arguments, struct error *err)
         return FAIL(
             err, ERROR_ARGUMENT,
             "--export would overwrite the backup, which is never done; choose another name");
-    return !exports || has_flag(arguments, FLAG_ENSURE) || output_check_flag(arguments, FLAG_EXPORT, err);
+    return !exports || has_flag(arguments, FLAG_ENSURE) ||
+           output_check_flag(arguments, FLAG_EXPORT, err);
 }
 
 static bool parse_backup(struct restoration *restoration, struct error *err)
@@ -186,8 +187,9 @@ static bool act(struct restoration *restoration, struct error *err)
     }
     if (has_flag(arguments, FLAG_EXPORT))
         return export_key(restoration, err);
-    return revival_plan(restoration, err) && (restoration->is_needless ||
-           (confirm(arguments, "Restore this?", err) && revival_run(restoration, err)));
+    return revival_plan(restoration, err) &&
+           (restoration->is_needless ||
+            (confirm(arguments, "Restore this?", err) && revival_run(restoration, err)));
 }
 
 int command_restore(const struct arguments *arguments, struct error *err)

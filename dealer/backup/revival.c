@@ -1,12 +1,12 @@
 /* Putting a backup's tombstones, keys and clients on the nodes. */
 #include "dealer/backup/restoration.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/deal.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/cluster/records.h"
 #include "protocol/epoch_rules.h"
-#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>

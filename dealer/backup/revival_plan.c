@@ -1,7 +1,7 @@
 /* What a restore would bring back, given what the nodes have. */
 #include "dealer/backup/restoration.h"
-#include "dealer/cluster/config_change.h"
 #include "dealer/cli/result.h"
+#include "dealer/cluster/config_change.h"
 #include "dealer/ensure/keys.h"
 
 #include <inttypes.h>

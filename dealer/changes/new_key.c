@@ -2,9 +2,9 @@
 
 #include "dealer/changes/removal.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/new_key_file.h"
-#include "dealer/cli/result.h"
 #include "dealer/ensure/keys.h"
 
 #include <inttypes.h>
@@ -49,9 +49,9 @@ bool new_key_begin(struct new_key *new_key, struct error *err)
 {
     const char *name = new_key->arguments->value[FLAG_NAME];
     bool is_ensuring = has_flag(new_key->arguments, FLAG_ENSURE);
-    new_key->cluster.focus = (struct focus){&new_key->arguments->value[FLAG_NAME], 1,
-                                            .client = is_ensuring ? name : NULL,
-                                            .adds_key = true, .adds_client = true};
+    new_key->cluster.focus =
+        (struct focus){&new_key->arguments->value[FLAG_NAME], 1,
+                       .client = is_ensuring ? name : NULL, .adds_key = true, .adds_client = true};
     if (!change_begin(&new_key->cluster, new_key->arguments, err))
         return false;
     new_key->existing = is_ensuring ? survey_key_by_name(&new_key->cluster.survey, name) : NULL;

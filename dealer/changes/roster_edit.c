@@ -4,8 +4,8 @@
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/records.h"
 #include "dealer/policy/propose.h"
-#include "protocol/deal_advice.h"
 #include "dealer/status/key_files.h"
+#include "protocol/deal_advice.h"
 #include "survey/roster_safety.h"
 
 #include <stdarg.h>

@@ -14,8 +14,8 @@ struct roster_edit {
     struct buffer advice;        /* lines about keys that will need the admin */
     struct roster_notes notes;
     bool has_warned; /* of the key files that it strands */
-    bool is_alone;               /* no node is told */
-    bool is_stored;              /* and not just proposed */
+    bool is_alone;   /* no node is told */
+    bool is_stored;  /* and not just proposed */
 };
 
 /*

@@ -36,7 +36,7 @@ struct cluster {
      */
     const struct roster *moves;
     node_set at_new_address; /* the nodes that answered there */
-    bool has_heard_extra; /* the node that --node names has answered */
+    bool has_heard_extra;    /* the node that --node names has answered */
     struct signers signers;
     const char *key_passin; /* the --passin that the role files left over, or NULL */
     bool trusts_newest;     /* it may sign under a newer policy than the role files hold */

@@ -60,10 +60,10 @@ static json_t *rows_of(struct file_at_risk *files, size_t count, const struct ro
     json_t *rows = json_array();
     qsort(files, count, sizeof(*files), compare_files);
     for (const struct file_at_risk *file = files; file < files + count; file++) {
-        json_t *row = json_pack("{ss ss so si sb sb}", "key", file->key, "client", file->client,
-                                "good_nodes", json_of_nodes(roster, file->reach), "threshold",
-                                (int)file->threshold, "stranded", file->reach == 0, "certain",
-                                file->is_certain);
+        json_t *row =
+            json_pack("{ss ss so si sb sb}", "key", file->key, "client", file->client, "good_nodes",
+                      json_of_nodes(roster, file->reach), "threshold", (int)file->threshold,
+                      "stranded", file->reach == 0, "certain", file->is_certain);
         if (json_array_append_new(rows, row) != 0) {
             json_decref(rows);
             return NULL;

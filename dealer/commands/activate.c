@@ -79,8 +79,8 @@ static bool activate(struct system_file *system, const struct arguments *argumen
     struct buffer lines = {0};
     struct buffer text = {0};
     bool ok =
-        check_is_file(system->path, err) && system_file_parse(system, err) &&
-        check_not_fips(err) && module_choose(arguments, module, err) &&
+        check_is_file(system->path, err) && system_file_parse(system, err) && check_not_fips(err) &&
+        module_choose(arguments, module, err) &&
         (has_flag(arguments, FLAG_UNSAFE) || module_check_trusted(module, system->path, err)) &&
         activation_put_lines(system->conf, module, &lines, err);
     if (ok) {

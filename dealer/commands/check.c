@@ -1,11 +1,11 @@
 /* Tests the path that a server takes, so only this command uses OpenSSL's default context. */
 #include "crypto/context.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/commands/check_conf.h"
 #include "dealer/commands/commands.h"
 #include "dealer/import/server_files.h"
 #include "dealer/status/key_files.h"
-#include "dealer/cli/result.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -52,9 +52,9 @@ static bool check_nodes(struct key_file *file, const char *path, const struct ro
         bool well = verdict->code == ERROR_NONE;
         printf("%-5s node %s at %s%s%s\n", well ? "ok" : "FAIL", node->name, node->address,
                well ? " answers" : ": ", well ? "" : verdict->text);
-        result_append("nodes", json_pack("{ss ss sb so?}", "name", node->name, "address",
-                                         node->address, "ok", well, "error",
-                                         well ? NULL : json_of_text(verdict->text)));
+        result_append("nodes",
+                      json_pack("{ss ss sb so?}", "name", node->name, "address", node->address,
+                                "ok", well, "error", well ? NULL : json_of_text(verdict->text)));
         if (!well && first_fault == 0)
             first_fault = i;
     }
@@ -174,10 +174,11 @@ int command_check(const struct arguments *arguments, struct error *err)
     const struct roster stored = file.credentials.roster;
     bool may_sign = (file.rights & RIGHT_SIGN) != 0;
     EVP_PKEY *public_key = key_entry_to_openssl(&file.key);
-    bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
-              check_activation(arguments, err) && (node == NULL || fetch_roster(&file, node, err)) &&
-              check_nodes(&file, path, &stored, err) && check_provider(path, may_sign, public_key, err) &&
-              (certificate == NULL || check_certificate(certificate, public_key, err));
+    bool ok =
+        (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
+        check_activation(arguments, err) && (node == NULL || fetch_roster(&file, node, err)) &&
+        check_nodes(&file, path, &stored, err) && check_provider(path, may_sign, public_key, err) &&
+        (certificate == NULL || check_certificate(certificate, public_key, err));
     if (ok && getenv("OPENSSL_CONF") == NULL)
         puts("note  if the server ran before Hermes was activated, restart it once");
     else if (ok)

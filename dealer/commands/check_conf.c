@@ -140,10 +140,10 @@ bool check_openssl_conf(struct error *err)
     const char *named = getenv("OPENSSL_CONF");
     char *path = CONF_get1_default_config_file();
     CONF *conf = NCONF_new_ex(crypto_context(), NULL);
-    bool ok = ((path != NULL && conf != NULL) || FAIL_MEMORY(err)) &&
-              ((named != NULL && named[0] != '\0') || access(path, F_OK) == 0 ||
-               fail_as_unset(err)) &&
-              read_conf(conf, path, err) && check_loaded(conf, path, err);
+    bool ok =
+        ((path != NULL && conf != NULL) || FAIL_MEMORY(err)) &&
+        ((named != NULL && named[0] != '\0') || access(path, F_OK) == 0 || fail_as_unset(err)) &&
+        read_conf(conf, path, err) && check_loaded(conf, path, err);
     NCONF_free(conf);
     OPENSSL_free(path);
     return ok;
@@ -170,12 +170,12 @@ void check_system_policy(const struct arguments *arguments)
     struct system_file system = {0};
     char *path = CONF_get1_default_config_file();
     CONF *conf = NCONF_new_ex(crypto_context(), NULL);
-    bool is_kept = ((path != NULL && conf != NULL) || FAIL_MEMORY(&warning)) &&
-                   read_conf(conf, path, &warning) &&
-                   ((system_file_read(&system, arguments, &warning) &&
-                     system_file_parse(&system, &warning)) ||
-                    FAIL_IN(&warning, "cannot tell whether the system's policy is kept")) &&
-                   compare_with_system(conf, path, &system, &warning);
+    bool is_kept =
+        ((path != NULL && conf != NULL) || FAIL_MEMORY(&warning)) &&
+        read_conf(conf, path, &warning) &&
+        ((system_file_read(&system, arguments, &warning) && system_file_parse(&system, &warning)) ||
+         FAIL_IN(&warning, "cannot tell whether the system's policy is kept")) &&
+        compare_with_system(conf, path, &system, &warning);
     if (!is_kept) {
         printf("warn  %s\n", warning.text);
         result_append("warnings", json_of_text(warning.text));

@@ -27,10 +27,10 @@ static bool is_needless(const struct roster_edit *edit)
 int command_cron_replace(const struct arguments *arguments, struct error *err)
 {
     struct roster_edit edit = {.arguments = arguments};
-    bool ok = roster_edit_begin(&edit, err) &&
-              (is_needless(&edit) ||
-               (roster_edit_new_identity(&edit, ROLE_CRON, &edit.after.cron, err) &&
-                roster_edit_commit(&edit, err)));
+    bool ok =
+        roster_edit_begin(&edit, err) &&
+        (is_needless(&edit) || (roster_edit_new_identity(&edit, ROLE_CRON, &edit.after.cron, err) &&
+                                roster_edit_commit(&edit, err)));
     if (edit.is_stored)
         printf("Replaced the cron identity. Move %s to the cron host: the old file no longer "
                "works on %s.\n",

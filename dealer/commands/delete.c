@@ -1,10 +1,10 @@
 #include "dealer/changes/removal.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/commands/commands.h"
-#include "dealer/policy/propose.h"
-#include "dealer/cli/result.h"
 #include "dealer/ensure/keys.h"
 #include "dealer/ensure/proposals.h"
+#include "dealer/policy/propose.h"
 
 static bool store(struct cluster *cluster, const struct arguments *arguments,
                   const struct removal *removal, struct error *err)

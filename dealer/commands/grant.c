@@ -1,12 +1,12 @@
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/commands/commands.h"
-#include "dealer/policy/propose.h"
-#include "dealer/cli/result.h"
 #include "dealer/ensure/files.h"
 #include "dealer/ensure/keys.h"
 #include "dealer/ensure/proposals.h"
+#include "dealer/policy/propose.h"
 
 #include <stdio.h>
 

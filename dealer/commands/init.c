@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "dealer/cli/output_files.h"
-#include "dealer/commands/commands.h"
 #include "dealer/cli/result.h"
+#include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
 
 #include <dirent.h>

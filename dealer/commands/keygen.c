@@ -1,9 +1,9 @@
 /* The dealer's part of docs/protocols.md, "Generation". */
+#include "crypto/context.h"
 #include "dealer/changes/new_key.h"
 #include "dealer/commands/commands.h"
-#include "protocol/admin_message.h"
 #include "dealer/ensure/files.h"
-#include "crypto/context.h"
+#include "protocol/admin_message.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
@@ -151,7 +151,8 @@ static bool check_usage(const struct arguments *arguments, const struct curve *c
         return FAIL(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES,
                     arguments->value[FLAG_CURVE]);
     return (arguments->number[FLAG_ALLOW] & RIGHT_DECRYPT) == 0 ||
-           FAIL(err, ERROR_ARGUMENT, "an EC key cannot decrypt; use --allow sign, or --type rsa:BITS");
+           FAIL(err, ERROR_ARGUMENT,
+                "an EC key cannot decrypt; use --allow sign, or --type rsa:BITS");
 }
 
 int command_keygen(const struct arguments *arguments, struct error *err)

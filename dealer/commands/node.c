@@ -100,8 +100,9 @@ int command_node_add(const struct arguments *arguments, struct error *err)
     if (!node_spec_parse(arguments->operands[0], false, &node, err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments};
-    bool ok = roster_edit_begin(&edit, err) && (is_enrolled(&edit, &node) ||
-              (add(&edit, &node, err) && roster_edit_commit(&edit, err)));
+    bool ok =
+        roster_edit_begin(&edit, err) &&
+        (is_enrolled(&edit, &node) || (add(&edit, &node, err) && roster_edit_commit(&edit, err)));
     if (edit.is_stored)
         printf("Added node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes.\n",
@@ -128,8 +129,9 @@ int command_node_replace(const struct arguments *arguments, struct error *err)
     if (!node_spec_parse(arguments->operands[0], true, &node, err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments, .is_replacement = true};
-    bool ok = roster_edit_begin(&edit, err) && (is_enrolled(&edit, &node) || (replace(&edit, &node, err) &&
-              roster_edit_commit(&edit, err)));
+    bool ok = roster_edit_begin(&edit, err) &&
+              (is_enrolled(&edit, &node) ||
+               (replace(&edit, &node, err) && roster_edit_commit(&edit, err)));
     if (edit.is_stored)
         printf("Replaced node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes, and they reshare by themselves.\n"
@@ -169,8 +171,9 @@ int command_node_remove(const struct arguments *arguments, struct error *err)
     if (!name_check(name, "node", err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments};
-    bool ok = roster_edit_begin(&edit, err) && (is_removed(&edit, name) ||
-              (drop(&edit, name, err) && roster_edit_commit(&edit, err)));
+    bool ok =
+        roster_edit_begin(&edit, err) &&
+        (is_removed(&edit, name) || (drop(&edit, name, err) && roster_edit_commit(&edit, err)));
     result_text("node", name);
     if (edit.is_stored)
         printf("Removed node %s. The other nodes reshare without it by themselves.\n"

@@ -1,8 +1,8 @@
 #include "dealer/changes/reshare_driver.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/commands/commands.h"
-#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/deal.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/cluster/records.h"
 #include "dealer/commands/commands.h"
-#include "dealer/import/import.h"
-#include "dealer/cli/result.h"
 #include "dealer/ensure/keys.h"
+#include "dealer/import/import.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>

@@ -1,9 +1,9 @@
 /* A revocation is urgent and cannot conflict with anything, so it takes no lock. */
 #include "dealer/changes/removal.h"
-#include "dealer/commands/commands.h"
-#include "dealer/cli/result.h"
-#include "dealer/ensure/keys.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
+#include "dealer/commands/commands.h"
+#include "dealer/ensure/keys.h"
 
 #include <stdio.h>
 

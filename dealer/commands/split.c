@@ -1,7 +1,7 @@
 #include "dealer/changes/new_key.h"
 #include "dealer/commands/commands.h"
-#include "dealer/import/import.h"
 #include "dealer/ensure/files.h"
+#include "dealer/import/import.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
@@ -28,7 +28,8 @@ static bool prepare(struct new_key *new_key, struct error *err)
 int command_split(const struct arguments *arguments, struct error *err)
 {
     struct new_key new_key = {.arguments = arguments};
-    bool ok = prepare(&new_key, err) && (new_key.existing != NULL || new_key_finish(&new_key, "Split", err));
+    bool ok = prepare(&new_key, err) &&
+              (new_key.existing != NULL || new_key_finish(&new_key, "Split", err));
     if (ok && new_key.existing == NULL)
         printf("Wrote %s: use it in place of the original, which was not changed. Keep that "
                "offline.\n",

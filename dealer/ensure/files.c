@@ -46,8 +46,8 @@ bool ensure_role_file(const struct arguments *arguments, const char *path, enum 
     struct encryption encryption = {0};
     if (!ensure_finds_file(arguments, path))
         return FAIL(err, ERROR_FILE, "%s is missing", path);
-    bool ok = identity_file_load(path, &(struct passins){.arguments = &opening}, found, &encryption,
-                                 err);
+    bool ok =
+        identity_file_load(path, &(struct passins){.arguments = &opening}, found, &encryption, err);
     bool is_encrypted = encryption.is_on;
     wipe(&encryption, sizeof(encryption));
     if (!ok)
@@ -89,7 +89,8 @@ static bool check_same_nodes(const struct roster *have, const struct roster *ask
                 roster_names(have, have->nodes, names));
 }
 
-/* `node` is NULL for cron. A file that replaced the first one has a newer roster than the admin's. */
+/* `node` is NULL for cron. A file that replaced the first one has a newer roster than the admin's.
+ */
 static bool check_member(const struct arguments *arguments, const struct credentials *admin,
                          const char *node, struct error *err)
 {

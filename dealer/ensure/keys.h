@@ -3,7 +3,8 @@
 
 #include "dealer/cluster/session.h"
 
-/* Fails, naming the difference, unless the client has the rights, the rate and the file asked for. */
+/* Fails, naming the difference, unless the client has the rights, the rate and the file asked for.
+ */
 MUST_USE bool ensure_client(const struct cluster *cluster, const struct arguments *arguments,
                             const struct survey_item *key, const char *name, struct error *err);
 /* The same for the threshold and first client of the key that `split` or `keygen` would make. */

@@ -1,9 +1,9 @@
 #include "dealer/policy/orphans.h"
 
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/policy/words.h"
-#include "dealer/cli/result.h"
 
 #include <stdio.h>
 

@@ -2,15 +2,15 @@
 
 #include "dealer/cli/interrupts.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/chain_sync.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/records.h"
+#include "dealer/ensure/proposals.h"
 #include "dealer/policy/orphans.h"
 #include "dealer/policy/propose.h"
 #include "dealer/policy/sealing.h"
 #include "dealer/policy/words.h"
-#include "dealer/cli/result.h"
-#include "dealer/ensure/proposals.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -335,8 +335,8 @@ bool policy_edit_commit(struct policy_edit *edit, struct error *err)
     struct cluster *cluster = &edit->cluster;
     const struct chain *chain = &cluster->credentials.chain;
     struct proposal *proposal = &edit->proposal;
-    if ((has_flag(edit->arguments, FLAG_ENSURE) && !check_output(edit, err)) || !draft(edit, err) || !policy_check_history(chain, proposal->policy, err) ||
-        !policy_sign(cluster, proposal, err))
+    if ((has_flag(edit->arguments, FLAG_ENSURE) && !check_output(edit, err)) || !draft(edit, err) ||
+        !policy_check_history(chain, proposal->policy, err) || !policy_sign(cluster, proposal, err))
         return false;
     if (!cluster->is_proposing && !chain_accepts(chain, proposal->policy, err)) {
         error_append(err, "; give each one's file with --identity" PROPOSAL_ADVICE);

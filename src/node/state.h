@@ -6,8 +6,8 @@
 #include "node/host.h"
 #include "node/keyring.h"
 #include "protocol/link_key_message.h"
-#include "protocol/run_message.h"
 #include "protocol/roster_notes.h"
+#include "protocol/run_message.h"
 
 #define INBOUND_LINKS_MAX 8
 /*

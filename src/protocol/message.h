@@ -7,30 +7,30 @@
 
 /* These numbers travel. Only append. */
 enum message_type {
-    MESSAGE_ROSTER = 1,    /* offer a roster, and get a newer one back */
-    MESSAGE_USE = 2,       /* sign or decrypt */
-    MESSAGE_POLL = 3,      /* what has changed on this node? */
-    MESSAGE_FETCH = 4,     /* an epoch's record */
-    MESSAGE_HINT = 5,      /* poll now; not answered */
-    MESSAGE_LOCK = 6,      /* keep other admins out */
-    MESSAGE_STORE = 7,     /* a config entry */
-    MESSAGE_DEAL = 8,      /* a record and a share */
-    MESSAGE_HELLO = 9,     /* a node's cookie, and its echo of the receiver's */
-    MESSAGE_RESHARE = 10,  /* lead a pass over these keys */
-    MESSAGE_PERMIT = 11,   /* the admin lifts a limit, once, for these keys */
-    MESSAGE_RUN = 12,      /* one round of a run; not answered */
-    MESSAGE_GENERATE = 13, /* make an EC key together */
-    MESSAGE_HISTORY = 14,  /* whom has this node healed, and who is accused? */
-    MESSAGE_POLICY = 15,   /* exchange policies, and then rosters */
-    MESSAGE_PROPOSE = 16,  /* a policy that is about to be applied */
-    MESSAGE_MANIFEST = 17, /* ask for a page of a manifest, or bring one */
-    MESSAGE_QUORUM = 18,   /* admins give this link their rights */
-    MESSAGE_LINK_KEY = 19, /* prove or renew a link key */
-    MESSAGE_BACKUP = 20,   /* shares, encrypted for the admins */
-    MESSAGE_USE_AS = 21,   /* sign or decrypt, for a key file that shares the link */
-    MESSAGE_LOOKUP = 22,   /* a poll for a few names and subjects */
+    MESSAGE_ROSTER = 1,        /* offer a roster, and get a newer one back */
+    MESSAGE_USE = 2,           /* sign or decrypt */
+    MESSAGE_POLL = 3,          /* what has changed on this node? */
+    MESSAGE_FETCH = 4,         /* an epoch's record */
+    MESSAGE_HINT = 5,          /* poll now; not answered */
+    MESSAGE_LOCK = 6,          /* keep other admins out */
+    MESSAGE_STORE = 7,         /* a config entry */
+    MESSAGE_DEAL = 8,          /* a record and a share */
+    MESSAGE_HELLO = 9,         /* a node's cookie, and its echo of the receiver's */
+    MESSAGE_RESHARE = 10,      /* lead a pass over these keys */
+    MESSAGE_PERMIT = 11,       /* the admin lifts a limit, once, for these keys */
+    MESSAGE_RUN = 12,          /* one round of a run; not answered */
+    MESSAGE_GENERATE = 13,     /* make an EC key together */
+    MESSAGE_HISTORY = 14,      /* whom has this node healed, and who is accused? */
+    MESSAGE_POLICY = 15,       /* exchange policies, and then rosters */
+    MESSAGE_PROPOSE = 16,      /* a policy that is about to be applied */
+    MESSAGE_MANIFEST = 17,     /* ask for a page of a manifest, or bring one */
+    MESSAGE_QUORUM = 18,       /* admins give this link their rights */
+    MESSAGE_LINK_KEY = 19,     /* prove or renew a link key */
+    MESSAGE_BACKUP = 20,       /* shares, encrypted for the admins */
+    MESSAGE_USE_AS = 21,       /* sign or decrypt, for a key file that shares the link */
+    MESSAGE_LOOKUP = 22,       /* a poll for a few names and subjects */
     MESSAGE_ROSTER_NOTES = 23, /* which rosters do key files store? */
-    MESSAGE_UPDATED = 24, /* the caller's key file has this roster */
+    MESSAGE_UPDATED = 24,      /* the caller's key file has this roster */
     MESSAGE_TYPE_COUNT
 };
 

@@ -51,7 +51,7 @@ TEST(every_address_at_once_is_only_for_listening)
 TEST(unusual_hosts_that_can_be_meant_are_accepted)
 {
     static const char *const cases[] = {
-        "10.0.0.100", "3com",       "0xford.example", "1.2.3.example",  "node.1",
+        "10.0.0.100",  "3com",       "0xford.example", "1.2.3.example",   "node.1",
         "vm.example.", "my_node:80", "2001:db8::1",    "[::1:7411]:7411", "[fe80::1%eth0]",
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

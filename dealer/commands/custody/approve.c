@@ -2,13 +2,13 @@
  */
 #include "dealer/cli/confirm.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/commands/commands.h"
 #include "dealer/policy/orphans.h"
 #include "dealer/policy/policy_change.h"
 #include "dealer/policy/propose.h"
 #include "dealer/policy/review.h"
 #include "dealer/policy/words.h"
-#include "dealer/cli/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ struct approval {
     const char *path;
     struct proposal proposal;
     struct entry_review review;
-    struct roster moves; /* the proposed roster, whose nodes may be at its addresses already */
+    struct roster moves;  /* the proposed roster, whose nodes may be at its addresses already */
     struct buffer ending; /* lines about what the policy would stop */
     bool is_applied;      /* if the command succeeds */
 };
@@ -289,7 +289,8 @@ static bool approve(struct approval *approval, struct error *err)
             approval->path);
     if (is_incoming_only(cluster) && !catch_up(&cluster->credentials, &proposal->chain, err))
         return name_file(approval, err);
-    if (proposal->entry != NULL && roster_decode(&approval->moves, proposal->entry, &(struct error){0}))
+    if (proposal->entry != NULL &&
+        roster_decode(&approval->moves, proposal->entry, &(struct error){0}))
         cluster->moves = &approval->moves;
     if (!cluster_connect(cluster, arguments->value[FLAG_NODE], err))
         return false;

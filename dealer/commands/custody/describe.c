@@ -1,13 +1,13 @@
 /* `describe` and `admin new`, which takes the description to another machine. */
 #include "config/file.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 #include "dealer/cluster/session.h"
 #include "dealer/commands/commands.h"
-#include "dealer/policy/description.h"
-#include "dealer/policy/words.h"
-#include "dealer/cli/result.h"
 #include "dealer/ensure/files.h"
+#include "dealer/policy/description.h"
 #include "dealer/policy/policy_change.h"
+#include "dealer/policy/words.h"
 
 #include <stdio.h>
 
@@ -56,7 +56,8 @@ int command_describe(const struct arguments *arguments, struct error *err)
 {
     struct cluster cluster = {0};
     struct buffer pem = {0};
-    bool ok = cluster_load_any(&cluster, arguments, err) && ensure_output_check(arguments, NULL, err) &&
+    bool ok = cluster_load_any(&cluster, arguments, err) &&
+              ensure_output_check(arguments, NULL, err) &&
               fetch(&cluster, arguments->value[FLAG_NODE], err) &&
               description_encode(&cluster.credentials, &pem, err) &&
               write_description(arguments, buffer_span(&pem), err);

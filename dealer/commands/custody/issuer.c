@@ -1,9 +1,9 @@
 /* `issuer add` and `issuer remove`. */
-#include "dealer/commands/commands.h"
-#include "dealer/policy/policy_change.h"
 #include "dealer/cli/result.h"
+#include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
 #include "dealer/ensure/proposals.h"
+#include "dealer/policy/policy_change.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -134,7 +134,8 @@ int command_issuer_remove(const struct arguments *arguments, struct error *err)
         result_unchanged("there is no issuer %s", name);
         return policy_edit_end(&edit, true);
     }
-    ok = ok && drop(&edit.terms, name, err) && (policy_edit_is_needless(&edit) || policy_edit_commit(&edit, err));
+    ok = ok && drop(&edit.terms, name, err) &&
+         (policy_edit_is_needless(&edit) || policy_edit_commit(&edit, err));
     if (ok && !edit.cluster.is_proposing)
         printf("Removed issuer %s. Its keys and their key files keep working, under the admins.\n",
                name);

@@ -121,5 +121,6 @@ int command_policy_set(const struct arguments *arguments, struct error *err)
     struct policy_edit edit = {.arguments = arguments, .stores_newest = true};
     bool ok = policy_edit_begin(&edit, err);
     take_flags(&edit.terms, &listed, arguments);
-    return policy_edit_end(&edit, ok && (policy_edit_is_needless(&edit) || policy_edit_commit(&edit, err)));
+    return policy_edit_end(
+        &edit, ok && (policy_edit_is_needless(&edit) || policy_edit_commit(&edit, err)));
 }
