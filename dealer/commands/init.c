@@ -3,6 +3,7 @@
 #include "dealer/cli/result.h"
 #include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
+#include "dealer/policy/words.h"
 
 #include <dirent.h>
 #include <errno.h>
