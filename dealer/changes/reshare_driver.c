@@ -71,8 +71,8 @@ static void check_feasible(struct cluster *cluster, struct reshare_job *job)
         return;
     job->state = JOB_FAILED;
     if (set_size(progress.eligible) < progress.quorum) {
-        error_set(&job->why, ERROR_NO_SHARE,
-                  "too few of its nodes are left in the roster; " DEAL_AGAIN("%s"), job->name);
+        error_set(&job->why, ERROR_NO_SHARE, "too few of its nodes are left in the roster; run %s",
+                  DEAL_COMMAND(&key->key));
         return;
     }
     node_set missing = progress.eligible & ~progress.able;

@@ -81,44 +81,41 @@ static PRINTF_LIKE(2, 3) void advise(struct roster_edit *edit, const char *forma
     put_u8(&edit->advice, '\n');
 }
 
-static void advise_on_key(struct roster_edit *edit, const char *name,
+static void advise_on_key(struct roster_edit *edit, const struct key_entry *key,
                           const struct roster_safety *safety)
 {
+    const char *name = key->name;
     const struct roster *after = &edit->after;
     if (safety->too_few_signers)
-        advise(
-            edit,
-            "Key %s has too few holders left to sign. Bring others back, or " DEAL_AGAIN("%s") ".",
-            name, name);
+        advise(edit, "Key %s has too few holders left to sign. Bring others back, or run %s.", name,
+               DEAL_COMMAND(key));
     if (safety->exposes_key)
         advise(edit, "Key %s can be computed from the disks of nodes %s, so wipe them.", name,
                NAMES(&edit->cluster, safety->departed));
     if (safety->needs_old_state != 0)
-        advise(edit,
-               "Key %s cannot sign until node %s has its old state directory, or you " DEAL_AGAIN(
-                   "%s") ".",
-               name, NAMES_IN(after, safety->needs_old_state), name);
+        advise(edit, "Key %s cannot sign until node %s has its old state directory, or you run %s.",
+               name, NAMES_IN(after, safety->needs_old_state), DEAL_COMMAND(key));
     if (safety->needs_deal != 0)
-        advise(edit, "Key %s reaches node %s only through a new deal: " DEAL_AGAIN("%s") ".", name,
-               NAMES_IN(after, safety->needs_deal), name);
+        advise(edit, "Key %s reaches node %s only through %s.", name,
+               NAMES_IN(after, safety->needs_deal), DEAL_COMMAND(key));
 }
 
-static bool check_safe(const struct roster *before, const char *name, const struct epoch *epoch,
-                       const struct roster_safety *safety, struct error *err)
+static bool check_safe(const struct roster *before, const struct key_entry *key,
+                       const struct epoch *epoch, const struct roster_safety *safety,
+                       struct error *err)
 {
     if (safety->too_few_signers)
         return FAIL(err, ERROR_CONFLICT,
                     "key %s needs %u nodes to sign, and this would leave it with %s; first give it "
-                    "more holders or a lower threshold (" DEAL_AGAIN(
-                        "%s") "), or override this with --unsafe",
-                    name, scheme_nodes_to_use(epoch->scheme, epoch->threshold),
-                    NAMES_IN(before, safety->staying), name);
+                    "more holders or a lower threshold (%s), or override this with --unsafe",
+                    key->name, scheme_nodes_to_use(epoch->scheme, epoch->threshold),
+                    NAMES_IN(before, safety->staying), DEAL_COMMAND(key));
     return !safety->exposes_key ||
            FAIL(err, ERROR_CONFLICT,
                 "nodes %s would be removed, replaced or unreachable, and %u of their shares make "
                 "key %s; first start the nodes that are down and run 'hermes-dealer reshare', or "
                 "override this with --unsafe",
-                NAMES_IN(before, safety->departed), epoch->threshold, name);
+                NAMES_IN(before, safety->departed), epoch->threshold, key->name);
 }
 
 /* Adds advice about the key. Without --unsafe, fails if the new roster endangers it. */
@@ -130,10 +127,8 @@ static bool check_key(struct roster_edit *edit, const struct survey_item *key, n
     struct key_health health =
         key_health_of(&cluster->survey, key, change.before, up, &cluster->records);
     if (health.current == NULL) {
-        advise(edit,
-               "Key %s has no epoch on the reachable nodes, and may need a new deal: " DEAL_AGAIN(
-                   "%s") ".",
-               key->key.name, key->key.name);
+        advise(edit, "Key %s has no epoch on the reachable nodes, and may need %s.", key->key.name,
+               DEAL_COMMAND(&key->key));
         return true;
     }
     struct epoch epoch = *health.current;
@@ -143,9 +138,9 @@ static bool check_key(struct roster_edit *edit, const struct survey_item *key, n
     bool has_origin = records_find_roster(cluster, key, health.oldest, &origin);
     struct roster_safety safety =
         roster_safety_of(&change, &epoch, has_origin ? &origin : NULL, health.holders);
-    advise_on_key(edit, key->key.name, &safety);
+    advise_on_key(edit, &key->key, &safety);
     return has_flag(edit->arguments, FLAG_UNSAFE) ||
-           check_safe(change.before, key->key.name, &epoch, &safety, err);
+           check_safe(change.before, &key->key, &epoch, &safety, err);
 }
 
 static bool check_keys(struct roster_edit *edit, struct error *err)

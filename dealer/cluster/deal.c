@@ -67,16 +67,19 @@ static void free_parts(struct key_parts *parts)
     buffer_free(&parts->sealed);
 }
 
-bool deal_new_key_id(const struct cluster *cluster, struct id *key_id, struct key_owner *owner,
-                     struct error *err)
+bool deal_new_key_id(const struct cluster *cluster, enum key_source source, struct id *key_id,
+                     struct key_owner *owner, struct error *err)
 {
     const struct policy_issuer *issuer = cluster_issuer(cluster);
+    struct id *random = issuer != NULL ? &owner->nonce : key_id;
     *owner = (struct key_owner){0};
+    if (!random_bytes(random, sizeof(*random)))
+        return FAIL_RANDOM(err);
+    key_source_mark(random, source);
     if (issuer == NULL)
-        return random_bytes(key_id, sizeof(*key_id)) || FAIL_RANDOM(err);
+        return true;
     (void)snprintf(owner->name, sizeof(owner->name), "%s", issuer->name);
-    return (random_bytes(&owner->nonce, sizeof(owner->nonce)) && owned_key_id(owner, key_id)) ||
-           FAIL_RANDOM(err);
+    return owned_key_id(owner, key_id) || FAIL_OPENSSL(err, "hash");
 }
 
 /* A key that is dealt again keeps its id, name and public half, so its key files still work. */
@@ -124,7 +127,7 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
     bool ok = put_public_key(&parts.encoded, secret, err) &&
               complete_parts(&parts, secret, &cluster->credentials, err);
     describe_key(&key, &parts, name, before);
-    ok = ok && (before != NULL || deal_new_key_id(cluster, &key.id, &key.owner, err));
+    ok = ok && (before != NULL || deal_new_key_id(cluster, deal->source, &key.id, &key.owner, err));
     if (ok) {
         /* A key from a backup may be newer than any that the nodes have. */
         uint64_t next = change_generation(cluster, &key.id);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "config/key_source.h"
 #include "crypto/share_ops.h"
 #include "dealer/cluster/session.h"
 #include "protocol/epoch_record.h"
@@ -12,6 +13,7 @@
 struct deal {
     struct record *record;
     struct dealt dealt;
+    enum key_source source; /* of a new key; set it before deal_prepare */
 };
 
 /*
@@ -22,8 +24,8 @@ MUST_USE bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP
                            const char *name, unsigned threshold, const struct survey_item *before,
                            struct error *err);
 /* A random id. An issuer's follows from its name and a nonce, which `owner` gets. */
-MUST_USE bool deal_new_key_id(const struct cluster *cluster, struct id *key_id,
-                              struct key_owner *owner, struct error *err);
+MUST_USE bool deal_new_key_id(const struct cluster *cluster, enum key_source source,
+                              struct id *key_id, struct key_owner *owner, struct error *err);
 /* For an EC key that the nodes have generated. The shares stay empty: each node has its own. */
 MUST_USE bool deal_prepare_generated(struct deal *deal, struct cluster *cluster,
                                      const struct id *key_id, const struct key_owner *owner,

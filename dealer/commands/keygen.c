@@ -4,6 +4,7 @@
 #include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
 #include "protocol/admin_message.h"
+#include "protocol/epoch_rules.h"
 
 #include <openssl/evp.h>
 #include <stdio.h>
@@ -60,7 +61,8 @@ static bool generate(struct keygen *keygen, struct error *err)
     node_set nodes = cluster_roster(cluster)->nodes;
     if (!scheme_check_ecdsa(set_size(nodes), keygen->threshold, err))
         return false;
-    if (!deal_new_key_id(cluster, &keygen->key_id, &keygen->owner, err) || !ask_all(keygen, 0, err))
+    if (!deal_new_key_id(cluster, KEY_GENERATED, &keygen->key_id, &keygen->owner, err) ||
+        !ask_all(keygen, 0, err))
         return false;
     millis started = clock_monotonic();
     do {
@@ -112,10 +114,25 @@ static bool make_ec(struct new_key *new_key, const struct curve *curve, struct e
     return ok;
 }
 
+/* Dealing checks this too, but only after the primes are found, which can take minutes. */
+static bool check_can_deal(const struct cluster *cluster, unsigned threshold, struct error *err)
+{
+    unsigned nodes = set_size(cluster_roster(cluster)->nodes);
+    if (threshold > nodes)
+        return FAIL(err, ERROR_ARGUMENT,
+                    "threshold %u is impossible on %u nodes; choose a lower one", threshold, nodes);
+    return cluster_require(cluster, cluster_up(cluster), rule_quorum(nodes, threshold),
+                           "dealing the key", err);
+}
+
 /* Finding the primes can take longer than links and locks last, so it does without them. */
 static bool prepare_rsa(struct new_key *new_key, size_t bits, struct error *err)
 {
     const struct arguments *arguments = new_key->arguments;
+    unsigned threshold = (unsigned)arguments->number[FLAG_THRESHOLD];
+    if (!check_can_deal(&new_key->cluster, threshold, err))
+        return false;
+    new_key->deal.source = KEY_GENERATED;
     cluster_hang_up(&new_key->cluster);
     survey_free(&new_key->cluster.survey);
     EVP_PKEY *secret = EVP_PKEY_Q_keygen(crypto_context(), NULL, "RSA", bits);
@@ -123,7 +140,7 @@ static bool prepare_rsa(struct new_key *new_key, size_t bits, struct error *err)
               new_key_begin(new_key, err) &&
               (new_key->existing != NULL ||
                deal_prepare(&new_key->deal, &new_key->cluster, secret, arguments->value[FLAG_NAME],
-                            (unsigned)arguments->number[FLAG_THRESHOLD], NULL, err));
+                            threshold, NULL, err));
     EVP_PKEY_free(secret);
     return ok;
 }

@@ -5,6 +5,7 @@
 #include "dealer/cluster/config_change.h"
 #include "dealer/ensure/files.h"
 #include "dealer/ensure/proposals.h"
+#include "protocol/deal_advice.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -87,9 +88,8 @@ bool ensure_key(const struct cluster *cluster, const struct arguments *arguments
         return false;
     if (key->key.threshold != arguments->number[FLAG_THRESHOLD])
         return FAIL(err, ERROR_CONFLICT,
-                    "key %s exists with threshold %u; ask for that, or change it with "
-                    "'hermes-dealer reshare --from-key' or 'hermes-dealer restore'",
-                    name, key->key.threshold);
+                    "key %s exists with threshold %u; ask for that, or change it with %s", name,
+                    key->key.threshold, DEAL_COMMAND(&key->key));
     if (health.current == NULL || health.deal_unfinished)
         return FAIL(err, ERROR_CONFLICT,
                     "key %s exists, but the nodes lack its shares; see 'hermes-dealer status'",

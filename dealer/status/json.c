@@ -203,8 +203,7 @@ static const char *cure_for_stranded(const struct report *report, const struct k
     node_set refused = 0;
     FOR_EACH_NODE (i, health->stranded)
         refused |= histories_alarms(report->histories, i, NOTE_LINK_ALARM);
-    if (health->deal_unfinished)
-        return "they predate its last deal, so " DEAL_AGAIN("NAME");
+
     if (refused != 0)
         return "their link keys are old, so run 'hermes-dealer node replace --unsafe' for each, "
                "and keep its disk";
@@ -220,27 +219,32 @@ static const char *cure_for_stranded(const struct report *report, const struct k
            "after a failed attempt, run 'hermes-dealer reshare'";
 }
 
-static void note_restored_nodes(struct report *report, const char *name,
+static void note_restored_nodes(struct report *report, const struct key_entry *key,
                                 const struct key_health *health)
 {
     const struct roster *roster = cluster_roster(report->cluster);
     if (health->stranded != 0)
         note_problem(report, CONDITION_DEGRADED,
                      "key %s: too few nodes hold the later epoch of %s, as if %s were restored "
-                     "from snapshots; %s",
-                     name, NAMES_IN(roster, health->stranded), NAMES_IN(roster, health->holders),
-                     cure_for_stranded(report, health));
+                     "from snapshots; %s%s",
+                     key->name, NAMES_IN(roster, health->stranded),
+                     NAMES_IN(roster, health->holders),
+                     health->deal_unfinished ? "they predate its last deal, so use "
+                                             : cure_for_stranded(report, health),
+                     health->deal_unfinished ? SHORT_DEAL_COMMAND(key) : "");
     else if (health->current != NULL && health->stale != 0 &&
              is_beyond_healing(report->cluster, health))
         note_problem(report, CONDITION_DEGRADED,
                      "key %s: no epoch is on %u nodes, as if %s went back to an older snapshot; "
-                     "restore that many from snapshots of one epoch, or " DEAL_AGAIN("NAME"),
-                     name, health->current->threshold, NAMES_IN(roster, health->stale));
+                     "restore that many from snapshots of one epoch, or use %s",
+                     key->name, health->current->threshold, NAMES_IN(roster, health->stale),
+                     SHORT_DEAL_COMMAND(key));
 }
 
-static void note_key_problems(struct report *report, const char *name,
+static void note_key_problems(struct report *report, const struct key_entry *key,
                               const struct key_health *health)
 {
+    const char *name = key->name;
     const struct roster *roster = cluster_roster(report->cluster);
     node_set lacking = health->expected & cluster_up(report->cluster) & ~health->holders;
     const struct epoch *epoch = health->current;
@@ -252,24 +256,23 @@ static void note_key_problems(struct report *report, const char *name,
                      name, has_stock ? " beyond its stock" : "", -health->signing_spare,
                      health->signing_spare == -1 ? "" : "s");
     if (health->deal_unfinished)
-        note_problem(
-            report, CONDITION_DEGRADED,
-            "key %s: no reachable node has adopted its last deal; if that stays so, " DEAL_AGAIN(
-                "NAME"),
-            name);
+        note_problem(report, CONDITION_DEGRADED,
+                     "key %s: no reachable node has adopted its last deal; if that stays so, "
+                     "repeat it with %s",
+                     name, DEAL_COMMAND(key));
     else if (health->resharing_spare < 0)
         note_problem(report, CONDITION_DEGRADED,
                      "key %s cannot be reshared: it needs %d more node%s", name,
                      -health->resharing_spare, health->resharing_spare == -1 ? "" : "s");
-    if (lacking != 0 && health->current != NULL)
-        note_problem(
-            report, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s%s", name,
-            NAMES_IN(roster, lacking),
-            is_beyond_healing(report->cluster, health)
-                ? "; too few shares are left to heal it, so put the state back, or " DEAL_AGAIN(
-                      "NAME")
-                : "");
-    note_restored_nodes(report, name, health);
+    if (lacking != 0 && epoch != NULL && is_beyond_healing(report->cluster, health))
+        note_problem(report, CONDITION_DEGRADED,
+                     "key %s: the current epoch is missing on %s; too few shares are left to heal "
+                     "it, so restore the state or use %s",
+                     name, NAMES_IN(roster, lacking), SHORT_DEAL_COMMAND(key));
+    else if (lacking != 0 && epoch != NULL)
+        note_problem(report, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s", name,
+                     NAMES_IN(roster, lacking));
+    note_restored_nodes(report, key, health);
     if (health->stale != 0)
         note_problem(report, CONDITION_DEGRADED, "key %s: an older epoch is not yet erased on %s",
                      name, NAMES_IN(roster, health->stale));
@@ -295,7 +298,7 @@ static json_t *report_key(struct report *report, const struct survey_item *key)
     const struct roster *roster = cluster_roster(cluster);
     struct key_health health = cluster_key_health(cluster, key);
     const struct epoch *epoch = health.current;
-    note_key_problems(report, key->key.name, &health);
+    note_key_problems(report, &key->key, &health);
     /* clang-format off */
     return json_pack("{ss so ss? ss si sI so? so so so so sb sb sb si si so so}",
         "name", key->key.name,

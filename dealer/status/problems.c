@@ -1,33 +1,52 @@
 #include "dealer/status/problems.h"
 
+#include "config/names.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #define KEY_PREFIX "key "
+#define COMMAND "'hermes-dealer reshare "
 #define NAMES_SHOWN 5
 
-/* What follows the key's name, or NULL if the problem is not a key's. */
-static const char *complaint_of(const char *problem)
+/* The key that a problem is about, or NULL. */
+static json_t *key_of(const char *problem)
 {
     if (strncmp(problem, KEY_PREFIX, strlen(KEY_PREFIX)) != 0)
         return NULL;
-    return strpbrk(problem + strlen(KEY_PREFIX), " :");
+    const char *name = problem + strlen(KEY_PREFIX);
+    return json_stringn(name, strcspn(name, " :"));
 }
 
-/* For each complaint, the list of the keys that have it. */
-static json_t *group_keys(const json_t *problems)
+/* What follows the key's name, with NAME in the place of that name in a command. */
+static json_t *complaint_of(const char *problem, const json_t *key)
 {
-    json_t *groups = json_object();
+    char own[sizeof(COMMAND) + NAME_SIZE + sizeof(" --from-key")];
+    if (key == NULL)
+        return NULL;
+    const char *rest = problem + strlen(KEY_PREFIX) + json_string_length(key);
+    (void)snprintf(own, sizeof(own), COMMAND "%s --from-key", json_string_value(key));
+    const char *command = strstr(rest, own);
+    if (command == NULL)
+        return json_string(rest);
+    return json_sprintf("%.*s" COMMAND "NAME --from-key%s", (int)(command - rest), rest,
+                        command + strlen(own));
+}
+
+/* For each complaint, the first `problem` that has it, and all its `keys`. */
+static json_t *group(const json_t *problems)
+{
+    json_t *groups = json_object(); /* which keeps their order */
     for (size_t i = 0; i < json_array_size(problems); i++) {
         const char *problem = json_string_value(json_array_get(problems, i));
-        const char *complaint = complaint_of(problem);
-        if (complaint == NULL)
-            continue;
-        const char *name = problem + strlen(KEY_PREFIX);
-        if (json_object_get(groups, complaint) == NULL)
-            (void)json_object_set_new(groups, complaint, json_array());
-        (void)json_array_append_new(json_object_get(groups, complaint),
-                                    json_stringn(name, (size_t)(complaint - name)));
+        json_t *key = key_of(problem);
+        json_t *complaint = complaint_of(problem, key);
+        const char *kind = complaint != NULL ? json_string_value(complaint) : problem;
+        if (json_object_get(groups, kind) == NULL)
+            (void)json_object_set_new(groups, kind,
+                                      json_pack("{ss s[]}", "problem", problem, "keys"));
+        (void)json_array_append_new(json_object_get(json_object_get(groups, kind), "keys"), key);
+        json_decref(complaint);
     }
     return groups;
 }
@@ -45,17 +64,16 @@ static void print_group(const json_t *names, const char *complaint)
 
 void status_print_problems(const json_t *problems)
 {
-    json_t *groups = group_keys(problems);
-    for (size_t i = 0; i < json_array_size(problems); i++) {
-        const char *problem = json_string_value(json_array_get(problems, i));
-        const char *complaint = complaint_of(problem);
-        const json_t *names = complaint != NULL ? json_object_get(groups, complaint) : NULL;
-        if (json_array_size(names) > 1) {
-            print_group(names, complaint);
-            (void)json_object_set_new(groups, complaint, json_null());
-        } else if (!json_is_null(names)) {
-            printf("  %s\n", problem);
-        }
+    json_t *groups = group(problems);
+    const char *complaint = NULL;
+    json_t *members = NULL;
+    json_object_foreach(groups, complaint, members)
+    {
+        const json_t *keys = json_object_get(members, "keys");
+        if (json_array_size(keys) > 1)
+            print_group(keys, complaint);
+        else
+            printf("  %s\n", json_string_value(json_object_get(members, "problem")));
     }
     json_decref(groups);
 }

@@ -3,5 +3,5 @@
 
 #include <jansson.h>
 
-/* A problem of a key starts with "key NAME", and does not name the key again. */
+/* A problem of a key starts with "key NAME", and names it again only for --from-key. */
 void status_print_problems(const json_t *problems);

@@ -4,11 +4,11 @@ import hashlib
 import http.client
 from contextlib import closing
 
-from harness import build, keys, ports, released, shares, wait
+from harness import build, custody, keys, ports, released, shares, wait
 from harness.cluster import Cluster
 from harness.process import run
 
-CONDITION = "if the key was split from a file, 'hermes-dealer reshare "
+FROM_KEY, RESTORE = "--from-key", "'hermes-dealer restore "
 
 
 def probe(port, path):
@@ -51,6 +51,9 @@ def test_it_has_versions_and_fingerprints(lab, key):
     assert {each["name"]: each["fingerprint"] for each in report["keys"]} == expected
     versions = [run(program, "--version").stdout.split()[1] for program in (build.AUXD, old)]
     assert [node["version"] for node in report["nodes"]] == [*versions, None]
+    # The version travels in a message that the released dealer and node never send or get.
+    cluster.dealer_program = released.programs().dealer
+    assert [node["up"] for node in cluster.status()["nodes"]] == [True, True, False]
 
 
 def test_the_table_groups_keys_with_one_problem_and_the_json_does_not(cluster, key):
@@ -71,16 +74,61 @@ def test_the_table_groups_keys_with_one_problem_and_the_json_does_not(cluster, k
     assert all(f"key {name} cannot sign: it needs 1 more node" in problems for name in names)
 
 
-def test_advice_for_a_generated_key_does_not_assume_an_original(lab, cluster):
-    cluster.dealer("keygen", "--name", "made", "--threshold", 2, "--out", lab.path("made.key"))
+def advice_for(cluster, *names):
+    """What status says of each key after the loss of all shares but one."""
     shares.settle(cluster)
-    texts = [cluster.dealer("node", "remove", "c", status=1).stderr]
     for name in "ab":
         cluster[name].wipe()
     for name in "ab":
         cluster[name].launch()
-    wait.until(lambda: "too few shares" in " ".join(cluster.status()["problems"]), "the loss")
-    texts.append(cluster.dealer("status", status=2).stdout)
-    for text in texts:
-        assert text.count("--from-key") == text.count(CONDITION) > 0, text
-        assert "'hermes-dealer restore'" in text
+
+    def losses():
+        found = [text for text in cluster.status()["problems"] if "too few shares" in text]
+        return len(found) == len(names) and {text.split()[1][:-1]: text for text in found}
+
+    found = wait.until(losses, "the loss")
+    return [(FROM_KEY in found[name], RESTORE in found[name]) for name in names]
+
+
+def test_only_a_key_with_an_original_is_sent_to_from_key(lab, cluster, key):
+    custody.generate(cluster, name="ec-made")
+    refusal = cluster.dealer("node", "remove", "c", status=1).stderr
+    assert (FROM_KEY in refusal, RESTORE in refusal) == (False, True)
+    custody.generate(cluster, "--type", "rsa:2048", name="rsa-made")
+    cluster.split(key, name="rsa")
+    cluster.split(keys.ec(), name="ec")
+    cluster.dealer_program = released.programs().dealer
+    cluster.split(key, name="old-rsa")
+    custody.generate(cluster, name="old-ec")
+    cluster.dealer_program = build.DEALER
+    advice = advice_for(cluster, "ec-made", "rsa-made", "rsa", "ec", "old-rsa", "old-ec")
+    assert advice == [(False, True)] * 2 + [(True, False)] * 3 + [(True, True)]
+
+
+def test_the_keys_of_an_issuer_and_restored_keys_keep_their_advice(lab, cluster, key):
+    cluster.set_policy("--backups", "on")
+    issuer, backup = cluster.add_issuer("bot", "bot-"), lab.path("backup")
+    custody.generate(cluster, name="bot-made", identity=issuer)
+    flags = ("--name", "bot-split", "--threshold", 2, "--out", lab.path("split.key"))
+    cluster.dealer("split", key.path, *flags, identity=issuer)
+    custody.generate(cluster, name="restored")
+    cluster.dealer("backup", "--out", backup)
+    cluster.dealer("restore", backup, "restored", "--yes")
+    advice = advice_for(cluster, "bot-made", "restored", "bot-split")
+    assert advice == [(False, True), (False, True), (True, False)]
+
+
+def test_advice_that_names_the_key_is_grouped_too(cluster, key):
+    for name in ("one", "two"):
+        cluster.split(key, name=name)
+    for name in "ab":
+        cluster[name].wipe()
+    cluster["c"].stop()
+    for path in cluster["c"].files("share-*") + cluster["c"].files("adopted-*"):
+        path.unlink()
+    cluster.start()
+    line = "no reachable node has adopted its last deal"
+    wait.until(lambda: sum(line in text for text in cluster.status()["problems"]) == 2, "the loss")
+    (group,) = (x for x in cluster.dealer("status", status=2).stdout.splitlines() if line in x)
+    assert group.startswith("  each of 2 keys (")
+    assert group.endswith("'hermes-dealer reshare NAME --from-key FILE'")

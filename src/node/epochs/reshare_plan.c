@@ -153,8 +153,8 @@ void reshare_plan_explain(const struct node *node, const struct node_key *key, s
     const struct record *adopted = key->adopted;
     if (adopted == NULL || adopted->key.generation != key->entry.generation) {
         error_set(err, ERROR_NO_SHARE,
-                  "too few nodes hold its last deal; bring them back, or " DEAL_AGAIN("%s"),
-                  key->entry.name);
+                  "too few nodes hold its last deal; bring them back, or repeat the deal with %s",
+                  DEAL_COMMAND(&key->entry));
         return;
     }
     error_set(err, ERROR_UNREACHABLE, "resharing epoch %" PRIu64 " needs %u nodes",

@@ -44,7 +44,8 @@ static bool admit(const struct node *node, const struct node_key *key, const str
         (number == 0 && set_size(members) < reshare_quorum(parent, &node->ring.roster)))
         return FAIL(err, ERROR_CONFLICT, "the members are not a quorum of the epoch's nodes");
     if (run->record->fields.reshares >= RESHARES_MAX)
-        return FAIL(err, ERROR_CONFLICT, "the key has had 2^32 reshares; " DEAL_AGAIN("NAME"));
+        return FAIL(err, ERROR_CONFLICT, "the key has had 2^32 reshares; use %s",
+                    SHORT_DEAL_COMMAND(&key->entry));
     return check_willing(node, key, run, err);
 }
 
