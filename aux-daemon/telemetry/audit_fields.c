@@ -37,6 +37,14 @@ static void put_common_fields(struct buffer *out, const struct use_request *use)
     put_blob(out, request->input);
 }
 
+/* Not "all but decryption": the input of an operation that this node does not know may be secret.
+ */
+static bool is_signature(enum operation operation)
+{
+    return operation == OPERATION_SIGN_PKCS1 || operation == OPERATION_SIGN_PSS ||
+           operation == OPERATION_SIGN_ECDSA;
+}
+
 void audit_add_use(json_t *line, const struct id *client, const struct use_request *use)
 {
     struct buffer fields = {0};
@@ -46,7 +54,7 @@ void audit_add_use(json_t *line, const struct id *client, const struct use_reque
     if (!fields.failed && hash_in_domain("hermes request id", buffer_span(&fields), &hash))
         add_hex(line, "request_id", (struct span){hash.bytes, REQUEST_ID_LEN});
     buffer_free(&fields);
-    if (use->request.operation != OPERATION_DECRYPT)
+    if (is_signature(use->request.operation))
         add_hex(line, "digest", use->request.input);
 }
 

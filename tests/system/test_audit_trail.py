@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 from collections import defaultdict
 
 from harness import keys, openssl, released, shares, uses, wait, wire
@@ -64,6 +65,31 @@ def test_the_lines_of_one_use_join_and_name_the_digest(lab, key):
     assert len(cluster.uses(digest=hashlib.sha256(openssl.MESSAGE).hexdigest())) == 2
 
 
+def test_only_the_input_of_a_signature_is_logged(lab, key):
+    """The inputs are as short as a digest, so only their operation keeps them out."""
+    cluster = Logged(lab)
+    key_file = cluster.split(key, "--allow", "sign,decrypt")
+    shares.settle(cluster)
+    node, inputs = cluster["a"], {}
+    with wire.Caller(node, key_file) as caller:
+        for name, operation in (("sign", 1), ("decrypt", 3), ("unknown", 99)):
+            inputs[name] = random.randbytes(len(uses.DIGEST))
+            request = bytes([operation]) + uses.SIGN[1:].replace(uses.DIGEST, inputs[name])
+            reply = caller.call(wire.Type.USE, bytes(8) + uses.only_key(node) + bytes(32) + request)
+            assert reply.granted == (name == "sign")
+    wait.until(lambda: len(cluster.lines("a", event="refusal", client="www")) == 2, "the refusals")
+
+    plaintext = random.randbytes(32)
+    ciphertext = run("openssl", "pkeyutl", "-encrypt", "-inkey", key.path, stdin=plaintext).output
+    decrypt = ("pkeyutl", "-decrypt", "-inkey", key_file)
+    assert openssl.with_provider(lab, *decrypt, stdin=ciphertext).output == plaintext
+    inputs |= {"plaintext": plaintext, "ciphertext": ciphertext[:32]}
+    wait.until(lambda: cluster.uses(client="www", operation="decrypt"), "the decryption")
+    logs = json.dumps(cluster.lines()) + "".join(each.log for each in cluster)
+    assert [name for name, secret in inputs.items() if secret.hex() in logs] == ["sign"]
+    assert not any("digest" in line for line in cluster.lines(operation="decrypt"))
+
+
 def test_fields_that_do_not_change_the_answer_do_not_change_the_id(lab, key):
     cluster = Logged(lab)
     key_file = cluster.split(key)
@@ -122,7 +148,7 @@ def test_a_policy_that_was_missed_is_marked(lab):
     cluster = Logged(lab)
     cluster.set_policy()
     cluster["c"].stop()
-    cluster.set_policy("--backups", "on")
+    cluster.set_policy("--backups", "on", "--unsafe")
     cluster.run(cluster["c"])
     cluster.expect("c", "policy", generation=2, caught_up=True)
     assert "caught_up" not in cluster.expect("c", "policy", generation=1)
