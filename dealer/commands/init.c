@@ -137,6 +137,7 @@ static int compare(const struct arguments *arguments, struct error *err)
 
 int command_init(const struct arguments *arguments, struct error *err)
 {
+    result_set("absent", json_array());
     if (is_begun(arguments))
         return compare(arguments, err);
     struct new_cluster cluster = {0};

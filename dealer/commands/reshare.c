@@ -98,11 +98,15 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* Prints a line for each key. It sorts the table by name, so table_find cannot be used after. */
-static bool report(const struct cluster *cluster, struct table *jobs, bool quiet, struct error *err)
+static bool report(const struct cluster *cluster, const struct arguments *arguments,
+                   struct table *jobs, struct error *err)
 {
+    bool quiet = has_flag(arguments, FLAG_QUIET);
     bool ok = true;
     if (jobs->count > 0)
         qsort(jobs->rows, jobs->count, sizeof(jobs->rows[0]), compare_names);
+    else if (!quiet && has_flag(arguments, FLAG_MAX_AGE))
+        result_unchanged("no key is due for a reshare");
     else if (!quiet)
         puts("There are no keys to reshare.");
     result_set("keys", json_array());
@@ -145,9 +149,8 @@ int command_reshare(const struct arguments *arguments, struct error *err)
     }
     ok = ok && prepare(&cluster, arguments, &jobs, err);
     if (ok) {
-        bool quiet = has_flag(arguments, FLAG_QUIET);
-        reshare_drive(&cluster, &jobs, quiet);
-        ok = report(&cluster, &jobs, quiet, err);
+        reshare_drive(&cluster, &jobs, has_flag(arguments, FLAG_QUIET));
+        ok = report(&cluster, arguments, &jobs, err);
     }
     for (size_t i = 0; i < jobs.count; i++)
         free(jobs.rows[i]);

@@ -2,6 +2,7 @@
 
 #include "config/file.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cli/result.h"
 
 #include <openssl/crypto.h>
 #include <stdio.h>
@@ -89,8 +90,17 @@ static bool check_same_nodes(const struct roster *have, const struct roster *ask
                 roster_names(have, have->nodes, names));
 }
 
-/* `node` is NULL for cron. A file that replaced the first one has a newer roster than the admin's.
- */
+/* `init` says to move these files to their hosts, so one that is absent is no fault. */
+static bool is_moved_away(const struct arguments *arguments, const char *path)
+{
+    if (ensure_finds(arguments, path))
+        return false;
+    result_append("absent", json_of_text(path));
+    printf("%s is absent, and taken to be on its host.\n", path);
+    return true;
+}
+
+/* `node` is NULL for cron. A file that replaced the first has a newer roster than the admin's. */
 static bool check_member(const struct arguments *arguments, const struct credentials *admin,
                          const char *node, struct error *err)
 {
@@ -99,6 +109,8 @@ static bool check_member(const struct arguments *arguments, const struct credent
     enum role role = node != NULL ? ROLE_NODE : ROLE_CRON;
     (void)snprintf(path, sizeof(path), "%s/%s%s.pem", arguments->value[FLAG_OUT],
                    node != NULL ? "node-" : "cron", node != NULL ? node : "");
+    if (is_moved_away(arguments, path))
+        return true;
     bool ok = ensure_role_file(arguments, path, role, &admin->chain.cluster, &found, err);
     const struct roster *roster =
         found.roster.generation > admin->roster.generation ? &found.roster : &admin->roster;

@@ -22,6 +22,7 @@ MUST_USE bool ensure_role_file(const struct arguments *arguments, const char *pa
 /* The same for --out, which must also have this pin. */
 MUST_USE bool ensure_identity(const struct arguments *arguments, enum role role,
                               const struct id *cluster, const struct id *pin, struct error *err);
-/* Fails unless the directory of --out has every role file of a cluster of exactly these nodes. */
+/* Fails unless the directory of --out has admin.pem of a cluster of exactly these nodes, and no
+ * wrong file for cron or a node. */
 MUST_USE bool ensure_cluster_files(const struct arguments *arguments, const struct roster *asked,
                                    struct credentials *admin, struct error *err);

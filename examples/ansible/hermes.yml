@@ -23,11 +23,14 @@
 
     - name: Install its role file
       ansible.builtin.copy:
-        src: "{{ hermes_cluster }}/node-{{ inventory_hostname }}.pem"
+        src: "{{ source }}"
         dest: "{{ hermes_etc }}/node.pem"
         owner: "{{ hermes_node_user }}"
         mode: "0600"
       diff: false
+      vars:
+        source: "{{ hermes_cluster }}/node-{{ inventory_hostname }}.pem"
+      when: source is exists
       register: role_file
 
     - name: Run it

@@ -5,46 +5,8 @@ import json
 import pytest
 from harness import admin, build, custody, errors, keys, openssl
 from harness.cluster import Cluster
+from harness.ensure import assert_differs, assert_idle, report, state, twice
 from harness.process import run
-
-
-def report(cluster, *command, **options):
-    return json.loads(cluster.dealer(*command, "--json", **options).stdout)
-
-
-def state(cluster):
-    """Every file but logs, and what nodes write by themselves."""
-    own = [*cluster.lab.directory.iterdir(), *cluster.directory.iterdir()]
-    config = [path for node in cluster for path in node.files("entry-*") + node.files("policies")]
-    paths = [path for path in own + config if path.is_file() and path.suffix != ".log"]
-    return {path: (path.stat().st_ino, path.read_bytes()) for path in paths}
-
-
-def assert_idle(cluster, *command, **options):
-    before = state(cluster)
-    result = report(cluster, *command, "--ensure", **options)
-    assert (result["ok"], result["changed"]) == (True, False)
-    assert state(cluster) == before
-    return result
-
-
-def twice(cluster, *command, **options):
-    """It changes something once, and then nothing. Returns both reports."""
-    before = state(cluster)
-    first = report(cluster, *command, "--ensure", **options)
-    assert (first["ok"], first["changed"]) == (True, True)
-    assert state(cluster) != before
-    return first, assert_idle(cluster, *command, **options)
-
-
-def assert_differs(cluster, command, cause, **options):
-    before = state(cluster)
-    result = cluster.dealer(*command, "--ensure", "--json", status=1, **options)
-    errors.assert_explains(result, cause)
-    failure = json.loads(result.stdout)
-    assert not failure["ok"]
-    assert failure["error"] in result.stderr
-    assert state(cluster) == before
 
 
 def test_init(lab):
@@ -60,11 +22,18 @@ def test_init(lab):
         assert init("b=127.0.0.2:7411", "a=127.0.0.1") == {**first, "changed": False}
         assert "is at 127.0.0.2" in init("a=127.0.0.1", "b=127.0.0.3", status=1)["error"]
         assert "nodes are a, b" in init("a=127.0.0.1", "c=127.0.0.2", status=1)["error"]
+    nodes = ("a=127.0.0.1", "b=127.0.0.2")
     (folder / "node-a.pem").replace(folder / "node-b.pem")
-    for missing in ("node-a.pem", "cron.pem", "admin.pem"):
-        (folder / missing).unlink(missing_ok=True)
-        with errors.untouched(folder):
-            assert f"{missing} is missing" in init("a=127.0.0.1", "b=127.0.0.2", status=1)["error"]
+    with errors.untouched(folder):
+        assert "node-b.pem holds another identity" in init(*nodes, status=1)["error"]
+    (folder / "node-b.pem").unlink()  # as init advises
+    with errors.untouched(folder):
+        again = init(*nodes)
+    assert (again["changed"], first["absent"]) == (False, [])
+    assert [path.rpartition("/")[2] for path in again["absent"]] == ["node-a.pem", "node-b.pem"]
+    (folder / "admin.pem").unlink()
+    with errors.untouched(folder):
+        assert "admin.pem is missing" in init(*nodes, status=1)["error"]
 
 
 def test_keys_and_clients(lab, cluster, key):
@@ -125,6 +94,8 @@ def test_keygen_makes_rsa_keys(lab, cluster):
     out = lab.path("www.key")
     keygen = ("keygen", "--name", "www", "--threshold", 2, "--out", out, "--rate", 70)
     rsa = (*keygen, "--allow", "sign,decrypt", "--type")
+    too_high = ("keygen", "--name", "www", "--threshold", 4, "--out", out, "--type", "rsa:8192")
+    assert_differs(cluster, too_high, "impossible on 3 nodes")
     before = set(state(cluster))
     assert "secret memory" in cluster.dealer(*rsa, "rsa:2048").stdout
     assert [path for path in set(state(cluster)) - before if "entry-" not in path.name] == [out]
@@ -132,7 +103,9 @@ def test_keygen_makes_rsa_keys(lab, cluster):
     assert_differs(cluster, (*rsa, "rsa:3072"), "RSA key of 2048 bits")
     assert cluster.keys()["www"]["clients"][0]["rate"] == 70
 
-    public = lab.file("public.pem", openssl.with_provider(lab, "pkey", "-in", out, "-pubout").output)
+    public = lab.file(
+        "public.pem", openssl.with_provider(lab, "pkey", "-in", out, "-pubout").output
+    )
     signed = openssl.with_provider(lab, "dgst", "-sha256", "-sign", out, stdin=b"text").output
     verify = ("-verify", public, "-signature", lab.file("signature", signed))
     run("openssl", "dgst", "-sha256", *verify, stdin=b"text")

@@ -13,7 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import build, exposure, keys, leaks, needs, openssl, procfs, shares, wait
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from harness import build, errors, exposure, keys, leaks, needs, openssl, procfs, shares, wait
 from harness.cluster import Cluster
 from harness.process import run
 
@@ -268,11 +269,11 @@ def test_neither_program_dumps_core(lab, cluster, key):
     assert not dumps_core(lab, *splitting(lab, cluster, key), once=procfs.connections)
 
 
-def dump_dealer(lab, cluster, key, name, lacks):
-    """Stops a split every millisecond. Returns the pages seen on the way, and those at its exit."""
+def dump_dealer(lab, cluster, command, name, lacks):
+    """Stops it every millisecond. Returns the pages seen on the way, and those at its exit."""
     env = {**exposure.old_machine(lacks), "HERMES_FAULT_LINGER": "1"}
     pages = set()
-    with child(lab, *unprivileged(), *splitting(lab, cluster, key, name), env=env) as dealer:
+    with child(lab, *unprivileged(), *command, env=env) as dealer:
         while True:
             time.sleep(0.001)
             dealer.send_signal(signal.SIGSTOP)
@@ -290,9 +291,37 @@ def dump_dealer(lab, cluster, key, name, lacks):
 def test_the_dealer_hides_the_key_that_it_splits_and_wipes_it(lab, cluster, any_key):
     need_secret_pages()
     secrets = leaks.private_numbers(any_key)
-    hidden, _ = dump_dealer(lab, cluster, any_key, "hidden", lacks="")
-    control, at_exit = dump_dealer(lab, cluster, any_key, "control", lacks="memfd_secret")
+
+    def dump(name, lacks):
+        return dump_dealer(lab, cluster, splitting(lab, cluster, any_key, name), name, lacks)
+
+    hidden, _ = dump("hidden", lacks="")
+    control, at_exit = dump("control", lacks="memfd_secret")
     assert leaks.find_words(secrets, control) == set(secrets)
     secrets.update(shares.secret_parts(cluster))
     assert leaks.find_words(secrets, hidden) == set()
     assert leaks.find_words(secrets, at_exit) == set()
+
+
+def test_the_dealer_hides_the_rsa_key_that_it_makes_and_writes_it_nowhere(lab, cluster):
+    need_secret_pages()
+    cluster.set_policy("--backups", "on")
+
+    def generate(name, lacks):
+        """Only a backup can tell the test what the key was."""
+        backup, whole = lab.path("backup"), lab.path("whole.pem")
+        flags = ("--type", "rsa:2048", "--name", name, "--threshold", 2, "--out", lab.path("k.key"))
+        command = (build.DEALER, "--identity", cluster.admin, "keygen", *flags)
+        on_the_way, at_exit = dump_dealer(lab, cluster, command, name, lacks)
+        written = list(errors.snapshot(lab.directory).values())
+        cluster.dealer("backup", "--out", backup)
+        cluster.dealer("restore", backup, name, "--export", whole)
+        numbers = load_pem_private_key(whole.read_bytes(), None).private_numbers()
+        secrets = {part: getattr(numbers, part) for part in "dpq"}
+        assert leaks.find(secrets, written) == set()
+        assert not any(whole.read_bytes().splitlines()[-3] in each for each in written)
+        assert leaks.find_words(secrets, at_exit) == set()
+        return leaks.find_words(secrets, on_the_way)
+
+    assert generate("hidden", lacks="") == set()
+    assert generate("control", lacks="memfd_secret") == {"d", "p", "q"}

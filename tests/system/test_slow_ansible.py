@@ -36,10 +36,10 @@ class Site:
             "ANSIBLE_NOCOLOR": "true",
         }
 
-    def play(self, status=0, **variables):
+    def play(self):
         """Returns the output, and how many tasks changed something on each host."""
         user = pwd.getpwuid(os.geteuid()).pw_name
-        variables |= {
+        variables = {
             "ansible_connection": "local",
             "ansible_host": ports.HOST,
             "ansible_python_interpreter": "/usr/bin/python3",
@@ -53,7 +53,6 @@ class Site:
             *("-i", EXAMPLE / "inventory.yml", "-i", self.hosts, "-e", json.dumps(variables)),
             *("--skip-tags", "system", EXAMPLE / "hermes.yml"),
             env=self.env,
-            status=status,
         ).stdout
         recap = re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", output, re.MULTILINE)
         return output, {host: int(count) for host, count in recap}
@@ -77,3 +76,8 @@ def test_the_second_run_changes_nothing(lab):
     with errors.untouched(site.cluster, *site.etc.values()):
         assert site.play()[1] == dict.fromkeys(changes, 0)
     assert site.keys() == keys
+
+    for node_file in site.cluster.glob("node-*.pem"):
+        node_file.unlink()
+    with errors.untouched(site.cluster, *site.etc.values()):
+        assert site.play()[1] == dict.fromkeys(changes, 0)
