@@ -3,6 +3,7 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/records.h"
+#include "dealer/ensure/files.h"
 #include "dealer/policy/propose.h"
 #include "dealer/status/key_files.h"
 #include "protocol/deal_advice.h"
@@ -50,9 +51,9 @@ bool roster_edit_is_proposed(const struct roster_edit *edit, struct roster *prop
     const struct chain *chain = &edit->cluster.credentials.chain;
     struct proposal proposal = {0};
     struct error ignored;
-    bool is_proposed = edit->cluster.is_proposing &&
-                       proposal_load(edit->arguments->value[FLAG_PROPOSAL], &proposal, &ignored) &&
-                       proposal.entry != NULL &&
+    const char *path = edit->arguments->value[FLAG_PROPOSAL];
+    bool is_proposed = edit->cluster.is_proposing && ensure_finds_file(edit->arguments, path) &&
+                       proposal_load(path, &proposal, &ignored) && proposal.entry != NULL &&
                        proposal.entry->generation == edit->after.generation &&
                        id_equal(&proposal.entry->origin.policy, chain_hash(chain)) &&
                        roster_decode(proposed, proposal.entry, &ignored);

@@ -210,18 +210,23 @@ static void dial_and_check(struct cluster *cluster, const struct roster *roster,
     show_quorum(cluster, nodes);
 }
 
-/* Dials those of the nodes that are being moved at their new addresses. */
-static void dial_moved(struct cluster *cluster, const struct roster *roster, node_set nodes)
+static struct roster with_moves(const struct roster *roster, const struct roster *moves)
 {
-    const struct roster *moves = cluster->moves;
     struct roster moved = *roster;
-    FOR_EACH_NODE (i, moves->nodes) {
+    FOR_EACH_NODE (i, moves != NULL ? moves->nodes : 0) {
         const struct roster_node *node = &moves->node[i];
         unsigned index = id_is_zero(&node->pin) ? roster_find_name(roster, node->name)
                                                 : roster_find_pin(roster, &node->pin);
         if (index != 0)
             memcpy(moved.node[index].address, node->address, sizeof(node->address));
     }
+    return moved;
+}
+
+/* Dials those of the nodes that are being moved at their new addresses. */
+static void dial_moved(struct cluster *cluster, const struct roster *roster, node_set nodes)
+{
+    const struct roster moved = with_moves(roster, cluster->moves);
     dial_and_check(cluster, &moved, nodes & roster_difference(roster, &moved));
     cluster->at_new_address = (cluster->at_new_address & ~nodes) | (nodes & cluster_up(cluster));
 }
@@ -460,9 +465,15 @@ void cluster_explain(const struct cluster *cluster, node_set nodes, struct error
                      cluster->calls.node[i].why.text);
 }
 
+static bool misses_moved_node(const struct cluster *cluster)
+{
+    const struct roster moved = with_moves(cluster_roster(cluster), cluster->moves);
+    return (roster_difference(cluster_roster(cluster), &moved) & ~cluster_up(cluster)) != 0;
+}
+
 const char *cluster_advice_if_silent(const struct cluster *cluster)
 {
-    if (cluster->moves != NULL)
+    if (misses_moved_node(cluster))
         return "start each node at its new address, with --listen, and try again";
     if (cluster->has_heard_extra)
         return "the node that --node names runs, but the roster has other addresses, so give the "
@@ -480,7 +491,8 @@ bool cluster_require(const struct cluster *cluster, node_set have, unsigned need
     error_set(err, ERROR_UNREACHABLE, "%s needs %u of the %u nodes and has %u", action, needed,
               set_size(nodes), set_size(have));
     cluster_explain(cluster, nodes & ~have, err);
-    if (cluster_up(cluster) == 0 && cluster_denying(cluster, nodes) == 0)
+    if ((cluster_up(cluster) == 0 || misses_moved_node(cluster)) &&
+        cluster_denying(cluster, nodes) == 0)
         error_append(err, "; %s", cluster_advice_if_silent(cluster));
     else
         error_append(err, (nodes & ~cluster_up(cluster)) != 0

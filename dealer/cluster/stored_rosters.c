@@ -15,27 +15,45 @@ static node_set note_keepers(const struct cluster *cluster)
 }
 
 struct fetching {
-    struct roster_notes *notes;
+    struct roster_notes heard[NODE_SLOTS];
     uint64_t newest;
 };
 
 static bool take_notes(void *context, unsigned node, struct message *reply, struct error *err)
 {
-    const struct fetching *fetching = context;
-    (void)node;
-    return roster_notes_merge(fetching->notes, &reply->body, fetching->newest, err);
+    struct fetching *fetching = context;
+    return roster_notes_decode(&fetching->heard[node], get_rest(&reply->body), fetching->newest,
+                               err);
+}
+
+/*
+ * A note needs two nodes, so that one liar can neither hide a warning nor have its lie passed on.
+ * Of only two, one may be new and know nothing, and a liar could stop all signing anyway.
+ */
+static bool add_witnessed(struct roster_notes *notes, const struct fetching *fetching,
+                          node_set answered)
+{
+    bool ok = true;
+    FOR_EACH_NODE (i, answered) {
+        node_set witnesses = set_size(answered) > 2 ? answered & (node_bit(i) - 1) : node_bit(i);
+        FOR_EACH_NODE (j, witnesses)
+            ok = ok && roster_notes_add_common(notes, &fetching->heard[i], &fetching->heard[j]);
+    }
+    return ok;
 }
 
 bool stored_rosters_fetch(struct cluster *cluster, struct roster_notes *notes, struct error *err)
 {
-    /* These two are signed, so they go first, and no node's note can take their place. */
-    if (!roster_notes_add(notes, cluster_roster(cluster), 0, 0) ||
-        !roster_notes_add(notes, &cluster->file_roster, 0, 0))
-        return FAIL_MEMORY(err);
-    struct fetching fetching = {notes, cluster_roster(cluster)->generation};
+    struct fetching fetching = {.newest = cluster_roster(cluster)->generation};
     cluster_send(cluster, note_keepers(cluster), MESSAGE_ROSTER_NOTES, &(struct buffer){0});
-    (void)calls_collect(&cluster->calls, take_notes, &fetching, REPLY_PATIENCE);
-    return true;
+    node_set answered = calls_collect(&cluster->calls, take_notes, &fetching, REPLY_PATIENCE);
+    /* These two are signed, so they go first, and no node's note can change their addresses. */
+    bool ok = roster_notes_add(notes, cluster_roster(cluster), 0, 0) &&
+              roster_notes_add(notes, &cluster->file_roster, 0, 0) &&
+              add_witnessed(notes, &fetching, answered);
+    FOR_EACH_NODE (i, ALL_NODES)
+        roster_notes_free(&fetching.heard[i]);
+    return ok || FAIL_MEMORY(err);
 }
 
 struct file_at_risk {
@@ -92,7 +110,7 @@ json_t *stored_rosters_at_risk(const struct cluster *cluster, const struct roste
         const struct survey_item *key = survey_key_by_id(survey, &client->key_id);
         const struct past_roster *stored =
             roster_notes_find(notes, &client->pin, client->generation, &is_certain);
-        if (key == NULL || stored == NULL || survey_is_superseded(survey, item))
+        if (key == NULL || stored == NULL)
             continue;
         node_set reach = past_roster_reach(stored, after, &hashed_after);
         bool gets_worse =

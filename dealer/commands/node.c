@@ -1,8 +1,11 @@
 /* `node add`, `node replace`, `node remove` and `node move`. */
 #include "config/typed_address.h"
 #include "dealer/changes/roster_edit.h"
+#include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/commands/commands.h"
+#include "dealer/ensure/files.h"
+#include "dealer/ensure/proposals.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -45,6 +48,16 @@ static bool lists(const struct roster *roster, const struct roster_node *node, c
            (node->address[0] == '\0' || strcmp(listed->address, node->address) == 0);
 }
 
+static void keep_enrolment(const struct roster_node *node, const struct credentials *file,
+                           const char *out)
+{
+    result_unchanged("node %s is at %s, and %s is its file", node->name, node->address, out);
+    if (roster_find_pin(&file->roster, &file->identity.pin) == 0)
+        output_note("warning: %s was written before the approval, so no node starts with it; run "
+                    "'hermes-dealer update --in-place %s'",
+                    out, out);
+}
+
 /* For --ensure. If --out is the file of the node as asked, says so and fills in its address. */
 static bool is_enrolled(const struct roster_edit *edit, struct roster_node *node)
 {
@@ -53,20 +66,22 @@ static bool is_enrolled(const struct roster_edit *edit, struct roster_node *node
     struct roster proposed;
     struct error ignored;
     const struct roster *found = NULL;
-    if (has_flag(edit->arguments, FLAG_ENSURE) && role_file_load(out, &file, &ignored)) {
+    if (ensure_role_file(edit->arguments, out, ROLE_NODE, &edit->cluster.credentials.chain.cluster,
+                         &file, &ignored)) {
         if (lists(&edit->after, node, &file.identity.pin))
             found = &edit->after;
         else if (roster_edit_is_proposed(edit, &proposed) &&
                  lists(&proposed, node, &file.identity.pin))
             found = &proposed;
     }
+    if (found != NULL)
+        *node = found->node[roster_find_name(found, node->name)];
+    if (found == &proposed)
+        ensure_keep_proposal(edit->arguments);
+    else if (found != NULL)
+        keep_enrolment(node, &file, out);
     credentials_free(&file);
-    if (found == NULL)
-        return false;
-    *node = found->node[roster_find_name(found, node->name)];
-    result_unchanged("node %s is %s %s, and %s is its file", node->name,
-                     found == &proposed ? "proposed for" : "at", node->address, out);
-    return true;
+    return found != NULL;
 }
 
 static int end_enrolment(struct roster_edit *edit, const struct roster_node *node, bool ok)
@@ -77,15 +92,28 @@ static int end_enrolment(struct roster_edit *edit, const struct roster_node *nod
     return roster_edit_end(edit, ok);
 }
 
+static bool fail_as_taken(const struct roster_edit *edit, const struct roster_node *node,
+                          struct error *err)
+{
+    const char *address = edit->after.node[roster_find_name(&edit->after, node->name)].address;
+    error_set(err, ERROR_CONFLICT, "there is already a node named %s", node->name);
+    if (!has_flag(edit->arguments, FLAG_ENSURE))
+        error_append(err, "; choose another name, or use 'hermes-dealer node replace'");
+    else if (strcmp(address, node->address) != 0)
+        error_append(err, ", but at %s; change that with 'hermes-dealer node move'", address);
+    else
+        error_append(err,
+                     ", but %s is not its file; put that back, or use 'hermes-dealer node replace'",
+                     edit->arguments->value[FLAG_OUT]);
+    return false;
+}
+
 static bool add(struct roster_edit *edit, const struct roster_node *node, struct error *err)
 {
     struct roster *roster = &edit->after;
     unsigned index = set_next(~roster->nodes, 0);
     if (roster_find_name(roster, node->name) != 0)
-        return FAIL(err, ERROR_CONFLICT,
-                    "there is already a node named %s; choose another name, or use "
-                    "'hermes-dealer node replace'",
-                    node->name);
+        return fail_as_taken(edit, node, err);
     if (index == 0)
         return FAIL(err, ERROR_CONFLICT, "a cluster has at most %u nodes; remove one first",
                     MAX_NODES);
@@ -159,7 +187,7 @@ static bool is_removed(const struct roster_edit *edit, const char *name)
     if (roster_find_name(&edit->after, name) == 0)
         result_unchanged("there is no node named %s", name);
     else if (roster_edit_is_proposed(edit, &proposed) && roster_find_name(&proposed, name) == 0)
-        result_unchanged("the removal of node %s is proposed", name);
+        ensure_keep_proposal(edit->arguments);
     else
         return false;
     return true;
@@ -213,9 +241,9 @@ static bool is_moved(const struct roster_edit *edit)
     struct roster proposed;
     if (roster_difference(cluster_roster(&edit->cluster), &edit->after) == 0)
         result_unchanged("the roster has these addresses");
-    else if (has_flag(edit->arguments, FLAG_ENSURE) && roster_edit_is_proposed(edit, &proposed) &&
+    else if (roster_edit_is_proposed(edit, &proposed) &&
              roster_difference(&proposed, &edit->after) == 0)
-        result_unchanged("these addresses are proposed");
+        ensure_keep_proposal(edit->arguments);
     else
         return false;
     return true;

@@ -237,11 +237,13 @@ static bool is_first_sight(struct buffer *seen, struct span block)
 static void update_blocks(struct updates *all, const char *path, struct loose_pem *reader)
 {
     struct buffer seen = {0};
+    bool drops_others = false;
     bool takes_all = all->is_in_place && !has_flag(all->arguments, FLAG_PASSOUT);
     if (key_file_type_of(reader->der) != KEY_FILE_FOREIGN)
         update_block(all, path, KEY_FILE_LABEL, reader->der);
     while (loose_pem_next(reader)) {
         struct span block = buffer_span(&reader->block.der);
+        drops_others |= !all->is_in_place && !is_of_hermes(&reader->block);
         if (!is_of_hermes(&reader->block) || !is_first_sight(&seen, block))
             continue;
         if (takes_all || all->tried == 0)
@@ -251,6 +253,10 @@ static void update_blocks(struct updates *all, const char *path, struct loose_pe
                         "--in-place without --passout takes them all",
                         path);
     }
+    if (drops_others && all->has_changed)
+        output_note("warning: the copy lacks the other blocks of %s, such as certificates; "
+                    "--in-place keeps them",
+                    path);
     buffer_free(&seen);
 }
 

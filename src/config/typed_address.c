@@ -88,6 +88,9 @@ bool typed_address_parse(const char *text, enum address_use use, struct host_por
 {
     if (!address_parse(text, out, err))
         return false;
+    /* A common way to write every address, with which a node of 0.1.0 may be running. */
+    if (use == ADDRESS_TO_LISTEN_ON && strncmp(text, "0:", 2) == 0 && strcmp(out->host, "0") == 0)
+        return true;
     const char *fault = NULL;
     if (strchr(out->host, ':') != NULL)
         fault = fault_of_ipv6(out->host, text[0] == '[', use);

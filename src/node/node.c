@@ -347,6 +347,7 @@ millis node_tick(struct node *node, millis now)
     pass_tick(node);
     keygen_tick(node);
     admin_tick(node);
+    notes_tick(node);
     suspects_tick(node);
     for (size_t family = FAMILY_FIRST; family < FAMILY_COUNT; family++) {
         if (signers[family]->tick != NULL)

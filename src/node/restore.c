@@ -124,6 +124,5 @@ bool node_restore_link_keys(struct node *node, struct span keys, struct error *e
 
 bool node_restore_roster_notes(struct node *node, struct span notes, struct error *err)
 {
-    struct reader in = reader_of(notes);
-    return roster_notes_merge(&node->notes, &in, UINT64_MAX, err);
+    return roster_notes_decode(&node->notes, notes, UINT64_MAX, err);
 }

@@ -305,6 +305,8 @@ struct node {
     struct deal_link deal_links[DEAL_LINKS_MAX];
     struct backup_audit backup_audit;
     struct roster_notes notes;
+    bool has_unsaved_notes;
+    millis save_notes_at;
     struct runs runs;
     node_set last_donors; /* of the last heal that worked */
     struct passes passes;

@@ -11,6 +11,11 @@ static uint64_t higher(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static uint64_t lower(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 bool past_roster_of(const struct roster *roster, struct past_roster *past)
 {
     *past = (struct past_roster){.generation = roster->generation, .since = roster->generation};
@@ -134,8 +139,8 @@ static void get_past(struct reader *in, struct past_roster *past)
         past->addresses[n] = get_id(in);
 }
 
-bool roster_notes_merge(struct roster_notes *notes, struct reader *in, uint64_t newest,
-                        struct error *err)
+static bool get_notes(struct reader *in, uint64_t newest, struct roster_notes *notes,
+                      struct error *err)
 {
     for (unsigned left = get_u8(in); left > 0; left--) {
         struct past_roster past;
@@ -151,6 +156,51 @@ bool roster_notes_merge(struct roster_notes *notes, struct reader *in, uint64_t 
             return FAIL_MEMORY(err);
     }
     return reader_done(in) || FAIL(err, ERROR_MALFORMED, "the notes on rosters are malformed");
+}
+
+bool roster_notes_decode(struct roster_notes *notes, struct span encoded, uint64_t newest,
+                         struct error *err)
+{
+    struct reader in = reader_of(encoded);
+    if (get_notes(&in, newest, notes, err))
+        return true;
+    roster_notes_free(notes);
+    return false;
+}
+
+static bool is_same_roster(const struct past_roster *a, const struct past_roster *b)
+{
+    return a->generation == b->generation && a->count == b->count &&
+           memcmp(a->addresses, b->addresses, a->count * sizeof(*a->addresses)) == 0;
+}
+
+static bool add_common_past(struct roster_notes *notes, struct past_roster past,
+                            const struct roster_notes *witness)
+{
+    for (unsigned i = 0; i < witness->count; i++) {
+        const struct past_roster *other = &witness->rosters[i];
+        if (!is_same_roster(&past, other))
+            continue;
+        past.since = lower(past.since, other->since);
+        past.until = lower(past.until, other->until);
+        return add_past(notes, &past);
+    }
+    return true;
+}
+
+bool roster_notes_add_common(struct roster_notes *notes, const struct roster_notes *a,
+                             const struct roster_notes *b)
+{
+    bool ok = true;
+    for (unsigned i = 0; ok && i < a->count; i++)
+        ok = add_common_past(notes, a->rosters[i], b);
+    for (size_t i = 0; ok && i < a->updates.count; i++) {
+        const struct file_update *update = a->updates.rows[i];
+        const struct file_update *other = table_find(&b->updates, &update->pin);
+        ok = other == NULL || roster_notes_add_update(notes, &update->pin,
+                                                      lower(update->generation, other->generation));
+    }
+    return ok;
 }
 
 const struct past_roster *roster_notes_find(const struct roster_notes *notes, const struct id *pin,

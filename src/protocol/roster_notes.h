@@ -35,6 +35,7 @@ typedef bool update_filter(const void *context, const struct id *pin);
 /* Of a roster that is noted already, the later times count. A full list loses its oldest. */
 MUST_USE bool roster_notes_add(struct roster_notes *notes, const struct roster *roster,
                                uint64_t since, uint64_t until);
+/* A full table takes no new pin. */
 MUST_USE bool roster_notes_add_update(struct roster_notes *notes, const struct id *pin,
                                       uint64_t generation);
 /* Drops the updates that `keeps` refuses. */
@@ -44,9 +45,12 @@ void roster_notes_free(struct roster_notes *notes);
 /* With the updates that `shows` accepts. */
 void put_roster_notes(struct buffer *out, const struct roster_notes *notes, update_filter *shows,
                       const void *context);
-/* Reads to the end, and adds what is about no roster above the generation `newest`. */
-MUST_USE bool roster_notes_merge(struct roster_notes *notes, struct reader *in, uint64_t newest,
-                                 struct error *err);
+/* Fills the empty `notes`, or leaves them so. Drops what is about a roster above `newest`. */
+MUST_USE bool roster_notes_decode(struct roster_notes *notes, struct span encoded, uint64_t newest,
+                                  struct error *err);
+/* Adds what both `a` and `b` say, with the lower of their numbers. They may be the same. */
+MUST_USE bool roster_notes_add_common(struct roster_notes *notes, const struct roster_notes *a,
+                                      const struct roster_notes *b);
 
 /*
  * The roster in the key file of this pin and grant, or NULL without notes. If the notes have a gap

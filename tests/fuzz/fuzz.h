@@ -19,6 +19,8 @@ enum fuzz_key {
 
 /* Three nodes that hold sim->keys[0]. The keys, ids and cookies are the same every time. */
 struct sim *fuzz_cluster(enum fuzz_key kind);
+/* The first admin gives node 1 notes on the roster and on the first key's client. */
+void fuzz_give_notes(struct sim *sim);
 /* Aborts if the simulator saw a rule broken. */
 void fuzz_cluster_free(struct sim *sim);
 /* Aborts unless the error has a code and a text. */

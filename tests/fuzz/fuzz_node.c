@@ -9,7 +9,9 @@
 #include "world/forgery.h"
 #include "world/keygen.h"
 
+#include "crypto/context.h"
 #include "protocol/attachment.h"
+#include "protocol/lookup_message.h"
 #include "protocol/policy_message.h"
 
 #define MESSAGES_MAX 8
@@ -183,8 +185,33 @@ static void record_policies(void)
     fuzz_cluster_free(sim);
 }
 
+static void record_lookups_and_notes(void)
+{
+    struct error err;
+    struct recording recording = {.first_byte = KEY_T_RSA, .outsider = ADMIN};
+    struct sim *sim = cluster_with_key(recording.first_byte);
+    const struct sim_key *key = sim->keys[0];
+    struct id topics[] = {{{0}}, key->client, key->id};
+    struct buffer body = {0};
+    sim->network.tamper = record;
+    sim->network.tamper_context = &recording;
+    fuzz_give_notes(sim);
+
+    recording.outsider = CRON;
+    sim_require(topic_of_name(NULL, key->name, &topics[0]) || FAIL_OPENSSL(&err, "hash"), &err);
+    put_blob(&body, (struct span){(const uint8_t *)topics, sizeof(topics)});
+    sim_require(sim_request(sim, &sim->cron.pin, 1, MESSAGE_LOOKUP, &body, &err), &err);
+    sim_require(sim_request(sim, &sim->cron.pin, 1, MESSAGE_ROSTER_NOTES, &body, &err), &err);
+
+    recording.outsider = CLIENT;
+    put_u64(&body, sim->roster.generation);
+    sim_require(sim_request(sim, &key->client, 1, MESSAGE_UPDATED, &body, &err), &err);
+    fuzz_cluster_free(sim);
+}
+
 void fuzz_make_seeds(void)
 {
+    record_lookups_and_notes();
     record_policies();
     record_a_life(KEY_T_RSA);
     record_a_life(KEY_EC);

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum directory {
-    DIRECTORY_PLAIN,
+    DIRECTORY_PLAIN,   /* with notes on rosters */
     DIRECTORY_POLICY,  /* with policies, a manifest and link keys */
     DIRECTORY_TO_SEAL, /* the same, and the node starts with a state key */
     DIRECTORY_SEALED,  /* it has done so before */
@@ -29,6 +29,8 @@ static void give_state_key(struct node_storage *storage)
 static struct sim *stopped_cluster(enum fuzz_key kind, enum directory directory)
 {
     struct sim *sim = fuzz_cluster(kind);
+    if (directory == DIRECTORY_PLAIN)
+        fuzz_give_notes(sim);
     if (directory >= DIRECTORY_POLICY) {
         sim_set_policy(sim, (struct sim_policy){.admins = 3, .quorum = 2, .link_keys = true},
                        sim_running(sim));

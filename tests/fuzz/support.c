@@ -1,6 +1,9 @@
 #include "fuzz.h"
 
+#include "world/forgery.h"
+
 #include "config/envelope.h"
+#include "protocol/roster_notes.h"
 
 #include <stdlib.h>
 
@@ -10,6 +13,19 @@ struct sim *fuzz_cluster(enum fuzz_key kind)
     struct sim *sim = sim_new(&(struct sim_options){.seed = 1, .nodes = 3, .trace = trace});
     (void)sim_split(sim, kind == KEY_EC ? FAMILY_EC : FAMILY_RSA, kind == KEY_D_RSA ? 3 : 2);
     return sim;
+}
+
+void fuzz_give_notes(struct sim *sim)
+{
+    struct error err;
+    struct roster_notes notes = {0};
+    struct buffer body = {0};
+    if (!roster_notes_add(&notes, &sim->roster, 0, 0) ||
+        !roster_notes_add_update(&notes, &sim->keys[0]->client, 0))
+        abort();
+    put_roster_notes(&body, &notes, NULL, NULL);
+    roster_notes_free(&notes);
+    sim_require(sim_request(sim, &sim->admin.pin, 1, MESSAGE_ROSTER_NOTES, &body, &err), &err);
 }
 
 void fuzz_cluster_free(struct sim *sim)

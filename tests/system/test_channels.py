@@ -14,10 +14,10 @@ def test_cron_can_only_reshare_and_read_status(cluster, key):
         return {request for request in answered if not wire.is_denied(node, role_file, request)}
 
     public = {Type.ROSTER, Type.POLICY, Type.PROPOSE}
-    reading = {Type.POLL, Type.LOOKUP, Type.HISTORY, Type.FETCH, Type.MANIFEST}
+    reading = {Type.POLL, Type.LOOKUP, Type.HISTORY, Type.FETCH, Type.MANIFEST, Type.ROSTER_NOTES}
     assert allowed(cluster.cron) == public | reading | {Type.RESHARE, Type.BACKUP}
-    assert allowed(key_file) == public
-    assert allowed(cluster.admin) == answered - {Type.HELLO, Type.LINK_KEY}
+    assert allowed(key_file) == public | {Type.UPDATED}
+    assert allowed(cluster.admin) == answered - {Type.HELLO, Type.LINK_KEY, Type.UPDATED}
 
 
 def test_cron_cannot_sign(lab, cluster, key):

@@ -80,6 +80,9 @@ def test_update_in_place_changes_only_the_blocks_of_hermes(lab, cluster, key):
     cluster.update(forced)
     assert forced.read_bytes() == after
 
+    for source, warns in ((forced, True), (first, False)):
+        said = dealer("update", source, "--out", lab.path("copy")).stderr
+        assert ("lacks the other blocks" in said) == warns
     copy = (first, "--out", lab.path("copy"), "--ensure")
     assert [update(*copy)["changed"] for _ in range(2)] == [True, False]
 

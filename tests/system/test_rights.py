@@ -13,10 +13,10 @@ NOTICES = {Type.HINT: "may not hint", Type.RUN: "may not take part in a run"}
 SELF_PROVING = {Type.POLICY, Type.PROPOSE}  # what they carry may make their sender known
 READING = {Type.ROSTER, Type.POLL, Type.FETCH, Type.MANIFEST, *SELF_PROVING}
 ALLOWED = {
-    "admin": set(Type) - {Type.HELLO, Type.LINK_KEY, *NOTICES},
-    "cron": {*READING, Type.RESHARE, Type.HISTORY, Type.BACKUP, Type.LOOKUP},
+    "admin": set(Type) - {Type.HELLO, Type.LINK_KEY, Type.UPDATED, *NOTICES},
+    "cron": {*READING, Type.RESHARE, Type.HISTORY, Type.BACKUP, Type.LOOKUP, Type.ROSTER_NOTES},
     "node": {*READING, Type.HELLO, Type.LINK_KEY, *NOTICES},
-    "client": {Type.ROSTER, Type.USE, Type.USE_AS, *SELF_PROVING},
+    "client": {Type.ROSTER, Type.USE, Type.USE_AS, Type.UPDATED, *SELF_PROVING},
     "revoked": SELF_PROVING,
     "stranger": SELF_PROVING,
 }

@@ -1,9 +1,11 @@
 """Key files that a roster change would strand, `node move`, and --ensure on the node commands."""
 
 import json
+import select
+import socket
 
 import pytest
-from harness import admin, build, errors, openssl, released, wait
+from harness import admin, build, errors, openssl, proposals, released, wait
 from harness.cluster import Cluster
 from harness.node import start_together
 from harness.ports import HOST
@@ -27,8 +29,7 @@ def await_health(cluster):
 def readdress(cluster, names):
     """Gives the nodes new ports, and returns the operands of `node move`."""
     for name in names:
-        cluster[name].port = cluster.lab.port()
-        cluster[name].address = f"{HOST}:{cluster[name].port}"
+        cluster[name].readdress()
     return [f"{name}={cluster[name].address}" for name in names]
 
 
@@ -167,20 +168,74 @@ def test_a_running_node_moves_at_its_restart_and_a_wrong_move_can_be_undone(lab,
     assert cluster.status()["nodes"][2]["address"] == cluster["c"].address
 
 
-def test_ensure_changes_nothing_the_second_time(lab, cluster):
-    first, second = lab.path("first.pem"), lab.path("second.pem")
-    for command in [
+def test_a_move_that_lacks_a_majority_advises_the_new_addresses(cluster):
+    for name in "bc":
+        cluster[name].stop()
+    failure = cluster.dealer("node", "move", *readdress(cluster, "bc"), status=1)
+    errors.assert_explains(failure, "needs 2 of the 3", "--listen")
+
+
+def test_approve_dials_no_address_that_no_admin_has_signed(lab, cluster):
+    ana, ben, _ = cluster.set_admins()
+    proposal, port = lab.path("move.proposal"), lab.port()
+    cluster.dealer("node", "move", f"c={HOST}:{port}", "--proposal", proposal, identity=ana.path)
+    contents = proposals.contents_of(proposal)
+    unsigned = lab.file("unsigned", proposals.armoured(contents[:-64] + bytes(64)))
+    for path, is_dialled in ((unsigned, False), (proposal, True)):
+        command = (build.DEALER, "--identity", ben.path, "approve", path, "--yes")
+        with socket.create_server((HOST, port)) as listener:
+            if is_dialled:
+                lab.spawn("approve", command)
+            else:
+                run(*command, status=1)
+            waiting = select.select([listener], [], [], wait.PATIENCE * is_dialled)[0]
+            assert bool(waiting) == is_dialled
+
+
+def changes(cluster, *command, **options):
+    said = cluster.dealer(*command, "--ensure", "--json", **options)
+    return json.loads(said.stdout)
+
+
+@pytest.mark.parametrize("kind", ["plain", "quorum", "proposal"])
+def test_ensure_changes_nothing_the_second_time(lab, cluster, kind):
+    ana, ben, _ = cluster.set_admins() if kind != "plain" else (None,) * 3
+    folder = lab.folder("out")
+    first, second = folder / "first.pem", folder / "second.pem"
+    for verb, *operands in [
         ("add", f"d={HOST}:{lab.port()}", "--out", first),
         ("replace", "d", "--out", second),
         ("move", f"d={HOST}:{lab.port()}"),
         ("remove", "d"),
     ]:
-        result = json.loads(cluster.dealer("node", *command, "--ensure", "--json").stdout)
-        assert result["changed"]
+        proposal = folder / verb if kind == "proposal" else None
+        command = ("node", verb, *operands, *(("--proposal", proposal) if proposal else ()))
+        identity = ana.path if proposal else None
+        result = changes(cluster, *command, identity=identity)
+        assert result["changed"] is True
         assert result.get("node", "d") == "d"
-        with admin.unchanged(cluster):
-            again = cluster.dealer("node", *command, "--ensure", "--json")
-        assert json.loads(again.stdout)["changed"] is False
-    with admin.unchanged(cluster):
-        command = ("node", "add", f"d={HOST}:{lab.port()}", "--out", first, "--ensure")
-        errors.assert_explains(cluster.dealer(*command, status=1), "exists")
+        if proposal:
+            with admin.unchanged(cluster), errors.untouched(folder):
+                pending = changes(cluster, *command, identity=identity)
+            assert (pending["changed"], pending["proposal"]) == (False, str(proposal))
+            cluster.dealer("approve", proposal, "--yes", identity=ben.path)
+        with admin.unchanged(cluster), errors.untouched(folder):
+            again = changes(cluster, *command, identity=identity)
+        assert (again["changed"], again["ok"]) == (False, True)
+        assert again.get("address") == result.get("address")
+        renewals = [changes(cluster, "update", "--in-place", cluster.cron) for _ in range(2)]
+        assert [each["changed"] for each in renewals] == [True, False]
+
+
+def test_ensure_names_what_differs(lab, cluster):
+    a, b, out = cluster["a"], cluster["b"], lab.path("new.pem")
+    with admin.unchanged(cluster), errors.untouched(cluster.directory):
+        for operands, cause in [
+            (("add", f"a={HOST}:{lab.port()}", "--out", a.identity), "but at .*node move"),
+            (("add", f"a={a.address}", "--out", out), "is not its file"),
+            (("add", f"d={HOST}:{lab.port()}", "--out", a.identity), "exists"),
+            (("replace", "a", "--out", b.identity), "exists"),
+        ]:
+            failure = cluster.dealer("node", *operands, "--ensure", "--json", status=1)
+            errors.assert_explains(failure, cause)
+            assert json.loads(failure.stdout)["ok"] is False

@@ -1,3 +1,6 @@
+#include "config/file.h"
+#include "config/key_entry.h"
+#include "link/link.h"
 #include "protocol/roster_notes.h"
 #include "support/unit.h"
 
@@ -47,18 +50,63 @@ TEST(notes_are_bounded_and_none_is_taken_about_a_future_roster)
     assert_true(roster_notes_add_update(&notes, &pin, 21));
     put_roster_notes(&encoded, &notes, NULL, NULL);
 
-    struct reader in = reader_of(buffer_span(&encoded));
-    assert_ok(roster_notes_merge(&copy, &in, 20, &err), &err);
+    assert_ok(roster_notes_decode(&copy, buffer_span(&encoded), 20, &err), &err);
     assert_int_equal(copy.count, 10);
     assert_int_equal(copy.updates.count, 0);
-    in = reader_of(buffer_span(&encoded));
-    assert_ok(roster_notes_merge(&copy, &in, 21, &err), &err);
+    roster_notes_free(&copy);
+    assert_ok(roster_notes_decode(&copy, buffer_span(&encoded), 21, &err), &err);
     assert_stores(&copy, 12, 21, true);
-    in = reader_of((struct span){encoded.data, encoded.len - 1});
-    assert_refused(roster_notes_merge(&copy, &in, 21, &err), &err, ERROR_MALFORMED, "malformed");
+    roster_notes_free(&copy);
+    buffer_truncate(&encoded, encoded.len - 1);
+    assert_refused(roster_notes_decode(&copy, buffer_span(&encoded), 21, &err), &err,
+                   ERROR_MALFORMED, "malformed");
+    assert_int_equal(copy.count, 0);
     buffer_free(&encoded);
     roster_notes_free(&notes);
-    roster_notes_free(&copy);
+}
+
+TEST(the_longest_notes_fit_a_frame_and_a_stored_file)
+{
+    struct roster_notes notes = {0};
+    struct buffer encoded = {0};
+    struct roster roster = {.nodes = ALL_NODES};
+    for (roster.generation = 1; roster.generation <= PAST_ROSTERS_MAX; roster.generation++)
+        assert_true(roster_notes_add(&notes, &roster, 0, 0));
+    for (unsigned n = 0; n < 2 * CLUSTER_CLIENTS_MAX; n++)
+        assert_true(
+            roster_notes_add_update(&notes, &(struct id){{(uint8_t)(n >> 8), (uint8_t)n}}, 1));
+    assert_int_equal(notes.updates.count, CLUSTER_CLIENTS_MAX);
+    put_roster_notes(&encoded, &notes, NULL, NULL);
+    assert_false(encoded.failed);
+    assert_true(encoded.len + ENTRY_MAX < FRAME_MAX && encoded.len + ENTRY_MAX < FILE_MAX);
+    buffer_free(&encoded);
+    roster_notes_free(&notes);
+}
+
+TEST(two_sets_of_notes_have_in_common_only_what_the_honest_one_says)
+{
+    struct roster_notes honest = {0};
+    struct roster_notes lying = {0};
+    struct roster_notes common = {0};
+    add(&honest, 100, 0, 300);
+    add(&honest, 300, 0, 400);
+    add(&honest, 400, 0, 0);
+    add(&lying, 100, UINT64_MAX, UINT64_MAX);
+    add(&lying, 150, 0, 0);
+    add(&lying, 300, 0, 400);
+    add(&lying, 400, 0, 0);
+    lying.rosters[2].addresses[0] = pin;
+    assert_true(roster_notes_add_update(&lying, &pin, 400));
+    assert_true(roster_notes_add_common(&common, &lying, &honest));
+    assert_int_equal(common.count, 2);
+    assert_stores(&common, 200, 100, true);
+    assert_stores(&common, 350, 100, false);
+
+    assert_true(roster_notes_add_common(&common, &lying, &lying));
+    assert_stores(&common, 200, 400, true);
+    roster_notes_free(&honest);
+    roster_notes_free(&lying);
+    roster_notes_free(&common);
 }
 
 int main(void)
@@ -66,6 +114,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_has_the_roster_of_its_grant_until_it_is_updated),
         cmocka_unit_test(notes_are_bounded_and_none_is_taken_about_a_future_roster),
+        cmocka_unit_test(the_longest_notes_fit_a_frame_and_a_stored_file),
+        cmocka_unit_test(two_sets_of_notes_have_in_common_only_what_the_honest_one_says),
     };
     return RUN_TESTS(tests);
 }

@@ -8,7 +8,7 @@ TEST(what_cannot_be_meant_is_refused_but_still_parses_in_a_roster)
         {"010.0.0.1:80", "octal"},
         {"127.0.0.09", "leading zero"},
         {"7411", "in place of a host"},
-        {"0:7411", "in place of a host"},
+        {"1:7411", "in place of a host"},
         {"2130706433", "in place of a host"},
         {"0x7f.1", "hexadecimal"},
         {"0X7F000001", "hexadecimal"},
@@ -48,6 +48,15 @@ TEST(every_address_at_once_is_only_for_listening)
     }
 }
 
+TEST(a_lone_zero_is_only_for_listening)
+{
+    struct error err;
+    struct host_port address;
+    assert_ok(typed_address_parse("0:7411", ADDRESS_TO_LISTEN_ON, &address, &err), &err);
+    assert_refused(typed_address_parse("0:7411", ADDRESS_TO_DIAL, &address, &err), &err,
+                   ERROR_ARGUMENT, "in place of a host");
+}
+
 TEST(unusual_hosts_that_can_be_meant_are_accepted)
 {
     static const char *const cases[] = {
@@ -66,6 +75,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_cannot_be_meant_is_refused_but_still_parses_in_a_roster),
         cmocka_unit_test(every_address_at_once_is_only_for_listening),
+        cmocka_unit_test(a_lone_zero_is_only_for_listening),
         cmocka_unit_test(unusual_hosts_that_can_be_meant_are_accepted),
     };
     return RUN_TESTS(tests);

@@ -274,6 +274,17 @@ static bool approve_policy(struct approval *approval, struct error *err)
            (!is_signed || policy_apply(cluster, arguments, proposal, err));
 }
 
+/* It has not been checked yet, and a stranger's file must not choose whom the dealer dials. */
+static bool is_signed_roster(struct approval *approval)
+{
+    const struct entry *entry = approval->proposal.entry;
+    struct policy_terms terms;
+    struct error ignored;
+    chain_terms(&approval->edit.cluster.credentials.chain, &terms);
+    return entry != NULL && roster_decode(&approval->moves, entry, &ignored) &&
+           policy_signers(&terms, entry->signatures, &entry->content_hash) != 0;
+}
+
 static bool approve(struct approval *approval, struct error *err)
 {
     const struct arguments *arguments = approval->edit.arguments;
@@ -289,8 +300,7 @@ static bool approve(struct approval *approval, struct error *err)
             approval->path);
     if (is_incoming_only(cluster) && !catch_up(&cluster->credentials, &proposal->chain, err))
         return name_file(approval, err);
-    if (proposal->entry != NULL &&
-        roster_decode(&approval->moves, proposal->entry, &(struct error){0}))
+    if (is_signed_roster(approval))
         cluster->moves = &approval->moves;
     if (!cluster_connect(cluster, arguments->value[FLAG_NODE], err))
         return false;

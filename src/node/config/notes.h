@@ -8,3 +8,4 @@ MUST_USE bool notes_serve(struct node *node, struct inbound_request *call, struc
 /* MESSAGE_UPDATED: the caller's key file has been given the roster in force. */
 MUST_USE bool notes_serve_update(struct node *node, struct inbound_request *call,
                                  struct error *err);
+void notes_tick(struct node *node);

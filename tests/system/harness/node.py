@@ -23,6 +23,11 @@ class Node:
         self.program: list[object] = [build.AUXD]  # or another build, or a wrapper and then one
         self.env: dict[str, str] = {}  # for every run
 
+    def readdress(self) -> None:
+        """Takes a new port. Neither the roster nor a running node knows of it."""
+        self.port = self.lab.port()
+        self.address = f"{ports.HOST}:{self.port}"
+
     def command(self, *flags: object, lie: Optional[str] = None) -> list[object]:
         program = [build.LYING_AUXD] if lie else self.program
         return [*program, "--identity", self.identity, "--state-dir", self.state, *flags]
