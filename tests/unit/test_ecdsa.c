@@ -1,5 +1,5 @@
 /* Signatures from generated, imported, reshared and healed keys, and what a combiner can learn. */
-#include "crypto/ecdsa/point.h"
+#include "crypto/ecdsa/multiple.h"
 #include "crypto/random.h"
 #include "crypto/share_ops.h"
 #include "support/test_batch.h"
@@ -213,10 +213,8 @@ static bool split_digests_give_the_key(const struct test_batch *batch)
     scalar_multiply(curve, &x, &x, &below);
 
     struct buffer point = {0};
-    struct points points;
-    points_open(&points, curve);
-    put_multiple(&point, &points, &x);
-    assert_true(points_close(&points));
+    put_multiple(&point, curve, &x);
+    assert_false(point.failed);
     bool found = span_equal_var(
         buffer_span(&point), (struct span){batch->shared->key->public_key.point, curve->point_len});
     buffer_free(&point);

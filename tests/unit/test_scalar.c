@@ -270,23 +270,13 @@ TEST(draws_are_fresh_and_fill_every_bit)
         scalar_draw(&source, curve, &first);
         for (int n = 0; n < 1000; n++) {
             scalar_draw(&source, curve, &x);
-            assert_true(mpn_cmp(x.limb, curve->order, curve->limbs) < 0);
+            assert_true(mpn_cmp(x.limb, curve->order.limb, curve->limbs) < 0);
             assert_true(mpn_cmp(x.limb, first.limb, curve->limbs) != 0);
             for (size_t bit = 0; bit < curve->bits; bit++)
                 ones[bit] += x.limb[bit / 64] >> (bit % 64) & 1;
         }
         for (size_t bit = 0; bit < curve->bits; bit++)
             assert_in_range(ones[bit], 340, 660);
-    }
-}
-
-TEST(the_scratch_space_is_enough_for_this_gmp)
-{
-    FOR_EACH_CURVE (curve) {
-        mp_size_t limbs = curve->limbs;
-        assert_in_range(mpn_sec_mul_itch(limbs, limbs), 0, SCALAR_SCRATCH_LIMBS);
-        for (mp_size_t count = limbs; count <= 2 * limbs; count++)
-            assert_in_range(mpn_sec_div_r_itch(count, limbs), 0, SCALAR_SCRATCH_LIMBS);
     }
 }
 
@@ -300,7 +290,6 @@ int main(void)
         cmocka_unit_test(only_full_width_values_below_q_parse),
         cmocka_unit_test(digests_of_every_length_are_cut_and_reduced),
         cmocka_unit_test(draws_are_fresh_and_fill_every_bit),
-        cmocka_unit_test(the_scratch_space_is_enough_for_this_gmp),
     };
     return RUN_TESTS(tests);
 }

@@ -2,7 +2,6 @@
 
 #include "crypto/context.h"
 
-#include <endian.h>
 #include <openssl/objects.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -14,6 +13,27 @@ static const struct curve curves[] = {
     {.id = CURVE_P521, .name = "P-521", .nid = NID_secp521r1, .bits = 521},
 };
 
+static bool read_numbers(struct curve *curve, const EC_GROUP *group)
+{
+    BIGNUM *p = BN_new();
+    BIGNUM *a = BN_new();
+    BIGNUM *b = BN_new();
+    bool ok = p != NULL && a != NULL && b != NULL && EC_GROUP_get_curve(group, p, a, b, NULL) &&
+              modulus_init_var(&curve->order, EC_GROUP_get0_order(group)) &&
+              modulus_init_var(&curve->prime, p) &&
+              limbs_of_bignum(curve->a, curve->prime.limbs, a) &&
+              limbs_of_bignum(curve->b, curve->prime.limbs, b);
+    BN_free(p);
+    BN_free(a);
+    BN_free(b);
+    if (!ok)
+        return false;
+    modular_from_montgomery(&curve->prime, curve->one, curve->prime.r_squared);
+    modular_to_montgomery(&curve->prime, curve->a, curve->a);
+    modular_to_montgomery(&curve->prime, curve->b, curve->b);
+    return true;
+}
+
 static struct curve *curve_new(const struct curve *outline)
 {
     struct curve *curve = malloc(sizeof(*curve));
@@ -21,17 +41,14 @@ static struct curve *curve_new(const struct curve *outline)
         return NULL;
     *curve = *outline;
     EC_GROUP *group = EC_GROUP_new_by_curve_name_ex(crypto_context(), NULL, curve->nid);
-    if (group == NULL || BN_bn2lebinpad(EC_GROUP_get0_order(group), (uint8_t *)curve->order,
-                                        sizeof(curve->order)) < 0) {
+    if (group == NULL || !read_numbers(curve, group)) {
         EC_GROUP_free(group);
         free(curve);
         return NULL;
     }
-    for (size_t i = 0; i < SCALAR_MAX_LIMBS; i++)
-        curve->order[i] = le64toh(curve->order[i]);
     curve->len = (curve->bits + 7) / 8;
     curve->point_len = 1 + 2 * curve->len;
-    curve->limbs = (mp_size_t)(curve->bits + 63) / 64;
+    curve->limbs = curve->order.limbs;
     curve->group = group;
     return curve;
 }

@@ -1,12 +1,11 @@
 /* The curves of ECDSA keys. Each has prime order q and a generator G. */
 #pragma once
 
-#include "base/error.h"
+#include "crypto/ecdsa/modular.h"
 
-#include <gmp.h>
 #include <openssl/ec.h>
 
-#define SCALAR_MAX_LIMBS 9
+#define SCALAR_MAX_LIMBS MODULAR_MAX_LIMBS
 #define SCALAR_MAX_LEN 66
 #define POINT_MAX_LEN (1 + 2 * SCALAR_MAX_LEN)
 #define CURVE_NAMES "P-256, P-384 or P-521"
@@ -27,7 +26,12 @@ struct curve {
     size_t len;       /* of an encoded scalar */
     size_t point_len; /* of an uncompressed point */
     mp_size_t limbs;
-    mp_limb_t order[SCALAR_MAX_LIMBS];
+    struct modulus order;
+    struct modulus prime;
+    /* Of y^2 = x^3 + a x + b, in Montgomery form. */
+    mp_limb_t one[MODULAR_MAX_LIMBS];
+    mp_limb_t a[MODULAR_MAX_LIMBS];
+    mp_limb_t b[MODULAR_MAX_LIMBS];
     EC_GROUP *group;
 };
 

@@ -34,14 +34,13 @@ static bool decode(struct public_key *key, struct reader *in, struct error *err)
 {
     unsigned id = get_u8(in);
     struct span point = in->rest;
-    struct points points;
+    struct point decoded;
     key->curve = curve_of((enum curve_id)id);
     if (key->curve == NULL)
         return FAIL(err, id > CURVE_P521 ? ERROR_VERSION : ERROR_MALFORMED,
                     "curve %u is unknown to this Hermes", id);
-    points_open(&points, key->curve);
-    get_point(in, &points, 0);
-    if (!points_close(&points) || !reader_done(in))
+    get_point(in, key->curve, &decoded);
+    if (!reader_done(in))
         return FAIL(err, ERROR_MALFORMED, "the EC public key is not valid");
     memcpy(key->point, point.data, point.len);
     return true;

@@ -3,41 +3,31 @@
 
 #include "crypto/ecdsa/scalar.h"
 
-#define POINTS_ROW_MAX 32
+#define POINTS_ROW_MAX 64
 
-/* A workspace. After one failure the calls below do nothing, so test `failed` at the end. */
-struct points {
-    const struct curve *curve;
-    BN_CTX *scratch;
-    BN_CTX *secret_scratch;
-    EC_POINT *term[MAX_NODES];
-    EC_POINT *sum;
-    EC_POINT *row[POINTS_ROW_MAX];
-    size_t row_len;
-    bool failed;
+/* It stands for (x / z^2, y / z^3), all in Montgomery form. With z = 0 it is the identity. */
+struct point {
+    mp_limb_t x[MODULAR_MAX_LIMBS];
+    mp_limb_t y[MODULAR_MAX_LIMBS];
+    mp_limb_t z[MODULAR_MAX_LIMBS];
 };
 
-void points_open(struct points *points, const struct curve *curve);
-/* Returns true unless something failed. */
-bool points_close(struct points *points);
+/* Anything but a point of the curve fails the reader, and gives the identity. */
+void get_point(struct reader *in, const struct curve *curve, struct point *point);
+/* The identity fails the buffer. */
+void put_point(struct buffer *out, const struct curve *curve, const struct point *point);
+/*
+ * Encoding takes an inversion, which the points of a row share. It runs in constant time, since the
+ * z of a multiple says something of its scalar. If any is the identity, all of `encoded` is zero.
+ */
+MUST_USE bool points_encode(const struct curve *curve, const struct point *row, size_t count,
+                            uint8_t encoded[][POINT_MAX_LEN]);
 
-/* Sets a term. Anything but a point of the curve fails the reader and `points`. */
-void get_point(struct reader *in, struct points *points, size_t term);
-/* Sets the sum to that of weights[i] term[i], by doubling and adding. All of it is public. */
-void points_dot_var(struct points *points, const int64_t *weights, size_t count);
-bool points_sum_is_identity_var(const struct points *points);
-/* Both fail for the identity. */
-void put_points_sum(struct buffer *out, struct points *points);
-void points_sum_x_var(struct points *points, struct scalar *x_mod_q);
-
-MUST_USE bool scalar_to_bignum(const struct curve *curve, const struct scalar *x, BIGNUM *number);
-/* Sets the sum to x G, in constant time. */
-void points_multiply(struct points *points, const struct scalar *x);
-/* Appends x G, in constant time. It fails if x is zero. */
-void put_multiple(struct buffer *out, struct points *points, const struct scalar *x);
-
-/* Encoding a point takes an inversion, half the cost of x G. The points of a row share one. */
-void points_add_sum_to_row(struct points *points);
-/* Empties the row. It fails if any point is the identity, and then all of `encoded` is zero. */
-void points_encode_row(struct points *points,
-                       uint8_t encoded[static POINTS_ROW_MAX][POINT_MAX_LEN]);
+/* The rest is for public points only. */
+bool point_is_identity_var(const struct curve *curve, const struct point *point);
+void point_add_var(const struct curve *curve, struct point *sum, const struct point *term);
+/* The sum of weights[i] terms[i], by doubling and adding, which suits small weights. */
+void point_dot_var(const struct curve *curve, struct point *sum, const struct point *terms,
+                   const int64_t *weights, size_t count);
+/* It is zero for the identity. */
+void point_x_var(const struct curve *curve, const struct point *point, struct scalar *x_mod_q);

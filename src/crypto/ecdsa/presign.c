@@ -2,7 +2,7 @@
 
 #include "base/yield.h"
 #include "crypto/ct_mask.h"
-#include "crypto/ecdsa/point.h"
+#include "crypto/ecdsa/multiple.h"
 #include "crypto/ecdsa/sharing.h"
 #include "crypto/random.h"
 
@@ -238,39 +238,35 @@ static void reveal_residues(struct round *round)
 {
     struct presigning *state = round->state;
     struct buffer *out = &round->out[PRESIGN_TO_ALL];
-    struct points points;
+    const struct scalar *nonces[POINTS_ROW_MAX];
     uint8_t encoded[POINTS_ROW_MAX][POINT_MAX_LEN];
-    points_open(&points, round->curve);
     for (size_t first = 0; first < state->plan.count; first += POINTS_ROW_MAX) {
         const struct presign_shares *own = &state->shares[first];
+        for (size_t n = 0; n < row_len(state, first); n++)
+            nonces[n] = &own[n].nonce;
+        out->failed |= !multiples_encode(round->curve, nonces, row_len(state, first), encoded);
         for (size_t n = 0; n < row_len(state, first); n++) {
             yield_if_due();
-            points_multiply(&points, &own[n].nonce);
-            points_add_sum_to_row(&points);
-        }
-        points_encode_row(&points, encoded);
-        for (size_t n = 0; n < row_len(state, first); n++) {
             reveal_residue(round, &own[n].w, &own[n].w1, &own[n].b);
             reveal_residue(round, &own[n].z, &own[n].z1, &state->x);
             put_bytes(out, encoded[n], round->curve->point_len);
         }
     }
-    out->failed |= !points_close(&points);
 }
 
 /* The R_i must lie on one polynomial too. Their weighted sum is R = (1 / a) G. */
-static void take_nonce_point(struct round *round, struct points *points)
+static void take_nonce_point(struct round *round, struct point *sum)
 {
     const struct opening *opening = &round->state->opening;
+    struct point terms[MAX_NODES];
     size_t place = 0;
     FOR_EACH_NODE (h, round->state->plan.members)
-        get_point(&round->in[h], points, place++);
+        get_point(&round->in[h], round->curve, &terms[place++]);
     for (unsigned n = 0; n < opening->check_count; n++) {
-        points_dot_var(points, opening->checks[n], opening->members);
-        require(round, points_sum_is_identity_var(points), "the points R_i");
+        point_dot_var(round->curve, sum, terms, opening->checks[n], opening->members);
+        require(round, point_is_identity_var(round->curve, sum), "the points R_i");
     }
-    points_dot_var(points, opening->at_zero, opening->members);
-    points_add_sum_to_row(points);
+    point_dot_var(round->curve, sum, terms, opening->at_zero, opening->members);
 }
 
 /* Appends weight * share + pad. */
@@ -308,20 +304,19 @@ static void keep_presignatures(struct round *round)
     struct presigning *state = round->state;
     const struct scalar lambda =
         scalar_lagrange_var(round->curve, state->plan.signers, state->self, 0);
-    struct points points;
+    struct point row[POINTS_ROW_MAX];
     uint8_t encoded[POINTS_ROW_MAX][POINT_MAX_LEN];
-    points_open(&points, round->curve);
     for (size_t first = 0; first < state->plan.count; first += POINTS_ROW_MAX) {
         for (size_t n = 0; n < row_len(state, first); n++) {
             yield_if_due();
             take_residues(round);
-            take_nonce_point(round, &points);
+            take_nonce_point(round, &row[n]);
         }
-        points_encode_row(&points, encoded);
+        require(round, points_encode(round->curve, row, row_len(state, first), encoded),
+                "R, which is the identity");
         for (size_t n = 0; n < row_len(state, first); n++)
             keep_presignature(round, &state->shares[first + n], &lambda, encoded[n]);
     }
-    (void)points_close(&points);
 }
 
 static bool check_round(const struct round *round, bool had_input, struct error *err)

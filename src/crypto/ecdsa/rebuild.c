@@ -1,5 +1,5 @@
 /* An EC private key from K shares. */
-#include "crypto/ecdsa/point.h"
+#include "crypto/ecdsa/multiple.h"
 #include "crypto/ecdsa/sharing.h"
 #include "crypto/private_key.h"
 
@@ -9,12 +9,9 @@
 static bool fits_public_key(const struct public_key *key, const struct scalar *secret)
 {
     struct buffer point = {0};
-    struct points points;
-    points_open(&points, key->curve);
-    put_multiple(&point, &points, secret);
-    bool fits =
-        points_close(&points) &&
-        span_equal_var(buffer_span(&point), (struct span){key->point, key->curve->point_len});
+    put_multiple(&point, key->curve, secret);
+    bool fits = !point.failed && span_equal_var(buffer_span(&point),
+                                                (struct span){key->point, key->curve->point_len});
     buffer_free(&point);
     return fits;
 }

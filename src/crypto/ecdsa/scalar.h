@@ -8,9 +8,6 @@
 #include "base/reader.h"
 #include "crypto/ecdsa/curve.h"
 
-/* What GMP's mpn_sec_mul and mpn_sec_div_r need at most. A unit test checks this. */
-#define SCALAR_SCRATCH_LIMBS (4 * SCALAR_MAX_LIMBS + 2)
-
 struct scalar {
     mp_limb_t limb[SCALAR_MAX_LIMBS];
 };

@@ -2,7 +2,7 @@
 #include "crypto/ecdsa/sharing.h"
 
 #include "crypto/context.h"
-#include "crypto/ecdsa/point.h"
+#include "crypto/ecdsa/multiple.h"
 
 #include <openssl/core_names.h>
 
@@ -25,18 +25,16 @@ static bool share_polynomial(const struct ec_generation *group, enum lowest_term
     struct scalar_source source = {0};
     struct scalar coefficients[EC_THRESHOLD_MAX] = {0};
     struct scalar value;
-    struct points points;
     if (group->threshold > EC_THRESHOLD_MAX)
         return false;
-    points_open(&points, curve);
     for (unsigned m = lowest; m < group->threshold; m++) {
         if (m == 0 && constant != NULL)
             coefficients[m] = *constant;
         else
             scalar_draw(&source, curve, &coefficients[m]);
-        put_multiple(&out->commitments, &points, &coefficients[m]);
+        put_multiple(&out->commitments, curve, &coefficients[m]);
     }
-    bool ok = points_close(&points) && !source.failed;
+    bool ok = !out->commitments.failed && !source.failed;
     FOR_EACH_NODE (i, group->members) {
         scalar_evaluate(curve, &value, coefficients, group->threshold, i);
         put_scalar(&out->shares[i], curve, &value);
@@ -71,19 +69,19 @@ static bool value_fits(const struct ec_generation *group, enum lowest_term lowes
     struct buffer expected = {0};
     struct buffer actual = {0};
     struct scalar secret;
-    struct points points;
+    struct point terms[EC_THRESHOLD_MAX];
+    struct point sum;
     if (group->threshold > EC_THRESHOLD_MAX)
         return false;
-    points_open(&points, group->curve);
     for (unsigned n = 0; n < group->threshold - lowest; n++) {
-        get_point(&points_in, &points, n);
+        get_point(&points_in, group->curve, &terms[n]);
         powers[n] = n > 0 ? powers[n - 1] * index : lowest == WITH_CONSTANT ? 1 : index;
     }
-    points_dot_var(&points, powers, group->threshold - lowest);
-    put_points_sum(&expected, &points);
+    point_dot_var(group->curve, &sum, terms, powers, group->threshold - lowest);
+    put_point(&expected, group->curve, &sum);
     bool is_scalar = scalar_decode(group->curve, &secret, value);
-    put_multiple(&actual, &points, &secret);
-    bool fits = points_close(&points) && reader_done(&points_in) && is_scalar &&
+    put_multiple(&actual, group->curve, &secret);
+    bool fits = !expected.failed && !actual.failed && reader_done(&points_in) && is_scalar &&
                 span_equal_var(buffer_span(&actual), buffer_span(&expected));
     wipe(&secret, sizeof(secret));
     buffer_free(&expected);
@@ -120,38 +118,33 @@ static bool add_parts(const struct ec_generation *group, const struct sharing *b
                       struct span share, const struct span parts[static NODE_SLOTS],
                       struct reshare_result *out)
 {
-    static const int64_t ones[] = {1, 1};
     const struct curve *curve = group->curve;
+    struct point commitments[EC_THRESHOLD_MAX] = {0};
+    struct point term;
     struct scalar sum = {0};
     struct scalar value;
-    struct points points;
-    points_open(&points, curve);
-    bool share_is_scalar = before == NULL || scalar_decode(curve, &sum, share);
-    if (before != NULL)
-        put_span(&out->commitments, before->commitments);
+    if (group->threshold > EC_THRESHOLD_MAX)
+        return false;
+    bool ok = before == NULL || scalar_decode(curve, &sum, share);
+    struct reader old = reader_of(before != NULL ? before->commitments : NO_BYTES);
+    for (unsigned m = 0; before != NULL && m < group->threshold; m++)
+        get_point(&old, curve, &commitments[m]);
     FOR_EACH_NODE (h, group->members) {
         struct reader part = reader_of(parts[h]);
-        struct reader old = reader_of(buffer_span(&out->commitments));
-        struct buffer next = {0};
-        bool is_first = out->commitments.len == 0;
-        if (before != NULL)
-            put_span(&next, get_span(&old, curve->point_len));
         for (unsigned m = before != NULL; m < group->threshold; m++) {
-            get_point(&part, &points, 0);
-            if (!is_first)
-                get_point(&old, &points, 1);
-            points_dot_var(&points, ones, is_first ? 1 : 2);
-            put_points_sum(&next, &points);
+            get_point(&part, curve, &term);
+            point_add_var(curve, &commitments[m], &term);
         }
         get_scalar(&part, curve, &value);
         scalar_add(curve, &sum, &sum, &value);
-        buffer_free(&out->commitments);
-        out->commitments = next;
+        ok = ok && reader_done(&part);
     }
+    for (unsigned m = 0; m < group->threshold; m++)
+        put_point(&out->commitments, curve, &commitments[m]);
     put_scalar(&out->share, curve, &sum);
     wipe(&sum, sizeof(sum));
     wipe(&value, sizeof(value));
-    return points_close(&points) && share_is_scalar && !out->share.failed;
+    return ok && reader_done(&old) && !out->commitments.failed && !out->share.failed;
 }
 
 bool ec_draw_contribution(const struct ec_generation *generation,

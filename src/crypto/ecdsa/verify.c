@@ -4,7 +4,8 @@
 
 #include "crypto/ecdsa/verify.h"
 
-#include "crypto/ecdsa/point.h"
+#include "crypto/context.h"
+#include "crypto/ecdsa/multiple.h"
 
 /* Of the whole process. */
 static atomic_uint checks;
@@ -24,51 +25,60 @@ void ec_verifier_free(struct ec_verifier *verifier)
     EC_GROUP_free(table);
 }
 
+static bool load_key(const struct public_key *key, EC_POINT *point, BN_CTX *scratch)
+{
+    return point != NULL &&
+           EC_POINT_oct2point(key->curve->group, point, key->point, key->curve->point_len, scratch);
+}
+
 static EC_GROUP *make_table(const struct public_key *key)
 {
     EC_GROUP *table = NULL;
 #ifndef OPENSSL_NO_DEPRECATED_3_0
     const EC_GROUP *group = key->curve->group;
-    struct reader in = reader_of((struct span){key->point, key->curve->point_len});
-    struct points points;
-    points_open(&points, key->curve);
-    get_point(&in, &points, 0);
-    table = points.failed ? NULL : EC_GROUP_dup(group);
-    if (table != NULL && !(EC_GROUP_set_generator(table, points.term[0], EC_GROUP_get0_order(group),
-                                                  BN_value_one()) &&
-                           EC_GROUP_precompute_mult(table, points.scratch))) {
+    EC_POINT *point = EC_POINT_new(group);
+    table = load_key(key, point, NULL) ? EC_GROUP_dup(group) : NULL;
+    if (table != NULL &&
+        !(EC_GROUP_set_generator(table, point, EC_GROUP_get0_order(group), BN_value_one()) &&
+          EC_GROUP_precompute_mult(table, NULL))) {
         EC_GROUP_free(table);
         table = NULL;
     }
-    (void)points_close(&points);
+    EC_POINT_free(point);
 #else
     (void)key;
 #endif
     return table;
 }
 
-/* Sets the sum to a G + b Y. The table of Y's multiples may be NULL. */
-static bool add_multiples_var(struct points *points, const struct public_key *key,
-                              const EC_GROUP *table, const struct scalar *a, const struct scalar *b)
+/* a G + b Y. The table of Y's multiples may be NULL. */
+static bool add_multiples_var(const struct public_key *key, const EC_GROUP *table,
+                              const struct scalar *a, const struct scalar *b, struct point *sum)
 {
-    const EC_GROUP *group = key->curve->group;
-    struct reader in = reader_of((struct span){key->point, key->curve->point_len});
-    BN_CTX_start(points->scratch);
-    BIGNUM *first = BN_CTX_get(points->scratch);
-    BIGNUM *second = BN_CTX_get(points->scratch);
+    const struct curve *curve = key->curve;
+    struct point second = {0};
+    BN_CTX *scratch = BN_CTX_new_ex(crypto_context());
+    BIGNUM *of_g = BN_new();
+    BIGNUM *of_y = BN_new();
+    EC_POINT *product = EC_POINT_new(curve->group);
+    EC_POINT *other = EC_POINT_new(curve->group);
+    bool ok = scratch != NULL && of_g != NULL && of_y != NULL && product != NULL && other != NULL &&
+              scalar_to_bignum(curve, a, of_g) && scalar_to_bignum(curve, b, of_y);
     if (table == NULL)
-        get_point(&in, points, 0);
+        ok = ok && load_key(key, other, scratch) &&
+             EC_POINT_mul(curve->group, product, of_g, other, of_y, scratch);
     else
-        points->term[0] = EC_POINT_new(table);
-    EC_POINT *term = points->term[0];
-    bool ok =
-        second != NULL && term != NULL && !points->failed &&
-        scalar_to_bignum(key->curve, a, first) && scalar_to_bignum(key->curve, b, second) &&
-        (table == NULL ? EC_POINT_mul(group, points->sum, first, term, second, points->scratch)
-                       : EC_POINT_mul(group, points->sum, first, NULL, NULL, points->scratch) &&
-                             EC_POINT_mul(table, term, second, NULL, NULL, points->scratch) &&
-                             EC_POINT_add(group, points->sum, points->sum, term, points->scratch));
-    BN_CTX_end(points->scratch);
+        ok = ok && EC_POINT_mul(curve->group, product, of_g, NULL, NULL, scratch) &&
+             EC_POINT_mul(table, other, of_y, NULL, NULL, scratch) &&
+             point_from_openssl(curve, other, &second, scratch);
+    ok = ok && point_from_openssl(curve, product, sum, scratch);
+    if (ok)
+        point_add_var(curve, sum, &second);
+    EC_POINT_free(other);
+    EC_POINT_free(product);
+    BN_free(of_y);
+    BN_free(of_g);
+    BN_CTX_free(scratch);
     return ok;
 }
 
@@ -81,8 +91,8 @@ static enum combined check_equation_var(const struct public_key *key, const EC_G
     struct scalar r;
     struct scalar s;
     struct scalar m;
-    struct scalar x = {0};
-    struct points points;
+    struct scalar x;
+    struct point sum;
     if (!scalar_decode(curve, &r, r_bytes) || !scalar_decode(curve, &s, s_bytes) ||
         scalar_is_zero(curve, &r) || scalar_is_zero(curve, &s))
         return COMBINED_WRONG;
@@ -91,12 +101,9 @@ static enum combined check_equation_var(const struct public_key *key, const EC_G
     scalar_multiply(curve, &m, &m, &s);
     scalar_multiply(curve, &s, &r, &s);
 
-    points_open(&points, curve);
-    points.failed = points.failed || !add_multiples_var(&points, key, table, &m, &s);
-    if (!points_sum_is_identity_var(&points))
-        points_sum_x_var(&points, &x);
-    if (!points_close(&points))
+    if (!add_multiples_var(key, table, &m, &s, &sum))
         return COMBINED_NO_MEMORY;
+    point_x_var(curve, &sum, &x);
     scalar_subtract(curve, &x, &x, &r);
     return scalar_is_zero(curve, &x) ? COMBINED_OK : COMBINED_WRONG;
 }

@@ -1,7 +1,7 @@
 /* P-256 keys to import, and single requests for tickets and signatures. */
 #include "world/ec.h"
 
-#include "crypto/ecdsa/point.h"
+#include "crypto/ecdsa/multiple.h"
 #include "crypto/ecdsa/sign.h"
 
 #include <openssl/core_names.h>
@@ -18,17 +18,15 @@ static EVP_PKEY *generate(void)
     struct scalar_source source = {0};
     struct scalar x;
     struct buffer point = {0};
-    struct points points;
     scalar_draw(&source, curve, &x);
-    points_open(&points, curve);
-    put_multiple(&point, &points, &x);
+    put_multiple(&point, curve, &x);
     OSSL_PARAM params[] = {
         OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, "prime256v1", 0),
         OSSL_PARAM_construct_BN(OSSL_PKEY_PARAM_PRIV_KEY, (uint8_t *)x.limb, curve->len),
         OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, point.data, point.len),
         OSSL_PARAM_END,
     };
-    if (!points_close(&points))
+    if (point.failed)
         abort();
     EVP_PKEY *key = sim_key_from_params("EC", params);
     buffer_free(&point);

@@ -1,6 +1,6 @@
 #include "support/ec_key.h"
 
-#include "crypto/ecdsa/point.h"
+#include "crypto/ecdsa/multiple.h"
 #include "crypto/key_family.h"
 #include "crypto/share_ops.h"
 #include "seed.h"
@@ -97,18 +97,16 @@ void shift_scalar(const struct curve *curve, struct buffer *bytes, size_t at,
 void shift_point(const struct curve *curve, struct buffer *bytes, size_t at,
                  const struct scalar *offset)
 {
-    static const int64_t ones[] = {1, 1};
     struct buffer multiple = {0};
     struct buffer shifted = {0};
-    struct points points;
-    points_open(&points, curve);
-    put_multiple(&multiple, &points, offset);
+    struct point points[2];
+    put_multiple(&multiple, curve, offset);
     struct reader terms[] = {reader_at(bytes, at), reader_at(&multiple, 0)};
     for (size_t n = 0; n < COUNT_OF(terms); n++)
-        get_point(&terms[n], &points, n);
-    points_dot_var(&points, ones, COUNT_OF(ones));
-    put_points_sum(&shifted, &points);
-    assert_true(points_close(&points));
+        get_point(&terms[n], curve, &points[n]);
+    point_add_var(curve, &points[0], &points[1]);
+    put_point(&shifted, curve, &points[0]);
+    assert_false(terms[0].failed || terms[1].failed || shifted.failed);
     overwrite(bytes, at, &shifted);
     buffer_free(&multiple);
 }
