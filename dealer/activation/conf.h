@@ -6,8 +6,7 @@
 
 #include <openssl/conf.h>
 
-/* The default section's settings that name a program's first section. Node.js reads only its own.
- */
+/* The settings that name a program's first section. Node.js reads only its own. */
 #define START_OPENSSL "openssl_conf"
 #define START_NODEJS "nodejs_conf"
 

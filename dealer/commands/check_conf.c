@@ -1,6 +1,7 @@
 /* OpenSSL reports none of these mistakes, so its file is read a second time to find them. */
 #include "dealer/commands/check_conf.h"
 
+#include "config/provider_settings.h"
 #include "crypto/context.h"
 #include "dealer/activation/losses.h"
 #include "dealer/activation/system_file.h"
@@ -42,6 +43,15 @@ static bool read_conf(CONF *conf, const char *path, struct error *err)
                 line);
 }
 
+static bool loads_by_itself(const char *module)
+{
+    OSSL_LIB_CTX *library = OSSL_LIB_CTX_new();
+    OSSL_PROVIDER *provider = library != NULL ? OSSL_PROVIDER_load(library, module) : NULL;
+    bool loads = provider != NULL && OSSL_PROVIDER_unload(provider) == 1;
+    OSSL_LIB_CTX_free(library);
+    return loads;
+}
+
 static bool explain_inactive(const CONF *conf, const struct conf_provider *hermes, const char *path,
                              struct error *err)
 {
@@ -62,6 +72,11 @@ static bool explain_inactive(const CONF *conf, const struct conf_provider *herme
                     INACTIVE "the module path in %s is wrong: %s: %s; install hermes.so there, "
                              "or " WRITE_AGAIN,
                     path, module, strerror(errno));
+    if (loads_by_itself(module))
+        return FAIL(err, ERROR_MALFORMED,
+                    INACTIVE "OpenSSL stops at an earlier setting in %s; to see which, put "
+                             "'config_diagnostics = 1' at its top and run 'openssl rand 1'",
+                    path);
     return FAIL(err, ERROR_ARGUMENT,
                 INACTIVE
                 "OpenSSL did not load the module %s; check with ldd that it is a hermes.so "
@@ -164,22 +179,58 @@ static bool compare_with_system(const CONF *conf, const char *path, struct syste
     return false;
 }
 
+static void warn(const struct error *warning)
+{
+    printf("warn  %s\n", warning->text);
+    result_append("warnings", json_of_text(warning->text));
+}
+
+static bool is_setting(const char *name)
+{
+    static const char *const known[] = {"module", "activate", "identity", "soft_load",
+                                        PROVIDER_SETTINGS};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (strcmp(name, known[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Hermes's section ends the file, so it also gets lines that were meant for the one before it. */
+static void warn_of_stray_settings(const CONF *conf, const char *path)
+{
+    struct conf_provider hermes = {0};
+    const CONF_VALUE *entry = NULL;
+    (void)conf_find_hermes(conf, start_of(conf), &hermes);
+    for (int i = 0; (entry = conf_entry(conf, hermes.section, i)) != NULL; i++) {
+        struct error warning;
+        if (is_setting(entry->name))
+            continue;
+        error_set(&warning, ERROR_ARGUMENT,
+                  "%.60s in %s has no effect, since it is in Hermes's section; correct its name, "
+                  "or move it to the section that it is for",
+                  entry->name, path);
+        warn(&warning);
+    }
+}
+
 void check_system_policy(const struct arguments *arguments)
 {
     struct error warning;
     struct system_file system = {0};
     char *path = CONF_get1_default_config_file();
     CONF *conf = NCONF_new_ex(crypto_context(), NULL);
+    bool is_read = ((path != NULL && conf != NULL) || FAIL_MEMORY(&warning)) &&
+                   read_conf(conf, path, &warning);
     bool is_kept =
-        ((path != NULL && conf != NULL) || FAIL_MEMORY(&warning)) &&
-        read_conf(conf, path, &warning) &&
+        is_read &&
         ((system_file_read(&system, arguments, &warning) && system_file_parse(&system, &warning)) ||
          FAIL_IN(&warning, "cannot tell whether the system's policy is kept")) &&
         compare_with_system(conf, path, &system, &warning);
-    if (!is_kept) {
-        printf("warn  %s\n", warning.text);
-        result_append("warnings", json_of_text(warning.text));
-    }
+    if (!is_kept)
+        warn(&warning);
+    if (is_read)
+        warn_of_stray_settings(conf, path);
     system_file_free(&system);
     NCONF_free(conf);
     OPENSSL_free(path);

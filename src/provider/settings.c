@@ -1,4 +1,5 @@
 /* The provider's section of openssl.cnf. */
+#include "config/provider_settings.h"
 #include "provider/async.h"
 #include "provider/provider.h"
 
@@ -30,17 +31,17 @@ void settings_read(struct provider *provider, OSSL_FUNC_core_get_params_fn *get_
     const char *hedge = NULL;
     const char *lost_jobs = NULL;
     OSSL_PARAM params[] = {
-        OSSL_PARAM_utf8_ptr("timeout_ms", &timeout, 0),
-        OSSL_PARAM_utf8_ptr("hedge_ms", &hedge, 0),
-        OSSL_PARAM_utf8_ptr("max_lost_jobs", &lost_jobs, 0),
+        OSSL_PARAM_utf8_ptr(SETTING_TIMEOUT, &timeout, 0),
+        OSSL_PARAM_utf8_ptr(SETTING_HEDGE, &hedge, 0),
+        OSSL_PARAM_utf8_ptr(SETTING_LOST_JOBS, &lost_jobs, 0),
         OSSL_PARAM_END,
     };
     provider->options = COMBINER_DEFAULTS;
     struct error *err = &provider->bad_setting;
     uint64_t lost_jobs_max = ASYNC_LOST_JOBS_DEFAULT;
     if (get_params != NULL && get_params(provider->handle, params) &&
-        read_wait(timeout, "timeout_ms", &provider->options.timeout, err) &&
-        read_wait(hedge, "hedge_ms", &provider->options.hedge, err) &&
-        read_number(lost_jobs, "max_lost_jobs", LOST_JOBS_MAX, &lost_jobs_max, err))
+        read_wait(timeout, SETTING_TIMEOUT, &provider->options.timeout, err) &&
+        read_wait(hedge, SETTING_HEDGE, &provider->options.hedge, err) &&
+        read_number(lost_jobs, SETTING_LOST_JOBS, LOST_JOBS_MAX, &lost_jobs_max, err))
         async_limit_lost_jobs((unsigned)lost_jobs_max);
 }

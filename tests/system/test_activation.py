@@ -103,6 +103,10 @@ def providers(env, *program):
     return set(re.findall(r"^  (\w+)$", listed, re.MULTILINE))
 
 
+def warnings(check):
+    return re.findall("^warn .*", check.stdout, re.MULTILINE)
+
+
 def append(path, text):
     path.write_text(path.read_text() + text)
 
@@ -125,7 +129,7 @@ def test_all_that_the_system_sets_is_kept(lab, key_file, key, way):
         request = ("openssl", "req", "-x509", "-subj", "/CN=a", "-text", "-key")
         for signer in (key.path, key_file):
             assert "CA:TRUE" in run(*request, signer, env=env).stdout
-        assert "warn" not in system.check(conf, key_file).stdout
+        assert not warnings(system.check(conf, key_file))
         assert ("?fips=no,?provider!=hermes" in conf.read_text()) == ("legacy" in listed)
 
         append(conf, "timeout_ms = soon\n")
@@ -134,12 +138,12 @@ def test_all_that_the_system_sets_is_kept(lab, key_file, key, way):
 
 def test_this_machines_own_configuration_is_kept(lab, key_file):
     conf = lab.file("openssl.cnf", dealer("openssl-conf", "--module", build.PROVIDER).output)
-    assert "warn" not in run(build.DEALER, "check", key_file, env=using(conf)).stdout
+    assert not warnings(run(build.DEALER, "check", key_file, env=using(conf)))
     ciphers = ("openssl", "ciphers", "-s")
     assert run(*ciphers, env=using(conf)).stdout == run(*ciphers).stdout
     [own] = re.findall(r"^\.include (.*)", conf.read_text(), re.MULTILINE)
     copy = System(lab, Path(own).read_text())
-    assert "warn" not in copy.check(copy.activated(), key_file).stdout
+    assert not warnings(copy.check(copy.activated(), key_file))
 
 
 @both_ways
@@ -180,14 +184,23 @@ def test_output_sent_to_the_systems_file_does_not_include_itself(lab):
 
 def test_check_warns_of_each_kind_of_loss(lab, key_file):
     system = System(lab, SYSTEMS["default legacy"])
-    [warning] = re.findall("^warn .*", system.check(lab.openssl_conf, key_file).stdout, re.M)
+    [warning] = warnings(system.check(lab.openssl_conf, key_file))
     for lost in ("?fips=no", "provider legacy", "CipherString", "Groups", "basicConstraints"):
         assert lost in warning
 
     conf = system.activated()
     conf.write_text(conf.read_text().replace('"?fips=no"', "?fips=yes", 1))
     assert "property ?fips=yes" in system.check(conf, key_file).stdout
-    assert "warn" not in system.check(system.activated(), key_file).stdout
+    assert not warnings(system.check(system.activated(), key_file))
+
+
+@both_ways
+def test_check_names_an_appended_line_that_was_meant_for_another_section(lab, key_file, way):
+    system = System(lab, SYSTEMS["default"])
+    conf = way(system)
+    append(conf, "timeout_ms = 9000\nhedge_ms = 50\nmax_lost_jobs = 9\nMinProtocol = TLSv1.3\n")
+    [warning] = warnings(system.check(conf, key_file))
+    assert "MinProtocol" in warning
 
 
 @pytest.mark.parametrize("setting", ["default_properties = fips=yes", "fips_mode = yes"])
@@ -230,7 +243,7 @@ def test_nodejs_signs_and_keeps_its_own_policy(lab, key_file, key, way):
     run(node[0], "-e", "require('crypto').randomBytes(1)", env=using(system.path))
 
 
-@pytest.mark.parametrize("text", ["", PLAIN, PLAIN + "a = b", PLAIN.replace("\n", "\r\n")])
+@pytest.mark.parametrize("text", ["", PLAIN, PLAIN + "[more]\na = b", PLAIN.replace("\n", "\r\n")])
 def test_activation_is_idempotent_and_is_undone_exactly(lab, text):
     system = System(lab, "")
     real = lab.file("real.cnf", text.encode())
@@ -278,6 +291,7 @@ def test_an_activation_that_would_not_work_changes_nothing(lab):
     assert_refused("[unclosed\n", "syntax error on line 1")
     assert_refused(PLAIN + "\n# BEGIN hermes-dealer activate\n", "one END line")
     assert_refused(PLAIN + "alg_section = a\n[a]\ndefault_properties = provider=default\n", "'\\?'")
+    assert_refused(PLAIN + "nonsense = b\n", "stops at an earlier setting")
     assert_refused(PLAIN, "cannot find", Path.unlink)
     assert_refused(PLAIN, "did not load", lambda module: module.write_text("no library"))
     assert_refused(PLAIN, "another user", lambda module: module.parent.chmod(0o777))
