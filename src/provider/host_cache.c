@@ -18,8 +18,7 @@ void host_cache_init(struct host_cache *cache, const OSSL_CORE_HANDLE *handle,
     for (; core->function_id != 0; core++) {
         if (core->function_id == OSSL_FUNC_CORE_GET_LIBCTX)
             get_library = OSSL_FUNC_core_get_libctx(core);
-        /* The core passes this public function as it is, so its address tells the libraries apart.
-         */
+        /* The core passes this function as it is, so its address tells the libraries apart. */
         if (core->function_id == OSSL_FUNC_CRYPTO_SECURE_ALLOCATED)
             is_our_libcrypto = OSSL_FUNC_CRYPTO_secure_allocated(core) == CRYPTO_secure_allocated;
     }
@@ -50,8 +49,7 @@ static bool fetches_ours(const struct provider *provider, const char *type_name,
     return ours;
 }
 
-/* A leading space leaves the query's meaning alone, but gives it a place of its own in the cache.
- */
+/* A leading space leaves the query's meaning alone, but gives it its own place in the cache. */
 static bool query_prefers_ours(const struct provider *provider, const char *type_name,
                                const char *query)
 {

@@ -1,6 +1,7 @@
 #include "provider/key.h"
 
 #include "crypto/context.h"
+#include "provider/legacy.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -124,12 +125,10 @@ int key_export(const struct provider_key *key, int selection, OSSL_CALLBACK *cal
 {
     if (key == NULL || key->public_half == NULL)
         return 0;
-    /*
-     * Given only the public half, another provider would accept the key and then fail to use it.
-     * EVP_PKEY_get1_RSA and its kin ask in the same way, and their callers would go on to read a
-     * private number that is not there.
-     */
-    if ((selection & key->parts & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0)
+    /* Given only the public half, another provider would accept the key and then fail to use it. */
+    if ((key->parts & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) == 0)
+        legacy_note_export(callback);
+    else if ((selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) != 0 && !legacy_is_asking(key, callback))
         return key_refuse_private(key);
     return EVP_PKEY_export(key->public_half, selection, callback, argument);
 }

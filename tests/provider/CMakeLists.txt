@@ -7,7 +7,7 @@ target_link_libraries(provider_host PUBLIC OpenSSL::Crypto PkgConfig::CMOCKA Thr
 
 add_custom_target(provider-hosts)
 foreach(subject concurrency contexts decryption descriptors driven ecdsa guest insistent keys
-                lifetime scarcity signatures signer)
+                legacy lifetime scarcity signatures signer)
     add_executable(provider-${subject} ${subject}.c)
     target_link_libraries(provider-${subject} PRIVATE provider_host)
     add_dependencies(provider-hosts provider-${subject})

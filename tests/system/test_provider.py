@@ -77,6 +77,11 @@ def test_a_host_with_its_own_library_context_keeps_its_ordinary_keys(lab, cluste
     run_host(lab, "contexts", cluster.split(make()), make())
 
 
+@pytest.mark.parametrize("make", [keys.rsa, keys.rsa_pss, keys.ec])
+def test_a_host_that_asks_for_a_legacy_key_gets_the_public_numbers(lab, cluster, make):
+    run_host(lab, "legacy", cluster.split(make()), make())
+
+
 def test_the_public_key_is_written_in_the_form_asked_for(lab, cluster):
     key_file, plain = cluster.split(keys.ec()), ("-pubout", "-in", keys.ec().path)
     for tool, *form in [

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from harness import build, keys, needs, openssl, ports, tls, wait
-from harness.activation import activated_system
+from harness.activation import activated_system, private_system
 from harness.cluster import Cluster
 from harness.load import Load
 from harness.nginx import Nginx
@@ -103,6 +103,48 @@ def test_issue_and_renewal(lab, cluster, key, any_key):
     renewed = served_certificate(nginx, authority.root)
     assert cert.read_text().startswith(renewed)
     assert renewed != first
+
+
+class NginxForPlugIn(Nginx):
+    """The plug-in answers a challenge from the site's own plain port."""
+
+    def prepare(self):
+        self.plain_port = self.lab.port()
+
+    def configure(self, key_file):
+        super().configure(key_file)
+        listen = f"listen {ports.HOST}:{self.plain_port};\nserver_name"
+        self.configuration.write_text(self.configuration.read_text().replace("server_name", listen))
+
+
+def test_the_nginx_plug_in_works_once_hermes_is_active_for_every_program(lab, cluster, key):
+    authority = Authority(lab, key)
+    key_file = cluster.split(key)
+    request, cert = lab.path("www.csr"), shutil.copy(key.cert, lab.path("www.crt"))
+    openssl.with_provider(
+        lab, "req", "-new", "-key", key_file, *keys.FOR_LOCALHOST, "-out", request
+    )
+    nginx = NginxForPlugIn(lab, key_file, cert, workers=1).start()
+    control = lab.file("nginx", f'#!/bin/sh\nexec {words(nginx.command[:3])} "$@"\n'.encode())
+    control.chmod(0o755)
+    command = authority.certbot(
+        *("certonly", "--non-interactive", "--csr", request, "--fullchain-path", "fullchain.pem"),
+        *("--nginx", "--nginx-ctl", control, "--nginx-server-root", nginx.directory),
+        *("--http-01-address", ports.HOST, "--http-01-port", nginx.plain_port, *NEW_ACCOUNT),
+    )
+    plug_in = needs.unpacked("python3-certbot-nginx", "usr/lib/python3/dist-packages")
+    env, out = {**build.host_environment(), "PYTHONPATH": str(plug_in)}, lab.folder("issued")
+    with private_system(lab):
+        refusal = run(*command, env=env, cwd=out, status=1)
+    assert "unsupported private key algorithm" in refusal.stderr
+    with activated_system(lab):
+        run(*command, env=env, cwd=out)
+        assert "reconfiguring" in nginx.log
+        shutil.copy(out / "fullchain.pem", cert)
+        old = nginx.workers
+        run(control, "-c", nginx.configuration, "-s", "reload", env=env)
+    nginx.wait_for_workers(besides=old)
+    assert cert.read_text().startswith(served_certificate(nginx, authority.root))
 
 
 class Renewal:

@@ -10,20 +10,21 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cryptography
 import pytest
-from harness import build, keys, needs, ports, tls, wait
+from harness import build, keys, needs, openssl, ports, tls, wait
+from harness.activation import dealer
 from harness.process import environment, run
 from harness.server import IS_ROOT
 
 PAGE = (build.SOURCE / "docs/programs.md").read_text()
-PACKAGES = build.BUILD / "packages"
 
 
-def unpacked(package, path):
-    found = sorted(PACKAGES.glob(f"{package}/{path}"))
-    if not found:
-        pytest.fail(f"{package} is not unpacked; scripts/test -C Slow unpacks it")
-    return found[-1]
+def recipe(heading, key_file, cert):
+    section = PAGE.partition(f"\n## {heading}\n")[2]
+    block = re.search(r"^```\w+\n(.*?)^```", section, re.MULTILINE | re.DOTALL)[1]
+    block = block.replace("/etc/hermes/www.crt", str(cert))
+    return block.replace("/etc/hermes/www.key", str(key_file))
 
 
 class Program:
@@ -38,10 +39,7 @@ class Program:
 
     @property
     def recipe(self):
-        section = PAGE.partition(f"\n## {self.HEADING}\n")[2]
-        block = re.search(r"^```\w+\n(.*?)^```", section, re.MULTILINE | re.DOTALL)[1]
-        block = block.replace("/etc/hermes/www.crt", str(self.cert))
-        return block.replace("/etc/hermes/www.key", str(self.key_file))
+        return recipe(self.HEADING, self.key_file, self.cert)
 
     def configuration(self, *before, after=""):
         return self.lab.file("program.conf", "\n".join([*before, self.recipe, after]).encode())
@@ -77,7 +75,7 @@ class PostgreSQL(Program):
 
     def move_to(self, home):
         """It refuses to run as root, and another user may be unable to enter our directories."""
-        package = unpacked("postgresql-*[0-9]", "usr")
+        package = needs.unpacked("postgresql-*[0-9]", "usr")
         unused = shutil.ignore_patterns("bitcode", "locale", "man", "doc")
         shutil.copytree(package, home / "usr", ignore=unused, symlinks=True)
         self.key_file = shutil.copy(self.key_file, home)
@@ -123,7 +121,7 @@ class OpenVPN(Program):
     def end(self, *settings):
         common = ("dev null", "verb 3", f"ca {self.cert}", "data-ciphers AES-256-GCM")
         conf = self.configuration(*common, *settings)
-        return [unpacked("openvpn", "usr/sbin/openvpn"), "--config", conf]
+        return [needs.unpacked("openvpn", "usr/sbin/openvpn"), "--config", conf]
 
     def command(self):
         address = (f"local {ports.HOST}", f"lport {self.port}")
@@ -149,7 +147,7 @@ class Stunnel(Program):
     def command(self):
         service = ("[echo]", f"accept = {ports.HOST}:{self.port}", "exec = /bin/cat")
         conf = self.configuration("foreground = yes", "syslog = no", *service)
-        return [unpacked("stunnel*", "usr/bin/stunnel4"), conf]
+        return [needs.unpacked("stunnel*", "usr/bin/stunnel4"), conf]
 
     def converse(self, stream):
         stream.sendall(b"!")
@@ -162,7 +160,7 @@ class Mosquitto(Program):
     def command(self):
         listener = f"listener {self.port} {ports.HOST}"
         conf = self.configuration("user root", "allow_anonymous true", listener)
-        return [unpacked("mosquitto", "usr/sbin/mosquitto"), "-c", conf]
+        return [needs.unpacked("mosquitto", "usr/sbin/mosquitto"), "-c", conf]
 
     def converse(self, stream):
         stream.sendall(b"\x10\x0d\0\4MQTT\4\2\0\0\0\1a")  # CONNECT
@@ -174,7 +172,7 @@ class Redis(Program):
 
     def command(self):
         server = self.lab.folder("redis") / "redis-server"  # one program, which goes by its name
-        server.symlink_to(unpacked("redis-tools", "usr/bin/redis-check-rdb"))
+        server.symlink_to(needs.unpacked("redis-tools", "usr/bin/redis-check-rdb"))
         listener = (f"bind {ports.HOST}", "port 0", f"tls-port {self.port}")
         return [server, self.configuration(*listener, "tls-auth-clients no", 'save ""')]
 
@@ -197,8 +195,8 @@ class Lighttpd(Program):
             'server.modules = ("mod_indexfile", "mod_staticfile")',
             'index-file.names = ("index.html")',
         )
-        modules = unpacked("lighttpd-mod-openssl", "usr/lib/lighttpd")
-        return [unpacked("lighttpd", "usr/sbin/lighttpd"), "-D", "-m", modules, "-f", conf]
+        modules = needs.unpacked("lighttpd-mod-openssl", "usr/lib/lighttpd")
+        return [needs.unpacked("lighttpd", "usr/sbin/lighttpd"), "-D", "-m", modules, "-f", conf]
 
 
 class NodeJs(Program):
@@ -215,7 +213,7 @@ PROGRAMS = [PostgreSQL, OpenVPN, Stunnel, Mosquitto, Redis, Lighttpd, NodeJs]
 
 def test_every_recipe_has_a_test():
     headings = re.findall(r"^## (.*)", PAGE, re.MULTILINE)
-    assert headings[1:-2] == [program.HEADING for program in PROGRAMS]
+    assert headings[1:-2] == [*(program.HEADING for program in PROGRAMS), "Ruby"]
 
 
 @pytest.mark.parametrize("kind", PROGRAMS)
@@ -246,55 +244,84 @@ def with_both(lab, cluster, key, *command, stdin=b""):
     """The command's output for the ordinary key, which must work, and its run on the key file."""
     ordinary = attempt(lab, *command, lab.file("key.pem", key.path.read_bytes()), stdin=stdin)
     assert ordinary.returncode == 0, ordinary.stderr
-    failed = attempt(lab, *command, cluster.split(key), stdin=stdin)
-    assert failed.returncode != 0
-    return ordinary.stdout, failed
+    return ordinary.stdout, attempt(lab, *command, cluster.split(key), stdin=stdin)
 
 
-def test_ruby_signs_nothing(lab, cluster, any_key):
-    ruby = needs.program("ruby")
-    script = 'print OpenSSL::PKey.read(File.read(ARGV[0])).sign("SHA256", "message")'
-    signature, failed = with_both(lab, cluster, any_key, ruby, "-ropenssl", "-e", script)
-    assert signature
-    assert failed.stdout == b""
+def test_nodejs_describes_a_key_file(lab, cluster, any_key):
+    script = """
+        const key = require("crypto").createPrivateKey(require("fs").readFileSync(process.argv[1]));
+        console.log(key.asymmetricKeyDetails);
+    """
+    details, described = with_both(lab, cluster, any_key, needs.program("node"), "-e", script)
+    assert b"modulusLength" in details or b"namedCurve" in details
+    assert described.stdout == details
+
+
+def test_ruby_signs_only_with_the_pages_line(lab, cluster, any_key):
+    ruby, key_file = needs.program("ruby"), cluster.split(any_key)
+    load, declare = recipe("Ruby", key_file, any_key.cert).splitlines()
+    command, sign = (ruby, "-ropenssl", "-e", load), ("-e", 'print key.sign("SHA256", "a")')
+    signature = run(*command, "-e", declare, *sign, env=lab.provider_env).output
+    openssl.assert_verifies(lab, any_key, signature, message=b"a")
     if run(ruby, "--version").stdout.startswith("ruby 3.1."):
-        assert b"Segmentation fault" in failed.stderr
-        assert b"private?" in failed.stderr
+        refusal = run(*command, *sign, env=lab.provider_env, status=1)
+        assert "private key is needed" in refusal.stderr
+        written = run(*command, "-e", "print key.to_pem", env=lab.provider_env).stdout
+        assert written.startswith("-----BEGIN PUBLIC KEY-----")
 
 
-def test_openssh_loads_no_key_file(lab, cluster, any_key):
-    public, failed = with_both(lab, cluster, any_key, needs.program("ssh-keygen"), "-y", "-f")
-    assert public.startswith((b"ssh-rsa ", b"ecdsa-sha2-"))
-    assert failed.stdout == b""
+def test_openssh_signs_nothing(lab, cluster, any_key):
+    keygen, user, key_file = needs.program("ssh-keygen"), lab.path("user"), cluster.split(any_key)
+    run(keygen, "-t", "ed25519", "-N", "", "-f", user)
+    certify = ("-I", "user", f"{user}.pub")
+    signing = attempt(lab, keygen, "-s", key_file, *certify)
+    assert not Path(f"{user}-cert.pub").exists()
+    ordinary = lab.file("key.pem", any_key.path.read_bytes())
+    run(keygen, "-s", ordinary, *certify, env=lab.provider_env)
+    assert Path(f"{user}-cert.pub").exists()
+
+    before = key_file.read_bytes()
+    copying = attempt(lab, keygen, "-p", "-N", "", "-f", key_file)
+    assert key_file.read_bytes() == before
     if run("ssh", "-V").stderr.startswith("OpenSSH_9.2"):
-        assert failed.returncode == -signal.SIGSEGV
+        assert signing.returncode == (-signal.SIGSEGV if any_key.is_ec else 255), signing.stderr
+        assert copying.returncode == -signal.SIGSEGV
 
 
 def test_opendkim_signs_nothing(lab, cluster):
-    program = unpacked("opendkim-tools", "usr/*bin/opendkim-testmsg")
+    program = needs.unpacked("opendkim-tools", "usr/*bin/opendkim-testmsg")
     command = (program, "-t", lab.directory, "-d", "example.com", "-s", "test", "-k")
     message = b"From: a@example.com\r\nDate: Thu, 1 Jan 2026 00:00:00 +0000\r\n\r\nhello\r\n"
     signed, failed = with_both(lab, cluster, keys.rsa(), *command, stdin=message)
     assert b"DKIM-Signature" in signed
     assert b"DKIM-Signature" not in failed.stdout
-    assert b"Resource unavailable" in failed.stderr
+    assert failed.returncode > 0
 
 
-def test_pythons_cryptography_loads_no_key_file(lab, cluster, any_key):
+def test_pythons_cryptography_signs_nothing(lab, cluster, any_key):
+    how = "ec.ECDSA(hashes.SHA256())" if any_key.is_ec else "padding.PKCS1v15(), hashes.SHA256()"
     script = (
-        "import sys, cryptography\n"
-        "from cryptography.hazmat.primitives.serialization import load_pem_private_key\n"
-        "load_pem_private_key(open(sys.argv[1], 'rb').read(), None)\n"
-        "print(cryptography.__version__)"
+        "import sys\n"
+        "from cryptography.hazmat.primitives import hashes, serialization\n"
+        "from cryptography.hazmat.primitives.asymmetric import ec, padding\n"
+        "key = serialization.load_pem_private_key(open(sys.argv[1], 'rb').read(), None)\n"
+        f"key.sign(b'a', {how})"
     )
-    version, failed = with_both(lab, cluster, any_key, sys.executable, "-c", script)
+    _, failed = with_both(lab, cluster, any_key, sys.executable, "-c", script)
     assert failed.returncode == 1
-    if version.startswith(b"38."):
-        assert b"InternalError" in failed.stderr
-        assert b"keymgmt export failure" in failed.stderr
+    if cryptography.__version__.startswith("38."):
+        assert (b"InternalError" if any_key.is_ec else b"Invalid private key") in failed.stderr
 
 
 def test_the_pages_search_finds_the_legacy_calls():
     search = re.search(r"^nm .*", PAGE, re.MULTILINE)[0]
     assert "EVP_PKEY_get1_RSA" in run("sh", "-c", search).stdout
-    run("sh", "-c", search.replace("/usr/bin/ssh-keygen", str(build.PROVIDER)), status=1)
+    run("sh", "-c", search.replace("/usr/bin/ssh-keygen", needs.program("curl")), status=1)
+
+
+def test_php_still_makes_ordinary_keys(lab):
+    """It takes their size from the system's section for 'req'."""
+    php = (needs.unpacked("php*-cli", "usr/bin/php*"), "-n", "-r", "exit(openssl_pkey_new()?0:3);")
+    conf = lab.file("openssl.cnf", dealer("openssl-conf", "--module", build.PROVIDER).output)
+    run(*php, env={**lab.provider_env, "OPENSSL_CONF": str(conf)})
+    run(*php, env=lab.provider_env, status=3)

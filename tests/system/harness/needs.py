@@ -7,6 +7,8 @@ from typing import NoReturn
 
 import pytest
 
+from . import build
+
 IN_CI = os.environ.get("CI") == "true"
 EXCUSED = "not available here"
 
@@ -34,6 +36,14 @@ def program(name: str) -> str:
     if path is None:
         pytest.fail(f"{name} is not installed; scripts/test installs it")
     return path
+
+
+def unpacked(package: str, path: str) -> Path:
+    """A file of a package that is not installed. Both may be patterns."""
+    found = sorted((build.BUILD / "packages").glob(f"{package}/{path}"))
+    if not found:
+        pytest.fail(f"{package} is not unpacked; scripts/test -C Slow unpacks it")
+    return found[-1]
 
 
 def public_data(name: str) -> Path:
