@@ -98,23 +98,19 @@
         mode: "0600"
       diff: false
 
-    - name: Generate an openssl.cnf
+    - name: Activate the provider
       ansible.builtin.command:
-        argv: "{{ ['hermes-dealer', 'openssl-conf'] + (['--module', hermes_module] if hermes_module is defined else []) }}"
-      register: conf
-      changed_when: false
-
-    - name: Install it
-      ansible.builtin.copy:
-        content: "{{ conf.stdout }}\n"
-        dest: "{{ hermes_etc }}/openssl.cnf"
-        mode: "0644"
+        argv: "{{ ['hermes-dealer', 'activate', '--ensure', '--json', '--system-conf', hermes_openssl_conf] + module }}"
+      vars:
+        module: "{{ ['--module', hermes_module] if hermes_module is defined else [] }}"
+      register: activation
+      changed_when: activation.rc == 0 and (activation.stdout | from_json).changed
 
     - name: Test the whole path
       ansible.builtin.command:
         argv: [hermes-dealer, check, --json, "{{ hermes_etc }}/{{ hermes_key }}.key"]
       environment:
-        OPENSSL_CONF: "{{ hermes_etc }}/openssl.cnf"
+        OPENSSL_CONF: "{{ hermes_openssl_conf }}"
       changed_when: false
 
 - name: Reshare every five minutes

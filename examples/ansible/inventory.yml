@@ -7,6 +7,7 @@ all:
     # Or [keygen, --type, "rsa:3072"], or [split, /path/to/www.pem].
     hermes_key_command: [keygen, --curve, P-256]
     hermes_etc: /etc/hermes
+    hermes_openssl_conf: /etc/ssl/openssl.cnf
     hermes_node_user: _hermes
     hermes_cron_user: _hermes-cron
   children:

@@ -110,6 +110,9 @@ def test_keygen_makes_rsa_keys(lab, cluster):
     verify = ("-verify", public, "-signature", lab.file("signature", signed))
     run("openssl", "dgst", "-sha256", *verify, stdin=b"text")
 
+    odd = ("--name", "odd", "--threshold", 3, "--out", lab.path("odd.key"), "--type", "RSA:2056")
+    assert twice(cluster, "keygen", *odd)[0]["mode"] == "d-rsa"
+
     ec = ("keygen", "--name", "ec", "--threshold", 2, "--out", lab.path("ec.key"))
     twice(cluster, *ec)
     assert_differs(cluster, (*ec, "--curve", "P-384"), "EC key of 256 bits")
@@ -161,6 +164,18 @@ def test_revoke_on_all_keys(cluster, key):
     errors.assert_explains(cluster.dealer(*revoke, status=1), "no key has a client web")
 
 
+def test_an_issuer_revokes_on_all_of_its_own_keys_only(lab, cluster, key):
+    issuer, own, granted = cluster.add_issuer("bot", "bot-"), lab.path("own"), lab.path("granted")
+    flags = ("--name", "bot-www", "--threshold", 2, "--out", own)
+    cluster.dealer("split", key.path, *flags, identity=issuer)
+    cluster.dealer("grant", "bot-www", "--client", "web", "--out", granted, identity=issuer)
+    cluster.split(key)
+    foreign = cluster.grant("web")
+    first, _ = twice(cluster, "revoke", "--client", "web", "--all-keys", identity=issuer)
+    assert first["keys"] == ["bot-www"]
+    assert [custody.signs(cluster, path) for path in (granted, foreign)] == [False, True]
+
+
 def test_identities_and_policies(lab, cluster):
     description, ana, bot, cron = (lab.path(f"{name}.pem") for name in ("d", "ana", "bot", "cron"))
     twice(cluster, "describe", "--out", description)
@@ -200,15 +215,6 @@ def test_approve(lab, cluster, key):
         for identity, applied in [(ben, False), (cy, True)]:
             reports = twice(cluster, "approve", path, "--yes", identity=identity)
             assert [each["applied"] for each in reports] == [applied] * 2
-    for person in (ana, ben):
-        cluster.update(person)
-    for change in [
-        ("delete", "www", "--yes"),
-        ("cron", "replace", "--out", lab.path("cron.pem")),
-        ("issuer", "add", "bot", "--prefix", "bot-", "--out", lab.path("bot.pem")),
-        ("policy", "set", "--link-keys", "on"),
-    ]:
-        twice(cluster, *change, "--proposal", path, "--force", identity=ana)
 
 
 def test_backup_and_restore(lab, key):

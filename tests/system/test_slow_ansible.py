@@ -5,7 +5,7 @@ import os
 import pwd
 import re
 
-from harness import build, errors, needs, ports
+from harness import activation, build, errors, needs, ports
 from harness.process import run
 
 EXAMPLE = build.SOURCE / "examples/ansible"
@@ -25,6 +25,9 @@ class Site:
             files = (self.etc[node] / "node.pem", lab.path(f"state-{node}"))
             lab.spawn(f"node-{node}", ("sh", "-c", SERVICE, build.AUXD, *files))
         self.hosts = lab.file("hosts.json", json.dumps({"all": {"hosts": hosts}}).encode())
+        self.conf = self.etc["web1"] / "openssl.cnf"
+        self.conf.write_text("# The system's own.\n")
+        self.module = activation.install_module(lab.folder("modules"))
         home = lab.folder("ansible")
         self.env = {
             "PATH": f"{build.BUILD}:{os.environ['PATH']}",
@@ -44,7 +47,8 @@ class Site:
             "ansible_host": ports.HOST,
             "ansible_python_interpreter": "/usr/bin/python3",
             "hermes_cluster": str(self.cluster),
-            "hermes_module": str(build.PROVIDER),
+            "hermes_module": str(self.module),
+            "hermes_openssl_conf": str(self.conf),
             "hermes_node_user": user,
             "hermes_cron_user": user,
         }
@@ -70,7 +74,7 @@ def test_the_second_run_changes_nothing(lab):
     keys = site.keys()
     assert sorted(client["name"] for client in keys[0][2]) == ["web1", "www"]
     server = site.etc["web1"]
-    env = {**build.host_environment(), "OPENSSL_CONF": str(server / "openssl.cnf")}
+    env = {**build.host_environment(), "OPENSSL_CONF": str(site.conf)}
     assert run("openssl", "dgst", "-sha256", "-sign", server / "www.key", env=env).output
 
     with errors.untouched(site.cluster, *site.etc.values()):

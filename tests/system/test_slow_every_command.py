@@ -4,9 +4,9 @@ import json
 import re
 
 import pytest
-from harness import build, keys, ports, shares
+from harness import activation, build, keys, ports, shares
 from harness.cluster import Cluster
-from harness.ensure import report, twice
+from harness.ensure import assert_idle, report, twice
 from harness.node import Node
 from harness.process import run
 
@@ -19,9 +19,13 @@ def commands():
     return set(names)
 
 
+def flags_of(command):
+    return re.findall(r"^  (--\S+)", run(build.DEALER, *command.split(), "--help").stdout, re.M)
+
+
 def test_each_command_offers_the_flags():
     for command in commands():
-        flags = re.findall(r"^  (--\S+)", run(build.DEALER, *command.split(), "-h").stdout, re.M)
+        flags = flags_of(command)
         assert "--json" in flags, command
         assert ("--ensure" in flags) == (command not in READING), command
 
@@ -52,9 +56,10 @@ class Walk:
             self.path("other"),
             *(f"{name}={ports.HOST}:{self.cluster.lab.port()}" for name in "ab"),
         )
-        self.alone("activate", "--module", build.PROVIDER, *conf)
+        module = activation.install_module(self.cluster.lab.folder("modules"))
+        self.alone("activate", "--module", module, *conf)
         self.alone("deactivate", *conf)
-        self.read("openssl-conf", "conf", "--module", build.PROVIDER, *conf)
+        self.read("openssl-conf", "conf", "--module", module, *conf)
         self.read("plan", "risk_per_year", "--theta=9999", "--tau=9", "--nodes=3", "--threshold=2")
 
     def custody(self):
@@ -107,3 +112,30 @@ def test_each_command_reports_json_and_changes_nothing_the_second_time(lab, has_
     walk.roster(walk.keys())
     walk.custody()
     assert walk.seen == commands()
+
+
+def test_each_proposal_is_written_once_and_not_again_after_its_approval(lab, cluster, key):
+    ana, ben = (each.path for each in cluster.set_admins(names="ana ben"))
+    cluster.split(key)
+    first, second = (f"d={ports.HOST}:{lab.port()}" for _ in range(2))
+    changes = {
+        "grant": ("www", "--client", "web", "--out", lab.path("web.key")),
+        "delete": ("www", "--yes"),
+        "policy set": ("--backups", "on"),
+        "issuer add": ("bot", "--prefix", "bot-", "--out", lab.path("bot.pem")),
+        "issuer remove": ("bot",),
+        "cron replace": ("--out", lab.path("cron.pem")),
+        "node add": (first, "--out", lab.path("first.pem")),
+        "node move": (second, "--unsafe"),
+        "node replace": ("d", "--out", lab.path("second.pem")),
+        "node remove": ("d",),
+    }
+    assert set(changes) == {each for each in commands() if "--proposal" in flags_of(each)}
+    for name, arguments in changes.items():
+        path = lab.path("proposal.pem")
+        command = (*name.split(), *arguments, "--proposal", path)
+        reports = twice(cluster, *command, identity=ana)
+        assert [each["proposal"] for each in reports] == [str(path)] * 2, name
+        assert report(cluster, "approve", path, "--yes", "--unsafe", identity=ben)["applied"]
+        cluster.update(ana)
+        assert "proposal" not in assert_idle(cluster, *command, identity=ana), name
