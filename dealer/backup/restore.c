@@ -7,7 +7,7 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/commands/commands.h"
-#include "dealer/ensure/files.h"
+#include "dealer/ensure/keys.h"
 
 #include <inttypes.h>
 #include <openssl/pem.h>
@@ -141,26 +141,11 @@ static bool check_keys(const struct restoration *restoration, struct error *err)
     return ok;
 }
 
-static bool write_key(const struct arguments *arguments, const char *name, struct span pem,
+static bool write_key(const struct restoration *restoration, const struct chosen_key *key,
                       struct error *err)
 {
-    const char *path = arguments->value[FLAG_EXPORT];
-    if (ensure_contents(arguments, path, pem))
-        result_unchanged("%s holds key %s", path, name);
-    else if (output_check_flag(arguments, FLAG_EXPORT, err) &&
-             output_prepare(path, pem, has_flag(arguments, FLAG_FORCE), err) && output_publish(err))
-        printf("Wrote %s: the whole private key %s, unencrypted. Keep it offline.\n", path, name);
-    else
-        return false;
-    result_append("keys", json_string(name));
-    result_text("file", path);
-    return true;
-}
-
-static bool export_key(const struct restoration *restoration, struct error *err)
-{
     const struct arguments *arguments = restoration->arguments;
-    const struct chosen_key *key = restoration->keys.rows[0];
+    const char *path = arguments->value[FLAG_EXPORT];
     EVP_PKEY *secret =
         recover_key(&restoration->openers, &restoration->backup, key->shares, key->good, err);
     if (secret == NULL)
@@ -172,10 +157,29 @@ static bool export_key(const struct restoration *restoration, struct error *err)
               FAIL_OPENSSL(err, "encode the key");
     size_t len = ok ? (size_t)BIO_get_mem_data(memory, &pem) : 0;
     ok = ok &&
-         write_key(arguments, key->item->key.name, (struct span){(const uint8_t *)pem, len}, err);
+         output_prepare(path, (struct span){(const uint8_t *)pem, len},
+                        has_flag(arguments, FLAG_FORCE), err) &&
+         output_publish(err);
     BIO_free(memory);
     EVP_PKEY_free(secret);
+    if (ok)
+        printf("Wrote %s: the whole private key %s, unencrypted. Keep it offline.\n", path,
+               key->item->key.name);
     return ok;
+}
+
+static bool export_key(const struct restoration *restoration, struct error *err)
+{
+    const struct arguments *arguments = restoration->arguments;
+    const struct chosen_key *key = restoration->keys.rows[0];
+    const char *path = arguments->value[FLAG_EXPORT];
+    if (ensure_private_key(arguments, path, &key->item->key))
+        result_unchanged("%s holds key %s", path, key->item->key.name);
+    else if (!output_check_flag(arguments, FLAG_EXPORT, err) || !write_key(restoration, key, err))
+        return false;
+    result_append("keys", json_string(key->item->key.name));
+    result_text("file", path);
+    return true;
 }
 
 static bool act(struct restoration *restoration, struct error *err)

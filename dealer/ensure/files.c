@@ -4,7 +4,6 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 
-#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -34,8 +33,7 @@ bool ensure_contents(const struct arguments *arguments, const char *path, struct
     struct error ignored;
     bool same = ensure_finds_file(arguments, path) &&
                 file_read_up_to(path, 2 * FILE_MAX, "file", &found, &ignored) &&
-                found.len == contents.len &&
-                CRYPTO_memcmp(found.data, contents.data, contents.len) == 0;
+                span_equal_var(buffer_span(&found), contents);
     buffer_free(&found);
     return same;
 }

@@ -10,7 +10,7 @@ MUST_USE bool ensure_output_check(const struct arguments *arguments, const char 
 bool ensure_finds(const struct arguments *arguments, const char *path);
 /* True with --ensure if the path leads to a regular file. Reading any other kind could block. */
 bool ensure_finds_file(const struct arguments *arguments, const char *path);
-/* True with --ensure if the file has exactly these contents, which may be secret. */
+/* True with --ensure if the file has exactly these contents. */
 bool ensure_contents(const struct arguments *arguments, const char *path, struct span contents);
 /*
  * Loads the file, with the passphrase of --passout. Fails unless it has this role in this cluster,

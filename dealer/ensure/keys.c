@@ -3,11 +3,14 @@
 #include "config/key_file.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/deal.h"
 #include "dealer/ensure/files.h"
 #include "dealer/ensure/proposals.h"
+#include "dealer/import/import.h"
 #include "protocol/deal_advice.h"
 
 #include <inttypes.h>
+#include <openssl/evp.h>
 #include <string.h>
 
 static bool check_terms(const struct client_entry *client, const struct arguments *arguments,
@@ -114,6 +117,18 @@ bool ensure_is_dealt(const struct cluster *cluster, const struct survey_item *ke
            health.current->key_generation == key->key.generation && health.signing_spare >= 0 &&
            set_within(cluster_roster(cluster)->nodes, health.expected) &&
            set_within(cluster_up(cluster), health.holders);
+}
+
+/* Not by its bytes: each rebuild of an RSA key finds the primes in a random order. */
+bool ensure_private_key(const struct arguments *arguments, const char *path,
+                        const struct key_entry *key)
+{
+    struct error ignored;
+    EVP_PKEY *found =
+        ensure_finds_file(arguments, path) ? import_key(path, "pass:", &ignored) : NULL;
+    bool same = found != NULL && deal_key_matches(found, key);
+    EVP_PKEY_free(found);
+    return same;
 }
 
 /* Every grant and every key has reached a majority, and an issuer is shown only its own. */

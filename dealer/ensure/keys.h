@@ -16,6 +16,9 @@ bool ensure_is_grant_proposed(const struct cluster *cluster, const struct argume
 /* Whether the key has this threshold, can sign, and has a share on every node that answers. */
 bool ensure_is_dealt(const struct cluster *cluster, const struct survey_item *key,
                      unsigned threshold);
+/* True with --ensure if the file has this key's private half, and needs no passphrase. */
+bool ensure_private_key(const struct arguments *arguments, const char *path,
+                        const struct key_entry *key);
 /* Fails if the survey could have missed a key or a client of this name. */
 MUST_USE bool ensure_can_tell(const struct cluster *cluster, const struct arguments *arguments,
                               const char *key_name, struct error *err);

@@ -230,7 +230,11 @@ def test_backup_and_restore(lab, key):
     twice(cluster, *backup, "--force")
 
     assert assert_idle(cluster, "restore", saved, "--check")["keys"] == ["www"]
-    twice(cluster, "restore", saved, "--export", lab.path("whole.pem"))
+    export = ("restore", saved, "--export")
+    twice(cluster, *export, lab.path("whole.pem"))
+    assert_idle(cluster, *export, lab.file("same.pem", b"Other bytes\n" + key.path.read_bytes()))
+    other = lab.file("other.pem", keys.rsa(serial=1).path.read_bytes())
+    assert_differs(cluster, (*export, other), "already exists")
     admin.await_key(cluster, holders=["a", "b", "c"])
     assert_idle(cluster, "restore", saved)
     for node in cluster:
