@@ -67,7 +67,12 @@ static bool load_identity(struct daemon *daemon, const char *path, struct error 
         log_line(LOG_LEVEL_WARNING, FILE_EXPOSED_WARNING, path);
     unsigned index = roster_find_pin(&credentials->roster, &credentials->identity.pin);
     daemon->self = &credentials->roster.node[index];
-    return (credentials->role == ROLE_NODE && index != 0) ||
+    if (credentials->role == ROLE_NODE && index == 0)
+        return FAIL(err, ERROR_ARGUMENT,
+                    "%s is not the identity of a node in its roster; if the node was proposed, run "
+                    "'hermes-dealer update --in-place %s' after the approval",
+                    path, path);
+    return credentials->role == ROLE_NODE ||
            FAIL(err, ERROR_ARGUMENT,
                 "%s is the %s identity, not that of a node in its roster; use node-NAME.pem", path,
                 role_name(credentials->role));

@@ -213,7 +213,9 @@ static void dial_and_check(struct cluster *cluster, const struct roster *roster,
 static struct roster with_moves(const struct roster *roster, const struct roster *moves)
 {
     struct roster moved = *roster;
-    FOR_EACH_NODE (i, moves != NULL ? moves->nodes : 0) {
+    if (moves == NULL)
+        return moved;
+    FOR_EACH_NODE (i, moves->nodes) {
         const struct roster_node *node = &moves->node[i];
         unsigned index = id_is_zero(&node->pin) ? roster_find_name(roster, node->name)
                                                 : roster_find_pin(roster, &node->pin);

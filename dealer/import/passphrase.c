@@ -1,23 +1,19 @@
 #include "dealer/import/passphrase.h"
 
 #include "config/names.h"
+#include "dealer/import/unicode.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <openssl/evp.h>
-#include <openssl/pkcs12.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define PASSPHRASE_MAX 1023
-
-#define UTF8_MARK "\xef\xbb\xbf"
-#define UTF16_LITTLE_MARK "\xff\xfe"
-#define UTF16_BIG_MARK "\xfe\xff"
 
 /* A key may have been encrypted with the very bytes of an untidy file, so those come first. */
 enum reading {
@@ -28,54 +24,17 @@ enum reading {
     READING_COUNT
 };
 
-static bool begins_with(const struct buffer *line, const char *mark)
-{
-    return line->len >= strlen(mark) && memcmp(line->data, mark, strlen(mark)) == 0;
-}
-
-static bool is_utf16(const struct buffer *line)
-{
-    return begins_with(line, UTF16_LITTLE_MARK) || begins_with(line, UTF16_BIG_MARK);
-}
-
-static bool is_complete(const struct buffer *line)
-{
-    if (!is_utf16(line))
-        return line->len > 0 && line->data[line->len - 1] == '\n';
-    const char *end = begins_with(line, UTF16_BIG_MARK) ? "\0\n" : "\n\0";
-    return line->len % 2 == 0 && memcmp(line->data + line->len - 2, end, 2) == 0;
-}
-
 /* Byte by byte, because the key itself may follow the line on the same descriptor. */
 static bool read_line(int fd, const char *source, const char *flag, struct buffer *line,
                       struct error *err)
 {
     uint8_t byte = 0;
     ssize_t got = 0;
-    while (line->len <= (size_t)4 * PASSPHRASE_MAX && !line->failed && !is_complete(line) &&
-           (got = read(fd, &byte, 1)) == 1)
+    while (line->len <= (size_t)4 * PASSPHRASE_MAX && !line->failed &&
+           !unicode_ends_line(buffer_span(line)) && (got = read(fd, &byte, 1)) == 1)
         put_u8(line, byte);
     return got >= 0 || FAIL(err, ERROR_FILE, "cannot read the passphrase from %s: %s; correct %s",
                             source, strerror(errno), flag);
-}
-
-static void put_decoded(struct buffer *text, const struct buffer *line)
-{
-    if (!is_utf16(line)) {
-        put_span(text, buffer_span(line));
-        buffer_drop_front(text, begins_with(line, UTF8_MARK) ? strlen(UTF8_MARK) : 0);
-        return;
-    }
-    struct buffer big = {0};
-    size_t swap = begins_with(line, UTF16_LITTLE_MARK);
-    for (size_t i = 2; i < line->len - line->len % 2; i++)
-        put_u8(&big, line->data[i ^ swap]);
-    char *utf8 = big.len > 0 ? OPENSSL_uni2utf8(big.data, (int)big.len) : NULL;
-    if (utf8 != NULL) {
-        put_bytes(text, utf8, strlen(utf8));
-        OPENSSL_clear_free(utf8, strlen(utf8));
-    }
-    buffer_free(&big);
 }
 
 static void cut_at(struct buffer *text, int end)
@@ -97,7 +56,7 @@ static void trim(struct buffer *text)
 static void put_reading(struct buffer *text, const struct buffer *line, unsigned reading)
 {
     if (reading == READING_TEXT || reading == READING_TRIMMED)
-        put_decoded(text, line);
+        put_as_utf8(text, buffer_span(line));
     else
         put_span(text, buffer_span(line));
     cut_at(text, '\n');

@@ -1,6 +1,8 @@
 #include "dealer/plan/model.h"
 
 #include "base/node_set.h"
+#include "config/file.h"
+#include "dealer/import/unicode.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -8,6 +10,7 @@
 #define SECONDS_IN_A_YEAR (365.0L * 86400)
 /* A smaller pivot, relative to the number of rows, means that the rows do not fix the model. */
 #define PIVOT_MIN 1e-9
+#define RESULTS_MAX (16 * FILE_MAX)
 
 /* Every term is positive and expm1 is exact near 0, so tiny risks keep all their digits. */
 long double risk_per_epoch(unsigned nodes, unsigned threshold, double tau, double theta)
@@ -90,14 +93,31 @@ static bool solve(struct equations *equations, struct latency_model *model)
     return finite;
 }
 
+static json_t *load_results(const char *path, struct error *err)
+{
+    struct buffer file = {0};
+    struct buffer text = {0};
+    json_error_t why;
+    json_t *results = NULL;
+    if (file_read_up_to(path, RESULTS_MAX, "benchmark's output", &file, err)) {
+        put_as_utf8(&text, buffer_span(&file));
+        results = json_loadb(text.len > 0 ? (const char *)text.data : "", text.len, 0, &why);
+        if (results == NULL)
+            error_set(
+                err, ERROR_FILE,
+                "cannot read %s as JSON: %s in line %d; write it with 'bench/run --json FILE'",
+                path, why.text, why.line);
+    }
+    buffer_free(&file);
+    buffer_free(&text);
+    return results;
+}
+
 bool latency_fit(struct latency_model *model, const char *path, struct error *err)
 {
-    json_error_t why;
-    json_t *results = json_load_file(path, 0, &why);
+    json_t *results = load_results(path, err);
     if (results == NULL)
-        return FAIL(err, ERROR_FILE,
-                    "cannot read %s as JSON: %s; write it with 'bench/run --json FILE'", path,
-                    why.text);
+        return false;
     struct equations equations = {0};
     const json_t *rows = json_object_get(results, "latency");
     bool ok = json_array_size(rows) > 0;

@@ -89,8 +89,8 @@ def test_it_says_when_nothing_fits():
 
 
 def test_the_model_is_fitted_to_measurements(lab):
-    def fit(rows, status=0):
-        results = lab.file("bench.json", json.dumps({"latency": rows}).encode())
+    def fit(rows, status=0, encoding="utf-8"):
+        results = lab.file("bench.json", json.dumps({"latency": rows}).encode(encoding))
         return search(3600, 7280, 150, "--latency-from", results, "--json", status=status)
 
     rows = [
@@ -98,6 +98,8 @@ def test_the_model_is_fitted_to_measurements(lab):
         for n, k in [(2, 2), (3, 2), (5, 3), (10, 2), (10, 5), (10, 10)]
     ]
     assert json.loads(fit(rows).stdout)["latency_model"] == pytest.approx([118, -18, 31, 7])
+    for encoding in ("utf-8-sig", "utf-16"):
+        assert fit(rows, encoding=encoding).stdout == fit(rows).stdout
     assert_explains(fit(rows[:3], status=1), "too few different set-ups")
     assert_explains(fit([{"nodes": 3}], status=1), 'no "latency" list')
 

@@ -1,13 +1,15 @@
 """Key files that a roster change would strand, `node move`, and --ensure on the node commands."""
 
 import json
+import re
 import select
 import socket
 
 import pytest
-from harness import admin, build, errors, openssl, proposals, released, wait
+from harness import admin, build, errors, openssl, proposals, released, tls, wait
 from harness.cluster import Cluster
-from harness.node import start_together
+from harness.nginx import Nginx
+from harness.node import Node, start_together
 from harness.ports import HOST
 from harness.process import run
 
@@ -166,6 +168,36 @@ def test_a_running_node_moves_at_its_restart_and_a_wrong_move_can_be_undone(lab,
     cluster["c"].restart()
     await_health(cluster)
     assert cluster.status()["nodes"][2]["address"] == cluster["c"].address
+
+
+def test_nginx_follows_planned_moves_and_the_advised_update_lets_it_start_again(lab, cluster, key):
+    joined = lab.file("joined.pem", key.cert.read_bytes() + cluster.split(key).read_bytes())
+    running = Nginx(lab, joined, key.cert, workers=1).start()
+    for node in cluster:
+        assert all(tls.serves(running) for _ in range(6))
+        warnings = cluster.dealer("node", "move", *readdress(cluster, node.name)).stderr
+        node.restart()
+        cluster.update(cluster.admin, "--node", node.address)
+        await_health(cluster)
+    wait.until(lambda: tls.serves(running), "a handshake")
+    assert "strands the key file" in warnings
+    openssl.sign(lab, joined, status=1)
+    advice = re.search(r"run 'hermes-dealer (update .*?)'", warnings)[1]
+    run(build.DEALER, *(joined if word == "FILE" else word for word in advice.split()))
+    assert tls.serves(Nginx(lab, joined, key.cert, workers=1).start())
+
+
+def test_a_proposed_node_is_told_to_update_its_file(lab, cluster):
+    ana, ben, _ = cluster.set_admins()
+    node, proposal = Node(lab, "d", lab.path("node-d.pem")), lab.path("add.proposal")
+    command = ("node", "add", f"d={node.address}", "--out", node.identity, "--proposal", proposal)
+    cluster.dealer(*command, identity=ana.path)
+    cluster.dealer("approve", proposal, "--yes", identity=ben.path)
+    errors.assert_explains(run(*node.command(), status=1), "update --in-place")
+    assert "update --in-place" in cluster.dealer(*command, "--ensure", identity=ana.path).stderr
+    cluster.update(node.identity)
+    assert cluster.dealer(*command, "--ensure", identity=ana.path).stderr == ""
+    node.start()
 
 
 def test_a_move_that_lacks_a_majority_advises_the_new_addresses(cluster):
