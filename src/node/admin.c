@@ -163,9 +163,11 @@ static void permit_key(struct node *node, struct node_key *key, bool waives_witn
         key->may_exceed_staging = true;
         keyring_touch(&node->ring, key->item);
     }
-    if (waives_witnesses)
+    if (waives_witnesses) {
         key->heal = (struct heal_history){.waived_until =
                                               node->now + mesh_patience(node, WAIVER_PERIOD, 6)};
+        key->waivers = (uint16_t)earliest(key->waivers + 1, UINT16_MAX);
+    }
 }
 
 bool admin_serve_permit(struct node *node, struct inbound_request *call, struct error *err)

@@ -59,6 +59,7 @@ struct node_key {
     uint64_t fetched_in_phase;
     millis erase_again_at;
     bool may_exceed_staging; /* by one epoch, because the admin has allowed it */
+    uint16_t waivers;        /* the admin's, since the last reshare that named its number */
     struct heal_history heal;
     uint8_t donated[NODE_SLOTS][HEAL_OPENER_COUNT]; /* unrationed, since the last adoption */
     uint64_t last_run_dials[NODE_SLOTS]; /* links up to this serial may not carry its next run */

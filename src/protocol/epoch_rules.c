@@ -1,5 +1,7 @@
 #include "protocol/epoch_rules.h"
 
+#include "protocol/epoch_record.h"
+
 unsigned rule_quorum(unsigned nodes, unsigned threshold)
 {
     if (nodes <= threshold)
@@ -29,11 +31,24 @@ bool rule_heals(const struct epoch *epoch, struct support support, bool waived)
            set_size(support.holders & support.adopters) >= epoch->threshold;
 }
 
+static uint64_t lower(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+uint64_t rule_skip_limit(uint64_t adopted, uint16_t waivers)
+{
+    uint64_t long_skip = lower(adopted + EPOCHS_SKIPPED_MAX, EPOCH_NUMBER_HIGH);
+    uint64_t short_skip = adopted + EPOCHS_SKIPPED_WHEN_HIGH;
+    uint64_t unaided = long_skip > short_skip ? long_skip : short_skip;
+    return lower(unaided + waivers * EPOCHS_SKIPPED_PER_WAIVER, DEAL_NUMBER_MAX);
+}
+
 bool rule_may_overtake(const struct epoch *parent, const struct epoch *adopted)
 {
     return adopted->key_generation == parent->key_generation &&
            epoch_compare(adopted, parent) > 0 &&
-           adopted->number < parent->number + EPOCHS_SKIPPED_MAX;
+           adopted->number < rule_skip_limit(parent->number, 0);
 }
 
 unsigned rule_overtaking_members(const struct epoch *parent, bool waived)

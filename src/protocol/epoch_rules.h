@@ -30,9 +30,17 @@ bool rule_erases(const struct epoch *held, const struct epoch *adopted);
  */
 bool rule_heals(const struct epoch *epoch, struct support support, bool waived);
 
-/* Over two years of reshares at 5 s. It keeps a liar from using up the numbers. */
+/* Over two years of reshares at 5 s. */
 #define EPOCHS_SKIPPED_MAX (UINT64_C(1) << 24)
+/* Only a liar's skips take a number this high, so from here on they are short. */
+#define EPOCH_NUMBER_HIGH (UINT64_C(1) << 40)
+/* A skip in each of a deal's 2^32 reshares then uses a quarter of the numbers. */
+#define EPOCHS_SKIPPED_WHEN_HIGH (UINT64_C(1) << 14)
+/* More than all those reshares, for each of the admin's waivers. */
+#define EPOCHS_SKIPPED_PER_WAIVER (UINT64_C(1) << 36)
 
+/* The highest number that a reshare may skip to. It keeps a liar from using up the numbers. */
+uint64_t rule_skip_limit(uint64_t adopted, uint16_t waivers);
 /* Whether a reshare of `parent` may take a number that outranks `adopted`. */
 bool rule_may_overtake(const struct epoch *parent, const struct epoch *adopted);
 /* The fewest members of a reshare past stranded nodes whose epoch those nodes may then heal. */

@@ -231,6 +231,11 @@ TEST(a_claim_cannot_use_up_the_numbers)
     const struct epoch parent = {.number = 7};
     assert_true(rule_may_overtake(&parent, &(struct epoch){.number = 6 + EPOCHS_SKIPPED_MAX}));
     assert_false(rule_may_overtake(&parent, &(struct epoch){.number = 7 + EPOCHS_SKIPPED_MAX}));
+
+    uint64_t high = rule_skip_limit(EPOCH_NUMBER_HIGH - 1, 0);
+    uint64_t longest = rule_skip_limit(high, 0) - high;
+    assert_in_range(high + RESHARES_MAX * longest, high + 1, DEAL_NUMBER_MAX / 2);
+    assert_int_equal(rule_skip_limit(DEAL_NUMBER_MAX, UINT16_MAX), DEAL_NUMBER_MAX);
 }
 
 static bool claim_to_all(struct sim *sim, struct sim_packet *packet)
@@ -309,16 +314,59 @@ TEST(the_admin_can_overtake_from_any_distance)
     assert_recovers(sim, 5 + EPOCHS_SKIPPED_MAX);
 }
 
-TEST(not_even_the_admin_lets_a_claim_outrun_the_clock)
+/* Node 4 claims an epoch that is out of reach, and the admin waives the limits. */
+static void skip_for_a_liar(struct sim *sim, unsigned waivers)
 {
     struct error err;
-    struct sim *sim = scene_open(4, 2);
     struct epoch claim = false_epoch(sim, UINT64_C(1) << 47);
     scene_tamper(sim, claim_to_all, &claim);
-    sim_permit(sim, sim->keys[0], true);
+    while (waivers-- > 0)
+        sim_permit(sim, sim->keys[0], true);
     assert_ok(sim_reshare(sim, sim->keys[0], 1, &err), &err);
-    assert_int_equal(adopted_by(sim, 1), 2);
+    scene_tamper(sim, NULL, NULL);
+    assert_true(scene_settles(sim, NODES(1, 4)));
+}
+
+TEST(a_liar_gains_from_each_waiver_only_once)
+{
+    struct sim *sim = scene_open(4, 2);
+    for (unsigned n = 1; n <= 2; n++) {
+        skip_for_a_liar(sim, 1);
+        assert_int_equal(adopted_by(sim, 1),
+                         1 + n * (EPOCHS_SKIPPED_MAX + EPOCHS_SKIPPED_PER_WAIVER));
+    }
     scene_close(sim);
+}
+
+TEST(further_waivers_reach_past_what_a_liar_gained)
+{
+    struct sim *sim = scene_open(4, 2);
+    take_snapshots(sim, NODES(1, 3));
+    skip_for_a_liar(sim, 1);
+    uint64_t number = adopted_by(sim, 4);
+    sim_run(sim, A_LONG_WHILE);
+    restore(sim, NODES(1, 3));
+    sim_run(sim, A_LONG_WHILE);
+    sim_permit(sim, sim->keys[0], true);
+    assert_nothing_changes(sim, 4, number);
+    sim_permit(sim, sim->keys[0], true);
+    assert_recovers(sim, number + 1);
+}
+
+/* The numbers are above the date in milliseconds, and the clocks disagree by decades. */
+TEST(no_clock_has_a_say_in_a_skip)
+{
+    struct sim *sim = scene_open(4, 2);
+    skip_for_a_liar(sim, 64);
+    take_snapshots(sim, NODES(1, 3));
+    for (unsigned i = 0; i < 3; i++)
+        scene_reshare(sim);
+    uint64_t number = adopted_by(sim, 4);
+    assert_true(number > 2 * (uint64_t)sim_date(sim));
+    sim->host[1].date_offset = -sim_date(sim);
+    sim->host[2].date_offset = sim_date(sim);
+    restore(sim, NODES(1, 3));
+    assert_recovers(sim, number + 1);
 }
 
 TEST(a_share_that_was_set_aside_is_tried_again)
@@ -402,7 +450,9 @@ int main(void)
         cmocka_unit_test(ordinary_reshares_erase_a_skip_that_was_never_adopted),
         cmocka_unit_test(a_member_stages_one_skip_at_a_time),
         cmocka_unit_test(the_admin_can_overtake_from_any_distance),
-        cmocka_unit_test(not_even_the_admin_lets_a_claim_outrun_the_clock),
+        cmocka_unit_test(a_liar_gains_from_each_waiver_only_once),
+        cmocka_unit_test(further_waivers_reach_past_what_a_liar_gained),
+        cmocka_unit_test(no_clock_has_a_say_in_a_skip),
         cmocka_unit_test(a_share_that_was_set_aside_is_tried_again),
         cmocka_unit_test(a_skip_that_cannot_be_healed_does_not_hide_the_epoch_in_use),
         cmocka_unit_test(erasing_an_old_epoch_spares_the_damaged_share_of_the_adopted_one),

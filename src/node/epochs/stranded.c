@@ -3,35 +3,22 @@
 #include "node/runs/reshare.h"
 #include "node/staging.h"
 
-/* The date of late 2004, for a node whose clock is not set. */
-#define DATE_MIN (INT64_C(1) << 40)
-/* How far a member's clock may be behind the leader's. */
-#define CLOCK_MARGIN UINT64_C(86400000)
-
 static bool is_waived(const struct node *node, const struct node_key *key)
 {
     return node->now < key->heal.waived_until;
 }
 
-/* No skip passes the date in milliseconds, so no series of them uses up the numbers. */
-static uint64_t number_ration(const struct node *node)
-{
-    return (uint64_t)latest(node->now + node->date_offset, DATE_MIN);
-}
-
 /* It counts from the adopted epoch, or a chain of staged ones could go beyond a reshare's reach. */
-static uint64_t number_limit(const struct node *node, const struct node_key *key,
-                             const struct record *parent, bool waived)
+static uint64_t number_limit(const struct node_key *key, const struct record *parent, bool waived)
 {
     const struct record *base = key->adopted != NULL ? key->adopted : parent;
-    uint64_t limit = base->epoch.number + EPOCHS_SKIPPED_MAX;
-    return waived || limit > number_ration(node) ? number_ration(node) : limit;
+    return rule_skip_limit(base->epoch.number, waived ? key->waivers : 0);
 }
 
 static bool may_overtake(const struct node *node, const struct node_key *key,
                          const struct record *parent, const struct epoch *epoch)
 {
-    return epoch->number < number_limit(node, key, parent, is_waived(node, key)) &&
+    return epoch->number < number_limit(key, parent, is_waived(node, key)) &&
            (rule_may_overtake(&parent->epoch, epoch) ||
             (is_waived(node, key) && epoch->key_generation == parent->epoch.key_generation &&
              epoch_compare(epoch, &parent->epoch) > 0));
@@ -95,12 +82,10 @@ uint64_t stranded_number_above_staged(const struct node *node, const struct node
         const struct epoch *epoch = highest_held(node, key, i);
         if (epoch != NULL && epoch->key_generation == parent->epoch.key_generation &&
             epoch->roster_generation == node->ring.roster.generation &&
-            epoch->number <= number_ration(node) && epoch->number > highest)
+            epoch->number <= DEAL_NUMBER_MAX && epoch->number > highest)
             highest = epoch->number;
     }
-    uint64_t limit = number_limit(node, key, parent, may_waive && is_waived(node, key));
-    if (limit > number_ration(node) - CLOCK_MARGIN)
-        limit = number_ration(node) - CLOCK_MARGIN;
+    uint64_t limit = number_limit(key, parent, may_waive && is_waived(node, key));
     uint64_t ordinary = parent->epoch.number + 1;
     if (highest <= ordinary || limit <= ordinary)
         return 0;
@@ -136,7 +121,7 @@ bool stranded_admit(const struct node *node, const struct node_key *key,
 {
     if (number <= parent->epoch.number ||
         (number > parent->epoch.number + 1 &&
-         number > number_limit(node, key, parent, is_waived(node, key))))
+         number > number_limit(key, parent, is_waived(node, key))))
         return FAIL(err, ERROR_CONFLICT, "the new epoch's number is out of range");
     /* A quorum needs no reason, or a liar could spoil it by reporting to the leader alone. */
     if (!lacks_quorum(node, parent, members))

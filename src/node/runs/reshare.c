@@ -117,8 +117,10 @@ static bool stage(struct node *node, struct node_key *key, struct run *run, stru
         check_willing(node, key, run, err) && epoch_stage(node, key, record, share, err);
     if (run->done)
         key->may_exceed_staging = false;
-    if (run->done && run->descriptor.number != 0)
+    if (run->done && run->descriptor.number != 0) {
         key->heal.waived_until = 0;
+        key->waivers = 0;
+    }
     record_release(record);
     return run->done;
 }
