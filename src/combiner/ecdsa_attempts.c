@@ -47,15 +47,11 @@ void attempts_ask_for_ticket(struct attempts *attempts, unsigned leader)
  * A key that signs again is likely to go on, and takes its next ticket with the answer. It takes
  * it from the signer after the leader, so that the load goes round the nodes.
  */
-static bool supplies_next_ticket(const struct attempts *attempts, const struct attempt *attempt,
-                                 unsigned signer)
+static unsigned choose_supplier(const struct attempts *attempts, const struct attempt *attempt)
 {
     node_set stocked = attempt->ticket.signers & ~attempts->tickets->out_of_stock;
-    return attempts->op->key->was_used &&
-           attempts_tickets_within(attempts, attempts_well_nodes(attempts)) == 0 &&
-           set_has(stocked != 0 ? choose_following(0, stocked, attempt->leader, 1)
-                                : node_bit(attempt->leader),
-                   signer);
+    return stocked != 0 ? set_next(choose_following(0, stocked, attempt->leader, 1), 0)
+                        : attempt->leader;
 }
 
 static void redeem(struct attempts *attempts, struct attempt *attempt, unsigned signer)
@@ -63,7 +59,8 @@ static void redeem(struct attempts *attempts, struct attempt *attempt, unsigned 
     struct use_request use = request_for(attempts);
     use.request.input = attempts->digest;
     use.ticket = attempt->ticket;
-    use.wants_ticket = supplies_next_ticket(attempts, attempt, signer);
+    use.wants_ticket = signer == attempt->supplier && attempts->op->key->was_used &&
+                       attempts_tickets_within(attempts, attempts_well_nodes(attempts)) == 0;
     if (use.wants_ticket) {
         attempts->tickets->out_of_stock |= node_bit(signer); /* until it has given one */
         attempts->supplier = signer;
@@ -92,6 +89,7 @@ bool attempts_start(struct attempts *attempts, unsigned leader)
             continue;
         attempts->slot[n] = (struct attempt){
             .ticket = *held, .leader = leader, .started = attempts->op->links->now};
+        attempts->slot[n].supplier = choose_supplier(attempts, &attempts->slot[n]);
         held->signers = 0;
         return true;
     }

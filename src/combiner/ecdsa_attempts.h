@@ -12,6 +12,7 @@
 struct attempt {
     struct ticket ticket; /* void if the slot is free */
     unsigned leader;
+    unsigned supplier; /* the one signer that may be asked for the next ticket */
     millis started;
     bool late;
     node_set answered;

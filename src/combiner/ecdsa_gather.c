@@ -54,7 +54,7 @@ static bool enter(struct key_operation *op, struct error *err)
         attempts->tickets->out_of_stock = 0;
     /* After a pause they may all be void. With only one, a new ticket comes with that news. */
     node_set held = attempts_tickets_within(attempts, attempts_well_nodes(attempts));
-    if (op->links->now >= attempts->tickets->left_at + op->hedge) {
+    if (op->links->now >= attempts->tickets->left_at + op->links->hedge) {
         FOR_EACH_NODE (i, held & ~set_lowest(held, 1))
             attempts->tickets->by_leader[i].signers = 0;
     }

@@ -34,7 +34,7 @@ static struct sim *open_far(unsigned nodes)
     return sim;
 }
 
-#define CLIENTS_MAX 8
+#define CLIENTS_MAX 64
 
 struct crowd {
     struct sim *sim;
@@ -126,12 +126,63 @@ TEST(a_reshare_at_a_distance_costs_a_signature_one_round_trip_at_most)
 
 TEST(so_it_does_under_heavy_demand)
 {
-    assert_reshare_is_smooth(4, CLIENTS_MAX, 6, 0);
+    assert_reshare_is_smooth(4, 8, 6, 0);
+}
+
+/* Each leader can make only twice the tickets that these callers take. */
+TEST(busy_callers_do_not_notice_a_reshare_however_soon_it_comes)
+{
+    for (millis moment = 0; moment <= 3000; moment += 3000) {
+        struct crowd crowd = {open_far(4), CLIENTS_MAX, 1, 0, .slowest = 0};
+        run_crowd(&crowd, 3000); /* their first signatures wait for a batch */
+        crowd.slowest = 0;
+        run_crowd(&crowd, moment);
+        reshare_under(&crowd);
+        run_crowd(&crowd, 1500);
+        assert_int_equal(count_failures(&crowd), 0);
+        assert_in_range(crowd.slowest, FAR, FAR + SLIP);
+        close_crowd(&crowd);
+    }
+}
+
+static unsigned tickets_out(const struct sim *sim)
+{
+    unsigned out = 0;
+    FOR_EACH_NODE (i, sim->roster.nodes) {
+        FOR_EACH_BATCH (batch, stock_of(sim_node_key(sim, i, sim->keys[0])))
+            out += batch->leader == i ? batch->unused - batch->unissued : 0;
+    }
+    return out;
+}
+
+static void sign_in_turn(struct sim_client *client, unsigned count)
+{
+    while (count-- > 0)
+        assert_true(sim_client_signs(client, client->sim->keys[0], 1));
+}
+
+TEST(a_busy_caller_holds_one_ticket_and_wastes_none)
+{
+    for (unsigned threshold = 2; threshold <= 3; threshold++) {
+        struct sim *sim = scene_open_stocked(2 * threshold - 1, threshold);
+        struct sim_client *client = sim_client_new(sim, COMBINER_DEFAULTS);
+        sign_in_turn(client, 12);
+        assert_int_equal(tickets_out(sim), 1);
+
+        /* As if a second leader had been asked because the first was late. */
+        struct ticket *held = client->file[0].loaded.idle_tickets->by_leader;
+        unsigned leader = held[1].signers == 0 ? 1 : 2;
+        held[leader] = scene_ticket(sim, leader);
+        sign_in_turn(client, 2);
+        assert_int_equal(tickets_out(sim), 1);
+        sim_client_free(client);
+        scene_close(sim);
+    }
 }
 
 TEST(the_first_signatures_at_a_distance_take_well_under_the_time_out)
 {
-    struct crowd crowd = {open_far(4), CLIENTS_MAX, SIM_OPERATIONS_MAX, 0, .slowest = 0};
+    struct crowd crowd = {open_far(4), 8, SIM_OPERATIONS_MAX, 0, .slowest = 0};
     run_crowd(&crowd, 5000);
     assert_int_equal(count_failures(&crowd), 0);
     assert_in_range(crowd.slowest, 4 * FAR, 3500);
@@ -239,6 +290,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reshare_at_a_distance_costs_a_signature_one_round_trip_at_most),
         cmocka_unit_test(so_it_does_under_heavy_demand),
+        cmocka_unit_test(busy_callers_do_not_notice_a_reshare_however_soon_it_comes),
+        cmocka_unit_test(a_busy_caller_holds_one_ticket_and_wastes_none),
         cmocka_unit_test(the_first_signatures_at_a_distance_take_well_under_the_time_out),
         cmocka_unit_test(erasure_is_bounded_even_if_presigning_never_succeeds),
         cmocka_unit_test(further_reshares_do_not_put_erasure_off),

@@ -93,8 +93,12 @@ bool handover_delays_adoption(struct node *node, const struct node_key *key,
         refill->switched_at = node->now;
     if (refill->switched_at == 0)
         return true;
-    /* A leader that no longer stocks the key is not waited for long. */
-    bool are_ready = have_restocked(&kept, node_reachable(node) & node_peers(node), goal);
-    return !node_is_due(node, refill->switched_at + TICKET_ROUND_TRIPS * round_trip +
-                                  (are_ready ? 0 : 2 * refill_batch_time(node, key)));
+    /* Until it has restocked, another leader issues old tickets that this node must answer. */
+    if (refill->restocked_at == 0 &&
+        have_restocked(&kept, node_reachable(node) & node_peers(node), goal))
+        refill->restocked_at = node->now;
+    /* One that no longer stocks the key is not waited for long. */
+    millis last_issue = earliest(refill->restocked_at != 0 ? refill->restocked_at : NEVER,
+                                 refill->switched_at + 2 * refill_batch_time(node, key));
+    return !node_is_due(node, last_issue + TICKET_ROUND_TRIPS * round_trip);
 }

@@ -282,9 +282,11 @@ static unsigned wanted_stock(const struct node *node, struct stock *stock)
     millis halvings = (node->now - refill->demand_halved_at) / horizon;
     stock->recently_issued >>= earliest(halvings, 31);
     refill->demand_halved_at += halvings * horizon;
-    /* A client that waits may well come back in every round trip. */
-    unsigned owed = refill->waiting * (round_trip >= FAR ? 2 * BATCH_ROUND_TRIPS : 1);
-    return (unsigned)earliest(latest(latest(stock->recently_issued, owed),
+    /* A client that waits may well come back in every round trip, also once it has been served. */
+    if (round_trip >= FAR)
+        stock->recently_issued =
+            (unsigned)latest(stock->recently_issued, refill->waiting * 2 * BATCH_ROUND_TRIPS);
+    return (unsigned)earliest(latest(latest(stock->recently_issued, refill->waiting),
                                      is_crowded(node) ? STOCK_MIN_CROWDED : STOCK_MIN),
                               STOCK_MAX);
 }
@@ -493,7 +495,7 @@ static bool follow_epoch(const struct node *node, struct stock *stock, const str
         stock_let_idle(stock);
     refill->epoch_id = epoch->id;
     refill->epoch_since = node->now;
-    refill->switched_at = 0;
+    refill->switched_at = refill->restocked_at = 0;
     stock->issued_in_epoch = 0;
     return true;
 }

@@ -73,10 +73,11 @@ struct refill {
 
     struct id epoch_id; /* of the epoch that is being stocked */
     millis epoch_since;
-    unsigned wanted;    /* apart from the reserve */
-    millis switched_at; /* when that epoch's stock could first carry the demand, or 0 */
-    struct id kept_id;  /* of the adopted epoch when adoption was last delayed */
-    millis kept_since;  /* the staging of the first epoch that waited to replace it */
+    unsigned wanted;     /* apart from the reserve */
+    millis switched_at;  /* when that epoch's stock could first carry the demand, or 0 */
+    millis restocked_at; /* when the other leaders' could too, or 0 */
+    struct id kept_id;   /* of the adopted epoch when adoption was last delayed */
+    millis kept_since;   /* the staging of the first epoch that waited to replace it */
     double reserve;
     millis reserve_at;
 };
