@@ -40,8 +40,8 @@ static unsigned with_openssl(const struct problem *problem, struct buffer *answe
 static unsigned with_kernel(enum modexp_kernel kernel, const struct problem *problem,
                             struct buffer *answer)
 {
-    struct power powers[MODEXP_LANES];
-    unsigned count = kernel == MODEXP_AVX2_X4 ? MODEXP_LANES : 1;
+    struct power powers[MODEXP_LANES_MAX];
+    unsigned count = modexp_lanes(kernel);
     for (unsigned i = 0; i < count; i++)
         powers[i] = (struct power){.modulus = &problem->key->modulus,
                                    .base = buffer_span(&problem->base),
@@ -53,15 +53,15 @@ static unsigned with_kernel(enum modexp_kernel kernel, const struct problem *pro
 
 static unsigned as_a_node(const struct problem *problem, struct buffer *answer)
 {
-    struct partial partials[MODEXP_LANES];
+    struct partial partials[MODEXP_LANES_MAX];
     struct buffer others = {0};
-    for (unsigned i = 0; i < MODEXP_LANES; i++)
+    for (unsigned i = 0; i < MODEXP_LANES_MAX; i++)
         partials[i] =
             (struct partial){problem->key, buffer_span(&problem->share),
                              buffer_span(&problem->base), i == 0 ? answer : &others, false};
-    rsa_raise_all(partials, MODEXP_LANES);
+    rsa_raise_all(partials, MODEXP_LANES_MAX);
     buffer_free(&others);
-    return MODEXP_LANES;
+    return MODEXP_LANES_MAX;
 }
 
 static struct way {
@@ -72,7 +72,8 @@ static struct way {
 } ways[] = {
     {"openssl", MODEXP_NONE, with_openssl, {0}}, {"single", MODEXP_AVX2, NULL, {0}},
     {"single-512", MODEXP_AVX512, NULL, {0}},    {"ifma", MODEXP_AVX512_IFMA, NULL, {0}},
-    {"lanes", MODEXP_AVX2_X4, NULL, {0}},        {"node", MODEXP_NONE, as_a_node, {0}},
+    {"lanes", MODEXP_AVX2_X4, NULL, {0}},        {"ifma-lanes", MODEXP_AVX512_IFMA_X8, NULL, {0}},
+    {"node", MODEXP_NONE, as_a_node, {0}},
 };
 
 /* Odd, and exactly that long. */
@@ -137,7 +138,7 @@ int main(int argc, char **argv)
     struct error err;
     struct problem problem = {0};
     REQUIRE(argc == 3 || argc == 4,
-            "usage: BITS SECONDS [openssl|single|single-512|ifma|lanes|node]");
+            "usage: BITS SECONDS [openssl|single|single-512|ifma|lanes|ifma-lanes|node]");
     REQUIRE(crypto_init(&err), err.text);
     pose(&problem, (size_t)parse_number(argv[1]));
     compare(&problem, parse_number(argv[2]), argv[3]);

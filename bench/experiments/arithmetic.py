@@ -19,7 +19,7 @@ def _times(*command: object) -> dict[str, float]:
 
 
 def bare_kernel(seconds: float) -> float:
-    """The CPU time of one of four RSA-2048 powers, with every processor busy as under load."""
+    """The CPU time of one of eight RSA-2048 powers, with every processor busy as under load."""
     command = (clusters.PROGRAMS / "bench-kernels", 2048, seconds, "node")
     with ThreadPoolExecutor(machine.processors()) as pool:
         copies = [pool.submit(_times, *command) for _ in range(machine.processors())]
@@ -40,13 +40,15 @@ def kernels(plan: Plan, out: Outcome) -> None:
         ifma_speedup="Speed-up",
         lanes_ms="AVX2 x4, ms each",
         lanes_speedup="Speed-up",
-        node_ms="A node's choice for four, ms each",
+        ifma_lanes_ms="IFMA x8, ms each",
+        ifma_lanes_speedup="Speed-up",
+        node_ms="A node's choice for eight, ms each",
         node_speedup="Speed-up",
     )
     for bits in plan.bits:
         times = _times(clusters.PROGRAMS / "bench-kernels", bits, plan.seconds * bits / 3072)
         cells: list[object] = []
-        for time in map(times.get, ("single", "single-512", "ifma", "lanes", "node")):
+        for time in map(times.get, ("single", "single-512", "ifma", "lanes", "ifma-lanes", "node")):
             cells += [MS * time, times["openssl"] / time] if time else [None, None]
         table.add(str(bits), MS * times["openssl"], *cells)
 

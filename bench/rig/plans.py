@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# The concurrent callers of the targets. They keep every node's four lanes full.
+# The concurrent callers of the targets. Each of three nodes then has two batches of eight.
 BUSY = 24
 
 

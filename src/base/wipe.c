@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The deepest calls, those of modexp_avx2_x4, take about 110 KiB. */
+/* The deepest calls, those of the kernels with several lanes, take about 120 KiB. */
 #define STACK_USE_MAX ((size_t)136 * 1024)
 #define STACK_TOP ((size_t)16 * 1024)
 

@@ -1,5 +1,5 @@
 /*
- * Valgrind has no AVX-512 IFMA, so it checks the same body with these five steps spelt out.
+ * Valgrind has no AVX-512 IFMA, so it checks the same bodies with these five steps spelt out.
  * unit.modexp_trace checks the branches of the real build.
  */
 #include "crypto/modexp/modexp.h"
@@ -8,6 +8,7 @@
 #include "crypto/modexp/ladder.h"
 
 #define TARGET AVX2
+#define CONCEAL(x) __asm__("" : "+m"(x))
 #define LOW_52 ((UINT64_C(1) << 52) - 1)
 
 typedef uint64_t pack __attribute__((vector_size(64), may_alias));
@@ -44,5 +45,6 @@ __attribute__((noinline)) static uint8_t overflows(pack x)
 }
 
 #include "crypto/modexp/ifma_impl.h"
+#include "crypto/modexp/ifma_x8_impl.h"
 
 #endif

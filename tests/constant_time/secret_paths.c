@@ -128,10 +128,10 @@ static void raise_to_secret(size_t width, size_t share_len, bool is_short)
 {
     uint8_t share[RSA_MAX_BYTES];
     uint8_t x[RSA_MAX_BYTES];
-    struct buffer answers[MODEXP_LANES] = {0};
-    struct partial partials[MODEXP_LANES];
+    struct buffer answers[MODEXP_LANES_MAX] = {0};
+    struct partial partials[MODEXP_LANES_MAX];
     struct rsa_key *key = key_of_width(width);
-    size_t count = kernel == MODEXP_AVX2_X4 ? MODEXP_LANES : 1;
+    size_t count = modexp_lanes(kernel);
     memset(x, 0x17, sizeof(x));
     memset(share, 0x6b, sizeof(share));
     classify(share, share_len);
@@ -160,7 +160,7 @@ TEST(rsa_partials_with_each_kernel)
         skip();
     for (kernel = 0; kernel < MODEXP_NONE; kernel++) {
         for (size_t width = 2048; width <= 4096; width += 1024)
-            raise_to_secret(width, 16, width == 2048);
+            raise_to_secret(width, kernel == MODEXP_AVX512_IFMA_X8 ? 4 : 16, width == 2048);
     }
     kernel = MODEXP_NONE;
 }

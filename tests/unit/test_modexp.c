@@ -72,13 +72,6 @@ static void assert_like_openssl(const struct example *example, const struct powe
     BN_CTX_free(scratch);
 }
 
-static void check(enum modexp_kernel kernel, const struct example *example)
-{
-    struct power power = example->power;
-    modexp_raise(kernel, &power, 1);
-    assert_like_openssl(example, &power);
-}
-
 static void check_comb(enum modexp_kernel kernel, const struct example *example)
 {
     const uint8_t two_to_the_gap[] = {0x10, 0, 0}; /* 2^20 */
@@ -99,30 +92,44 @@ static void check_comb(enum modexp_kernel kernel, const struct example *example)
         buffer_free(&bytes[tooth]);
 }
 
-static void compare(size_t width, unsigned first_patterns, unsigned step, size_t exponent_len,
-                    unsigned count)
+static void check_together(enum modexp_kernel kernel, const struct example *examples,
+                           unsigned count)
 {
-    static struct example examples[MODEXP_LANES];
-    struct power together[MODEXP_LANES];
-    if (modexp_first_kernel(width) == MODEXP_NONE)
-        skip();
-    for (unsigned i = 0; i < count; i++) {
-        make(&examples[i], width, first_patterns + i * step, exponent_len - i);
+    struct power together[MODEXP_LANES_MAX];
+    for (unsigned i = 0; i < count; i++)
         together[i] = examples[i].power;
-        for (enum modexp_kernel kernel = modexp_first_kernel(width); kernel <= MODEXP_AVX2;
-             kernel++)
-            check(kernel, &examples[i]);
-    }
-    modexp_raise(MODEXP_AVX2_X4, together, count);
+    modexp_raise(kernel, together, count);
     for (unsigned i = 0; i < count; i++)
         assert_like_openssl(&examples[i], &together[i]);
 }
 
+/* Each power has its own modulus and length of exponent. */
+static void compare(size_t width, unsigned first_patterns, unsigned step, size_t exponent_len,
+                    unsigned count)
+{
+    static struct example examples[MODEXP_LANES_MAX];
+    if (modexp_first_kernel(width) == MODEXP_NONE)
+        skip();
+    for (unsigned i = 0; i < count; i++)
+        make(&examples[i], width, first_patterns + i * step, exponent_len - i);
+    for (enum modexp_kernel kernel = modexp_first_kernel(width); kernel < MODEXP_NONE; kernel++) {
+        const unsigned lanes = modexp_lanes(kernel);
+        for (unsigned done = 0; done < count; done += lanes)
+            check_together(kernel, examples + done, count - done < lanes ? count - done : lanes);
+    }
+}
+
 TEST(random_powers_as_long_as_a_share)
 {
+    for (size_t width = 2048; width <= 4096; width += 1024)
+        compare(width, RANDOM, 0, width / 8 + 32, MODEXP_LANES_MAX);
+}
+
+TEST(any_number_of_lanes_may_be_empty)
+{
     for (size_t width = 2048; width <= 4096; width += 1024) {
-        for (unsigned count = 1; count <= MODEXP_LANES; count++)
-            compare(width, RANDOM, 0, width / 8 + 32, count);
+        for (unsigned count = 1; count < MODEXP_LANES_MAX; count++)
+            compare(width, RANDOM, 0, 16, count);
     }
 }
 
@@ -130,21 +137,23 @@ TEST(every_mix_of_extreme_modulus_base_and_exponent)
 {
     for (size_t width = 2048; width <= 4096; width += 1024) {
         for (unsigned patterns = 0; patterns < PATTERN_COUNT * PATTERN_COUNT * PATTERN_COUNT;
-             patterns += MODEXP_LANES)
-            compare(width, patterns, 1, 4 + patterns % 13, MODEXP_LANES);
+             patterns += MODEXP_LANES_MAX)
+            compare(width, patterns, 1, 8 + patterns % 13, MODEXP_LANES_MAX);
     }
 }
 
-TEST(each_kernel_has_a_comb)
+TEST(each_kernel_with_one_lane_has_a_comb)
 {
     static struct example example;
     if (modexp_first_kernel(2048) == MODEXP_NONE)
         skip();
     for (size_t width = 2048; width <= 4096; width += 1024) {
         make(&example, width, RANDOM, 12);
-        for (enum modexp_kernel kernel = modexp_first_kernel(width); kernel <= MODEXP_AVX2;
-             kernel++)
-            check_comb(kernel, &example);
+        for (enum modexp_kernel kernel = modexp_first_kernel(width); kernel < MODEXP_NONE;
+             kernel++) {
+            if (modexp_lanes(kernel) == 1)
+                check_comb(kernel, &example);
+        }
     }
 }
 
@@ -184,15 +193,18 @@ TEST(products_of_public_powers)
     }
 }
 
-TEST(the_chosen_kernel_can_run_and_four_lanes_are_always_full)
+TEST(the_chosen_kernel_can_run_and_most_of_its_lanes_are_full)
 {
-    for (unsigned count = 1; count <= MODEXP_LANES; count++) {
+    for (unsigned count = 1; count <= MODEXP_LANES_MAX; count++) {
         assert_int_equal(modexp_choose(2560, count), MODEXP_NONE);
         for (size_t width = 2048; width <= 4096; width += 1024) {
             enum modexp_kernel first = modexp_first_kernel(width);
             enum modexp_kernel chosen = modexp_choose(width, count);
-            assert_true(first == MODEXP_AVX2 ? chosen >= first : chosen == first);
-            assert_true(chosen != MODEXP_AVX2_X4 || count == MODEXP_LANES);
+            assert_true(chosen >= first && 2 * count > modexp_lanes(chosen));
+            if (first == MODEXP_AVX512_IFMA && count == MODEXP_LANES_MAX)
+                assert_int_equal(chosen, MODEXP_AVX512_IFMA_X8);
+            else if (first != MODEXP_AVX2 && chosen != MODEXP_AVX512_IFMA_X8)
+                assert_int_equal(chosen, first);
         }
     }
 }
@@ -201,10 +213,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_powers_as_long_as_a_share),
+        cmocka_unit_test(any_number_of_lanes_may_be_empty),
         cmocka_unit_test(every_mix_of_extreme_modulus_base_and_exponent),
-        cmocka_unit_test(each_kernel_has_a_comb),
+        cmocka_unit_test(each_kernel_with_one_lane_has_a_comb),
         cmocka_unit_test(products_of_public_powers),
-        cmocka_unit_test(the_chosen_kernel_can_run_and_four_lanes_are_always_full),
+        cmocka_unit_test(the_chosen_kernel_can_run_and_most_of_its_lanes_are_full),
     };
     return RUN_TESTS(tests);
 }

@@ -62,6 +62,21 @@ TEST(the_ifma_kernel_takes_one_path)
     assert_true(steps > 50000);
 }
 
+/* Every lane runs the same instructions, so two show as much as eight in fewer steps. */
+static void in_two_lanes(struct power *power)
+{
+    struct power pair[] = {*power, *power};
+    modexp_avx512_ifma_x8(pair, COUNT_OF(pair));
+}
+
+TEST(the_ifma_kernel_with_eight_lanes_takes_one_path)
+{
+    if (modexp_first_kernel(WIDTH) > MODEXP_AVX512_IFMA)
+        skip();
+    assert_true(takes_one_path(in_two_lanes));
+    assert_true(steps > 100000);
+}
+
 TEST(the_avx512_kernel_takes_one_path)
 {
     if (modexp_first_kernel(WIDTH) > MODEXP_AVX512)
@@ -85,6 +100,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_ifma_kernel_takes_one_path),
+        cmocka_unit_test(the_ifma_kernel_with_eight_lanes_takes_one_path),
         cmocka_unit_test(the_avx512_kernel_takes_one_path),
         cmocka_unit_test(a_branch_on_the_exponent_is_caught),
     };

@@ -134,7 +134,7 @@ AVX2 static void square(void *context, vector *x)
 
 static struct digits lane_of(vector *number, size_t lane, size_t count, unsigned bits)
 {
-    return (struct digits){(digit *)number + lane, MODEXP_LANES, count, bits};
+    return (struct digits){(digit *)number + lane, AVX2_LANES, count, bits};
 }
 
 AVX2 void modexp_avx2_x4(struct power *powers, unsigned count)
@@ -150,7 +150,7 @@ AVX2 void modexp_avx2_x4(struct power *powers, unsigned count)
     vector base[DIGITS_MAX];
     struct ladder ladder = {digits,   &lanes,         square,
                             multiply, .table = table, .plain_one = _mm256_set1_epi64x(1)};
-    for (size_t lane = 0; lane < MODEXP_LANES; lane++) {
+    for (size_t lane = 0; lane < AVX2_LANES; lane++) {
         const struct power *power = &powers[lane < count ? lane : 0];
         ladder.exponents[lane] = power->exponent;
         digits_set_scaled_modulus(lane_of(lanes.modulus, lane, digits, bits), power->modulus, 1);

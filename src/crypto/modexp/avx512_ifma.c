@@ -1,10 +1,11 @@
-/* One power, with the 52-bit multipliers of AVX-512 IFMA. */
+/* One power or eight, with the 52-bit multipliers of AVX-512 IFMA. */
 #include "crypto/modexp/modexp.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
 #define TARGET __attribute__((target("avx2,bmi2,avx512f,avx512ifma")))
+#define CONCEAL(x) __asm__("" : "+v"(x))
 
 typedef uint64_t pack __attribute__((vector_size(64), may_alias));
 
@@ -34,5 +35,6 @@ TARGET static inline uint8_t overflows(pack x)
 }
 
 #include "crypto/modexp/ifma_impl.h"
+#include "crypto/modexp/ifma_x8_impl.h"
 
 #endif

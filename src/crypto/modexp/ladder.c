@@ -44,8 +44,8 @@ void digits_set_montgomery(struct digits digits, struct span value, const struct
     mp_limb_t scratch[DIVISION_SCRATCH_LIMBS];
     struct fixed_int plain;
     size_t r_bits = digits.count * digits.bits;
-    mp_size_t top = (mp_size_t)(r_bits / 64) + modulus->limbs;
-    fixed_int_from_bytes(&plain, (size_t)modulus->limbs * 64, value);
+    fixed_int_from_bytes(&plain, value.len > 8 ? (size_t)modulus->limbs * 64 : 64, value);
+    mp_size_t top = (mp_size_t)(r_bits / 64) + plain.limbs;
     shifted[top] =
         mpn_mul_1(shifted + r_bits / 64, plain.limb, plain.limbs, (mp_limb_t)1 << r_bits % 64);
     mpn_sec_div_r(shifted, top + 1, modulus->limb, modulus->limbs, scratch);
@@ -131,7 +131,7 @@ AVX2 static void leave_montgomery_form(const struct ladder *ladder, vector *x, v
 AVX2 void ladder_windows(const struct ladder *ladder, vector *x, vector *base)
 {
     size_t bits = 1;
-    for (size_t lane = 0; lane < MODEXP_LANES; lane++)
+    for (size_t lane = 0; lane < AVX2_LANES; lane++)
         bits = 8 * ladder->exponents[lane].len > bits ? 8 * ladder->exponents[lane].len : bits;
     store_entry(ladder, 0, x);
     for (size_t entry = 1; entry < WINDOW_ENTRIES; entry++) {
@@ -173,7 +173,7 @@ AVX2 static void ladder_comb(const struct ladder *ladder, vector *x, vector *tee
 AVX2 void ladder_raise(struct ladder *ladder, struct power *power, struct digits x, vector *bases)
 {
     struct digits base = x;
-    for (size_t lane = 0; lane < MODEXP_LANES; lane++)
+    for (size_t lane = 0; lane < AVX2_LANES; lane++)
         ladder->exponents[lane] = power->exponent;
     ladder->plain_one = _mm256_setr_epi64x(1, 0, 0, 0);
     digits_set_montgomery(x, (struct span){(const uint8_t[]){1}, 1}, power->modulus);

@@ -16,6 +16,7 @@
 
 #define AVX2 __attribute__((target("avx2")))
 #define AVX2_INLINE static inline __attribute__((target("avx2"), always_inline))
+#define AVX2_LANES 4
 #define DIGITS_MAX 160
 #define WINDOW_BITS COMB_TEETH
 #define WINDOW_ENTRIES (1 << WINDOW_BITS)
@@ -35,6 +36,7 @@ void modexp_avx2_x4(struct power *powers, unsigned count);
 void modexp_avx2(struct power *power);
 void modexp_avx512(struct power *power);
 void modexp_avx512_ifma(struct power *power);
+void modexp_avx512_ifma_x8(struct power *powers, unsigned count);
 
 /* One kernel's arithmetic. A number takes `vectors` vectors. */
 struct ladder {
@@ -42,10 +44,10 @@ struct ladder {
     void *context;
     void (*square)(void *context, vector *x);
     void (*multiply)(void *context, vector *x, const vector *factor);
-    struct span exponents[MODEXP_LANES]; /* for each 64-bit element of a vector */
-    vector *table;                       /* room for LADDER_TABLE_VECTORS(vectors) */
-    bool long_digits;                    /* over 32 bits, which doubles that room */
-    vector plain_one;                    /* the lowest vector of the number 1 */
+    struct span exponents[AVX2_LANES]; /* for each 64-bit element of a vector */
+    vector *table;                     /* room for LADDER_TABLE_VECTORS(vectors) */
+    bool long_digits;                  /* over 32 bits, which doubles that room */
+    vector plain_one;                  /* the lowest vector of the number 1 */
 };
 
 #define LADDER_TABLE_VECTORS(vectors) (WINDOW_ENTRIES * (((vectors) + 1) / 2))

@@ -14,14 +14,21 @@ enum modexp_kernel modexp_first_kernel(size_t width)
     return has_ifma ? MODEXP_AVX512_IFMA : MODEXP_AVX512;
 }
 
-/* On Intel processors, AVX2 beats OpenSSL only with four powers of 2048 bits. */
+/*
+ * Eight lanes take as long as 4.1 to 4.6 single powers on Intel, whose multipliers share their
+ * ports with the single kernel's shuffles. Elsewhere only the multiplications count, and they equal
+ * those of 6.5 single powers. Four lanes of AVX2 take longer than three single powers. On Intel,
+ * AVX2 beats OpenSSL only with four powers of 2048 bits.
+ */
 enum modexp_kernel modexp_choose(size_t width, unsigned count)
 {
     enum modexp_kernel first = modexp_first_kernel(width);
     bool is_intel = __builtin_cpu_is("intel");
+    if (first == MODEXP_AVX512_IFMA && count >= (is_intel ? 5 : 7))
+        return MODEXP_AVX512_IFMA_X8;
     if (first != MODEXP_AVX2)
         return first;
-    if (count == MODEXP_LANES && (!is_intel || width == 2048))
+    if (count >= AVX2_LANES && (!is_intel || width == 2048))
         return MODEXP_AVX2_X4;
     return is_intel ? MODEXP_NONE : MODEXP_AVX2;
 }
@@ -30,6 +37,8 @@ void modexp_raise(enum modexp_kernel kernel, struct power *powers, unsigned coun
 {
     if (kernel == MODEXP_AVX512_IFMA)
         modexp_avx512_ifma(powers);
+    else if (kernel == MODEXP_AVX512_IFMA_X8)
+        modexp_avx512_ifma_x8(powers, count);
     else if (kernel == MODEXP_AVX512)
         modexp_avx512(powers);
     else if (kernel == MODEXP_AVX2)

@@ -6,15 +6,16 @@
 
 #include "crypto/fixed_int.h"
 
-#define MODEXP_LANES 4
+#define MODEXP_LANES_MAX 8
 #define COMB_TEETH 5
 
 /* A processor that can run one kernel can run all that follow it. */
 enum modexp_kernel {
     MODEXP_AVX512_IFMA,
+    MODEXP_AVX512_IFMA_X8,
     MODEXP_AVX512,
     MODEXP_AVX2,
-    MODEXP_AVX2_X4, /* up to MODEXP_LANES powers of one width; one takes as long as four */
+    MODEXP_AVX2_X4,
     MODEXP_NONE,
 };
 
@@ -24,7 +25,7 @@ struct power {
     struct span exponent;            /* big-endian and secret; only its length is public */
     struct fixed_int result;
     /*
-     * Optional, and not for MODEXP_AVX2_X4: base^(2^(j gap)) for j below COMB_TEETH, which replace
+     * Optional, and only with one lane: base^(2^(j gap)) for j below COMB_TEETH, which replace
      * `base` and save four fifths of the squarings. The exponent has at most COMB_TEETH gap bits.
      */
     const struct span *teeth;
@@ -35,7 +36,12 @@ struct power {
 enum modexp_kernel modexp_first_kernel(size_t width);
 /* The fastest for `count` waiting powers. MODEXP_NONE if OpenSSL is faster, or none can run. */
 enum modexp_kernel modexp_choose(size_t width, unsigned count);
-/* `count` is 1, except with MODEXP_AVX2_X4. */
+/* How many powers of one width it computes at once. Fewer take just as long. */
+static inline unsigned modexp_lanes(enum modexp_kernel kernel)
+{
+    return kernel == MODEXP_AVX512_IFMA_X8 ? 8 : kernel == MODEXP_AVX2_X4 ? 4 : 1;
+}
+/* `count` is at most the kernel's lanes. */
 void modexp_raise(enum modexp_kernel kernel, struct power *powers, unsigned count);
 
 /* Big-endian and public. The base is no longer than the modulus. */

@@ -61,8 +61,8 @@ static struct span exponent_of(const struct partial *partial, struct buffer *roo
 static void raise_with_kernel(enum modexp_kernel kernel, const struct partial *partials,
                               unsigned count)
 {
-    struct power powers[MODEXP_LANES];
-    struct buffer exponents[MODEXP_LANES] = {0};
+    struct power powers[MODEXP_LANES_MAX];
+    struct buffer exponents[MODEXP_LANES_MAX] = {0};
     for (unsigned i = 0; i < count; i++)
         powers[i] = (struct power){.modulus = &partials[i].key->modulus,
                                    .base = partials[i].x,
@@ -75,11 +75,11 @@ static void raise_with_kernel(enum modexp_kernel kernel, const struct partial *p
     }
 }
 
-/* Moves up to four partials of the same width as the first to the front. Returns how many. */
+/* Moves up to eight partials of the same width as the first to the front. Returns how many. */
 static unsigned group_by_width(struct partial *partials, size_t count)
 {
     unsigned grouped = 1;
-    for (size_t i = 1; i < count && grouped < MODEXP_LANES; i++) {
+    for (size_t i = 1; i < count && grouped < MODEXP_LANES_MAX; i++) {
         if (partials[i].key->width != partials[0].key->width)
             continue;
         struct partial other = partials[grouped];
@@ -90,12 +90,22 @@ static unsigned group_by_width(struct partial *partials, size_t count)
     return grouped;
 }
 
+struct batch_size rsa_batch_size(void)
+{
+    for (unsigned count = 2; count <= MODEXP_LANES_MAX; count++) {
+        unsigned lanes = modexp_lanes(modexp_choose(RSA_MIN_BITS, count));
+        if (lanes > 1)
+            return (struct batch_size){count, lanes};
+    }
+    return (struct batch_size){0, 0};
+}
+
 void rsa_raise_all(struct partial *partials, size_t count)
 {
     for (size_t done = 0; done < count;) {
         unsigned waiting = group_by_width(partials + done, count - done);
         enum modexp_kernel kernel = modexp_choose(partials[done].key->width, waiting);
-        unsigned taken = kernel == MODEXP_AVX2_X4 ? waiting : 1;
+        unsigned taken = waiting < modexp_lanes(kernel) ? waiting : modexp_lanes(kernel);
         if (kernel == MODEXP_NONE)
             raise_with_openssl(&partials[done]);
         else

@@ -12,6 +12,14 @@ struct partial {
     bool is_short;         /* only if the key has a short form; see short_form.h */
 };
 
+/* The fewest answers that are quicker together than one by one, and the most. Or else both 0. */
+struct batch_size {
+    unsigned fewest;
+    unsigned most;
+};
+
+struct batch_size rsa_batch_size(void);
+
 /*
  * It may reorder them, to compute several at once. OpenSSL's time depends on the exponent's length
  * in limbs, which is why every share carries an offset that keeps its top limb non-zero.
