@@ -5,7 +5,7 @@
 #include "protocol/attachment.h"
 #include "protocol/use_message.h"
 
-/* Enough that a worker always finds a full batch waiting. */
+/* Or more, so that a full batch can be waiting while every worker has one. */
 #define DEPTH_PER_WORKER 8
 #define PROTOCOL_DEPTH 32
 /* A longer queue gets no more done, and its requests are more often hedged or given up. */
@@ -15,9 +15,11 @@
 
 void dispatch_init(struct dispatch *dispatch, struct threads *threads)
 {
+    const unsigned workers = threads->memory.workers;
+    const unsigned batches = threads->to_workers.lanes.most * (workers + 1);
     dispatch->threads = threads;
     fair_queue_init(&dispatch->for_workers, &threads->to_workers,
-                    DEPTH_PER_WORKER * threads->memory.workers);
+                    batches > DEPTH_PER_WORKER * workers ? batches : DEPTH_PER_WORKER * workers);
     fair_queue_init(&dispatch->for_protocol, &threads->to_protocol, PROTOCOL_DEPTH);
 }
 

@@ -109,6 +109,7 @@ bool threads_init(struct threads *threads, unsigned workers, struct error *err)
     *threads = (struct threads){0};
     queue_init(&threads->to_network, signal_fd);
     queue_init(&threads->to_workers, -1);
+    threads->to_workers.lanes = rsa_batch_size();
     queue_init(&threads->to_protocol, -1);
     queue_init(&threads->to_resolvers, -1);
     return secret_memory_open(&threads->memory, workers, err);

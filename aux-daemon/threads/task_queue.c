@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define PLAIN_BATCH_MAX 4
+
 struct task *task_new(enum task_kind kind, link_id link)
 {
     struct task *task = calloc(1, sizeof(*task));
@@ -75,12 +77,24 @@ void queue_add(struct queue *queue, struct task *task)
     queue_add_all(queue, &one);
 }
 
+/* Whether the waiting tasks are all slow, and too few to fill the lanes. */
+static bool may_gather(const struct queue *queue)
+{
+    unsigned count = 0;
+    const struct task *task = NULL;
+    STAILQ_FOREACH (task, &queue->tasks, in_queue) {
+        if (task->is_quick || ++count >= queue->lanes.most)
+            return false;
+    }
+    return true;
+}
+
 /* One thread reads an eventfd's whole queue, so only the first task needs a signal. */
 static void unlock_and_signal(struct queue *queue)
 {
     bool has_fd = queue->signal_fd >= 0;
     bool is_due =
-        !STAILQ_EMPTY(&queue->tasks) &&
+        !STAILQ_EMPTY(&queue->tasks) && (queue->gathering == 0 || !may_gather(queue)) &&
         (has_fd ? queue->owes_signal : queue->idle > 0 && queue->woken + queue->attentive == 0);
     queue->owes_signal = false;
     queue->woken += is_due && !has_fd;
@@ -115,12 +129,44 @@ static bool await_signal(struct queue *queue, const struct timespec *until)
     return status == 0;
 }
 
-static bool has_more_than(const struct task_list *tasks, unsigned count)
+static struct timespec timespec_of(millis time)
 {
-    const struct task *task = STAILQ_FIRST(tasks);
-    for (; task != NULL && count > 0; count--)
+    return (struct timespec){.tv_sec = time / 1000, .tv_nsec = time % 1000 * 1000000};
+}
+
+static void await_tasks(struct queue *queue)
+{
+    while (!queue->closed) {
+        if (queue->gathers_until != 0 && clock_monotonic() >= queue->gathers_until)
+            queue->gathers_until = 0;
+        const bool gathers = queue->gathers_until != 0 && may_gather(queue);
+        if (!gathers && !STAILQ_EMPTY(&queue->tasks))
+            return;
+        const struct timespec until = timespec_of(queue->gathers_until);
+        queue->gathering += gathers;
+        (void)await_signal(queue, gathers ? &until : NULL);
+        queue->gathering -= gathers;
+    }
+}
+
+static unsigned count_up_to(const struct task_list *tasks, unsigned most)
+{
+    unsigned count = 0;
+    for (const struct task *task = STAILQ_FIRST(tasks); task != NULL && count < most; count++)
         task = STAILQ_NEXT(task, in_queue);
-    return task != NULL;
+    return count;
+}
+
+/* Tasks that are computed one by one gain little from a batch, which delays the first of them. */
+static unsigned batch_length(const struct queue *queue)
+{
+    const unsigned waiting = count_up_to(&queue->tasks, queue->idle + MODEXP_LANES_MAX);
+    const unsigned spare = waiting > queue->idle ? waiting - queue->idle : 0;
+    if (queue->lanes.most == 0 || STAILQ_FIRST(&queue->tasks)->is_quick)
+        return spare <= 2 ? 1 : spare < PLAIN_BATCH_MAX ? spare : PLAIN_BATCH_MAX;
+    if (spare < queue->lanes.fewest && (queue->gathers_until == 0 || waiting < queue->lanes.most))
+        return 1;
+    return waiting < queue->lanes.most ? waiting : queue->lanes.most;
 }
 
 bool queue_pop_batch(struct queue_server *server, struct task_list *into, unsigned most)
@@ -128,26 +174,30 @@ bool queue_pop_batch(struct queue_server *server, struct task_list *into, unsign
     struct queue *queue = server->tasks;
     STAILQ_INIT(into);
     (void)pthread_mutex_lock(&queue->lock);
-    if (!server->is_attentive || STAILQ_EMPTY(&queue->tasks)) {
+    if (!server->is_attentive || STAILQ_EMPTY(&queue->tasks) || queue->gathers_until != 0) {
         (void)pthread_mutex_unlock(&queue->lock);
         queue_signal(server->results);
         (void)pthread_mutex_lock(&queue->lock);
     }
     queue->attentive -= server->is_attentive;
-    while (STAILQ_EMPTY(&queue->tasks) && !queue->closed)
-        (void)await_signal(queue, NULL);
+    await_tasks(queue);
     server->is_attentive = true;
     queue->attentive++;
     bool open = !queue->closed;
-    /* A batch of only two is no faster, and delays the first. */
-    most = has_more_than(&queue->tasks, queue->idle + 2) ? most : 1;
-    for (unsigned n = 0; open && n < most && has_more_than(&queue->tasks, n > 0 ? queue->idle : 0);
-         n++) {
+    const unsigned length = open ? batch_length(queue) : 0;
+    for (unsigned n = 0; n < length && n < most; n++) {
         struct task *task = task_list_pop(&queue->tasks);
         STAILQ_INSERT_TAIL(into, task, in_queue);
     }
     (void)pthread_mutex_unlock(&queue->lock);
     return open;
+}
+
+void queue_gather(struct queue *queue, millis until)
+{
+    (void)pthread_mutex_lock(&queue->lock);
+    queue->gathers_until = latest(queue->gathers_until, until);
+    (void)pthread_mutex_unlock(&queue->lock);
 }
 
 void queue_turn_away(struct queue_server *server)
@@ -161,7 +211,7 @@ void queue_turn_away(struct queue_server *server)
 
 bool queue_drain(struct queue *queue, struct task_list *into, millis until)
 {
-    const struct timespec time = {.tv_sec = until / 1000, .tv_nsec = until % 1000 * 1000000};
+    const struct timespec time = timespec_of(until);
     STAILQ_INIT(into);
     (void)pthread_mutex_lock(&queue->lock);
     while (STAILQ_EMPTY(&queue->tasks) && !queue->closed && until > 0 && await_signal(queue, &time))

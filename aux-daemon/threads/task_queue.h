@@ -1,6 +1,7 @@
 /* The tasks that the daemon's threads pass to each other, and the queues that carry them. */
 #pragma once
 
+#include "crypto/rsa/partial.h"
 #include "link/endpoints.h"
 #include "node/node.h"
 
@@ -46,6 +47,9 @@ struct queue {
     unsigned idle;      /* threads that wait for tasks */
     unsigned woken;     /* those of them that have been signalled */
     unsigned attentive; /* see struct queue_server */
+    struct batch_size lanes; /* how many slow tasks a thread can compute at once */
+    millis gathers_until;    /* see queue_gather; 0 once it has passed */
+    unsigned gathering;      /* the idle threads that will wake at that time */
     bool owes_signal;
     bool closed;
 };
@@ -76,8 +80,13 @@ struct queue_server {
     bool is_attentive;     /* it has taken tasks, and will be back for more in a moment */
 };
 
-/* Waits for a task, and takes up to `most` but leaves one per idle thread. False once closed. */
+/*
+ * Waits for a task, and takes up to `most` but leaves one per idle thread. If the rest are enough
+ * for the lanes, it fills those instead. False once closed.
+ */
 bool queue_pop_batch(struct queue_server *server, struct task_list *into, unsigned most);
+/* Until then, slow tasks wait for enough others to fill the lanes, or for a quick one. */
+void queue_gather(struct queue *queue, millis until);
 /* Call it before slow work. */
 void queue_turn_away(struct queue_server *server);
 

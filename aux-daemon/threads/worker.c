@@ -4,6 +4,34 @@
 #include "aux-daemon/threads/pool.h"
 #include "node/signing/use_job.h"
 
+#include <time.h>
+
+/* Well below the time after which a provider asks other nodes. */
+#define GATHERING_MAX 20
+
+static double millis_on(clockid_t clock)
+{
+    struct timespec time = {0};
+    (void)clock_gettime(clock, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+/*
+ * An empty lane wastes processor time, which matters only if something else wants it. So after a
+ * batch that had to share its core, the next one may take as long to gather as that one took.
+ */
+static void compute_in_lanes(const struct keyring *ring, struct use_job *jobs, size_t count,
+                             struct queue *queue)
+{
+    const double started = millis_on(CLOCK_MONOTONIC);
+    const double used_before = millis_on(CLOCK_THREAD_CPUTIME_ID);
+    use_job_compute(ring, jobs, count);
+    const double used = millis_on(CLOCK_THREAD_CPUTIME_ID) - used_before;
+    const double elapsed = millis_on(CLOCK_MONOTONIC) - started;
+    if (elapsed > 1.25 * used)
+        queue_gather(queue, clock_monotonic() + earliest((millis)elapsed + 1, GATHERING_MAX));
+}
+
 static void finish(struct keyring *ring, struct use_job *job, struct task *task)
 {
     struct buffer reply = {0};
@@ -26,7 +54,7 @@ static void finish(struct keyring *ring, struct use_job *job, struct task *task)
 
 static void serve(struct keyring *ring, const struct task_list *tasks, struct queue_server *server)
 {
-    bool is_slow = false;
+    unsigned slow = 0;
     struct use_job jobs[USE_JOBS_MAX];
     struct task *task = NULL;
     size_t count = 0;
@@ -37,12 +65,15 @@ static void serve(struct keyring *ring, const struct task_list *tasks, struct qu
         bool parsed = message_parse(buffer_span(&task->bytes), &request, &ignored);
         reader_require(&request.body, parsed);
         use_job_begin(&jobs[count], ring, &task->peer.pin, &request, NULL, now);
-        is_slow |= jobs[count].ok && !jobs[count].signer->is_quick;
+        slow += jobs[count].ok && !jobs[count].signer->is_quick;
         jobs[count++].speaks_v1 = !task->peer.speaks_v2;
     }
-    if (is_slow)
+    if (slow > 0)
         queue_turn_away(server);
-    use_job_compute(ring, jobs, count);
+    if (server->tasks->lanes.most > 0 && slow >= server->tasks->lanes.fewest)
+        compute_in_lanes(ring, jobs, count, server->tasks);
+    else
+        use_job_compute(ring, jobs, count);
     count = 0;
     STAILQ_FOREACH (task, tasks, in_queue)
         finish(ring, &jobs[count++], task);

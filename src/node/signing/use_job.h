@@ -4,10 +4,11 @@
  */
 #pragma once
 
+#include "crypto/modexp/modexp.h"
 #include "node/keyring.h"
 
 /* The most requests that are computed together. */
-#define USE_JOBS_MAX 4
+#define USE_JOBS_MAX MODEXP_LANES_MAX
 
 enum use_outcome {
     USE_ANSWERED,
