@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool check_is_file(const char *path, struct error *err)
 {
@@ -35,6 +36,15 @@ static bool check_not_edited(const struct system_file *system, struct error *err
     return ok;
 }
 
+static bool prepare(struct new_file *file, const char *path, struct span text, struct error *err)
+{
+    if (new_file_prepare_in_place(file, path, text, err))
+        return true;
+    if (geteuid() != 0)
+        error_append(err, ", or run this as root");
+    return false;
+}
+
 /* Signals wait, so that an interruption leaves no second file beside the system's. */
 static bool replace(const struct system_file *system, struct span text, bool try_first,
                     struct error *err)
@@ -44,7 +54,7 @@ static bool replace(const struct system_file *system, struct span text, bool try
     sigset_t before;
     (void)sigfillset(&all);
     (void)sigprocmask(SIG_BLOCK, &all, &before);
-    bool ok = new_file_prepare_in_place(&file, system->path, text, err) &&
+    bool ok = prepare(&file, system->path, text, err) &&
               (!try_first || activation_try(file.temporary, err)) &&
               check_not_edited(system, err) && new_file_publish(&file, err);
     if (!ok)

@@ -15,6 +15,7 @@ from harness.nginx import Nginx
 from harness.process import run
 
 NOBODY = 65534
+AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 BANNED = "ECDHE-RSA-AES128-GCM-SHA256"
 TLS_POLICY = f"CipherString = DEFAULT:!{BANNED}\nGroups = P-384\n"
 REQUESTS = """
@@ -326,6 +327,13 @@ def test_nginx_tests_and_reloads_without_the_variable(lab, key_file, key):
         nginx.test_configuration(status=1)
 
 
+def test_another_user_is_told_to_be_root(lab):
+    with private_system(lab) as conf:
+        program = shutil.copy(build.DEALER, conf.parent)
+        errors.assert_explains(run(*AS_NOBODY, program, "activate", status=1), "as root")
+        assert conf.read_text() == PLAIN
+
+
 def test_a_program_with_a_file_capability_gets_the_provider(lab):
     if build.sanitizer_runtimes():
         needs.unavailable("a way to preload the sanitizer into a privileged program")
@@ -335,7 +343,7 @@ def test_a_program_with_a_file_capability_gets_the_provider(lab):
         printed = conf.with_name("printed.cnf")
         printed.write_bytes(dealer("openssl-conf", "--module", module).output)
         printed.chmod(0o644)
-        user = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", program)
+        user = (*AS_NOBODY, program)
         assert "hermes" in providers(using(printed), *user)
         revision_2_effective, bind_service = 0x02000001, 1 << 10
         capability = struct.pack("<5I", revision_2_effective, bind_service, 0, 0, 0)
