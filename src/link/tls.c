@@ -38,8 +38,8 @@ static bool set_pin(X509 *certificate, const struct id *pin)
 {
     uint8_t *copy = OPENSSL_memdup(pin->bytes, ID_LEN);
     if (copy != NULL &&
-        X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate), OBJ_nid2obj(NID_ED25519),
-                               V_ASN1_UNDEF, NULL, copy, ID_LEN))
+        X509_PUBKEY_set0_param((X509_PUBKEY *)X509_get_X509_PUBKEY(certificate),
+                               OBJ_nid2obj(NID_ED25519), V_ASN1_UNDEF, NULL, copy, ID_LEN))
         return true;
     OPENSSL_free(copy);
     return false;
