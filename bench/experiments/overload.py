@@ -20,16 +20,19 @@ PEAK_CALLERS = (24, 128)
 # Each waiting signature takes a thread, so the default of 5 s would need too many of them.
 TIMEOUT_MS = 2000
 CALLERS_MAX = 3000
+# Nodes and threshold. Three nodes sign with P-256 about as fast as as many processors can ask, so
+# the load could not reach three times their peak.
+SHARINGS = {"RSA-2048": (3, 2), "P-256": (5, 3)}
 
 
 @contextmanager
-def _cluster_apart() -> Iterator[Cluster]:
+def _cluster_apart(size: int) -> Iterator[Cluster]:
     """On half of the processors. The load, which costs more as it grows, gets the others."""
     processors = sorted(os.sched_getaffinity(0))
     half = len(processors) // 2
     try:
         os.sched_setaffinity(0, processors[:half] or processors)
-        with clusters.running_cluster() as cluster:
+        with clusters.running_cluster(size) as cluster:
             os.sched_setaffinity(0, processors[half:])
             yield cluster
     finally:
@@ -61,8 +64,9 @@ def _quiet_latency(cluster: Cluster, key_file: Path) -> float:
 def three_times_capacity(plan: Plan, out: Outcome) -> None:
     table = out.table(
         "overload",
-        "Three nodes that are asked for three times their peak",
+        "Nodes that are asked for three times their peak",
         key="Key",
+        nodes="Nodes",
         peak="Peak, a second",
         signed="Signed, a second",
         failed="Failed, a second",
@@ -72,8 +76,9 @@ def three_times_capacity(plan: Plan, out: Outcome) -> None:
     )
     for name in plan.server_keys:
         key = clusters.KEYS[name]()
-        with _cluster_apart() as cluster:
-            key_file = cluster.split(key)
+        size, threshold = SHARINGS[name]
+        with _cluster_apart(size) as cluster:
+            key_file = cluster.split(key, threshold=threshold)
             quiet_file = cluster.grant("quiet")
             settle(cluster)
             peak = max(
@@ -87,6 +92,6 @@ def three_times_capacity(plan: Plan, out: Outcome) -> None:
             quiet = _quiet_latency(cluster, quiet_file)
             reshare = measure.elapsed(cluster.reshare)
             signed, failed, missed = _rates(crowd)
-        table.add(name, peak, signed, failed, missed, MS * quiet, MS * reshare)
+        table.add(name, size, peak, signed, failed, missed, MS * quiet, MS * reshare)
         title = f"{name} throughput at three times capacity, against the peak"
         out.target(title, 100 * signed / peak, "%", 90, at_least=True)
