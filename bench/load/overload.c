@@ -8,9 +8,15 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define STACK_SIZE ((size_t)256 << 10)
+#ifndef PR_FUTEX_HASH
+#define PR_FUTEX_HASH 78
+#define PR_FUTEX_HASH_SET_SLOTS 1
+#endif
+#define FUTEX_SLOTS 8192
 
 /* One caller's signers. It uses each once in an operation. */
 struct share {
@@ -88,6 +94,8 @@ static void start_pool(EVP_PKEY *key, unsigned callers)
 {
     pthread_attr_t small;
     pthread_t thread;
+    /* Newer kernels size a process's table of sleepers by its processors, and search it to wake. */
+    (void)prctl(PR_FUTEX_HASH, PR_FUTEX_HASH_SET_SLOTS, FUTEX_SLOTS, 0, 0);
     REQUIRE(sem_init(&pool.arrived, 0, 0) == 0 && pthread_attr_init(&small) == 0 &&
                 pthread_attr_setstacksize(&small, STACK_SIZE) == 0,
             "cannot set the threads up");

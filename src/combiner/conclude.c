@@ -14,13 +14,23 @@ static struct error verdict_on(const struct key_operation *op, unsigned node)
     return op->why[node];
 }
 
+/* Its stock is short, which says nothing against it as a signer. */
+static bool lacks_only_tickets(const struct key_operation *op, unsigned node)
+{
+    if (!set_has(op->asked, node))
+        return op->why[node].code == ERROR_NO_STOCK && !set_has(op->without_stock, node);
+    return op->sent[node] != NULL && op->sent[node]->may_be_held &&
+           op->links->link[node].heard_at > op->links->now - op->hedge;
+}
+
 /* Nodes that were merely not needed, or a little slower than the rest, are not counted. */
 static node_set late_nodes(const struct key_operation *op)
 {
     node_set late = 0;
     FOR_EACH_NODE (i, silent_nodes(op)) {
         millis waited = op->links->now - op->asked_at[i];
-        if (op->why[i].code == ERROR_STARTING || (set_has(op->asked, i) && waited >= op->hedge))
+        if (op->why[i].code == ERROR_STARTING ||
+            (set_has(op->asked, i) && waited >= op->hedge && !lacks_only_tickets(op, i)))
             late |= node_bit(i);
     }
     return late;
@@ -33,14 +43,14 @@ void conclude_success(struct key_operation *op, node_set right, node_set wrong, 
     /* A node that refused for the rate is avoided too, if the others still had uses to give. */
     node_set refusing = op->refused & ~(op->borrowing != 0 ? op->over_rate : 0);
     FOR_EACH_NODE (i, silent_nodes(op))
-        refusing |= op->not_before[i] != 0 ? node_bit(i) : 0;
+        refusing |= op->not_before[i] != 0 && !lacks_only_tickets(op, i) ? node_bit(i) : 0;
     FOR_EACH_NODE (i, (useless & wrong) | late_nodes(op))
         node_health_note_failure(health, i, false, op->links->now);
     node_health_note_result(health, right);
     key_note_result(op->key, right, (useless & ~wrong) | refusing, op->links->now);
     op->key->threshold = threshold;
-    op->links->served_key = op->key;
-    op->links->served_at = op->links->now;
+    if (op->links->in_flight_count > 1)
+        op->key->in_service_until = op->links->now + op->links->options.timeout / 2;
     op->key->is_refused = false;
     op->key->timed_out_for = ERROR_NONE;
 

@@ -42,7 +42,9 @@ void core_reset(struct link_set *links, unsigned process)
     link_set_close(links, ALL_NODES);
     links->process = process;
     links->in_flight_count = 0;
+    links->wake_at = NEVER;
     links->held_back = 0;
+    links->overloaded_until = 0;
     links->looking_up = 0;
     links->was_used = false;
     links->hedge = links->options.hedge;
@@ -100,8 +102,8 @@ void core_submit(struct link_set *links, struct key_operation *op, millis now)
 
 static void set_hedge(struct link_set *links, millis answer_time)
 {
-    links->hedge = latest(links->options.hedge,
-                          earliest(HEDGE_ANSWER_TIMES * answer_time, links->options.timeout / 2));
+    millis wanted = links->now < links->overloaded_until ? NEVER : HEDGE_ANSWER_TIMES * answer_time;
+    links->hedge = latest(links->options.hedge, earliest(wanted, links->options.timeout / 2));
 }
 
 /* Replies that are still due to it will be discarded. */
@@ -120,7 +122,8 @@ static void leave_flight(struct key_operation *op)
         links->held_back--;
     op->key->was_used = links->was_used = true;
     TAILQ_REMOVE(&links->in_flight, op, in_line);
-    links->in_flight_count--;
+    if (--links->in_flight_count == 0)
+        links->wake_at = NEVER;
 }
 
 void core_cancel(struct key_operation *op)
@@ -153,6 +156,7 @@ static void advance(struct key_operation *op)
     const struct gather_ops *gather = gather_of(op->key);
     op->hedge = latest(op->hedge, op->links->hedge);
     op->wake_at = is_refused_for_good(op) ? NEVER : gather->advance(op);
+    op->links->wake_at = earliest(op->links->wake_at, op->wake_at);
     if (op->wake_at != NEVER)
         return;
     if (gather->finish(op, &op->err))
@@ -222,26 +226,31 @@ static void start_queued(struct link_set *links)
     }
 }
 
+static void advance_due(struct link_set *links)
+{
+    bool concerns_all = links->has_changed;
+    links->has_changed = false;
+    links->wake_at = NEVER;
+    for (struct key_operation *op = TAILQ_FIRST(&links->in_flight), *next = NULL; op != NULL;
+         op = next) {
+        next = TAILQ_NEXT(op, in_line);
+        if (concerns_all || links->now >= op->wake_at)
+            advance(op);
+        else
+            links->wake_at = earliest(links->wake_at, op->wake_at);
+    }
+}
+
 void core_tick(struct link_set *links, millis now)
 {
     links->now = now;
     links_review(links);
-    bool concerns_all = links->has_changed;
-    links->has_changed = false;
-    for (struct key_operation *op = TAILQ_FIRST(&links->in_flight), *next = NULL; op != NULL;
-         op = next) {
-        next = TAILQ_NEXT(op, in_line);
-        if (concerns_all || now >= op->wake_at)
-            advance(op);
-    }
+    if (links->has_changed || now >= links->wake_at)
+        advance_due(links);
     start_queued(links);
 }
 
 millis core_wake_at(const struct link_set *links)
 {
-    const struct key_operation *op = NULL;
-    millis wake = earliest(links_review_at(links), queue_expires_at(links));
-    TAILQ_FOREACH (op, &links->in_flight, in_line)
-        wake = earliest(wake, op->wake_at);
-    return wake;
+    return earliest(earliest(links_review_at(links), queue_expires_at(links)), links->wake_at);
 }

@@ -28,6 +28,8 @@ struct combiner_key {
     atomic_bool is_refused; /* a node has denied it, and there has been no result since */
     /* Why the last operation timed out although nodes replied, or ERROR_NONE. */
     _Atomic enum error_code timed_out_for;
+    /* An operation has lately succeeded while others waited, so waiting is a sign of load. */
+    _Atomic millis in_service_until;
 
     pthread_mutex_t lock; /* for the rest */
     struct held_tickets *idle_tickets;

@@ -6,7 +6,7 @@
 #define RETRY_PAUSE 25
 #define RETRY_DOUBLINGS_MAX 4
 /* An operation that meets no busy node gives one place back. */
-#define HELD_BACK_PER_REFUSAL 4
+#define HELD_BACK_PER_REFUSAL 16
 #define DOUBLINGS_MAX 2
 /* With the pauses between them, these take about half of the default time-out. */
 #define SHEDS_MAX 10
@@ -192,10 +192,15 @@ static bool take_probe_reply(struct link_set *links, unsigned node, struct messa
 static void note_busy(struct key_operation *op, unsigned node)
 {
     struct link_set *links = op->links;
+    unsigned lately_busy = 0;
     op->busy |= node_bit(node);
-    if (set_size(op->busy) < 2)
+    links->link[node].busy_until = links->now + links->options.timeout / 2;
+    FOR_EACH_NODE (i, links->roster.nodes)
+        lately_busy += links->now < links->link[i].busy_until;
+    if (lately_busy < 2)
         return;
-    op->hedge = latest(op->hedge, links->options.timeout / 2);
+    links->overloaded_until = links->link[node].busy_until;
+    links->hedge = latest(links->hedge, links->options.timeout / 2);
     links->held_back = (unsigned)earliest(links->held_back + HELD_BACK_PER_REFUSAL,
                                           links->window - 1 - links->window / 16);
 }
@@ -236,7 +241,7 @@ static void note_reply(struct key_operation *op, unsigned node)
     op->asked &= ~node_bit(node);
     op->heard |= node_bit(node);
     op->without_stock &= ~node_bit(node);
-    op->wake_at = op->links->now;
+    op->wake_at = op->links->wake_at = op->links->now;
 }
 
 /* False if the link can no longer be trusted. */
@@ -281,6 +286,8 @@ static void take_reply(struct link_set *links, unsigned node, struct message *re
     struct key_operation *op = NULL;
     struct error why;
     bool is_probe = reply->tag == link->probe_tag;
+    if (reply->kind != KIND_REFUSAL)
+        link_set_pass_on_ticket(links, node, reply->tag);
     bool ok = link_set_match(links, node, reply->tag, &op) ||
               FAIL(&why, ERROR_MALFORMED, "it sent a reply that was not asked for");
     if (ok)

@@ -126,8 +126,11 @@ struct sent_request *link_set_ask(struct link_set *links, unsigned node,
         out.failed |= speaks_v2;
     put_use_request(&out, use);
     network->send(network->context, node, speaks_v2 ? NULL : identity, &out);
-    if (sent != NULL)
-        sent->may_be_held = use->wants_ticket && use->ticket.signers == 0;
+    if (sent == NULL)
+        return NULL;
+    sent->may_be_held = use->wants_ticket && use->ticket.signers == 0;
+    sent->key_id = use->key_id;
+    sent->pin = identity->pin;
     return sent;
 }
 
@@ -146,12 +149,35 @@ void link_set_probe(struct link_set *links, unsigned node)
     links->network.send(links->network.context, node, NULL, &out);
 }
 
-bool link_set_match(struct link_set *links, unsigned node, uint32_t tag, struct key_operation **op)
+static struct sent_request *find_sent(const struct shared_link *link, uint32_t tag)
 {
-    struct shared_link *link = &links->link[node];
     struct sent_request *sent = TAILQ_FIRST(&link->sent);
     while (sent != NULL && sent->tag != tag)
         sent = TAILQ_NEXT(sent, on_link);
+    return sent;
+}
+
+void link_set_pass_on_ticket(struct link_set *links, unsigned node, uint32_t tag)
+{
+    struct sent_request *late = find_sent(&links->link[node], tag);
+    struct sent_request *heir = NULL;
+    if (late == NULL || late->op != NULL || !late->may_be_held)
+        return;
+    for (struct sent_request *each = late; each != NULL; each = TAILQ_NEXT(each, on_link)) {
+        if (each->op != NULL && each->may_be_held && id_compare_var(&each->pin, &late->pin) == 0 &&
+            id_compare_var(&each->key_id, &late->key_id) == 0)
+            heir = each;
+    }
+    if (heir == NULL)
+        return;
+    late->op = heir->op;
+    heir->op = NULL;
+}
+
+bool link_set_match(struct link_set *links, unsigned node, uint32_t tag, struct key_operation **op)
+{
+    struct shared_link *link = &links->link[node];
+    struct sent_request *sent = find_sent(link, tag);
     if (sent == NULL)
         return false;
     links->has_changed |= tag == link->probe_tag || !link_set_can_send(links, node);

@@ -47,7 +47,9 @@ struct sent_request {
     TAILQ_ENTRY(sent_request) on_link;
     uint32_t tag;
     millis sent_at;
-    bool may_be_held;         /* it asks only for a ticket, which a node may wait for */
+    bool may_be_held; /* it asks only for a ticket, which a node may wait for */
+    struct id key_id;
+    struct id pin;            /* of the key file */
     struct key_operation *op; /* NULL for a probe, and once the operation has ended */
 };
 
@@ -55,6 +57,7 @@ struct shared_link {
     enum shared_link_state state;
     millis dialled_at;
     millis heard_at;
+    millis busy_until;   /* it has lately refused for being busy */
     millis took_to_open; /* stands for the round trip until an answer has been timed; then 0 */
     unsigned addresses;
     bool is_named;
@@ -99,9 +102,9 @@ struct link_set {
     uint32_t last_tag;
     struct operation_list in_flight; /* oldest first */
     unsigned in_flight_count;
-    const struct combiner_key *served_key; /* of the last success; only to compare with */
-    millis served_at;
-    unsigned held_back; /* places in the window that stay empty because the nodes are busy */
+    millis wake_at; /* the earliest of theirs, so that a tick with nothing due looks at none */
+    millis overloaded_until; /* several nodes have lately refused for being busy */
+    unsigned held_back;      /* places in the window that stay empty because the nodes are busy */
     struct operation_list queued; /* they wait for room among those */
 };
 
@@ -131,6 +134,11 @@ struct sent_request *link_set_ask(struct link_set *links, unsigned node,
  * it may have a newer roster.
  */
 void link_set_probe(struct link_set *links, unsigned node);
+/*
+ * If this request is for a ticket and its operation has ended, it trades places with the newest
+ * such request of the same key file. Under overload, most tickets would otherwise come too late.
+ */
+void link_set_pass_on_ticket(struct link_set *links, unsigned node, uint32_t tag);
 /* Removes the request that a reply answers, and gives its operation. False for an unknown tag. */
 MUST_USE bool link_set_match(struct link_set *links, unsigned node, uint32_t tag,
                              struct key_operation **op);

@@ -20,6 +20,11 @@ static bool is_patient(const struct key_operation *op)
     return op->is_paused || op->asks_all || op->links->options.is_patient;
 }
 
+static bool is_in_service(const struct key_operation *op)
+{
+    return op->links->now < op->key->in_service_until;
+}
+
 static millis grace(const struct key_operation *op)
 {
     millis timeout = op->links->options.timeout;
@@ -51,7 +56,7 @@ millis patience_for(const struct key_operation *op, bool is_promising)
     millis timeout = op->links->options.timeout;
     bool has_key_failed = op->key->timed_out_for != ERROR_NONE;
     bool is_failing = op->health.is_outage || has_key_failed;
-    if (is_patient(op) || (is_promising && !is_failing))
+    if (is_patient(op) || is_in_service(op) || (is_promising && !is_failing))
         return timeout;
 
     /* A key that is well must not fail for others' waits. Nodes that seem back get a fair trial. */
@@ -80,9 +85,7 @@ millis patience_for_refusals(const struct key_operation *op)
 static bool is_only_overloaded(const struct key_operation *op)
 {
     const struct link_set *links = op->links;
-    if (links->served_key == op->key && links->served_at > (op->started + links->now) / 2)
-        return true;
-    if (set_size(op->busy) > 1)
+    if (is_in_service(op) || set_size(op->busy) > 1)
         return true;
     unsigned talking = 0;
     FOR_EACH_NODE (i, operation_alive(op))

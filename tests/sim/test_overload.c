@@ -95,6 +95,71 @@ TEST(the_newest_goes_first_once_the_oldest_has_used_half_of_its_time)
     }
 }
 
+TEST(refusals_of_different_operations_add_up_and_put_off_hedging_for_a_while)
+{
+    const struct link_set *links = &client->links;
+    for (unsigned node = 1; node <= 2; node++) {
+        assert_true(links->hedge < TIMEOUT / 2);
+        busy = node_bit(node);
+        while (refusals[node] == 0)
+            assert_true(sim_client_signs(client, sim->keys[0], 1));
+    }
+    assert_int_equal(links->hedge, TIMEOUT / 2);
+    assert_true(links->held_back > 0);
+    busy = 0;
+    sim_client_run(client, TIMEOUT / 2);
+    assert_true(sim_client_signs(client, sim->keys[0], 1));
+    assert_true(links->hedge < TIMEOUT / 2);
+}
+
+/* As a control, another key's operation must wait for a ticket of its own. */
+TEST(a_ticket_that_comes_too_late_goes_to_an_operation_that_waits_for_one)
+{
+    const struct sim_key *keys[] = {sim_split(sim, FAMILY_EC, 2), sim_split(sim, FAMILY_EC, 2)};
+    const struct sim_key_file *files[COUNT_OF(keys)];
+    for (size_t n = 0; n < COUNT_OF(keys); n++) {
+        assert_true(sim_client_signs(client, keys[n], 1));
+        files[n] = sim_client_key_file(client, keys[n]);
+    }
+    for (size_t waiting = 0; waiting < COUNT_OF(keys); waiting++) {
+        for (size_t n = 0; n < COUNT_OF(keys); n++)
+            key_free_tickets(&sim_client_key_file(client, keys[n])->loaded);
+        sim_client_run(client, TIMEOUT);
+        uint32_t turn = client->links.turn;
+        sim_client_sign(client, keys[0], 1);
+        core_tick(&client->links, sim->now);
+        unsigned leader = set_next(files[0]->slot[0].op->asked, 0);
+        sim_client_cancel(client, keys[0]);
+        sim_run(sim, TICKET_WAIT / 4);
+
+        /* So that the next operation asks the same leader. */
+        key_free_tickets(&sim_client_key_file(client, keys[0])->loaded);
+        client->links.turn = turn;
+        sim_client_sign(client, keys[waiting], 1);
+        core_tick(&client->links, sim->now);
+        const struct key_operation *op = files[waiting]->slot[0].op;
+        assert_int_equal(op->asked, node_bit(leader));
+        assert_true(sim_client_read(client));
+        assert_int_equal(op->replied, waiting == 0 ? node_bit(leader) : 0);
+        sim_client_finish(client);
+    }
+}
+
+/* Otherwise a few time-outs under load would cut all later waits short, and none would succeed. */
+TEST(a_key_that_serves_callers_side_by_side_keeps_its_whole_time_out)
+{
+    struct combiner_key *key = &client->file[0].loaded;
+    for (unsigned callers = 1; callers <= 2; callers++) {
+        sim_client_run(client, TIMEOUT);
+        assert_true(sim_client_signs(client, sim->keys[0], callers));
+        key->timed_out_for = ERROR_TIMEOUT;
+        node_health_note_stall(&client->health, sim->now + 100 * (millis)TIMEOUT);
+        assert_int_equal(sim_client_signs(client, sim->keys[0], 1), callers > 1);
+        key->timed_out_for = ERROR_NONE;
+        client->health.stall_paid_at = sim->now - 100 * (millis)TIMEOUT;
+    }
+}
+
 #define SCENE(test) cmocka_unit_test_setup_teardown(test, begin, end)
 
 int main(void)
@@ -102,6 +167,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCENE(busy_nodes_are_asked_ever_less_often),
         SCENE(the_window_shrinks_only_while_several_nodes_are_busy),
+        SCENE(refusals_of_different_operations_add_up_and_put_off_hedging_for_a_while),
+        SCENE(a_ticket_that_comes_too_late_goes_to_an_operation_that_waits_for_one),
+        SCENE(a_key_that_serves_callers_side_by_side_keeps_its_whole_time_out),
         SCENE(the_newest_goes_first_once_the_oldest_has_used_half_of_its_time),
     };
     return RUN_TESTS(tests);

@@ -1,9 +1,15 @@
 #include "combiner/driver/client.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
-/* Results are verified under a lane's lock, so threads that get in each other's way open more. */
 #define LANES_MAX 4
+/*
+ * Results are verified under a lane's lock, so threads that get in each other's way spread over
+ * more lanes. But requests on one link share system calls at both ends, so they spread no further
+ * than one lane for this many processors, unless the lanes are full.
+ */
+#define PROCESSORS_PER_LANE 2
 
 struct client {
     struct id cluster;
@@ -11,6 +17,7 @@ struct client {
     struct combiner_options options;
     struct node_health health;
     struct lane *_Atomic lanes[LANES_MAX];
+    size_t spread;
     atomic_uint next_lane;
     struct client *_Atomic successor; /* which it has merged into, and holds a reference to */
     atomic_bool may_merge;
@@ -64,6 +71,13 @@ static void destroy(struct client *client)
     free(client);
 }
 
+static size_t count_processors(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
+                                                                : CPU_SETSIZE;
+}
+
 static struct client *create(const struct credentials *credentials,
                              const struct combiner_options *options, struct error *err)
 {
@@ -75,6 +89,7 @@ static struct client *create(const struct credentials *credentials,
     client->cluster = credentials->chain.cluster;
     client->first_policy = *chain_hash(&credentials->chain);
     client->options = *options;
+    client->spread = count_processors() / PROCESSORS_PER_LANE;
     if (!node_health_init(&client->health, credentials, err)) {
         destroy(client);
         return NULL;
@@ -169,10 +184,10 @@ bool client_submit(struct client *client, struct combiner_call *call)
         struct lane *lane = lane_at(client, n);
         if (lane == NULL)
             return false;
-        if (lane_submit(lane, call, true))
+        if (lane_submit(lane, call, n + 1 < client->spread ? LANE_UNLOCKED : LANE_WITH_ROOM))
             return true;
     }
-    return lane_submit(client->lanes[client->next_lane++ % LANES_MAX], call, false);
+    return lane_submit(client->lanes[client->next_lane++ % LANES_MAX], call, LANE_ANY);
 }
 
 void clients_disown(void)

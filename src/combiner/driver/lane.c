@@ -208,14 +208,15 @@ static void forget_lost_reader(struct lane *lane)
     lane->reader = NULL;
 }
 
-bool lane_submit(struct lane *lane, struct combiner_call *call, bool is_choosy)
+bool lane_submit(struct lane *lane, struct combiner_call *call, enum lane_demand demand)
 {
     struct link_set *links = &lane->transport.links;
     bool is_paused = call->waiter.wake != NULL;
-    if (is_choosy ? pthread_mutex_trylock(&lane->lock) != 0 : pthread_mutex_lock(&lane->lock) != 0)
+    if (demand == LANE_UNLOCKED ? pthread_mutex_trylock(&lane->lock) != 0
+                                : pthread_mutex_lock(&lane->lock) != 0)
         return false;
     follow_process(lane);
-    if (is_choosy && !is_paused && links->in_flight_count >= links->window) {
+    if (demand != LANE_ANY && !is_paused && links->in_flight_count >= links->window) {
         (void)pthread_mutex_unlock(&lane->lock);
         return false;
     }

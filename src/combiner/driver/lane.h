@@ -49,11 +49,15 @@ void lane_disown(struct lane *lane);
 /* Its links close once its calls are over. */
 void lane_retire(struct lane *lane);
 
-/*
- * With `is_choosy`, it declines if another thread is at work in the lane, or if the call would have
- * to block in its queue. A call that cannot begin is over, with the error in its operation.
- */
-bool lane_submit(struct lane *lane, struct combiner_call *call, bool is_choosy);
+/* When a lane declines a call. Each case includes those before it. */
+enum lane_demand {
+    LANE_ANY,
+    LANE_WITH_ROOM, /* if the call would have to block in its queue */
+    LANE_UNLOCKED,  /* if another thread is at work in it */
+};
+
+/* False if it declines. A call that cannot begin is over, with the error in its operation. */
+bool lane_submit(struct lane *lane, struct combiner_call *call, enum lane_demand demand);
 void lane_step(struct combiner_call *call);
 /* Leaves the fork gate while it waits. */
 void lane_wait(struct combiner_call *call);
