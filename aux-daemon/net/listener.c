@@ -80,7 +80,7 @@ static void on_error(struct evconnlistener *socket, void *context)
  */
 millis listener_time_in_queue(int fd)
 {
-    struct tcp_info info;
+    struct tcp_info info = {0}; /* an emulator may succeed and fill only its start */
     socklen_t len = sizeof(info);
     return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len) == 0 ? info.tcpi_last_data_sent : 0;
 }

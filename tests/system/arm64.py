@@ -13,6 +13,7 @@ from harness.process import run
 
 QEMU = "qemu-aarch64"
 OPENSSL = Path(os.environ["QEMU_LD_PREFIX"], "usr/bin/openssl")
+ENTERING = r"(?m)^\d+ (?:seccomp\(|Unknown syscall 277\b).*"
 
 # What the filter's conditions allow, as QEMU prints the arguments.
 CONDITIONS = {
@@ -34,12 +35,14 @@ def read_filter():
     return names, {name: "if" not in body for name, _, body in allowed}
 
 
-def calls_in_the_sandbox(traces, names):
-    """Each thread has a trace. The first enters the sandbox, and then starts the others."""
+def calls_in_the_sandbox(traces, pid, names):
+    """Each thread has a trace. Those that load the state end before the first enters the sandbox."""
+    texts = {trace.name: trace.read_text(errors="replace") for trace in traces.iterdir()}
+    before, *_, texts[str(pid)] = re.split(ENTERING, texts[str(pid)])
+    for thread in re.findall(r"(?m)^\d+ clone\(.* = (\d+)$", before):
+        del texts[thread]
     calls = set()
-    for trace in traces.iterdir():
-        text = trace.read_text(errors="replace")
-        inside = re.split(r"(?m)^\d+ (?:seccomp\(|Unknown syscall 277\b).*", text)[-1]
+    for inside in texts.values():
         calls |= set(re.findall(r"(?m)^\d+ (\w+)\((.*)", inside))
         unnamed = re.findall(r"(?m)^\d+ Unknown syscall (\d+)", inside)
         calls |= {(names.get(number, number), "") for number in unnamed}
@@ -99,10 +102,11 @@ def test_nodes_sign_reshare_and_heal_with_calls_that_their_filter_allows(lab, cl
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://{metrics}/metrics") as page:
         assert b"hermes_key_epoch" in page.read()
+    pid = traced.process.pid
     traced.stop()
 
     names, allowed = read_filter()
-    calls = calls_in_the_sandbox(traces, names)
+    calls = calls_in_the_sandbox(traces, pid, names)
     print("Calls:", *sorted({name for name, _ in calls}))
     # The filter answers clone3 with ENOSYS on purpose, as QEMU does.
     assert refused({call for call in calls if call[0] not in ("clone3", "435")}, allowed) == {}

@@ -3,6 +3,7 @@
 
 #include "aux-daemon/net/connection_state.h"
 
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -68,6 +69,15 @@ static void await_accept(void)
         assert_int_equal(event_base_loop(all.base, EVLOOP_ONCE), 0);
 }
 
+/* QEMU passes on only the first word of TCP_INFO. */
+static bool kernel_tells_times(int fd)
+{
+    struct tcp_info info;
+    socklen_t len = sizeof(info);
+    assert_int_equal(getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len), 0);
+    return len > offsetof(struct tcp_info, tcpi_last_data_sent);
+}
+
 TEST(bytes_sent_in_the_listen_queue_earn_no_time)
 {
     const int wait = 200;
@@ -81,7 +91,8 @@ TEST(bytes_sent_in_the_listen_queue_earn_no_time)
     admission_accept(&connection);
     millis quiet_for = clock_monotonic() - connection.link_slot.quiet_since;
     link_limits_remove(&all.link_limits, &connection.link_slot);
-    assert_in_range(quiet_for, wait - kernel_ticks, clock_monotonic() - came_at + 1000);
+    millis least = kernel_tells_times(accepted) ? wait - kernel_ticks : 0;
+    assert_in_range(quiet_for, least, clock_monotonic() - came_at + 1000);
 }
 
 TEST(a_hold_outlasts_the_pause_after_a_failed_accept)
