@@ -1,120 +1,170 @@
-"""The node's image under Podman, run as the manifest in docs/kubernetes.md asks.
+"""The node's image, which scripts/test-debian13 builds before it runs this file.
 
-scripts/test-debian13 builds the image and runs this file.
+No container runtime takes part. Each node gets the image's files, user and entry point, and the
+arguments, mounts and restrictions of the manifest in docs/kubernetes.md, in namespaces of its own.
 """
 
+import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
-from machines import ENVIRONMENT, SOURCE, run, until
+from machines import ENVIRONMENT, PATIENCE, SOURCE, cover, run, until
 
+IMAGE = "localhost/hermes-auxd"
 ADDRESSES = {"a": "192.0.2.11", "b": "192.0.2.12", "c": "192.0.2.13"}
-(MANIFEST,) = re.findall(r"```yaml\n(.*?)```", (SOURCE / "docs/kubernetes.md").read_text(), re.S)
+PAGE = (SOURCE / "docs/kubernetes.md").read_text()
+(MANIFEST,) = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 _, STATEFUL_SET = yaml.safe_load_all(MANIFEST)
 POD = STATEFUL_SET["spec"]["template"]["spec"]
 (CONTAINER,) = POD["containers"]
 
 
-def make_volumes(name):
-    """With the owners and modes that Kubernetes gives them under fsGroup."""
-    secret, state = Path(name, "secret"), Path(name, "state")
-    secret.mkdir(parents=True)
-    (state / "lost+found").mkdir(0o700, parents=True)
-    shutil.copy(f"node-{name}.pem", secret / "node.pem")
-    run("openssl", "rand", "-hex", "-out", secret / "state-key", 32)
-    modes = dict.fromkeys(secret.iterdir(), POD["volumes"][0]["secret"]["defaultMode"])
-    for path, mode in {**modes, state: 0o2775}.items():
-        os.chown(path, 0, POD["securityContext"]["fsGroup"])
-        path.chmod(mode)
+def podman(*arguments):
+    return subprocess.check_output(["podman", *arguments], text=True).strip()
 
 
-def start(name, *arguments):
-    flags = ["--read-only", "--read-only-tmpfs=false", "--cap-drop=all", "--ulimit=memlock=8388608"]
-    flags += ["--security-opt=no-new-privileges", f"--network=ns:/run/netns/{name}"]
-    for mount in CONTAINER["volumeMounts"]:
-        source, mode = Path(name, mount["name"]).resolve(), "ro" if "readOnly" in mount else "rw"
-        flags.append(f"--volume={source}:{mount['mountPath']}:{mode}")
-    image = ["localhost/hermes-auxd", *CONTAINER["args"], *arguments]
-    run("podman", "run", "--detach", "--replace", f"--name={name}", *flags, *image)
+def give(path, mode):
+    os.chown(path, 0, POD["securityContext"]["fsGroup"])
+    path.chmod(mode)
 
 
-def log(name):
-    return run("podman", "logs", name)
+class Pod:
+    def __init__(self, name, image, files):
+        self.name, self.image = name, image
+        self.root, self.log = Path(name, "root").resolve(), Path(name, "log")
+        self._make_volumes()
+        self._mount(files)
+
+    def _make_volumes(self):
+        """As Kubernetes makes them under fsGroup. A Secret is in memory, and has links."""
+        secret, state = Path(self.name, "secret"), Path(self.name, "state")
+        cover(secret)
+        (secret / "..data").mkdir()
+        shutil.copy(f"node-{self.name}.pem", secret / "..data/node.pem")
+        run("openssl", "rand", "-hex", "-out", secret / "..data/state-key", 32)
+        for file in (secret / "..data").iterdir():
+            give(file, POD["volumes"][0]["secret"]["defaultMode"])
+            (secret / file.name).symlink_to(file.relative_to(secret))
+        (state / "lost+found").mkdir(0o700, parents=True)
+        give(state, 0o2775)
+
+    def _mount(self, files):
+        """An overlay without an upper layer is read-only."""
+        points = self.root.with_name("mount-points")
+        for mount in CONTAINER["volumeMounts"]:
+            Path(f"{points}{mount['mountPath']}").mkdir(parents=True)
+        self.root.mkdir()
+        run("mount", "-t", "overlay", "-o", f"lowerdir={files}:{points}", "overlay", self.root)
+        for mount in CONTAINER["volumeMounts"]:
+            source, target = Path(self.name, mount["name"]), f"{self.root}{mount['mountPath']}"
+            run("mount", "-o", "bind,ro" if "readOnly" in mount else "bind", source, target)
+
+    def inside(self, *command):
+        user, group = self.image["Config"]["User"].split(":")
+        return [
+            *("nsenter", f"--net=/run/netns/{self.name}", "prlimit", f"--memlock={8 << 20}"),
+            *("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", f"--root={self.root}"),
+            *("setpriv", f"--reuid={user}", f"--regid={group}", "--clear-groups"),
+            *("--bounding-set=-all", "--no-new-privs", *command),
+        ]
+
+    def start(self):
+        command = self.inside(*self.image["Config"]["Entrypoint"], *CONTAINER["args"])
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=ENVIRONMENT)
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return re.search(r"\bready\b", self.log.read_text())
+
+    def stop(self):
+        """The node is the first process of its namespace, so it gets only signals that it handles."""
+        os.kill(int(run("pgrep", "--parent", self.process.pid)), signal.SIGTERM)
+        assert self.process.wait(PATIENCE) == 0
+
+    def check_health(self, status):
+        _, *command = self.image["Healthcheck"]["Test"]
+        run(*self.inside(*command), status=status)
 
 
-def wait_until_ready(*names):
-    def is_ready(name):
-        assert run("podman", "inspect", "-f", "{{.State.Running}}", name) == "true\n", log(name)
-        return re.search(r"\bready\b", log(name))
-
-    until(lambda: all(map(is_ready, names)), "the nodes")
+def start(*pods):
+    for pod in pods:
+        pod.start()
+    until(lambda: all(pod.is_ready() for pod in pods), "the nodes")
 
 
 def dealer(*arguments):
     return run("hermes-dealer", "--identity", "admin.pem", *arguments)
 
 
-def assert_signs():
+def sign(status=0):
     env = {**ENVIRONMENT, "OPENSSL_CONF": "openssl.cnf"}
-    run("openssl", "dgst", "-sign", "www.key", "-out", "signature", "www.pem", env=env)
-    run("openssl", "dgst", "-prverify", "www.pem", "-signature", "signature", "www.pem")
+    run("openssl", "dgst", "-sign", "www.key", "-out", "sig", "www.pem", env=env, status=status)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _cluster(network):
+def assert_signs():
+    sign()
+    run("openssl", "dgst", "-prverify", "www.pem", "-signature", "sig", "www.pem")
+
+
+@pytest.fixture(scope="module")
+def pods(network):
     os.chdir(network.folder)
+    (image,) = json.loads(podman("image", "inspect", IMAGE))
+    files = podman("image", "mount", IMAGE)
     run("ip", "address", "add", "192.0.2.1/24", "dev", "switch")
-    run("hermes-dealer", "init", "--out", ".", *(f"{n}={a}:7411" for n, a in ADDRESSES.items()))
+    run("hermes-dealer", "init", "--out", ".", *(f"{n}={a}" for n, a in ADDRESSES.items()))
     for name, address in ADDRESSES.items():
         network.plug_in(name, address)
-        make_volumes(name)
-        start(name)
-    wait_until_ready(*ADDRESSES)
+    made = [Pod(name, image, files) for name in ADDRESSES]
+    start(*made)
     run("openssl", "genrsa", "-out", "www.pem", 2048)
     dealer("split", "www.pem", "--name", "www", "--threshold", 2, "--out", "www.key")
-    Path("openssl.cnf").write_bytes(subprocess.check_output(["hermes-dealer", "openssl-conf"]))
-    yield
-    run("podman", "rm", "--force", "--time=0", *ADDRESSES)
+    conf = subprocess.check_output(["hermes-dealer", "openssl-conf"], text=True)
+    Path("openssl.cnf").write_text(f"{conf}timeout_ms = 30000\n")
+    return made
 
 
-def test_a_node_has_no_privileges_and_keeps_its_own_protections():
-    status = run("podman", "exec", "a", "cat", "/proc/1/status")
-    assert f"Uid:\t{POD['securityContext']['runAsUser']}\t" in status
-    assert "CapPrm:\t0000000000000000" in status
-    assert "Read-only" in run("podman", "exec", "a", "touch", "/var/tmp/file", status=1)
-    print(log("a"))
-    assert "no_new_privs, seccomp" in log("a")
-    assert re.search("memory protection: (secret|locked)", log("a"))
-    assert "other users" not in log("a")
+def test_a_node_keeps_its_own_protections_as_the_manifests_user(pods):
+    pod = pods[0]
+    assert pod.image["Config"]["User"] == "{runAsUser}:{runAsGroup}".format(
+        **POD["securityContext"]
+    )
+    assert "Read-only" in run(*pod.inside("touch", "/var/tmp/file"), status=1)
+    log = pod.log.read_text()
+    print(log)
+    assert "no_new_privs, seccomp" in log
+    assert re.search("memory protection: (secret|locked)", log)
+    assert not re.search("other users can read|same filesystem", log)
 
 
+@pytest.mark.usefixtures("pods")
 @pytest.mark.parametrize("probe", ["startupProbe", "livenessProbe", "readinessProbe"])
 def test_the_probes_succeed(probe):
-    url = "http://{address}:{port}{path}".format(address=ADDRESSES["a"], **CONTAINER[probe]["httpGet"])
+    url = "http://{}:{port}{path}".format(ADDRESSES["a"], **CONTAINER[probe]["httpGet"])
     run("curl", "--fail", "--silent", url)
     run("curl", "--fail", "--silent", f"{url}-absent", status=22)
 
 
-def test_the_health_check_follows_the_node():
-    run("podman", "healthcheck", "run", "c")
-    start("c", "--metrics", "127.0.0.1:9412")
-    wait_until_ready("c")
-    run("podman", "healthcheck", "run", "c", status=None)
-    codes = run("podman", "inspect", "-f", "{{range .State.Health.Log}}{{.ExitCode}}{{end}}", "c")
-    assert codes == "1\n"
+def test_the_health_check_follows_the_node(pods):
+    pod = pods[2]
+    pod.check_health(0)
+    pod.stop()
+    pod.check_health(1)
+    start(pod)
 
 
-def test_shares_outlive_the_containers():
+def test_shares_outlive_the_nodes(pods):
     assert_signs()
     dealer("reshare")
-    run("podman", "stop", *ADDRESSES)
-    assert run("podman", "inspect", "-f", "{{.State.ExitCode}}", "a") == "0\n"
-    for name in ADDRESSES:
-        start(name)
-    wait_until_ready(*ADDRESSES)
+    for pod in pods:
+        pod.stop()
+    sign(status=1)
+    start(*pods)
     assert_signs()

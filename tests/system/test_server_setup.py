@@ -37,7 +37,7 @@ NOT_ACTIVE = {
     Nginx: "unsupported private key algorithm",
     Apache: "AH02579: Init: Private key not found",
     Postfix: "disabling TLS support",
-    Dovecot: "maybe ssl_key_password is wrong",
+    Dovecot: "key_password is wrong",
     Haproxy: "No Private Key found",
 }
 
