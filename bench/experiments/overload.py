@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.cluster import Cluster
 from harness.process import Process
 from harness.shares import settle
-from rig import clusters, load, measure
+from rig import clusters, load, measure, turns
 from rig.measure import MS
 from rig.plans import Plan
 from rig.results import Outcome
@@ -20,8 +20,8 @@ PEAK_CALLERS = (24, 128)
 # Each waiting signature takes a thread, so the default of 5 s would need too many of them.
 TIMEOUT_MS = 2000
 CALLERS_MAX = 3000
-# Nodes and threshold. Three nodes sign with P-256 about as fast as as many processors can ask, so
-# the load could not reach three times their peak.
+# Nodes and threshold. With P-256, three nodes cost little more than their callers do, so half of
+# the processors could not ask them for three times their peak.
 SHARINGS = {"RSA-2048": (3, 2), "P-256": (5, 3)}
 
 
@@ -56,6 +56,17 @@ def _rates(processes: list[Process]) -> list[float]:
     ]
 
 
+def _peak(cluster: Cluster, key_file: Path, plan: Plan) -> float:
+    """The callers never pause, or the nodes would presign in time that is not counted."""
+    rates, seconds = [], 3 * plan.seconds
+    for callers in (min(most, plan.burst) for most in PEAK_CALLERS):
+        run = turns.start(
+            cluster, [key_file], callers=callers, warm_up=10 * callers, seconds=seconds
+        )
+        rates.append(turns.result(run)["count"] / seconds)
+    return max(rates)
+
+
 def _quiet_latency(cluster: Cluster, key_file: Path) -> float:
     """That of a new process, which has to get its handshakes through too."""
     return load.first(key_file, cluster.lab.provider_env)["sign"]
@@ -81,11 +92,8 @@ def three_times_capacity(plan: Plan, out: Outcome) -> None:
             key_file = cluster.split(key, threshold=threshold)
             quiet_file = cluster.grant("quiet")
             settle(cluster)
-            peak = max(
-                load.sign(cluster, key_file, key, plan.seconds, min(callers, plan.burst)).rate
-                for callers in PEAK_CALLERS
-            )
-            rate, seconds = OVERLOAD * peak / PROCESSES, 6 * plan.seconds
+            peak = _peak(cluster, key_file, plan)
+            rate, seconds = OVERLOAD * peak / PROCESSES, 10 * plan.seconds
             crowd = [_start_arrivals(cluster, key_file, rate, seconds) for _ in range(PROCESSES)]
             for process in crowd:
                 process.wait_for_log("^counting$")

@@ -1,15 +1,10 @@
 """ECDSA stocks: across a reshare at a distance, with many keys, and through a reboot."""
 
-import json
-import subprocess
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from harness import keys
-from harness.cluster import Cluster
-from harness.process import environment
-from rig import clusters, measure
+from rig import clusters, measure, turns
 from rig.measure import MS
 from rig.plans import BUSY, Plan
 from rig.relay import DelayedCluster
@@ -19,36 +14,6 @@ FAR_MS = 300
 HOT_KEYS = 4
 REBOOT_RATE = 100
 REBOOT_SECONDS = 60
-
-
-def _start(
-    cluster: Cluster,
-    files: Sequence[Path],
-    *,
-    callers: int,
-    warm_up: int,
-    seconds: float,
-    rate: float = 0,
-    hot: int = 0,
-) -> "subprocess.Popen[str]":
-    """Returns once the warm-up is over."""
-    command = [clusters.PROGRAMS / "bench-turns", callers, rate, hot, warm_up, seconds, *files]
-    process = subprocess.Popen(
-        [str(word) for word in command],
-        stdout=subprocess.PIPE,
-        text=True,
-        env=environment(cluster.lab.provider_env),
-    )
-    cluster.lab.enter_context(process)
-    cluster.lab.callback(process.kill)
-    if process.stdout is None or process.stdout.readline() != "warm\n":
-        raise RuntimeError("bench-turns ended in its warm-up")
-    return process
-
-
-def _result(process: "subprocess.Popen[str]") -> dict[str, float]:
-    assert process.stdout
-    return dict(json.loads(process.stdout.readline()))
 
 
 def _is_smoke(plan: Plan) -> bool:
@@ -73,10 +38,12 @@ def far_reshare(plan: Plan, out: Outcome) -> None:
             files = [cluster.split(keys.ec())]
             cluster.delay(far_ms)
             time.sleep(seconds / 2)  # for the nodes to measure it
-            first = _result(_start(cluster, files, callers=1, warm_up=0, seconds=0))
-            load = _start(cluster, files, callers=callers, warm_up=30 * callers, seconds=seconds)
+            first = turns.result(turns.start(cluster, files, callers=1, warm_up=0, seconds=0))
+            load = turns.start(
+                cluster, files, callers=callers, warm_up=30 * callers, seconds=seconds
+            )
             elapsed = measure.elapsed(cluster.reshare)
-            it = _result(load)
+            it = turns.result(load)
         trips = MS * it["slowest"] / far_ms
         table.add(callers, MS * first["slowest"], elapsed, it["count"], it["failures"], trips)
     out.target("Failed signatures across a distant reshare", _sum(table.rows, "failures"), "", 0)
@@ -103,11 +70,11 @@ def many_keys(plan: Plan, out: Outcome) -> None:
     with clusters.running_cluster() as cluster:
         files = clusters.deal_keys(cluster, keys.ec(), range(most))
         for count, hot in ((1, 0), (most, 0), (most, min(HOT_KEYS, most))):
-            load = _start(
+            load = turns.start(
                 cluster, files[:count], callers=BUSY, warm_up=10 * most, seconds=seconds, hot=hot
             )
             with measure.cpu_time(clusters.pids(cluster)) as used:
-                it = _result(load)
+                it = turns.result(load)
             cpu_ms = MS * sum(used) / it["count"]
             table.add(count, hot, it["count"] / seconds, it["failures"], cpu_ms)
     one, *many = (row["node_cpu_ms"] for row in table.rows)
@@ -128,7 +95,7 @@ def reboot(plan: Plan, out: Outcome) -> None:
     warm_up, down = (1, 0.0) if _is_smoke(plan) else (12 * REBOOT_RATE, REBOOT_SECONDS)
     with clusters.running_cluster() as cluster:
         files = [cluster.split(keys.ec())]
-        load = _start(
+        load = turns.start(
             cluster, files, callers=8, warm_up=warm_up, seconds=1.2 * down, rate=REBOOT_RATE
         )
         elapsed = measure.elapsed(cluster.reshare)
@@ -137,6 +104,6 @@ def reboot(plan: Plan, out: Outcome) -> None:
         time.sleep(down)
         after = cluster.keys()["www"].get("stock_seconds")
         cluster["b"].start()
-        it = _result(load)
+        it = turns.result(load)
     table.add(elapsed, before, down, after, it["count"], it["failures"])
     out.target("Failed signatures while one of three nodes reboots", it["failures"], "", 0)
