@@ -145,6 +145,19 @@ TEST(busy_callers_do_not_notice_a_reshare_however_soon_it_comes)
     }
 }
 
+TEST(the_old_tickets_of_the_slowest_leader_are_still_answered)
+{
+    struct crowd crowd = {open_far(4), 8, 1, 0, .slowest = 0};
+    run_crowd(&crowd, 8000);
+    crowd.slowest = 0;
+    stock_of(sim_node_key(crowd.sim, 1, crowd.sim->keys[0]))->refill.retry_at =
+        sim_host_now(&crowd.sim->host[1]) + 6 * (millis)FAR;
+    reshare_under(&crowd);
+    run_crowd(&crowd, 1500);
+    assert_in_range(crowd.slowest, FAR, FAR + SLIP);
+    close_crowd(&crowd);
+}
+
 static unsigned tickets_out(const struct sim *sim)
 {
     unsigned out = 0;
@@ -291,6 +304,7 @@ int main(void)
         cmocka_unit_test(a_reshare_at_a_distance_costs_a_signature_one_round_trip_at_most),
         cmocka_unit_test(so_it_does_under_heavy_demand),
         cmocka_unit_test(busy_callers_do_not_notice_a_reshare_however_soon_it_comes),
+        cmocka_unit_test(the_old_tickets_of_the_slowest_leader_are_still_answered),
         cmocka_unit_test(a_busy_caller_holds_one_ticket_and_wastes_none),
         cmocka_unit_test(the_first_signatures_at_a_distance_take_well_under_the_time_out),
         cmocka_unit_test(erasure_is_bounded_even_if_presigning_never_succeeds),
