@@ -77,6 +77,8 @@ static void serve(struct keyring *ring, const struct task_list *tasks, struct qu
     count = 0;
     STAILQ_FOREACH (task, tasks, in_queue)
         finish(ring, &jobs[count++], task);
+    wipe_stack_top(); /* from here, since `jobs` alone would fill what it wipes */
+    wipe(jobs, count * sizeof(*jobs));
 }
 
 void worker_run(void *context)
@@ -87,6 +89,5 @@ void worker_run(void *context)
     while (queue_pop_batch(&server, &tasks, USE_JOBS_MAX)) {
         serve(node_keyring(threads->node), &tasks, &server);
         queue_add_all(&threads->to_network, &tasks);
-        wipe_stack_top();
     }
 }

@@ -14,9 +14,11 @@ static struct error verdict_on(const struct key_operation *op, unsigned node)
     return op->why[node];
 }
 
-/* Its stock is short, which says nothing against it as a signer. */
+/* While other nodes are overloaded too, a short stock says nothing against it as a signer. */
 static bool lacks_only_tickets(const struct key_operation *op, unsigned node)
 {
+    if (op->links->now >= op->links->overloaded_until)
+        return false;
     if (!set_has(op->asked, node))
         return op->why[node].code == ERROR_NO_STOCK && !set_has(op->without_stock, node);
     return op->sent[node] != NULL && op->sent[node]->may_be_held &&

@@ -44,10 +44,10 @@ void core_reset(struct link_set *links, unsigned process)
     links->in_flight_count = 0;
     links->wake_at = NEVER;
     links->held_back = 0;
-    links->overloaded_until = 0;
+    links->last_busy_until = links->overloaded_until = 0;
     links->looking_up = 0;
     links->was_used = false;
-    links->hedge = links->options.hedge;
+    links->hedge = links->usual_hedge = links->options.hedge;
     if (!random_bytes(&links->turn, sizeof(links->turn)))
         links->turn = 0;
 }
@@ -102,8 +102,11 @@ void core_submit(struct link_set *links, struct key_operation *op, millis now)
 
 static void set_hedge(struct link_set *links, millis answer_time)
 {
-    millis wanted = links->now < links->overloaded_until ? NEVER : HEDGE_ANSWER_TIMES * answer_time;
-    links->hedge = latest(links->options.hedge, earliest(wanted, links->options.timeout / 2));
+    const struct combiner_options *options = &links->options;
+    links->usual_hedge =
+        latest(options->hedge, earliest(HEDGE_ANSWER_TIMES * answer_time, options->timeout / 2));
+    links->hedge =
+        latest(links->usual_hedge, links->now < links->overloaded_until ? options->timeout / 2 : 0);
 }
 
 /* Replies that are still due to it will be discarded. */
@@ -155,6 +158,7 @@ static void advance(struct key_operation *op)
 {
     const struct gather_ops *gather = gather_of(op->key);
     op->hedge = latest(op->hedge, op->links->hedge);
+    op->usual_hedge = latest(op->usual_hedge, op->links->usual_hedge);
     op->wake_at = is_refused_for_good(op) ? NEVER : gather->advance(op);
     op->links->wake_at = earliest(op->links->wake_at, op->wake_at);
     if (op->wake_at != NEVER)

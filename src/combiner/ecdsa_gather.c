@@ -284,7 +284,7 @@ static bool is_out_of_stock(const struct attempts *attempts)
            !operation_expects_nodes(op) &&
            (others == 0 ||
             ((others & op->heard) == 0 && set_size(op->without_stock) >= op->threshold &&
-             op->links->now >= op->started + op->hedge + TICKET_WAIT));
+             op->links->now >= op->started + op->usual_hedge + TICKET_WAIT));
 }
 
 /*
@@ -298,8 +298,11 @@ static void allow_for_distance(struct key_operation *op)
         if (op->links->link[i].state == SHARED_LINK_OPEN)
             quickest = earliest(quickest, op->links->link[i].took_to_open);
     }
-    if (quickest != NEVER)
-        op->hedge = latest(op->hedge, earliest(quickest, op->links->options.timeout / HEDGES_MIN));
+    if (quickest == NEVER)
+        return;
+    op->usual_hedge =
+        latest(op->usual_hedge, earliest(quickest, op->links->options.timeout / HEDGES_MIN));
+    op->hedge = latest(op->hedge, op->usual_hedge);
 }
 
 static millis advance(struct key_operation *op)

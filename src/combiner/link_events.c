@@ -188,21 +188,19 @@ static bool take_probe_reply(struct link_set *links, unsigned node, struct messa
     return true;
 }
 
-/* One node alone must not be able to slow the process down. */
+/* One node alone must not slow the process down, so a refusal counts only after another node's. */
 static void note_busy(struct key_operation *op, unsigned node)
 {
     struct link_set *links = op->links;
-    unsigned lately_busy = 0;
     op->busy |= node_bit(node);
-    links->link[node].busy_until = links->now + links->options.timeout / 2;
-    FOR_EACH_NODE (i, links->roster.nodes)
-        lately_busy += links->now < links->link[i].busy_until;
-    if (lately_busy < 2)
-        return;
-    links->overloaded_until = links->link[node].busy_until;
-    links->hedge = latest(links->hedge, links->options.timeout / 2);
-    links->held_back = (unsigned)earliest(links->held_back + HELD_BACK_PER_REFUSAL,
-                                          links->window - 1 - links->window / 16);
+    if (node != links->last_busy && links->now < links->last_busy_until) {
+        links->overloaded_until = links->last_busy_until;
+        links->hedge = latest(links->hedge, links->options.timeout / 2);
+        links->held_back = (unsigned)earliest(links->held_back + HELD_BACK_PER_REFUSAL,
+                                              links->window - 1 - links->window / 16);
+    }
+    links->last_busy = node;
+    links->last_busy_until = links->now + links->options.timeout / 2;
 }
 
 /* The node fails for this operation alone, since it may have nothing against other key files. */

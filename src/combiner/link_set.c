@@ -1,5 +1,6 @@
 #include "combiner/link_set.h"
 
+#include "combiner/operation.h"
 #include <stdlib.h>
 
 /* A firewall may silently drop an idle link, or all traffic to one of a node's addresses. */
@@ -171,6 +172,7 @@ void link_set_pass_on_ticket(struct link_set *links, unsigned node, uint32_t tag
     if (heir == NULL)
         return;
     late->op = heir->op;
+    late->op->asked_at[node] = late->sent_at; /* or the node would seem to be nearer than it is */
     heir->op = NULL;
 }
 

@@ -57,7 +57,6 @@ struct shared_link {
     enum shared_link_state state;
     millis dialled_at;
     millis heard_at;
-    millis busy_until;   /* it has lately refused for being busy */
     millis took_to_open; /* stands for the round trip until an answer has been timed; then 0 */
     unsigned addresses;
     bool is_named;
@@ -88,7 +87,8 @@ struct link_set {
 
     unsigned process; /* differs from that of every process that it was forked from */
     millis now;
-    millis hedge;         /* the option, or longer while all nodes are slow */
+    millis usual_hedge;   /* the option, or longer while all nodes are slow */
+    millis hedge;         /* that, or half of the time-out while they are overloaded */
     struct roster roster; /* what the links were dialled by */
     struct id roster_hash;
     struct shared_link link[NODE_SLOTS];
@@ -102,7 +102,9 @@ struct link_set {
     uint32_t last_tag;
     struct operation_list in_flight; /* oldest first */
     unsigned in_flight_count;
-    millis wake_at; /* the earliest of theirs, so that a tick with nothing due looks at none */
+    millis wake_at;     /* the earliest of theirs, so that a tick with nothing due looks at none */
+    unsigned last_busy; /* the node that last refused for being busy */
+    millis last_busy_until;
     millis overloaded_until; /* several nodes have lately refused for being busy */
     unsigned held_back;      /* places in the window that stay empty because the nodes are busy */
     struct operation_list queued; /* they wait for room among those */

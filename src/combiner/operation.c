@@ -55,7 +55,7 @@ node_set operation_pick_idle(const struct key_operation *op, node_set nodes, uns
 
 bool operation_should_widen(const struct key_operation *op, node_set well)
 {
-    return op->asks_all || op->saw_failure || set_size(well) < op->threshold ||
+    return op->asks_all || op->saw_failure || set_size(well & ~op->busy) < op->threshold ||
            op->links->now >= op->started + op->hedge;
 }
 

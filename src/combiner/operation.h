@@ -21,6 +21,7 @@ struct key_operation {
     unsigned threshold;          /* likewise */
     uint32_t turn;               /* likewise */
     millis hedge;                /* the link set's longest since then */
+    millis usual_hedge;          /* likewise */
     millis quickest_answer;      /* NEVER before there is one */
     millis wake_at;
     node_set asked;         /* a reply is due */

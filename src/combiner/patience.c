@@ -28,7 +28,7 @@ static bool is_in_service(const struct key_operation *op)
 static millis grace(const struct key_operation *op)
 {
     millis timeout = op->links->options.timeout;
-    millis enough = latest(timeout / STALL_DIVISOR, GRACE_HEDGES * op->hedge);
+    millis enough = latest(timeout / STALL_DIVISOR, GRACE_HEDGES * op->usual_hedge);
     FOR_EACH_NODE (i, operation_nodes(op))
         enough = latest(enough, op->links->link[i].took_to_open);
     return earliest(enough, timeout);
@@ -74,7 +74,8 @@ millis patience_for_refusals(const struct key_operation *op)
     millis timeout = op->links->options.timeout;
     if (op->asks_all || op->links->options.is_patient)
         return timeout;
-    return earliest(GRACE_HEDGES * op->hedge, op->is_paused ? timeout : latest(allowance(op), 0));
+    return earliest(GRACE_HEDGES * op->usual_hedge,
+                    op->is_paused ? timeout : latest(allowance(op), 0));
 }
 
 /*
@@ -106,7 +107,8 @@ void patience_note_failure(const struct key_operation *op, enum error_code code)
     if (!were_silent)
         op->key->timed_out_for = op->timed_out ? code : ERROR_NONE;
     /* After a short wait, silence says nothing about the nodes. */
-    if (!were_silent || links->now - op->started >= earliest(op->hedge, links->options.timeout / 2))
+    if (!were_silent ||
+        links->now - op->started >= earliest(op->usual_hedge, links->options.timeout / 2))
         node_health_note_outage(links->health, were_silent);
     /* The debt is bounded, since keys that have failed are not tried again until it is paid. */
     millis left = latest(allowance(op) - waited, -2 * grace(op));

@@ -106,8 +106,15 @@ TEST(refusals_of_different_operations_add_up_and_put_off_hedging_for_a_while)
     }
     assert_int_equal(links->hedge, TIMEOUT / 2);
     assert_true(links->held_back > 0);
-    busy = 0;
-    sim_client_run(client, TIMEOUT / 2);
+    assert_true(links->usual_hedge < TIMEOUT / 2); /* which bounds the waits in an outage */
+
+    /* The second node alone neither shrinks the window further nor keeps hedging off. */
+    for (millis until = sim->now + TIMEOUT / 2; sim->now < until;) {
+        unsigned held_back = links->held_back;
+        assert_true(sim_client_signs(client, sim->keys[0], 1));
+        assert_true(links->held_back <= held_back);
+        sim_client_run(client, 50);
+    }
     assert_true(sim_client_signs(client, sim->keys[0], 1));
     assert_true(links->hedge < TIMEOUT / 2);
 }
@@ -141,6 +148,7 @@ TEST(a_ticket_that_comes_too_late_goes_to_an_operation_that_waits_for_one)
         assert_int_equal(op->asked, node_bit(leader));
         assert_true(sim_client_read(client));
         assert_int_equal(op->replied, waiting == 0 ? node_bit(leader) : 0);
+        assert_true(op->quickest_answer >= TICKET_WAIT / 4);
         sim_client_finish(client);
     }
 }
