@@ -184,6 +184,10 @@ class Redis(Program):
 class Lighttpd(Program):
     HEADING = "lighttpd"
 
+    def start(self):
+        super().start()
+        self.lab.callback(self.process.kill)  # SIGTERM gives status 1 if a connection is open
+
     def command(self):
         root = self.lab.folder("pages")
         (root / "index.html").write_text("hello")
