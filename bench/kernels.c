@@ -51,6 +51,8 @@ static unsigned with_kernel(enum modexp_kernel kernel, const struct problem *pro
     return count;
 }
 
+/* Providers ask for the short form. The first answer is in the long one, to compare with OpenSSL.
+ */
 static unsigned as_a_node(const struct problem *problem, struct buffer *answer)
 {
     struct partial partials[MODEXP_LANES_MAX];
@@ -58,7 +60,7 @@ static unsigned as_a_node(const struct problem *problem, struct buffer *answer)
     for (unsigned i = 0; i < MODEXP_LANES_MAX; i++)
         partials[i] =
             (struct partial){problem->key, buffer_span(&problem->share),
-                             buffer_span(&problem->base), i == 0 ? answer : &others, false};
+                             buffer_span(&problem->base), i == 0 ? answer : &others, i > 0};
     rsa_raise_all(partials, MODEXP_LANES_MAX);
     buffer_free(&others);
     return MODEXP_LANES_MAX;
