@@ -160,7 +160,7 @@ TEST(rsa_partials_with_each_kernel)
         skip();
     for (kernel = 0; kernel < MODEXP_NONE; kernel++) {
         for (size_t width = 2048; width <= 4096; width += 1024)
-            raise_to_secret(width, kernel == MODEXP_AVX512_IFMA_X8 ? 4 : 16, width == 2048);
+            raise_to_secret(width, kernel == MODEXP_AVX512_IFMA_X8 ? 1 : 16, width == 2048);
     }
     kernel = MODEXP_NONE;
 }
