@@ -83,3 +83,8 @@ void put_own_epochs(struct buffer *out, const struct node *node, const struct no
     put_peer_epochs_header(out, adopted, held != NULL ? held->date : 0, staging_is_full(node, key));
     put_held_epochs(out, key);
 }
+
+unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster)
+{
+    return rule_quorum(set_size(roster->nodes & parent->eligible), parent->threshold);
+}

@@ -22,3 +22,6 @@ struct record *key_highest_record(const struct node *node, const struct node_key
                                   record_test *suits);
 /* What this node says of the key in a poll. */
 void put_own_epochs(struct buffer *out, const struct node *node, const struct node_key *key);
+
+/* How many members a reshare of this epoch needs under this roster. */
+unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster);

@@ -3,6 +3,7 @@
 #include "node/epochs/reshare_plan.h"
 #include "node/peers/mesh.h"
 #include "node/runs/reshare.h"
+#include "node/staging.h"
 #include "protocol/admin_message.h"
 
 #include <stdlib.h>

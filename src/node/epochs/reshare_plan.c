@@ -1,7 +1,7 @@
 #include "node/epochs/reshare_plan.h"
 
-#include "node/epochs/stranded.h"
 #include "node/runs/reshare.h"
+#include "node/runs/stranded.h"
 #include "node/staging.h"
 #include "protocol/deal_advice.h"
 

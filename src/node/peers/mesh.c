@@ -1,6 +1,7 @@
 #include "node/peers/mesh.h"
 
 #include "crypto/random.h"
+#include "node/peers/dial.h"
 #include "node/peers/link_proof.h"
 #include "node/peers/successor.h"
 
@@ -89,13 +90,6 @@ static bool is_too_old_for_secrets(const struct node *node, const struct peer *p
     return peer->state == DIAL_OPEN && node->now >= too_old_at(peer);
 }
 
-struct dialled_link mesh_dial(struct node *node, unsigned index)
-{
-    const char *address = node->ring.roster.node[index].address;
-    return (struct dialled_link){.link = node->network.dial(node->network.context, address),
-                                 .serial = ++node->mesh.dials};
-}
-
 /* However far it has got, it is ahead of a link that is dialled now. */
 static void take_successor(struct node *node, unsigned index)
 {
@@ -116,7 +110,7 @@ bool mesh_connect(struct node *node, unsigned index)
         take_successor(node, index);
     if (peer->state == DIAL_NONE && node->now >= peer->redial_at &&
         set_has(node_peers(node), index)) {
-        peer->current = mesh_dial(node, index);
+        peer->current = dial_peer(node, index);
         peer->state = DIAL_PENDING;
         peer->dialled_at = peer->used_at = node->now;
     }
@@ -343,27 +337,13 @@ void mesh_forget(struct node *node, unsigned index)
     node->suspects.until[index] = 0;
 }
 
-void mesh_greet_on(struct node *node, unsigned index, struct dialled_link *link)
-{
-    const struct peer *peer = &node->mesh.peer[index];
-    struct buffer hello = {0};
-    put_request_header(&hello, MESSAGE_HELLO, 0);
-    put_id(&hello, &link->cookie);
-    for (size_t i = 0; i < INBOUND_LINKS_MAX; i++) {
-        if (peer->inbound[i].link != 0)
-            put_id(&hello, &peer->inbound[i].cookie);
-    }
-    node_send(node, link->link, &hello);
-    link->sent_at = node->now;
-}
-
 void mesh_greet(struct node *node, unsigned index)
 {
     struct peer *peer = &node->mesh.peer[index];
     if (peer->state == DIAL_OPEN)
-        mesh_greet_on(node, index, &peer->current);
+        dial_greet(node, index, &peer->current);
     if (peer->successor_state == DIAL_OPEN)
-        mesh_greet_on(node, index, &peer->successor);
+        dial_greet(node, index, &peer->successor);
     peer->greeted_at = node->now;
     peer->owes_echoes = false;
 }

@@ -28,10 +28,8 @@ bool mesh_has_link(const struct node *node, unsigned index);
 bool mesh_has_fresh_cookie(const struct node *node, unsigned index);
 /* Unless there is such a cookie, dials anew to send one. The peer echoes every new cookie. */
 void mesh_challenge(struct node *node, unsigned index);
-/* Sends our cookie, and echoes every cookie that came from someone with this peer's key. */
+/* On each link to this peer that is open. */
 void mesh_greet(struct node *node, unsigned index);
-void mesh_greet_on(struct node *node, unsigned index, struct dialled_link *link);
-struct dialled_link mesh_dial(struct node *node, unsigned index);
 /*
  * Before a run: dials new links unless these were in use a moment ago, by other keys only. So a
  * pass shares its links among all keys. They are closed as soon as they fall idle.

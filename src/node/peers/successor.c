@@ -1,6 +1,7 @@
 #include "node/peers/successor.h"
 
 #include "crypto/random.h"
+#include "node/peers/dial.h"
 #include "node/peers/link_proof.h"
 #include "node/peers/mesh.h"
 
@@ -21,7 +22,7 @@ void successor_dial(struct node *node, unsigned index)
     if (peer->successor_state != DIAL_NONE ||
         !node_is_due(node, peer->successor_dialled_at + SUCCESSOR_DIAL_GAP))
         return;
-    peer->successor = mesh_dial(node, index);
+    peer->successor = dial_peer(node, index);
     peer->successor_state = DIAL_PENDING;
     peer->successor_dialled_at = node->now;
 }
@@ -55,7 +56,7 @@ bool successor_opened(struct node *node, link_id link, const struct link_peer *o
     peer->successor_state = DIAL_OPEN;
     peer->successor.opened_at = node->now;
     peer->successor.proof = (struct link_proof){.exporter = other->exporter};
-    mesh_greet_on(node, index, &peer->successor);
+    dial_greet(node, index, &peer->successor);
     proof_send(successor_end(node, index));
     return true;
 }

@@ -1,15 +1,10 @@
 #include "node/runs/reshare.h"
 
 #include "crypto/random.h"
-#include "node/epochs/stranded.h"
 #include "node/peers/suspects.h"
+#include "node/runs/stranded.h"
 #include "node/staging.h"
 #include "protocol/deal_advice.h"
-
-unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster)
-{
-    return rule_quorum(set_size(roster->nodes & parent->eligible), parent->threshold);
-}
 
 static struct sharing sharing_of(const struct run *run)
 {

@@ -11,6 +11,3 @@
 bool reshare_begin(struct node *node, struct node_key *key, struct run *run, struct error *err);
 node_set reshare_senders(const struct node *node, const struct run *run, unsigned round);
 bool reshare_step(struct node *node, struct node_key *key, struct run *run, struct error *err);
-
-/* How many members a reshare of this epoch needs under this roster. */
-unsigned reshare_quorum(const struct epoch *parent, const struct roster *roster);

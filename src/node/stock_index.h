@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/node_set.h"
-#include "node/presign/demand.h"
+#include "node/demand.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,5 @@
-#include "node/epochs/stranded.h"
+#include "node/runs/stranded.h"
 
-#include "node/runs/reshare.h"
 #include "node/staging.h"
 
 static bool is_waived(const struct node *node, const struct node_key *key)

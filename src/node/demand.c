@@ -1,4 +1,4 @@
-#include "node/presign/demand.h"
+#include "node/demand.h"
 
 /* The past fades by a factor of about e in this time. */
 #define MEMORY 5000.0
