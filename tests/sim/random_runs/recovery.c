@@ -9,6 +9,8 @@
 /* Long enough for every run, link and pass from before to time out. */
 #define CALM_PERIOD 30000
 #define RESHARES_TO_TIDY 4
+/* One way. From an empty stock and with no links, a signature can take ten round trips. */
+#define LATENCY_FOR_DEFAULT_TIMEOUT 150
 
 static void end_faults(struct sim *sim)
 {
@@ -147,6 +149,13 @@ static void reshare_past_attempts(struct sim *sim, const struct sim_key *key)
     } while (sim_ok(sim) && --left > 0 && higher_is_staged(sim, key, false));
 }
 
+/* As docs/limits.md advises, a client that is further away has a longer time-out. */
+static millis timeout_for(const struct sim *sim)
+{
+    return COMBINER_DEFAULTS.timeout * latest(sim->network.latency, LATENCY_FOR_DEFAULT_TIMEOUT) /
+           LATENCY_FOR_DEFAULT_TIMEOUT;
+}
+
 /*
  * The client that saw the faults must recover too, unless its key file is out of date: every node
  * that it knows has left, or a later deal changed the threshold.
@@ -160,9 +169,10 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
                       sim_client_key_file(client, key)->loaded.threshold == threshold;
     struct sim_client *fresh = is_current ? NULL : sim_client_new(sim, COMBINER_DEFAULTS);
     client = is_current ? client : fresh;
+    client->links.options.timeout = timeout_for(sim);
     /* Until the waits of an outage are paid off, it gives up early on purpose: see patience.h. */
     client->links.options.is_patient =
-        client->health.stall_paid_at + 2 * COMBINER_DEFAULTS.timeout > sim->now && fresh == NULL;
+        client->health.stall_paid_at + 2 * timeout_for(sim) > sim->now && fresh == NULL;
     bool ok = sim_client_signs(client, key, 3);
     if (fresh != NULL)
         sim_client_free(fresh);
@@ -173,7 +183,7 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
 static bool signs_with_only(struct sim *sim, const struct sim_key *key, node_set signers)
 {
     struct combiner_options options = COMBINER_DEFAULTS;
-    options.timeout *= 2; /* on a slow network, presigning twice takes over 5 s */
+    options.timeout = 2 * timeout_for(sim); /* on a slow network, presigning twice takes over 5 s */
     struct sim_client *client = sim_client_new(sim, options);
     client->silent = rng_subset(ALL_NODES & ~signers);
     client->refusing = ALL_NODES & ~signers & ~client->silent;
