@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -164,8 +165,10 @@ def test_installing_enables_nothing_and_leaves_openssl_alone(site):
     assert admin.sh(enabled) == ""
     assert "hermes-reshare.timer" in site.web.sh(enabled)
     assert "assertion failed" in admin.sh("systemctl start hermes-auxd", 1)
+    conf = Path("/usr/lib/ssl/openssl.cnf").resolve()
     for machine in (admin, site.nodes[0]):
-        run("cmp", "/etc/ssl/openssl.cnf", machine.path("/etc/ssl/openssl.cnf"))
+        run("cmp", conf, machine.path(conf))
+    run("cmp", conf, site.web.path(conf), status=1)  # where the page runs `activate`
 
 
 @pytest.mark.parametrize(
