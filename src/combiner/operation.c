@@ -100,7 +100,7 @@ void operation_connect(struct key_operation *op, node_set wanted)
             op->links->now >= op->links->dial_at[i])
             link_set_dial(op->links, i, choose_dialler(op));
         else if (link_set_can_send(op->links, i) &&
-                 (set_has(to_probe & ~wanted, i) || !link->is_pinned))
+                 (!link->is_pinned || set_has(to_probe & ~wanted, i)))
             operation_probe(op, i);
     }
 }
