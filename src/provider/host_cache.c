@@ -22,8 +22,11 @@ void host_cache_init(struct host_cache *cache, const OSSL_CORE_HANDLE *handle,
         if (core->function_id == OSSL_FUNC_CRYPTO_SECURE_ALLOCATED)
             is_our_libcrypto = OSSL_FUNC_CRYPTO_secure_allocated(core) == CRYPTO_secure_allocated;
     }
-    if (is_our_libcrypto && get_library != NULL)
-        cache->library = (OSSL_LIB_CTX *)get_library(handle);
+    if (!is_our_libcrypto || get_library == NULL)
+        return;
+    /* The core hands on the NULL by which a host names the default context. */
+    OSSL_LIB_CTX *library = (OSSL_LIB_CTX *)get_library(handle);
+    cache->library = library != NULL ? library : OSSL_LIB_CTX_get0_global_default();
 }
 
 void host_cache_free(struct host_cache *cache)

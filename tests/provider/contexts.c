@@ -14,9 +14,11 @@ static EVP_PKEY *key;
 static int open_library(void **state)
 {
     (void)state;
-    library = OSSL_LIB_CTX_new();
-    if (OSSL_LIB_CTX_load_config(library, getenv("OPENSSL_CONF")) != 1)
-        return -1;
+    if (host_loader() == NULL) {
+        library = OSSL_LIB_CTX_new();
+        if (OSSL_LIB_CTX_load_config(library, getenv("OPENSSL_CONF")) != 1)
+            return -1;
+    }
     key = load_key(key_file_path, library);
     return is_hermes(key) ? 0 : -1;
 }

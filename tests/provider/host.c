@@ -1,8 +1,10 @@
 #include "host.h"
 
+#include <openssl/conf.h>
 #include <openssl/pem.h>
 #include <openssl/provider.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +17,33 @@ EVP_PKEY *other;
 static const char *original_path;
 static const char *other_path;
 
+static OSSL_PROVIDER *loaded_default;
+static OSSL_PROVIDER *loaded_hermes;
+
+static void unload_providers(void)
+{
+    (void)OSSL_PROVIDER_unload(loaded_hermes);
+    (void)OSSL_PROVIDER_unload(loaded_default);
+}
+
+const char *host_loader(void)
+{
+    return getenv("HOST_LOADER");
+}
+
+static bool load_with(const char *loader)
+{
+    if (OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL) != 1 ||
+        OSSL_PROVIDER_available(NULL, "hermes"))
+        return false;
+    if (strcmp(loader, "CONF_modules_load_file") == 0)
+        return CONF_modules_load_file(getenv("OPENSSL_CONF"), NULL, 0) == 1;
+    loaded_default = OSSL_PROVIDER_load(NULL, "default");
+    loaded_hermes = OSSL_PROVIDER_load(NULL, "hermes");
+    return loaded_default != NULL && loaded_hermes != NULL && atexit(unload_providers) == 0 &&
+           EVP_set_default_properties(NULL, "?provider!=hermes") == 1;
+}
+
 bool host_take_arguments(int argc, char **argv)
 {
     if (argc != 4) {
@@ -24,7 +53,7 @@ bool host_take_arguments(int argc, char **argv)
     key_file_path = argv[1];
     original_path = argv[2];
     other_path = argv[3];
-    return true;
+    return host_loader() == NULL || load_with(host_loader());
 }
 
 EVP_PKEY *load_key(const char *path, OSSL_LIB_CTX *library)

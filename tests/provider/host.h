@@ -31,6 +31,8 @@ struct bytes {
     size_t len;
 };
 
+/* The call by which the host is to load Hermes into the NULL context, or NULL if OpenSSL does. */
+const char *host_loader(void);
 bool host_take_arguments(int argc, char **argv);
 int host_setup(void **state);
 int host_teardown(void **state);

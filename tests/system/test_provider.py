@@ -82,6 +82,14 @@ def test_a_host_that_asks_for_a_legacy_key_gets_the_public_numbers(lab, cluster,
     run_host(lab, "legacy", cluster.split(make()), make())
 
 
+@pytest.mark.parametrize("loader", ["CONF_modules_load_file", "OSSL_PROVIDER_load"])
+@pytest.mark.parametrize("subject", ["contexts", "legacy"])
+@pytest.mark.parametrize("make", [keys.rsa, keys.ec])
+def test_a_host_may_load_the_provider_into_the_null_context(lab, cluster, make, subject, loader):
+    env = {"HOST_LOADER": loader, "OPENSSL_MODULES": str(build.BUILD)}
+    run_host(lab, subject, cluster.split(make()), make(), env)
+
+
 def test_the_public_key_is_written_in_the_form_asked_for(lab, cluster):
     key_file, plain = cluster.split(keys.ec()), ("-pubout", "-in", keys.ec().path)
     for tool, *form in [
