@@ -130,14 +130,30 @@ bool conf_properties(const CONF *conf, const char *start, char query[static PROP
     const CONF_VALUE *entry = NULL;
     for (int i = 0; (entry = conf_entry(conf, start, i)) != NULL; i++) {
         const char *section = conf_is_module(entry, "alg_section") ? entry->value : NULL;
-        const char *value = conf_value(conf, section, "default_properties");
-        given = value != NULL ? value : given;
-        fips_mode = fips_mode || is_on(conf_value(conf, section, "fips_mode"));
+        const CONF_VALUE *setting = NULL;
+        for (int j = 0; (setting = conf_entry(conf, section, j)) != NULL; j++) {
+            if (strcmp(setting->name, "fips_mode") == 0)
+                fips_mode = is_on(setting->value);
+            if (strcmp(setting->name, "default_properties") == 0) {
+                given = setting->value;
+                fips_mode = false; /* OpenSSL replaces all that was set before */
+            }
+        }
     }
     char clause[PROPERTIES_MAX];
     bool add_fips = fips_mode && !properties_find(given, "fips", clause);
     return snprintf(query, PROPERTIES_MAX, "%s%s%s", given, add_fips && given[0] != '\0' ? "," : "",
                     add_fips ? "fips=yes" : "") < PROPERTIES_MAX;
+}
+
+bool conf_is_fips(const CONF *conf)
+{
+    char query[PROPERTIES_MAX];
+    char clause[PROPERTIES_MAX];
+    (void)conf_properties(conf, conf_value(conf, "default", START_OPENSSL), query);
+    (void)properties_find(query, "fips", clause);
+    return strcmp(clause, "fips=yes") == 0 || strcmp(clause, "fips") == 0 ||
+           strcmp(clause, "fips!=no") == 0;
 }
 
 bool properties_next(const char **query, char clause[static PROPERTIES_MAX])

@@ -39,6 +39,8 @@ bool conf_find_hermes(const CONF *conf, const char *start, struct conf_provider 
 
 /* The default properties, with fips_mode spelt as a clause. False if they are too long. */
 bool conf_properties(const CONF *conf, const char *start, char query[static PROPERTIES_MAX]);
+/* Whether it puts the programs that read openssl_conf in FIPS mode. */
+bool conf_is_fips(const CONF *conf);
 /* Takes a query's next clause, in lower case and without spaces or quotes. */
 bool properties_next(const char **query, char clause[static PROPERTIES_MAX]);
 bool clause_is_about(const char *clause, const char *property);

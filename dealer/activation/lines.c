@@ -106,10 +106,11 @@ static bool put_start(const struct writer *writer, const char *start, const stru
     struct buffer *out = writer->out;
     const char *algorithms = conf_module_section(writer->system, start, "alg_section");
     put_section(out, start);
-    put_setting(out, conf_has_section(writer->system, start) ? SECOND_LIST : "providers",
-                names->providers);
+    /* First, or it would undo a fips=yes that a vendor's OpenSSL sets as it loads providers. */
     if (algorithms == NULL)
         put_setting(out, "alg_section", names->algorithms);
+    put_setting(out, conf_has_section(writer->system, start) ? SECOND_LIST : "providers",
+                names->providers);
     put_section(out, algorithms != NULL ? algorithms : names->algorithms);
     if (!put_properties(writer, start, err))
         return false;

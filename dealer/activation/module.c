@@ -61,6 +61,32 @@ static bool check_with_parents(const char *path, uid_t owner, struct error *err)
     return true;
 }
 
+static bool check_open_with_parents(const char *path, struct error *err)
+{
+    char part[PATH_MAX];
+    (void)snprintf(part, sizeof(part), "%s", path);
+    for (char *end = part + strlen(part); end != NULL && end > part; end = strrchr(part, '/')) {
+        struct stat status;
+        *end = '\0';
+        if (stat(part, &status) != 0)
+            continue;
+        bool is_directory = S_ISDIR(status.st_mode);
+        if ((status.st_mode & (is_directory ? S_IXOTH : S_IROTH)) == 0)
+            return FAIL(err, ERROR_DENIED,
+                        "other users cannot %s %s, so their programs cannot load Hermes; run "
+                        "'chmod o+%c' on it, or install hermes.so elsewhere",
+                        is_directory ? "enter" : "read", part, is_directory ? 'x' : 'r');
+    }
+    return true;
+}
+
+bool module_check_readable(const char *path, struct error *err)
+{
+    char target[PATH_MAX];
+    return check_open_with_parents(path, err) &&
+           (realpath(path, target) == NULL || check_open_with_parents(target, err));
+}
+
 bool module_check_trusted(const char *path, const char *conf, struct error *err)
 {
     char target[PATH_MAX];

@@ -8,5 +8,7 @@
 /* An absolute --module is taken as it is, since the configuration may be for another host. */
 MUST_USE bool module_choose(const struct arguments *arguments, char path[static PATH_MAX],
                             struct error *err);
+/* Fails if the modes of the module or of a directory on the way keep other users from it. */
+MUST_USE bool module_check_readable(const char *path, struct error *err);
 /* Refuses a module that someone other than root or the owner of `conf` could replace. */
 MUST_USE bool module_check_trusted(const char *path, const char *conf, struct error *err);

@@ -16,6 +16,8 @@ static const char opening[] =
     BEGIN_MARK "\n# Do not edit these lines. 'hermes-dealer deactivate' removes them.\n"
                "# Run 'hermes-dealer activate' again if you change the providers or "
                "default_properties above.\n";
+/* Without it, such a file looks like one in which a setting was put directly above BEGIN. */
+#define UNENDED_MARK "# The text above had no line end after it."
 static const char closing[] = END_MARK ". The provider's settings may follow.\n";
 
 static size_t find(struct span text, size_t from, const char *mark)
@@ -47,6 +49,16 @@ static size_t end_of_settings(struct span text, size_t from)
     return end;
 }
 
+/* The line end before BEGIN is Hermes's if it ends a blank line, or if Hermes had to add it. */
+static size_t own_length(struct span text, size_t begin, bool text_follows)
+{
+    bool is_crlf = text.data[begin + strlen(BEGIN_MARK)] == '\r';
+    size_t len = begin - (is_crlf && begin > 0 && text.data[begin - 1] == '\r');
+    bool is_blank = len == 0 || text.data[len - 1] == '\n';
+    bool was_added = find(text, begin, UNENDED_MARK) < text.len;
+    return is_blank || (was_added && !text_follows) ? len : begin + 1;
+}
+
 static bool take_apart(struct system_file *file, struct error *err)
 {
     struct span text = buffer_span(&file->text);
@@ -63,8 +75,8 @@ static bool take_apart(struct system_file *file, struct error *err)
                     file->path);
     size_t settings = next_line(text, end + 1);
     size_t rest = end_of_settings(text, settings);
-    bool needs_line_end = rest < text.len && begin > 0 && text.data[begin - 1] != '\n';
-    put_bytes(&file->own, text.data, begin + needs_line_end);
+    put_bytes(&file->own, text.data, own_length(text, begin, rest < text.len));
+    file->adjoins = file->own.len > begin && rest == text.len;
     put_bytes(&file->own, text.data + rest, text.len - rest);
     put_bytes(&file->settings, text.data + settings, rest - settings);
     return true;
@@ -106,8 +118,12 @@ bool system_file_parse(struct system_file *file, struct error *err)
 
 void system_file_put_with(const struct system_file *file, struct span lines, struct buffer *out)
 {
-    put_span(out, buffer_span(&file->own));
-    put_bytes(out, opening, strlen(opening));
+    struct span own = buffer_span(&file->own);
+    const char *start = file->adjoins ? opening + 1 : opening;
+    put_span(out, own);
+    put_bytes(out, start, strlen(start));
+    if (own.len > 0 && own.data[own.len - 1] != '\n')
+        put_bytes(out, UNENDED_MARK "\n", strlen(UNENDED_MARK "\n"));
     put_span(out, lines);
     put_bytes(out, closing, strlen(closing));
     put_span(out, buffer_span(&file->settings));

@@ -13,6 +13,7 @@ struct system_file {
     struct buffer text;     /* all of it */
     struct buffer own;      /* without Hermes's lines and the settings that follow them */
     struct buffer settings; /* those settings */
+    bool adjoins;           /* no blank line parts `own` from Hermes's lines */
     CONF *conf;             /* `own`, after system_file_parse */
 };
 

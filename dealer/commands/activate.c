@@ -89,7 +89,8 @@ static bool activate(struct system_file *system, const struct arguments *argumen
     struct buffer lines = {0};
     struct buffer text = {0};
     bool ok =
-        check_is_file(system->path, err) && system_file_parse(system, err) && check_not_fips(err) &&
+        check_is_file(system->path, err) && system_file_parse(system, err) &&
+        check_fips_kept(system, err) && check_not_fips(err) &&
         module_choose(arguments, module, err) &&
         (has_flag(arguments, FLAG_UNSAFE) || module_check_trusted(module, system->path, err)) &&
         activation_put_lines(system->conf, module, &lines, err);
@@ -98,13 +99,16 @@ static bool activate(struct system_file *system, const struct arguments *argumen
         system_file_put_with(system, buffer_span(&lines), &text);
         ok = (!text.failed || FAIL_MEMORY(err)) && install(system, buffer_span(&text), err);
     }
+    struct error warning;
+    if (ok && !module_check_readable(module, &warning))
+        output_note("warning: %s", warning.text);
     buffer_free(&lines);
     buffer_free(&text);
     return ok;
 }
 
 /* A trial is this very command, in a process that has loaded the file. */
-static bool test_activation(const char *path, struct error *err)
+static bool test_activation(const char *path, const struct arguments *arguments, struct error *err)
 {
     const char *loaded = getenv("OPENSSL_CONF");
     bool is_loaded = loaded != NULL && strcmp(loaded, path) == 0;
@@ -112,6 +116,7 @@ static bool test_activation(const char *path, struct error *err)
         return false;
     result_changed(false);
     printf("Hermes is active in %s.\n", path);
+    check_policy_of(path, arguments);
     return true;
 }
 
@@ -119,7 +124,7 @@ int command_activate(const struct arguments *arguments, struct error *err)
 {
     struct system_file system = {0};
     bool ok = system_file_read(&system, arguments, err) &&
-              (has_flag(arguments, FLAG_CHECK) ? test_activation(system.path, err)
+              (has_flag(arguments, FLAG_CHECK) ? test_activation(system.path, arguments, err)
                                                : activate(&system, arguments, err));
     result_text("file", system.path);
     system_file_free(&system);

@@ -4,7 +4,6 @@
 #include "config/provider_settings.h"
 #include "crypto/context.h"
 #include "dealer/activation/losses.h"
-#include "dealer/activation/system_file.h"
 #include "dealer/cli/result.h"
 
 #include <errno.h>
@@ -164,10 +163,39 @@ bool check_openssl_conf(struct error *err)
     return ok;
 }
 
+/* Writing the lines again is no cure here, since 'activate' refuses FIPS mode. */
+static bool compare_fips(const CONF *conf, const char *path, const struct system_file *system,
+                         struct error *err)
+{
+    if (!conf_is_fips(system->conf) || conf_is_fips(conf))
+        return true;
+    error_set(err, ERROR_CONFLICT,
+              "Hermes's lines in %s keep FIPS mode off, although the system's settings ask for it; "
+              "Hermes cannot work in that mode, so give each server an ordinary key, then ",
+              path);
+    if (system->own.len == system->text.len)
+        error_append(err, "stop using that file");
+    else
+        error_append(err, "run 'hermes-dealer deactivate'%s",
+                     strcmp(path, system->path) != 0 ? " and unset OPENSSL_CONF" : "");
+    return false;
+}
+
+bool check_fips_kept(const struct system_file *system, struct error *err)
+{
+    struct error ignored; /* 'activate' replaces lines that are damaged */
+    CONF *whole = conf_parse(buffer_span(&system->text), system->path, &ignored);
+    bool ok = whole == NULL || compare_fips(whole, system->path, system, err);
+    NCONF_free(whole);
+    return ok;
+}
+
 static bool compare_with_system(const CONF *conf, const char *path, struct system_file *system,
                                 struct error *err)
 {
     struct losses losses = {0};
+    if (!compare_fips(conf, path, system, err))
+        return false;
     losses_find(system->conf, conf, &losses);
     if (losses.count == 0)
         return true;
@@ -214,11 +242,10 @@ static void warn_of_stray_settings(const CONF *conf, const char *path)
     }
 }
 
-void check_system_policy(const struct arguments *arguments)
+void check_policy_of(const char *path, const struct arguments *arguments)
 {
     struct error warning;
     struct system_file system = {0};
-    char *path = CONF_get1_default_config_file();
     CONF *conf = NCONF_new_ex(crypto_context(), NULL);
     bool is_read = ((path != NULL && conf != NULL) || FAIL_MEMORY(&warning)) &&
                    read_conf(conf, path, &warning);
@@ -233,5 +260,11 @@ void check_system_policy(const struct arguments *arguments)
         warn_of_stray_settings(conf, path);
     system_file_free(&system);
     NCONF_free(conf);
+}
+
+void check_system_policy(const struct arguments *arguments)
+{
+    char *path = CONF_get1_default_config_file();
+    check_policy_of(path, arguments);
     OPENSSL_free(path);
 }

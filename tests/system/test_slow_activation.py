@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import struct
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,10 @@ def warnings(check):
 
 def append(path, text):
     path.write_text(path.read_text() + text)
+
+
+def insert_above(path, text):
+    path.write_text(path.read_text().replace("# BEGIN", text + "# BEGIN"))
 
 
 @pytest.fixture
@@ -219,6 +224,47 @@ def test_fips_mode_stays_on(lab, key_file, setting):
         errors.assert_explains(system.dealer("activate", status=1), "FIPS mode")
 
 
+@pytest.mark.parametrize("setting", ["default_properties = fips=yes", "fips_mode = yes"])
+@pytest.mark.parametrize("before", ["", "alg_section = choice\n[choice]\n"])
+def test_fips_mode_that_is_set_later_is_not_lost_in_silence(lab, key_file, before, setting):
+    system = System(lab, PLAIN + before)
+    printed = system.printed()
+    assert not warnings(system.check(printed, key_file))
+    system.activated()
+    assert not warnings(system.dealer("activate", "--check"))
+    insert_above(system.path, f"{'' if before else 'alg_section = choice'}\n[choice]\n{setting}\n")
+    run("openssl", "rand", "1", env=using(system.path))
+
+    cure = "keep FIPS mode off.*run 'hermes-dealer deactivate'$"
+    with errors.untouched(system.folder):
+        errors.assert_explains(system.dealer("activate", status=1), cure)
+    for result in (system.dealer("activate", "--check"), system.check(system.path, key_file)):
+        [warning] = warnings(result)
+        assert re.search(cure, warning)
+    system.dealer("deactivate")
+    run("openssl", "rand", "1", env=using(system.path), status=1)
+    [warning] = warnings(system.check(printed, key_file))
+    assert re.search("keep FIPS mode off.*stop using that file$", warning)
+
+
+def test_activate_check_warns_of_other_losses_too(lab):
+    system = System(lab, PLAIN)
+    insert_above(system.activated(), "alg_section = a\n[a]\ndefault_properties = ?fips=yes\n")
+    [warning] = json.loads(system.dealer("activate", "--check", "--json").stdout)["warnings"]
+    assert "property ?fips=yes" in warning
+    system.activated()
+    assert not warnings(system.dealer("activate", "--check"))
+
+
+@both_ways
+@pytest.mark.parametrize("text", ["", PLAIN])
+def test_properties_are_set_before_providers_are_loaded(lab, way, text):
+    written = way(System(lab, text)).read_text()
+    modules = re.findall(r"^(alg_section|providers)\b", written, re.MULTILINE)
+    assert modules == ["alg_section", "providers"] * (2 if text else 1)
+    assert re.findall(r"^\[.*", written, re.MULTILINE)[-1] == "[hermes_sect]"
+
+
 def test_checks_advice_keeps_the_other_properties(lab, key_file):
     text = lab.openssl_conf.read_text().replace("?provider!=hermes", "?fips=yes")
     refusal = System(lab, "").check(lab.file("openssl.cnf", text.encode()), key_file, status=1)
@@ -279,6 +325,44 @@ def test_later_edits_survive(lab):
     assert system.activated().read_text().endswith("\nhedge_ms = 50\n")
     assert "hedge_ms = 50" in system.dealer("deactivate").stdout
     assert system.path.read_text() == PLAIN + "# Mine.\n[mine]\na = b\n"
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("text", "added", "left"),
+    [
+        (PLAIN, "", PLAIN),
+        (PLAIN, "[mine]\na = b\n", PLAIN + "\n[mine]\na = b\n"),
+        (PLAIN + "[mine]", "a = b\n", PLAIN + "[mine]\na = b"),
+    ],
+    ids=["unedited", "ended", "unended"],
+)
+def test_the_last_line_end_goes_only_if_there_was_none(lab, text, added, left, line_end):
+    system = System(lab, text)
+    insert_above(system.activated(), added)
+    assert "Nothing to do" in system.dealer("activate").stdout
+    system.path.write_bytes(system.path.read_text().replace("\n", line_end).encode())
+    system.dealer("deactivate")
+    assert system.path.read_bytes() == left.replace("\n", line_end).encode()
+
+
+def test_activate_warns_of_a_module_that_other_users_cannot_read(lab):
+    system = System(lab, PLAIN)
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:  # the lab's own folder is private
+        top = Path(name).resolve()
+        top.chmod(0o711)
+        (top / "lib").mkdir()
+        module = install_module(top / "lib")
+        system.module = top / "link.so"
+        system.module.symlink_to(module)
+        assert not system.dealer("activate").stderr
+        for path, mode in ((system.module, 0o640), (module.parent, 0o754), (top, 0o700)):
+            usual = path.stat().st_mode
+            path.chmod(mode)
+            for flags in ((), ("--unsafe",)):
+                said = system.dealer("activate", *flags).stderr
+                assert re.search(f"warning: other users cannot .* {re.escape(str(path))},", said)
+            path.chmod(usual)
 
 
 def test_an_activation_that_would_not_work_changes_nothing(lab):
