@@ -84,7 +84,7 @@ class Pod:
         return re.search(r"\bready\b", self.log.read_text())
 
     def stop(self):
-        """The node is the first process of its namespace, so it gets only signals that it handles."""
+        """As the first process of its namespace, the node gets only signals that it handles."""
         os.kill(int(run("pgrep", "--parent", self.process.pid)), signal.SIGTERM)
         assert self.process.wait(PATIENCE) == 0
 

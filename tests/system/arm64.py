@@ -36,7 +36,7 @@ def read_filter():
 
 
 def calls_in_the_sandbox(traces, pid, names):
-    """Each thread has a trace. Those that load the state end before the first enters the sandbox."""
+    """Each thread has a trace. Those that load the state end before the sandbox is entered."""
     texts = {trace.name: trace.read_text(errors="replace") for trace in traces.iterdir()}
     before, *_, texts[str(pid)] = re.split(ENTERING, texts[str(pid)])
     for thread in re.findall(r"(?m)^\d+ clone\(.* = (\d+)$", before):
