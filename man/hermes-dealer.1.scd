@@ -53,7 +53,8 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 
 *node move* _NAME=HOST:PORT_...
 	Give nodes new addresses, and keep their role files. It dials the new
-	addresses too, so it works when every old one is gone.
+	addresses too, so it works when every old one is gone. Without *--unsafe*, it
+	refuses if a key would stop because moved nodes do not answer there.
 
 *cron replace* *--out* _FILE_
 	Write a new cron.pem, and make the old one stop working.

@@ -119,6 +119,25 @@ static bool check_safe(const struct roster *before, const struct key_entry *key,
                 NAMES_IN(before, safety->departed), epoch->threshold, key->name);
 }
 
+/* Nobody dials a moved node's old address, so it counts only if it answers at the new one. */
+static bool check_moves(struct roster_edit *edit, const struct key_entry *key, unsigned threshold,
+                        node_set holders, struct error *err)
+{
+    const struct cluster *cluster = &edit->cluster;
+    node_set astray =
+        holders & roster_movers(cluster_roster(cluster), &edit->after) & ~cluster->at_new_address;
+    if (set_size(holders) < threshold || set_size(holders & ~astray) >= threshold)
+        return true;
+    advise(edit, "Key %s cannot sign until %u of its holders answer at their roster addresses.",
+           key->name, threshold);
+    return has_flag(edit->arguments, FLAG_UNSAFE) ||
+           FAIL(err, ERROR_CONFLICT,
+                "key %s needs %u nodes to sign, and this would leave it with %u, since the new "
+                "address of %s does not answer; correct the addresses, move fewer nodes at a time, "
+                "first restart them there with --listen, or override this with --unsafe",
+                key->name, threshold, set_size(holders & ~astray), NAMES(cluster, astray));
+}
+
 /* Adds advice about the key. Without --unsafe, fails if the new roster endangers it. */
 static bool check_key(struct roster_edit *edit, const struct survey_item *key, node_set up,
                       struct error *err)
@@ -140,8 +159,9 @@ static bool check_key(struct roster_edit *edit, const struct survey_item *key, n
     struct roster_safety safety =
         roster_safety_of(&change, &epoch, has_origin ? &origin : NULL, health.holders);
     advise_on_key(edit, &key->key, &safety);
-    return has_flag(edit->arguments, FLAG_UNSAFE) ||
-           check_safe(change.before, &key->key, &epoch, &safety, err);
+    return (has_flag(edit->arguments, FLAG_UNSAFE) ||
+            check_safe(change.before, &key->key, &epoch, &safety, err)) &&
+           check_moves(edit, &key->key, epoch.threshold, safety.staying, err);
 }
 
 static bool check_keys(struct roster_edit *edit, struct error *err)

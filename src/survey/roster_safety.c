@@ -10,6 +10,11 @@ node_set roster_leavers(const struct roster *before, const struct roster *after)
     return leavers;
 }
 
+node_set roster_movers(const struct roster *before, const struct roster *after)
+{
+    return roster_difference(before, after) & before->nodes & ~roster_leavers(before, after);
+}
+
 struct roster_safety roster_safety_of(const struct roster_change *change, const struct epoch *epoch,
                                       const struct roster *origin, node_set holders)
 {

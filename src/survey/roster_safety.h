@@ -22,6 +22,8 @@ struct roster_safety {
 
 /* The nodes of `before` that `after` drops or gives another pin. */
 node_set roster_leavers(const struct roster *before, const struct roster *after);
+/* The nodes that keep their pin and get another address. */
+node_set roster_movers(const struct roster *before, const struct roster *after);
 /*
  * For a key's current epoch and its reachable holders. `origin` is the roster in the epoch's
  * record: whoever has left since then still has a share. If it is NULL, anyone may have.
