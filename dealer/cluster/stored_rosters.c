@@ -90,6 +90,20 @@ static json_t *rows_of(struct file_at_risk *files, size_t count, const struct ro
     return rows;
 }
 
+/*
+ * NULL if the file is older than every known roster, and so may have any addresses. Only a note
+ * ends the warning about such a file, so without a node to keep one the oldest roster stands in.
+ */
+static const struct past_roster *stored_roster_of(const struct cluster *cluster,
+                                                  const struct roster_notes *notes,
+                                                  const struct client_entry *client,
+                                                  bool *is_certain)
+{
+    const struct past_roster *stored =
+        roster_notes_find(notes, &client->pin, client->generation, is_certain);
+    return stored == NULL && note_keepers(cluster) == 0 ? notes->rosters : stored;
+}
+
 json_t *stored_rosters_at_risk(const struct cluster *cluster, const struct roster_notes *notes,
                                const struct roster *before, const struct roster *after)
 {
@@ -108,14 +122,15 @@ json_t *stored_rosters_at_risk(const struct cluster *cluster, const struct roste
         bool is_certain = false;
         const struct client_entry *client = &item->client;
         const struct survey_item *key = survey_key_by_id(survey, &client->key_id);
-        const struct past_roster *stored =
-            roster_notes_find(notes, &client->pin, client->generation, &is_certain);
-        if (key == NULL || stored == NULL)
+        const struct past_roster *stored = stored_roster_of(cluster, notes, client, &is_certain);
+        if (key == NULL)
             continue;
-        node_set reach = past_roster_reach(stored, after, &hashed_after);
+        node_set reach = stored != NULL ? past_roster_reach(stored, after, &hashed_after) : 0;
         bool gets_worse =
             before == NULL ||
-            set_size(reach) < set_size(past_roster_reach(stored, before, &hashed_before));
+            (stored != NULL
+                 ? set_size(reach) < set_size(past_roster_reach(stored, before, &hashed_before))
+                 : roster_reach(after, before) != before->nodes);
         /* A file that finds every node has nothing to gain from an update. */
         if (gets_worse && set_size(reach) < key->key.threshold && reach != after->nodes)
             files[count++] = (struct file_at_risk){key->key.name, client->name, key->key.threshold,

@@ -11,7 +11,8 @@ MUST_USE bool stored_rosters_fetch(struct cluster *cluster, struct roster_notes 
                                    struct error *err);
 /*
  * A row for each key file that finds fewer nodes of `after` than its key's threshold, and fewer
- * than of `before` if that is not NULL. The worst come first. NULL without memory.
+ * than of `before` if that is not NULL. A file of an unknown roster is taken to find none, and to
+ * be harmed by the loss of any address. The worst come first. NULL without memory.
  */
 json_t *stored_rosters_at_risk(const struct cluster *cluster, const struct roster_notes *notes,
                                const struct roster *before, const struct roster *after);

@@ -219,5 +219,5 @@ const struct past_roster *roster_notes_find(const struct roster_notes *notes, co
             return past;
         }
     }
-    return notes->count > 0 ? &notes->rosters[0] : NULL;
+    return NULL;
 }

@@ -53,8 +53,9 @@ MUST_USE bool roster_notes_add_common(struct roster_notes *notes, const struct r
                                       const struct roster_notes *b);
 
 /*
- * The roster in the key file of this pin and grant, or NULL without notes. If the notes have a gap
- * there, it is the nearest one and `is_certain` is false.
+ * The roster in the key file of this pin and grant, or NULL if the file is older than every noted
+ * one. If the notes have a gap there, it is the last before it. In both cases `is_certain` is
+ * false.
  */
 const struct past_roster *roster_notes_find(const struct roster_notes *notes, const struct id *pin,
                                             uint64_t granted, bool *is_certain);

@@ -27,13 +27,27 @@ TEST(a_file_has_the_roster_of_its_grant_until_it_is_updated)
     add(&notes, 500, 0, 0);
     add(&notes, 100, 0, 300);
     add(&notes, 101, 300, 0); /* a proposal, whose end was not noted */
-    assert_stores(&notes, 50, 100, false);
     assert_stores(&notes, 200, 100, true);
     assert_stores(&notes, 400, 101, false);
     assert_stores(&notes, 600, 500, true);
     assert_true(roster_notes_add_update(&notes, &pin, 500));
     assert_true(roster_notes_add_update(&notes, &pin, 101));
     assert_stores(&notes, 200, 500, true);
+    roster_notes_free(&notes);
+}
+
+TEST(a_file_that_is_older_than_every_note_has_no_known_roster)
+{
+    struct roster_notes notes = {0};
+    bool is_certain = true;
+    add(&notes, 100, 0, 0);
+    assert_stores(&notes, 100, 100, true);
+    assert_null(roster_notes_find(&notes, &pin, 99, &is_certain));
+    assert_false(is_certain);
+    assert_true(roster_notes_add_update(&notes, &pin, 90));
+    assert_null(roster_notes_find(&notes, &pin, 50, &is_certain));
+    assert_true(roster_notes_add_update(&notes, &pin, 100));
+    assert_stores(&notes, 50, 100, true);
     roster_notes_free(&notes);
 }
 
@@ -113,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_has_the_roster_of_its_grant_until_it_is_updated),
+        cmocka_unit_test(a_file_that_is_older_than_every_note_has_no_known_roster),
         cmocka_unit_test(notes_are_bounded_and_none_is_taken_about_a_future_roster),
         cmocka_unit_test(the_longest_notes_fit_a_frame_and_a_stored_file),
         cmocka_unit_test(two_sets_of_notes_have_in_common_only_what_the_honest_one_says),
