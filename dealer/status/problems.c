@@ -1,12 +1,11 @@
 #include "dealer/status/problems.h"
 
-#include "config/names.h"
+#include "protocol/deal_advice.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #define KEY_PREFIX "key "
-#define COMMAND "'hermes-dealer reshare "
 #define NAMES_SHOWN 5
 
 /* The key that a problem is about, or NULL. */
@@ -18,19 +17,30 @@ static json_t *key_of(const char *problem)
     return json_stringn(name, strcspn(name, " :"));
 }
 
+/* Takes the text, and returns it with NAME for the key's name between these words. */
+static json_t *with_placeholder(json_t *text, const char *before, const json_t *key,
+                                const char *after)
+{
+    char own[DEAL_COMMAND_SIZE];
+    (void)snprintf(own, sizeof(own), "%s%s%s", before, json_string_value(key), after);
+    const char *start = json_string_value(text);
+    const char *command = start != NULL ? strstr(start, own) : NULL;
+    if (command == NULL)
+        return text;
+    json_t *general = json_sprintf("%.*s%sNAME%s%s", (int)(command - start), start, before, after,
+                                   command + strlen(own));
+    json_decref(text);
+    return general;
+}
+
 /* What follows the key's name, with NAME in the place of that name in a command. */
 static json_t *complaint_of(const char *problem, const json_t *key)
 {
-    char own[sizeof(COMMAND) + NAME_SIZE + sizeof(" --from-key")];
     if (key == NULL)
         return NULL;
-    const char *rest = problem + strlen(KEY_PREFIX) + json_string_length(key);
-    (void)snprintf(own, sizeof(own), COMMAND "%s --from-key", json_string_value(key));
-    const char *command = strstr(rest, own);
-    if (command == NULL)
-        return json_string(rest);
-    return json_sprintf("%.*s" COMMAND "NAME --from-key%s", (int)(command - rest), rest,
-                        command + strlen(own));
+    json_t *rest = json_string(problem + strlen(KEY_PREFIX) + json_string_length(key));
+    rest = with_placeholder(rest, "'hermes-dealer reshare ", key, " --from-key");
+    return with_placeholder(rest, "'hermes-dealer restore BACKUP ", key, "'");
 }
 
 /* For each complaint, the first `problem` that has it, and all its `keys`. */

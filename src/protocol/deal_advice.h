@@ -4,9 +4,12 @@
 
 #include "config/key_entry.h"
 
-#define DEAL_COMMAND_SIZE (NAME_SIZE + 128)
+#define DEAL_COMMAND_SIZE (2 * NAME_SIZE + 160)
 
-/* In quotes, for a sentence. A key that was generated has no original for --from-key. */
+/*
+ * In quotes, to end a sentence. A key that was generated has no original for --from-key. A restore
+ * always names the key, since it would otherwise deal every key of the backup.
+ */
 const char *deal_command(const struct key_entry *key, bool names_key,
                          char text[static DEAL_COMMAND_SIZE]);
 

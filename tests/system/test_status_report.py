@@ -8,7 +8,8 @@ from harness import build, custody, keys, ports, released, shares, wait
 from harness.cluster import Cluster
 from harness.process import run
 
-FROM_KEY, RESTORE = "--from-key", "'hermes-dealer restore "
+FROM_KEY = "--from-key"
+RESTORE = "'hermes-dealer restore BACKUP {}' if you have a backup; otherwise make a new key"
 
 
 def probe(port, path):
@@ -87,13 +88,13 @@ def advice_for(cluster, *names):
         return len(found) == len(names) and {text.split()[1][:-1]: text for text in found}
 
     found = wait.until(losses, "the loss")
-    return [(FROM_KEY in found[name], RESTORE in found[name]) for name in names]
+    return [(FROM_KEY in found[name], RESTORE.format(name) in found[name]) for name in names]
 
 
 def test_only_a_key_with_an_original_is_sent_to_from_key(lab, cluster, key):
     custody.generate(cluster, name="ec-made")
     refusal = cluster.dealer("node", "remove", "c", status=1).stderr
-    assert (FROM_KEY in refusal, RESTORE in refusal) == (False, True)
+    assert (FROM_KEY in refusal, RESTORE.format("ec-made") in refusal) == (False, True)
     custody.generate(cluster, "--type", "rsa:2048", name="rsa-made")
     cluster.split(key, name="rsa")
     cluster.split(keys.ec(), name="ec")
@@ -103,6 +104,8 @@ def test_only_a_key_with_an_original_is_sent_to_from_key(lab, cluster, key):
     cluster.dealer_program = build.DEALER
     advice = advice_for(cluster, "ec-made", "rsa-made", "rsa", "ec", "old-rsa", "old-ec")
     assert advice == [(False, True)] * 2 + [(True, False)] * 3 + [(True, True)]
+    lines = cluster.dealer("status", status=2).stdout.splitlines()
+    assert any("each of 2 keys" in x and x.endswith(RESTORE.format("NAME")) for x in lines)
 
 
 def test_the_keys_of_an_issuer_and_restored_keys_keep_their_advice(lab, cluster, key):
