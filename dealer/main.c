@@ -39,7 +39,7 @@ static const struct command {
     uint64_t optional;
 } commands[] = {
     {"init", "--out DIR NAME=HOST:PORT...", "Create the role files of a cluster of 2 to 16 nodes",
-     command_init, NO_KEY, 1, MANY, FLAG(OUT), CHANGING | FLAG(FORCE)},
+     command_init, NO_KEY, 1, MANY, FLAG(OUT), CHANGING | FLAG(FORCE) | FLAG(PASSIN)},
     {"split", "KEYFILE --name NAME --threshold K --out FILE",
      "Split a private key over the nodes, and write the key file that replaces it", command_split,
      READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),

@@ -80,7 +80,8 @@ bool removal_next_unfinished(const struct cluster *cluster, const struct id *key
     const struct survey_item *item = NULL;
     while ((item = survey_next(&cluster->survey, ENTRY_TOMBSTONE, at)) != NULL) {
         struct removal found;
-        if (removal_of_tombstone(cluster, item->entry, &found) && strcmp(found.name, name) == 0 &&
+        if (removal_of_tombstone(cluster, item->entry, &found) &&
+            (name == NULL || strcmp(found.name, name) == 0) &&
             (key_id == NULL ? is_of_key(&found)
                             : !is_of_key(&found) && id_equal(&found.target.key_id, key_id))) {
             *removal = found;

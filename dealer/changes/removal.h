@@ -22,7 +22,7 @@ MUST_USE bool removal_of_tombstone(const struct cluster *cluster, const struct e
                                    struct removal *removal);
 /*
  * The next unfinished removal after position *at, which starts at 0: of a key with this name or,
- * if `key_id` is not NULL, of that key's client.
+ * if `key_id` is not NULL, of that key's client. A NULL name matches any.
  */
 MUST_USE bool removal_next_unfinished(const struct cluster *cluster, const struct id *key_id,
                                       const char *name, size_t *at, struct removal *removal);

@@ -105,7 +105,7 @@ static bool decrypt(const char *path, struct span contents, struct passins *pass
                     struct error *err)
 {
     struct span sealed;
-    struct passphrase passphrase = {.file_name = path, .is_of_role = true};
+    struct passphrase passphrase = {.file_name = path, .flag = passins->flag, .is_of_role = true};
     const char *source = passins_next(passins);
     bool ok = false;
     if (encrypted_role_parse(contents, encryption, &sealed, err) &&

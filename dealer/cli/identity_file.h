@@ -17,6 +17,7 @@ struct encryption {
 struct passins {
     const struct arguments *arguments;
     size_t used;
+    const char *flag; /* for messages, if the user gives them with another one */
 };
 
 /* NULL if none is left. */

@@ -137,6 +137,10 @@ static int compare(const struct arguments *arguments, struct error *err)
 
 int command_init(const struct arguments *arguments, struct error *err)
 {
+    if (has_flag(arguments, FLAG_PASSIN) && !has_flag(arguments, FLAG_ENSURE)) {
+        error_set(err, ERROR_ARGUMENT, "init takes no --passin without --ensure");
+        return EX_USAGE;
+    }
     result_set("absent", json_array());
     if (is_begun(arguments))
         return compare(arguments, err);

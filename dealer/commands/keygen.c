@@ -1,6 +1,8 @@
 /* The dealer's part of docs/protocols.md, "Generation". */
+#include "base/secret/pages.h"
 #include "crypto/context.h"
 #include "dealer/changes/new_key.h"
+#include "dealer/cli/output_files.h"
 #include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
 #include "protocol/admin_message.h"
@@ -125,6 +127,11 @@ static bool check_can_deal(const struct cluster *cluster, unsigned threshold, st
                            "dealing the key", err);
 }
 
+static bool is_memory_locked(void)
+{
+    return (secret_pages_protection() & PROTECTION_LOCKED) != 0;
+}
+
 /* Finding the primes can take longer than links and locks last, so it does without them. */
 static bool prepare_rsa(struct new_key *new_key, size_t bits, struct error *err)
 {
@@ -132,6 +139,9 @@ static bool prepare_rsa(struct new_key *new_key, size_t bits, struct error *err)
     unsigned threshold = (unsigned)arguments->number[FLAG_THRESHOLD];
     if (!check_can_deal(&new_key->cluster, threshold, err))
         return false;
+    if (!is_memory_locked())
+        output_note("warning: memory cannot be locked, so the whole key may reach swap; raise "
+                    "RLIMIT_MEMLOCK (ulimit -l) to 8 MiB");
     new_key->deal.source = KEY_GENERATED;
     cluster_hang_up(&new_key->cluster);
     survey_free(&new_key->cluster.survey);
@@ -153,8 +163,10 @@ static bool make_rsa(struct new_key *new_key, size_t bits, struct error *err)
         return keep(new_key, "RSA", bits, err);
     if (!new_key_finish(new_key, "Generated", err))
         return false;
-    puts("The whole key was made in this dealer's secret memory, dealt and wiped. It was never "
-         "written.");
+    puts(is_memory_locked()
+             ? "The whole key was made in this dealer's secret memory, dealt and wiped. It was "
+               "never written."
+             : "The whole key was made in this dealer's unlocked memory, dealt and wiped.");
     return true;
 }
 

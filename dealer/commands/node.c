@@ -58,16 +58,19 @@ static void keep_enrolment(const struct roster_node *node, const struct credenti
                     out, out);
 }
 
-/* For --ensure. If --out is the file of the node as asked, says so and fills in its address. */
-static bool is_enrolled(const struct roster_edit *edit, struct roster_node *node)
+/*
+ * For --ensure. If --out is the file of the node as asked, says so and fills in its address.
+ * `unread` is set if that file does not load.
+ */
+static bool is_enrolled(const struct roster_edit *edit, struct roster_node *node,
+                        struct error *unread)
 {
     const char *out = edit->arguments->value[FLAG_OUT];
     struct credentials file = {0};
     struct roster proposed;
-    struct error ignored;
     const struct roster *found = NULL;
     if (ensure_role_file(edit->arguments, out, ROLE_NODE, &edit->cluster.credentials.chain.cluster,
-                         &file, &ignored)) {
+                         &file, unread)) {
         if (lists(&edit->after, node, &file.identity.pin))
             found = &edit->after;
         else if (roster_edit_is_proposed(edit, &proposed) &&
@@ -128,14 +131,29 @@ int command_node_add(const struct arguments *arguments, struct error *err)
     if (!node_spec_parse(arguments->operands[0], false, &node, err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments};
-    bool ok =
-        roster_edit_begin(&edit, err) &&
-        (is_enrolled(&edit, &node) || (add(&edit, &node, err) && roster_edit_commit(&edit, err)));
+    struct error ignored;
+    bool ok = roster_edit_begin(&edit, err) &&
+              (is_enrolled(&edit, &node, &ignored) ||
+               (add(&edit, &node, err) && roster_edit_commit(&edit, err)));
     if (edit.is_stored)
         printf("Added node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes.\n",
                node.name, arguments->value[FLAG_OUT], node.address);
     return end_enrolment(&edit, &node, ok);
+}
+
+/* A file that is not here may be on its host, so --ensure must not retire the node for that. */
+static bool check_replaceable(const struct roster_edit *edit, const struct roster_node *node,
+                              const struct error *unread, struct error *err)
+{
+    const struct roster_node *listed =
+        &edit->after.node[roster_find_name(&edit->after, node->name)];
+    if (!has_flag(edit->arguments, FLAG_ENSURE) || unread->code != ERROR_FILE ||
+        !lists(&edit->after, node, &listed->pin))
+        return true;
+    return FAIL(err, ERROR_CONFLICT,
+                "node %s is at %s, and %s; put it back, or leave out --ensure to replace the node",
+                node->name, listed->address, unread->text);
 }
 
 /* Fills in the node's address if the command line gave none. */
@@ -157,9 +175,11 @@ int command_node_replace(const struct arguments *arguments, struct error *err)
     if (!node_spec_parse(arguments->operands[0], true, &node, err))
         return EX_USAGE;
     struct roster_edit edit = {.arguments = arguments, .is_replacement = true};
+    struct error unread = {0};
     bool ok = roster_edit_begin(&edit, err) &&
-              (is_enrolled(&edit, &node) ||
-               (replace(&edit, &node, err) && roster_edit_commit(&edit, err)));
+              (is_enrolled(&edit, &node, &unread) ||
+               (check_replaceable(&edit, &node, &unread, err) && replace(&edit, &node, err) &&
+                roster_edit_commit(&edit, err)));
     if (edit.is_stored)
         printf("Replaced node %s. Move %s to %s and start hermes-auxd with it.\n"
                "It then gets its shares from the other nodes, and they reshare by themselves.\n"

@@ -70,6 +70,13 @@ static bool revoke_on_key(struct cluster *cluster, const struct arguments *argum
     return true;
 }
 
+static bool fail_as_half_deleted(const char *name, struct error *err)
+{
+    return FAIL(err, ERROR_CONFLICT,
+                "the deletion of key %s is unfinished; repeat 'hermes-dealer delete %s --yes'",
+                name, name);
+}
+
 /* A key that is gone has no client either, once its deletion is finished. */
 static bool confirm_absent(const struct cluster *cluster, const struct arguments *arguments,
                            struct error *err)
@@ -77,9 +84,7 @@ static bool confirm_absent(const struct cluster *cluster, const struct arguments
     const char *name = arguments->operands[0];
     struct removal unfinished;
     if (removal_next_unfinished(cluster, NULL, name, &(size_t){0}, &unfinished))
-        return FAIL(err, ERROR_CONFLICT,
-                    "the deletion of key %s is unfinished; repeat 'hermes-dealer delete %s --yes'",
-                    name, name);
+        return fail_as_half_deleted(name, err);
     if (!ensure_can_tell(cluster, arguments, name, err))
         return false;
     result_unchanged("there is no client %s of a key %s", arguments->value[FLAG_CLIENT], name);
@@ -108,6 +113,20 @@ static bool revoke_on_named_key(struct cluster *cluster, const struct arguments 
     return false;
 }
 
+/* Such a key's clients can no longer be listed, but may work on nodes that missed the deletion. */
+static size_t report_half_deleted(const struct cluster *cluster)
+{
+    struct removal unfinished;
+    struct error why;
+    size_t count = 0;
+    for (size_t at = 0; removal_next_unfinished(cluster, NULL, NULL, &at, &unfinished); count++) {
+        (void)fail_as_half_deleted(unfinished.name, &why);
+        output_note("%s", why.text);
+        result_append("failed", json_string(unfinished.name));
+    }
+    return count;
+}
+
 /* It goes on after a failure, and revokes what it sees even if it may not see everything. */
 static bool revoke_on_all_keys(struct cluster *cluster, const struct arguments *arguments,
                                struct error *err)
@@ -115,8 +134,8 @@ static bool revoke_on_all_keys(struct cluster *cluster, const struct arguments *
     const char *name = arguments->value[FLAG_CLIENT];
     const struct survey_item *key = NULL;
     struct error why;
-    size_t found = 0;
-    size_t failed = 0;
+    size_t failed = report_half_deleted(cluster);
+    size_t found = failed;
     for (size_t at = 0; (key = survey_next(&cluster->survey, ENTRY_KEY, &at)) != NULL;) {
         if (!change_check_owner(cluster, &key->key, &why) || !has_client(cluster, key, name))
             continue;

@@ -38,15 +38,14 @@ bool ensure_contents(const struct arguments *arguments, const char *path, struct
     return same;
 }
 
-bool ensure_role_file(const struct arguments *arguments, const char *path, enum role role,
-                      const struct id *cluster, struct credentials *found, struct error *err)
+bool ensure_role_file_with(const struct arguments *arguments, const char *path,
+                           struct passins *passins, enum role role, const struct id *cluster,
+                           struct credentials *found, struct error *err)
 {
-    const struct arguments opening = {.value[FLAG_PASSIN] = arguments->value[FLAG_PASSOUT]};
     struct encryption encryption = {0};
     if (!ensure_finds_file(arguments, path))
         return FAIL(err, ERROR_FILE, "%s is missing", path);
-    bool ok =
-        identity_file_load(path, &(struct passins){.arguments = &opening}, found, &encryption, err);
+    bool ok = identity_file_load(path, passins, found, &encryption, err);
     bool is_encrypted = encryption.is_on;
     wipe(&encryption, sizeof(encryption));
     if (!ok)
@@ -55,6 +54,14 @@ bool ensure_role_file(const struct arguments *arguments, const char *path, enum 
         return FAIL(err, ERROR_CONFLICT, "%s is no %s file of this cluster", path, role_name(role));
     return is_encrypted || !has_flag(arguments, FLAG_PASSOUT) ||
            FAIL(err, ERROR_CONFLICT, "%s is not encrypted, which 'update --passout' changes", path);
+}
+
+bool ensure_role_file(const struct arguments *arguments, const char *path, enum role role,
+                      const struct id *cluster, struct credentials *found, struct error *err)
+{
+    const struct arguments opening = {.value[FLAG_PASSIN] = arguments->value[FLAG_PASSOUT]};
+    struct passins passins = {.arguments = &opening, .flag = "--passout"};
+    return ensure_role_file_with(arguments, path, &passins, role, cluster, found, err);
 }
 
 bool ensure_identity(const struct arguments *arguments, enum role role, const struct id *cluster,
@@ -98,10 +105,16 @@ static bool is_moved_away(const struct arguments *arguments, const char *path)
     return true;
 }
 
-/* `node` is NULL for cron. A file that replaced the first has a newer roster than the admin's. */
-static bool check_member(const struct arguments *arguments, const struct credentials *admin,
-                         const char *node, struct error *err)
+static bool is_about_passphrase(const struct error *err)
 {
+    return err->code == ERROR_ARGUMENT || err->code == ERROR_DENIED;
+}
+
+/* `node` is NULL for cron. A file that replaced the first has a newer roster than the admin's. */
+static bool check_member(struct passins *passins, const struct credentials *admin, const char *node,
+                         struct error *err)
+{
+    const struct arguments *arguments = passins->arguments;
     char path[ROLE_PATH_SIZE];
     struct credentials found = {0};
     enum role role = node != NULL ? ROLE_NODE : ROLE_CRON;
@@ -109,14 +122,15 @@ static bool check_member(const struct arguments *arguments, const struct credent
                    node != NULL ? "node-" : "cron", node != NULL ? node : "");
     if (is_moved_away(arguments, path))
         return true;
-    bool ok = ensure_role_file(arguments, path, role, &admin->chain.cluster, &found, err);
+    bool ok =
+        ensure_role_file_with(arguments, path, passins, role, &admin->chain.cluster, &found, err);
     const struct roster *roster =
         found.roster.generation > admin->roster.generation ? &found.roster : &admin->roster;
     const struct id *pin =
         node != NULL ? &roster->node[roster_find_name(roster, node)].pin : &roster->cron;
     ok = ok && (id_equal(&found.identity.pin, pin) ||
                 FAIL(err, ERROR_CONFLICT, "%s holds another identity", path));
-    if (!ok)
+    if (!ok && !is_about_passphrase(err))
         error_append(err, "; put the right file back, or make one with 'hermes-dealer %s replace'",
                      role_name(role));
     credentials_free(&found);
@@ -128,12 +142,13 @@ bool ensure_cluster_files(const struct arguments *arguments, const struct roster
 {
     char path[ROLE_PATH_SIZE];
     (void)snprintf(path, sizeof(path), "%s/admin.pem", arguments->value[FLAG_OUT]);
-    bool ok = ensure_role_file(arguments, path, ROLE_ADMIN, NULL, admin, err);
-    if (!ok)
+    struct passins passins = {.arguments = arguments};
+    bool ok = ensure_role_file_with(arguments, path, &passins, ROLE_ADMIN, NULL, admin, err);
+    if (!ok && !is_about_passphrase(err))
         error_append(err, "; put the right file back, or choose another --out");
     ok = ok && check_same_nodes(&admin->roster, asked, err) &&
-         check_member(arguments, admin, NULL, err);
+         check_member(&passins, admin, NULL, err);
     FOR_EACH_NODE (i, asked->nodes)
-        ok = ok && check_member(arguments, admin, asked->node[i].name, err);
+        ok = ok && check_member(&passins, admin, asked->node[i].name, err);
     return ok || FAIL_IN(err, "the cluster in %s is not as asked", arguments->value[FLAG_OUT]);
 }

@@ -19,7 +19,12 @@ bool ensure_contents(const struct arguments *arguments, const char *path, struct
 MUST_USE bool ensure_role_file(const struct arguments *arguments, const char *path, enum role role,
                                const struct id *cluster, struct credentials *found,
                                struct error *err);
-/* The same for --out, which must also have this pin. */
+/* The same with the next of these passphrases. */
+MUST_USE bool ensure_role_file_with(const struct arguments *arguments, const char *path,
+                                    struct passins *passins, enum role role,
+                                    const struct id *cluster, struct credentials *found,
+                                    struct error *err);
+/* ensure_role_file for --out, which must also have this pin. */
 MUST_USE bool ensure_identity(const struct arguments *arguments, enum role role,
                               const struct id *cluster, const struct id *pin, struct error *err);
 /* Fails unless the directory of --out has admin.pem of a cluster of exactly these nodes, and no

@@ -108,9 +108,14 @@ static bool read_source(const char *source, const char *flag, struct passphrase 
     return true;
 }
 
+static const char *flag_of(const struct passphrase *passphrase)
+{
+    return passphrase->flag != NULL ? passphrase->flag : "--passin";
+}
+
 bool passphrase_read(struct passphrase *passphrase, const char *source, struct error *err)
 {
-    const char *flag = passphrase->flag != NULL ? passphrase->flag : "--passin";
+    const char *flag = flag_of(passphrase);
     if (!read_source(source, flag, passphrase, err))
         return false;
     passphrase->reading = passphrase->is_new ? READING_TEXT : READING_BYTES;
@@ -140,9 +145,10 @@ const char *passphrase_need(struct passphrase *passphrase, struct error *err)
 {
     if (passphrase->text.len > 0 || ask(passphrase))
         return (const char *)passphrase->text.data;
-    error_set(err, ERROR_ARGUMENT, "%s; give it with --passin",
+    error_set(err, ERROR_ARGUMENT, "%s; give it with %s",
               passphrase->is_of_role ? "the role file is encrypted and no passphrase was given"
-                                     : "the key is encrypted and no passphrase was given");
+                                     : "the key is encrypted and no passphrase was given",
+              flag_of(passphrase));
     return NULL;
 }
 

@@ -1,9 +1,10 @@
 """--ensure and --json on each command, and the other flags that are meant for scripts."""
 
 import json
+import os
 
 import pytest
-from harness import admin, build, custody, errors, keys, openssl
+from harness import admin, build, custody, errors, keys, openssl, ports
 from harness.cluster import Cluster
 from harness.ensure import assert_differs, assert_idle, report, state, twice
 from harness.process import run
@@ -34,6 +35,48 @@ def test_init(lab):
     (folder / "admin.pem").unlink()
     with errors.untouched(folder):
         assert "admin.pem is missing" in init(*nodes, status=1)["error"]
+
+
+def test_ensure_opens_encrypted_files_with_the_flag_that_it_advises(lab, cluster):
+    nodes = [f"{node.name}={node.address}" for node in cluster]
+    init = ("init", "--out", cluster.directory, *nodes)
+    one, two = ("--passin", "pass:one"), ("--passin", "pass:two")
+    new = ("admin", "new", "--cluster", lab.file("described", b""), "--out", lab.path("ana.pem"))
+    cluster.dealer("describe", "--out", new[3], "--force")
+    cluster.dealer(*new, "--passout", "pass:one")
+    assert_differs(cluster, new, "give it with --passout")
+
+    cluster.update(cluster.cron, "--passout", "pass:two")
+    cron = ("cron", "replace", "--out", cluster.cron, "--force")
+    assert_differs(cluster, cron, "give it with --passin")
+    assert_differs(cluster, (*cron, *one), "passphrase is wrong")
+    assert_idle(cluster, *cron, *two)
+
+    cluster.update(cluster.admin, "--passout", "pass:one")
+    assert_differs(cluster, init, "admin.pem.*give it with --passin")
+    assert_differs(cluster, (*init, *one), "cron.pem.*give it with --passin")
+    assert_differs(cluster, (*init, *two, *one), "passphrase is wrong")
+    assert_idle(cluster, *init, *one, *two)
+    errors.assert_explains(cluster.dealer(*init, *one, status=64), "--ensure")
+
+
+def test_ensure_retires_no_identity_whose_file_has_gone_to_its_host(lab, cluster, key):
+    out, address = lab.path("moved.pem"), f"{ports.HOST}:{lab.port()}"
+    new_key = ("--threshold", 2, "--name")
+    for command, cause in [
+        (("split", key.path, *new_key, "www"), "is missing"),
+        (("keygen", *new_key, "ec"), "is missing"),
+        (("grant", "www", "--client", "web"), "is missing"),
+        (("issuer", "add", "bot", "--prefix", "bot-"), "is missing"),
+        (("node", "add", f"d={ports.HOST}:{lab.port()}"), "is not its file"),
+        (("node", "replace", f"d={address}", "--unsafe"), f"d is at {address}, and .* is missing"),
+        (("node", "replace", "d", "--unsafe"), "is missing; put it back, or leave out --ensure"),
+        (("cron", "replace"), "is missing; .* leave out --ensure"),
+    ]:
+        cluster.dealer(*command, "--out", out)
+        assert_idle(cluster, *command, "--out", out)
+        out.rename(lab.path("on-its-host.pem"))
+        assert_differs(cluster, (*command, "--out", out, "--force"), cause)
 
 
 def test_keys_and_clients(lab, cluster, key):
@@ -90,6 +133,16 @@ def test_reshare(cluster, key):
     assert first["mode"] == second["mode"] == "d-rsa"
 
 
+def test_keygen_claims_no_secret_memory_if_it_cannot_lock_any(lab, cluster):
+    powerless = ("setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-ipc_lock")
+    wrapper = ("prlimit", "--memlock=0", *(powerless if os.geteuid() == 0 else ()))
+    flags = ("--name", "www", "--threshold", 2, "--out", lab.path("www.key"), "--type", "rsa:2048")
+    said = run(*wrapper, build.DEALER, "--identity", cluster.admin, "keygen", *flags)
+    assert "may reach swap" in said.stderr
+    assert "unlocked memory" in said.stdout
+    assert "secret memory" not in said.stdout
+
+
 def test_keygen_makes_rsa_keys(lab, cluster):
     out = lab.path("www.key")
     keygen = ("keygen", "--name", "www", "--threshold", 2, "--out", out, "--rate", 70)
@@ -97,7 +150,8 @@ def test_keygen_makes_rsa_keys(lab, cluster):
     too_high = ("keygen", "--name", "www", "--threshold", 4, "--out", out, "--type", "rsa:8192")
     assert_differs(cluster, too_high, "impossible on 3 nodes")
     before = set(state(cluster))
-    assert "secret memory" in cluster.dealer(*rsa, "rsa:2048").stdout
+    said = cluster.dealer(*rsa, "rsa:2048")
+    assert ("secret memory" in said.stdout, "swap" in said.stderr) == (True, False)
     assert [path for path in set(state(cluster)) - before if "entry-" not in path.name] == [out]
     assert assert_idle(cluster, *rsa, "rsa:2048")["mode"] == "t-rsa"
     assert_differs(cluster, (*rsa, "rsa:3072"), "RSA key of 2048 bits")
@@ -139,6 +193,25 @@ def test_wrong_usage_prints_no_json(tmp_path, command, cause):
     result = run(build.DEALER, *command.split(), *flags, status=64, cwd=tmp_path)
     errors.assert_explains(result, cause)
     assert result.stdout == ""
+
+
+def test_revoke_on_all_keys_fails_while_a_deletion_is_unfinished(lab, key):
+    cluster = Cluster(lab, 5).start()
+    for name in ("old", "www"):
+        cluster.split(key, name=name)
+        cluster.grant("web", name=name)
+    for name in "de":
+        cluster[name].stop()
+    cluster.dealer("delete", "old", "--yes", status=1)
+    revoke, cause = ("revoke", "--client", "web"), "deletion of key old is unfinished"
+    assert_differs(cluster, (*revoke, "old"), cause)
+    for name in "de":
+        cluster[name].start()
+    said = cluster.dealer(*revoke, "--all-keys", "--ensure", "--json", status=1)
+    assert cause in said.stderr
+    assert [json.loads(said.stdout)[field] for field in ("keys", "failed")] == [["www"], ["old"]]
+    cluster.dealer("delete", "old", "--yes")
+    assert_idle(cluster, *revoke, "--all-keys")
 
 
 def test_revoke_on_all_keys(cluster, key):
@@ -186,8 +259,9 @@ def test_identities_and_policies(lab, cluster):
     assert_differs(cluster, (*new, ana, "--passout", "pass:word"), "not encrypted")
 
     assert_idle(cluster, "cron", "replace", "--out", cluster.cron)
-    twice(cluster, "cron", "replace", "--out", cron)
+    cluster.dealer("cron", "replace", "--out", cron)
     assert_differs(cluster, ("cron", "replace", "--out", cluster.cron), "already exists")
+    twice(cluster, "cron", "replace", "--out", cluster.cron, "--force")
 
     assert_idle(cluster, "policy", "set", "--backups", "off")
     first, second = twice(cluster, "policy", "set", "--backups", "on")

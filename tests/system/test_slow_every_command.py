@@ -30,6 +30,13 @@ def test_each_command_offers_the_flags():
         assert ("--ensure" in flags) == (command not in READING), command
 
 
+def retired_cron(cluster):
+    """Only such a file shows --ensure that the cron identity is to be replaced."""
+    retired = cluster.lab.file("retired.pem", cluster.cron.read_bytes())
+    cluster.dealer("cron", "replace", "--out", cluster.cron, "--force")
+    return retired
+
+
 class Walk:
     def __init__(self, cluster):
         self.cluster, self.path, self.seen = cluster, cluster.lab.path, set()
@@ -92,11 +99,11 @@ class Walk:
 
     def roster(self, key_file):
         cluster = self.cluster
-        self.change("cron replace", "--out", self.path("cron.pem"))
+        self.change("cron replace", "--out", retired_cron(cluster), "--force")
         added, successor = (Node(cluster.lab, "d", self.path("node-d.pem")) for _ in range(2))
         self.change("node add", f"d={added.address}", "--out", added.identity)
         self.change("node move", f"d={successor.address}", "--unsafe")
-        self.change("node replace", "d", "--out", successor.identity, "--unsafe")
+        self.change("node replace", f"d={added.address}", "--out", successor.identity, "--unsafe")
         self.change("node remove", "d", "--unsafe")
         self.alone("update", "--in-place", key_file)
         shares.settle(cluster)
@@ -116,6 +123,7 @@ def test_each_command_reports_json_and_changes_nothing_the_second_time(lab, has_
 
 def test_each_proposal_is_written_once_and_not_again_after_its_approval(lab, cluster, key):
     ana, ben = (each.path for each in cluster.set_admins(names="ana ben"))
+    cron = retired_cron(cluster)
     cluster.split(key)
     first, second = (f"d={ports.HOST}:{lab.port()}" for _ in range(2))
     changes = {
@@ -124,10 +132,10 @@ def test_each_proposal_is_written_once_and_not_again_after_its_approval(lab, clu
         "policy set": ("--backups", "on"),
         "issuer add": ("bot", "--prefix", "bot-", "--out", lab.path("bot.pem")),
         "issuer remove": ("bot",),
-        "cron replace": ("--out", lab.path("cron.pem")),
+        "cron replace": ("--out", cron, "--force"),
         "node add": (first, "--out", lab.path("first.pem")),
         "node move": (second, "--unsafe"),
-        "node replace": ("d", "--out", lab.path("second.pem")),
+        "node replace": (first, "--out", lab.path("second.pem")),
         "node remove": ("d",),
     }
     assert set(changes) == {each for each in commands() if "--proposal" in flags_of(each)}

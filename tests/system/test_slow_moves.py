@@ -158,7 +158,8 @@ def test_a_running_node_moves_at_its_restart_and_a_wrong_move_can_be_undone(lab,
         ([f"a={HOST}:{lab.port()}"] * 2, "named twice", 64),
     ]:
         errors.assert_explains(cluster.dealer("node", "move", *moves, status=status), cause)
-    cluster.dealer("node", "move", *(f"{node.name}={HOST}:{lab.port()}" for node in cluster))
+    astray = [f"{node.name}={HOST}:{lab.port()}" for node in cluster]
+    assert "Key www cannot sign until" in cluster.dealer("node", "move", *astray, "--unsafe").stdout
     cluster.status(status=2)
     cluster.dealer("node", "move", *(f"{node.name}={node.address}" for node in cluster))
     assert stale(cluster) == {}
@@ -168,6 +169,50 @@ def test_a_running_node_moves_at_its_restart_and_a_wrong_move_can_be_undone(lab,
     cluster["c"].restart()
     await_health(cluster)
     assert cluster.status()["nodes"][2]["address"] == cluster["c"].address
+
+
+@pytest.mark.parametrize("by_proposal", [False, True], ids=["plain", "proposal"])
+def test_a_move_that_would_stop_a_key_is_refused(lab, key, by_proposal):
+    cluster = Cluster(lab, 4).start()
+    ana, ben, _ = cluster.set_admins() if by_proposal else (None,) * 3
+    www = cluster.split(key)
+    command = ("node", "move", *readdress(cluster, "bcd"))
+    if by_proposal:
+        proposal = lab.path("move.proposal")
+        cluster.dealer(*command, "--proposal", proposal, "--unsafe", identity=ana.path)
+        command = ("approve", proposal, "--yes")
+    identity = ben.path if by_proposal else None
+    with admin.unchanged(cluster):
+        refusal = cluster.dealer(*command, identity=identity, status=1)
+    errors.assert_explains(refusal, "key www needs 2 nodes to sign", "b, c", "--unsafe")
+    openssl.assert_signs_like(lab, www, key)
+
+    cluster["b"].restart("--listen", cluster["b"].address)
+    cluster.dealer(*command, identity=identity)
+    openssl.assert_signs_like(lab, www, key)
+
+
+def test_a_key_file_from_before_every_known_roster_is_listed_until_its_update(lab, key):
+    cluster = Cluster(lab, 3, dealer=released.programs().dealer).start()
+    www = cluster.split(key)
+    cluster.dealer_program = build.DEALER
+    await_health(cluster)
+    assert stale(cluster) == {}
+
+    cluster.dealer_program = released.programs().dealer
+    replace(cluster, "a")
+    cluster.grant("later")
+    cluster.dealer_program = build.DEALER
+    await_health(cluster)
+    (row,) = cluster.status(status=0)["stale_key_files"]
+    assert (row["client"], row["certain"]) == ("www", False)
+    assert "client www: may find none" in cluster.dealer("status", status=0).stdout
+    assert cluster.dealer("cron", "replace", "--out", lab.path("cron.pem")).stderr == ""
+    warnings = replace(cluster, "b")
+    assert "may strand the key file of key www, client www" in warnings
+    assert "later" not in warnings
+    cluster.update(www)
+    assert stale(cluster) == {}
 
 
 def test_nginx_follows_planned_moves_and_the_advised_update_lets_it_start_again(lab, cluster, key):
@@ -236,7 +281,7 @@ def test_ensure_changes_nothing_the_second_time(lab, cluster, kind):
     first, second = folder / "first.pem", folder / "second.pem"
     for verb, *operands in [
         ("add", f"d={HOST}:{lab.port()}", "--out", first),
-        ("replace", "d", "--out", second),
+        ("replace", f"d={HOST}:{lab.port()}", "--out", second),
         ("move", f"d={HOST}:{lab.port()}"),
         ("remove", "d"),
     ]:
