@@ -171,8 +171,9 @@ static bool signs_again(struct storm *storm, const struct sim_key *key)
     client = is_current ? client : fresh;
     client->links.options.timeout = timeout_for(sim);
     /* Until the waits of an outage are paid off, it gives up early on purpose: see patience.h. */
-    client->links.options.is_patient =
-        client->health.stall_paid_at + 2 * timeout_for(sim) > sim->now && fresh == NULL;
+    millis allowance = (sim->now - client->health.stall_paid_at) / 10;
+    millis needed = latest(1000, 20 * (sim->network.latency + sim->network.jitter / 2));
+    client->links.options.is_patient = allowance < needed && fresh == NULL;
     bool ok = sim_client_signs(client, key, 3);
     if (fresh != NULL)
         sim_client_free(fresh);
