@@ -338,6 +338,16 @@ TEST(a_liar_gains_from_each_waiver_only_once)
     scene_close(sim);
 }
 
+/* A member that has staged a spoilt skip has fewer than the others, and would refuse their limit.
+ */
+TEST(a_quorum_skips_by_one_waiver_however_many_its_leader_has)
+{
+    struct sim *sim = scene_open(4, 2);
+    skip_for_a_liar(sim, 3);
+    assert_int_equal(adopted_by(sim, 1), 1 + EPOCHS_SKIPPED_MAX + EPOCHS_SKIPPED_PER_WAIVER);
+    scene_close(sim);
+}
+
 TEST(further_waivers_reach_past_what_a_liar_gained)
 {
     struct sim *sim = scene_open(4, 2);
@@ -357,7 +367,8 @@ TEST(further_waivers_reach_past_what_a_liar_gained)
 TEST(no_clock_has_a_say_in_a_skip)
 {
     struct sim *sim = scene_open(4, 2);
-    skip_for_a_liar(sim, 64);
+    for (unsigned i = 0; i < 64; i++)
+        skip_for_a_liar(sim, 1);
     take_snapshots(sim, NODES(1, 3));
     for (unsigned i = 0; i < 3; i++)
         scene_reshare(sim);
@@ -451,6 +462,7 @@ int main(void)
         cmocka_unit_test(a_member_stages_one_skip_at_a_time),
         cmocka_unit_test(the_admin_can_overtake_from_any_distance),
         cmocka_unit_test(a_liar_gains_from_each_waiver_only_once),
+        cmocka_unit_test(a_quorum_skips_by_one_waiver_however_many_its_leader_has),
         cmocka_unit_test(further_waivers_reach_past_what_a_liar_gained),
         cmocka_unit_test(no_clock_has_a_say_in_a_skip),
         cmocka_unit_test(a_share_that_was_set_aside_is_tried_again),

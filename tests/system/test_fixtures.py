@@ -8,7 +8,10 @@ from harness.namespaces import Namespace
 from harness.process import run
 
 MODES = {"d-rsa": "d-rsa", "t-rsa": "t-rsa", "rsa-pss": "t-rsa", "ecdsa": "ecdsa"}
-CURSOR_LEN, DATE_LEN, SIGNATURE_LEN = 40, 8, 64
+CURSOR_LEN, DATE_LEN, UPTIME_LEN = 8
+NOTE_HEAD_LEN = 10
+NOTE_VERSION = 6
+SIGNATURE_LEN = 40, 8, 64
 
 
 ALL = sorted(path.name for path in fixtures.ROOT.iterdir() if path.is_dir())
@@ -59,11 +62,22 @@ def test_the_admin_still_grants_and_tombstones_still_hold(lab, stored):
         assert "revoked or key deleted" in refused.stderr
 
 
+def notes_but_the_version(reply):
+    stream = io.BytesIO(reply[wire.HEADER.size + UPTIME_LEN :])
+    notes = []
+    while head := stream.read(NOTE_HEAD_LEN):
+        notes.append((head[:2], wire.read_blob(stream)))
+    return [note for note in notes if note[0][0] != NOTE_VERSION]
+
+
 def lasting_part(reply):
     """All of it, but for a poll's cursor, date, memory protection and order of entries, a
-    cookie, the history's uptime, a backup's fresh key and a signature of the link's exporter."""
+    cookie, the history's times and version, a backup's fresh key and a signature of the link's
+    exporter."""
     _, kind, _, _ = wire.HEADER.unpack_from(reply)
-    if kind in (wire.Type.HELLO, wire.Type.HISTORY, wire.Type.BACKUP):
+    if kind == wire.Type.HISTORY:
+        return reply[: wire.HEADER.size], notes_but_the_version(reply)
+    if kind in (wire.Type.HELLO, wire.Type.BACKUP):
         return reply[: wire.HEADER.size], len(reply)
     if kind == wire.Type.LINK_KEY:
         return reply[:-SIGNATURE_LEN]

@@ -7,17 +7,23 @@ static bool is_waived(const struct node *node, const struct node_key *key)
     return node->now < key->heal.waived_until;
 }
 
+static uint16_t waivers_in_force(const struct node *node, const struct node_key *key)
+{
+    return is_waived(node, key) ? key->waivers : 0;
+}
+
 /* It counts from the adopted epoch, or a chain of staged ones could go beyond a reshare's reach. */
-static uint64_t number_limit(const struct node_key *key, const struct record *parent, bool waived)
+static uint64_t number_limit(const struct node_key *key, const struct record *parent,
+                             uint16_t waivers)
 {
     const struct record *base = key->adopted != NULL ? key->adopted : parent;
-    return rule_skip_limit(base->epoch.number, waived ? key->waivers : 0);
+    return rule_skip_limit(base->epoch.number, waivers);
 }
 
 static bool may_overtake(const struct node *node, const struct node_key *key,
                          const struct record *parent, const struct epoch *epoch)
 {
-    return epoch->number < number_limit(key, parent, is_waived(node, key)) &&
+    return epoch->number < number_limit(key, parent, waivers_in_force(node, key)) &&
            (rule_may_overtake(&parent->epoch, epoch) ||
             (is_waived(node, key) && epoch->key_generation == parent->epoch.key_generation &&
              epoch_compare(epoch, &parent->epoch) > 0));
@@ -84,7 +90,8 @@ uint64_t stranded_number_above_staged(const struct node *node, const struct node
             epoch->number <= DEAL_NUMBER_MAX && epoch->number > highest)
             highest = epoch->number;
     }
-    uint64_t limit = number_limit(key, parent, may_waive && is_waived(node, key));
+    /* One waiver at most, since a member that staged a spoilt skip has spent its earlier ones. */
+    uint64_t limit = number_limit(key, parent, may_waive && waivers_in_force(node, key) > 0);
     uint64_t ordinary = parent->epoch.number + 1;
     if (highest <= ordinary || limit <= ordinary)
         return 0;
@@ -120,7 +127,7 @@ bool stranded_admit(const struct node *node, const struct node_key *key,
 {
     if (number <= parent->epoch.number ||
         (number > parent->epoch.number + 1 &&
-         number > number_limit(key, parent, is_waived(node, key))))
+         number > number_limit(key, parent, waivers_in_force(node, key))))
         return FAIL(err, ERROR_CONFLICT, "the new epoch's number is out of range");
     /* A quorum needs no reason, or a liar could spoil it by reporting to the leader alone. */
     if (!lacks_quorum(node, parent, members))

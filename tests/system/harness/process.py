@@ -121,11 +121,12 @@ class Process:
         """SIGKILL, for the process's workers too."""
         if self.running:
             self._ended_by_test = True
-            for worker in procfs.children(self.pid):
+            workers = procfs.children(self.pid)
+            self._child.kill()  # first, or it would log their deaths as crashes
+            self._child.wait()
+            for worker in workers:
                 with suppress(ProcessLookupError):  # it has just left by itself
                     os.kill(worker, signal.SIGKILL)
-            self._child.kill()
-            self._child.wait()
 
     def stop(self) -> int:
         """SIGTERM. Returns the exit status."""
