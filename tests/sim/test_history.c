@@ -132,8 +132,12 @@ TEST(a_history_has_ages_whatever_the_date_and_refuses_what_is_malformed)
         NODE_AT,
         AGE_AT
     };
+    /* It may end only before one of its two notes, the donation and the version. */
+    unsigned endings = 0;
     for (size_t len = 0; len < body.len; len++)
-        assert_int_equal(decodes((struct span){body.data, len}), len == KIND_AT);
+        endings += decodes((struct span){body.data, len});
+    assert_int_equal(endings, 2);
+    assert_true(decodes((struct span){body.data, KIND_AT}));
     body.data[NODE_AT] = MAX_NODES + 1;
     assert_false(decodes(buffer_span(&body)));
     body.data[NODE_AT] = TARGET;

@@ -8,10 +8,8 @@ from harness.namespaces import Namespace
 from harness.process import run
 
 MODES = {"d-rsa": "d-rsa", "t-rsa": "t-rsa", "rsa-pss": "t-rsa", "ecdsa": "ecdsa"}
-CURSOR_LEN, DATE_LEN, UPTIME_LEN = 8
-NOTE_HEAD_LEN = 10
-NOTE_VERSION = 6
-SIGNATURE_LEN = 40, 8, 64
+UPTIME_LEN, NOTE_HEAD_LEN, NOTE_VERSION = 8, 10, 6
+CURSOR_LEN, DATE_LEN, SIGNATURE_LEN = 40, 8, 64
 
 
 ALL = sorted(path.name for path in fixtures.ROOT.iterdir() if path.is_dir())
