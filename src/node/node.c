@@ -48,7 +48,6 @@ static bool serve_history(struct node *node, struct inbound_request *call, struc
         return false;
     suspects_tick(node);
     put_u64(&call->reply, (uint64_t)(node->now - node->started_at));
-    put_note(&call->reply, &(struct note){NOTE_VERSION, node->self, .name = HERMES_VERSION});
     FOR_EACH_NODE (i, node_peers(node)) {
         /* These name keys, and an issuer is told only of its own. */
         if (call->role != ROLE_ISSUER) {
@@ -61,6 +60,7 @@ static bool serve_history(struct node *node, struct inbound_request *call, struc
             put_note(&call->reply, &(struct note){.kind = NOTE_POLICY_FORK, .node = i});
     }
     put_stock_notes(node, call);
+    put_note(&call->reply, &(struct note){NOTE_VERSION, node->self, .name = HERMES_VERSION});
     return true;
 }
 
