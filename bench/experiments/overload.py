@@ -22,7 +22,7 @@ TIMEOUT_MS = 2000
 CALLERS_MAX = 3000
 # Nodes and threshold. With P-256, three nodes cost little more than their callers do, so half of
 # the processors could not ask them for three times their peak.
-SHARINGS = {"RSA-2048": (3, 2), "P-256": (5, 3)}
+SHARINGS = {"RSA-2048": (3, 2), "P-256": (7, 4)}
 
 
 @contextmanager

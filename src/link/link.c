@@ -234,13 +234,14 @@ static void read_records(struct link *link)
     buffer_drop_front(&link->in, link->taken);
     link->taken = 0;
     for (size_t got = 1; got > 0;) {
-        uint8_t *room = buffer_extend(&link->in, READ_STEP);
+        size_t step = (size_t)SSL_pending(link->ssl) + READ_STEP;
+        uint8_t *room = buffer_extend(&link->in, step);
         link->socket.blocked = false;
         if (room == NULL)
             break;
-        if (!SSL_read_ex(link->ssl, room, READ_STEP, &got))
+        if (!SSL_read_ex(link->ssl, room, step, &got))
             got = 0;
-        buffer_truncate(&link->in, link->in.len - (READ_STEP - got));
+        buffer_truncate(&link->in, link->in.len - (step - got));
     }
     if (link->in.failed)
         link_break(link, "out of memory");
