@@ -39,6 +39,7 @@ void overload_burst(unsigned callers, double seconds, char **paths)
     size_t files = 1;
     while (paths[files] != NULL)
         files++;
+    REQUIRE(callers > 0, "a burst needs a caller");
     crowd_start(&crowd, callers, sign_with_each);
     size_t count = files > callers ? files : callers;
     EVP_PKEY **keys = calloc(files, sizeof(EVP_PKEY *));
