@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from harness import admin, build, custody, errors, keys, openssl, ports
+from harness import admin, build, custody, errors, keys, needs, openssl, ports
 from harness.cluster import Cluster
 from harness.ensure import assert_differs, assert_idle, report, state, twice
 from harness.process import run
@@ -134,6 +134,8 @@ def test_reshare(cluster, key):
 
 
 def test_keygen_claims_no_secret_memory_if_it_cannot_lock_any(lab, cluster):
+    if build.sanitizer_runtimes():
+        needs.unavailable("a sanitizer makes mlock succeed whatever the limit")
     powerless = ("setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-ipc_lock")
     wrapper = ("prlimit", "--memlock=0", *(powerless if os.geteuid() == 0 else ()))
     flags = ("--name", "www", "--threshold", 2, "--out", lab.path("www.key"), "--type", "rsa:2048")
