@@ -87,7 +87,8 @@ hermes_layer(auxd aux-daemon hermes_node hermes_link PkgConfig::EVENT PkgConfig:
 if(HERMES_SANITIZE)
     target_compile_definitions(hermes_auxd PRIVATE HERMES_SANITIZED)
 endif()
-hermes_layer(dealer dealer hermes_survey hermes_combiner PkgConfig::JANSSON m)
+hermes_layer(dealer dealer hermes_survey hermes_combiner PkgConfig::JANSSON m
+             ${CMAKE_DL_LIBS})
 
 add_executable(hermes-auxd aux-daemon/main.c)
 target_link_libraries(hermes-auxd PRIVATE hermes_auxd)

@@ -2,6 +2,7 @@
 
 #include "crypto/context.h"
 #include "crypto/openssl_random.h"
+#include "dealer/import/refusals.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -50,7 +51,7 @@ static bool fail_to_decrypt(struct error *err)
         if (ERR_GET_REASON(code) == ERR_R_UNSUPPORTED)
             return fail_for_cipher(err);
     }
-    return FAIL(err, ERROR_ARGUMENT, "the passphrase is wrong; give the right one with --passin");
+    return fail_for_passphrase(err);
 }
 
 static bool take_plain(struct decryptor *decryptor, const PKCS8_PRIV_KEY_INFO *key,

@@ -4,6 +4,9 @@
 #include "config/loose_pem.h"
 #include "crypto/context.h"
 #include "dealer/import/decrypt.h"
+#include "dealer/import/openssh_file.h"
+#include "dealer/import/pkcs8_v2.h"
+#include "dealer/import/refusals.h"
 
 #include <openssl/decoder.h>
 #include <openssl/x509.h>
@@ -42,16 +45,6 @@ static bool is_certificate(struct span der)
     return parsed;
 }
 
-static bool fail_for_damage(struct error *err)
-{
-    return FAIL(err, ERROR_MALFORMED, "the private key is damaged; restore it from a good copy");
-}
-
-static bool fail_for_cut(struct error *err)
-{
-    return FAIL(err, ERROR_MALFORMED, "the key is cut off; copy all of it again");
-}
-
 /* PKCS#8 that OpenSSL cannot decode: of an algorithm that it lacks, or damaged. */
 static bool explain_undecodable(struct span der, struct error *err)
 {
@@ -62,20 +55,12 @@ static bool explain_undecodable(struct span der, struct error *err)
         OBJ_obj2nid(algorithm) == NID_undef)
         (void)OBJ_obj2txt(name, sizeof(name), algorithm, 1);
     PKCS8_PRIV_KEY_INFO_free(info);
-    return name[0] == '\0' ? fail_for_damage(err)
-                           : FAIL(err, ERROR_UNSUPPORTED,
-                                  "unsupported key type %s; use an RSA or EC key", name);
+    return name[0] == '\0' ? fail_for_damage(err) : fail_for_type(name, err);
 }
 
-static bool take_private_key(void *context, struct span der, struct error *err)
+/* Takes over the key. */
+static bool keep(struct search *search, EVP_PKEY *key, struct error *err)
 {
-    struct search *search = context;
-    if (key_file_type_of(der) != KEY_FILE_FOREIGN)
-        return FAIL(err, ERROR_CONFLICT,
-                    "this is already a Hermes key file; give the original key");
-    EVP_PKEY *key = decode(der, OSSL_KEYMGMT_SELECT_PRIVATE_KEY);
-    if (key == NULL)
-        return explain_undecodable(der, err);
     if (search->key == NULL) {
         search->key = key;
         return true;
@@ -84,6 +69,23 @@ static bool take_private_key(void *context, struct span der, struct error *err)
     EVP_PKEY_free(key);
     return same || FAIL(err, ERROR_CONFLICT,
                         "it holds two different private keys; put each in a file of its own");
+}
+
+static bool take_private_key(void *context, struct span der, struct error *err)
+{
+    if (key_file_type_of(der) != KEY_FILE_FOREIGN)
+        return FAIL(err, ERROR_CONFLICT,
+                    "this is already a Hermes key file; give the original key");
+    EVP_PKEY *key = pkcs8_v2_read_ed25519(der);
+    if (key == NULL)
+        key = decode(der, OSSL_KEYMGMT_SELECT_PRIVATE_KEY);
+    return key != NULL ? keep(context, key, err) : explain_undecodable(der, err);
+}
+
+static bool take_openssh(struct search *search, struct span bytes, struct error *err)
+{
+    EVP_PKEY *key = openssh_read(bytes, search->decryptor.passphrase, err);
+    return key != NULL && keep(search, key, err);
 }
 
 static bool note(struct search *search, const char *instead)
@@ -133,13 +135,16 @@ static bool take_block(struct search *search, const struct pem_block *block, str
     }
     if (strstr(block->label, "PRIVATE") == NULL && strstr(block->label, "PKCS12") == NULL)
         return true;
-    if (strstr(block->label, "SSH") != NULL || strstr(block->label, "PGP") != NULL)
+    bool is_openssh = strstr(block->label, "OPENSSH") != NULL;
+    if (!is_openssh && (strstr(block->label, "SSH") != NULL || strstr(block->label, "PGP") != NULL))
         return FAIL(err, ERROR_UNSUPPORTED, "unsupported format %s; convert the key to PKCS#8",
                     block->label);
     if (!block->has_end)
         return fail_for_cut(err);
     if (block->der.len == 0)
         return fail_for_damage(err);
+    if (is_openssh)
+        return take_openssh(search, buffer_span(&block->der), err);
     return block->encryption[0] != '\0' ? decrypt_traditional(&search->decryptor, block->encryption,
                                                               buffer_span(&block->der), err)
                                         : take_der(search, buffer_span(&block->der), err);
@@ -157,31 +162,70 @@ static bool take_der_files(struct search *search, struct span rest, struct error
     return true;
 }
 
+static bool contains(struct span text, const char *words)
+{
+    return text.len > 0 && memmem(text.data, text.len, words, strlen(words)) != NULL;
+}
+
+/* The files of SSH programs that are not PEM. */
+static void note_ssh_text(struct search *search, struct span text)
+{
+    static const struct {
+        const char *words;
+        const char *thing;
+    } others[] = {
+        {"-cert-v01@openssh.com AAAA", "an SSH certificate"},
+        {"BEGIN SSH2 PUBLIC KEY", "a public key"},
+        {"ssh-ed25519 AAAA", "a public key"},
+        {"ssh-rsa AAAA", "a public key"},
+        {"ssh-dss AAAA", "a public key"},
+        {" AAAAE2VjZHNh", "a public key"}, /* ecdsa-sha2-, on any curve */
+        {"@openssh.com AAAA", "a public key"},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (contains(text, others[i].words))
+            (void)note(search, others[i].thing);
+    }
+}
+
+static bool explain_absence(struct search *search, struct span file, struct span text,
+                            struct error *err)
+{
+    if (contains(text, "PuTTY-User-Key-File"))
+        return FAIL(err, ERROR_UNSUPPORTED,
+                    "this is PuTTY's format; convert the key with 'puttygen -O private-openssh'");
+    if (contains(text, "BEGIN SSH2 ENCRYPTED PRIVATE KEY"))
+        return FAIL(err, ERROR_UNSUPPORTED,
+                    "this is the format of ssh.com; convert the key with 'ssh-keygen -i'");
+    note_ssh_text(search, text);
+    if (search->instead != NULL)
+        return FAIL(err, ERROR_ARGUMENT, "this is only %s; give the private key", search->instead);
+    return FAIL(err, ERROR_MALFORMED,
+                "%s; give the server's private key, as PEM, DER, PKCS#12 or an OpenSSH file",
+                file.len == 0 ? "it is empty" : "no private key found");
+}
+
 static bool take_file(struct search *search, struct span file, struct error *err)
 {
     struct loose_pem reader;
     bool ok = (loose_pem_open(&reader, file) || FAIL_MEMORY(err)) &&
               take_der_files(search, reader.der, err);
+    struct span bare = reader.unwrapped.len > 0 ? buffer_span(&reader.unwrapped) : file;
+    if (ok && openssh_is_key_file(bare))
+        ok = take_openssh(search, bare, err);
     while (ok && loose_pem_next(&reader))
         ok = take_block(search, &reader.block, err);
+    if (ok && search->key == NULL)
+        ok = explain_absence(search, file, buffer_span(&reader.tidy), err);
     loose_pem_close(&reader);
     return ok;
-}
-
-static bool explain_absence(const struct search *search, struct span file, struct error *err)
-{
-    if (search->instead != NULL)
-        return FAIL(err, ERROR_ARGUMENT, "this is only %s; give the private key", search->instead);
-    return FAIL(err, ERROR_MALFORMED, "%s; give the server's private key, as PEM, DER or PKCS#12",
-                file.len == 0 ? "it is empty" : "no private key found");
 }
 
 EVP_PKEY *find_key(struct span file, struct passphrase *passphrase, struct error *err)
 {
     struct search search = {
         .decryptor = {.passphrase = passphrase, .take = take_private_key, .context = &search}};
-    bool ok = decryptor_open(&search.decryptor, err) && take_file(&search, file, err) &&
-              (search.key != NULL || explain_absence(&search, file, err));
+    bool ok = decryptor_open(&search.decryptor, err) && take_file(&search, file, err);
     decryptor_close(&search.decryptor);
     if (ok)
         return search.key;

@@ -5,7 +5,7 @@
 #include <openssl/param_build.h>
 #include <openssl/x509.h>
 
-static EVP_PKEY *import(const char *type, OSSL_PARAM *params)
+EVP_PKEY *private_key_import(const char *type, OSSL_PARAM *params)
 {
     EVP_PKEY *key = NULL;
     EVP_PKEY_CTX *importer = EVP_PKEY_CTX_new_from_name(crypto_context(), type, NULL);
@@ -23,7 +23,8 @@ EVP_PKEY *private_key_assemble(struct span spki, OSSL_PARAM_BLD *numbers)
     bool ok = private_half != NULL && public_key != NULL &&
               EVP_PKEY_todata(public_key, EVP_PKEY_PUBLIC_KEY, &public_half) == 1;
     OSSL_PARAM *both = ok ? OSSL_PARAM_merge(public_half, private_half) : NULL;
-    EVP_PKEY *key = both != NULL ? import(EVP_PKEY_get0_type_name(public_key), both) : NULL;
+    EVP_PKEY *key =
+        both != NULL ? private_key_import(EVP_PKEY_get0_type_name(public_key), both) : NULL;
     OSSL_PARAM_free(both);
     OSSL_PARAM_free(private_half);
     OSSL_PARAM_free(public_half);

@@ -1,9 +1,12 @@
-/* Making an OpenSSL private key from its numbers, for share_ops.rebuild. */
+/* Making an OpenSSL private key from its numbers. */
 #pragma once
 
 #include "base/buffer.h"
 
 #include <openssl/types.h>
+
+/* From both halves, with OpenSSL's name of the type. NULL on failure. */
+EVP_PKEY *private_key_import(const char *type, OSSL_PARAM *params);
 
 /*
  * The public key of this SubjectPublicKeyInfo, with its type and any RSA-PSS restrictions, and the

@@ -1,50 +1,21 @@
 """Keys as people have them: every format and every mangling gives the same key, or a reason."""
 
-import base64
 import csv
-import json
 import os
 import pty
 import select
 import termios
-import textwrap
 
 import pytest
-from cryptography.hazmat.primitives import serialization
 from harness import build, keys, needs, wait
-from harness.admin import unchanged
-from harness.cluster import Cluster
 from harness.errors import assert_explains
+from harness.importer import MANGLINGS, PASSIN, PASSPHRASE, Importer
 from harness.lab import Lab
 from harness.openssl import assert_signs_like
 from harness.process import run
 
-PASSPHRASE = "sésame ouvre-toi"
 LEGACY = ("-provider", "legacy", "-provider", "default")
 PASSOUT = ("-passout", f"pass:{PASSPHRASE}")
-PASSIN = ("--passin", f"pass:{PASSPHRASE}")
-
-
-class Importer:
-    def __init__(self, lab):
-        self.lab = lab
-        self.cluster = Cluster(lab, 3).start()
-
-    def split(self, contents, *flags, piped=False, status=0, env=None):
-        source = "-" if piped else self.lab.file("source", contents)
-        self.out = self.lab.folder("out") / "www.key"
-        naming = ("--name", self.out.parent.name, "--threshold", 2, "--out", self.out)
-        command = (build.DEALER, "--identity", self.cluster.admin, "split", source, *naming, *flags)
-        return run(*command, stdin=contents if piped else b"", status=status, env=env)
-
-    def accepts(self, contents, key, *flags, **options):
-        self.split(contents, *flags, **options)
-        assert_signs_like(self.lab, self.out, key)
-
-    def refuses(self, contents, cause, *flags):
-        with unchanged(self.cluster):
-            assert_explains(self.split(contents, *flags, status=1), cause)
-        assert not list(self.out.parent.iterdir())
 
 
 @pytest.fixture(scope="module")
@@ -155,28 +126,6 @@ def test_der_files_joined_together(importer, key):
     importer.refuses(der_key(key) + der_key(keys.rsa(serial=1)), "two different")
 
 
-def commented(key):
-    return textwrap.indent(key.path.read_text(), "# ")
-
-
-MANGLINGS = {
-    "notepad": lambda pem: pem.replace("\n", "\r\n").encode("utf-8-sig"),
-    "powershell": lambda pem: pem.replace("\n", "\r\n").encode("utf-16"),
-    "old-mac": lambda pem: pem.replace("\n", "\r").encode(),
-    "editor": lambda pem: ("\n\n" + pem.replace("\n", " \t\n\n").rstrip()).encode(),
-    "web-page": lambda pem: pem.replace(" ", "\u00a0").encode(),
-    "yaml-block": lambda pem: f"tls:\n  key: |\n{textwrap.indent(pem, '    ')}  a: 1\n".encode(),
-    "yaml-folded": lambda pem: ("key: '" + pem.replace("\n", " ") + "'").encode(),
-    "json": lambda pem: json.dumps({"key": pem}).replace("/", "\\/").encode(),
-    "base64": lambda pem: base64.b64encode(pem.encode()) + b"\n",
-    "twice": lambda pem: (pem + pem).encode(),
-    "bundle": lambda pem: (
-        f"0 Bag Attributes\n{keys.rsa().cert.read_text()}{pem}{keys.rsa().cert.read_text()}"
-    ).encode(),
-    "old-key-commented-out": lambda pem: (commented(keys.rsa(serial=1)) + pem).encode(),
-}
-
-
 @pytest.mark.parametrize("mangling", MANGLINGS)
 def test_mangled_text(importer, key, mangling):
     importer.accepts(MANGLINGS[mangling](key.path.read_text()), key)
@@ -241,15 +190,6 @@ def without_line(key, number):
     return b"".join(lines[:number] + lines[number + 1 :])
 
 
-def openssh(key):
-    loaded = serialization.load_pem_private_key(key.path.read_bytes(), None)
-    return loaded.private_bytes(
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.OpenSSH,
-        serialization.NoEncryption(),
-    )
-
-
 REFUSALS = [
     ("only a certificate", lambda key: key.cert.read_bytes()),
     ("only a certificate", der_certificate),
@@ -269,7 +209,6 @@ REFUSALS = [
     ("cut off", lambda key: convert(key, *PLAIN["pkcs8-der"])[:-1]),
     ("damaged", lambda key: key.path.read_bytes().replace(b"\nMII", b"\nM?I")),
     ("unsupported key type ED25519", lambda _: generated("ED25519")),
-    ("unsupported format OPENSSH", openssh),
     ("1024 bits", lambda _: generated("RSA", "-pkeyopt", "rsa_keygen_bits:1024")),
     ("larger than 1 MiB", lambda key: key.path.read_bytes() + b"\n" * (1 << 20)),
     ("empty", lambda _: b""),

@@ -1,0 +1,175 @@
+"""Private keys as ssh-keygen writes them."""
+
+import base64
+import struct
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from harness import keys, needs
+from harness.errors import assert_explains
+from harness.importer import MANGLINGS, PASSIN, PASSPHRASE, Importer
+from harness.lab import Lab
+from harness.process import run
+
+CIPHERS = run(needs.program("ssh"), "-Q", "cipher").stdout.split()
+LABEL = "OPENSSH PRIVATE KEY"
+
+
+@pytest.fixture(scope="module")
+def importer(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("openssh")) as lab:
+        yield Importer(lab)
+
+
+def plain(key):
+    loaded = serialization.load_pem_private_key(key.path.read_bytes(), None)
+    return loaded.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.OpenSSH,
+        serialization.NoEncryption(),
+    )
+
+
+def saved(lab, key):
+    path = lab.file("id", plain(key))
+    path.chmod(0o600)
+    return path
+
+
+def rewritten(lab, key, *options, passphrase=PASSPHRASE):
+    """By ssh-keygen itself."""
+    path = saved(lab, key)
+    run("ssh-keygen", "-p", "-f", path, "-N", passphrase, *options)
+    assert LABEL in path.read_text()
+    return path.read_bytes()
+
+
+def body(pem):
+    return base64.b64decode(b"".join(pem.splitlines()[1:-1]))
+
+
+def armoured(contents):
+    text = base64.encodebytes(contents).decode()
+    return f"-----BEGIN {LABEL}-----\n{text}-----END {LABEL}-----\n".encode()
+
+
+def string(contents):
+    return struct.pack(">I", len(contents)) + contents
+
+
+def test_with_and_without_a_passphrase(importer, any_key):
+    importer.accepts(rewritten(importer.lab, any_key, passphrase=""), any_key)
+    importer.accepts(rewritten(importer.lab, any_key), any_key, *PASSIN)
+
+
+@pytest.mark.parametrize("curve", keys.CURVES[1:])
+def test_the_other_curves(importer, curve):
+    importer.accepts(rewritten(importer.lab, keys.ec(curve), passphrase=""), keys.ec(curve))
+
+
+@pytest.mark.parametrize("cipher", CIPHERS)
+def test_every_cipher(importer, key, cipher):
+    contents = rewritten(importer.lab, key, "-Z", cipher, "-a", 1)
+    assert string(cipher.encode()) in body(contents)
+    importer.accepts(contents, key, *PASSIN)
+
+
+def test_a_missing_wrong_or_untidy_passphrase(importer, key):
+    contents = rewritten(importer.lab, key, "-a", 1)
+    importer.refuses(contents, "no passphrase was given")
+    for guess in ("guess", ""):
+        importer.refuses(contents, "passphrase is wrong", "--passin", f"pass:{guess}")
+    from_notepad = importer.lab.file("pass", f"{PASSPHRASE}\r\n".encode("utf-8-sig"))
+    importer.accepts(contents, key, "--passin", f"file:{from_notepad}")
+
+
+def test_only_an_encrypted_key_needs_botan(importer, key):
+    empty = importer.lab.folder("libraries")
+    for name in ("libbotan-2.so.19", *(f"libbotan-3.so.{minor}" for minor in range(41))):
+        (empty / name).touch()
+    env = {"LD_LIBRARY_PATH": str(empty)}
+    importer.accepts(plain(key), key, env=env)
+    result = importer.split(rewritten(importer.lab, key, "-a", 1), *PASSIN, env=env, status=1)
+    assert_explains(result, "needs the Botan library")
+
+
+@pytest.mark.parametrize("mangling", MANGLINGS)
+def test_mangled_text(importer, key, mangling):
+    importer.accepts(MANGLINGS[mangling](plain(key).decode()), key)
+
+
+def test_without_its_begin_and_end_lines(importer, key):
+    importer.accepts(base64.encodebytes(body(plain(key))), key)
+
+
+def test_one_key_in_two_formats_and_two_keys(importer, key):
+    importer.accepts(plain(key) + key.path.read_bytes(), key)
+    importer.refuses(plain(key) + plain(keys.ec()), "two different")
+
+
+def of_type(name):
+    """Only a token can make a FIDO key, and newer ssh-keygen no DSA key."""
+    old, new = (string(string(kind)) for kind in (b"ecdsa-sha2-nistp256", name))
+    contents = body(plain(keys.ec()))
+    at = contents.index(old[4:]) - 4
+    (length,) = struct.unpack_from(">I", contents, at)
+    return armoured(contents[:at] + new + contents[at + 4 + length :])
+
+
+def edited(contents, old, new):
+    assert old in body(contents)
+    return armoured(body(contents).replace(old, new, 1))
+
+
+def with_flipped_bit(contents, at):
+    flipped = bytearray(body(contents))
+    flipped[at] ^= 1
+    return armoured(flipped)
+
+
+def public_key(lab, key):
+    return run("ssh-keygen", "-y", "-f", saved(lab, key)).output
+
+
+def certificate(lab, key):
+    subject = lab.folder("user") / "id.pub"
+    subject.write_bytes(public_key(lab, keys.ec()))
+    run("ssh-keygen", "-s", saved(lab, key), "-I", "user", subject)
+    return subject.with_name("id-cert.pub").read_bytes()
+
+
+def with_rounds(lab, key, rounds):
+    contents = body(rewritten(lab, key, "-a", 1))
+    return edited(armoured(contents), contents[:67], contents[:63] + struct.pack(">I", rounds))
+
+
+def with_cipher(lab, key, name):
+    return edited(rewritten(lab, key, "-a", 1), string(b"aes256-ctr"), string(name))
+
+
+REFUSALS = [
+    ("FIDO key", lambda *_: of_type(b"sk-ssh-ed25519@openssh.com")),
+    ("FIDO key", lambda *_: of_type(b"sk-ecdsa-sha2-nistp256@openssh.com")),
+    ("unsupported key type DSA", lambda *_: of_type(b"ssh-dss")),
+    ("unsupported key type ssh-ed448", lambda *_: of_type(b"ssh-ed448")),
+    ("1024 bits", lambda *_: plain(keys.rsa(1024))),
+    ("only a public key", public_key),
+    ("only a public key", lambda lab, _: public_key(lab, keys.ec("P-384"))),
+    ("only a public key", lambda lab, key: run("ssh-keygen", "-e", "-f", saved(lab, key)).output),
+    ("only an SSH certificate", certificate),
+    ("PuTTY's format", lambda *_: b"PuTTY-User-Key-File-3: ssh-ed25519\r\nEncryption: none\r\n"),
+    ("format of ssh.com", lambda *_: b"---- BEGIN SSH2 ENCRYPTED PRIVATE KEY ----\n"),
+    ("encrypted with cast128-cbc", lambda lab, key: with_cipher(lab, key, b"cast128-cbc")),
+    ("rounds of bcrypt", lambda lab, key: with_rounds(lab, key, 1 << 31)),
+    ("damaged", lambda lab, key: with_rounds(lab, key, 0)),
+    ("damaged", lambda _, key: edited(plain(key), b"openssh-key-v1", b"openssh-key-v2")),
+    ("cut off", lambda _, key: plain(key)[:900]),
+    ("cut off", lambda _, key: armoured(body(plain(key))[:900])),
+    ("inconsistent", lambda _, key: with_flipped_bit(plain(key), 700)),  # inside d
+    ("inconsistent", lambda lab, key: with_flipped_bit(rewritten(lab, key, "-a", 1), 700)),
+]
+
+
+@pytest.mark.parametrize(("cause", "make"), REFUSALS)
+def test_each_wrong_file_has_its_own_message(importer, key, cause, make):
+    importer.refuses(make(importer.lab, key), cause, *PASSIN)
