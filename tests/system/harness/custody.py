@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Union
 
-from . import errors
+from . import errors, openssl
 from .cluster import Cluster
 from .keys import Key
 from .process import run
@@ -25,8 +25,7 @@ def generate(
 
 def signs(cluster: Cluster, key_file: Path) -> bool:
     """Whether it makes a signature through OpenSSL. The provider returns only right ones."""
-    command = ("openssl", "dgst", "-sha256", "-sign", key_file)
-    return run(*command, stdin=b"text", env=cluster.lab.provider_env, status=None).status == 0
+    return openssl.sign(cluster.lab, key_file, status=None).status == 0
 
 
 def assert_signs(cluster: Cluster, *key_files: Path) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from . import build
 from .process import run
@@ -21,9 +22,16 @@ class Key:
     cert: Path  # self-signed, for localhost
 
     @property
-    def is_ec(self) -> bool:
+    def kind(self) -> str:
+        """Its name in KINDS."""
         public = x509.load_pem_x509_certificate(self.cert.read_bytes()).public_key()
-        return isinstance(public, EllipticCurvePublicKey)
+        if isinstance(public, Ed25519PublicKey):
+            return "ed25519"
+        return "ec" if isinstance(public, EllipticCurvePublicKey) else "rsa"
+
+    @property
+    def is_ec(self) -> bool:
+        return self.kind == "ec"
 
 
 def _cached(name: str, algorithm: str, *options: str) -> Key:
@@ -52,6 +60,10 @@ def rsa(bits: int = 2048, *, exponent: int = 65537, primes: int = 2, serial: int
 
 def ec(curve: str = "P-256", *, serial: int = 0) -> Key:
     return _cached(f"ec-{curve}-{serial}", "EC", f"ec_paramgen_curve:{curve}")
+
+
+def ed25519(*, serial: int = 0) -> Key:
+    return _cached(f"ed25519-{serial}", "ED25519")
 
 
 def rsa_pss(*restrictions: str) -> Key:
