@@ -30,6 +30,7 @@ pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.4)
+pkg_check_modules(P11_KIT REQUIRED p11-kit-1>=0.23.15) # only for its header
 
 add_compile_definitions(_GNU_SOURCE OPENSSL_API_COMPAT=30000 OPENSSL_NO_DEPRECATED
                         HERMES_VERSION="${PROJECT_VERSION}")
@@ -116,6 +117,7 @@ foreach(program hermes-auxd hermes-dealer)
     install(FILES completion/hermes.bash RENAME ${program}
             DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
+add_subdirectory(src/pkcs11)
 add_subdirectory(src/nginx)
 add_subdirectory(man)
 

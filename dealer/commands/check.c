@@ -1,4 +1,5 @@
 /* Tests the path that a server takes, so only this command uses OpenSSL's default context. */
+#include "config/certificates.h"
 #include "crypto/context.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/new_key_file.h"
@@ -135,7 +136,7 @@ static bool check_provider(const char *path, bool may_sign, EVP_PKEY *public_key
 
 static bool check_certificate(const char *path, const EVP_PKEY *public_key, struct error *err)
 {
-    X509 *certificate = import_certificate(path, err);
+    X509 *certificate = certificate_load(path, err);
     bool ok = certificate != NULL;
     if (ok && EVP_PKEY_eq(X509_get0_pubkey(certificate), public_key) != 1)
         ok = FAIL(err, ERROR_CONFLICT,

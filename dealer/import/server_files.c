@@ -3,42 +3,12 @@
 #include "config/file.h"
 #include "config/key_file.h"
 #include "config/loose_pem.h"
-#include "crypto/context.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <string.h>
 
 #define KEY_BEGIN "-----BEGIN " KEY_FILE_LABEL "-----"
-
-static X509 *parse_certificate(struct span der)
-{
-    X509 *certificate = X509_new_ex(crypto_context(), NULL);
-    if (der.len > 0 && d2i_X509(&certificate, &der.data, (long)der.len) != NULL &&
-        X509_get0_pubkey(certificate) != NULL)
-        return certificate;
-    X509_free(certificate);
-    return NULL;
-}
-
-X509 *import_certificate(const char *path, struct error *err)
-{
-    struct buffer file = {0};
-    struct loose_pem reader = {0};
-    bool has_block = false;
-    bool ok = file_read(path, &file, err) &&
-              (loose_pem_open(&reader, buffer_span(&file)) || FAIL_MEMORY(err));
-    while (ok && !has_block && loose_pem_next(&reader))
-        has_block = strstr(reader.block.label, "CERTIFICATE") != NULL &&
-                    strstr(reader.block.label, "REQUEST") == NULL;
-    X509 *certificate = parse_certificate(has_block ? buffer_span(&reader.block.der) : reader.der);
-    if (ok && certificate == NULL)
-        error_set(err, ERROR_MALFORMED, "%s holds no certificate%s; give one in PEM or DER", path,
-                  has_block ? " that can be read: the first is damaged or cut short" : "");
-    loose_pem_close(&reader);
-    buffer_free(&file);
-    return certificate;
-}
 
 static bool openssl_finds_key(struct span text)
 {

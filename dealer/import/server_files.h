@@ -3,9 +3,5 @@
 
 #include "base/error.h"
 
-#include <openssl/types.h>
-
-/* The first in the file. */
-X509 *import_certificate(const char *path, struct error *err);
 /* Fails if the key file is laid out in a way that Hermes reads and OpenSSL does not. */
 MUST_USE bool key_file_check_layout(const char *path, struct error *err);

@@ -30,6 +30,25 @@ static void put_digest_info_header(struct buffer *out, enum hash hash, size_t di
     put_u16(out, 0x0400U | (unsigned)digest_len);
 }
 
+struct request rsa_request_of_digest_info(struct span info)
+{
+    struct request request = {.operation = OPERATION_SIGN_PKCS1, .input = info};
+    for (enum hash hash = HASH_NONE + 1; hash < HASH_COUNT && request.hash == HASH_NONE; hash++) {
+        const EVP_MD *md = hash != HASH_MD5_SHA1 ? hash_md(hash) : NULL;
+        size_t digest_len = md != NULL ? (size_t)EVP_MD_get_size(md) : SIZE_MAX;
+        if (digest_len >= info.len)
+            continue;
+        struct buffer header = {0};
+        put_digest_info_header(&header, hash, digest_len);
+        if (span_equal_var(buffer_span(&header), (struct span){info.data, info.len - digest_len})) {
+            request.hash = hash;
+            request.input = (struct span){info.data + header.len, digest_len};
+        }
+        buffer_free(&header);
+    }
+    return request;
+}
+
 /* 00 01 FF...FF 00 DigestInfo. Bare input is no longer than a digest, to limit chosen bits. */
 static bool encode_pkcs1(const struct rsa_key *key, const struct request *request, uint8_t *x,
                          struct error *err)

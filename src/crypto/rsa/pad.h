@@ -9,6 +9,8 @@
 /* Writes the value whose e-th root the request asks for: key->len bytes. */
 MUST_USE bool rsa_pad(const struct rsa_key *key, const struct request *request, uint8_t *x,
                       struct error *err);
+/* The PKCS#1 v1.5 request that signs these bytes. It names their hash if they are a DigestInfo. */
+struct request rsa_request_of_digest_info(struct span info);
 
 enum rsa_value {
     RSA_VALUE_ORDINARY,

@@ -12,6 +12,7 @@ BUILD = Path(os.environ.get("HERMES_BUILD", SOURCE / "build")).resolve()
 AUXD = BUILD / "hermes-auxd"
 DEALER = BUILD / "hermes-dealer"
 PROVIDER = BUILD / "hermes.so"
+PKCS11 = BUILD / "hermes-pkcs11.so"
 DEAL_KEYS = BUILD / "bench/deal-keys"
 LYING_AUXD = BUILD / "tests/faults/lying-auxd"
 CROWDED_DEALER = BUILD / "tests/faults/crowded-dealer"

@@ -1,0 +1,21 @@
+#include "pkcs11/key_type.h"
+
+static const struct key_type *const types[] = {
+    [KEY_FILE_RSA] = &key_type_rsa,
+    [KEY_FILE_EC] = &key_type_ec,
+    [KEY_FILE_RSA_PSS] = &key_type_rsa_pss,
+};
+
+const struct key_type *key_type_of(enum key_file_type type)
+{
+    return type < COUNT_OF(types) ? types[type] : NULL;
+}
+
+bool key_types_have(CK_MECHANISM_TYPE type)
+{
+    for (size_t i = KEY_FILE_FOREIGN + 1; i < COUNT_OF(types); i++) {
+        if (mechanism_find(types[i]->mechanisms, type) != NULL)
+            return true;
+    }
+    return false;
+}
