@@ -2,8 +2,7 @@
 
 #include "aux-daemon/telemetry/audit.h"
 #include "aux-daemon/telemetry/counters.h"
-
-#include <time.h>
+#include "base/clock.h"
 
 static bool counting;
 static _Thread_local const struct task *current_task;
@@ -15,10 +14,7 @@ void events_start_counting(void)
 
 double events_clock(void)
 {
-    struct timespec now = {0};
-    if (counting)
-        (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return counting ? (double)clock_monotonic_nanos() / 1e9 : 0;
 }
 
 void events_set_task(const struct task *task)

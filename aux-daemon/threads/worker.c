@@ -2,19 +2,11 @@
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/events.h"
 #include "aux-daemon/threads/pool.h"
+#include "base/clock.h"
 #include "node/signing/use_job.h"
-
-#include <time.h>
 
 /* Well below the time after which a provider asks other nodes. */
 #define GATHERING_MAX 20
-
-static double millis_on(clockid_t clock)
-{
-    struct timespec time = {0};
-    (void)clock_gettime(clock, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
-}
 
 /*
  * An empty lane wastes processor time, which matters only if something else wants it. So after a
@@ -23,13 +15,14 @@ static double millis_on(clockid_t clock)
 static void compute_in_lanes(const struct keyring *ring, struct use_job *jobs, size_t count,
                              struct queue *queue)
 {
-    const double started = millis_on(CLOCK_MONOTONIC);
-    const double used_before = millis_on(CLOCK_THREAD_CPUTIME_ID);
+    const nanos started = clock_monotonic_nanos();
+    const nanos used_before = clock_thread_nanos();
     use_job_compute(ring, jobs, count);
-    const double used = millis_on(CLOCK_THREAD_CPUTIME_ID) - used_before;
-    const double elapsed = millis_on(CLOCK_MONOTONIC) - started;
-    if (elapsed > 1.25 * used)
-        queue_gather(queue, clock_monotonic() + earliest((millis)elapsed + 1, GATHERING_MAX));
+    const nanos used = clock_thread_nanos() - used_before;
+    const nanos elapsed = clock_monotonic_nanos() - started;
+    if (elapsed > used + used / 4)
+        queue_gather(queue,
+                     clock_monotonic() + earliest(elapsed / NANOS_PER_MILLI + 1, GATHERING_MAX));
 }
 
 static void finish(struct keyring *ring, struct use_job *job, struct task *task)

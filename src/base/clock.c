@@ -2,19 +2,29 @@
 
 #include <time.h>
 
-static millis read_clock(clockid_t clock)
+static nanos read_clock(clockid_t clock)
 {
     struct timespec time = {0};
     (void)clock_gettime(clock, &time);
-    return (millis)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    return (nanos)time.tv_sec * 1000 * NANOS_PER_MILLI + time.tv_nsec;
 }
 
 millis clock_monotonic(void)
 {
-    return read_clock(CLOCK_MONOTONIC);
+    return read_clock(CLOCK_MONOTONIC) / NANOS_PER_MILLI;
 }
 
 millis clock_date(void)
 {
-    return read_clock(CLOCK_REALTIME);
+    return read_clock(CLOCK_REALTIME) / NANOS_PER_MILLI;
+}
+
+nanos clock_monotonic_nanos(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+nanos clock_thread_nanos(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }

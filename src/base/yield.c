@@ -1,8 +1,8 @@
 #include "base/yield.h"
 
+#include "base/clock.h"
+
 #include <sched.h>
-#include <stdint.h>
-#include <time.h>
 
 #define WORK_NS 40000
 /* Requests end sooner. Longer waits are for other work, and may take a fifth of the time. */
@@ -11,15 +11,8 @@
 /* Beyond this much in excess, the core is overloaded, and the background needs its share too. */
 #define EXCESS_MAX_NS 10000000
 
-static _Thread_local int64_t due_at = INT64_MAX;
-static _Thread_local int64_t excess_ends_at;
-
-static int64_t nanoseconds(void)
-{
-    struct timespec time = {0};
-    (void)clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
+static _Thread_local nanos due_at = NEVER;
+static _Thread_local nanos excess_ends_at;
 
 void yield_enable(void)
 {
@@ -28,14 +21,14 @@ void yield_enable(void)
 
 void yield_if_due(void)
 {
-    if (due_at == INT64_MAX)
+    if (due_at == NEVER)
         return;
-    int64_t before = nanoseconds();
+    nanos before = clock_monotonic_nanos();
     if (before < due_at)
         return;
     (void)sched_yield();
-    int64_t after = nanoseconds();
-    int64_t waited = after - before;
+    nanos after = clock_monotonic_nanos();
+    nanos waited = after - before;
     due_at = after + WORK_NS;
     if (waited <= SHORT_WAIT_NS)
         return;
