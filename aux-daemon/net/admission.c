@@ -8,6 +8,7 @@
 #define HOLD_MAX 2000
 
 static const char too_many[] = "there are too many links, and it was the quietest";
+static const char too_slow[] = "there are too many links, and it was slow to prove who it is";
 
 /* Its purpose is to end the turn. */
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -94,13 +95,18 @@ static void send_one_away(struct connections *all, millis now)
 
 static bool shed_one(struct connections *all, millis now)
 {
-    struct connection *surplus = link_limits_idle_surplus(&all->link_limits, now);
-    if (surplus == NULL && all->admission.is_holding)
-        surplus =
-            link_limits_stalled_stranger(&all->link_limits, is_overdue(&all->admission, now), now);
-    if (surplus != NULL)
-        connection_shed(surplus, too_many);
-    return surplus != NULL;
+    struct connection *idle = link_limits_idle_surplus(&all->link_limits, now);
+    if (idle != NULL) {
+        connection_shed(idle, too_many);
+        return true;
+    }
+    if (!all->admission.is_holding)
+        return false;
+    struct connection *stalled =
+        link_limits_stalled_stranger(&all->link_limits, is_overdue(&all->admission, now), now);
+    if (stalled != NULL)
+        connection_shed(stalled, too_slow);
+    return stalled != NULL;
 }
 
 void admission_review(struct connections *all)
@@ -115,10 +121,13 @@ void admission_review(struct connections *all)
     if (!admission->is_holding && !link_limits_are_crowded(limits))
         return;
     millis now = clock_monotonic();
+    /* If the node itself was held up, links that it has not read since only seem quiet. */
+    millis seen_until = admission->reviewed_at;
+    admission->reviewed_at = now;
     if (now >= admission->review_at) {
-        while (shed_one(all, now))
+        while (shed_one(all, seen_until))
             continue;
-        send_one_away(all, now);
+        send_one_away(all, seen_until);
         admission->review_at = now + REVIEW_PERIOD;
     }
     update_hold(all);

@@ -18,6 +18,7 @@ struct admission {
     bool holds_roles;      /* as well */
     millis newest_came_at; /* when the last connection to be accepted joined the listen queue */
     millis review_at;
+    millis reviewed_at;         /* the loop has since seen all that had come by then */
     struct connection *leaving; /* it closes once its requests are answered */
 };
 

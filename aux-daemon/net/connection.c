@@ -192,6 +192,10 @@ static void serve(struct connection *connection, bool is_readable)
         link_pump(connection->link);
     else
         link_flush(connection->link);
+    /* Only the node's answer to a hello earns more time, so a trickle of bytes does not. */
+    if (connection->handshake.is_hello)
+        link_slot_note_activity(&connection->link_slot, clock_monotonic());
+    connection->handshake.is_hello = false;
     advance(connection);
     enter_heap_of(NULL);
 }
@@ -220,9 +224,7 @@ bool connections_end_turn(struct connections *all)
             link_limits_strangers(&all->link_limits) >= CROWD_MIN)
             all->crowded_at = now;
         connection->link_slot.is_busy = false;
-        /* Only the node's answer to a hello earns more time, so a trickle of bytes does not. */
-        if (next->is_hello)
-            link_slot_note_activity(&connection->link_slot, now);
+        connection->link_slot.claims_role = next->claims_role;
         serve(connection, true);
     }
     admission_review(all);

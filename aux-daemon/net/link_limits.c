@@ -96,11 +96,16 @@ bool link_limits_are_exceeded(const struct link_limits *limits)
            (strangers != NULL && strangers->taken > strangers->most);
 }
 
+static size_t extra_places(const struct link_limits *limits)
+{
+    return limits->most / 4 < EXTRA_PLACES_FOR_ROLES_MAX ? limits->most / 4
+                                                         : EXTRA_PLACES_FOR_ROLES_MAX;
+}
+
 bool link_limits_have_room_for_roles(const struct link_limits *limits)
 {
     const struct party *strangers = strangers_of(limits);
-    size_t extra = limits->most / 4 < EXTRA_PLACES_FOR_ROLES_MAX ? limits->most / 4
-                                                                 : EXTRA_PLACES_FOR_ROLES_MAX;
+    size_t extra = extra_places(limits);
     return limits->taken < limits->most + extra &&
            (strangers == NULL || strangers->taken < strangers->most + extra);
 }
@@ -198,13 +203,21 @@ static bool is_stalled(const struct link_slot *slot, millis since)
     return !slot->is_busy && slot->quiet_since <= since;
 }
 
+/* A distant node needs more time than urgency allows. Anyone can claim to be one, so few get it. */
 void *link_limits_stalled_stranger(const struct link_limits *limits, bool is_urgent, millis now)
 {
     const struct party *strangers = strangers_of(limits);
     if (strangers == NULL || !link_limits_are_exceeded(limits))
         return NULL;
-    const struct link_slot *slot =
-        quietest(strangers, is_stalled, now - (is_urgent ? URGENT_STALL_MAX : STALL_MAX));
+    size_t spared = 0;
+    const struct link_slot *slot = NULL;
+    TAILQ_FOREACH (slot, &strangers->slots, in_party) {
+        if (is_stalled(slot, now - STALL_MAX))
+            break;
+        if (is_urgent && is_stalled(slot, now - URGENT_STALL_MAX) &&
+            (!slot->claims_role || ++spared > extra_places(limits) / 2))
+            break;
+    }
     return slot != NULL ? slot->owner : NULL;
 }
 

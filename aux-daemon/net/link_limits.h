@@ -23,8 +23,9 @@ struct link_slot {
     void *owner;
     millis placed_at; /* when it first counted for a known peer */
     millis quiet_since;
-    bool is_busy;    /* it waits for the node: for a reply, or for a step of its handshake */
-    bool has_served; /* it has brought a request that may be the last of an operation */
+    bool is_busy;     /* it waits for the node: for a reply, or for a step of its handshake */
+    bool has_served;  /* it has brought a request that may be the last of an operation */
+    bool claims_role; /* in its hello, which proves nothing */
 };
 
 struct link_limits {

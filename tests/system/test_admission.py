@@ -1,10 +1,12 @@
 """Which links a full node sheds, and what the provider does when its link is shed."""
 
 import functools
+import select
 import socket
 import ssl
 import struct
 import threading
+import time
 from contextlib import suppress
 
 import pytest
@@ -77,6 +79,22 @@ def test_a_link_in_mid_handshake_outlasts_idle_ones(lab, cluster, key_file):
         caller.join()
     assert heard == [True] * len(callers)
     assert clients[0].receive().body[0] == wire.ERROR_BUSY
+
+
+def test_a_node_that_was_held_up_reads_its_links_before_it_judges_them(lab, cluster, key_file):
+    node = isolate_with_32_links(cluster)
+    # One too many, and none of them is idle until it has been unused for 2 s.
+    clients = [lab.enter_context(wire.Caller(node, key_file)) for _ in range(KNOWN_LINKS_MAX)]
+    newest = lab.enter_context(wire.Caller(node, key_file))
+    assert is_heard(newest)
+    node.freeze()
+    # On a slow machine, the first has been idle already.
+    clients = [client for client in clients if not select.select([client.link], [], [], 0)[0]]
+    for client in clients:
+        client.link.sendall(EMPTY_OFFER)
+    time.sleep(2)  # the passing of time is what is tested
+    node.thaw()
+    assert all(client.receive().body[0] == wire.ERROR_MALFORMED for client in clients)
 
 
 def test_the_dealer_and_peers_pass_connections_that_a_full_node_holds(lab, cluster, key_file):

@@ -69,12 +69,26 @@ TEST(the_mesh_keeps_its_links_while_a_client_has_one)
     assert_ptr_equal(link_limits_idle_surplus(&link_limits, 2000), &slots[6]);
 }
 
+TEST(a_few_strangers_that_claim_a_role_are_not_hurried)
+{
+    link_limits.most = 32;
+    assert_null(arrive(&stranger, 17));
+    assert_ptr_equal(link_limits_stalled_stranger(&link_limits, true, 500), &slots[0]);
+    slots[0].claims_role = true;
+    assert_ptr_equal(link_limits_stalled_stranger(&link_limits, true, 1999), &slots[1]);
+    assert_ptr_equal(link_limits_stalled_stranger(&link_limits, true, 2000), &slots[0]);
+    for (size_t i = 0; i < used; i++)
+        slots[i].claims_role = true;
+    assert_ptr_equal(link_limits_stalled_stranger(&link_limits, true, 500), &slots[4]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_party_past_its_own_limit_loses_its_quietest, clear),
         cmocka_unit_test_teardown(only_a_known_peer_displaces_an_idle_link_of_the_hoarder, clear),
         cmocka_unit_test_teardown(the_mesh_keeps_its_links_while_a_client_has_one, clear),
+        cmocka_unit_test_teardown(a_few_strangers_that_claim_a_role_are_not_hurried, clear),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
