@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("harness")
 from harness import keys, needs, seed  # noqa: E402
 from harness.cluster import Cluster  # noqa: E402
 from harness.lab import Lab  # noqa: E402
+from harness.machine import KINDS, Machine  # noqa: E402
 
 
 def pytest_report_header() -> str:
@@ -56,6 +57,16 @@ def lab(tmp_path: Path) -> Iterator[Lab]:
 def cluster(lab: Lab) -> Cluster:
     """Three running nodes, a, b and c, with no keys."""
     return Cluster(lab, 3).start()
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Machine]:
+    """It has a token of every kind, side by side. The tests of a file share it."""
+    with Lab(tmp_path_factory.mktemp("machine")) as shared:
+        made = Machine(shared)
+        for kind in KINDS:
+            made.add_token(kind, *(("--allow", "sign,decrypt") if kind == "rsa" else ()))
+        yield made
 
 
 @pytest.fixture(scope="session")

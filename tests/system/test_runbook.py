@@ -6,16 +6,10 @@ import shutil
 
 import pytest
 from harness import build, custody
+from harness.manual import example
 from harness.process import run
 
 AUDIT_LOG = "/var/log/hermes/audit.log"
-
-
-def commands(page, heading):
-    text = (build.SOURCE / "docs" / page).read_text()
-    section = text.partition(f"# {heading}\n")[2].partition("\n##")[0]
-    (block,) = re.findall(r"^```sh\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-    return block
 
 
 class Desk:
@@ -34,7 +28,7 @@ class Desk:
 
     def follow(self, page, heading):
         """The reader has the pins from `policy show`, and answers yes to `approve`."""
-        script = commands(page, heading).replace("dealer approve ", "dealer approve --yes ")
+        script = example(page, heading).replace("dealer approve ", "dealer approve --yes ")
         script = script.replace(AUDIT_LOG, str(self.audit_log))
         env = {name.upper(): pin for name, pin in self.admins().items()}
         env["PATH"] = f"{build.DEALER.parent}:{os.environ['PATH']}"
