@@ -105,8 +105,6 @@ set_target_properties(hermes PROPERTIES PREFIX "" LINK_DEPENDS ${provider_map})
 target_link_libraries(hermes PRIVATE hermes_combiner)
 # It stays mapped once loaded, because its library context and its fork handlers are never removed.
 target_link_options(hermes PRIVATE LINKER:--version-script=${provider_map},-z,nodelete)
-# It calls nothing in libsodium, so this keeps that library out of its host.
-target_link_options(hermes PRIVATE LINKER:--as-needed)
 
 set(module_directory ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
 target_compile_definitions(hermes_dealer PRIVATE HERMES_MODULE_DIRECTORY="${module_directory}")

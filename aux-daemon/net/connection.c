@@ -76,6 +76,7 @@ static void wipe_traffic_keys(const struct connection *connection)
 static void destroy(struct connection *connection, const char *why)
 {
     cancel_work(connection);
+    keyring_forget_link(node_keyring(connection->all->threads->node), connection->id);
     bool node_knows_it =
         connection->dialled || (connection->opened && connection->role != ROLE_CLIENT);
     if (node_knows_it && !connection->closing)
@@ -489,6 +490,9 @@ void connections_perform(struct connections *all, struct task *task, const struc
         dispatch_task(&all->dispatch, task, connection->role, false);
         return;
     }
+    /* A worker may have drawn a nonce for the link since it closed. */
+    if (connection == NULL && task->kind == TASK_HANDLED)
+        keyring_forget_link(node_keyring(all->threads->node), task->link);
     enter_heap_of(connection);
     if (connection != NULL)
         perform(connection, task, next);

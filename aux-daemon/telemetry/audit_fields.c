@@ -1,5 +1,6 @@
 #include "aux-daemon/telemetry/audit_fields.h"
 
+#include <sodium.h>
 #include <string.h>
 
 #define REQUEST_ID_LEN 16
@@ -32,6 +33,10 @@ static void put_common_fields(struct buffer *out, const struct use_request *use)
         put_u16(out, use->ticket.position);
         return;
     }
+    if (request->operation == OPERATION_SIGN_ED25519) {
+        put_frost_request(out, &(struct frost_request){.list = use->frost.list});
+        return;
+    }
     if (request->operation == OPERATION_SIGN_PSS)
         put_blob(out, request->salt);
     put_blob(out, request->input);
@@ -39,10 +44,18 @@ static void put_common_fields(struct buffer *out, const struct use_request *use)
 
 /* Not "all but decryption": the input of an operation that this node does not know may be secret.
  */
-static bool is_signature(enum operation operation)
+static bool signs_digest(enum operation operation)
 {
     return operation == OPERATION_SIGN_PKCS1 || operation == OPERATION_SIGN_PSS ||
            operation == OPERATION_SIGN_ECDSA;
+}
+
+/* Ed25519 signs the message itself, which must stay out of the log. */
+static void add_message_digest(json_t *line, struct span message)
+{
+    uint8_t digest[crypto_hash_sha256_BYTES];
+    (void)crypto_hash_sha256(digest, message.data, message.len);
+    add_hex(line, "digest", SPAN_OF(digest));
 }
 
 void audit_add_use(json_t *line, const struct id *client, const struct use_request *use)
@@ -54,8 +67,10 @@ void audit_add_use(json_t *line, const struct id *client, const struct use_reque
     if (!fields.failed && hash_in_domain("hermes request id", buffer_span(&fields), &hash))
         add_hex(line, "request_id", (struct span){hash.bytes, REQUEST_ID_LEN});
     buffer_free(&fields);
-    if (is_signature(use->request.operation))
+    if (signs_digest(use->request.operation))
         add_hex(line, "digest", use->request.input);
+    else if (use->request.operation == OPERATION_SIGN_ED25519)
+        add_message_digest(line, use->request.input);
 }
 
 static void add_change(json_t *changes, const char *name, const char *how, const char *address,

@@ -48,6 +48,7 @@ static void finish(struct keyring *ring, struct use_job *job, struct task *task)
 static void serve(struct keyring *ring, const struct task_list *tasks, struct queue_server *server)
 {
     unsigned slow = 0;
+    unsigned for_lanes = 0;
     struct use_job jobs[USE_JOBS_MAX];
     struct task *task = NULL;
     size_t count = 0;
@@ -57,13 +58,14 @@ static void serve(struct keyring *ring, const struct task_list *tasks, struct qu
         struct error ignored;
         bool parsed = message_parse(buffer_span(&task->bytes), &request, &ignored);
         reader_require(&request.body, parsed);
-        use_job_begin(&jobs[count], ring, &task->peer.pin, &request, NULL, now);
+        use_job_begin(&jobs[count], ring, task->link, &task->peer.pin, &request, NULL, now);
         slow += jobs[count].ok && !jobs[count].signer->is_quick;
+        for_lanes += jobs[count].ok && jobs[count].signer->has_lanes;
         jobs[count++].speaks_v1 = !task->peer.speaks_v2;
     }
     if (slow > 0)
         queue_turn_away(server);
-    if (server->tasks->lanes.most > 0 && slow >= server->tasks->lanes.fewest)
+    if (server->tasks->lanes.most > 0 && for_lanes >= server->tasks->lanes.fewest)
         compute_in_lanes(ring, jobs, count, server->tasks);
     else
         use_job_compute(ring, jobs, count);

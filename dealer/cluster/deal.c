@@ -148,20 +148,20 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
 
 bool deal_prepare_generated(struct deal *deal, struct cluster *cluster, const struct id *key_id,
                             const struct key_owner *owner, const char *name,
-                            const struct curve *curve, struct span commitments, struct error *err)
+                            const struct group *group, struct span commitments, struct error *err)
 {
     struct key_parts parts = {0};
     struct key_entry key;
     const struct sharing sharing = {.members = cluster_roster(cluster)->nodes};
-    put_ec_public_key(&parts.encoded, curve, (struct span){commitments.data, curve->point_len});
+    group->ops->put_public_key(&parts.encoded, group, commitments.data);
     put_span(&deal->dealt.commitments, commitments);
     bool ok = complete_parts(&parts, NULL, NULL, err);
     describe_key(&key, &parts, name, NULL);
     key.id = *key_id;
     key.owner = *owner;
     key.generation = change_generation(cluster, NULL);
-    key.threshold = (unsigned)(commitments.len / curve->point_len);
-    key.scheme = &scheme_ecdsa;
+    key.threshold = (unsigned)(commitments.len / group->point_len);
+    key.scheme = group->scheme;
     ok = ok && build_epoch(deal, cluster, &key, &sharing, 0, err);
     free_parts(&parts);
     return ok;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "config/key_source.h"
+#include "crypto/feldman/group.h"
 #include "crypto/share_ops.h"
 #include "dealer/cluster/session.h"
 #include "protocol/epoch_record.h"
@@ -26,10 +27,10 @@ MUST_USE bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP
 /* A random id. An issuer's follows from its name and a nonce, which `owner` gets. */
 MUST_USE bool deal_new_key_id(const struct cluster *cluster, enum key_source source,
                               struct id *key_id, struct key_owner *owner, struct error *err);
-/* For an EC key that the nodes have generated. The shares stay empty: each node has its own. */
+/* For a key that the nodes have generated. The shares stay empty: each node has its own. */
 MUST_USE bool deal_prepare_generated(struct deal *deal, struct cluster *cluster,
                                      const struct id *key_id, const struct key_owner *owner,
-                                     const char *name, const struct curve *curve,
+                                     const char *name, const struct group *group,
                                      struct span commitments, struct error *err);
 /* Returns once a quorum has adopted the epoch. */
 MUST_USE bool deal_deliver(struct deal *deal, struct cluster *cluster, struct error *err);

@@ -16,6 +16,7 @@ static const struct file_type {
     {"RSA", KEY_FILE_RSA, true},
     {"RSA-PSS", KEY_FILE_RSA_PSS, false},
     {"EC", KEY_FILE_EC, false},
+    {"ED25519", KEY_FILE_ED25519, false},
 };
 
 /* NULL if OpenSSL cannot read the public key. */

@@ -17,7 +17,7 @@ struct keygen {
     struct cluster *cluster;
     struct id key_id;
     struct key_owner owner;
-    const struct curve *curve;
+    const struct group *group;
     unsigned threshold;
     struct buffer commitments; /* the first that a node reported */
     node_set agreeing;
@@ -34,7 +34,7 @@ static bool take_commitments(void *context, unsigned node, struct message *reply
     if (keygen->agreeing == 0)
         put_span(&keygen->commitments, commitments);
     keygen->agreeing |= node_bit(node);
-    return (commitments.len == keygen->threshold * keygen->curve->point_len &&
+    return (commitments.len == keygen->threshold * keygen->group->point_len &&
             span_equal_var(commitments, buffer_span(&keygen->commitments))) ||
            FAIL(err, ERROR_WRONG_ANSWER, "it reports another key than some other node does");
 }
@@ -45,7 +45,7 @@ static bool ask_all(struct keygen *keygen, node_set leader, struct error *err)
     node_set nodes = cluster_roster(cluster)->nodes;
     FOR_EACH_NODE (i, nodes) {
         struct buffer body = {0};
-        const struct generate_request request = {keygen->key_id, keygen->curve->id,
+        const struct generate_request request = {keygen->key_id, keygen->group->id,
                                                  keygen->threshold, set_has(leader, i)};
         put_generate_request(&body, &request);
         if (cluster_issuer(cluster) != NULL)
@@ -61,7 +61,7 @@ static bool generate(struct keygen *keygen, struct error *err)
 {
     struct cluster *cluster = keygen->cluster;
     node_set nodes = cluster_roster(cluster)->nodes;
-    if (!scheme_check_ecdsa(set_size(nodes), keygen->threshold, err))
+    if (!scheme_check_generation(keygen->group->scheme, set_size(nodes), keygen->threshold, err))
         return false;
     if (!deal_new_key_id(cluster, KEY_GENERATED, &keygen->key_id, &keygen->owner, err) ||
         !ask_all(keygen, 0, err))
@@ -99,17 +99,17 @@ static bool keep(const struct new_key *new_key, const char *type, size_t bits, s
     return new_key_keep(new_key, is_same, difference, err);
 }
 
-static bool make_ec(struct new_key *new_key, const struct curve *curve, struct error *err)
+static bool make_on_nodes(struct new_key *new_key, const struct group *group, struct error *err)
 {
     const struct arguments *arguments = new_key->arguments;
     struct keygen keygen = {.cluster = &new_key->cluster,
-                            .curve = curve,
+                            .group = group,
                             .threshold = (unsigned)arguments->number[FLAG_THRESHOLD]};
     if (new_key->existing != NULL)
-        return keep(new_key, "EC", curve->bits, err);
+        return keep(new_key, group->openssl_name, group->openssl_bits, err);
     bool ok = generate(&keygen, err) &&
               deal_prepare_generated(&new_key->deal, &new_key->cluster, &keygen.key_id,
-                                     &keygen.owner, arguments->value[FLAG_NAME], curve,
+                                     &keygen.owner, arguments->value[FLAG_NAME], group,
                                      buffer_span(&keygen.commitments), err) &&
               new_key_finish(new_key, "Generated", err);
     buffer_free(&keygen.commitments);
@@ -194,7 +194,8 @@ int command_keygen(const struct arguments *arguments, struct error *err)
         return EX_USAGE;
     bool ok = cluster_load(&new_key.cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               ensure_output_check(arguments, NULL, err) && new_key_begin(&new_key, err) &&
-              (rsa_bits != 0 ? make_rsa(&new_key, rsa_bits, err) : make_ec(&new_key, curve, err));
+              (rsa_bits != 0 ? make_rsa(&new_key, rsa_bits, err)
+                             : make_on_nodes(&new_key, group_of((enum group_id)curve->id), err));
     if (ok && new_key.existing == NULL)
         printf("Wrote %s. The key has no original, so it lasts only as long as its shares%s.\n",
                arguments->value[FLAG_OUT], has_backups(&new_key.cluster) ? " or a backup" : "");

@@ -42,8 +42,8 @@ const struct key_grant *combiner_grant(const struct combiner *combiner);
 const struct public_key *combiner_public_key(const struct combiner *combiner);
 
 /*
- * Appends the result: a DER ECDSA signature, or the e-th root of what rsa_pad gives. The nodes
- * see a ciphertext only blinded.
+ * Appends the result: a DER ECDSA signature, an Ed25519 one, or the e-th root of what rsa_pad
+ * gives. The nodes see a ciphertext only blinded.
  */
 MUST_USE bool combiner_perform(struct combiner *combiner, const struct request *request,
                                struct buffer *result, struct error *err);

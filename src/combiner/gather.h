@@ -24,12 +24,14 @@ struct gather_ops {
 
 extern const struct gather_ops rsa_gather;
 extern const struct gather_ops ecdsa_gather;
+extern const struct gather_ops frost_gather;
 
 static inline const struct gather_ops *gather_of(const struct combiner_key *key)
 {
     static const struct gather_ops *const rows[] = {
         [FAMILY_RSA] = &rsa_gather,
         [FAMILY_EC] = &ecdsa_gather,
+        [FAMILY_ED25519] = &frost_gather,
     };
     _Static_assert(COUNT_OF(rows) == FAMILY_COUNT, "every key family needs a row");
     return rows[key->public_key.family];

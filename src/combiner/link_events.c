@@ -270,28 +270,40 @@ static bool take_answer(struct key_operation *op, unsigned node, struct message 
 void core_lost(struct link_set *links, unsigned node, uint32_t tag, const struct error *why,
                millis now)
 {
-    struct key_operation *op = NULL;
+    struct sent_request sent;
     links->now = now;
-    if (!link_set_match(links, node, tag, &op) || op == NULL)
+    if (!link_set_match(links, node, tag, false, &sent) || sent.op == NULL)
         return;
-    note_reply(op, node);
-    take_refusal(op, node, why);
+    note_reply(sent.op, node);
+    take_refusal(sent.op, node, why);
+}
+
+/* The reply came after its operation had ended, but a later one can use the commitment. */
+static void keep_commitment(struct shared_link *link, const struct id *key_id,
+                            struct message *reply)
+{
+    struct use_reply use;
+    struct frost_reply frost;
+    get_use_reply_to(&reply->body, reply->type, &use);
+    if (reader_done(&reply->body) && frost_reply_decode(&frost, use.redeemed))
+        commitments_add(&link->commitments, key_id, &frost.next);
 }
 
 static void take_reply(struct link_set *links, unsigned node, struct message *reply)
 {
-    const struct shared_link *link = &links->link[node];
-    struct key_operation *op = NULL;
+    struct shared_link *link = &links->link[node];
+    struct sent_request sent = {0};
     struct error why;
     bool is_probe = reply->tag == link->probe_tag;
-    if (reply->kind != KIND_REFUSAL)
-        link_set_pass_on_ticket(links, node, reply->tag);
-    bool ok = link_set_match(links, node, reply->tag, &op) ||
+    bool is_granted = reply->kind != KIND_REFUSAL;
+    bool ok = link_set_match(links, node, reply->tag, is_granted, &sent) ||
               FAIL(&why, ERROR_MALFORMED, "it sent a reply that was not asked for");
     if (ok)
         links->sheds[node] = 0;
-    if (op != NULL)
-        ok = take_answer(op, node, reply, &why);
+    if (sent.op != NULL)
+        ok = take_answer(sent.op, node, reply, &why);
+    else if (sent.brings_commitment && is_granted)
+        keep_commitment(link, &sent.key_id, reply);
     else if (ok && is_probe)
         ok = take_probe_reply(links, node, reply, &why);
     if (ok)

@@ -43,6 +43,7 @@ void link_set_close(struct link_set *links, node_set nodes)
             next = TAILQ_NEXT(sent, on_link);
             free(sent);
         }
+        commitments_free(&link->commitments);
         if (link->state > SHARED_LINK_RESOLVING)
             links->network.close(links->network.context, i);
         *link = (struct shared_link){0};
@@ -130,6 +131,7 @@ struct sent_request *link_set_ask(struct link_set *links, unsigned node,
     if (sent == NULL)
         return NULL;
     sent->may_be_held = use->wants_ticket && use->ticket.signers == 0;
+    sent->brings_commitment = use->request.operation == OPERATION_SIGN_ED25519;
     sent->key_id = use->key_id;
     sent->pin = identity->pin;
     return sent;
@@ -158,12 +160,9 @@ static struct sent_request *find_sent(const struct shared_link *link, uint32_t t
     return sent;
 }
 
-void link_set_pass_on_ticket(struct link_set *links, unsigned node, uint32_t tag)
+static void pass_on_ticket(struct sent_request *late, unsigned node)
 {
-    struct sent_request *late = find_sent(&links->link[node], tag);
     struct sent_request *heir = NULL;
-    if (late == NULL || late->op != NULL || !late->may_be_held)
-        return;
     for (struct sent_request *each = late; each != NULL; each = TAILQ_NEXT(each, on_link)) {
         if (each->op != NULL && each->may_be_held && id_compare_var(&each->pin, &late->pin) == 0 &&
             id_compare_var(&each->key_id, &late->key_id) == 0)
@@ -176,15 +175,18 @@ void link_set_pass_on_ticket(struct link_set *links, unsigned node, uint32_t tag
     heir->op = NULL;
 }
 
-bool link_set_match(struct link_set *links, unsigned node, uint32_t tag, struct key_operation **op)
+bool link_set_match(struct link_set *links, unsigned node, uint32_t tag, bool is_granted,
+                    struct sent_request *matched)
 {
     struct shared_link *link = &links->link[node];
     struct sent_request *sent = find_sent(link, tag);
     if (sent == NULL)
         return false;
+    if (is_granted && sent->op == NULL && sent->may_be_held)
+        pass_on_ticket(sent, node);
     links->has_changed |= tag == link->probe_tag || !link_set_can_send(links, node);
     TAILQ_REMOVE(&link->sent, sent, on_link);
-    *op = sent->op;
+    *matched = *sent;
     free(sent);
     link->sent_count--;
     link->heard_at = links->now;

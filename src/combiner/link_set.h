@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "combiner/commitments.h"
 #include "combiner/key.h"
 #include "combiner/node_health.h"
 #include "protocol/attachment.h"
@@ -48,6 +49,7 @@ struct sent_request {
     uint32_t tag;
     millis sent_at;
     bool may_be_held; /* it asks only for a ticket, which a node may wait for */
+    bool brings_commitment;
     struct id key_id;
     struct id pin;            /* of the key file */
     struct key_operation *op; /* NULL for a probe, and once the operation has ended */
@@ -66,6 +68,7 @@ struct shared_link {
     bool has_served;                 /* it has answered or refused a use */
     TAILQ_HEAD(, sent_request) sent; /* oldest first */
     unsigned sent_count;
+    struct commitments commitments;
     uint32_t probe_tag;  /* 0 unless a probe is out */
     bool is_probe_empty; /* it had no roster that the node could read, so a refusal will do */
 
@@ -137,10 +140,11 @@ struct sent_request *link_set_ask(struct link_set *links, unsigned node,
  */
 void link_set_probe(struct link_set *links, unsigned node);
 /*
- * If this request is for a ticket and its operation has ended, it trades places with the newest
- * such request of the same key file. Under overload, most tickets would otherwise come too late.
+ * Removes the request that a reply answers, and copies it. False for an unknown tag.
+ *
+ * If `is_granted`, the request is for a ticket and its operation has ended, it first trades places
+ * with the newest such request of the same key file. Under overload, most tickets would otherwise
+ * come too late.
  */
-void link_set_pass_on_ticket(struct link_set *links, unsigned node, uint32_t tag);
-/* Removes the request that a reply answers, and gives its operation. False for an unknown tag. */
-MUST_USE bool link_set_match(struct link_set *links, unsigned node, uint32_t tag,
-                             struct key_operation **op);
+MUST_USE bool link_set_match(struct link_set *links, unsigned node, uint32_t tag, bool is_granted,
+                             struct sent_request *matched);

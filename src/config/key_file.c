@@ -19,6 +19,7 @@ static const struct {
     [KEY_FILE_RSA] = {KEY_FILE_OID_RSA, FAMILY_RSA},
     [KEY_FILE_EC] = {KEY_FILE_OID_EC, FAMILY_EC},
     [KEY_FILE_RSA_PSS] = {KEY_FILE_OID_RSA_PSS, FAMILY_RSA},
+    [KEY_FILE_ED25519] = {KEY_FILE_OID_ED25519, FAMILY_ED25519},
 };
 
 static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)

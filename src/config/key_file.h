@@ -12,6 +12,7 @@
 #define KEY_FILE_OID_RSA KEY_FILE_OID_ARC ".1"
 #define KEY_FILE_OID_EC KEY_FILE_OID_ARC ".2"
 #define KEY_FILE_OID_RSA_PSS KEY_FILE_OID_ARC ".3"
+#define KEY_FILE_OID_ED25519 KEY_FILE_OID_ARC ".4"
 
 #define KEY_FILE_LABEL "PRIVATE KEY"
 #define KNOWN_ADDRESSES_SIZE 288
@@ -22,6 +23,7 @@ enum key_file_type {
     KEY_FILE_RSA = 1,
     KEY_FILE_EC = 2,
     KEY_FILE_RSA_PSS = 3,
+    KEY_FILE_ED25519 = 4,
 };
 
 /* Starts as {0}. It owns `entry`, and `key` points into that. */

@@ -17,7 +17,10 @@ struct key_family_ops {
     EVP_PKEY *(*to_openssl)(const struct public_key *key);
     /* NULL if a key caches nothing. */
     void (*inherit)(struct public_key *key, const struct public_key *parent);
+    /* NULL unless the key is shared in a group of prime order. */
+    enum group_id (*group)(const struct public_key *key);
 
+    /* A family with `group` also takes NULL, for a key that is still to be generated. */
     const struct scheme *(*choose)(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);
     /* The work of one commitment, as a multiple of that for RSA-2048. NULL counts as 1. */
@@ -27,6 +30,7 @@ struct key_family_ops {
 
 extern const struct key_family_ops key_family_rsa;
 extern const struct key_family_ops key_family_ec;
+extern const struct key_family_ops key_family_ed25519;
 
 const struct key_family_ops *key_family_of(enum key_family family);
 

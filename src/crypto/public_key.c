@@ -8,6 +8,7 @@
 static const struct key_family_ops *const families[] = {
     [FAMILY_RSA] = &key_family_rsa,
     [FAMILY_EC] = &key_family_ec,
+    [FAMILY_ED25519] = &key_family_ed25519,
 };
 _Static_assert(COUNT_OF(families) == FAMILY_COUNT, "every key family needs a row");
 
@@ -51,7 +52,7 @@ bool put_public_key(struct buffer *out, const EVP_PKEY *key, struct error *err)
             }
         }
     }
-    return FAIL(err, ERROR_UNSUPPORTED, "unsupported key type %s; use an RSA or EC key",
+    return FAIL(err, ERROR_UNSUPPORTED, "unsupported key type %s; use an RSA, EC or Ed25519 key",
                 EVP_PKEY_get0_type_name(key));
 }
 

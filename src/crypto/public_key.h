@@ -9,20 +9,30 @@
 enum key_family {
     FAMILY_RSA = 1,
     FAMILY_EC = 2,
+    FAMILY_ED25519 = 3,
     FAMILY_COUNT, /* the length of a table indexed by family, whose row 0 is empty */
 };
 #define FAMILY_FIRST FAMILY_RSA
+
+/* The groups in which keys can be generated. These numbers travel. Only append. */
+enum group_id {
+    GROUP_NONE = 0,
+    GROUP_P256 = CURVE_P256,
+    GROUP_P384 = CURVE_P384,
+    GROUP_P521 = CURVE_P521,
+    GROUP_ED25519 = 4,
+    GROUP_COUNT,
+};
 
 struct public_key {
     enum key_family family;
     struct rsa_key *rsa;
     const struct curve *curve;
-    uint8_t point[POINT_MAX_LEN];
+    uint8_t point[POINT_MAX_LEN]; /* of an EC or Ed25519 key */
 };
 
 /* Appends the encoding of an OpenSSL key's public half. */
 MUST_USE bool put_public_key(struct buffer *out, const EVP_PKEY *key, struct error *err);
-void put_ec_public_key(struct buffer *out, const struct curve *curve, struct span point);
 MUST_USE bool public_key_decode(struct public_key *key, struct span encoded, struct error *err);
 void public_key_free(struct public_key *key);
 /* Copies what another copy of the same key has cached. */

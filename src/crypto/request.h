@@ -9,6 +9,7 @@ enum operation {
     OPERATION_SIGN_PSS = 2,
     OPERATION_DECRYPT = 3,
     OPERATION_SIGN_ECDSA = 4,
+    OPERATION_SIGN_ED25519 = 5,
 };
 
 struct request {
@@ -16,7 +17,7 @@ struct request {
     enum hash hash;      /* signatures */
     enum hash mask_hash; /* PSS */
     struct span salt;    /* PSS */
-    struct span input;   /* the digest, or the blinded ciphertext */
+    struct span input;   /* the digest, the blinded ciphertext, or for Ed25519 the message */
 };
 
 /* The verdict on the nodes' answers. A failed allocation must never get a node blamed. */

@@ -8,6 +8,7 @@ const struct scheme *scheme_of(enum mode mode)
         [MODE_D_RSA] = &scheme_d_rsa,
         [MODE_T_RSA] = &scheme_t_rsa,
         [MODE_ECDSA] = &scheme_ecdsa,
+        [MODE_ED25519] = &scheme_ed25519,
     };
     _Static_assert(COUNT_OF(schemes) == MODE_COUNT, "every mode needs a row");
     return mode < MODE_COUNT ? schemes[mode] : NULL;
@@ -16,6 +17,12 @@ const struct scheme *scheme_of(enum mode mode)
 unsigned scheme_nodes_to_use(const struct scheme *scheme, unsigned threshold)
 {
     return scheme->needs_honest_majority ? 2 * threshold - 1 : threshold;
+}
+
+bool scheme_check_generation(const struct scheme *scheme, unsigned nodes, unsigned threshold,
+                             struct error *err)
+{
+    return key_family_of(scheme->family)->choose(NULL, nodes, threshold, err) != NULL;
 }
 
 const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes, unsigned threshold,

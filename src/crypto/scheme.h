@@ -9,6 +9,7 @@ enum mode {
     MODE_D_RSA = 1,
     MODE_T_RSA = 2,
     MODE_ECDSA = 3,
+    MODE_ED25519 = 4,
     MODE_COUNT,
 };
 
@@ -33,8 +34,8 @@ struct scheme {
 
     /*
      * From the answers of exactly `threshold` nodes, appends the e-th root of x if it verifies.
-     * T-RSA takes the answers of `short_ones` to have the short form. NULL for ECDSA, whose answers
-     * go to ecdsa/sign.h.
+     * T-RSA takes the answers of `short_ones` to have the short form. NULL for the other key types,
+     * whose answers go to ecdsa/sign.h and ed25519/frost.h.
      */
     enum combined (*combine_var)(const struct public_key *key, struct span x, node_set set,
                                  node_set short_ones, const struct span answers[static NODE_SLOTS],
@@ -44,13 +45,15 @@ struct scheme {
 extern const struct scheme scheme_d_rsa;
 extern const struct scheme scheme_t_rsa;
 extern const struct scheme scheme_ecdsa;
+extern const struct scheme scheme_ed25519;
 
 /* NULL for an unknown mode. */
 const struct scheme *scheme_of(enum mode mode);
 /* How many holders it takes to go on using a key. */
 unsigned scheme_nodes_to_use(const struct scheme *scheme, unsigned threshold);
-/* Refuses an EC key on fewer than 2k - 1 nodes. */
-MUST_USE bool scheme_check_ecdsa(unsigned nodes, unsigned threshold, struct error *err);
+/* Whether a key of this scheme, which is not one of RSA's, can be generated on so many nodes. */
+MUST_USE bool scheme_check_generation(const struct scheme *scheme, unsigned nodes,
+                                      unsigned threshold, struct error *err);
 /* The scheme for a key on `nodes` nodes. NULL if there is none, and the error says why. */
 const struct scheme *scheme_choose(const struct public_key *key, unsigned nodes, unsigned threshold,
                                    struct error *err);

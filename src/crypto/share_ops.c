@@ -11,6 +11,7 @@ const struct share_ops *share_ops_of(const struct scheme *scheme)
         [MODE_D_RSA] = &share_ops_d_rsa,
         [MODE_T_RSA] = &share_ops_t_rsa,
         [MODE_ECDSA] = &share_ops_ecdsa,
+        [MODE_ED25519] = &share_ops_ed25519,
     };
     _Static_assert(COUNT_OF(table) == MODE_COUNT, "every mode needs a row");
     return table[scheme->mode];

@@ -52,11 +52,14 @@ struct share_ops {
      */
     EVP_PKEY *(*rebuild)(const struct sharing *sharing, node_set set,
                          const struct span shares[static NODE_SLOTS], struct span spki);
+    /* What `rebuild` gives is good for `deal` and as a public key, but no file can hold it. */
+    bool rebuilds_in_part;
 };
 
 extern const struct share_ops share_ops_d_rsa;
 extern const struct share_ops share_ops_t_rsa;
 extern const struct share_ops share_ops_ecdsa;
+extern const struct share_ops share_ops_ed25519;
 
 const struct share_ops *share_ops_of(const struct scheme *scheme);
 

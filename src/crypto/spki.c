@@ -1,6 +1,6 @@
 /*
  * OpenSSL 3.0 sets up and searches all its decoders for each key, which costs as much as a TLS
- * handshake. So the two usual forms are imported from their numbers, and only others are decoded.
+ * handshake. So the usual forms are imported from their numbers, and only others are decoded.
  */
 #include "crypto/spki.h"
 
@@ -81,6 +81,11 @@ static EVP_PKEY *import_ec(const ASN1_OBJECT *curve, struct span point)
     return key_family_ec.to_openssl(&key);
 }
 
+static EVP_PKEY *import_ed25519(struct span point)
+{
+    return EVP_PKEY_new_raw_public_key_ex(crypto_context(), "ED25519", NULL, point.data, point.len);
+}
+
 static EVP_PKEY *import_by_algorithm(struct span identifier, struct span bits)
 {
     X509_ALGOR *algorithm = d2i_X509_ALGOR(NULL, &identifier.data, (long)identifier.len);
@@ -95,6 +100,8 @@ static EVP_PKEY *import_by_algorithm(struct span identifier, struct span bits)
         key = import_rsa(bits);
     else if (OBJ_obj2nid(oid) == NID_X9_62_id_ecPublicKey && parameter_type == V_ASN1_OBJECT)
         key = import_ec(parameter, bits);
+    else if (OBJ_obj2nid(oid) == NID_ED25519 && parameter_type == V_ASN1_UNDEF)
+        key = import_ed25519(bits);
     X509_ALGOR_free(algorithm);
     return key;
 }

@@ -17,6 +17,7 @@ void keyring_init(struct keyring *ring, const struct id *cluster,
     TAILQ_INIT(&ring->changes);
     TAILQ_INIT(&ring->unsettled);
     stock_index_init(&ring->stocks);
+    nonce_pools_init(&ring->nonces);
 }
 
 void keyring_lock(struct keyring *ring)
@@ -132,6 +133,7 @@ void keyring_destroy(struct keyring *ring)
         item_clear(ring, item);
         free(item);
     }
+    table_free(&ring->nonces.by_link);
     table_free(&ring->keys);
     table_free(&ring->items);
     for (size_t i = 0; i < ring->pins.count; i++) {
@@ -281,6 +283,8 @@ bool keyring_hold(struct keyring *ring, struct node_key *key, struct record *rec
         place = &(*place)->lower;
     held->lower = *place;
     keyring_lock(ring);
+    if (key->signer->holds_new_epoch != NULL)
+        key->signer->holds_new_epoch(key);
     *place = held;
     keyring_unlock(ring);
     keyring_touch(ring, key->item);
@@ -308,6 +312,13 @@ void keyring_adopt(struct keyring *ring, struct node_key *key, struct record *re
     record_release(before);
     memset(key->donated, 0, sizeof(key->donated));
     keyring_touch(ring, key->item);
+}
+
+void keyring_forget_link(struct keyring *ring, uint64_t link)
+{
+    keyring_lock(ring);
+    nonces_forget_link(&ring->nonces, link);
+    keyring_unlock(ring);
 }
 
 void keyring_set_ready(struct keyring *ring)

@@ -10,6 +10,7 @@
 #include "crypto/idle_secret.h"
 #include "node/audit_event.h"
 #include "node/config_index.h"
+#include "node/nonce_pools.h"
 #include "node/signer_ops.h"
 #include "node/stock_index.h"
 #include "protocol/history_message.h"
@@ -125,6 +126,7 @@ struct policy_news {
 struct keyring {
     pthread_mutex_t lock;
     const struct signer_ops *const *signers; /* indexed by enum key_family */
+    unsigned self;                           /* its index, set before other threads run */
     struct chain chain;                      /* other threads do not read its manifest */
     struct policy_news news;
     struct quorum_link quorum_links[QUORUM_LINKS_MAX];
@@ -143,6 +145,7 @@ struct keyring {
     /* From the other threads, and so only under the lock. */
     struct unused_tickets admin_unused;
     struct stock_index stocks;
+    struct nonce_pools nonces;
     node_set accused;
     struct new_accusers accusers[NODE_SLOTS];
     /* The host may set these, and any thread calls them, without the lock. */
@@ -174,6 +177,8 @@ MUST_USE bool keyring_hold(struct keyring *ring, struct node_key *key, struct re
                            struct span share, millis now, millis date, struct error *err);
 void keyring_drop(struct keyring *ring, struct node_key *key, struct held_share *held);
 void keyring_adopt(struct keyring *ring, struct node_key *key, struct record *record);
+/* Wipes what is bound to a link that has closed. Any thread may call it, and more than once. */
+void keyring_forget_link(struct keyring *ring, uint64_t link);
 void keyring_set_ready(struct keyring *ring);
 void keyring_report(const struct keyring *ring, const struct node_event *event);
 void keyring_report_epoch(const struct keyring *ring, enum event_kind kind,

@@ -28,6 +28,7 @@
 static const struct signer_ops *const signers[] = {
     [FAMILY_RSA] = &rsa_signer,
     [FAMILY_EC] = &ecdsa_signer,
+    [FAMILY_ED25519] = &ed25519_signer,
 };
 _Static_assert(COUNT_OF(signers) == FAMILY_COUNT, "every key type needs a signer");
 
@@ -123,6 +124,7 @@ struct node *node_new(const struct credentials *credentials, const struct node_n
     node->now = now;
     node->date_offset = date - now;
     keyring_init(&node->ring, &credentials->chain.cluster, signers);
+    node->ring.self = node->self;
     node->runs.protocols[RUN_RESHARE] = &reshare_protocol;
     node->runs.protocols[RUN_HEAL] = &heal_protocol;
     node->runs.protocols[RUN_KEYGEN] = &keygen_protocol;
@@ -310,6 +312,7 @@ void node_link_opened(struct node *node, link_id link, const struct link_peer *p
 void node_link_closed(struct node *node, link_id link, const char *why, millis now)
 {
     node->now = now;
+    keyring_forget_link(&node->ring, link);
     admin_link_closed(node, link);
     if (node->keygen.admin_link == link)
         keygen_forget(&node->keygen);

@@ -27,10 +27,13 @@ struct signer_ops {
     bool (*take)(struct use_job *job, struct node_key *key, struct error *err);
     /* Computes several jobs together, without the lock. It clears `ok` in any that fails. */
     void (*compute)(struct use_job *const jobs[], size_t count);
-    bool is_quick; /* `compute` takes less time than waking another thread */
+    bool is_quick;  /* `compute` takes less time than waking another thread */
+    bool has_lanes; /* it takes less time for each job if it gets many at once */
 
     void *(*state_new)(struct keyring *ring, struct node_key *key);
     void (*state_free)(void *state);
+    /* It runs with the keyring locked, before any other thread can see the share. */
+    void (*holds_new_epoch)(struct node_key *key);
     enum run_kind run_kind; /* a kind of run that only this key type has, or 0 */
     const struct run_protocol *protocol;
     /* Takes a request that `take` has deferred, and answers it from `tick`. */

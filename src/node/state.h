@@ -1,7 +1,7 @@
 /* The state of every part of a node. It holds only types, so any part may include it. */
 #pragma once
 
-#include "crypto/ecdsa/sharing.h"
+#include "crypto/feldman/sharing.h"
 #include "crypto/share_ops.h"
 #include "node/host.h"
 #include "node/keyring.h"
@@ -194,7 +194,7 @@ struct keygen {
     millis until;
     struct id key_id;
     struct id terms; /* stands in for the hash of a key entry */
-    struct ec_generation plan;
+    struct feldman_plan plan;
     bool started;
     struct error failure;
     struct reshare_result result;

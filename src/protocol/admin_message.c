@@ -50,7 +50,7 @@ void get_permit_request(struct reader *in, struct permit_request *permit)
 void put_generate_request(struct buffer *out, const struct generate_request *generate)
 {
     put_id(out, &generate->key_id);
-    put_u8(out, generate->curve);
+    put_u8(out, generate->group);
     put_u8(out, generate->threshold);
     put_u8(out, generate->leads);
 }
@@ -58,7 +58,7 @@ void put_generate_request(struct buffer *out, const struct generate_request *gen
 void get_generate_request(struct reader *in, struct generate_request *generate)
 {
     generate->key_id = get_id(in);
-    generate->curve = (enum curve_id)get_u8(in);
+    generate->group = (enum group_id)get_u8(in);
     generate->threshold = get_u8(in);
     generate->leads = get_bool(in);
 }

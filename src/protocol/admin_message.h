@@ -27,7 +27,7 @@ struct permit_request {
  */
 struct generate_request {
     struct id key_id;
-    enum curve_id curve;
+    enum group_id group;
     unsigned threshold;
     bool leads;
 };

@@ -19,7 +19,7 @@ enum message_type {
     MESSAGE_RESHARE = 10,      /* lead a pass over these keys */
     MESSAGE_PERMIT = 11,       /* the admin lifts a limit, once, for these keys */
     MESSAGE_RUN = 12,          /* one round of a run; not answered */
-    MESSAGE_GENERATE = 13,     /* make an EC key together */
+    MESSAGE_GENERATE = 13,     /* make an EC or Ed25519 key together */
     MESSAGE_HISTORY = 14,      /* whom has this node healed, and who is accused? */
     MESSAGE_POLICY = 15,       /* exchange policies, and then rosters */
     MESSAGE_PROPOSE = 16,      /* a policy that is about to be applied */

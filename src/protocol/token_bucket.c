@@ -12,22 +12,22 @@
 #define WINNERS_PER_CENT 125
 #define OVER_PERIOD 2000
 
-static bool is_claim_var(const struct id *id)
+bool rate_is_claim(const struct id *epoch_id)
 {
     static const struct id zero;
-    return memcmp(id->bytes, zero.bytes, ID_LEN - 1) == 0;
+    return memcmp(epoch_id->bytes, zero.bytes, ID_LEN - 1) == 0;
 }
 
 void rate_set_claim(struct use_request *use, enum rate_claim claim)
 {
-    if (is_claim_var(&use->epoch_id))
+    if (rate_is_claim(&use->epoch_id))
         use->epoch_id.bytes[ID_LEN - 1] = (uint8_t)claim;
 }
 
 static enum rate_claim claim_of(const struct use_request *use)
 {
     unsigned claim = use->epoch_id.bytes[ID_LEN - 1];
-    return is_claim_var(&use->epoch_id) && claim <= RATE_BORROW ? claim : RATE_IN_TURN;
+    return rate_is_claim(&use->epoch_id) && claim <= RATE_BORROW ? claim : RATE_IN_TURN;
 }
 
 static void earn(struct token_bucket *bucket, uint32_t per_second, int64_t may_save, millis now)

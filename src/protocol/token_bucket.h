@@ -38,3 +38,5 @@ bool rate_allows_use(struct token_bucket *bucket, uint32_t per_second,
  * request that names a real epoch is left as it is.
  */
 void rate_set_claim(struct use_request *use, enum rate_claim claim);
+/* Whether this is such an id, or zero. */
+bool rate_is_claim(const struct id *epoch_id);

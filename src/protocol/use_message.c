@@ -34,12 +34,25 @@ static void get_ecdsa_fields(struct reader *in, struct use_request *use)
     use->avoid = get_u16(in);
 }
 
+static void put_ed25519_fields(struct buffer *out, const struct use_request *use)
+{
+    put_frost_request(out, &use->frost);
+}
+
+static void get_ed25519_fields(struct reader *in, struct use_request *use)
+{
+    get_frost_request(in, &use->frost);
+}
+
 /* What each key type appends to a request. */
 static const struct {
     void (*put)(struct buffer *out, const struct use_request *use);
     void (*get)(struct reader *in, struct use_request *use);
 } family_fields[] = {
-    [FAMILY_RSA] = {NULL, NULL}, [FAMILY_EC] = {put_ecdsa_fields, get_ecdsa_fields}};
+    [FAMILY_RSA] = {NULL, NULL},
+    [FAMILY_EC] = {put_ecdsa_fields, get_ecdsa_fields},
+    [FAMILY_ED25519] = {put_ed25519_fields, get_ed25519_fields},
+};
 _Static_assert(COUNT_OF(family_fields) == FAMILY_COUNT, "every key type needs a row");
 
 bool message_is_use(const struct message *message)

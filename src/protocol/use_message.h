@@ -6,6 +6,7 @@
 
 #include "crypto/request.h"
 #include "protocol/epoch.h"
+#include "protocol/frost_message.h"
 #include "protocol/message.h"
 
 /* The adopted epoch's and the newest one's. */
@@ -34,6 +35,8 @@ struct use_request {
     bool wants_ticket;
     node_set avoid; /* as signers of that ticket */
 
+    struct frost_request frost; /* Ed25519 only */
+
     bool is_attached; /* not sent: a node sets it if the request came with a proof */
 };
 
@@ -47,9 +50,9 @@ struct use_reply {
     struct span held; /* put_epoch for each epoch that the node holds, highest first */
     bool is_short;    /* the T-RSA answers have the short form; only in a MESSAGE_USE_AS */
 
-    /* ECDSA has these instead of answers. */
-    struct span redeemed; /* r and s_i; empty if the presignature is gone */
-    struct ticket ticket;
+    /* ECDSA's r and s_i, which are empty if the presignature is gone, or a frost_reply. */
+    struct span redeemed;
+    struct ticket ticket; /* ECDSA only */
 };
 
 /* Whether it is a request of either type. */

@@ -314,8 +314,8 @@ TEST(ec_key_generation)
     randomness_is_secret = true;
     FOR_EACH_CURVE (curve) {
         struct test_key key;
-        struct shared_key shared =
-            ec_key_generate_shared(&(struct ec_generation){curve, 2, THREE_NODES}, &key);
+        struct shared_key shared = ec_key_generate_shared(
+            &(struct feldman_plan){group_of((enum group_id)curve->id), 2, THREE_NODES}, &key);
         assert_secret(&shared.shares[1]);
         shared_key_free(&shared);
         test_key_free(&key);

@@ -133,9 +133,10 @@ const struct curve *lying_stock_redeem(struct node_key *key, const struct ticket
     return tells("gone") ? NULL : honest_stock_redeem(key, ticket, presignature);
 }
 
-void lying_use_job_begin(struct use_job *job, struct keyring *ring, const struct id *peer,
-                         const struct message *request, const struct use_request *use, millis now)
+void lying_use_job_begin(struct use_job *job, struct keyring *ring, uint64_t link,
+                         const struct id *peer, const struct message *request,
+                         const struct use_request *use, millis now)
 {
     (void)fputs("tally: request\n", stderr);
-    honest_use_job_begin(job, ring, peer, request, use, now);
+    honest_use_job_begin(job, ring, link, peer, request, use, now);
 }

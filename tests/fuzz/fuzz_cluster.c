@@ -53,7 +53,7 @@ static bool act(struct sim *sim, enum action action)
         sim_change_roster(sim, node_bit(4), 0);
         return sim_start(sim, 4);
     case GENERATE:
-        return sim_generate(sim, 2, 1, &err) != NULL;
+        return sim_generate(sim, FAMILY_EC, 2, 1, &err) != NULL;
     default:
         return true;
     }

@@ -148,7 +148,7 @@ static void record_a_life(enum fuzz_key kind)
     sim_delete(sim, key, node_bit(1));
     sim_deal(sim, sim_key_new(sim, key->public_key.family), 2, sim->roster.nodes);
     if (kind == KEY_EC)
-        (void)sim_generate(sim, 2, 2, &err);
+        (void)sim_generate(sim, FAMILY_EC, 2, 2, &err);
     fuzz_cluster_free(sim);
 }
 

@@ -6,7 +6,8 @@ file(GLOB host_sources CONFIGURE_DEPENDS world/*.c)
 add_library(sim_host OBJECT ${host_sources})
 target_include_directories(sim_host PUBLIC .)
 target_link_libraries(sim_host PUBLIC hermes_auxd hermes_combiner)
-target_link_options(sim_host PUBLIC LINKER:--wrap=random_bytes,--wrap=identity_verify)
+target_link_options(sim_host PUBLIC LINKER:--wrap=random_bytes,--wrap=cpu_random_mix
+                    LINKER:--wrap=identity_verify)
 
 # What the directed scenarios share.
 add_library(sim_scene STATIC helpers/impostor.c helpers/packet.c helpers/scene.c helpers/stock.c)

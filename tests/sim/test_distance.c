@@ -109,7 +109,7 @@ TEST(a_key_is_generated)
     {
         struct error err;
         struct sim *sim = open_distant(FAMILY_RSA, 3, at);
-        const struct sim_key *key = sim_generate(sim, 2, 1, &err);
+        const struct sim_key *key = sim_generate(sim, FAMILY_EC, 2, 1, &err);
         assert_ok(key != NULL, &err);
         assert_true(sim_converges(sim, key, sim->roster.nodes));
         close_without_faults(sim);

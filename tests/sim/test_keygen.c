@@ -20,7 +20,7 @@ static struct sim *open_cluster(void)
 static void assert_generates(struct sim *sim)
 {
     struct error err;
-    const struct sim_key *key = sim_generate(sim, THRESHOLD, 1, &err);
+    const struct sim_key *key = sim_generate(sim, FAMILY_EC, THRESHOLD, 1, &err);
     assert_ok(key != NULL, &err);
     SIM_RUN_UNTIL(sim, sim_converged(sim, key, sim->roster.nodes), A_LONG_WHILE);
     assert_true(sim_converged(sim, key, sim->roster.nodes));
@@ -91,7 +91,7 @@ static bool show_second_face(struct sim *sim, struct sim_packet *packet)
 static void assert_fails_then_works(struct sim *sim, enum error_code code, const char *words)
 {
     struct error err;
-    assert_refused(sim_generate(sim, THRESHOLD, 1, &err) != NULL, &err, code, words);
+    assert_refused(sim_generate(sim, FAMILY_EC, THRESHOLD, 1, &err) != NULL, &err, code, words);
     assert_nothing_is_left(sim);
     scene_tamper(sim, NULL, NULL);
     FOR_EACH_NODE (i, sim->roster.nodes)
@@ -104,8 +104,8 @@ static void assert_second_face_fails(node_set shown_to, bool also_in_hash, const
 {
     struct sim *sim = open_cluster();
     struct second_face face = {.shown_to = shown_to, .also_in_hash = also_in_hash};
-    const struct ec_generation plan = {curve_of(CURVE_P256), THRESHOLD, sim->roster.nodes};
-    assert_true(ec_draw_contribution(&plan, face.parts));
+    const struct feldman_plan plan = {group_of(GROUP_P256), THRESHOLD, sim->roster.nodes};
+    assert_true(feldman_draw_contribution(&plan, face.parts));
     scene_tamper(sim, show_second_face, &face);
     assert_fails_then_works(sim, ERROR_WRONG_ANSWER, words);
     FOR_EACH_NODE (i, ALL_NODES)

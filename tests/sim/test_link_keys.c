@@ -65,7 +65,7 @@ TEST(generating_a_key_renews_and_presigning_does_not)
     struct sim *sim = open_with_link_keys(FAMILY_EC, 3, true);
     assert_true(sim_signs(sim, sim->keys[0], ALL_NODES));
     assert_int_equal(pair_of(sim, 1, 2)->held_number, 1);
-    assert_ok(sim_generate(sim, 2, 1, &err) != NULL, &err);
+    assert_ok(sim_generate(sim, FAMILY_EC, 2, 1, &err) != NULL, &err);
     assert_int_equal(pair_of(sim, 1, 2)->held_number, 3);
     scene_close(sim);
 }

@@ -454,7 +454,7 @@ static size_t roster_in_answer(struct sim *sim, bool speaks_v1)
     struct buffer bytes = {0};
     struct message message = {.type = MESSAGE_USE};
     struct use_reply reply;
-    use_job_begin(&job, ring_of(sim, 1), &key->client, &message, &use, 0);
+    use_job_begin(&job, ring_of(sim, 1), 0, &key->client, &message, &use, 0);
     job.speaks_v1 = speaks_v1;
     use_job_compute(ring_of(sim, 1), &job, 1);
     assert_int_equal(use_job_end(&job, ring_of(sim, 1), &bytes), USE_ANSWERED);

@@ -42,7 +42,7 @@ static bool asks(struct sim *sim, const struct id *pin, enum message_type type)
         put_fetch_request(&body, &(struct fetch_request){.key_id = sim->keys[0]->id});
     if (type == MESSAGE_GENERATE)
         put_generate_request(&body,
-                             &(struct generate_request){id_of(9), CURVE_P256, .threshold = 2});
+                             &(struct generate_request){id_of(9), GROUP_P256, .threshold = 2});
     return sim_request(sim, pin, 1, type, &body, &err);
 }
 
@@ -396,7 +396,7 @@ TEST(an_issuer_generates_only_its_own_ids_and_ends_no_other_generation)
     for (unsigned i = 0; i < 2; i++) {
         struct sim_owned_key owned = sim_owned_key_new(sim, i, "k", FAMILY_EC);
         put_generate_request(&bodies[i],
-                             &(struct generate_request){owned.key->id, CURVE_P256, 2, false});
+                             &(struct generate_request){owned.key->id, GROUP_P256, 2, false});
         put_id(&bodies[i], &owned.owner.nonce);
         links[i] = link_of(sim, &sim->issuers[i].pin);
     }

@@ -139,7 +139,7 @@ static void put_answer(struct buffer *out, struct sim *sim, const struct record 
         .request = {.operation = sim->keys[0]->family->operation, .input = SPAN_OF(digest)}};
     struct use_job job;
     struct buffer reply = {0};
-    use_job_begin(&job, ring_of(sim, 1), &sim->issuers[0].pin,
+    use_job_begin(&job, ring_of(sim, 1), 0, &sim->issuers[0].pin,
                   &(struct message){.type = MESSAGE_USE}, &use,
                   sim_node_key(sim, 1, sim->keys[1])->held->held_since);
     use_job_compute(ring_of(sim, 1), &job, 1);
@@ -177,10 +177,9 @@ TEST(a_share_is_raised_only_to_its_own_modulus)
 /* With no share, so that node 1 takes the one that it has generated. */
 static bool deals_generated(struct sim *sim, const struct id *key_id, struct span commitments)
 {
-    const struct curve *curve = curve_of(CURVE_P256);
     struct buffer public_key = {0};
     struct buffer body = {0};
-    put_ec_public_key(&public_key, curve, (struct span){commitments.data, curve->point_len});
+    group_ops_ec.put_public_key(&public_key, group_of(GROUP_P256), commitments.data);
     const struct key_entry key = {*key_id,       1, "made",
                                   &scheme_ecdsa, 2, .public_key = buffer_span(&public_key)};
     struct entry *entry = key_entry_sign(&key, &sim->admin, &err);
@@ -206,7 +205,7 @@ TEST(a_generated_share_goes_only_into_the_sharing_that_made_it)
     struct buffer body = {0};
     struct buffer swapped = {0};
     assert_ok(sim_keygen_announce(sim, &keygen, EVERY_NODE, &err), &err);
-    put_generate_request(&body, &(struct generate_request){keygen.key->id, CURVE_P256, 2, true});
+    put_generate_request(&body, &(struct generate_request){keygen.key->id, GROUP_P256, 2, true});
     assert_ok(sim_request(sim, NULL, 2, MESSAGE_GENERATE, &body, &err), &err);
     sim_run(sim, 500);
     struct span made = buffer_span(&sim->host[1].node->keygen.result.commitments);

@@ -30,9 +30,10 @@ static void draw(const struct shared_key *shared, bool generates, unsigned self,
     struct sharing sharing = shared_key_sharing(shared);
     sharing.threshold += flaw == DEGREE_TOO_HIGH;
     sharing.threshold -= flaw == DEGREE_TOO_LOW;
-    struct ec_generation generation = {sharing.key->curve, sharing.threshold, sharing.members};
+    struct feldman_plan generation = {group_of_key(sharing.key), sharing.threshold,
+                                      sharing.members};
     assert_true(generates != (flaw == OTHER_KIND)
-                    ? ec_draw_contribution(&generation, parts)
+                    ? feldman_draw_contribution(&generation, parts)
                     : share_ops_of(&scheme_ecdsa)->draw_deltas(&sharing, self, parts));
     put_span(part, buffer_span(&parts[flaw == FOR_ANOTHER_NODE ? 9 : VICTIM]));
     free_each(parts);
@@ -60,7 +61,7 @@ static void check_blame(const struct shared_key *shared, bool generates, node_se
                         enum flaw flaw)
 {
     struct sharing parent = shared_key_sharing(shared);
-    struct ec_generation generation = {parent.key->curve, THRESHOLD, NODES};
+    struct feldman_plan generation = {group_of_key(parent.key), THRESHOLD, NODES};
     struct buffer parts[NODE_SLOTS] = {0};
     struct span spans[NODE_SLOTS] = {0};
     struct reshare_result renewal = {0};
@@ -69,7 +70,7 @@ static void check_blame(const struct shared_key *shared, bool generates, node_se
         spoil(generation.curve, set_has(cheats, h) ? flaw : NONE, &parts[h]);
         spans[h] = buffer_span(&parts[h]);
     }
-    bool ok = generates ? ec_sum_contributions(&generation, VICTIM, spans, &renewal)
+    bool ok = generates ? feldman_sum_contributions(&generation, VICTIM, spans, &renewal)
                         : share_ops_of(&scheme_ecdsa)
                               ->apply_deltas(&parent, VICTIM, buffer_span(&shared->shares[VICTIM]),
                                              spans, &renewal);

@@ -8,13 +8,6 @@
 #include <openssl/objects.h>
 #include <string.h>
 
-void put_ec_public_key(struct buffer *out, const struct curve *curve, struct span point)
-{
-    put_u8(out, FAMILY_EC);
-    put_u8(out, curve->id);
-    put_span(out, point);
-}
-
 /* If a key's explicit parameters equal a named curve's, OpenSSL gives that name too. */
 static bool encode(struct buffer *out, const EVP_PKEY *key, struct error *err)
 {
@@ -64,25 +57,25 @@ static EVP_PKEY *to_openssl(const struct public_key *key)
     return result;
 }
 
-bool scheme_check_ecdsa(unsigned nodes, unsigned threshold, struct error *err)
+static enum group_id group(const struct public_key *key)
+{
+    return (enum group_id)key->curve->id;
+}
+
+static const struct scheme *choose(const struct public_key *key, unsigned nodes, unsigned threshold,
+                                   struct error *err)
 {
     unsigned needed = scheme_nodes_to_use(&scheme_ecdsa, threshold);
+    (void)key;
     if (threshold >= 2 && nodes >= needed)
-        return true;
+        return &scheme_ecdsa;
     error_set(err, ERROR_ARGUMENT,
               "an EC key with threshold %u needs 2K-1 = %u nodes, and the cluster has %u; ",
               threshold, needed, nodes);
     if (nodes >= 3)
         error_append(err, "use threshold %u, or ", (nodes + 1) / 2);
     error_append(err, "add nodes with 'hermes-dealer node add'");
-    return false;
-}
-
-static const struct scheme *choose(const struct public_key *key, unsigned nodes, unsigned threshold,
-                                   struct error *err)
-{
-    (void)key;
-    return scheme_check_ecdsa(nodes, threshold, err) ? &scheme_ecdsa : NULL;
+    return NULL;
 }
 
 static struct request trial_request(const struct public_key *key, bool may_sign)
@@ -107,6 +100,7 @@ const struct key_family_ops key_family_ec = {
     .encode = encode,
     .decode = decode,
     .to_openssl = to_openssl,
+    .group = group,
     .choose = choose,
     .trial_request = trial_request,
 };

@@ -3,7 +3,6 @@
 #include "base/yield.h"
 #include "crypto/ct_mask.h"
 #include "crypto/ecdsa/multiple.h"
-#include "crypto/ecdsa/sharing.h"
 #include "crypto/random.h"
 
 #include <string.h>

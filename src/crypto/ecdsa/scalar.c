@@ -124,16 +124,23 @@ void scalar_invert_var(const struct curve *curve, struct scalar *inverse, const 
     (void)limbs_invert_var(inverse->limb, x->limb, curve->order.limb, curve->limbs);
 }
 
+struct scalar scalar_ratio_var(const struct curve *curve, int64_t numerator, int64_t denominator)
+{
+    struct scalar x = {{1}};
+    if (denominator != 1) {
+        scalar_dot(curve, &x, &x, &denominator, 1);
+        scalar_invert_var(curve, &x, &x);
+    }
+    scalar_dot(curve, &x, &x, &numerator, 1);
+    return x;
+}
+
 struct scalar scalar_lagrange_var(const struct curve *curve, node_set set, unsigned index,
                                   unsigned at)
 {
     struct lagrange weights;
-    struct scalar x = {{1}};
     lagrange_at_var(&weights, set, at);
-    scalar_dot(curve, &x, &x, &weights.denominator, 1);
-    scalar_invert_var(curve, &x, &x);
-    scalar_dot(curve, &x, &x, &weights.numerator[index], 1);
-    return x;
+    return scalar_ratio_var(curve, weights.numerator[index], weights.denominator);
 }
 
 void scalar_draw(struct scalar_source *source, const struct curve *curve, struct scalar *x)
@@ -147,20 +154,4 @@ void scalar_draw(struct scalar_source *source, const struct curve *curve, struct
         source->pool[source->left] &= (uint8_t)(0xff >> (8 * curve->len - curve->bits));
         limbs_load(x->limb, source->pool + source->left, curve->len);
     } while (!source->failed && !modular_is_reduced(&curve->order, x->limb));
-}
-
-bool scalar_interpolate(const struct curve *curve, struct scalar *secret, node_set set,
-                        const struct span values[static NODE_SLOTS])
-{
-    struct scalar term;
-    bool ok = true;
-    *secret = (struct scalar){0};
-    FOR_EACH_NODE (i, set) {
-        struct scalar weight = scalar_lagrange_var(curve, set, i, 0);
-        ok = scalar_decode(curve, &term, values[i]) && ok;
-        scalar_multiply(curve, &term, &term, &weight);
-        scalar_add(curve, secret, secret, &term);
-    }
-    wipe(&term, sizeof(term));
-    return ok;
 }

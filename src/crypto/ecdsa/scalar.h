@@ -8,6 +8,9 @@
 #include "base/reader.h"
 #include "crypto/ecdsa/curve.h"
 
+/* 2k - 1 nodes must fit in a cluster. */
+#define EC_THRESHOLD_MAX 8
+
 struct scalar {
     mp_limb_t limb[SCALAR_MAX_LIMBS];
 };
@@ -39,12 +42,11 @@ bool scalar_is_zero(const struct curve *curve, const struct scalar *x);
 
 /* For a public value. The inverse of zero is zero. */
 void scalar_invert_var(const struct curve *curve, struct scalar *inverse, const struct scalar *x);
+/* Both numbers are below 2^30 in size. */
+struct scalar scalar_ratio_var(const struct curve *curve, int64_t numerator, int64_t denominator);
 /* The weight of node `index` when the set interpolates at `at`. */
 struct scalar scalar_lagrange_var(const struct curve *curve, node_set set, unsigned index,
                                   unsigned at);
-/* The value at 0 of the polynomial through the set's encoded values. False if one is no scalar. */
-MUST_USE bool scalar_interpolate(const struct curve *curve, struct scalar *secret, node_set set,
-                                 const struct span values[static NODE_SLOTS]);
 
 /* Draws random bytes in bulk. Starts as {0}; wipe it when done. */
 struct scalar_source {

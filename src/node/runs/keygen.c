@@ -19,8 +19,8 @@ void keygen_forget(struct keygen *keygen)
 /* Other commitments may fit this node's share too, and heals of such an epoch could reveal it. */
 bool keygen_has_made(const struct keygen *keygen, const struct record *record)
 {
-    return id_equal(&record->key.id, &keygen->key_id) && record->public_key.family == FAMILY_EC &&
-           record->public_key.curve == keygen->plan.curve &&
+    return id_equal(&record->key.id, &keygen->key_id) &&
+           group_of_key(&record->public_key) == keygen->plan.group &&
            record->epoch.threshold == keygen->plan.threshold &&
            span_equal_var(record->fields.commitments, buffer_span(&keygen->result.commitments));
 }
@@ -43,12 +43,12 @@ static bool is_asked_for(const struct keygen *keygen, const struct descriptor *d
 static bool hash_commitments(const struct node *node, const struct run *run, unsigned member,
                              struct span part, struct id *hash)
 {
-    const struct ec_generation *plan = &node->keygen.plan;
+    const struct feldman_plan *plan = &node->keygen.plan;
     struct reader in = reader_of(part);
     struct buffer text = {0};
     put_id(&text, &run->id);
     put_u8(&text, member);
-    put_span(&text, get_span(&in, plan->threshold * plan->curve->point_len));
+    put_span(&text, get_span(&in, plan->threshold * plan->group->point_len));
     bool ok = !in.failed && !text.failed &&
               hash_in_domain("hermes keygen commitments", buffer_span(&text), hash);
     buffer_free(&text);
@@ -66,7 +66,7 @@ static bool begin(struct node *node, struct node_key *key, struct run *run, stru
          !FAIL(err, ERROR_CONFLICT, "it has already begun to generate this key")))
         return false;
     keygen->started = true;
-    if (!ec_draw_contribution(&keygen->plan, run->kept) ||
+    if (!feldman_draw_contribution(&keygen->plan, run->kept) ||
         !hash_commitments(node, run, node->self, buffer_span(&run->kept[node->self]), &hash))
         return FAIL_RANDOM(err);
     run_send(node, run, keygen->plan.members, 1, SPAN_OF(hash.bytes));
@@ -98,7 +98,7 @@ static bool take_contributions(struct node *node, struct run *run, struct error 
     struct reshare_result sum = {.cheats = find_broken_promises(node, run)};
     run_spans(run->inbox[2], parts);
     run->done =
-        sum.cheats == 0 && ec_sum_contributions(&node->keygen.plan, node->self, parts, &sum);
+        sum.cheats == 0 && feldman_sum_contributions(&node->keygen.plan, node->self, parts, &sum);
     if (run->done) {
         node->keygen.result = sum;
         return true;
@@ -153,7 +153,7 @@ static bool read_request(struct node *node, struct inbound_request *call, struct
     *asked = (struct keygen){.admin_link = call->link,
                              .until = node->now + KEYGEN_LIFE,
                              .key_id = request.key_id,
-                             .plan = {.curve = curve_of(request.curve),
+                             .plan = {.group = group_of(request.group),
                                       .threshold = request.threshold,
                                       .members = node->ring.roster.nodes}};
     *leads = request.leads;
@@ -161,9 +161,10 @@ static bool read_request(struct node *node, struct inbound_request *call, struct
     struct id nonce = has_nonce ? get_id(&call->message.body) : (struct id){0};
     return message_done(&call->message, err) &&
            rights_check_generation(node, call, &request.key_id, &nonce, err) &&
-           (asked->plan.curve != NULL ||
+           (asked->plan.group != NULL ||
             FAIL(err, ERROR_UNSUPPORTED, "it does not know the curve")) &&
-           scheme_check_ecdsa(set_size(asked->plan.members), asked->plan.threshold, err) &&
+           scheme_check_generation(asked->plan.group->scheme, set_size(asked->plan.members),
+                                   asked->plan.threshold, err) &&
            (hash_in_domain("hermes keygen terms", terms, &asked->terms) ||
             FAIL_OPENSSL(err, "hash"));
 }

@@ -1,5 +1,5 @@
 /*
- * Generating an EC key among all nodes. Round 1 carries a hash of each member's commitments, so
+ * Generating a key among all nodes. Round 1 carries a hash of each member's commitments, so
  * that none can choose its own after seeing the others'. Round 2 carries the commitments and
  * values. The share stays in memory until the admin deals an epoch for it, with an empty share.
  *

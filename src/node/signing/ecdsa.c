@@ -144,7 +144,8 @@ static bool answer(struct node *node, struct waiter *waiter, struct buffer *repl
                        has_waited_enough(node, key, waiter);
     if (is_last_try)
         waiter->use.avoid = 0;
-    use_job_begin(&job, &node->ring, &waiter->pin, &waiter->request, &waiter->use, node->now);
+    use_job_begin(&job, &node->ring, waiter->link, &waiter->pin, &waiter->request, &waiter->use,
+                  node->now);
     job.speaks_v1 = true; /* if not, it gets the roster when it redeems the ticket */
     use_job_compute(&node->ring, &job, 1);
     if (job.is_deferred && is_last_try) {

@@ -86,4 +86,5 @@ static void compute(struct use_job *const jobs[], size_t count)
     rsa_raise_all(powers, total);
 }
 
-const struct signer_ops rsa_signer = {.purpose = purpose, .take = take, .compute = compute};
+const struct signer_ops rsa_signer = {
+    .purpose = purpose, .take = take, .compute = compute, .has_lanes = true};

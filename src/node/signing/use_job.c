@@ -119,10 +119,10 @@ bool use_job_parse(struct message *request, const struct id *peer, struct use_re
             FAIL(err, ERROR_DENIED, "only a link that a key file has dialled may be shared"));
 }
 
-void use_job_begin(struct use_job *job, struct keyring *ring, const struct id *peer,
+void use_job_begin(struct use_job *job, struct keyring *ring, uint64_t link, const struct id *peer,
                    const struct message *request, const struct use_request *use, millis now)
 {
-    *job = (struct use_job){.request = *request, .now = now};
+    *job = (struct use_job){.ring = ring, .link = link, .request = *request, .now = now};
     if (use != NULL)
         job->use = *use;
     job->is_parsed = use != NULL || use_job_parse(&job->request, peer, &job->use, &job->err);

@@ -18,6 +18,8 @@ enum use_outcome {
 
 /* One request, from use_job_begin to use_job_end. It points into the request's bytes. */
 struct use_job {
+    struct keyring *ring;
+    uint64_t link;
     struct message request;
     struct use_request use;
     const struct signer_ops *signer;
@@ -33,9 +35,11 @@ struct use_job {
     /* The signer fills these in. */
     struct record *records[ANSWERS_MAX];
     const struct curve *curve;
-    struct buffer secrets[ANSWERS_MAX]; /* shares, or a presignature */
+    struct buffer secrets[ANSWERS_MAX]; /* shares, a presignature or a nonce */
     struct buffer values[ANSWERS_MAX];
     struct buffer held;
+    enum frost_status frost_status;
+    uint64_t voidings; /* of the key's nonces, when the job began */
     struct use_reply reply;
     bool is_deferred;
     bool wakes_node;
@@ -50,15 +54,17 @@ struct use_job {
 
 extern const struct signer_ops rsa_signer;
 extern const struct signer_ops ecdsa_signer;
+extern const struct signer_ops ed25519_signer;
 
 /* It verifies no proof: the host does, and then gives the attached pin as `peer`. */
 MUST_USE bool use_job_parse(struct message *request, const struct id *peer, struct use_request *use,
                             struct error *err);
 /*
  * Checks the request and takes what it needs from the keyring. `use` is the parsed body of the
- * request, or NULL if it is still to be parsed.
+ * request, or NULL if it is still to be parsed. If the link closes before use_job_end, call
+ * keyring_forget_link after that.
  */
-void use_job_begin(struct use_job *job, struct keyring *ring, const struct id *peer,
+void use_job_begin(struct use_job *job, struct keyring *ring, uint64_t link, const struct id *peer,
                    const struct message *request, const struct use_request *use, millis now);
 void use_job_compute(const struct keyring *ring, struct use_job *jobs, size_t count);
 /* Writes the reply or the refusal, and frees what the job holds. Its `err` stays valid. */

@@ -60,7 +60,7 @@ struct sim_key *storm_generate(struct storm *storm)
     if (!allows_ec(storm))
         return NULL;
     unsigned threshold = rng_between(2, (set_size(nodes) + 1) / 2);
-    struct sim_key *key = sim_generate(storm->sim, threshold, rng_node(nodes), &err);
+    struct sim_key *key = sim_generate(storm->sim, FAMILY_EC, threshold, rng_node(nodes), &err);
     storm->tally[TALLY_GENERATED] += key != NULL;
     return key;
 }

@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct sim_family *const families[] = {
-    [FAMILY_RSA] = &sim_family_rsa, [FAMILY_EC] = &sim_family_ec};
+static const struct sim_family *const families[] = {[FAMILY_RSA] = &sim_family_rsa,
+                                                    [FAMILY_EC] = &sim_family_ec,
+                                                    [FAMILY_ED25519] = &sim_family_ed25519};
 _Static_assert(COUNT_OF(families) == FAMILY_COUNT, "every key family needs a row");
 
 static uint64_t next_generation(struct sim *sim)

@@ -27,10 +27,12 @@ struct sim_family {
     /* A small key that follows from the seed. */
     EVP_PKEY *(*generate)(void);
     enum operation operation; /* by which it signs */
+    enum group_id group;      /* in which the nodes generate such keys, if they can */
 };
 
 extern const struct sim_family sim_family_rsa;
 extern const struct sim_family sim_family_ec;
+extern const struct sim_family sim_family_ed25519;
 
 /* For a family's `generate`. */
 EVP_PKEY *sim_key_from_params(const char *type, OSSL_PARAM *params);

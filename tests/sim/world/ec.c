@@ -101,4 +101,5 @@ void sim_race(struct sim *sim, const struct sim_key *key, const struct ticket *t
     }
 }
 
-const struct sim_family sim_family_ec = {.generate = generate, .operation = OPERATION_SIGN_ECDSA};
+const struct sim_family sim_family_ec = {
+    .generate = generate, .operation = OPERATION_SIGN_ECDSA, .group = GROUP_P256};

@@ -1,17 +1,23 @@
 /* The admin's side of generating a key. */
 #include "world/keygen.h"
 
+#include "crypto/feldman/group.h"
 #include "world/policy.h"
 
 #define ASKING_PATIENCE 15000
 #define ASKING_PERIOD 50
+
+static const struct group *group_for(const struct sim_key *key)
+{
+    return group_of(key->family->group);
+}
 
 static struct sim_call *request(struct sim *sim, const struct sim_keygen *keygen, unsigned node,
                                 bool leads)
 {
     struct buffer body = {0};
     put_id(&body, &keygen->key->id);
-    put_u8(&body, CURVE_P256);
+    put_u8(&body, group_for(keygen->key)->id);
     put_u8(&body, keygen->threshold);
     put_u8(&body, leads);
     struct sim_call *call = sim_admin_call(sim, node, MESSAGE_GENERATE, buffer_span(&body));
@@ -82,27 +88,26 @@ static void hang_up(struct sim *sim, const struct sim_keygen *keygen)
 
 static bool finish(struct sim *sim, struct sim_keygen *keygen, unsigned leader, struct error *err)
 {
-    const struct curve *curve = curve_of(CURVE_P256);
+    const struct group *group = group_for(keygen->key);
     struct sim_key *key = keygen->key;
     struct sharing sharing = {
         .key = &key->public_key, .threshold = keygen->threshold, .members = sim->roster.nodes};
     bool ok = agree(sim, keygen, leader, &sharing.commitments, err);
     if (ok) {
         struct buffer no_shares[NODE_SLOTS] = {0};
-        put_ec_public_key(&key->encoded, curve,
-                          (struct span){sharing.commitments.data, curve->point_len});
+        group->ops->put_public_key(&key->encoded, group, sharing.commitments.data);
         sim_require(public_key_decode(&key->public_key, buffer_span(&key->encoded), err), err);
-        sim_send_deal(sim, key, &scheme_ecdsa, &sharing, no_shares);
+        sim_send_deal(sim, key, group->scheme, &sharing, no_shares);
         sim_run(sim, 2 + 2 * (millis)sim->network.jitter); /* the deal must beat the hang-up */
     }
     hang_up(sim, keygen);
     return ok;
 }
 
-struct sim_key *sim_generate(struct sim *sim, unsigned threshold, unsigned leader,
-                             struct error *err)
+struct sim_key *sim_generate(struct sim *sim, enum key_family family, unsigned threshold,
+                             unsigned leader, struct error *err)
 {
-    struct sim_keygen keygen = {.key = sim_key_blank(sim, FAMILY_EC), .threshold = threshold};
+    struct sim_keygen keygen = {.key = sim_key_blank(sim, family), .threshold = threshold};
     if (sim_keygen_announce(sim, &keygen, sim->roster.nodes, err) &&
         finish(sim, &keygen, leader, err))
         return keygen.key;

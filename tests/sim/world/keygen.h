@@ -17,5 +17,5 @@ bool sim_keygen_announce(struct sim *sim, struct sim_keygen *keygen, node_set no
  * Announces it to all, has one node lead, and deals the epoch if all report the same commitments.
  * It does not wait for the adoption. After a failure the key is gone, and it is NULL.
  */
-struct sim_key *sim_generate(struct sim *sim, unsigned threshold, unsigned leader,
-                             struct error *err);
+struct sim_key *sim_generate(struct sim *sim, enum key_family family, unsigned threshold,
+                             unsigned leader, struct error *err);

@@ -194,7 +194,7 @@ static void give_message(struct sim_host *host, link_id link, const struct link_
     struct buffer reply = {0};
     struct use_job job;
     struct keyring *ring = node_keyring(host->node);
-    use_job_begin(&job, ring, &peer->pin, &message, NULL, sim_host_now(host));
+    use_job_begin(&job, ring, link, &peer->pin, &message, NULL, sim_host_now(host));
     use_job_compute(ring, &job, 1);
     enum use_outcome outcome = use_job_end(&job, ring, &reply);
     if (outcome == USE_REFUSED)

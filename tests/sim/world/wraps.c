@@ -6,6 +6,7 @@
 #include <string.h>
 
 bool __wrap_random_bytes(void *out, size_t len);
+void __wrap_cpu_random_mix(void *bytes, size_t len);
 bool __wrap_identity_verify(const struct id *pin, const struct id *hash,
                             const uint8_t signature[static SIGNATURE_LEN]);
 bool __real_identity_verify(const struct id *pin, const struct id *hash,
@@ -15,6 +16,12 @@ bool __wrap_random_bytes(void *out, size_t len)
 {
     rng_fill(out, len);
     return true;
+}
+
+void __wrap_cpu_random_mix(void *bytes, size_t len)
+{
+    (void)bytes;
+    (void)len;
 }
 
 /* Every node checks the same few entries at every start, so good signatures are remembered. */

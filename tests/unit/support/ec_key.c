@@ -16,23 +16,23 @@ struct test_key ec_key_generate(const struct curve *curve)
     return test_key_of(secret);
 }
 
-struct shared_key ec_key_generate_shared(const struct ec_generation *generation,
+struct shared_key ec_key_generate_shared(const struct feldman_plan *generation,
                                          struct test_key *key)
 {
     struct error err;
     struct buffer drawn[NODE_SLOTS][NODE_SLOTS] = {0};
-    struct shared_key shared = {.scheme = &scheme_ecdsa,
+    struct shared_key shared = {.scheme = generation->group->scheme,
                                 .key = key,
                                 .threshold = generation->threshold,
                                 .members = generation->members};
     FOR_EACH_NODE (h, shared.members)
-        assert_true(ec_draw_contribution(generation, drawn[h]));
+        assert_true(feldman_draw_contribution(generation, drawn[h]));
     FOR_EACH_NODE (i, shared.members) {
         struct span parts[NODE_SLOTS] = {0};
         struct reshare_result sum = {0};
         FOR_EACH_NODE (h, shared.members)
             parts[h] = buffer_span(&drawn[h][i]);
-        assert_true(ec_sum_contributions(generation, i, parts, &sum));
+        assert_true(feldman_sum_contributions(generation, i, parts, &sum));
         shared.shares[i] = sum.share;
         if (shared.commitments.len == 0)
             put_span(&shared.commitments, buffer_span(&sum.commitments));
@@ -43,10 +43,10 @@ struct shared_key ec_key_generate_shared(const struct ec_generation *generation,
         free_each(drawn[h]);
 
     *key = (struct test_key){0};
-    put_ec_public_key(&key->encoded, generation->curve,
-                      (struct span){shared.commitments.data, generation->curve->point_len});
+    generation->group->ops->put_public_key(&key->encoded, generation->group,
+                                           shared.commitments.data);
     assert_ok(public_key_decode(&key->public_key, buffer_span(&key->encoded), &err), &err);
-    key->secret = key_family_ec.to_openssl(&key->public_key);
+    key->secret = key_family_of(key->public_key.family)->to_openssl(&key->public_key);
     assert_non_null(key->secret);
     return shared;
 }

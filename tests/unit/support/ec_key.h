@@ -2,7 +2,7 @@
 #pragma once
 
 #include "crypto/ecdsa/scalar.h"
-#include "crypto/ecdsa/sharing.h"
+#include "crypto/feldman/sharing.h"
 #include "support/shared_key.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `curve` is being declared */
@@ -13,7 +13,7 @@
 
 struct test_key ec_key_generate(const struct curve *curve);
 /* With no dealer. It fills in `key`, whose `secret` has only the public half. */
-struct shared_key ec_key_generate_shared(const struct ec_generation *generation,
+struct shared_key ec_key_generate_shared(const struct feldman_plan *generation,
                                          struct test_key *key);
 
 struct scalar random_scalar(const struct curve *curve);
