@@ -108,6 +108,16 @@ target_link_options(hermes PRIVATE LINKER:--version-script=${provider_map},-z,no
 
 set(module_directory ${CMAKE_INSTALL_LIBDIR}/ossl-modules)
 target_compile_definitions(hermes_dealer PRIVATE HERMES_MODULE_DIRECTORY="${module_directory}")
+set(pkcs11_directory ${CMAKE_INSTALL_LIBDIR}/pkcs11)
+pkg_get_variable(p11_kit_modules p11-kit-1 p11_module_path)
+pkg_get_variable(p11_kit_package_configs p11-kit-1 p11_module_configs)
+pkg_get_variable(p11_kit_settings p11-kit-1 sysconfdir)
+target_include_directories(hermes_dealer SYSTEM PRIVATE ${P11_KIT_INCLUDE_DIRS})
+target_link_libraries(hermes_dealer PRIVATE ${CMAKE_DL_LIBS})
+set_property(SOURCE dealer/pkcs11/installation.c PROPERTY COMPILE_DEFINITIONS
+             HERMES_PKCS11_DIRECTORY="${pkcs11_directory}" P11_KIT_MODULES="${p11_kit_modules}"
+             P11_KIT_PACKAGE_CONFIGS="${p11_kit_package_configs}"
+             P11_KIT_LOCAL_CONFIGS="${p11_kit_settings}/pkcs11/modules")
 install(TARGETS hermes-auxd hermes-dealer RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(TARGETS hermes LIBRARY DESTINATION ${module_directory})
 install(FILES monitoring/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/hermes)

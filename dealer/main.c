@@ -96,7 +96,8 @@ static const struct command {
      CHANGING | FLAG(OUT) | FLAG(IN_PLACE) | FLAG(NODE) | FLAG(FORCE) | FLAG(PASSIN) |
          FLAG(PASSOUT)},
     {"check", "KEYFILE", "Test the provider, each node, a real signature and the certificate",
-     command_check, NO_KEY, 1, 1, 0, FLAG(CERT) | FLAG(NODE) | FLAG(JSON) | FLAG(SYSTEM_CONF)},
+     command_check, NO_KEY, 1, 1, 0,
+     FLAG(CERT) | FLAG(PKCS11) | FLAG(MODULE) | FLAG(NODE) | FLAG(JSON) | FLAG(SYSTEM_CONF)},
     {"openssl-conf", "", "Print an openssl.cnf that activates the provider", command_openssl_conf,
      NO_KEY, 0, 0, 0, FLAG(MODULE) | FLAG(SYSTEM_CONF) | FLAG(JSON)},
     {"activate", "", "Activate the provider for every program, in the system's openssl.cnf",

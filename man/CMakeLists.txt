@@ -4,7 +4,7 @@ if(NOT SCDOC)
     return()
 endif()
 
-set(pages hermes-dealer.1 hermes-provider.7 hermes-auxd.8)
+set(pages hermes-dealer.1 hermes-pkcs11.7 hermes-provider.7 hermes-auxd.8)
 foreach(page ${pages})
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/${page}.scd)
     add_custom_command(OUTPUT ${page} COMMAND ${SCDOC} < ${source} > ${page} DEPENDS ${source})

@@ -100,8 +100,10 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 	holds. *--in-place* keeps each file's owner, mode and other contents. Takes
 	*--passin* and *--passout*.
 
-*check* _KEYFILE_ [*--cert* _FILE_]
-	Test the provider, each node, a signature and the certificate.
+*check* _KEYFILE_ [*--cert* _FILE_] [*--pkcs11*] [*--module* _PATH_]
+	Test the provider, each node, a signature and the certificate. *--pkcs11*
+	tests *hermes-pkcs11*(7) in place of the provider, and *--module* says where
+	that is.
 
 *openssl-conf* [*--module* _PATH_] [*--system-conf* _FILE_]
 	Print an openssl.cnf that includes the system's and activates the provider.

@@ -26,5 +26,6 @@ Dovecot clear their environment, and take the file's name from a setting.
 
 # SEE ALSO
 
-*hermes-dealer*(1), *hermes-auxd*(8), *config*(5ssl), and provider.md in the
-manual, which the Debian package hermes-dealer puts in _/usr/share/doc_.
+*hermes-dealer*(1), *hermes-pkcs11*(7), *hermes-auxd*(8), *config*(5ssl), and
+provider.md in the manual, which the Debian package hermes-dealer puts in
+_/usr/share/doc_.

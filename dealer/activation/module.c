@@ -7,28 +7,30 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Beside this program in a build tree, or under the prefix that it was installed to. */
-static bool find_module(char path[static PATH_MAX], struct error *err)
+bool module_find_installed(const char *folder, const char *name, char path[static PATH_MAX])
 {
-    static const char *const places[] = {".", "../" HERMES_MODULE_DIRECTORY};
     char program[PATH_MAX];
+    char beside[2 * PATH_MAX];
+    char under_prefix[2 * PATH_MAX];
+    char absolute[PATH_MAX];
     const char *directory = realpath("/proc/self/exe", program) != NULL ? dirname(program) : NULL;
-    for (size_t i = 0; directory != NULL && i < COUNT_OF(places); i++) {
-        char candidate[2 * PATH_MAX];
-        (void)snprintf(candidate, sizeof(candidate), "%s/%s/hermes.so", directory, places[i]);
-        if (realpath(candidate, path) != NULL)
+    if (directory != NULL) {
+        (void)snprintf(beside, sizeof(beside), "%s/%s", directory, name);
+        (void)snprintf(under_prefix, sizeof(under_prefix), "%s/../%s/%s", directory, folder, name);
+        if (realpath(beside, path) != NULL || realpath(under_prefix, path) != NULL)
             return true;
     }
-    return realpath(HERMES_MODULE_DIRECTORY "/hermes.so", path) != NULL ||
-           FAIL(err, ERROR_FILE,
-                "cannot find hermes.so; install it, or give its path with --module");
+    (void)snprintf(absolute, sizeof(absolute), "%s/%s", folder, name);
+    return folder[0] == '/' && realpath(absolute, path) != NULL;
 }
 
 bool module_choose(const struct arguments *arguments, char path[static PATH_MAX], struct error *err)
 {
     const char *given = arguments->value[FLAG_MODULE];
     if (given == NULL)
-        return find_module(path, err);
+        return module_find_installed(HERMES_MODULE_DIRECTORY, "hermes.so", path) ||
+               FAIL(err, ERROR_FILE,
+                    "cannot find hermes.so; install it, or give its path with --module");
     if (given[0] != '/')
         return realpath(given, path) != NULL ||
                FAIL(err, ERROR_FILE, "%s does not exist; give the full path of hermes.so", given);

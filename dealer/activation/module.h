@@ -5,6 +5,9 @@
 
 #include <limits.h>
 
+/* Beside this program in a build tree, or in `folder` under the prefix that it was installed to. */
+MUST_USE bool module_find_installed(const char *folder, const char *name,
+                                    char path[static PATH_MAX]);
 /* An absolute --module is taken as it is, since the configuration may be for another host. */
 MUST_USE bool module_choose(const struct arguments *arguments, char path[static PATH_MAX],
                             struct error *err);

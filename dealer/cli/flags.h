@@ -40,6 +40,7 @@ enum flag {
     FLAG_ALL_KEYS,
     FLAG_MAX_AGE,
     FLAG_CERT,
+    FLAG_PKCS11,
     FLAG_MODULE,
     FLAG_SYSTEM_CONF,
     FLAG_THETA,

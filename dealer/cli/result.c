@@ -36,6 +36,12 @@ void result_number(const char *field, uint64_t number)
     result_set(field, json_integer((json_int_t)number));
 }
 
+void result_warn(const struct error *warning)
+{
+    printf("warn  %s\n", warning->text);
+    result_append("warnings", json_of_text(warning->text));
+}
+
 void result_changed(bool changed)
 {
     result_set("changed", json_boolean(changed));

@@ -15,6 +15,8 @@ void result_set(const char *field, json_t *value);
 void result_append(const char *field, json_t *value);
 void result_text(const char *field, const char *text);
 void result_number(const char *field, uint64_t number);
+/* Prints a "warn" line, and adds it to "warnings". */
+void result_warn(const struct error *warning);
 /* A command that takes --ensure and succeeds has "changed": true, unless it says otherwise here. */
 void result_changed(bool changed);
 /* For --ensure: prints "Nothing to do: REASON.", and sets "changed" to false unless it is set. */

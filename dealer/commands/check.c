@@ -1,9 +1,11 @@
 /* Tests the path that a server takes, so only this command uses OpenSSL's default context. */
 #include "config/certificates.h"
+#include "config/key_directory.h"
 #include "crypto/context.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/commands/check_conf.h"
+#include "dealer/commands/check_pkcs11.h"
 #include "dealer/commands/commands.h"
 #include "dealer/import/server_files.h"
 #include "dealer/status/key_files.h"
@@ -15,8 +17,11 @@
 
 static bool check_activation(const struct arguments *arguments, struct error *err)
 {
-    if (!check_openssl_conf(err))
+    if (!check_openssl_conf(err)) {
+        if (is_in_key_directory(arguments->operands[0]))
+            error_append(err, "; or pass --pkcs11 if only PKCS#11 programs use this key");
         return false;
+    }
     puts("ok    the Hermes provider is active");
     check_system_policy(arguments);
     return true;
@@ -160,11 +165,44 @@ static bool fetch_roster(struct key_file *file, const char *address, struct erro
     return ok;
 }
 
+static bool is_set(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text != NULL && text[0] != '\0';
+}
+
+/* A key file may lie in the key directory for the provider alone, so unasked this only warns. */
+static bool check_module(const struct arguments *arguments, bool is_asked, struct error *err)
+{
+    const char *path = arguments->operands[0];
+    struct error warning;
+    if (is_asked)
+        return check_pkcs11(arguments, path, err);
+    if (is_in_key_directory(path) && !check_pkcs11(arguments, path, &warning))
+        result_warn(&warning);
+    return true;
+}
+
+static void note_restart(void)
+{
+    if (getenv("OPENSSL_CONF") == NULL)
+        puts("note  if the server ran before Hermes was activated, restart it once");
+    else
+        puts("note  the server must get this OPENSSL_CONF too: restart it once, since a reload is "
+             "not\n"
+             "      always enough; Postfix and Dovecot take it only from their own configuration");
+}
+
 int command_check(const struct arguments *arguments, struct error *err)
 {
     const char *path = arguments->operands[0];
     const char *certificate = arguments->value[FLAG_CERT];
     const char *node = arguments->value[FLAG_NODE];
+    /* Without a flag, the program's environment says which front ends it uses. */
+    bool is_flagged =
+        arguments->value[FLAG_PKCS11] != NULL || arguments->value[FLAG_MODULE] != NULL;
+    bool asks_module = is_flagged || is_set(KEY_DIRECTORY_VARIABLE);
+    bool asks_provider = !is_flagged && (!asks_module || is_set("OPENSSL_CONF"));
     struct key_file file = {0};
     if (!key_file_load(path, &file, err))
         return EXIT_FAILURE;
@@ -175,17 +213,15 @@ int command_check(const struct arguments *arguments, struct error *err)
     const struct roster stored = file.credentials.roster;
     bool may_sign = (file.rights & RIGHT_SIGN) != 0;
     EVP_PKEY *public_key = key_entry_to_openssl(&file.key);
-    bool ok =
-        (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
-        check_activation(arguments, err) && (node == NULL || fetch_roster(&file, node, err)) &&
-        check_nodes(&file, path, &stored, err) && check_provider(path, may_sign, public_key, err) &&
-        (certificate == NULL || check_certificate(certificate, public_key, err));
-    if (ok && getenv("OPENSSL_CONF") == NULL)
-        puts("note  if the server ran before Hermes was activated, restart it once");
-    else if (ok)
-        puts("note  the server must get this OPENSSL_CONF too: restart it once, since a reload is "
-             "not\n"
-             "      always enough; Postfix and Dovecot take it only from their own configuration");
+    bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
+              (!asks_provider || check_activation(arguments, err)) &&
+              (node == NULL || fetch_roster(&file, node, err)) &&
+              check_nodes(&file, path, &stored, err) &&
+              (!asks_provider || check_provider(path, may_sign, public_key, err)) &&
+              check_module(arguments, asks_module, err) &&
+              (certificate == NULL || check_certificate(certificate, public_key, err));
+    if (ok && asks_provider)
+        note_restart();
     EVP_PKEY_free(public_key);
     key_file_free(&file);
     return exit_status(ok);

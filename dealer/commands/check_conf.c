@@ -207,12 +207,6 @@ static bool compare_with_system(const CONF *conf, const char *path, struct syste
     return false;
 }
 
-static void warn(const struct error *warning)
-{
-    printf("warn  %s\n", warning->text);
-    result_append("warnings", json_of_text(warning->text));
-}
-
 static bool is_setting(const char *name)
 {
     static const char *const known[] = {"module", "activate", "identity", "soft_load",
@@ -238,7 +232,7 @@ static void warn_of_stray_settings(const CONF *conf, const char *path)
                   "%.60s in %s has no effect, since it is in Hermes's section; correct its name, "
                   "or move it to the section that it is for",
                   entry->name, path);
-        warn(&warning);
+        result_warn(&warning);
     }
 }
 
@@ -255,7 +249,7 @@ void check_policy_of(const char *path, const struct arguments *arguments)
          FAIL_IN(&warning, "cannot tell whether the system's policy is kept")) &&
         compare_with_system(conf, path, &system, &warning);
     if (!is_kept)
-        warn(&warning);
+        result_warn(&warning);
     if (is_read)
         warn_of_stray_settings(conf, path);
     system_file_free(&system);

@@ -12,5 +12,5 @@ target_link_libraries(hermes-pkcs11 PRIVATE hermes_combiner)
 target_link_options(hermes-pkcs11 PRIVATE LINKER:--version-script=${map},-z,nodelete,--as-needed,-Bsymbolic)
 
 # With the prefix /usr, these are the directories that p11-kit searches.
-install(TARGETS hermes-pkcs11 LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkcs11)
+install(TARGETS hermes-pkcs11 LIBRARY DESTINATION ${pkcs11_directory})
 install(FILES hermes.module DESTINATION ${CMAKE_INSTALL_DATADIR}/p11-kit/modules)
