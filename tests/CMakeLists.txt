@@ -48,6 +48,13 @@ foreach(path ${system_tests})
     add_test(NAME ${name} ${when} COMMAND ${HERMES_PYTHON} -B -m pytest ${path})
     set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900
                                             ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
+    # These load hermes-pkcs11.so into Python itself, and ASan's runtime insists on coming first.
+    if(name MATCHES "^system\\.cryptoki_" AND HERMES_SANITIZE MATCHES address)
+        execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+                        OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+        set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT LD_PRELOAD=${runtime}
+                     ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc)
+    endif()
 endforeach()
 # scripts/test-long makes these many times longer.
 set_tests_properties(system.flat_resources system.ecdsa_tickets system.memory

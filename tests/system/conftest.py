@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import keys, needs, seed  # noqa: E402
+from harness import cryptoki, keys, needs, seed  # noqa: E402
 from harness.cluster import Cluster  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.machine import KINDS, Machine  # noqa: E402
@@ -79,3 +79,13 @@ def key() -> keys.Key:
 def any_key(request: pytest.FixtureRequest) -> keys.Key:
     """Like `key`, once for each kind that Hermes can split."""
     return keys.KINDS[request.param]()
+
+
+@pytest.fixture
+def tokens(lab: Lab, monkeypatch: pytest.MonkeyPatch) -> Iterator[cryptoki.KeyDirectory]:
+    """An empty key directory, for hermes-pkcs11.so in this process and in its children."""
+    directory = cryptoki.KeyDirectory(lab.folder("keys"))
+    monkeypatch.setenv("HERMES_KEY_DIR", str(directory.path))
+    monkeypatch.setenv("HERMES_TIMEOUT_MS", "60000")
+    yield directory
+    directory.close()

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import build, keys, openssl
+from harness.hosts import run_host
 from harness.nginx import Nginx
 from harness.process import run
 
@@ -16,8 +17,8 @@ PRINTS = re.compile(
     r"|(__)?v?syslog(_chk)?|v?(err|warn)x?|ERR_print_errors(_fp)?"
 )
 
-# OpenSSL leaves a job with longjmp, from a stack that ASan does not know.
-ASAN_ON_A_JOBS_STACK = re.compile(r"==\d+==WARNING: ASan is ignoring requested .*\n.*\n.*\n")
+MODULES = {build.PROVIDER: "OSSL_provider_init", build.PKCS11: "C_GetFunctionList"}
+EACH_MODULE = pytest.mark.parametrize("module", MODULES, ids=lambda path: path.name)
 
 
 def symbols(path, which):
@@ -25,24 +26,14 @@ def symbols(path, which):
     return {line.split()[-1].partition("@")[0] for line in listing.splitlines()}
 
 
-def run_host(lab, subject, key_file, key, env=None):
-    """The program's streams must hold cmocka's report and nothing else."""
-    program = build.BUILD / f"tests/provider/provider-{subject}"
-    env = {"OPENSSL_CONF": str(lab.openssl_conf), **(env or {})}
-    other = keys.ec(serial=1) if key.is_ec else keys.rsa(serial=1)
-    result = run(program, key_file, key.path, other.path, env=env)
-    assert "PASSED" in result.stdout + result.stderr
-    lines = ASAN_ON_A_JOBS_STACK.sub("", result.stdout + result.stderr).splitlines()
-    assert [line for line in lines if not re.match(r"\[[ =A-Z]{10}\] |$|HERMES_SEED=", line)] == []
-    assert not [line for line in lines if "SKIPPED" in line]
+@EACH_MODULE
+def test_exports_one_symbol(module):
+    assert symbols(module, "defined") == {MODULES[module]}
 
 
-def test_exports_one_symbol():
-    assert symbols(build.PROVIDER, "defined") == {"OSSL_provider_init"}
-
-
-def test_imports_nothing_that_exits_prints_or_starts_a_thread():
-    imported = symbols(build.PROVIDER, "undefined")
+@EACH_MODULE
+def test_imports_nothing_that_exits_prints_or_starts_a_thread(module):
+    imported = symbols(module, "undefined")
     assert "ERR_set_mark" in imported
     assert not imported & (ENDS_THE_HOST | STARTS_A_TASK | CHANGES_THE_HOST)
     assert not list(filter(PRINTS.fullmatch, imported))
@@ -207,3 +198,16 @@ def test_signs_certificate_requests(lab, cluster, key, options):
     checked = run("openssl", "req", "-verify", "-noout", "-text", stdin=request)
     assert "verify OK" in checked.stdout + checked.stderr
     assert ("rsassaPss" in checked.stdout) == bool(options)
+
+
+def test_the_pkcs11_module_beside_it_with_threads_and_forks(lab, cluster, any_key):
+    key_file = cluster.split(any_key)
+    directory = lab.folder("keys")
+    (directory / "www.key").symlink_to(key_file)
+    env = {
+        **lab.provider_env_with(timeout_ms=60000),
+        "HERMES_TEST_MODULE": str(build.PKCS11),
+        "HERMES_KEY_DIR": str(directory),
+        "HERMES_TIMEOUT_MS": "60000",
+    }
+    run_host(lab, "pkcs11", key_file, any_key, env)
