@@ -4,6 +4,7 @@ static const struct key_type *const types[] = {
     [KEY_FILE_RSA] = &key_type_rsa,
     [KEY_FILE_EC] = &key_type_ec,
     [KEY_FILE_RSA_PSS] = &key_type_rsa_pss,
+    [KEY_FILE_ED25519] = &key_type_ed25519,
 };
 
 const struct key_type *key_type_of(enum key_file_type type)

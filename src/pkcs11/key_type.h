@@ -28,6 +28,7 @@ struct key_type {
 extern const struct key_type key_type_rsa;
 extern const struct key_type key_type_rsa_pss;
 extern const struct key_type key_type_ec;
+extern const struct key_type key_type_ed25519;
 
 /* NULL for a type that the module lacks. */
 const struct key_type *key_type_of(enum key_file_type type);

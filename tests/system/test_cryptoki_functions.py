@@ -14,15 +14,15 @@ DATA = b"a message to sign"
 RSA = "CKM_SHA256_RSA_PKCS"
 OK, BAD, SMALL = "CKR_OK", "CKR_ARGUMENTS_BAD", "CKR_BUFFER_TOO_SMALL"
 ACTIVE, IDLE = "CKR_OPERATION_ACTIVE", "CKR_OPERATION_NOT_INITIALIZED"
-IN_A_SLOT = """GetSlotInfo GetTokenInfo GetMechanismList GetMechanismInfo OpenSession
-    CloseAllSessions""".split()  # noqa: SIM905
-IN_AN_OPERATION = """FindObjects FindObjectsFinal Digest DigestUpdate DigestFinal Sign SignUpdate
-    SignFinal Verify VerifyUpdate VerifyFinal Decrypt""".split()  # noqa: SIM905
-IN_A_SESSION = (
-    """CloseSession GetSessionInfo Login Logout GetAttributeValue FindObjectsInit
-    DigestInit SignInit VerifyInit DecryptInit""".split()
-    + IN_AN_OPERATION
-)  # noqa: SIM905
+IN_A_SLOT = ("GetSlotInfo", "GetTokenInfo", "GetMechanismList", "GetMechanismInfo", "OpenSession")
+IN_A_SLOT += ("CloseAllSessions",)
+IN_AN_OPERATION = ("FindObjects", "FindObjectsFinal", "Decrypt")
+IN_AN_OPERATION += tuple(
+    kind + step for kind in ("Digest", "Sign", "Verify") for step in ("", "Update", "Final")
+)
+IN_A_SESSION = ("CloseSession", "GetSessionInfo", "Login", "Logout", "GetAttributeValue")
+IN_A_SESSION += ("FindObjectsInit", "DigestInit", "SignInit", "VerifyInit", "DecryptInit")
+IN_A_SESSION += IN_AN_OPERATION
 NULLS = [None] * 7  # as many as any function takes
 
 

@@ -118,6 +118,31 @@ def test_ecdsa(cluster, tokens, curve):
     assert session.verify("CKM_ECDSA", long, bytes(2 * width)) == "CKR_SIGNATURE_INVALID"
 
 
+def test_ed25519(cluster, tokens):
+    key = keys.ed25519()
+    session, original = tokens.open(cluster.split(key), key.cert), whole(key)
+    public = original.public_key()
+    point = public.public_bytes(serialization.Encoding.Raw, serialization.PublicFormat.Raw)
+    assert_both_keys_have(session, EC_POINT=b"\4\x20" + point, EC_PARAMS=b"\6\3\x2b\x65\x70")
+    assert_both_keys_have(session, ID=hashlib.sha1(point).digest(), KEY_TYPE="CKK_EC_EDWARDS")
+    assert len(session.certificates()) == 1
+    longest = random.randbytes(30 * 1024)
+    for message in (b"", DATA, longest):
+        made = session.sign("CKM_EDDSA", message)
+        public.verify(made, message)
+        assert session.verify("CKM_EDDSA", message, made) == "CKR_OK"
+
+    too_long = longest + b"?"
+    assert_verifies(session, "CKM_EDDSA", too_long, original.sign(too_long))
+    with pytest.raises(Failure, match="CKR_DATA_LEN_RANGE"):
+        session.sign("CKM_EDDSA", too_long)
+    session.call("SignInit", mechanism("CKM_EDDSA"), session.private)
+    session.call("SignUpdate", longest, len(longest))
+    assert session.code("SignUpdate", b"?", 1) == "CKR_DATA_LEN_RANGE"
+    with pytest.raises(Failure, match="CKR_MECHANISM_PARAM_INVALID"):
+        session.sign("CKM_EDDSA", DATA, words(1, 0, 0))  # Ed25519ph
+
+
 def test_a_message_may_come_in_parts(cluster, tokens, key):
     session = tokens.open(cluster.split(key))
     for name, data in ((RSA, random.randbytes(100_000)), ("CKM_RSA_PKCS", DATA)):
