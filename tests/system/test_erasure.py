@@ -172,4 +172,5 @@ def test_control_a_share_that_is_not_wiped_is_found(lab, any_key):
     old = shares.secret_parts(cluster)
     cluster.reshare()
     shares.settle(cluster)
-    assert in_memory(cluster, old) == set(old)
+    # Each new batch of presignatures adds to the copies, which may move them during a dump.
+    wait.until(lambda: in_memory(cluster, old) == set(old), "every old share to be found")

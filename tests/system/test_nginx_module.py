@@ -7,7 +7,6 @@ from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import pytest
 from harness import build, keys, needs, ports, procfs, released, tls, wait
@@ -27,10 +26,7 @@ ALERT = re.compile(r"\[(alert|emerg)\].*")
 
 def environment(lab, provider, timeout_ms=NO_TIMEOUT):
     programs = released.programs() if provider == "released" else released.CURRENT
-    env = programs.provider_env(lab)
-    with Path(env["OPENSSL_CONF"]).open("a") as conf:
-        conf.write(f"timeout_ms = {timeout_ms}\n")
-    return env
+    return programs.provider_env(lab, timeout_ms=timeout_ms)
 
 
 def start(lab, backend, env, **options):

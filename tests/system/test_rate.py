@@ -4,12 +4,13 @@ import json
 import time
 
 import pytest
-from harness import build, keys, openssl, uses, wire
+from harness import build, keys, openssl, tickets, uses, wait, wire
 from harness.cluster import Cluster
 from harness.process import run
 
 INSISTENT = build.BUILD / "tests/provider/provider-insistent"
 BORROWED_USES = 2
+A_AND_B = 0b011
 SHAPES = [("rsa", 3, 2), ("rsa", 3, 3), ("rsa", 5, 3), ("ec", 3, 2), ("ec", 5, 3)]
 
 
@@ -34,8 +35,10 @@ def test_the_first_nodes_answer_is_not_wasted(lab, key, size, threshold):
 
 def test_the_first_signers_answer_is_not_wasted(lab, cluster):
     key = keys.ec()
-    cluster.split(key)
+    unlimited = cluster.split(key)
     limited = cluster.grant("limited", "--rate", 1)
+    with tickets.Client(cluster["a"], unlimited) as client:
+        wait.until(lambda: client.take().signers == A_AND_B, "a stock that does without node c")
     time.sleep(1)  # as above
     cluster["c"].stop()
     spend_all(cluster["b"], limited, uses.SIGN_WITH_LOST_TICKET)

@@ -28,7 +28,8 @@ def kinds():
 
 @pytest.fixture
 def providers(lab, kinds):
-    return [programs.provider_env(lab) for programs in kinds.values()]
+    """They are patient: on a busy machine, released nodes stall ECDSA for seconds in a reshare."""
+    return [programs.provider_env(lab, timeout_ms=60_000) for programs in kinds.values()]
 
 
 def start(lab, kinds, layout, dealer):

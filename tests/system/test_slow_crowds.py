@@ -2,7 +2,6 @@
 
 import json
 import resource
-from pathlib import Path
 
 import pytest
 from harness import build, keys, released, shares
@@ -26,10 +25,7 @@ def env(programs, lab):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
     lab.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
-    config = Path(lab.provider_env_with(timeout_ms=TIMEOUT_MS)["OPENSSL_CONF"]).read_text()
-    assert str(build.PROVIDER) in config
-    config = config.replace(str(build.PROVIDER), str(programs.provider))
-    return {**lab.provider_env, "OPENSSL_CONF": str(lab.file("openssl.cnf", config.encode()))}
+    return programs.provider_env(lab, timeout_ms=TIMEOUT_MS)
 
 
 def failures_in_burst(env, callers, key_files):

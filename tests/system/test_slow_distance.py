@@ -33,7 +33,8 @@ def test_every_command_works_between_distant_nodes(distant, lab, key):
     )
     assert distant.reshare().stderr == ""
     assert {listed["epoch"] for listed in distant.status(status=0)["keys"]} == {2}
-    openssl.sign(lab, generated)
+    # New links and an empty stock take many round trips, which leaves a busy machine little time.
+    openssl.sign_many(generated, lab.provider_env_with(timeout_ms=60_000), count=1)
 
     granted = distant.grant("second")
     openssl.assert_signs_like(lab, granted, key)

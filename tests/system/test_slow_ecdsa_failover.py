@@ -125,8 +125,10 @@ def test_three_nodes_sign_from_stock_then_say_why_not_then_resume(lab, cluster, 
     openssl.assert_signs_like(lab, key_file, key)
 
     logged = len(nginx.log)
-    wait.until(lambda: not tls.serves(nginx), "the stock to run out")
-    nginx.wait_for_log("presigning needs 3 nodes", since=logged)
+    wait.until(
+        lambda: not tls.serves(nginx) and "presigning needs 3 nodes" in nginx.log[logged:],
+        "the stock to run out",
+    )
 
     node.start()
     wait.until(lambda: tls.serves(nginx), "service to resume")

@@ -12,7 +12,7 @@ MANY_KEYS = 500
 
 def test_the_reserve_outlasts_a_node_and_its_time_left_is_shown(lab):
     cluster = Scraped(lab)
-    host = Driven(lab)
+    host = Driven(lab, timeout_ms=60_000)
     (key,) = host.load(cluster.split(keys.ec()))
 
     def seconds_left_under_demand():
@@ -26,9 +26,12 @@ def test_the_reserve_outlasts_a_node_and_its_time_left_is_shown(lab):
     cluster["a"].kill()
     samples = cluster.samples("b")
     assert samples['key_stock_seconds{key="www"}'] > 30
-    tickets = int(samples['key_presignatures{key="www"}'])
-    assert tickets > 200
-    host.sign(*[key] * (tickets - 20))
+    signatures = 0
+    while (refusal := host.refusal(key)) is None:
+        signatures += 1
+    assert "presigning needs 3 nodes" in refusal
+    # If node c was ever slow to answer, some of b's tickets have a as a signer instead.
+    assert signatures > max(200, samples['key_presignatures{key="www"}'] / 2)
     assert cluster.keys()["www"]["stock_seconds"] < 30
 
 
@@ -45,7 +48,7 @@ def test_the_stocks_of_many_keys_do_not_push_each_other_out(lab):
         MANY_KEYS,
         0,
         *out.glob("*.key"),
-        env=lab.provider_env,
+        env=lab.provider_env_with(timeout_ms=60_000),
     )
 
     def count_stocked():

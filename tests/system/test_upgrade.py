@@ -25,7 +25,8 @@ def assert_old_files_sign(lab, sites, providers):
 
 def test_a_released_cluster_moves_to_a_quorum_under_load(lab):
     old, new = released.programs(), released.CURRENT
-    providers = [programs.provider_env(lab) for programs in (old, new)]
+    # On a busy machine, released nodes stall ECDSA for seconds in a reshare.
+    providers = [programs.provider_env(lab, timeout_ms=30_000) for programs in (old, new)]
     cluster = Cluster(lab, 4, dealer=old.dealer)  # with three, ECDSA would need every node
     for node in cluster:
         node.program = [old.auxd]

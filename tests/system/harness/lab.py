@@ -60,6 +60,9 @@ class Lab(ExitStack):
 
     def provider_env_with(self, **settings: object) -> dict[str, str]:
         """The same, with settings added to the provider's section, which comes last."""
+        return self.env_from(self.openssl_conf, **settings)
+
+    def env_from(self, base: Path, **settings: object) -> dict[str, str]:
         lines = "".join(f"{name} = {value}\n" for name, value in settings.items())
-        conf = self.file("openssl.cnf", self.openssl_conf.read_bytes() + lines.encode())
+        conf = self.file("openssl.cnf", base.read_bytes() + lines.encode())
         return {**self.provider_env, "OPENSSL_CONF": str(conf)}

@@ -21,10 +21,9 @@ class Programs(NamedTuple):
     dealer: Path
     provider: Path
 
-    def provider_env(self, lab: Lab) -> dict[str, str]:
-        """Like Lab.provider_env, with this hermes.so."""
-        conf = lab.openssl_conf_from(self.dealer, self.provider)
-        return {**lab.provider_env, "OPENSSL_CONF": str(conf)}
+    def provider_env(self, lab: Lab, **settings: object) -> dict[str, str]:
+        """Like Lab.provider_env_with, with this hermes.so."""
+        return lab.env_from(lab.openssl_conf_from(self.dealer, self.provider), **settings)
 
 
 CURRENT = Programs(build.AUXD, build.DEALER, build.PROVIDER)
