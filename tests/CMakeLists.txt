@@ -1,3 +1,14 @@
+# Tests named slow_* run only with -C Slow, so that the others stay within ten minutes.
+function(hermes_test label name)
+    set(when "")
+    if(name MATCHES "\\.slow_")
+        set(when CONFIGURATIONS Slow)
+        set(label slow)
+    endif()
+    add_test(NAME ${name} ${when} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES LABELS ${label})
+endfunction()
+
 foreach(suite seed unit constant_time provider faults sim fuzz)
     add_subdirectory(${suite})
 endforeach()
@@ -37,16 +48,8 @@ file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(path ${system_tests})
     get_filename_component(name ${path} NAME_WE)
     string(REGEX REPLACE "^test_" "system." name ${name})
-    # These run only with -C Slow, so that the others stay within ten minutes.
-    if(name MATCHES "^system\\.slow_")
-        set(when CONFIGURATIONS Slow)
-        set(label slow)
-    else()
-        set(when "")
-        set(label system)
-    endif()
-    add_test(NAME ${name} ${when} COMMAND ${HERMES_PYTHON} -B -m pytest ${path})
-    set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900
+    hermes_test(system ${name} ${HERMES_PYTHON} -B -m pytest ${path})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900
                                             ENVIRONMENT HERMES_BUILD=${PROJECT_BINARY_DIR})
     # These load hermes-pkcs11.so into Python itself, and ASan's runtime insists on coming first.
     if(name MATCHES "^system\\.cryptoki_" AND HERMES_SANITIZE MATCHES address)
@@ -57,7 +60,7 @@ foreach(path ${system_tests})
     endif()
 endforeach()
 # scripts/test-long makes these many times longer.
-set_tests_properties(system.flat_resources system.ecdsa_tickets system.memory
+set_tests_properties(system.flat_resources system.slow_ecdsa_tickets system.memory
                      PROPERTIES TIMEOUT 3600)
 
 # All that the tests of the provider and of key import need, for builds that run only those.

@@ -22,8 +22,9 @@ target_link_options(sim_storm PUBLIC LINKER:--wrap=rule_quorum,--wrap=rule_adopt
 
 add_executable(sim random_runs/main.c)
 target_link_libraries(sim PRIVATE sim_storm sim_host)
-add_test(NAME sim.seeds COMMAND sim --count 300)
-set_tests_properties(sim.seeds PROPERTIES LABELS sim TIMEOUT 600
+hermes_test(sim sim.seeds sim --count 100)
+hermes_test(sim sim.slow_seeds sim --seed 100 --count 200)
+set_tests_properties(sim.seeds sim.slow_seeds PROPERTIES TIMEOUT 600
                      ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1;UBSAN_OPTIONS=abort_on_error=1")
 
 # Each test_NAME.c is one cmocka program, which CTest knows as sim.NAME.
@@ -33,7 +34,7 @@ foreach(source IN LISTS programs)
     string(REGEX REPLACE "^test_" "" name ${program})
     add_executable(sim_${program} ${source})
     target_link_libraries(sim_${program} PRIVATE sim_scene sim_host PkgConfig::CMOCKA)
-    add_test(NAME sim.${name} COMMAND sim_${program})
-    set_tests_properties(sim.${name} PROPERTIES LABELS sim TIMEOUT 600)
+    hermes_test(sim sim.${name} sim_${program})
+    set_tests_properties(sim.${name} PROPERTIES TIMEOUT 600)
 endforeach()
 target_link_libraries(sim_test_storm PRIVATE sim_storm)
