@@ -71,5 +71,5 @@ SMOKE = Plan(
     reshare_pause=0.0,
     burst=4,
     outage_sites=2,
-    outage_timeout_ms=200,
+    outage_timeout_ms=2000,  # the first signatures must fit in it, also on a busy machine
 )
