@@ -23,7 +23,7 @@ _hermes() {
     case $previous in
     --allow) choices='sign decrypt sign,decrypt' ;;
     --curve) choices='P-256 P-384 P-521' ;;
-    --type) choices='rsa:2048 rsa:3072 rsa:4096' ;;
+    --type) choices='ed25519 rsa:2048 rsa:3072 rsa:4096' ;;
     --link-keys | --backups) choices='on off' ;;
     --identity | --proposal | --cluster | --state-key | --old-state-key) choices='' ;;
     *) choices=$(_hermes_words "$program" "$command" "$current" | sort -u) ;;

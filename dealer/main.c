@@ -45,7 +45,7 @@ static const struct command {
      READS_KEY, 1, 1, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
      CHANGE | FLAG(FORCE) | FLAG(ALLOW) | FLAG(RATE)},
     {"keygen", "--name NAME --curve CURVE --threshold K --out FILE",
-     "Generate an EC key in shares, or an RSA key in memory, and write its key file",
+     "Generate an EC or Ed25519 key in shares, or RSA in memory, and write its key file",
      command_keygen, BY_FLAG, 0, 0, FLAG(NAME) | FLAG(THRESHOLD) | FLAG(OUT),
      CHANGE | FLAG(FORCE) | FLAG(CURVE) | FLAG(TYPE) | FLAG(ALLOW) | FLAG(RATE)},
     {"reshare", "[NAME...]", "Start a new epoch for the named keys, or for all", command_reshare,

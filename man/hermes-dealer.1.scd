@@ -15,12 +15,13 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 
 *split* _KEYFILE_ *--name* _NAME_ *--threshold* _K_ *--out* _FILE_
 	Split a key so that any _K_ nodes can use it, and write the key file that
-	replaces it. Takes *--allow*, *--rate* and *--passin*.
+	replaces it. _KEYFILE_ holds an RSA, EC or Ed25519 key, as PEM, DER, PKCS#12
+	or in OpenSSH's format. Takes *--allow*, *--rate* and *--passin*.
 
-*keygen* *--name* _NAME_ *--threshold* _K_ *--out* _FILE_ [*--curve* _CURVE_ | *--type* rsa:_BITS_]
-	Generate a key on P-256, P-384 or P-521 that never exists whole. An RSA key
-	is made in the dealer's secret memory, dealt and never written. Takes *--allow*
-	and *--rate*.
+*keygen* *--name* _NAME_ *--threshold* _K_ *--out* _FILE_ [*--curve* _CURVE_ | *--type* ed25519|rsa:_BITS_]
+	Generate a key on P-256, P-384 or P-521, or an Ed25519 key, that never exists
+	whole. An RSA key is made in the dealer's secret memory, dealt and never
+	written. Takes *--allow* and *--rate*.
 
 *reshare* [_NAME_...] [*--quiet*] [*--from-key* _KEYFILE_ [*--threshold* _K_]]
 	Replace the shares of the named keys, or of all keys. With *--from-key*, make
@@ -92,7 +93,7 @@ hermes-dealer - split private keys over Hermes nodes and look after them
 *restore* _FILE_ [_NAME_...] [*--yes*] [*--threshold* _K_] [*--check*] [*--export* _FILE_]
 	With a quorum of admins, deal the named keys from a backup, or all of them.
 	*--check* only verifies it, and *--export* writes one key as PKCS#8 instead.
-	Those two need no network.
+	Those two need no network. An Ed25519 key cannot be exported.
 
 *update* _FILE_ *--out* _NEW_, *update* *--in-place* _FILE_...
 	Give a role file or key file the newest roster and policy, and print the

@@ -91,3 +91,8 @@ EVP_PKEY *recover_key(const struct backup_openers *openers, const struct backup 
                   record->key.name);
     return secret;
 }
+
+bool recover_is_whole(const struct backup_key *key)
+{
+    return !share_ops_of(key->record->epoch.scheme)->rebuilds_in_part;
+}

@@ -16,3 +16,5 @@ MUST_USE bool recover_check_shares(const struct backup_openers *openers,
 /* From the shares that recover_check_shares found good. The caller frees it. */
 EVP_PKEY *recover_key(const struct backup_openers *openers, const struct backup *backup,
                       const struct backup_key *key, node_set good, struct error *err);
+/* Whether that is an ordinary private key, which a file can hold. */
+bool recover_is_whole(const struct backup_key *key);

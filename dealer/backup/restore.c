@@ -173,6 +173,11 @@ static bool export_key(const struct restoration *restoration, struct error *err)
     const struct arguments *arguments = restoration->arguments;
     const struct chosen_key *key = restoration->keys.rows[0];
     const char *path = arguments->value[FLAG_EXPORT];
+    if (!recover_is_whole(key->shares))
+        return FAIL(err, ERROR_UNSUPPORTED,
+                    "key %s is an Ed25519 key, whose shares cannot give back its seed; use its "
+                    "original, or restore it to the nodes without --export",
+                    key->item->key.name);
     if (ensure_private_key(arguments, path, &key->item->key))
         result_unchanged("%s holds key %s", path, key->item->key.name);
     else if (!output_check_flag(arguments, FLAG_EXPORT, err) || !write_key(restoration, key, err))

@@ -76,9 +76,11 @@ static bool narrow_keys(struct restoration *restoration, struct error *err)
             continue;
         if (restoration->arguments->operand_count > 1)
             return FAIL(err, ERROR_REVOKED,
-                        "key %s has been deleted, which a restore never undoes; use --export, and "
-                        "split that file as a new key",
-                        key->item->key.name);
+                        "key %s has been deleted, which a restore never undoes; %s",
+                        key->item->key.name,
+                        recover_is_whole(key->shares)
+                            ? "use --export, and split that file as a new key"
+                            : "split its original as a new key, or generate another");
         printf("Key %s has been deleted, and stays so.\n", key->item->key.name);
         table_remove(&restoration->keys, &key->key_id);
         free(key);

@@ -88,11 +88,16 @@ static bool read_max_keys(const char *text, uint64_t *number, struct error *err)
     return number_parse(text, "--max-keys", 1, CLUSTER_KEYS_MAX, number, err);
 }
 
+/* Ed25519 has no size to choose, and gives 0. */
 static bool read_type(const char *text, uint64_t *bits, struct error *err)
 {
+    *bits = 0;
+    if (strcasecmp(text, "ed25519") == 0)
+        return true;
     if (strncasecmp(text, "rsa:", strlen("rsa:")) != 0)
         return FAIL(err, ERROR_ARGUMENT,
-                    "--type takes rsa:BITS, not '%.80s'; for an EC key use --curve", text);
+                    "--type takes ed25519 or rsa:BITS, not '%.80s'; for an EC key use --curve",
+                    text);
     return number_parse(text + strlen("rsa:"), "the size in --type", RSA_MIN_BITS, RSA_MAX_BITS,
                         bits, err) &&
            (*bits % 8 == 0 ||
@@ -115,7 +120,7 @@ static const struct {
     [FLAG_NAME] = {"name", "NAME", "the key's name in the cluster", read_key_name},
     [FLAG_THRESHOLD] = {"threshold", "K", "how many nodes it takes to use the key", read_threshold},
     [FLAG_CURVE] = {"curve", "CURVE", "P-256 (the default), P-384 or P-521", NULL},
-    [FLAG_TYPE] = {"type", "TYPE", "rsa:BITS, instead of --curve", read_type},
+    [FLAG_TYPE] = {"type", "TYPE", "ed25519 or rsa:BITS, instead of --curve", read_type},
     [FLAG_CLIENT] = {"client", "NAME", "the name of a key file, unique for its key",
                      read_client_name},
     [FLAG_RATE] = {"rate", "PER_SECOND", "the most uses that each node allows it", read_rate},

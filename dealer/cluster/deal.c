@@ -14,6 +14,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define LAST_MODE_OF_0_1_0 MODE_ECDSA
+
 /* The parts of a key entry that come from the key itself. */
 struct key_parts {
     struct buffer encoded;
@@ -115,6 +117,16 @@ static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct
     return deal->record != NULL;
 }
 
+bool deal_check_releases(const struct cluster *cluster, const struct scheme *scheme,
+                         struct error *err)
+{
+    node_set too_old = scheme->mode > LAST_MODE_OF_0_1_0 ? cluster_on_0_1_0(cluster) : 0;
+    return too_old == 0 ||
+           FAIL(err, ERROR_VERSION,
+                "the release on node %s cannot hold an %s key; upgrade hermes-auxd there first",
+                NAMES(cluster, too_old), scheme->name);
+}
+
 bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *secret,
                   const char *name, unsigned threshold, const struct survey_item *before,
                   struct error *err)
@@ -136,7 +148,7 @@ bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *se
         key.threshold = threshold;
         key.scheme = scheme_choose(&parts.public_key, nodes, threshold, err);
     }
-    ok = ok && key.scheme != NULL &&
+    ok = ok && key.scheme != NULL && deal_check_releases(cluster, key.scheme, err) &&
          cluster_require(cluster, sharing.members, rule_quorum(nodes, threshold), "dealing the key",
                          err) &&
          share_ops_of(key.scheme)->deal(&sharing, secret, &deal->dealt, err) &&

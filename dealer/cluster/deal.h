@@ -24,6 +24,9 @@ struct deal {
 MUST_USE bool deal_prepare(struct deal *deal, struct cluster *cluster, const EVP_PKEY *secret,
                            const char *name, unsigned threshold, const struct survey_item *before,
                            struct error *err);
+/* Fails if a node that is up runs a release that cannot hold such a key. */
+MUST_USE bool deal_check_releases(const struct cluster *cluster, const struct scheme *scheme,
+                                  struct error *err);
 /* A random id. An issuer's follows from its name and a nonce, which `owner` gets. */
 MUST_USE bool deal_new_key_id(const struct cluster *cluster, enum key_source source,
                               struct id *key_id, struct key_owner *owner, struct error *err);

@@ -1,34 +1,10 @@
 #include "dealer/cluster/new_key_file.h"
 
-#include "crypto/context.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/policy/sealing.h"
 
-#include <openssl/evp.h>
 #include <stdio.h>
-
-static const struct file_type {
-    const char *openssl_name;
-    enum key_file_type type;
-    bool decrypts;
-} file_types[] = {
-    {"RSA", KEY_FILE_RSA, true},
-    {"RSA-PSS", KEY_FILE_RSA_PSS, false},
-    {"EC", KEY_FILE_EC, false},
-    {"ED25519", KEY_FILE_ED25519, false},
-};
-
-/* NULL if OpenSSL cannot read the public key. */
-static const struct file_type *file_type_of(const struct key_entry *key)
-{
-    EVP_PKEY *public_key = key_entry_to_openssl(key);
-    const struct file_type *found = NULL;
-    for (size_t i = 0; public_key != NULL && i < COUNT_OF(file_types); i++)
-        found = EVP_PKEY_is_a(public_key, file_types[i].openssl_name) ? &file_types[i] : found;
-    EVP_PKEY_free(public_key);
-    return found;
-}
 
 static void note_addresses(struct key_file *file)
 {
@@ -65,18 +41,10 @@ bool client_file_make(struct key_file *file, const struct cluster *cluster,
     file->credentials.role = ROLE_CLIENT;
     file->credentials.identity = *identity;
     file->entry = entry_parse(key_entry->encoded, err);
-    if (file->entry == NULL || !key_entry_decode(&file->key, file->entry, err))
-        return false;
-    const struct file_type *row = file_type_of(&file->key);
-    if (row == NULL)
-        return FAIL_OPENSSL(err, "read the public key");
-    file->type = row->type;
     (void)snprintf(file->client_name, sizeof(file->client_name), "%s", name);
-    if ((rights & RIGHT_DECRYPT) == 0)
-        return true;
-    if (!row->decrypts)
-        return FAIL(err, ERROR_ARGUMENT, "this type of key cannot decrypt; use --allow sign");
-    return open_rejection_secret(file, cluster, err);
+    return file->entry != NULL && key_entry_decode(&file->key, file->entry, err) &&
+           key_file_choose_type(file, err) &&
+           ((rights & RIGHT_DECRYPT) == 0 || open_rejection_secret(file, cluster, err));
 }
 
 bool client_file_encode(struct key_file *file, struct buffer *pem, struct error *err)

@@ -33,6 +33,14 @@ node_set cluster_up(const struct cluster *cluster)
     return calls_linked(&cluster->calls);
 }
 
+node_set cluster_on_0_1_0(const struct cluster *cluster)
+{
+    node_set nodes = 0;
+    FOR_EACH_NODE (i, cluster_up(cluster))
+        nodes |= cluster->calls.node[i].link->speaks_v2 ? 0 : node_bit(i);
+    return nodes;
+}
+
 unsigned cluster_majority(const struct cluster *cluster)
 {
     return set_size(cluster_roster(cluster)->nodes) / 2 + 1;

@@ -8,10 +8,7 @@
 /* Version 0.1.0 keeps no notes, and would log a refusal. */
 static node_set note_keepers(const struct cluster *cluster)
 {
-    node_set keepers = 0;
-    FOR_EACH_NODE (i, cluster_up(cluster))
-        keepers |= cluster->calls.node[i].link->speaks_v2 ? node_bit(i) : 0;
-    return keepers;
+    return cluster_up(cluster) & ~cluster_on_0_1_0(cluster);
 }
 
 struct fetching {

@@ -61,7 +61,8 @@ static bool generate(struct keygen *keygen, struct error *err)
 {
     struct cluster *cluster = keygen->cluster;
     node_set nodes = cluster_roster(cluster)->nodes;
-    if (!scheme_check_generation(keygen->group->scheme, set_size(nodes), keygen->threshold, err))
+    if (!scheme_check_generation(keygen->group->scheme, set_size(nodes), keygen->threshold, err) ||
+        !deal_check_releases(cluster, keygen->group->scheme, err))
         return false;
     if (!deal_new_key_id(cluster, KEY_GENERATED, &keygen->key_id, &keygen->owner, err) ||
         !ask_all(keygen, 0, err))
@@ -170,32 +171,38 @@ static bool make_rsa(struct new_key *new_key, size_t bits, struct error *err)
     return true;
 }
 
-static bool check_usage(const struct arguments *arguments, const struct curve *curve,
-                        struct error *err)
+/* The group in which the nodes generate the key, or NULL for an RSA key. */
+static bool choose_group(const struct arguments *arguments, const struct group **group,
+                         struct error *err)
 {
-    if (has_flag(arguments, FLAG_TYPE))
-        return !has_flag(arguments, FLAG_CURVE) ||
-               FAIL(err, ERROR_ARGUMENT, "--type and --curve exclude each other; give only one");
+    const char *name = has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256";
+    const struct curve *curve = curve_by_name(name);
+    bool has_type = has_flag(arguments, FLAG_TYPE);
+    if (has_type && has_flag(arguments, FLAG_CURVE))
+        return FAIL(err, ERROR_ARGUMENT, "--type and --curve exclude each other; give only one");
+    if (arguments->number[FLAG_TYPE] != 0)
+        return true;
     if (curve == NULL)
-        return FAIL(err, ERROR_ARGUMENT, "unsupported curve '%.80s': use " CURVE_NAMES,
-                    arguments->value[FLAG_CURVE]);
-    return (arguments->number[FLAG_ALLOW] & RIGHT_DECRYPT) == 0 ||
-           FAIL(err, ERROR_ARGUMENT,
-                "an EC key cannot decrypt; use --allow sign, or --type rsa:BITS");
+        return FAIL(err, ERROR_ARGUMENT,
+                    "unsupported curve '%.80s': use " CURVE_NAMES ", or --type ed25519", name);
+    if ((arguments->number[FLAG_ALLOW] & RIGHT_DECRYPT) != 0)
+        return FAIL(err, ERROR_ARGUMENT,
+                    "an %s key cannot decrypt; use --allow sign, or --type rsa:BITS",
+                    has_type ? "Ed25519" : "EC");
+    *group = group_of(has_type ? GROUP_ED25519 : (enum group_id)curve->id);
+    return *group != NULL || FAIL_MEMORY(err);
 }
 
 int command_keygen(const struct arguments *arguments, struct error *err)
 {
-    const struct curve *curve =
-        curve_by_name(has_flag(arguments, FLAG_CURVE) ? arguments->value[FLAG_CURVE] : "P-256");
-    size_t rsa_bits = arguments->number[FLAG_TYPE];
+    const struct group *group = NULL;
     struct new_key new_key = {.arguments = arguments};
-    if (!check_usage(arguments, curve, err))
+    if (!choose_group(arguments, &group, err))
         return EX_USAGE;
     bool ok = cluster_load(&new_key.cluster, arguments, NEEDS_ADMIN_OR_ISSUER, err) &&
               ensure_output_check(arguments, NULL, err) && new_key_begin(&new_key, err) &&
-              (rsa_bits != 0 ? make_rsa(&new_key, rsa_bits, err)
-                             : make_on_nodes(&new_key, group_of((enum group_id)curve->id), err));
+              (group != NULL ? make_on_nodes(&new_key, group, err)
+                             : make_rsa(&new_key, arguments->number[FLAG_TYPE], err));
     if (ok && new_key.existing == NULL)
         printf("Wrote %s. The key has no original, so it lasts only as long as its shares%s.\n",
                arguments->value[FLAG_OUT], has_backups(&new_key.cluster) ? " or a backup" : "");

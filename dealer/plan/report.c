@@ -53,7 +53,7 @@ void plan_print_table(const struct set_up *set_ups, size_t count, const struct l
         print_cell(5, 0, survives.ecdsa >= 0 ? (double)survives.ecdsa : NAN);
         printf("  %7d  %10d\n", survives.resharing, survives.disks);
     }
-    putchar('\n');
+    puts("\nAn Ed25519 key survives as many nodes down as an RSA key.");
     if (model != NULL)
         printf("Latency is modelled as %.4g %+.4g L %+.4g K %+.4g L/K.\n", model->c[0], model->c[1],
                model->c[2], model->c[3]);

@@ -71,9 +71,7 @@ static unsigned nodes_needed(struct cluster *cluster, const struct arguments *ar
 bool policy_check_nodes(struct cluster *cluster, const struct arguments *arguments,
                         struct error *err)
 {
-    node_set released = 0;
-    FOR_EACH_NODE (i, cluster_up(cluster))
-        released |= cluster->calls.node[i].link->speaks_v2 ? 0 : node_bit(i);
+    node_set released = cluster_on_0_1_0(cluster);
     if (released != 0)
         return FAIL(err, ERROR_VERSION,
                     "the release on node %s cannot read a policy; upgrade hermes-auxd there first",

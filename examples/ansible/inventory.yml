@@ -4,7 +4,7 @@ all:
     hermes_cluster: "{{ lookup('env', 'HOME') }}/hermes-cluster"
     hermes_key: www
     hermes_threshold: 2
-    # Or [keygen, --type, "rsa:3072"], or [split, /path/to/www.pem].
+    # Or [keygen, --type, ed25519], [keygen, --type, "rsa:3072"], or [split, /path/to/www.pem].
     hermes_key_command: [keygen, --curve, P-256]
     hermes_etc: /etc/hermes
     hermes_openssl_conf: /etc/ssl/openssl.cnf

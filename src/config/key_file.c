@@ -14,13 +14,30 @@
 
 static const struct {
     const char *oid;
+    const char *openssl_name;
     enum key_family family;
+    bool decrypts;
 } types[] = {
-    [KEY_FILE_RSA] = {KEY_FILE_OID_RSA, FAMILY_RSA},
-    [KEY_FILE_EC] = {KEY_FILE_OID_EC, FAMILY_EC},
-    [KEY_FILE_RSA_PSS] = {KEY_FILE_OID_RSA_PSS, FAMILY_RSA},
-    [KEY_FILE_ED25519] = {KEY_FILE_OID_ED25519, FAMILY_ED25519},
+    [KEY_FILE_RSA] = {KEY_FILE_OID_RSA, "RSA", FAMILY_RSA, true},
+    [KEY_FILE_EC] = {KEY_FILE_OID_EC, "EC", FAMILY_EC, false},
+    [KEY_FILE_RSA_PSS] = {KEY_FILE_OID_RSA_PSS, "RSA-PSS", FAMILY_RSA, false},
+    [KEY_FILE_ED25519] = {KEY_FILE_OID_ED25519, "ED25519", FAMILY_ED25519, false},
 };
+
+bool key_file_choose_type(struct key_file *file, struct error *err)
+{
+    EVP_PKEY *key = key_entry_to_openssl(&file->key);
+    file->type = KEY_FILE_FOREIGN;
+    for (size_t type = KEY_FILE_RSA; key != NULL && type < COUNT_OF(types); type++) {
+        if (EVP_PKEY_is_a(key, types[type].openssl_name))
+            file->type = (enum key_file_type)type;
+    }
+    EVP_PKEY_free(key);
+    if (file->type == KEY_FILE_FOREIGN)
+        return FAIL_OPENSSL(err, "read the public key");
+    return (file->rights & RIGHT_DECRYPT) == 0 || types[file->type].decrypts ||
+           FAIL(err, ERROR_ARGUMENT, "this type of key cannot decrypt; use --allow sign");
+}
 
 static bool encode_payload(const struct key_file *file, struct buffer *out, struct error *err)
 {

@@ -39,6 +39,8 @@ struct key_file {
     char known_addresses[NODE_SLOTS][KNOWN_ADDRESSES_SIZE];
 };
 
+/* Sets `type` from `key`. Fails if `rights` has one that such a key cannot use. */
+MUST_USE bool key_file_choose_type(struct key_file *file, struct error *err);
 MUST_USE bool key_file_encode(const struct key_file *file, struct buffer *pem, struct error *err);
 /* The OID follows two SEQUENCE headers and a version, so it ends within this many bytes. */
 #define KEY_FILE_HEAD_LEN 48

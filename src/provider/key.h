@@ -7,8 +7,8 @@
 
 struct provider_key;
 
-/* Appends a signature made with the settings of a context on the public key. */
-typedef bool key_signer(struct provider_key *key, EVP_PKEY_CTX *settings, struct span digest,
+/* Appends a signature made with the settings of a context on the public key, if it has any. */
+typedef bool key_signer(struct provider_key *key, EVP_PKEY_CTX *settings, struct span input,
                         struct buffer *signature, struct error *err);
 
 /* All that differs between the kinds of key. The table is in algorithms.h. */

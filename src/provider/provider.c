@@ -30,6 +30,7 @@ static const OSSL_ALGORITHM key_managers[] = {KEY_TYPES(KEYMGMT_ROW){0}};
 static const OSSL_ALGORITHM signatures[] = {
     {RSA_OPERATION_NAME, PROPERTIES, signature_rsa, "RSA signature by Hermes nodes"},
     {ECDSA_OPERATION_NAME, PROPERTIES, signature_ecdsa, "ECDSA signature by Hermes nodes"},
+    {ED25519_OPERATION_NAME, PROPERTIES, signature_ed25519, "Ed25519 signature by Hermes nodes"},
     {0},
 };
 

@@ -1,25 +1,18 @@
 /*
- * Signing and verifying. Each operation is mirrored by one on the key's public half in the default
- * provider. The mirror parses the settings, enforces the key's restrictions, writes the
+ * Signing and verifying digests. Each operation is mirrored by one on the key's public half in the
+ * default provider. The mirror parses the settings, enforces the key's restrictions, writes the
  * AlgorithmIdentifier and verifies, all exactly as for an ordinary key and with the same errors.
  * Only the signature itself comes from the nodes.
  */
+#include "provider/signature.h"
+
 #include "crypto/context.h"
 #include "provider/algorithms.h"
-#include "provider/job_resource.h"
 
 #include <openssl/evp.h>
 #include <openssl/params.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct signature {
-    const struct provider *provider;
-    struct provider_key *key;
-    EVP_PKEY_CTX *mirror;
-    EVP_MD_CTX *message; /* NULL if the caller brings the digest */
-    struct job_resource resource;
-};
 
 static void signature_empty(void *context)
 {
@@ -42,13 +35,13 @@ static struct signature *signature_allocate(const struct provider *provider)
     return signature;
 }
 
-static void *signature_new(void *provider, const char *query)
+void *signature_new(void *provider, const char *query)
 {
     host_cache_repair(provider, query);
     return signature_allocate(provider);
 }
 
-static void signature_free(void *context)
+void signature_free(void *context)
 {
     struct signature *signature = context;
     if (signature == NULL)
@@ -58,15 +51,15 @@ static void signature_free(void *context)
     free(signature);
 }
 
-static void *signature_duplicate(void *context)
+void *signature_duplicate(void *context)
 {
     const struct signature *original = context;
     struct signature *copy = signature_allocate(original->provider);
     if (copy == NULL || original->key == NULL)
         return copy;
     copy->key = key_retain(original->key);
-    copy->mirror = EVP_PKEY_CTX_dup(original->mirror);
-    bool ok = copy->mirror != NULL;
+    copy->mirror = original->mirror != NULL ? EVP_PKEY_CTX_dup(original->mirror) : NULL;
+    bool ok = (copy->mirror != NULL) == (original->mirror != NULL);
     if (ok && original->message != NULL) {
         copy->message = EVP_MD_CTX_new();
         ok = copy->message != NULL && EVP_MD_CTX_copy_ex(copy->message, original->message);
@@ -104,13 +97,14 @@ static int get_params(void *context, OSSL_PARAM params[])
     return signature->mirror != NULL && EVP_PKEY_CTX_get_params(signature->mirror, params) > 0;
 }
 
-/* A NULL key means the same key again. */
-static int begin(struct signature *signature, struct provider_key *key, mirror_init *init)
+int signature_begin(struct signature *signature, struct provider_key *key, mirror_init *init)
 {
     if (key == NULL)
         key = signature->key;
-    EVP_PKEY_CTX *mirror = key_mirror(signature->provider, key, init);
-    if (mirror == NULL)
+    if (key == NULL || key->public_half == NULL)
+        return REFUSE(signature->provider, ERROR_ARGUMENT, "no key was given");
+    EVP_PKEY_CTX *mirror = init != NULL ? key_mirror(signature->provider, key, init) : NULL;
+    if (init != NULL && mirror == NULL)
         return 0;
     key_retain(key);
     signature_empty(signature);
@@ -142,7 +136,7 @@ static int begin_message(struct signature *signature, const char *hash_name,
     EVP_MD *md = EVP_MD_fetch(crypto_context(), hash_name, NULL);
     if (md == NULL)
         return REFUSE(signature->provider, ERROR_UNSUPPORTED, "the hash %s is unknown", hash_name);
-    int ok = begin(signature, key, init) && begin_hashing(signature, md);
+    int ok = signature_begin(signature, key, init) && begin_hashing(signature, md);
     EVP_MD_free(md);
     return ok;
 }
@@ -164,7 +158,7 @@ static size_t signature_size(const struct provider_key *key)
     return (size_t)EVP_PKEY_get_size(key->public_half);
 }
 
-static bool ask_nodes(const struct signature *signature, struct span digest, size_t room,
+static bool ask_nodes(const struct signature *signature, struct span input, size_t room,
                       struct buffer *result, struct error *err)
 {
     struct provider_key *key = signature->key;
@@ -173,12 +167,12 @@ static bool ask_nodes(const struct signature *signature, struct span digest, siz
     if (room < signature_size(key))
         return FAIL(err, ERROR_ARGUMENT, "the signature needs %zu bytes, and the buffer has %zu",
                     signature_size(key), room);
-    return key->type->sign(key, signature->mirror, digest, result, err) &&
+    return key->type->sign(key, signature->mirror, input, result, err) &&
            ((!result->failed && result->len <= room) || FAIL_MEMORY(err));
 }
 
-static int sign(void *context, unsigned char *out, size_t *out_len, size_t room,
-                const unsigned char *digest, size_t digest_len)
+int signature_sign(void *context, unsigned char *out, size_t *out_len, size_t room,
+                   const unsigned char *input, size_t input_len)
 {
     const struct signature *signature = context;
     if (signature->key == NULL)
@@ -190,7 +184,7 @@ static int sign(void *context, unsigned char *out, size_t *out_len, size_t room,
     struct buffer result = {0};
     struct host_call call;
     call_begin(&call, signature->provider);
-    bool ok = ask_nodes(signature, (struct span){digest, digest_len}, room, &result, &call.err);
+    bool ok = ask_nodes(signature, (struct span){input, input_len}, room, &result, &call.err);
     if (ok) {
         memcpy(out, result.data, result.len);
         *out_len = result.len;
@@ -201,7 +195,7 @@ static int sign(void *context, unsigned char *out, size_t *out_len, size_t room,
 
 static int sign_init(void *context, void *key, const OSSL_PARAM params[])
 {
-    return begin(context, key, EVP_PKEY_sign_init) && set_params(context, params);
+    return signature_begin(context, key, EVP_PKEY_sign_init) && set_params(context, params);
 }
 
 static int digest_sign_init(void *context, const char *hash_name, void *key,
@@ -217,12 +211,12 @@ static int digest_sign_final(void *context, unsigned char *out, size_t *out_len,
     unsigned len = 0;
     /* A question about the size must not end the message. */
     return (out == NULL || end_message(context, digest, &len)) &&
-           sign(context, out, out_len, room, digest, len);
+           signature_sign(context, out, out_len, room, digest, len);
 }
 
 static int verify_init(void *context, void *key, const OSSL_PARAM params[])
 {
-    return begin(context, key, EVP_PKEY_verify_init) && set_params(context, params);
+    return signature_begin(context, key, EVP_PKEY_verify_init) && set_params(context, params);
 }
 
 static int verify(void *context, const unsigned char *claim, size_t claim_len,
@@ -248,7 +242,8 @@ static int digest_verify_final(void *context, const unsigned char *claim, size_t
 
 static int recover_init(void *context, void *key, const OSSL_PARAM params[])
 {
-    return begin(context, key, EVP_PKEY_verify_recover_init) && set_params(context, params);
+    return signature_begin(context, key, EVP_PKEY_verify_recover_init) &&
+           set_params(context, params);
 }
 
 static int recover(void *context, unsigned char *out, size_t *out_len, size_t room,
@@ -323,7 +318,8 @@ static const OSSL_PARAM *ecdsa_gettable(void *context, void *provider)
 #define COMMON_FUNCTIONS                                                                           \
     DISPATCH(SIGNATURE_NEWCTX, signature_new), DISPATCH(SIGNATURE_FREECTX, signature_free),        \
         DISPATCH(SIGNATURE_DUPCTX, signature_duplicate), DISPATCH(SIGNATURE_SIGN_INIT, sign_init), \
-        DISPATCH(SIGNATURE_SIGN, sign), DISPATCH(SIGNATURE_DIGEST_SIGN_INIT, digest_sign_init),    \
+        DISPATCH(SIGNATURE_SIGN, signature_sign),                                                  \
+        DISPATCH(SIGNATURE_DIGEST_SIGN_INIT, digest_sign_init),                                    \
         DISPATCH(SIGNATURE_DIGEST_SIGN_UPDATE, add_to_message),                                    \
         DISPATCH(SIGNATURE_DIGEST_SIGN_FINAL, digest_sign_final),                                  \
         DISPATCH(SIGNATURE_VERIFY_INIT, verify_init), DISPATCH(SIGNATURE_VERIFY, verify),          \

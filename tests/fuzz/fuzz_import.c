@@ -168,6 +168,10 @@ void fuzz_make_seeds(void)
     BIO *out = BIO_new(BIO_s_mem());
     EVP_PKEY *rsa = sim_family_rsa.generate();
     EVP_PKEY *ec = sim_family_ec.generate();
+    EVP_PKEY *ed25519 = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, (uint8_t[32]){1}, 32);
+    seed_plain(out, ed25519);
+    seed_openssh(out, ed25519, false);
+    seed_openssh(out, ed25519, true);
     seed_plain(out, rsa);
     seed_plain(out, ec);
     seed_openssh(out, rsa, false);
@@ -178,5 +182,6 @@ void fuzz_make_seeds(void)
     seed_openssl(false);
     EVP_PKEY_free(rsa);
     EVP_PKEY_free(ec);
+    EVP_PKEY_free(ed25519);
     BIO_free(out);
 }

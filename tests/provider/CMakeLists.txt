@@ -6,8 +6,8 @@ add_library(provider_host STATIC host.c)
 target_link_libraries(provider_host PUBLIC OpenSSL::Crypto PkgConfig::CMOCKA Threads::Threads)
 
 add_custom_target(provider-hosts)
-foreach(subject concurrency contexts decryption descriptors driven ecdsa guest insistent keys
-                legacy lifetime pkcs11 scarcity signatures signer)
+foreach(subject concurrency contexts decryption descriptors driven ecdsa ed25519 guest insistent
+                keys legacy lifetime pkcs11 scarcity signatures signer)
     add_executable(provider-${subject} ${subject}.c)
     target_link_libraries(provider-${subject} PRIVATE provider_host)
     add_dependencies(provider-hosts provider-${subject})

@@ -138,14 +138,16 @@ static void jobs_pause_while_they_wait_and_fit_their_stack(void **state)
 static int finish_signature(void *signer)
 {
     struct bytes signature = {.len = sizeof(signature.data)};
-    return EVP_DigestSignFinal(*(EVP_MD_CTX **)signer, signature.data, &signature.len);
+    return EVP_DigestSign(*(EVP_MD_CTX **)signer, signature.data, &signature.len, MESSAGE,
+                          MESSAGE_LEN);
 }
 
 static bool give_up_on_a_job(void)
 {
     struct job job = {.waiting = ASYNC_WAIT_CTX_new()};
     EVP_MD_CTX *signer = EVP_MD_CTX_new();
-    bool paused = EVP_DigestSignInit_ex(signer, NULL, "SHA256", NULL, NULL, hermes, NULL) == 1;
+    bool paused =
+        EVP_DigestSignInit_ex(signer, NULL, usual_hash(hermes), NULL, NULL, hermes, NULL) == 1;
     /* Otherwise OpenSSL signs with a copy, which the job would keep alive. */
     EVP_MD_CTX_set_flags(signer, EVP_MD_CTX_FLAG_FINALISE);
     paused = paused && ASYNC_start_job(&job.job, job.waiting, &job.result, finish_signature,

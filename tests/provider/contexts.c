@@ -35,7 +35,8 @@ static void sign_with(const char *query)
 {
     struct bytes made = {.len = sizeof(made.data)};
     EVP_MD_CTX *signer = EVP_MD_CTX_new();
-    assert_int_equal(EVP_DigestSignInit_ex(signer, NULL, "SHA256", library, query, key, NULL), 1);
+    assert_int_equal(
+        EVP_DigestSignInit_ex(signer, NULL, usual_hash(key), library, query, key, NULL), 1);
     assert_int_equal(EVP_DigestSign(signer, made.data, &made.len, MESSAGE, MESSAGE_LEN), 1);
     EVP_MD_CTX_free(signer);
 }

@@ -155,7 +155,8 @@ static void a_host_may_use_a_library_context_of_its_own(void **state)
     assert_int_equal(OSSL_LIB_CTX_load_config(library, getenv("OPENSSL_CONF")), 1);
     EVP_PKEY *key = load_key(key_file_path, library);
     assert_true(is_hermes(key));
-    assert_int_equal(EVP_DigestSignInit_ex(signer, NULL, "SHA256", library, NULL, key, NULL), 1);
+    assert_int_equal(EVP_DigestSignInit_ex(signer, NULL, usual_hash(key), library, NULL, key, NULL),
+                     1);
     assert_int_equal(EVP_DigestSign(signer, made.data, &made.len, MESSAGE, MESSAGE_LEN), 1);
     EVP_MD_CTX_free(signer);
     EVP_PKEY_free(key);

@@ -101,11 +101,16 @@ bool same_bytes(const struct bytes *a, const struct bytes *b)
     return a->len == b->len && memcmp(a->data, b->data, a->len) == 0;
 }
 
+const char *usual_hash(const EVP_PKEY *key)
+{
+    return EVP_PKEY_is_a(key, "ED25519") ? NULL : "SHA256";
+}
+
 bool sign_message(EVP_PKEY *key, struct bytes *signature)
 {
     EVP_MD_CTX *signer = EVP_MD_CTX_new();
     signature->len = sizeof(signature->data);
-    bool ok = EVP_DigestSignInit_ex(signer, NULL, "SHA256", NULL, NULL, key, NULL) == 1 &&
+    bool ok = EVP_DigestSignInit_ex(signer, NULL, usual_hash(key), NULL, NULL, key, NULL) == 1 &&
               EVP_DigestSign(signer, signature->data, &signature->len, MESSAGE, MESSAGE_LEN) == 1;
     EVP_MD_CTX_free(signer);
     return ok;
@@ -114,8 +119,9 @@ bool sign_message(EVP_PKEY *key, struct bytes *signature)
 bool is_signature_of(EVP_PKEY *key, const struct bytes *made)
 {
     EVP_MD_CTX *verifier = EVP_MD_CTX_new();
-    bool ok = EVP_DigestVerifyInit_ex(verifier, NULL, "SHA256", NULL, NULL, key, NULL) == 1 &&
-              EVP_DigestVerify(verifier, made->data, made->len, MESSAGE, MESSAGE_LEN) == 1;
+    bool ok =
+        EVP_DigestVerifyInit_ex(verifier, NULL, usual_hash(key), NULL, NULL, key, NULL) == 1 &&
+        EVP_DigestVerify(verifier, made->data, made->len, MESSAGE, MESSAGE_LEN) == 1;
     EVP_MD_CTX_free(verifier);
     return ok;
 }
@@ -123,7 +129,7 @@ bool is_signature_of(EVP_PKEY *key, const struct bytes *made)
 bool is_originals_signature(const struct bytes *made)
 {
     struct bytes expected;
-    if (EVP_PKEY_is_a(original, "EC"))
+    if (EVP_PKEY_is_a(original, "EC") || EVP_PKEY_is_a(original, "ED25519"))
         return is_signature_of(original, made);
     return sign_message(original, &expected) && same_bytes(made, &expected);
 }

@@ -41,10 +41,12 @@ EVP_PKEY *load_key(const char *path, OSSL_LIB_CTX *library);
 bool is_hermes(const EVP_PKEY *key);
 bool same_bytes(const struct bytes *a, const struct bytes *b);
 
-/* SHA-256 and default padding. These assert nothing, so a thread or a child may call them. */
+/* SHA-256, or NULL for a key that signs the message itself. */
+const char *usual_hash(const EVP_PKEY *key);
+/* That hash and default padding. These assert nothing, so a thread or a child may call them. */
 bool sign_message(EVP_PKEY *key, struct bytes *signature);
 bool is_signature_of(EVP_PKEY *key, const struct bytes *made);
-/* The very same for RSA. ECDSA is random, so there it is one that verifies. */
+/* The very same for RSA. The others are random, so there it is one that verifies. */
 bool is_originals_signature(const struct bytes *made);
 bool signs_like_original(EVP_PKEY *key);
 

@@ -11,9 +11,9 @@ struct der {
     long len;
 };
 
-static const char *by_type(const char *rsa, const char *ec)
+static const char *by_type(const char *rsa, const char *on_a_curve)
 {
-    return EVP_PKEY_is_a(original, "EC") ? ec : rsa;
+    return EVP_PKEY_is_a(original, "RSA") ? rsa : on_a_curve;
 }
 
 static struct der key_file_der(void)
@@ -224,7 +224,7 @@ static EVP_PKEY *import_into_hermes(int selection)
     OSSL_PARAM *params = NULL;
     EVP_PKEY *key = NULL;
     EVP_PKEY_CTX *importer =
-        EVP_PKEY_CTX_new_from_name(NULL, by_type("RSA", "EC"), "provider=hermes");
+        EVP_PKEY_CTX_new_from_name(NULL, EVP_PKEY_get0_type_name(original), "provider=hermes");
     assert_int_equal(EVP_PKEY_todata(original, selection, &params), 1);
     assert_non_null(EVP_PKEY_fromdata_settable(importer, selection));
     assert_int_equal(EVP_PKEY_fromdata_init(importer), 1);

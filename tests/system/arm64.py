@@ -72,7 +72,7 @@ def assert_signs(lab, cluster, key_file, key):
     conf = run(cluster.dealer_program, "openssl-conf", "--module", build.PROVIDER).output
     conf += f"timeout_ms = {int(wait.PATIENCE * 1000)}\n".encode()
     env = {"OPENSSL_CONF": str(lab.file("openssl.cnf", conf))}
-    signed = run(QEMU, OPENSSL, "dgst", "-sign", key_file, env=env, stdin=openssl.MESSAGE)
+    signed = run(QEMU, OPENSSL, *openssl.signing(lab, key_file), env=env, stdin=openssl.MESSAGE)
     openssl.assert_verifies(lab, key, signed.output)
 
 

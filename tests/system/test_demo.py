@@ -55,7 +55,10 @@ def own_files(folder, name, algorithm="rsa:2048"):
     return key, cert
 
 
-@pytest.mark.parametrize(("arguments", "mode"), [((), "t-rsa"), (("--type", "ec"), "ecdsa")])
+@pytest.mark.parametrize(
+    ("arguments", "mode"),
+    [((), "t-rsa"), (("--type", "ec"), "ecdsa"), (("--type", "ed25519"), "ed25519")],
+)
 def test_it_serves_with_every_node_and_with_one_down_and_cleans_up(scratch, arguments, mode):
     before, after = demo(scratch, *arguments).stdout.split("Stopping node a")
     assert f"({mode}, threshold 2)" in before
@@ -105,7 +108,7 @@ def test_a_certificate_for_another_key_fails_cleanly(scratch, tmp_path):
     ("arguments", "status", "words"),
     [
         ("--nonsense", 64, "unknown argument"),
-        ("--type dsa", 64, "rsa or ec"),
+        ("--type dsa", 64, "rsa, ec or ed25519"),
         ("--type ec --key mine.pem", 64, "only for a key that the demo makes"),
         ("--key", 64, "needs a value"),
         ("--key absent.pem", 64, "go together"),

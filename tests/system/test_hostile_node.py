@@ -59,7 +59,7 @@ MISDEEDS = {
     "bad roster": (lambda tag: [use_reply(tag, roster=forged_roster())], "not signed by"),
     "short answer": (
         lambda tag: [use_reply(tag, answers=b"\1" + EPOCH + wire.blob(b"\1"))],
-        "does not fit|neither a ticket",
+        "does not fit|neither a ticket|malformed",
     ),
     "many epochs": (lambda tag: [use_reply(tag, held=EPOCH * 400)], "malformed|neither a ticket"),
 }
@@ -110,7 +110,7 @@ def test_without_enough_others_the_error_names_the_misdeed(lab, cluster, any_key
     env = lab.provider_env_with(timeout_ms=300)
 
     def is_blamed():  # on a loaded machine, the time may be up before it is asked
-        result = run("openssl", "dgst", "-sign", key_file, env=env, status=1)
+        result = run("openssl", *openssl.signing(lab, key_file), env=env, status=1)
         assert not result.output
         assert "\x1b" not in result.stderr
         blame = rf"node a at [^;]*({MISDEEDS[node.misdeed][1]})"

@@ -104,6 +104,32 @@ def test_ec_parameters_before_the_key(importer):
     importer.accepts(convert(key, "ec", "-param_out") + convert(key, "ec"), key)
 
 
+ED25519_FORMS = {
+    "pkcs8": ("pkey", "-text"),
+    **{form: PLAIN[form] for form in ("pkcs8-der", "pkcs12-bare")},
+    **{form: (*ENCRYPTED[form], *PASSOUT) for form in ("pkcs8-aes", "pkcs8-scrypt-der", "pkcs12")},
+}
+
+
+@pytest.mark.parametrize("form", ED25519_FORMS)
+def test_an_ed25519_key(importer, form):
+    importer.accepts(convert(keys.ed25519(), *ED25519_FORMS[form]), keys.ed25519(), *PASSIN)
+
+
+def with_public_half(key, owner, attributes=b""):
+    """Version 2 of PKCS#8, as in RFC 8410."""
+    point = convert(owner, "pkey", "-pubout", "-outform", "DER")[-32:]
+    contents = b"\2\1\1" + der_key(key)[5:] + attributes + b"\x81\x21\0" + point
+    return bytes([0x30, len(contents)]) + contents
+
+
+def test_an_ed25519_key_with_its_public_half(importer):
+    key = keys.ed25519()
+    importer.accepts(with_public_half(key, key), key)
+    importer.accepts(with_public_half(key, key, attributes=b"\xa0\0"), key)
+    importer.refuses(with_public_half(key, keys.ed25519(serial=1)), "inconsistent")
+
+
 def with_anothers_point(_):
     own, other = (convert(keys.ec(serial=n), *EC_FORMS["sec1-der"]) for n in (0, 1))
     return own[:-64] + other[-64:]
@@ -208,7 +234,9 @@ REFUSALS = [
     ("cut off", lambda key: without_line(key, 5)),
     ("cut off", lambda key: convert(key, *PLAIN["pkcs8-der"])[:-1]),
     ("damaged", lambda key: key.path.read_bytes().replace(b"\nMII", b"\nM?I")),
-    ("unsupported key type ED25519", lambda _: generated("ED25519")),
+    ("unsupported key type ED448", lambda _: generated("ED448")),
+    ("unsupported key type X25519", lambda _: generated("X25519")),
+    ("only a public key", lambda _: convert(keys.ed25519(), "pkey", "-pubout", "-outform", "DER")),
     ("1024 bits", lambda _: generated("RSA", "-pkeyopt", "rsa_keygen_bits:1024")),
     ("larger than 1 MiB", lambda key: key.path.read_bytes() + b"\n" * (1 << 20)),
     ("empty", lambda _: b""),
@@ -242,7 +270,8 @@ def test_public_sample_keys(importer):
     for row in rows:
         contents = (manifest.parent / row["file"]).read_bytes()
         flags = () if row["passphrase"] == "-" else ("--passin", f"pass:{row['passphrase']}")
-        if row["expected"] != "accept":
+        # The manifest is older than Hermes's support for Ed25519.
+        if row["expected"] != "accept" and not row["file"].startswith("ed25519"):
             importer.refuses(contents, MANIFEST_CAUSES[row["expected"].split(": ")[1]], *flags)
         else:
             assert "tested it" in importer.split(contents, *flags).stdout, row["file"]

@@ -4,44 +4,21 @@ import base64
 import struct
 
 import pytest
-from cryptography.hazmat.primitives import serialization
 from harness import keys, needs
 from harness.errors import assert_explains
 from harness.importer import MANGLINGS, PASSIN, PASSPHRASE, Importer
 from harness.lab import Lab
+from harness.openssh_files import LABEL, plain, rewritten, saved
+from harness.openssl import with_provider
 from harness.process import run
 
 CIPHERS = run(needs.program("ssh"), "-Q", "cipher").stdout.split()
-LABEL = "OPENSSH PRIVATE KEY"
 
 
 @pytest.fixture(scope="module")
 def importer(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("openssh")) as lab:
         yield Importer(lab)
-
-
-def plain(key):
-    loaded = serialization.load_pem_private_key(key.path.read_bytes(), None)
-    return loaded.private_bytes(
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.OpenSSH,
-        serialization.NoEncryption(),
-    )
-
-
-def saved(lab, key):
-    path = lab.file("id", plain(key))
-    path.chmod(0o600)
-    return path
-
-
-def rewritten(lab, key, *options, passphrase=PASSPHRASE):
-    """By ssh-keygen itself."""
-    path = saved(lab, key)
-    run("ssh-keygen", "-p", "-f", path, "-N", passphrase, *options)
-    assert LABEL in path.read_text()
-    return path.read_bytes()
 
 
 def body(pem):
@@ -65,6 +42,16 @@ def test_with_and_without_a_passphrase(importer, any_key):
 @pytest.mark.parametrize("curve", keys.CURVES[1:])
 def test_the_other_curves(importer, curve):
     importer.accepts(rewritten(importer.lab, keys.ec(curve), passphrase=""), keys.ec(curve))
+
+
+def test_the_default_of_ssh_keygen(importer):
+    path = importer.lab.folder("ssh") / "id_ed25519"
+    run("ssh-keygen", "-t", "ed25519", "-f", path, "-N", PASSPHRASE)
+    importer.split(path.read_bytes(), *PASSIN)
+    public = with_provider(importer.lab, "pkey", "-in", importer.out, "-pubout", "-outform", "DER")
+    listed = path.with_suffix(".pub").read_bytes()
+    assert public.output[-32:] == base64.b64decode(listed.split()[1])[-32:]
+    importer.refuses(listed, "only a public key")
 
 
 @pytest.mark.parametrize("cipher", CIPHERS)
@@ -166,6 +153,7 @@ REFUSALS = [
     ("cut off", lambda _, key: plain(key)[:900]),
     ("cut off", lambda _, key: armoured(body(plain(key))[:900])),
     ("inconsistent", lambda _, key: with_flipped_bit(plain(key), 700)),  # inside d
+    ("inconsistent", lambda *_: with_flipped_bit(plain(keys.ed25519()), 170)),  # in the seed
     ("inconsistent", lambda lab, key: with_flipped_bit(rewritten(lab, key, "-a", 1), 700)),
 ]
 

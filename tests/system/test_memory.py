@@ -14,8 +14,21 @@ from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from harness import build, errors, exposure, keys, leaks, needs, openssl, procfs, shares, wait
+from harness import (
+    build,
+    errors,
+    exposure,
+    keys,
+    leaks,
+    needs,
+    openssh_files,
+    openssl,
+    procfs,
+    shares,
+    wait,
+)
 from harness.cluster import Cluster
+from harness.importer import PASSIN
 from harness.process import run
 
 DUMPS = 200
@@ -301,6 +314,21 @@ def test_the_dealer_hides_the_key_that_it_splits_and_wipes_it(lab, cluster, any_
     secrets.update(shares.secret_parts(cluster))
     assert leaks.find_words(secrets, hidden) == set()
     assert leaks.find_words(secrets, at_exit) == set()
+
+
+@pytest.mark.parametrize("kind", ["rsa", "ed25519"])
+def test_the_dealer_hides_a_key_from_an_openssh_file_too(lab, cluster, kind):
+    need_secret_pages()
+    key = keys.KINDS[kind]()
+    source = keys.Key(lab.file("id", openssh_files.rewritten(lab, key, "-a", 1)), key.cert)
+    secrets = leaks.private_numbers(key)
+
+    def dump(name, lacks):
+        command = (*splitting(lab, cluster, source, name), *PASSIN)
+        return dump_dealer(lab, cluster, command, name, lacks)[0]
+
+    assert leaks.find_words(secrets, dump("control", lacks="memfd_secret")) == set(secrets)
+    assert leaks.find_words(secrets, dump("hidden", lacks="")) == set()
 
 
 def test_the_dealer_hides_the_rsa_key_that_it_makes_and_writes_it_nowhere(lab, cluster):

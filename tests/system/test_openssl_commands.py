@@ -4,7 +4,7 @@ import hashlib
 import re
 
 import pytest
-from harness import keys, openssl, ports, tls
+from harness import keys, needs, openssl, ports, tls
 from harness.cluster import Cluster
 from harness.lab import Lab
 from harness.openssl import MESSAGE, with_provider
@@ -123,6 +123,10 @@ def test_ca_issues_and_revokes(lab, any_key, key_file):
 
 def test_cms_signs(lab, any_key, key_file):
     sign = ("cms", "-sign", "-nodetach", "-outform", "DER", "-signer", any_key.cert)
+    if any_key.kind == "ed25519":
+        sign += ("-md", "sha512")
+        if run("openssl", *sign, "-inkey", any_key.path, stdin=MESSAGE, status=None).status != 0:
+            needs.unavailable("CMS with an Ed25519 key")
     signed = with_provider(lab, *sign, "-inkey", key_file, stdin=MESSAGE).output
     verify = ("openssl", "cms", "-verify", "-inform", "DER", "-CAfile", any_key.cert)
     assert run(*verify, stdin=signed).output == MESSAGE
@@ -139,7 +143,9 @@ def test_cms_decrypts(lab, decrypting_key, decrypting_file, options):
     assert with_provider(lab, *decrypt, stdin=sealed).output == MESSAGE
 
 
-def test_dgst_and_pkeyutl_sign(lab, any_key, key_file):
+@keys.only_rsa_and_ec
+def test_dgst_and_pkeyutl_sign(lab, nodes, any_key):
+    key_file = nodes.split(any_key, name=f"dgst-{any_key.kind}")
     digest = hashlib.sha256(MESSAGE).digest()
     pkeyutl = ("pkeyutl", "-sign", "-inkey", key_file)
     message = lab.file("message", MESSAGE)
@@ -152,6 +158,21 @@ def test_dgst_and_pkeyutl_sign(lab, any_key, key_file):
         run("openssl", *verify, any_key.path, stdin=MESSAGE)
         with_provider(lab, *verify, key_file, stdin=MESSAGE)
         with_provider(lab, *verify, key_file, stdin=b"another message", status=1)
+
+
+def test_ordinary_ed25519_keys_are_as_without_hermes(lab, cluster, either_order):
+    """One process signs with a key file and with an ordinary key that it has just made."""
+    key, leaf = keys.ed25519(), lab.path("leaf.pem")
+    key_file = cluster.split(key)
+    request = ("req", "-newkey", "ed25519", "-noenc", "-keyout", leaf, "-subj", "/CN=leaf")
+    issued = run("openssl", *request, "-CA", key.cert, "-CAkey", key_file, env=either_order).output
+    assert_issued_by(key, issued)
+    text = lab.file("text", MESSAGE)
+    for command in (
+        ("pkey", "-in", leaf, "-text", "-check"),
+        ("pkeyutl", "-sign", "-rawin", "-inkey", leaf, "-in", text),
+    ):
+        assert run("openssl", *command, env=either_order).output == run("openssl", *command).output
 
 
 @pytest.mark.parametrize("options", [(), (*OAEP, "rsa_oaep_label:0102")], ids=["pkcs1", "oaep"])

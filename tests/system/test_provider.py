@@ -63,7 +63,12 @@ def test_host_program_with_an_ec_key(lab, cluster, subject, curve):
     run_host(lab, subject, cluster.split(keys.ec(curve)), keys.ec(curve))
 
 
-@pytest.mark.parametrize("make", [keys.rsa, keys.rsa_pss, keys.ec])
+@pytest.mark.parametrize("subject", ["ed25519", "guest", "keys"])
+def test_host_program_with_an_ed25519_key(lab, cluster, subject):
+    run_host(lab, subject, cluster.split(keys.ed25519()), keys.ed25519())
+
+
+@pytest.mark.parametrize("make", [keys.rsa_pss, *keys.KINDS.values()])
 def test_a_host_with_its_own_library_context_keeps_its_ordinary_keys(lab, cluster, make):
     run_host(lab, "contexts", cluster.split(make()), make())
 
@@ -95,6 +100,7 @@ def test_the_public_key_is_written_in_the_form_asked_for(lab, cluster):
         assert written != run("openssl", tool, *plain, *form[2:]).output
 
 
+@keys.only_rsa_and_ec  # Ed25519 allocates no numbers
 def test_a_host_that_runs_out_of_memory_blames_no_node(lab, cluster, any_key):
     run_host(lab, "scarcity", cluster.split(any_key), any_key)
     assert not [node for node in cluster if "is suspect" in node.log]
@@ -167,7 +173,11 @@ def test_may_be_listed_before_the_default_provider(lab, cluster, any_key):
     """
     env = {"OPENSSL_CONF": str(lab.file("openssl.cnf", conf.encode()))}
     key_file = cluster.split(any_key)
-    for subject in ["guest", "keys", *["ecdsa"] * any_key.is_ec]:
+    for subject in [
+        "guest",
+        "keys",
+        *{"rsa": [], "ec": ["ecdsa"], "ed25519": ["ed25519"]}[any_key.kind],
+    ]:
         run_host(lab, subject, key_file, any_key, env)
 
 

@@ -9,14 +9,15 @@ from harness.process import run
 ARITHMETIC_ON_SHARES = {
     "any scheme's": r"share_ops_.*",
     "dealing": r"deal_check_.*|private_number|rsa_(private|shifted)_exponent|fixed_int_lcm",
+    "dealing in a group": r"feldman_deal",
     "commitments": r"put_commitments|put_power_of_g|put_multiple|.*_share_is_valid",
     "partial powers": r"rsa_raise_all",
     "kernels": r"modexp_(raise|avx.*)|ladder_.*",
     "resharing": r".*(draw|apply)_deltas",
-    "healing": r"(t_rsa|ec)_(heal_.*|recover)",
-    "key generation": r"ec_(draw|sum)_contributions?",
+    "healing": r"(t_rsa|feldman)_(heal_.*|recover)",
+    "key generation": r"feldman_(draw|sum)_contributions?",
     "presigning": r"presign_(begin|step|finish)|opening_.*|scalar_draw",
-    "answering": r"ecdsa_answer",
+    "answering": r"ecdsa_answer|frost_(commit|sign)",
 }
 
 
@@ -43,8 +44,20 @@ def test_a_node_does_not_load_the_providers_resolver():
 
 
 def test_the_provider_can_neither_open_a_backup_nor_rebuild_a_key():
-    pattern = r"(rsa|ec)_rebuild|key_pieces_.*|private_key_assemble|(box|aead)_(seal|open)"
+    pattern = (
+        r"rsa_rebuild|feldman_interpolate|key_pieces_.*|private_key_assemble|(box|aead)_(seal|open)"
+    )
     assert defined(build.DEALER, pattern)
     assert defined(build.PROVIDER, pattern) == []
-    assert "libsodium" in run("readelf", "--dynamic", build.DEALER).stdout
-    assert "libsodium" not in run("readelf", "--dynamic", build.PROVIDER).stdout
+
+
+def test_the_provider_gives_libsodium_no_secret():
+    """It adds and checks public points, and neither draws, seals nor signs."""
+
+    def imported(path):
+        return set(re.findall(r"\bcrypto_\w+", run("nm", "--dynamic", "-u", path).stdout))
+
+    secret = re.compile(r"crypto_(box|aead|sign(_ed25519)?_(detached|seed|sk)).*|.*_random")
+    assert "crypto_core_ed25519_add" in imported(build.PROVIDER)
+    assert list(filter(secret.fullmatch, imported(build.DEALER)))
+    assert not list(filter(secret.fullmatch, imported(build.PROVIDER)))

@@ -52,7 +52,7 @@ def assert_is_confined(server):
         wait.until(lambda: (pids := server.workers) and all(map(is_confined, pids)), "confinement")
 
 
-@pytest.mark.parametrize("kind", keys.KINDS)
+@pytest.mark.parametrize("kind", keys.RSA_AND_EC)
 @pytest.mark.parametrize("setup", SETUPS)
 def test_it_serves_across_a_reload_a_reshare_and_a_restart_of_the_nodes(lab, setup, kind):
     key = keys.KINDS[kind]()

@@ -84,6 +84,7 @@ def served_certificate(nginx, root):
         return ssl.DER_cert_to_PEM_cert(stream.getpeercert(binary_form=True))
 
 
+@keys.only_rsa_and_ec
 def test_issue_and_renewal(lab, cluster, key, any_key):
     authority = Authority(lab, key)
     key_file = cluster.split(any_key)

@@ -105,7 +105,7 @@ def test_a_deleted_key_is_overwritten_in_the_end(lab, cluster, key, fault):
     assert not node.files("*share-*")
 
 
-@pytest.mark.parametrize(("kind", "threshold"), [("rsa", 2), ("rsa", 3), ("ec", 2)])
+@pytest.mark.parametrize(("kind", "threshold"), [("rsa", 2), ("rsa", 3), ("ec", 2), ("ed25519", 2)])
 def test_no_share_stays_in_memory(lab, kind, threshold):
     """Without secret pages, so that the search reaches every stack and heap."""
     key = keys.KINDS[kind]()

@@ -251,6 +251,7 @@ def with_both(lab, cluster, key, *command, stdin=b""):
     return ordinary.stdout, attempt(lab, *command, cluster.split(key), stdin=stdin)
 
 
+@keys.only_rsa_and_ec
 def test_nodejs_describes_a_key_file(lab, cluster, any_key):
     script = """
         const key = require("crypto").createPrivateKey(require("fs").readFileSync(process.argv[1]));
@@ -261,6 +262,7 @@ def test_nodejs_describes_a_key_file(lab, cluster, any_key):
     assert described.stdout == details
 
 
+@keys.only_rsa_and_ec
 def test_ruby_signs_only_with_the_pages_line(lab, cluster, any_key):
     ruby, key_file = needs.program("ruby"), cluster.split(any_key)
     load, declare = recipe("Ruby", key_file, any_key.cert).splitlines()
@@ -274,6 +276,7 @@ def test_ruby_signs_only_with_the_pages_line(lab, cluster, any_key):
         assert written.startswith("-----BEGIN PUBLIC KEY-----")
 
 
+@keys.only_rsa_and_ec
 def test_openssh_signs_nothing(lab, cluster, any_key):
     keygen, user, key_file = needs.program("ssh-keygen"), lab.path("user"), cluster.split(any_key)
     run(keygen, "-t", "ed25519", "-N", "", "-f", user)
@@ -302,6 +305,7 @@ def test_opendkim_signs_nothing(lab, cluster):
     assert failed.returncode > 0
 
 
+@keys.only_rsa_and_ec
 def test_pythons_cryptography_signs_nothing(lab, cluster, any_key):
     how = "ec.ECDSA(hashes.SHA256())" if any_key.is_ec else "padding.PKCS1v15(), hashes.SHA256()"
     script = (

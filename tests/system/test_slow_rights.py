@@ -96,6 +96,7 @@ def test_each_node_enforces_rights(cluster, key):
             assert found == outcomes, (node.name, key_file)
 
 
+@keys.only_rsa_and_ec
 def test_each_node_enforces_the_rate_of_each_client(cluster, any_key):
     rate, count = 3, 60
     free, limited = cluster.split(any_key), cluster.grant("limited", "--rate", rate)

@@ -13,7 +13,7 @@ def run_host(lab, subject, key_file, key, env=None):
     """The program's streams must hold cmocka's report and nothing else."""
     program = build.BUILD / f"tests/provider/provider-{subject}"
     env = {"OPENSSL_CONF": str(lab.openssl_conf), **(env or {})}
-    other = keys.ec(serial=1) if key.is_ec else keys.rsa(serial=1)
+    other = keys.KINDS[key.kind](serial=1)
     result = run(program, key_file, key.path, other.path, env=env)
     assert "PASSED" in result.stdout + result.stderr
     lines = ASAN_ON_A_JOBS_STACK.sub("", result.stdout + result.stderr).splitlines()

@@ -4,6 +4,7 @@ import fcntl
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -72,4 +73,8 @@ def rsa_pss(*restrictions: str) -> Key:
     return _cached(name, "RSA-PSS", "rsa_keygen_bits:2048", *restrictions)
 
 
-KINDS = {"rsa": rsa, "ec": ec}
+KINDS = {"rsa": rsa, "ec": ec, "ed25519": ed25519}
+# These sign a digest, and the released programs know them.
+RSA_AND_EC = ("rsa", "ec")
+# Narrows the any_key fixture.
+only_rsa_and_ec = pytest.mark.parametrize("any_key", RSA_AND_EC, indirect=True)

@@ -3,7 +3,12 @@
 import sys
 from collections.abc import Iterable
 
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+)
 
 from .keys import Key
 
@@ -72,7 +77,11 @@ def find_words(numbers: dict[str, int], pages: Iterable[bytes]) -> set[str]:
 
 
 def private_numbers(key: Key) -> dict[str, int]:
-    numbers = load_pem_private_key(key.path.read_bytes(), None).private_numbers()
+    loaded = load_pem_private_key(key.path.read_bytes(), None)
+    if key.kind == "ed25519":
+        seed = loaded.private_bytes(Encoding.Raw, PrivateFormat.Raw, NoEncryption())
+        return {"seed": int.from_bytes(seed, "big")}
+    numbers = loaded.private_numbers()
     names = ("private_value",) if key.is_ec else ("d", "p", "q", "dmp1", "dmq1", "iqmp")
     return {name: getattr(numbers, name) for name in names}
 

@@ -15,16 +15,14 @@ from .nginx import Nginx
 
 def nginx_with_both_keys(cluster: Cluster) -> Nginx:
     """Not yet running. Each key and its site have the name of their kind; the threshold is 2."""
-    sites = {
-        kind: keys.Key(cluster.split(make(), name=kind), make().cert)
-        for kind, make in keys.KINDS.items()
-    }
+    whole = {kind: keys.KINDS[kind]() for kind in keys.RSA_AND_EC}
+    sites = {kind: keys.Key(cluster.split(key, name=kind), key.cert) for kind, key in whole.items()}
     return Nginx(cluster.lab, sites["rsa"].path, sites["rsa"].cert, workers=2, sites=sites)
 
 
 def all_hold_both_keys(cluster: Cluster) -> bool:
     holders = [sorted(key["holders"]) for key in cluster.keys().values()]
-    return holders == len(keys.KINDS) * [sorted(cluster.nodes)]
+    return holders == len(keys.RSA_AND_EC) * [sorted(cluster.nodes)]
 
 
 class Site:
