@@ -14,8 +14,6 @@
 #define WRONG_SIGNATURES_MAX 64
 /* Every so many operations, nodes that had no ticket to give are tried again. */
 #define RESTOCK_PERIOD 16
-/* The time-out has room for this many, however slow the handshakes were. */
-#define HEDGES_MIN 5
 
 struct signing {
     struct attempts attempts;
@@ -287,28 +285,10 @@ static bool is_out_of_stock(const struct attempts *attempts)
              op->links->now >= op->started + op->usual_hedge + TICKET_WAIT));
 }
 
-/*
- * Until an answer has been timed, the handshakes tell how far away the nodes are. With too short a
- * hedge every signer seems late, and each leader is asked for a batch without the others.
- */
-static void allow_for_distance(struct key_operation *op)
-{
-    millis quickest = NEVER;
-    FOR_EACH_NODE (i, op->health.answer_time == 0 ? operation_nodes(op) : 0) {
-        if (op->links->link[i].state == SHARED_LINK_OPEN)
-            quickest = earliest(quickest, op->links->link[i].took_to_open);
-    }
-    if (quickest == NEVER)
-        return;
-    op->usual_hedge =
-        latest(op->usual_hedge, earliest(quickest, op->links->options.timeout / HEDGES_MIN));
-    op->hedge = latest(op->hedge, op->usual_hedge);
-}
-
 static millis advance(struct key_operation *op)
 {
     struct signing *signing = op->state;
-    allow_for_distance(op);
+    operation_allow_for_distance(op);
     if (may_need_newer_roster(&signing->attempts))
         operation_seek_roster(op);
     if (is_over(signing))

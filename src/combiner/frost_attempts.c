@@ -39,6 +39,14 @@ node_set frost_able_nodes(const struct frost_attempts *attempts)
     return able;
 }
 
+node_set frost_unreliable_nodes(const struct frost_attempts *attempts, unsigned most)
+{
+    node_set nodes = 0;
+    FOR_EACH_NODE (i, operation_nodes(attempts->op))
+        nodes |= attempts->setbacks[i] > most ? node_bit(i) : 0;
+    return nodes;
+}
+
 void frost_ask_for_commitment(struct frost_attempts *attempts, unsigned node)
 {
     operation_ask(attempts->op, node,
@@ -76,7 +84,7 @@ void frost_start(struct frost_attempts *attempts, node_set signers, const struct
     attempt->older = attempts->open;
     attempts->open = attempt;
     attempts->fresh &= ~signers;
-    attempts->tried |= signers;
+    attempts->last_started = op->links->now;
     attempts->count++;
     ask_to_sign(op, attempt, signers);
 }
@@ -92,6 +100,7 @@ static void combine(struct frost_attempts *attempts, struct frost_attempt *attem
     if (attempts->right == 0) {
         put_span(result, SPAN_OF(signature));
         attempts->threshold = set_size(attempt->answered);
+        attempts->epoch_id = attempt->epoch_id;
         attempts->out_of_memory |= result->failed;
     }
     attempts->right |= attempt->answered;
@@ -119,10 +128,10 @@ static void take_excuse(struct frost_attempts *attempts, struct frost_attempt *a
 {
     attempt->is_spoilt = true;
     if (status == FROST_NONCE_GONE) {
-        attempts->let_down |= attempt->with_fresh_nonce & node_bit(node);
+        attempts->setbacks[node] += set_has(attempt->with_fresh_nonce, node);
     } else if (status == FROST_WRONG_EPOCH) {
         attempts->epochs_differ = true;
-        attempts->let_down |= id_is_zero(&attempt->named_epoch) ? 0 : node_bit(node);
+        attempts->setbacks[node] += !id_is_zero(&attempt->named_epoch);
     } else {
         /* Nobody can steer R to the identity, so with good points the complaint is the lie. */
         node_set bad = frost_bad_entries_var(&attempt->package.list);
@@ -147,18 +156,26 @@ static void take_record(struct frost_attempts *attempts, struct frost_attempt *a
     record_release(record);
 }
 
-static void return_commitment(struct frost_attempts *attempts, unsigned node)
+static void keep_as_spare(struct frost_attempts *attempts, unsigned node,
+                          const struct frost_commitment *commitment)
 {
     const struct key_operation *op = attempts->op;
-    if (set_has(attempts->fresh & ~attempts->wrong, node) &&
-        op->links->link[node].state == SHARED_LINK_OPEN)
-        commitments_add(spares_of(attempts, node), &op->key->grant.key_id, &attempts->next[node]);
+    if (!set_has(attempts->wrong, node) && op->links->link[node].state == SHARED_LINK_OPEN)
+        commitments_add(spares_of(attempts, node), &op->key->grant.key_id, commitment);
+}
+
+static void return_commitment(struct frost_attempts *attempts, unsigned node)
+{
+    if (set_has(attempts->fresh, node))
+        keep_as_spare(attempts, node, &attempts->next[node]);
     attempts->fresh &= ~node_bit(node);
 }
 
 static void note_news(struct frost_attempts *attempts, unsigned node, struct span held,
                       const struct frost_commitment *next)
 {
+    const struct key_operation *op = attempts->op;
+    attempts->slowest_reply = latest(attempts->slowest_reply, op->links->now - op->asked_at[node]);
     return_commitment(attempts, node);
     attempts->next[node] = *next;
     attempts->fresh |= node_bit(node);
@@ -177,6 +194,7 @@ bool frost_take_reply(struct frost_attempts *attempts, unsigned node, const stru
         attempt = attempt->older;
     bool is_signer = attempt != NULL && !set_has(attempt->answered, node);
     if (!frost_reply_decode(&frost, reply->redeemed) ||
+        reply->held.len > LISTED_EPOCHS_MAX * sizeof(struct epoch) ||
         (is_signer && frost.status == FROST_DONE &&
          (reply->answer_count != 1 || reply->answers[0].value.len != sizeof(struct frost_answer))))
         return FAIL(err, ERROR_MALFORMED, "its answer is malformed");
@@ -224,9 +242,17 @@ static void borrow(struct key_operation *op, struct frost_attempt *attempt)
     ask_to_sign(op, attempt, lenders & operation_ready(op));
 }
 
+/* The signers that may still be asked for the record. */
+static node_set record_sources(const struct key_operation *op, const struct frost_attempt *attempt)
+{
+    return attempt->needs_record
+               ? attempt->answered & operation_alive(op) & ~attempt->asked_for_record
+               : 0;
+}
+
 static void ask_for_record(struct key_operation *op, struct frost_attempt *attempt)
 {
-    FOR_EACH_NODE (i, attempt->answered & operation_ready(op) & ~attempt->asked_for_record) {
+    FOR_EACH_NODE (i, record_sources(op, attempt) & operation_ready(op)) {
         operation_ask(op, i,
                       &(struct use_request){.epoch_id = attempt->epoch_id,
                                             .request.operation = OPERATION_SIGN_ED25519,
@@ -237,21 +263,40 @@ static void ask_for_record(struct key_operation *op, struct frost_attempt *attem
     }
 }
 
-/* Returns whether its replies are worth waiting for. Even a spoilt one's bring fresh commitments.
- */
-static bool follow_up(struct frost_attempts *attempts, struct frost_attempt *attempt)
+/* A refusal, or a link that has closed, ends the wait without a reply. */
+static void note_dropouts(struct frost_attempts *attempts, struct frost_attempt *attempt)
 {
-    struct key_operation *op = attempts->op;
+    const struct key_operation *op = attempts->op;
+    FOR_EACH_NODE (i, attempt->waiting & ~op->asked & ~op->failed)
+        attempts->setbacks[i] += op->why[i].code != ERROR_NONE;
+    attempt->waiting &= op->asked;
+}
+
+/* Returns whether its replies are worth waiting for. Even a spoilt one's bring commitments. */
+static bool follow_up(struct key_operation *op, struct frost_attempt *attempt)
+{
     borrow(op, attempt);
     if (!set_within(unanswered(attempt), attempt->waiting | lenders_to(op, attempt)))
         attempt->is_spoilt = true;
-    if (attempt->needs_record)
-        ask_for_record(op, attempt);
-    /* Without the record nobody is named, but other signers are the better bet. */
-    if (attempt->needs_record && attempt->waiting == 0)
-        attempts->let_down |= attempt->answered;
+    ask_for_record(op, attempt);
     return attempt->waiting != 0 && (attempt->asked_for_record == 0 || attempt->needs_record) &&
            (attempt->package.list.signers & op->failed & ~lenders_to(op, attempt)) == 0;
+}
+
+/* Left with their nodes, the nonces of a key file over its rate would crowd out other keys'. */
+static void return_refused(struct frost_attempts *attempts, const struct frost_attempt *attempt)
+{
+    FOR_EACH_NODE (i, unanswered(attempt) & attempts->op->over_rate)
+        keep_as_spare(attempts, i, frost_entry(&attempt->package.list, i));
+}
+
+/* Without the record nobody is named, but other signers are the better bet. */
+static void close_attempt(struct frost_attempts *attempts, struct frost_attempt *attempt)
+{
+    FOR_EACH_NODE (i, attempt->needs_record ? attempt->answered : 0)
+        attempts->setbacks[i]++;
+    return_refused(attempts, attempt);
+    free(attempt);
 }
 
 millis frost_review(struct frost_attempts *attempts)
@@ -263,16 +308,16 @@ millis frost_review(struct frost_attempts *attempts)
             attempts->fresh &= ~node_bit(i);
     }
     for (struct frost_attempt *each = attempts->open; each != NULL; each = each->older)
-        each->waiting &= op->asked;
+        note_dropouts(attempts, each);
     for (struct frost_attempt **place = &attempts->open, *attempt = NULL;
          (attempt = *place) != NULL;) {
-        if (follow_up(attempts, attempt) && op->links->now < attempt->asked_at + op->hedge)
+        if (follow_up(op, attempt) && op->links->now < attempt->asked_at + op->hedge)
             until = earliest(until, attempt->asked_at + op->hedge);
-        if (attempt->waiting != 0) {
+        if ((attempt->waiting | record_sources(op, attempt)) != 0) {
             place = &attempt->older;
         } else {
             *place = attempt->older;
-            free(attempt);
+            close_attempt(attempts, attempt);
         }
     }
     return until;
@@ -282,6 +327,8 @@ void frost_return_commitments(struct frost_attempts *attempts)
 {
     FOR_EACH_NODE (i, attempts->fresh)
         return_commitment(attempts, i);
+    for (const struct frost_attempt *each = attempts->open; each != NULL; each = each->older)
+        return_refused(attempts, each);
 }
 
 void frost_attempts_free(struct frost_attempts *attempts)

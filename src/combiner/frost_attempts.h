@@ -1,6 +1,6 @@
 /*
  * The attempts at one Ed25519 signature, and what they show of the nodes. An attempt sends one list
- * of commitments to its k signers. frost_gather.c decides when to start one, and with whom.
+ * of commitments to its k signers. frost_gather.c decides when to start one.
  */
 #pragma once
 
@@ -13,7 +13,8 @@ struct frost_attempts {
     struct key_operation *op;
     struct frost_attempt *open; /* newest first */
     unsigned count;             /* started so far */
-    node_set tried;             /* their signers */
+    millis last_started;
+    millis slowest_reply;
 
     node_set heard; /* have sent a commitment and their epochs, which are below */
     struct buffer held[NODE_SLOTS];
@@ -21,15 +22,19 @@ struct frost_attempts {
     struct frost_commitment next[NODE_SLOTS];
 
     bool epochs_differ; /* so further attempts name one */
-    node_set let_down;  /* they did not sign with a fresh nonce, or for an epoch that they listed */
+    /* How often each did not sign, although its nonce was fresh or it had listed the epoch. */
+    unsigned setbacks[NODE_SLOTS];
     node_set wrong;     /* they lied */
     node_set right;     /* they signed a signature that verifies; op->result is the first */
     unsigned threshold; /* of that one */
+    struct id epoch_id; /* likewise */
     bool out_of_memory;
 };
 
 /* Those that can be asked now and of which it has an unused commitment. */
 node_set frost_able_nodes(const struct frost_attempts *attempts);
+/* Those with more than `most` setbacks. */
+node_set frost_unreliable_nodes(const struct frost_attempts *attempts, unsigned most);
 void frost_ask_for_commitment(struct frost_attempts *attempts, unsigned node);
 /* The signers must be able. A zero id leaves the epoch to them. */
 void frost_start(struct frost_attempts *attempts, node_set signers, const struct id *epoch_id);

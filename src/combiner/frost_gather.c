@@ -3,7 +3,7 @@
  * hedge choose again. See "Ed25519" in docs/protocols.md.
  */
 #include "combiner/conclude.h"
-#include "combiner/frost_attempts.h"
+#include "combiner/frost_signers.h"
 #include "combiner/gather.h"
 #include "combiner/patience.h"
 
@@ -15,12 +15,6 @@ struct signing {
     struct frost_attempts attempts;
     millis widened_at; /* NEVER before */
     unsigned refreshes;
-};
-
-/* The signers of the next attempt, if any. */
-struct choice {
-    node_set signers;
-    struct id epoch_id;
 };
 
 static bool begin(struct key_operation *op, struct error *err)
@@ -46,110 +40,10 @@ static bool take_reply(struct key_operation *op, unsigned node, const struct use
     return frost_take_reply(&((struct signing *)op->state)->attempts, node, reply, err);
 }
 
-static node_set usable_nodes(const struct frost_attempts *attempts)
+static bool should_widen(const struct frost_attempts *attempts)
 {
-    return operation_alive(attempts->op) & ~attempts->wrong;
-}
-
-static node_set well_nodes(const struct frost_attempts *attempts)
-{
-    return usable_nodes(attempts) & ~attempts->op->health.avoided & ~attempts->let_down;
-}
-
-/*
- * Exactly `count` of the nodes, or none. Those that have replied go first: they are up, and their
- * nonces are not void. After a result, a check of all nodes needs one that has not signed yet.
- */
-static node_set pick_signers(const struct frost_attempts *attempts, node_set nodes, unsigned count)
-{
-    const node_set untested = nodes & ~attempts->right;
-    const node_set well = well_nodes(attempts);
-    const node_set preferences[] = {untested & well & attempts->fresh,   untested & well,
-                                    attempts->right != 0 ? untested : 0, nodes & well,
-                                    nodes & ~attempts->let_down,         nodes};
-    node_set picked = 0;
-    for (size_t n = 0; n < COUNT_OF(preferences); n++)
-        picked |=
-            operation_pick_idle(attempts->op, preferences[n] & ~picked, count - set_size(picked));
-    return untested != 0 && set_size(picked) == count ? picked : 0;
-}
-
-static node_set holders_of(const struct frost_attempts *attempts, node_set nodes,
-                           const struct epoch *epoch)
-{
-    node_set holders = 0;
-    FOR_EACH_NODE (i, nodes & epoch->nodes) {
-        struct reader in = reader_of(buffer_span(&attempts->held[i]));
-        for (unsigned n = 0; n < LISTED_EPOCHS_MAX && reader_has_more(&in); n++) {
-            struct epoch listed;
-            get_epoch(&in, &listed);
-            holders |= !in.failed && epoch_equal(&listed, epoch) ? node_bit(i) : 0;
-        }
-    }
-    return holders;
-}
-
-/* The highest epoch that enough of these nodes list. */
-static struct choice choose_by_epoch(const struct frost_attempts *attempts, node_set nodes)
-{
-    struct choice choice = {0};
-    struct epoch best;
-    FOR_EACH_NODE (i, nodes) {
-        struct reader in = reader_of(buffer_span(&attempts->held[i]));
-        for (unsigned n = 0; n < LISTED_EPOCHS_MAX && reader_has_more(&in); n++) {
-            struct epoch epoch;
-            get_epoch(&in, &epoch);
-            if (in.failed || (choice.signers != 0 && epoch_compare(&epoch, &best) <= 0))
-                continue;
-            node_set signers =
-                pick_signers(attempts, holders_of(attempts, nodes, &epoch), epoch.threshold);
-            if (signers != 0) {
-                best = epoch;
-                choice = (struct choice){signers, epoch.id};
-            }
-        }
-    }
-    return choice;
-}
-
-static struct choice choose_among(const struct frost_attempts *attempts, node_set nodes)
-{
-    return attempts->epochs_differ
-               ? choose_by_epoch(attempts, nodes & attempts->heard)
-               : (struct choice){.signers = pick_signers(attempts, nodes, attempts->op->threshold)};
-}
-
-/* Those that will be able to sign once they have been dialled or have replied. */
-static node_set awaited_nodes(const struct frost_attempts *attempts)
-{
-    node_set known = attempts->epochs_differ ? attempts->heard : ALL_NODES;
-    return usable_nodes(attempts) & ~(frost_able_nodes(attempts) & known);
-}
-
-/* Other nodes than the well ones are a last resort, for when those have had their time. */
-static struct choice choose(const struct signing *signing)
-{
-    const struct frost_attempts *attempts = &signing->attempts;
-    const struct key_operation *op = attempts->op;
-    node_set able = frost_able_nodes(attempts);
-    struct choice choice = choose_among(attempts, able & well_nodes(attempts));
-    if (choice.signers != 0 || signing->widened_at == NEVER)
-        return choice;
-    bool are_well_ones_coming = (awaited_nodes(attempts) & well_nodes(attempts)) != 0 &&
-                                set_size(well_nodes(attempts)) >= op->threshold &&
-                                op->links->now < signing->widened_at + op->hedge;
-    if (are_well_ones_coming)
-        return choice;
-    /* A spare commitment does not show that its node is still up. */
-    return choose_among(attempts, able & (attempts->heard | well_nodes(attempts)));
-}
-
-static bool should_widen(const struct signing *signing)
-{
-    const struct frost_attempts *attempts = &signing->attempts;
-    return signing->widened_at != NEVER || attempts->epochs_differ ||
-           (attempts->let_down | attempts->wrong) != 0 ||
-           operation_should_widen(attempts->op, well_nodes(attempts));
+    return attempts->epochs_differ || attempts->wrong != 0 ||
+           operation_should_widen(attempts->op, frost_well_nodes(attempts));
 }
 
 /*
@@ -160,10 +54,10 @@ static void seek_commitments(struct signing *signing)
 {
     struct frost_attempts *attempts = &signing->attempts;
     struct key_operation *op = attempts->op;
-    node_set well = well_nodes(attempts);
+    node_set well = frost_well_nodes(attempts);
     bool is_wide = signing->widened_at != NEVER;
     node_set wanted =
-        is_wide ? usable_nodes(attempts) : operation_pick(op, well, op->threshold + 1);
+        is_wide ? frost_usable_nodes(attempts) : operation_pick(op, well, op->threshold + 1);
     node_set have = frost_able_nodes(attempts) & (is_wide ? attempts->heard : ALL_NODES);
     FOR_EACH_NODE (i, wanted & operation_ready(op) & ~have)
         frost_ask_for_commitment(attempts, i);
@@ -178,7 +72,7 @@ static bool is_over(const struct frost_attempts *attempts)
     if (attempts->out_of_memory || (attempts->count >= ATTEMPTS_MAX && attempts->open == NULL))
         return true;
     if (attempts->right != 0)
-        return !op->asks_all || set_within(usable_nodes(attempts), attempts->right);
+        return !op->asks_all || set_within(frost_usable_nodes(attempts), attempts->right);
     /* If k nodes refuse for the rate, one is honest. */
     return !op->asks_all && op->over_rate != 0 && !frost_may_borrow(attempts) &&
            (set_size(op->over_rate) >= op->threshold ||
@@ -189,54 +83,72 @@ static bool is_over(const struct frost_attempts *attempts)
 static bool is_stuck(struct signing *signing)
 {
     struct frost_attempts *attempts = &signing->attempts;
-    if (signing->widened_at == NEVER || attempts->open != NULL || awaited_nodes(attempts) != 0 ||
-        operation_expects_nodes(attempts->op))
+    if (signing->widened_at == NEVER || attempts->open != NULL ||
+        frost_awaited_nodes(attempts) != 0 || operation_expects_nodes(attempts->op))
         return false;
     if (!attempts->epochs_differ || attempts->heard == 0 || signing->refreshes++ >= REFRESHES_MAX)
         return true;
     attempts->heard = 0;
-    return usable_nodes(attempts) == 0;
+    return frost_usable_nodes(attempts) == 0;
+}
+
+/* Starts an attempt if it can. Returns when to look again. */
+static millis try_again(struct signing *signing)
+{
+    struct frost_attempts *attempts = &signing->attempts;
+    const struct key_operation *op = attempts->op;
+    const struct frost_choice choice = frost_choose(attempts, signing->widened_at);
+    if (choice.signers == 0)
+        return choice.wait_until;
+    frost_start(attempts, choice.signers, &choice.epoch_id);
+    return op->links->now + op->hedge;
 }
 
 static millis advance(struct key_operation *op)
 {
     struct signing *signing = op->state;
     struct frost_attempts *attempts = &signing->attempts;
-    const millis now = op->links->now;
+    operation_allow_for_distance(op);
     millis wake = attempts->right == 0 || op->asks_all ? frost_review(attempts) : NEVER;
     if (is_over(attempts))
         return NEVER;
-    if (should_widen(signing))
-        signing->widened_at = earliest(signing->widened_at, now);
-    const struct choice choice =
-        wake == NEVER && attempts->count < ATTEMPTS_MAX ? choose(signing) : (struct choice){0};
-    if (choice.signers != 0) {
-        frost_start(attempts, choice.signers, &choice.epoch_id);
-        wake = now + op->hedge;
-    }
+    if (should_widen(attempts))
+        signing->widened_at = earliest(signing->widened_at, op->links->now);
+    if (wake == NEVER && attempts->count < ATTEMPTS_MAX)
+        wake = try_again(signing);
     if (attempts->out_of_memory || is_stuck(signing))
         return NEVER;
     seek_commitments(signing);
-
-    millis due = (signing->widened_at != NEVER ? signing->widened_at : op->started) + op->hedge;
+    if (signing->widened_at == NEVER)
+        wake = earliest(wake, op->started + op->hedge);
     bool is_promising = set_size((op->asked | op->replied) & ~op->failed) >= op->threshold;
-    return operation_wait(op, due > now ? earliest(wake, due) : wake,
-                          patience_for(op, is_promising));
+    return operation_wait(op, wake, patience_for(op, is_promising));
 }
 
 /* A node whose answer is overdue counts as silent, even if it gave a commitment before. */
 static void explain_failure(const struct frost_attempts *attempts, struct error *err)
 {
     struct key_operation *op = attempts->op;
-    op->replied &= ~op->asked & ~attempts->let_down;
-    FOR_EACH_NODE (i, attempts->let_down & operation_alive(op) & ~op->asked)
-        error_set(&op->why[i], ERROR_NO_SHARE,
-                  "its nonce or its epoch was gone each time; reshare less often");
-    FOR_EACH_NODE (i, attempts->wrong) {
-        op->failed |= node_bit(i);
-        error_set(&op->why[i], ERROR_WRONG_ANSWER, "its answer is wrong");
+    node_set unreliable = frost_unreliable_nodes(attempts, 1);
+    FOR_EACH_NODE (i, unreliable & ~op->asked) {
+        if (op->why[i].code == ERROR_NONE)
+            error_set(&op->why[i], ERROR_NO_SHARE,
+                      "its nonce or its epoch was gone each time; reshare less often");
     }
+    FOR_EACH_NODE (i, attempts->wrong)
+        error_set(&op->why[i], ERROR_WRONG_ANSWER, "its answer is wrong");
+    op->failed |= attempts->wrong;
+    op->replied &= ~op->asked & ~unreliable;
     conclude_failure(op, attempts->wrong != 0, err);
+}
+
+/* A node that only gave a commitment is not judged, unless it was needed and of no use. */
+static node_set useless_nodes(const struct frost_attempts *attempts)
+{
+    const struct key_operation *op = attempts->op;
+    node_set stale = attempts->epochs_differ ? frost_stale_nodes(attempts) : 0;
+    return (frost_unreliable_nodes(attempts, 0) | stale | (op->asks_all ? ALL_NODES : 0)) &
+           attempts->heard & ~op->asked;
 }
 
 static bool finish(struct key_operation *op, struct error *err)
@@ -250,12 +162,8 @@ static bool finish(struct key_operation *op, struct error *err)
         explain_failure(attempts, err);
         return false;
     }
-    /* A node that only gave a commitment is not judged, unless it was needed and of no use. */
-    node_set right = attempts->right & ~attempts->wrong;
-    node_set useless = attempts->let_down | (op->asks_all ? attempts->heard : 0) |
-                       (attempts->epochs_differ ? attempts->tried : 0);
-    op->replied = attempts->right | attempts->wrong | (useless & ~op->asked);
-    conclude_success(op, right, attempts->wrong, attempts->threshold);
+    op->replied = attempts->right | attempts->wrong | useless_nodes(attempts);
+    conclude_success(op, attempts->right & ~attempts->wrong, attempts->wrong, attempts->threshold);
     return true;
 }
 

@@ -5,6 +5,9 @@
 
 #include <limits.h>
 
+/* The time-out has room for this many, however slow the handshakes were. */
+#define HEDGES_MIN 5
+
 node_set operation_nodes(const struct key_operation *op)
 {
     return op->links->roster.nodes;
@@ -57,6 +60,20 @@ bool operation_should_widen(const struct key_operation *op, node_set well)
 {
     return op->asks_all || op->saw_failure || set_size(well & ~op->busy) < op->threshold ||
            op->links->now >= op->started + op->hedge;
+}
+
+void operation_allow_for_distance(struct key_operation *op)
+{
+    millis quickest = NEVER;
+    FOR_EACH_NODE (i, op->health.answer_time == 0 ? operation_nodes(op) : 0) {
+        if (op->links->link[i].state == SHARED_LINK_OPEN)
+            quickest = earliest(quickest, op->links->link[i].took_to_open);
+    }
+    if (quickest == NEVER)
+        return;
+    op->usual_hedge =
+        latest(op->usual_hedge, earliest(quickest, op->links->options.timeout / HEDGES_MIN));
+    op->hedge = latest(op->hedge, op->usual_hedge);
 }
 
 void operation_probe(struct key_operation *op, unsigned node)

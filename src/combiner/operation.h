@@ -65,6 +65,11 @@ node_set operation_pick(const struct key_operation *op, node_set nodes, unsigned
 node_set operation_pick_idle(const struct key_operation *op, node_set nodes, unsigned count);
 /* Whether the first nodes have failed or had their time, so that all should be asked. */
 bool operation_should_widen(const struct key_operation *op, node_set well);
+/*
+ * Until an answer has been timed, the handshakes tell how far away the nodes are. With too short a
+ * hedge every signer seems late, and attempts without it only add to the work.
+ */
+void operation_allow_for_distance(struct key_operation *op);
 
 /* Dials those of these nodes that have no link, and probes avoided ones whose time has come. */
 void operation_connect(struct key_operation *op, node_set wanted);

@@ -16,10 +16,11 @@ target_compile_definitions(constant-time PRIVATE HERMES_CONSTANT_TIME_TEST)
 target_compile_options(constant-time PRIVATE -gdwarf-4 -Wno-psabi)
 target_link_libraries(constant-time PRIVATE unit_support)
 target_link_options(constant-time PRIVATE
-                    LINKER:--wrap=random_bytes,--wrap=modexp_choose,--wrap=EVP_PKEY_get_params)
+                    LINKER:--wrap=random_bytes,--wrap=modexp_choose,--wrap=EVP_PKEY_get_params
+                    LINKER:--wrap=EVP_PKEY_get_raw_private_key)
 
 set(check ${VALGRIND} --quiet --error-exitcode=1 --error-limit=no --num-callers=30 --leak-check=no
-          --suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openssl.supp $<TARGET_FILE:constant-time>)
+          --suppressions=${CMAKE_CURRENT_SOURCE_DIR}/libraries.supp $<TARGET_FILE:constant-time>)
 add_test(NAME constant_time COMMAND ${check})
 add_test(NAME constant_time.control COMMAND ${check} control)
 set_tests_properties(constant_time constant_time.control PROPERTIES LABELS unit TIMEOUT 600)

@@ -14,6 +14,7 @@
 #include "crypto/rsa/short_form.h"
 #include "crypto/rsa/unpad.h"
 #include "crypto/share_ops.h"
+#include "support/ed25519_key.h"
 #include "support/test_batch.h"
 #include "support/unit.h"
 
@@ -29,6 +30,10 @@ enum modexp_kernel chosen_kernel(size_t width, unsigned count) __asm__("__wrap_m
 int real_get_params(const EVP_PKEY *key, OSSL_PARAM *params) __asm__("__real_EVP_PKEY_get_params");
 int secret_get_params(const EVP_PKEY *key,
                       OSSL_PARAM *params) __asm__("__wrap_EVP_PKEY_get_params");
+int real_get_seed(const EVP_PKEY *key, uint8_t *seed,
+                  size_t *len) __asm__("__real_EVP_PKEY_get_raw_private_key");
+int secret_get_seed(const EVP_PKEY *key, uint8_t *seed,
+                    size_t *len) __asm__("__wrap_EVP_PKEY_get_raw_private_key");
 
 static bool randomness_is_secret;
 static enum modexp_kernel kernel = MODEXP_NONE;
@@ -51,6 +56,13 @@ int secret_get_params(const EVP_PKEY *key, OSSL_PARAM *params)
 {
     int status = real_get_params(key, params);
     classify(params->data, params->data_size);
+    return status;
+}
+
+int secret_get_seed(const EVP_PKEY *key, uint8_t *seed, size_t *len)
+{
+    int status = real_get_seed(key, seed, len);
+    classify(seed, *len);
     return status;
 }
 
@@ -314,12 +326,36 @@ TEST(ec_key_generation)
     randomness_is_secret = true;
     FOR_EACH_CURVE (curve) {
         struct test_key key;
-        struct shared_key shared = ec_key_generate_shared(
+        struct shared_key shared = key_generate_shared(
             &(struct feldman_plan){group_of((enum group_id)curve->id), 2, THREE_NODES}, &key);
         assert_secret(&shared.shares[1]);
         shared_key_free(&shared);
         test_key_free(&key);
     }
+}
+
+TEST(ed25519_deals_nonces_answers_reshares_heals_and_generation)
+{
+    struct test_signing signing;
+    struct test_key key = ed25519_key_generate();
+    struct shared_key shared = deal_secretly(&scheme_ed25519, &key);
+    test_signing_commit(&signing, &shared, TWO_NODES, BYTES("a message"));
+    FOR_EACH_NODE (i, TWO_NODES) {
+        assert_secret(&(struct buffer){.data = signing.nonces[i].hiding, .len = 1});
+        assert_true(test_signing_answer(&signing, &shared, i));
+        assert_secret(&(struct buffer){.data = signing.answers[i].z, .len = 1});
+        (void)VALGRIND_MAKE_MEM_DEFINED(signing.answers[i].z, ED25519_LEN);
+    }
+    assert_true(test_signing_combines(&signing, &shared));
+    renew(&shared);
+    shared_key_free(&shared);
+    test_key_free(&key);
+
+    shared =
+        key_generate_shared(&(struct feldman_plan){group_of(GROUP_ED25519), 2, THREE_NODES}, &key);
+    assert_secret(&shared.shares[1]);
+    shared_key_free(&shared);
+    test_key_free(&key);
 }
 
 TEST(sealing)
@@ -377,6 +413,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(unblinding_and_unpadding),
         cmocka_unit_test(ec_deals_presigning_answers_reshares_and_heals),
         cmocka_unit_test(ec_key_generation),
+        cmocka_unit_test(ed25519_deals_nonces_answers_reshares_heals_and_generation),
         cmocka_unit_test(sealing),
         cmocka_unit_test(a_backup_key_in_pieces),
     };

@@ -10,13 +10,13 @@ add_library(fixed_engine MODULE fixed_engine.c)
 set_target_properties(fixed_engine PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)
 target_link_libraries(fixed_engine PRIVATE OpenSSL::Crypto)
 
-# The real daemon, with its answers passed through lying_node.c (RSA), lying_signer.c (ECDSA) and
-# lying_backup.c.
+# The real daemon, with its answers passed through lying_node.c (RSA), lying_signer.c (ECDSA),
+# lying_frost.c (Ed25519) and lying_backup.c.
 add_executable(lying-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c lying_node.c lying_signer.c
-               lying_backup.c)
+               lying_frost.c lying_backup.c)
 target_link_libraries(lying-auxd PRIVATE hermes_auxd)
 foreach(symbol rsa_raise_all presign_begin presign_step ecdsa_answer stock_issue stock_redeem
-               use_job_begin backup_answer_seal)
+               use_job_begin frost_sign nonces_take nonces_forget_link backup_answer_seal)
     target_link_options(lying-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 
@@ -24,7 +24,7 @@ endforeach()
 add_executable(exposed-auxd ${PROJECT_SOURCE_DIR}/aux-daemon/main.c exposed_node.c)
 target_link_libraries(exposed-auxd PRIVATE hermes_auxd)
 foreach(symbol heap_enter secret_stack_call idle_secret_set secret_pages_map secret_pages_reserve
-               audit_reopen run_send presign_finish idle_row_cipher)
+               audit_reopen run_send presign_finish idle_row_cipher frost_commit)
     target_link_options(exposed-auxd PRIVATE LINKER:--wrap=${symbol})
 endforeach()
 

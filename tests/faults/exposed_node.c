@@ -4,8 +4,8 @@
  *     ordinary  it computes on ordinary stacks and heaps
  *     unwiped   it keeps a clear copy of every share
  *     prying    on SIGHUP the network thread reads each stack and heap of the other threads
- *     telltale  it logs the last bytes of each delta, pad, donation, batch of presignatures
- *               and batch key
+ *     telltale  it logs the last bytes of each delta, pad, donation, batch of presignatures,
+ *               batch key and Ed25519 nonce
  */
 #include "aux-daemon/log.h"
 #include "base/secret/heap.h"
@@ -93,6 +93,15 @@ WRAP(void, idle_row_cipher, const uint8_t key[static IDLE_KEY_LEN], uint64_t num
     if (number == 0)
         tell("batch-key", (struct span){key, IDLE_KEY_LEN});
     real_idle_row_cipher(key, number, in, out);
+}
+
+WRAP(bool, frost_commit, const struct frost_nonce *fresh, const uint8_t share[static ED25519_LEN],
+     struct frost_nonce *nonce, struct frost_commitment *commitment)
+{
+    bool ok = real_frost_commit(fresh, share, nonce, commitment);
+    tell("nonce", SPAN_OF(nonce->hiding));
+    tell("nonce", SPAN_OF(nonce->binding));
+    return ok;
 }
 
 static void on_fault(int signal, siginfo_t *info, void *context)

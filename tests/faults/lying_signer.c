@@ -9,19 +9,15 @@
  *     gone                "the presignature is gone"
  *     reuse               one presignature answers for its whole batch
  */
+#include "lies.h"
+
 #include "crypto/ecdsa/presign.h"
 #include "crypto/ecdsa/sign.h"
 #include "node/presign/stock.h"
 #include "node/signing/use_job.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* The linker's --wrap dictates the symbols. */
-#define WRAP(name)                                                                                 \
-    __typeof__(name) honest_##name __asm__("__real_" #name);                                       \
-    __typeof__(name) lying_##name __asm__("__wrap_" #name)
 
 WRAP(presign_begin);
 WRAP(presign_step);
@@ -29,20 +25,6 @@ WRAP(ecdsa_answer);
 WRAP(stock_issue);
 WRAP(stock_redeem);
 WRAP(use_job_begin);
-
-static bool is_chosen(const char *lie)
-{
-    const char *chosen = getenv("HERMES_FAULT_LIE");
-    return chosen != NULL && strcmp(chosen, lie) == 0;
-}
-
-static bool tells(const char *lie)
-{
-    bool told = is_chosen(lie) || is_chosen("everything");
-    if (told)
-        (void)fputs("tally: lie\n", stderr);
-    return told;
-}
 
 /*
  * `starts` has each message's length before the round was written to it. Only one message is

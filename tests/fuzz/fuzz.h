@@ -14,6 +14,7 @@ enum fuzz_key {
     KEY_T_RSA,
     KEY_D_RSA,
     KEY_EC,
+    KEY_ED25519,
     KEY_KIND_COUNT
 };
 

@@ -90,6 +90,7 @@ void fuzz_make_seeds(void)
         {KEY_D_RSA, RESHARE, SIGN},
         {KEY_EC, SIGN, RESHARE},
         {KEY_EC, HEAL},
+        {KEY_ED25519, SIGN, RESHARE, HEAL},
         {KEY_T_RSA, GENERATE},
     };
     for (size_t i = 0; i < COUNT_OF(plots); i++) {

@@ -115,9 +115,9 @@ static void use_as(struct sim *sim, const struct sim_key *key, enum fuzz_key kin
                               .request = {.operation = OPERATION_SIGN_PKCS1,
                                           .hash = HASH_SHA256,
                                           .input = SPAN_OF(digest)}};
-    if (kind == KEY_EC)
+    if (kind >= KEY_EC)
         use = (struct use_request){
-            .key_id = key->id, .request.operation = OPERATION_SIGN_ECDSA, .wants_ticket = true};
+            .key_id = key->id, .request.operation = key->family->operation, .wants_ticket = true};
     for (unsigned has_proof = 0; has_proof <= 1; has_proof++) {
         struct buffer body = {0};
         put_attachment(&body, &(struct attachment){.pin = key->client, .has_proof = has_proof});
@@ -147,8 +147,8 @@ static void record_a_life(enum fuzz_key kind)
     sim_permit(sim, key, true);
     sim_delete(sim, key, node_bit(1));
     sim_deal(sim, sim_key_new(sim, key->public_key.family), 2, sim->roster.nodes);
-    if (kind == KEY_EC)
-        (void)sim_generate(sim, FAMILY_EC, 2, 2, &err);
+    if (kind >= KEY_EC)
+        (void)sim_generate(sim, key->public_key.family, 2, 2, &err);
     fuzz_cluster_free(sim);
 }
 
@@ -215,4 +215,5 @@ void fuzz_make_seeds(void)
     record_policies();
     record_a_life(KEY_T_RSA);
     record_a_life(KEY_EC);
+    record_a_life(KEY_ED25519);
 }

@@ -9,9 +9,11 @@
 
 struct sim *fuzz_cluster(enum fuzz_key kind)
 {
+    static const enum key_family families[KEY_KIND_COUNT] = {FAMILY_RSA, FAMILY_RSA, FAMILY_EC,
+                                                             FAMILY_ED25519};
     FILE *trace = getenv("HERMES_FUZZ_TRACE") != NULL ? stderr : NULL;
     struct sim *sim = sim_new(&(struct sim_options){.seed = 1, .nodes = 3, .trace = trace});
-    (void)sim_split(sim, kind == KEY_EC ? FAMILY_EC : FAMILY_RSA, kind == KEY_D_RSA ? 3 : 2);
+    (void)sim_split(sim, families[kind], kind == KEY_D_RSA ? 3 : 2);
     return sim;
 }
 

@@ -65,6 +65,18 @@ def test_the_lines_of_one_use_join_and_name_the_digest(lab, key):
     assert len(cluster.uses(digest=hashlib.sha256(openssl.MESSAGE).hexdigest())) == 2
 
 
+def test_an_ed25519_message_is_logged_only_as_its_digest(lab):
+    cluster = Logged(lab)
+    key_file = cluster.split(keys.ed25519(), threshold=3)
+    message = b"short enough for a digest"
+    for _ in range(2):
+        openssl.sign(lab, key_file, message=message)
+    assert cluster.uses(digest=hashlib.sha256(message).hexdigest()) == [list("abc")] * 2
+    logs = json.dumps(cluster.lines()) + "".join(node.log for node in cluster)
+    assert message.hex() not in logs
+    assert message.decode() not in logs
+
+
 def test_only_the_input_of_a_signature_is_logged(lab, key):
     """The inputs are as short as a digest, so only their operation keeps them out."""
     cluster = Logged(lab)

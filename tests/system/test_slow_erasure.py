@@ -141,7 +141,7 @@ def test_no_share_stays_in_memory(lab, kind, threshold):
 
 
 @pytest.mark.parametrize("kind", keys.KINDS)
-def test_no_delta_pad_or_old_presignature_stays_in_memory(lab, kind):
+def test_no_delta_pad_nonce_or_old_presignature_stays_in_memory(lab, kind):
     key = keys.KINDS[kind]()
     cluster = exposure.start(lab, exposure.old_machine(), flaw="telltale")
     openssl.assert_signs_like(lab, cluster.split(key), key)
@@ -152,6 +152,9 @@ def test_no_delta_pad_or_old_presignature_stays_in_memory(lab, kind):
             lambda: in_memory(cluster, exposure.told(cluster, "batch-key")), "a key to be readable"
         )
         stock |= exposure.told(cluster, "batch-key")
+    nonces = exposure.told(cluster, "nonce")
+    assert bool(nonces) == (kind == "ed25519")
+    wait_until_clean(cluster, nonces, "signing")
 
     cluster.reshare()
     deltas = exposure.told(cluster, "delta")

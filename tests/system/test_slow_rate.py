@@ -12,6 +12,7 @@ INSISTENT = build.BUILD / "tests/provider/provider-insistent"
 BORROWED_USES = 2
 A_AND_B = 0b011
 SHAPES = [("rsa", 3, 2), ("rsa", 3, 3), ("rsa", 5, 3), ("ec", 3, 2), ("ec", 5, 3)]
+SHAPES += [("ed25519", 3, 2), ("ed25519", 3, 3)]
 
 
 def spend_all(node, key_file, request):
@@ -33,15 +34,20 @@ def test_the_first_nodes_answer_is_not_wasted(lab, key, size, threshold):
     assert "over its limit" not in first.log
 
 
-def test_the_first_signers_answer_is_not_wasted(lab, cluster):
-    key = keys.ec()
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [(keys.ec, uses.SIGN_WITH_LOST_TICKET), (keys.ed25519, uses.SIGN_WITH_LOST_NONCE)],
+    ids=["ec", "ed25519"],
+)
+def test_the_first_signers_answer_is_not_wasted(lab, cluster, make, use):
+    key = make()
     unlimited = cluster.split(key)
     limited = cluster.grant("limited", "--rate", 1)
     with tickets.Client(cluster["a"], unlimited) as client:
         wait.until(lambda: client.take().signers == A_AND_B, "a stock that does without node c")
     time.sleep(1)  # as above
     cluster["c"].stop()
-    spend_all(cluster["b"], limited, uses.SIGN_WITH_LOST_TICKET)
+    spend_all(cluster["b"], limited, use)
     openssl.assert_signs_like(lab, limited, key)
 
 

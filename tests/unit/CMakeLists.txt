@@ -28,3 +28,7 @@ target_link_libraries(test_link_limits PRIVATE hermes_auxd)
 target_link_options(test_curve PRIVATE LINKER:--wrap=EC_GROUP_new_by_curve_name_ex)
 target_link_options(test_attached PRIVATE LINKER:--wrap=keyring_names_pin)
 target_link_options(test_fair_queue PRIVATE LINKER:--wrap=clock_monotonic,--wrap=node_keyring)
+
+# The system tests run it, since they know where the public test data is.
+add_executable(frost-vector frost_vector.c)
+target_link_libraries(frost-vector PRIVATE hermes_crypto)

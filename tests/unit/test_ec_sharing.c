@@ -67,7 +67,7 @@ static void check_blame(const struct shared_key *shared, bool generates, node_se
     struct reshare_result renewal = {0};
     FOR_EACH_NODE (h, NODES) {
         draw(shared, generates, h, set_has(cheats, h) ? flaw : NONE, &parts[h]);
-        spoil(generation.curve, set_has(cheats, h) ? flaw : NONE, &parts[h]);
+        spoil(parent.key->curve, set_has(cheats, h) ? flaw : NONE, &parts[h]);
         spans[h] = buffer_span(&parts[h]);
     }
     bool ok = generates ? feldman_sum_contributions(&generation, VICTIM, spans, &renewal)

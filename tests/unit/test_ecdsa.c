@@ -67,7 +67,7 @@ TEST(a_generated_key_does_too)
 {
     FOR_EACH_CURVE (curve) {
         struct test_key key;
-        struct shared_key shared = ec_key_generate_shared(
+        struct shared_key shared = key_generate_shared(
             &(struct feldman_plan){group_of((enum group_id)curve->id), 2, SPARSE_NODES}, &key);
         check_life(&shared);
         shared_key_free(&shared);
@@ -100,8 +100,8 @@ TEST(every_threshold_signs_on_sixteen_nodes)
 {
     for (unsigned k = 2; k <= EC_THRESHOLD_MAX; k++) {
         struct test_key key;
-        struct shared_key shared = ec_key_generate_shared(
-            &(struct feldman_plan){group_of(GROUP_P256), k, ALL_NODES}, &key);
+        struct shared_key shared =
+            key_generate_shared(&(struct feldman_plan){group_of(GROUP_P256), k, ALL_NODES}, &key);
         node_set members = ALL_NODES & ~set_lowest(ALL_NODES, MAX_NODES - (2 * k - 1));
         shared_key_reshare(&shared, ALL_NODES);
         assert_true(signs_once(&shared, members, set_lowest(members, k)));

@@ -108,7 +108,7 @@ TEST(split_and_generated_ec_keys_are_interpolated)
         struct test_key key = ec_key_generate(curve);
         check_sharing(shared_key_deal(&scheme_ecdsa, &key, ALL_NODES, 8), 0xb2d4);
         test_key_free(&key);
-        check_sharing(ec_key_generate_shared(
+        check_sharing(key_generate_shared(
                           &(struct feldman_plan){group_of((enum group_id)curve->id), 2, 7}, &key),
                       5);
         test_key_free(&key);

@@ -13,8 +13,13 @@ static bool encode(struct buffer *out, const EVP_PKEY *key, struct error *err)
            FAIL_OPENSSL(err, "export a public key");
 }
 
+/* No part of Hermes gets further with an Ed25519 key than this, if its checks of points fail. */
 static bool decode(struct public_key *key, struct reader *in, struct error *err)
 {
+    if (!edwards_checks_order())
+        return FAIL(err, ERROR_UNSUPPORTED,
+                    "this libsodium accepts points of mixed order (CVE-2025-69277); update it to "
+                    "use Ed25519 keys");
     get_bytes(in, key->point, ED25519_LEN);
     return (reader_done(in) && edwards_is_point_var(key->point)) ||
            FAIL(err, ERROR_MALFORMED, "the Ed25519 public key is not valid");

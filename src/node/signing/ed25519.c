@@ -35,18 +35,17 @@ static const struct held_share *select_epoch(const struct use_request *use,
                : NULL;
 }
 
-static bool are_its_signers(const struct epoch *epoch, node_set signers)
+/* A node that has joined since may have been healed into the epoch. */
+static bool are_its_signers(const struct epoch *epoch, node_set roster, node_set signers)
 {
-    return set_size(signers) == epoch->threshold && set_within(signers, epoch->nodes);
+    return set_size(signers) == epoch->threshold &&
+           set_within(signers, epoch->eligible & (epoch->nodes | roster));
 }
 
 static bool check_request(const struct use_request *use, unsigned self, struct error *err)
 {
     node_set signers = use->frost.list.signers;
-    return (edwards_checks_order() ||
-            FAIL(err, ERROR_UNSUPPORTED,
-                 "its libsodium accepts points of mixed order (CVE-2025-69277); update that")) &&
-           (signers == 0 || set_has(signers, self) ||
+    return (signers == 0 || set_has(signers, self) ||
             FAIL(err, ERROR_ARGUMENT, "it is not among the signers")) &&
            (use->request.input.len <= ED25519_MESSAGE_MAX ||
             FAIL(err, ERROR_ARGUMENT, "the message is longer than %d bytes", ED25519_MESSAGE_MAX));
@@ -67,7 +66,8 @@ static bool take(struct use_job *job, struct node_key *key, struct error *err)
         return false;
     const struct held_share *held = select_epoch(&job->use, key);
     if (list->signers != 0 &&
-        (held == NULL || !are_its_signers(&held->record->epoch, list->signers)))
+        (held == NULL ||
+         !are_its_signers(&held->record->epoch, job->ring->roster.nodes, list->signers)))
         job->frost_status = FROST_WRONG_EPOCH;
     else if (list->signers != 0 && !has_nonce)
         job->frost_status = FROST_NONCE_GONE;

@@ -10,7 +10,7 @@
 #define EVENTS_MIN 30
 #define EVENTS_MAX 120
 /* Curves cannot be made small, so a run with EC keys costs several others. */
-#define EC_SEED_PERIOD 11
+#define CURVE_SEED_PERIOD 11
 #define EC_NODES_MIN 3
 /* Link keys are not small either. This shares no factor with the other periods. */
 #define LINK_KEYS_SEED_PERIOD 7
@@ -38,29 +38,32 @@ const char *const tally_names[TALLY_COUNT] = {
     [TALLY_LINK_KEYS] = "runs with a policy and link keys",
 };
 
-static const enum key_family families[] = {FAMILY_RSA, FAMILY_EC, FAMILY_EC};
 /* Small clusters have the thinnest margins and cost the least. */
 static const unsigned cluster_sizes[] = {2, 3, 3, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5, 6, 7};
 
-static bool allows_ec(const struct storm *storm)
+static enum key_family main_family(const struct storm *storm)
 {
-    return storm->has_ec && set_size(storm->sim->roster.nodes) >= EC_NODES_MIN;
+    bool is_too_small =
+        storm->curve_family == FAMILY_EC && set_size(storm->sim->roster.nodes) < EC_NODES_MIN;
+    return is_too_small ? FAMILY_RSA : storm->curve_family;
 }
 
 struct sim_key *storm_new_key(struct storm *storm)
 {
-    return sim_key_new(storm->sim,
-                       allows_ec(storm) ? families[rng_below(COUNT_OF(families))] : FAMILY_RSA);
+    enum key_family family = main_family(storm);
+    return sim_key_new(storm->sim, family == FAMILY_RSA || rng_below(3) == 0 ? FAMILY_RSA : family);
 }
 
 struct sim_key *storm_generate(struct storm *storm)
 {
     struct error err;
+    enum key_family family = main_family(storm);
     node_set nodes = storm->sim->roster.nodes;
-    if (!allows_ec(storm))
+    if (family == FAMILY_RSA)
         return NULL;
-    unsigned threshold = rng_between(2, (set_size(nodes) + 1) / 2);
-    struct sim_key *key = sim_generate(storm->sim, FAMILY_EC, threshold, rng_node(nodes), &err);
+    unsigned threshold =
+        rng_between(2, family == FAMILY_EC ? (set_size(nodes) + 1) / 2 : set_size(nodes));
+    struct sim_key *key = sim_generate(storm->sim, family, threshold, rng_node(nodes), &err);
     storm->tally[TALLY_GENERATED] += key != NULL;
     return key;
 }
@@ -81,7 +84,7 @@ static unsigned deal_first_key(struct storm *storm)
     struct sim *sim = storm->sim;
     struct sim_key *key = rng_one_in(2) ? storm_generate(storm) : NULL;
     if (key == NULL) {
-        key = sim_key_new(sim, allows_ec(storm) ? FAMILY_EC : FAMILY_RSA);
+        key = sim_key_new(sim, main_family(storm));
         sim_deal(sim, key, storm_draw_threshold(sim, key), sim->roster.nodes);
     }
     if (!sim_converges(sim, key, sim->roster.nodes))
@@ -155,7 +158,9 @@ struct outcome storm_run(uint64_t seed, enum weakness weakness, FILE *trace)
         .adapt_storage = weakness_adapt_storage,
     });
     storm->sim = sim;
-    storm->has_ec = seed % EC_SEED_PERIOD == 1;
+    storm->curve_family = seed % CURVE_SEED_PERIOD == 1   ? FAMILY_EC
+                          : seed % CURVE_SEED_PERIOD == 6 ? FAMILY_ED25519
+                                                          : FAMILY_RSA;
     storm->tally = outcome.tally;
     if (seed % LINK_KEYS_SEED_PERIOD == 2) {
         sim_set_policy(sim, (struct sim_policy){.admins = 0xe, .quorum = 2, .link_keys = true},

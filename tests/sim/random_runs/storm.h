@@ -50,9 +50,9 @@ struct storm {
     struct sim *sim;
     struct sim_client *client; /* lives through the whole run */
     uint64_t *tally;
-    unsigned events; /* a bit for each kind that this run uses */
-    unsigned lies;   /* likewise */
-    bool has_ec;     /* its keys may be EC keys */
+    unsigned events;              /* a bit for each kind that this run uses */
+    unsigned lies;                /* likewise */
+    enum key_family curve_family; /* of most of its keys, or RSA if all are RSA keys */
     struct ticket old_tickets[SIM_KEYS_MAX];
     struct sim_disk backups[NODE_SLOTS];
 };

@@ -41,6 +41,17 @@ static unsigned threshold_of(const struct sim *sim, const struct id *key_id)
     return threshold;
 }
 
+/* A commitment stands in for r. */
+static void audit_nonce(struct sim_host *host, const struct frost_list *list)
+{
+    const struct frost_commitment *own = frost_entry(list, host->index);
+    struct spent_r *spent = enter(&host->sim->audit, SPAN_OF(own->hiding), &(struct ticket){0});
+    if (spent->answered != 0)
+        sim_fail(host->sim, "n%u answers twice with one nonce", host->index);
+    spent->answered = node_bit(host->index);
+    host->sim->audit.answers++;
+}
+
 void audit_answer(struct sim_host *host, struct span request, struct span reply)
 {
     struct sim *sim = host->sim;
@@ -56,7 +67,9 @@ void audit_answer(struct sim_host *host, struct span request, struct span reply)
         get_attachment(&asked.body, &(struct attachment){0});
     get_use_request(&asked.body, &use);
     get_use_reply(&answered.body, &answer);
-    if (answer.redeemed.len == 0)
+    if (use.request.operation == OPERATION_SIGN_ED25519 && answer.answer_count > 0)
+        audit_nonce(host, &use.frost.list);
+    if (use.request.operation != OPERATION_SIGN_ECDSA || answer.redeemed.len == 0)
         return;
 
     struct span r = {answer.redeemed.data, answer.redeemed.len / 2};

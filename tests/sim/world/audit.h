@@ -1,7 +1,7 @@
 /*
  * What presignatures must never do, checked without the nodes' help: be answered twice by one
  * node, share an r, be answered by more than their k signers, or pile up. With each of k signers
- * answering once, no r can be completed for two digests.
+ * answering once, no r can be completed for two digests. No Ed25519 nonce may answer twice either.
  */
 #pragma once
 

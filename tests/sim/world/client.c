@@ -223,6 +223,26 @@ bool sim_client_read(struct sim_client *client)
     return any;
 }
 
+static bool verifies_digest(EVP_PKEY *key, const struct buffer *signature, struct span digest)
+{
+    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
+    bool ok =
+        context != NULL && EVP_PKEY_verify_init(context) == 1 &&
+        EVP_PKEY_verify(context, signature->data, signature->len, digest.data, digest.len) == 1;
+    EVP_PKEY_CTX_free(context);
+    return ok;
+}
+
+static bool verifies_message(EVP_PKEY *key, const struct buffer *signature, struct span message)
+{
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    bool ok =
+        context != NULL && EVP_DigestVerifyInit(context, NULL, NULL, NULL, key) == 1 &&
+        EVP_DigestVerify(context, signature->data, signature->len, message.data, message.len) == 1;
+    EVP_MD_CTX_free(context);
+    return ok;
+}
+
 static bool openssl_verifies(const struct sim_key_file *file, const struct sim_operation *slot)
 {
     const struct buffer *signature = &slot->op->result;
@@ -230,12 +250,10 @@ static bool openssl_verifies(const struct sim_key_file *file, const struct sim_o
     EVP_PKEY *generated = key->secret == NULL
                               ? key_family_of(key->public_key.family)->to_openssl(&key->public_key)
                               : NULL;
-    EVP_PKEY_CTX *context =
-        EVP_PKEY_CTX_new_from_pkey(NULL, generated != NULL ? generated : key->secret, NULL);
-    bool ok = context != NULL && EVP_PKEY_verify_init(context) == 1 &&
-              EVP_PKEY_verify(context, signature->data, signature->len, slot->digest,
-                              sizeof(slot->digest)) == 1;
-    EVP_PKEY_CTX_free(context);
+    EVP_PKEY *public_key = generated != NULL ? generated : key->secret;
+    bool ok = key->family->operation == OPERATION_SIGN_ED25519
+                  ? verifies_message(public_key, signature, SPAN_OF(slot->digest))
+                  : verifies_digest(public_key, signature, SPAN_OF(slot->digest));
     EVP_PKEY_free(generated);
     return ok;
 }

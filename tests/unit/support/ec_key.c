@@ -16,8 +16,7 @@ struct test_key ec_key_generate(const struct curve *curve)
     return test_key_of(secret);
 }
 
-struct shared_key ec_key_generate_shared(const struct feldman_plan *generation,
-                                         struct test_key *key)
+struct shared_key key_generate_shared(const struct feldman_plan *generation, struct test_key *key)
 {
     struct error err;
     struct buffer drawn[NODE_SLOTS][NODE_SLOTS] = {0};

@@ -12,9 +12,8 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 struct test_key ec_key_generate(const struct curve *curve);
-/* With no dealer. It fills in `key`, whose `secret` has only the public half. */
-struct shared_key ec_key_generate_shared(const struct feldman_plan *generation,
-                                         struct test_key *key);
+/* In any group, with no dealer. It fills in `key`, whose `secret` has only the public half. */
+struct shared_key key_generate_shared(const struct feldman_plan *generation, struct test_key *key);
 
 struct scalar random_scalar(const struct curve *curve);
 /* `at` is a position in bytes. */

@@ -166,7 +166,9 @@ bool recovers(const struct healing *healing, const struct buffer donations[stati
     struct span spans[NODE_SLOTS] = {0};
     FOR_EACH_NODE (i, healing->donors)
         spans[i] = buffer_span(&donations[i]);
-    static const struct share_ops *const healers[FAMILY_COUNT] = {
-        [FAMILY_RSA] = &share_ops_t_rsa, [FAMILY_EC] = &share_ops_ecdsa};
+    static const struct share_ops *const healers[FAMILY_COUNT] = {[FAMILY_RSA] = &share_ops_t_rsa,
+                                                                  [FAMILY_EC] = &share_ops_ecdsa,
+                                                                  [FAMILY_ED25519] =
+                                                                      &share_ops_ed25519};
     return healers[healing->sharing.key->family]->recover(healing, spans, share);
 }
