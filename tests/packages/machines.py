@@ -9,7 +9,13 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
 BUILD = Path(os.environ.get("HERMES_BUILD", SOURCE / "build"))
-PACKAGES = ("hermes-provider", "hermes-pkcs11", "libnginx-mod-hermes", "hermes-auxd", "hermes-dealer")
+PACKAGES = (
+    "hermes-provider",
+    "hermes-pkcs11",
+    "libnginx-mod-hermes",
+    "hermes-auxd",
+    "hermes-dealer",
+)
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 ENVIRONMENT |= {"HOME": "/root", "LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive"}
 ENVIRONMENT |= {"SYSTEMD_TPM2_DEVICE": "swtpm:path=/run/tpm/socket"}
