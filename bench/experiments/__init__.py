@@ -5,6 +5,7 @@ import rig  # noqa: F401 (it puts the harness on the path)
 from . import (
     arithmetic,
     footprint,
+    front_ends,
     limits,
     overload,
     resharing,
@@ -19,6 +20,8 @@ from . import (
 EXPERIMENTS = {
     "rsa": signing.rsa,
     "p256": signing.p256,
+    "ed25519": signing.ed25519,
+    "pkcs11": front_ends.pkcs11,
     "sites": worker_stress.many_sites,
     "outage": worker_stress.outage,
     "module-delay": worker_speed.at_a_distance,

@@ -7,6 +7,7 @@ from rig import clusters, load, machine, measure
 from rig.load import Load
 from rig.measure import MS, US
 from rig.plans import BUSY, Plan
+from rig.relay import DelayedCluster
 from rig.results import Outcome
 
 from . import arithmetic
@@ -63,6 +64,27 @@ def p256(plan: Plan, out: Outcome) -> None:
     for callers, it, most in (("one caller", one, 9), (f"{BUSY} callers", loads[BUSY], 6)):
         name = f"P-256 CPU of all nodes per signature, with presigning, {callers}"
         out.target(name, it.node_cpu / it.native, "x", most, floor=5.5)
+
+
+def ed25519(plan: Plan, out: Outcome) -> None:
+    key = keys.ed25519()
+    with clusters.running_cluster() as cluster:
+        key_file = cluster.split(key)
+        loads = {n: load.sign(cluster, key_file, key, 4 * plan.seconds, n) for n in (1, BUSY)}
+    _tabulate(out, "ed25519", "Ed25519", loads)
+    out.target("Ed25519 latency", loads[1].multiple, "x", 8.5)
+    for callers, it in (("one caller", loads[1]), (f"{BUSY} callers", loads[BUSY])):
+        name = f"Ed25519 CPU of all nodes per signature, {callers}"
+        out.target(name, it.node_cpu / it.native, "x", 12)
+
+    delay_ms = plan.delays_ms[-1]
+    with clusters.laboratory() as lab:
+        distant = DelayedCluster(lab)
+        key_file = distant.split(key)
+        distant.delay(delay_ms)
+        far = load.sign(distant, key_file, key, 2 * plan.seconds)
+    name = f"Ed25519 on a warm link: whole round trips of {delay_ms} ms in a signature's latency"
+    out.target(name, MS * far.median // delay_ms, "", 1)
 
 
 def first(plan: Plan, out: Outcome) -> None:

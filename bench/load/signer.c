@@ -28,12 +28,33 @@ static EVP_PKEY_CTX *context_new(EVP_PKEY *key, int (*init)(EVP_PKEY_CTX *))
     return context;
 }
 
+static EVP_MD_CTX *message_context_new(EVP_PKEY *key, __typeof__(EVP_DigestSignInit) *init)
+{
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    REQUIRE(context != NULL && init(context, NULL, NULL, NULL, key) > 0, "cannot use the key");
+    return context;
+}
+
 struct signer *signer_new(EVP_PKEY *key)
 {
     struct signer *signer = calloc(1, sizeof(*signer));
     REQUIRE(signer != NULL, "out of memory");
-    signer->context = context_new(key, EVP_PKEY_sign_init);
+    if (EVP_PKEY_is_a(key, "ED25519"))
+        signer->message_context = message_context_new(key, EVP_DigestSignInit);
+    else
+        signer->context = context_new(key, EVP_PKEY_sign_init);
     return signer;
+}
+
+static bool sign_once(struct signer *self)
+{
+    const unsigned char *input = (const unsigned char *)self->digest;
+    size_t len = sizeof(self->digest);
+    if (self->context != NULL)
+        return EVP_PKEY_sign(self->context, self->signature, &self->len, input, len) > 0;
+    /* From OpenSSL 3.2 a context that has signed must be initialized again. It keeps its key. */
+    return EVP_DigestSignInit(self->message_context, NULL, NULL, NULL, NULL) > 0 &&
+           EVP_DigestSign(self->message_context, self->signature, &self->len, input, len) > 0;
 }
 
 bool signer_sign(void *signer)
@@ -41,14 +62,24 @@ bool signer_sign(void *signer)
     struct signer *self = signer;
     self->digest[0]++;
     self->len = sizeof(self->signature);
-    if (EVP_PKEY_sign(self->context, self->signature, &self->len, (unsigned char *)self->digest,
-                      sizeof(self->digest)) <= 0)
+    if (!sign_once(self))
         self->len = 0;
     return self->len > 0;
 }
 
+static bool message_was_right(const struct signer *signer, EVP_PKEY *key)
+{
+    EVP_MD_CTX *context = message_context_new(key, EVP_DigestVerifyInit);
+    int verdict = EVP_DigestVerify(context, signer->signature, signer->len,
+                                   (const unsigned char *)signer->digest, sizeof(signer->digest));
+    EVP_MD_CTX_free(context);
+    return verdict == 1;
+}
+
 bool signer_was_right(const struct signer *signer, EVP_PKEY *key)
 {
+    if (signer->message_context != NULL)
+        return message_was_right(signer, key);
     EVP_PKEY_CTX *context = context_new(key, EVP_PKEY_verify_init);
     int verdict = EVP_PKEY_verify(context, signer->signature, signer->len,
                                   (const unsigned char *)signer->digest, sizeof(signer->digest));
@@ -59,5 +90,6 @@ bool signer_was_right(const struct signer *signer, EVP_PKEY *key)
 void signer_free(struct signer *signer)
 {
     EVP_PKEY_CTX_free(signer->context);
+    EVP_MD_CTX_free(signer->message_context);
     free(signer);
 }

@@ -1,4 +1,5 @@
-/* Signing a SHA-256 digest through OpenSSL, with an ordinary key or a key file. RSA uses PSS. */
+/* Signing a SHA-256 digest through OpenSSL, with an ordinary key or a key file. RSA uses PSS.
+ * Ed25519 takes the digest as its message. */
 #ifndef BENCH_SIGNER_H
 #define BENCH_SIGNER_H
 
@@ -8,6 +9,7 @@
 
 struct signer {
     EVP_PKEY_CTX *context;
+    EVP_MD_CTX *message_context; /* instead, for Ed25519 */
     uint64_t digest[4];
     unsigned char signature[1024];
     size_t len;
