@@ -18,6 +18,7 @@ DNSSEC_ALGORITHMS = {
     "rsa": ("rsasha256", 8),
     "P-256": ("ecdsap256sha256", 13),
     "P-384": ("ecdsap384sha384", 14),
+    "ed25519": ("ed25519", 15),
 }
 ZONE = """
 example. 3600 SOA ns.example. admin.example. 1 3600 600 86400 600

@@ -25,6 +25,7 @@ COVERED = ("/etc", "/run", "/usr/lib", "/usr/share")
 KINDS = {
     "rsa": keys.rsa,
     **{curve: functools.partial(keys.ec, curve) for curve in keys.CURVES},
+    "ed25519": keys.ed25519,
 }
 WITHOUT_ED25519 = [kind for kind in KINDS if kind != "ed25519"]
 
