@@ -57,7 +57,8 @@ class Exim(TokenServer):
             spool_directory = {home}
             log_file_path = {home}/%slog
             pid_file_path = {home}/pid
-            local_interfaces = {ports.HOST}.{self.port}
+            local_interfaces = {ports.HOST}
+            daemon_smtp_ports = {self.port}
             acl_smtp_rcpt = deny
         """
         recipe = example("pkcs11.md", "Exim and GnuTLS", "conf").replace("mail", self.kind)
