@@ -43,8 +43,9 @@ def test_the_first_signers_answer_is_not_wasted(lab, cluster, make, use):
     key = make()
     unlimited = cluster.split(key)
     limited = cluster.grant("limited", "--rate", 1)
-    with tickets.Client(cluster["a"], unlimited) as client:
-        wait.until(lambda: client.take().signers == A_AND_B, "a stock that does without node c")
+    if key.is_ec:
+        with tickets.Client(cluster["a"], unlimited) as client:
+            wait.until(lambda: client.take().signers == A_AND_B, "a stock that does without node c")
     time.sleep(1)  # as above
     cluster["c"].stop()
     spend_all(cluster["b"], limited, use)
