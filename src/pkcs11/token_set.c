@@ -29,48 +29,42 @@ static STACK_OF(X509) * find_certificates(const struct key_directory *directory,
 }
 
 static bool token_load(struct token *token, const struct key_directory *directory,
-                       const struct listed_key *listed, const struct combiner_options *options,
-                       struct error *err)
+                       const struct listed_key *listed, const struct combiner_options *options)
 {
     char path[PATH_MAX];
+    struct error ignored;
     struct key_file file = {0};
     if (!key_directory_path(directory, listed->name, KEY_SUFFIX, path) ||
-        !key_file_load(path, &file, err))
+        !key_file_load(path, &file, &ignored))
         return false;
     memcpy(token->label, listed->label, sizeof(token->label));
     token->type = key_type_of(file.type);
     token->rights = file.rights;
     put_span(&token->spki, file.key.spki);
     STACK_OF(X509) *certificates = find_certificates(directory, listed->name, &file.key);
-    token->combiner = nodes_join(&file, options, err);
+    token->combiner = nodes_join(&file, options, &ignored);
     token->key = token->combiner != NULL ? combiner_public_key(token->combiner) : NULL;
-    bool ok =
-        token->key != NULL && token->type != NULL &&
-        ((!token->spki.failed && token_make_objects(token, certificates)) || FAIL_MEMORY(err));
+    bool ok = token->key != NULL && token->type != NULL && !token->spki.failed &&
+              token_make_objects(token, certificates);
     certificates_free(certificates);
     return ok;
 }
 
-/* A token that went missing for lack of memory would give the next one its slot. */
-static bool load_tokens(struct token_set *set, const struct key_directory *directory,
+static void load_tokens(struct token_set *set, const struct key_directory *directory,
                         const struct combiner_options *options)
 {
     CK_OBJECT_HANDLE next_handle = CK_INVALID_HANDLE + 1;
     for (size_t i = 0; i < directory->count; i++) {
         const struct listed_key *listed = &directory->keys[i];
         struct token *token = &set->tokens[set->count];
-        struct error err = {ERROR_NONE, ""};
-        if (listed->rival == NULL && token_load(token, directory, listed, options, &err)) {
+        if (listed->rival == NULL && token_load(token, directory, listed, options)) {
             token->slot = set->count++;
             token->first_handle = next_handle;
             next_handle += token->object_count;
-            continue;
+        } else {
+            token_free(token);
         }
-        token_free(token);
-        if (err.code == ERROR_INTERNAL)
-            return false;
     }
-    return true;
 }
 
 CK_RV token_set_load(struct token_set **loaded)
@@ -83,15 +77,13 @@ CK_RV token_set_load(struct token_set **loaded)
     struct token_set *set = key_directory_list(&directory, &err) || err.code == ERROR_FILE
                                 ? calloc(1, sizeof(*set) + directory.count * sizeof(set->tokens[0]))
                                 : NULL;
-    if (set != NULL)
+    if (set != NULL) {
         atomic_init(&set->references, 1);
-    bool ok = set != NULL && load_tokens(set, &directory, &options);
+        load_tokens(set, &directory, &options);
+    }
     key_directory_free(&directory);
-    if (ok)
-        *loaded = set;
-    else
-        token_set_release(set);
-    return ok ? CKR_OK : CKR_HOST_MEMORY;
+    *loaded = set;
+    return set != NULL ? CKR_OK : CKR_HOST_MEMORY;
 }
 
 struct token_set *token_set_retain(struct token_set *set)

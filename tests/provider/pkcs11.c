@@ -199,7 +199,9 @@ static void a_child_may_initialize_again_or_not(void **state)
 static bool finalizes_after_openssl(void)
 {
     OPENSSL_cleanup();
-    return sign(session) == CKR_CRYPTOKI_NOT_INITIALIZED && module->C_Finalize(NULL) == CKR_OK;
+    /* OpenSSL 4 goes on working after that. */
+    CK_RV expected = OPENSSL_init_crypto(0, NULL) ? CKR_OK : CKR_CRYPTOKI_NOT_INITIALIZED;
+    return finish_signing(session) == expected && module->C_Finalize(NULL) == CKR_OK;
 }
 
 static void it_may_be_finalized_after_openssls_exit_handler(void **state)

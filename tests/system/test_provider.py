@@ -219,5 +219,7 @@ def test_the_pkcs11_module_beside_it_with_threads_and_forks(lab, cluster, any_ke
         "HERMES_TEST_MODULE": str(build.PKCS11),
         "HERMES_KEY_DIR": str(directory),
         "HERMES_TIMEOUT_MS": "60000",
+        # TSan does not see that a child makes the fork gate anew, and takes it to be locked.
+        "TSAN_OPTIONS": "report_mutex_bugs=0",
     }
     run_host(lab, "pkcs11", key_file, any_key, env)

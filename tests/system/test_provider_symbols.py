@@ -32,6 +32,7 @@ def defined(path, pattern):
 def test_only_the_node_has_arithmetic_on_shares(kind):
     assert defined(build.AUXD, ARITHMETIC_ON_SHARES[kind])
     assert defined(build.PROVIDER, ARITHMETIC_ON_SHARES[kind]) == []
+    assert defined(build.PKCS11, ARITHMETIC_ON_SHARES[kind]) == []
 
 
 def test_the_providers_hidden_symbols_can_be_read():

@@ -52,7 +52,6 @@ static CK_RV log_in(struct token *token, CK_USER_TYPE user_type)
     return CKR_OK;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the standard's signature */
 CK_RV C_Login(CK_SESSION_HANDLE session, CK_USER_TYPE user_type, CK_UTF8CHAR *pin, CK_ULONG pin_len)
 {
     struct call call;

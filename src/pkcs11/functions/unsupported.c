@@ -19,7 +19,7 @@ UNSUPPORTED(C_GetOperationState, CK_SESSION_HANDLE session, CK_BYTE *operation_s
             CK_ULONG *operation_state_len)
 UNSUPPORTED(C_SetOperationState, CK_SESSION_HANDLE session, CK_BYTE *operation_state,
             CK_ULONG operation_state_len, CK_OBJECT_HANDLE encryption_key,
-            CK_OBJECT_HANDLE authentiation_key)
+            CK_OBJECT_HANDLE authentication_key)
 UNSUPPORTED(C_CreateObject, CK_SESSION_HANDLE session, CK_ATTRIBUTE *templ, CK_ULONG count,
             CK_OBJECT_HANDLE *object)
 UNSUPPORTED(C_CopyObject, CK_SESSION_HANDLE session, CK_OBJECT_HANDLE object, CK_ATTRIBUTE *templ,
