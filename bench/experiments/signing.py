@@ -3,7 +3,7 @@
 import statistics
 
 from harness import keys
-from rig import clusters, load, machine, measure
+from rig import clusters, edwards, load, machine, measure
 from rig.load import Load
 from rig.measure import MS, US
 from rig.plans import BUSY, Plan
@@ -72,10 +72,11 @@ def ed25519(plan: Plan, out: Outcome) -> None:
         key_file = cluster.split(key)
         loads = {n: load.sign(cluster, key_file, key, 4 * plan.seconds, n) for n in (1, BUSY)}
     _tabulate(out, "ed25519", "Ed25519", loads)
-    out.target("Ed25519 latency", loads[1].multiple, "x", 8.5)
+    signer, verifier = (time / loads[1].native for time in edwards.bare_times(plan.seconds))
+    out.target("Ed25519 latency", loads[1].multiple, "x", 8.5, floor=round(signer + verifier, 1))
     for callers, it in (("one caller", loads[1]), (f"{BUSY} callers", loads[BUSY])):
         name = f"Ed25519 CPU of all nodes per signature, {callers}"
-        out.target(name, it.node_cpu / it.native, "x", 12)
+        out.target(name, it.node_cpu / it.native, "x", 12, floor=round(2 * signer, 1))
 
     delay_ms = plan.delays_ms[-1]
     with clusters.laboratory() as lab:

@@ -1,5 +1,6 @@
 #include "link/link.h"
 
+#include "link/error_queue.h"
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -175,6 +176,7 @@ static void finish_connecting(struct link *link)
 
 static void shake_hands(struct link *link)
 {
+    struct error_queue hosts_errors = error_queue_take();
     link->socket.blocked = false;
     if (SSL_do_handshake(link->ssl) != 1)
         check_stall(link);
@@ -182,6 +184,7 @@ static void shake_hands(struct link *link)
         link->state = LINK_OPEN;
     else
         link_break(link, "the peer has no Ed25519 key");
+    error_queue_restore(&hosts_errors);
     /* A shared link may outlast the key file that dialled it, and has no more use for its key. */
     if (link->state == LINK_OPEN)
         SSL_certs_clear(link->ssl);

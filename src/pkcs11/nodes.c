@@ -1,7 +1,6 @@
 #include "pkcs11/nodes.h"
 
 #include "combiner/driver/fork_gate.h"
-#include "pkcs11/error_queue.h"
 
 struct combiner *nodes_join(struct key_file *file, const struct combiner_options *options,
                             struct error *err)
@@ -39,10 +38,8 @@ static CK_RV code_for(enum error_code code, enum operation operation)
 CK_RV nodes_perform(const struct token *token, const struct request *request, struct buffer *result)
 {
     struct error err;
-    struct error_queue hosts_errors = error_queue_take();
     fork_gate_leave();
     bool ok = combiner_perform(token->combiner, request, result, &err);
     fork_gate_enter();
-    error_queue_restore(&hosts_errors);
     return ok ? CKR_OK : code_for(err.code, request->operation);
 }

@@ -146,6 +146,17 @@ static void success_leaves_no_error_and_keeps_errno(void **state)
     }
 }
 
+/* The first signature opens links, and a TLS handshake empties the queue. */
+static void the_hosts_errors_are_kept(void **state)
+{
+    struct bytes signature;
+    (void)state;
+    ERR_raise(ERR_LIB_USER, 77);
+    assert_true(sign_message(hermes, &signature));
+    assert_int_equal(ERR_GET_REASON(ERR_get_error()), 77);
+    assert_int_equal(ERR_peek_error(), 0);
+}
+
 static void a_host_may_use_a_library_context_of_its_own(void **state)
 {
     struct bytes made = {.len = sizeof(made.data)};
@@ -191,6 +202,7 @@ int main(int argc, char **argv)
         HOST_TEST(a_child_that_frees_the_key_leaves_the_parents_links_open),
         HOST_TEST(a_broken_link_raises_no_sigpipe),
         HOST_TEST(success_leaves_no_error_and_keeps_errno),
+        HOST_TEST(the_hosts_errors_are_kept),
         HOST_TEST(a_host_may_use_a_library_context_of_its_own),
     };
     return host_take_arguments(argc, argv) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;

@@ -146,7 +146,7 @@ def test_nonces_end_with_their_link_even_if_requests_are_under_way(lab, key):
 
 
 @pytest.mark.parametrize(("lie", "named"), [("none", []), ("shares", ["b"]), ("gone", [])])
-def test_a_liar_stops_no_signature_and_is_named_if_that_can_be_proved(lab, cluster, key, lie, named):
+def test_a_liar_stops_nothing_and_is_named_if_there_is_proof(lab, cluster, key, lie, named):
     key_file = cluster.split(key)
     shares.settle(cluster)
     cluster["b"].restart(lie=lie)

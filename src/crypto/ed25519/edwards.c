@@ -2,6 +2,7 @@
 
 #include "base/wipe.h"
 #include "crypto/ct_mask.h"
+#include "crypto/fixed_int.h"
 
 #include <sodium.h>
 #include <stdatomic.h>
@@ -30,18 +31,18 @@ static void set_integer(uint8_t x[static ED25519_LEN], int64_t number)
         crypto_core_ed25519_scalar_negate(x, x);
 }
 
-/* An inversion costs as much as two multiples of G, and for many sets the ratio is an integer. */
+/* libsodium's inversion takes constant time, as long as two multiples of G. */
 void edwards_ratio_var(uint8_t x[static ED25519_LEN], int64_t numerator, int64_t denominator)
 {
-    uint8_t divisor[ED25519_LEN];
+    static const mp_limb_t q[] = {0x5812631a5cf5d3ed, 0x14def9dea2f79cd6, 0, 0x1000000000000000};
+    mp_limb_t limbs[COUNT_OF(q)] = {(mp_limb_t)denominator};
     uint8_t inverse[ED25519_LEN];
-    if (numerator % denominator == 0) {
-        set_integer(x, numerator / denominator);
-        return;
-    }
     set_integer(x, numerator);
-    set_integer(divisor, denominator);
-    (void)crypto_core_ed25519_scalar_invert(inverse, divisor);
+    if (denominator == 1)
+        return;
+    (void)limbs_invert_var(limbs, limbs, q, COUNT_OF(q));
+    for (size_t i = 0; i < ED25519_LEN; i++)
+        inverse[i] = (uint8_t)(limbs[i / sizeof(*limbs)] >> 8 * (i % sizeof(*limbs)));
     crypto_core_ed25519_scalar_mul(x, x, inverse);
 }
 

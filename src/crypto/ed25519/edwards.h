@@ -11,6 +11,7 @@
 
 /* Makes its result public. */
 bool edwards_is_scalar(const uint8_t x[static ED25519_LEN]);
+/* The denominator is positive. */
 void edwards_ratio_var(uint8_t x[static ED25519_LEN], int64_t numerator, int64_t denominator);
 /* a b + c. The result may be an operand. */
 void edwards_multiply_add(uint8_t result[static ED25519_LEN], const uint8_t a[static ED25519_LEN],

@@ -26,7 +26,7 @@ struct group_ops {
     /* Makes its result public. */
     bool (*is_scalar)(const struct group *group, const uint8_t *bytes);
     bool (*draw)(const struct group *group, struct group_scalar *x);
-    /* Both numbers are below 2^30 in size. */
+    /* Both numbers are below 2^30 in size, and the denominator is positive. */
     struct group_scalar (*ratio_var)(const struct group *group, int64_t numerator,
                                      int64_t denominator);
     /* a b + c */

@@ -1,4 +1,4 @@
-#include "pkcs11/error_queue.h"
+#include "link/error_queue.h"
 
 #include "base/reader.h"
 

@@ -1,6 +1,6 @@
 /*
  * A TLS handshake empties the thread's queue of OpenSSL errors, which is the host's too. So that is
- * set aside while the links are in use. OpenSSL does not tell where its marks were, so they all
+ * set aside for each step of one. OpenSSL does not tell where its marks were, so they all
  * come back on top.
  */
 #pragma once
