@@ -10,6 +10,7 @@
 
 /* Each minor release of Botan 3 has a library name of its own, and the same C interface. */
 #define BOTAN_3_MINOR_MAX 40
+#define WITHOUT_BOTAN "remove the passphrase from a copy with 'ssh-keygen -p'"
 
 typedef int botan_pwdhash_function(const char *algorithm, size_t rounds, size_t unused_1,
                                    size_t unused_2, uint8_t *out, size_t len,
@@ -35,9 +36,14 @@ bool bcrypt_pbkdf(const char *passphrase, struct span salt, uint32_t rounds, uin
     void *symbol = library != NULL ? dlsym(library, "botan_pwdhash") : NULL;
     botan_pwdhash_function *derive = NULL;
     memcpy((void *)&derive, (void *)&symbol, sizeof(derive));
-    return (derive != NULL && derive("Bcrypt-PBKDF", rounds, 0, 0, out, len, passphrase,
-                                     strlen(passphrase), salt.data, salt.len) == 0) ||
-           FAIL(err, ERROR_UNSUPPORTED,
-                "an encrypted OpenSSH key needs the Botan library; install libbotan-2-19 or Botan "
-                "3, or remove the passphrase from a copy with 'ssh-keygen -p'");
+    if (derive == NULL)
+        return FAIL(err, ERROR_UNSUPPORTED,
+                    "an encrypted OpenSSH key needs the Botan library; install libbotan-2-19 or "
+                    "Botan 3, or " WITHOUT_BOTAN);
+    int code = derive("Bcrypt-PBKDF", rounds, 0, 0, out, len, passphrase, strlen(passphrase),
+                      salt.data, salt.len);
+    return code == 0 ||
+           FAIL(err, ERROR_INTERNAL,
+                "Botan failed to derive a key with Bcrypt-PBKDF, with error %d; " WITHOUT_BOTAN,
+                code);
 }

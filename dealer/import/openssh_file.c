@@ -126,7 +126,8 @@ static bool decrypt(const struct container *file, struct passphrase *passphrase,
 }
 
 /* A comment and padding follow the key. */
-static EVP_PKEY *read_private_part(struct span plain, bool was_encrypted, struct error *err)
+static EVP_PKEY *read_private_part(struct span plain, struct span public_key, bool was_encrypted,
+                                   struct error *err)
 {
     struct reader in = reader_of(plain);
     uint32_t check_word = get_u32(&in);
@@ -134,7 +135,7 @@ static EVP_PKEY *read_private_part(struct span plain, bool was_encrypted, struct
         (void)(was_encrypted ? fail_for_passphrase(err) : fail_for_damage(err));
         return NULL;
     }
-    EVP_PKEY *key = openssh_get_key(&in);
+    EVP_PKEY *key = openssh_is_pair(public_key, in.rest) ? openssh_get_key(&in) : NULL;
     if (key == NULL)
         (void)fail_for_damage(err);
     return key;
@@ -150,7 +151,8 @@ EVP_PKEY *openssh_read(struct span bytes, struct passphrase *passphrase, struct 
     put_span(&plain, file.private_part);
     bool ok = (!plain.failed || FAIL_MEMORY(err)) && (plain.len > 0 || fail_for_damage(err)) &&
               (!is_encrypted || decrypt(&file, passphrase, &plain, err));
-    EVP_PKEY *key = ok ? read_private_part(buffer_span(&plain), is_encrypted, err) : NULL;
+    EVP_PKEY *key =
+        ok ? read_private_part(buffer_span(&plain), file.public_key, is_encrypted, err) : NULL;
     buffer_free(&plain);
     return key;
 }

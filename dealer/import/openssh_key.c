@@ -89,13 +89,14 @@ static const struct key_type {
     const char *name;
     const char *openssl_name;
     const char *curve;
+    size_t public_fields; /* after the name */
     void (*take)(const struct numbers *numbers, const char *curve);
 } key_types[] = {
-    {"ssh-ed25519", "ED25519", NULL, take_ed25519},
-    {"ssh-rsa", "RSA", NULL, take_rsa},
-    {"ecdsa-sha2-nistp256", "EC", "P-256", take_ecdsa},
-    {"ecdsa-sha2-nistp384", "EC", "P-384", take_ecdsa},
-    {"ecdsa-sha2-nistp521", "EC", "P-521", take_ecdsa},
+    {"ssh-ed25519", "ED25519", NULL, 1, take_ed25519},
+    {"ssh-rsa", "RSA", NULL, 2, take_rsa},
+    {"ecdsa-sha2-nistp256", "EC", "P-256", 2, take_ecdsa},
+    {"ecdsa-sha2-nistp384", "EC", "P-384", 2, take_ecdsa},
+    {"ecdsa-sha2-nistp521", "EC", "P-521", 2, take_ecdsa},
 };
 
 static const struct key_type *get_type(struct reader *in, char name[static TYPE_NAME_SIZE])
@@ -122,6 +123,24 @@ bool openssh_check_type(struct span public_key, struct error *err)
                     "with 'hermes-dealer keygen'",
                     name);
     return fail_for_type(strcmp(name, "ssh-dss") == 0 ? "DSA" : name, err);
+}
+
+/* A private key starts with the fields of its public key, but RSA's has them the other way round.
+ */
+bool openssh_is_pair(struct span public_key, struct span private_key)
+{
+    char name[TYPE_NAME_SIZE];
+    struct reader public_in = reader_of(public_key);
+    struct reader private_in = reader_of(private_key);
+    struct span fields[2] = {0};
+    const struct key_type *type = get_type(&public_in, name);
+    if (type == NULL || get_type(&private_in, name) != type)
+        return false;
+    for (size_t i = 0; i < type->public_fields; i++)
+        fields[type->take == take_rsa ? 1 - i : i] = get_blob(&public_in);
+    for (size_t i = 0; i < type->public_fields; i++)
+        reader_require(&public_in, span_equal_var(fields[i], get_blob(&private_in)));
+    return reader_done(&public_in) && !private_in.failed;
 }
 
 static EVP_PKEY *assemble(const struct key_type *type, OSSL_PARAM_BLD *builder)

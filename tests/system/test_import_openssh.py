@@ -80,6 +80,15 @@ def test_only_an_encrypted_key_needs_botan(importer, key):
     assert_explains(result, "needs the Botan library")
 
 
+def test_a_botan_that_fails_is_not_called_missing(importer, key):
+    folder = importer.lab.folder("failing")
+    source = b"int botan_pwdhash(void) { return -40; }"
+    run("cc", "-shared", "-xc", "-", "-o", folder / "libbotan-3.so.40", stdin=source)
+    env = {"LD_LIBRARY_PATH": str(folder)}
+    result = importer.split(rewritten(importer.lab, key, "-a", 1), *PASSIN, env=env, status=1)
+    assert_explains(result, "Botan failed .* error -40")
+
+
 @pytest.mark.parametrize("mangling", MANGLINGS)
 def test_mangled_text(importer, key, mangling):
     importer.accepts(MANGLINGS[mangling](plain(key).decode()), key)
@@ -112,6 +121,16 @@ def with_flipped_bit(contents, at):
     flipped = bytearray(body(contents))
     flipped[at] ^= 1
     return armoured(flipped)
+
+
+def test_the_public_key_in_front_must_be_the_private_keys(importer, any_key):
+    contents = body(plain(any_key))
+    public = base64.b64decode(public_key(importer.lab, any_key).split()[1])
+    end = contents.index(public) + len(public)
+    importer.refuses(with_flipped_bit(plain(any_key), end - 1), "damaged")
+    another = base64.b64decode(public_key(importer.lab, keys.ec("P-384")).split()[1])
+    for wrong in (another, public + b"?", public[: 4 + public[3]]):
+        importer.refuses(edited(plain(any_key), string(public), string(wrong)), "damaged")
 
 
 def public_key(lab, key):
