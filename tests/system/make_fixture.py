@@ -24,6 +24,7 @@ KEYS = {
     "t-rsa": (lambda: keys.rsa(serial=1), 2),
     "rsa-pss": (lambda: keys.rsa_pss("rsa_pss_keygen_md:sha256"), 2),
     "ecdsa": (keys.ec, 2),
+    "ed25519": (keys.ed25519, 2),
     "acme-rsa": (lambda: keys.rsa(serial=2), 2),
 }
 
@@ -61,6 +62,7 @@ def store_keys(cluster, folder):
     cluster.update(folder / "t-rsa.key")
     split(cluster, folder, "d-rsa")
     split(cluster, folder, "ecdsa")
+    split(cluster, folder, "ed25519")
     split(cluster, folder, "acme-rsa", folder / "acme.pem")
     shutil.copy(cluster.grant("revoked", name="t-rsa"), folder / "revoked.key")
     cluster.dealer("revoke", "t-rsa", "--client", "revoked", identity=cluster.quorum[0])
@@ -154,6 +156,7 @@ def record(lab, home, folder):
     overhear("sign", "d-rsa.key", "abc", sign)
     overhear("sign", "t-rsa.key", "ab", sign)
     overhear("sign", "rsa-pss.key", "ab", sign)
+    overhear(fixtures.SIGN_ED25519, "ed25519.key", "ab", sign)
     overhear("decrypt", "t-rsa.key", "ab", decrypt)
     overhear("join", "node-b.pem", "a", join)
     overhear("update", "rsa-pss.key", "abc", cluster.update)

@@ -8,8 +8,9 @@ from harness.namespaces import Namespace
 from harness.process import run
 
 MODES = {"d-rsa": "d-rsa", "t-rsa": "t-rsa", "rsa-pss": "t-rsa", "ecdsa": "ecdsa"}
+MODES |= {"acme-rsa": "t-rsa", "ed25519": "ed25519"}  # in later fixtures
 UPTIME_LEN, NOTE_HEAD_LEN, NOTE_VERSION = 8, 10, 6
-CURSOR_LEN, DATE_LEN, SIGNATURE_LEN = 40, 8, 64
+CURSOR_LEN, DATE_LEN, SIGNATURE_LEN, EPOCH_LEN, TOTALS_LEN = 40, 8, 64, 62, 40
 
 
 ALL = sorted(path.name for path in fixtures.ROOT.iterdir() if path.is_dir())
@@ -25,14 +26,30 @@ def stored(lab, request):
 
 
 def modes(cluster):
-    return {**MODES, "acme-rsa": "t-rsa"} if cluster.quorum else MODES
+    return {
+        name: mode for name, mode in MODES.items() if (cluster.directory / f"{name}.key").exists()
+    }
 
 
 def assert_every_key_signs(cluster):
     for name in modes(cluster):
         made = openssl.sign(cluster.lab, cluster.directory / f"{name}.key").output
-        public, signature = cluster.directory / f"{name}.pub", cluster.lab.file("signature", made)
-        run("openssl", "dgst", "-verify", public, "-signature", signature, stdin=openssl.MESSAGE)
+        public = ("-pubin", "-inkey", cluster.directory / f"{name}.pub")
+        signature, text = (cluster.lab.file("signed", each) for each in (made, openssl.MESSAGE))
+        if name == "ed25519":
+            run(
+                "openssl",
+                "pkeyutl",
+                "-verify",
+                "-rawin",
+                *public,
+                "-sigfile",
+                signature,
+                "-in",
+                text,
+            )
+        else:
+            run("openssl", "dgst", "-verify", public[-1], "-signature", signature, text)
 
 
 def test_every_key_opens_signs_and_reshares(stored):
@@ -69,7 +86,7 @@ def notes_but_the_version(reply):
 
 
 def lasting_part(reply):
-    """All of it, but for a poll's cursor, date, memory protection and order of entries, a
+    """All of it, but for a page's cursor, date, memory protection and order of entries, a
     cookie, the history's times and version, a backup's fresh key and a signature of the link's
     exporter."""
     _, kind, _, _ = wire.HEADER.unpack_from(reply)
@@ -79,10 +96,11 @@ def lasting_part(reply):
         return reply[: wire.HEADER.size], len(reply)
     if kind == wire.Type.LINK_KEY:
         return reply[:-SIGNATURE_LEN]
-    if kind != wire.Type.POLL:
+    if kind not in (wire.Type.POLL, wire.Type.LOOKUP):
         return reply
     stream = io.BytesIO(reply)
-    header, _, flags, _, suspects = map(stream.read, (wire.HEADER.size, CURSOR_LEN, 2, DATE_LEN, 2))
+    head_len = wire.HEADER.size + (TOTALS_LEN if kind == wire.Type.LOOKUP else 0)
+    header, _, flags, _, suspects = map(stream.read, (head_len, CURSOR_LEN, 2, DATE_LEN, 2))
     stream.read(1)
     items = []
     while entry := wire.read_blob(stream):
@@ -91,20 +109,32 @@ def lasting_part(reply):
     return header, flags, suspects, sorted(items)
 
 
+def lasting_part_with_nonces(reply):
+    """A replay names a nonce that is gone, so it gets no answer, and a new commitment."""
+    stream = io.BytesIO(reply)
+    header, roster = stream.read(wire.HEADER.size), wire.read_blob(stream)
+    for _ in range(stream.read(1)[0]):
+        stream.read(EPOCH_LEN)
+        wire.read_blob(stream)
+    return header, roster, wire.read_blob(stream), len(wire.read_blob(stream)), stream.read()
+
+
 def test_a_node_gives_the_recorded_replies(stored):
     replayed = set()
     for command, role_file, exchanges, speaks_v2 in stored.conversations():
         with wire.Caller(stored["a"], stored.directory / role_file, speaks_v2) as caller:
+            lasting = lasting_part_with_nonces if command == fixtures.SIGN_ED25519 else lasting_part
             for request, reply in exchanges:
-                assert lasting_part(caller.exchange(request)) == lasting_part(reply), command
+                assert lasting(caller.exchange(request)) == lasting(reply), command
                 replayed.add(wire.Type(wire.HEADER.unpack_from(request)[1]).name)
-    assert replayed >= {"USE", "POLL", "STORE"}
+    assert replayed >= {"POLL", "STORE"}
+    assert replayed & {"USE", "USE_AS"}
     new_types = {"POLICY", "PROPOSE", "MANIFEST", "QUORUM", "LINK_KEY", "BACKUP"}
     assert replayed >= (new_types if stored.quorum else {"ROSTER"})
 
     # Control: the recorded revocation took effect, so the first request now gets another reply.
-    _, role_file, [(request, reply), *_], _ = stored.conversations()[0]
-    with wire.Caller(stored["a"], stored.directory / role_file) as caller:
+    _, role_file, [(request, reply), *_], speaks_v2 = stored.conversations()[0]
+    with wire.Caller(stored["a"], stored.directory / role_file, speaks_v2) as caller:
         assert caller.exchange(request) != reply
 
 

@@ -16,6 +16,8 @@ ROOT = build.SOURCE / "tests/fixtures"
 PORTS = {"a": 7411, "b": 7412, "c": 7413}
 # Of cy.pem, the encrypted role file.
 PASSPHRASE = "not a secret"
+# The command of the one conversation in which a node draws nonces.
+SIGN_ED25519 = "sign-ed25519"
 
 
 class Conversation(NamedTuple):
