@@ -14,8 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define LAST_MODE_OF_0_1_0 MODE_ECDSA
-
 /* The parts of a key entry that come from the key itself. */
 struct key_parts {
     struct buffer encoded;
@@ -120,7 +118,7 @@ static bool build_epoch(struct deal *deal, struct cluster *cluster, const struct
 bool deal_check_releases(const struct cluster *cluster, const struct scheme *scheme,
                          struct error *err)
 {
-    node_set too_old = scheme->mode > LAST_MODE_OF_0_1_0 ? cluster_on_0_1_0(cluster) : 0;
+    node_set too_old = cluster_too_old_for(cluster, scheme);
     return too_old == 0 ||
            FAIL(err, ERROR_VERSION,
                 "the release on node %s cannot hold an %s key; upgrade hermes-auxd there first",

@@ -41,6 +41,11 @@ node_set cluster_on_0_1_0(const struct cluster *cluster)
     return nodes;
 }
 
+node_set cluster_too_old_for(const struct cluster *cluster, const struct scheme *scheme)
+{
+    return scheme->mode > MODE_ECDSA ? cluster_on_0_1_0(cluster) : 0;
+}
+
 unsigned cluster_majority(const struct cluster *cluster)
 {
     return set_size(cluster_roster(cluster)->nodes) / 2 + 1;

@@ -113,6 +113,8 @@ const struct roster *cluster_roster(const struct cluster *cluster);
 node_set cluster_up(const struct cluster *cluster);
 /* Those of them that run version 0.1.0, the only one that does not speak hermes/2. */
 node_set cluster_on_0_1_0(const struct cluster *cluster);
+/* Those of them whose release cannot hold a key of this scheme. */
+node_set cluster_too_old_for(const struct cluster *cluster, const struct scheme *scheme);
 unsigned cluster_majority(const struct cluster *cluster);
 struct key_health cluster_key_health(const struct cluster *cluster, const struct survey_item *key);
 /* NULL, with an error, if the survey has no such key. */

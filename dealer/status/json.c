@@ -247,6 +247,7 @@ static void note_key_problems(struct report *report, const struct key_entry *key
     const char *name = key->name;
     const struct roster *roster = cluster_roster(report->cluster);
     node_set lacking = health->expected & cluster_up(report->cluster) & ~health->holders;
+    node_set too_old = cluster_too_old_for(report->cluster, key->scheme);
     const struct epoch *epoch = health->current;
     /* K holders can use up stored presignatures, although it takes more to make new ones. */
     bool has_stock = epoch != NULL && set_size(health->holders) >= epoch->threshold &&
@@ -269,6 +270,10 @@ static void note_key_problems(struct report *report, const struct key_entry *key
                      "key %s: the current epoch is missing on %s; too few shares are left to heal "
                      "it, so restore the state or use %s",
                      name, NAMES_IN(roster, lacking), SHORT_DEAL_COMMAND(key));
+    else if (epoch != NULL && (lacking & too_old) != 0)
+        note_problem(report, CONDITION_DEGRADED,
+                     "key %s: the current epoch is missing on %s; upgrade hermes-auxd on %s", name,
+                     NAMES_IN(roster, lacking), NAMES_IN(roster, too_old));
     else if (lacking != 0 && epoch != NULL)
         note_problem(report, CONDITION_DEGRADED, "key %s: the current epoch is missing on %s", name,
                      NAMES_IN(roster, lacking));
