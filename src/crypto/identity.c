@@ -1,6 +1,7 @@
 #include "crypto/identity.h"
 
 #include "crypto/context.h"
+#include "crypto/ed25519/verify.h"
 #include "crypto/hash.h"
 #include "crypto/random.h"
 
@@ -51,12 +52,9 @@ bool identity_verify(const struct id *pin, const struct id *hash,
     (void)ERR_set_mark();
     EVP_PKEY *key =
         EVP_PKEY_new_raw_public_key_ex(crypto_context(), "ED25519", NULL, pin->bytes, ID_LEN);
-    EVP_MD_CTX *state = EVP_MD_CTX_new();
-    bool ok = key != NULL && state != NULL &&
-              EVP_DigestVerifyInit_ex(state, NULL, NULL, crypto_context(), NULL, key, NULL) == 1 &&
-              EVP_DigestVerify(state, signature, SIGNATURE_LEN, hash->bytes, ID_LEN) == 1;
+    bool ok = ed25519_verify(key, SPAN_OF(hash->bytes), (struct span){signature, SIGNATURE_LEN}) ==
+              COMBINED_OK;
     (void)ERR_pop_to_mark();
-    EVP_MD_CTX_free(state);
     EVP_PKEY_free(key);
     return ok;
 }

@@ -20,3 +20,11 @@ bool key_types_have(CK_MECHANISM_TYPE type)
     }
     return false;
 }
+
+CK_RV code_of_verdict(enum combined verdict)
+{
+    static const CK_RV codes[] = {[COMBINED_OK] = CKR_OK,
+                                  [COMBINED_WRONG] = CKR_SIGNATURE_INVALID,
+                                  [COMBINED_NO_MEMORY] = CKR_HOST_MEMORY};
+    return codes[verdict];
+}

@@ -34,3 +34,5 @@ extern const struct key_type key_type_ed25519;
 const struct key_type *key_type_of(enum key_file_type type);
 /* Whether any type of key has this mechanism. */
 bool key_types_have(CK_MECHANISM_TYPE type);
+/* What `verify` returns for the verdict on a signature. */
+CK_RV code_of_verdict(enum combined verdict);

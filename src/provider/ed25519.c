@@ -1,5 +1,5 @@
 /* The Ed25519 key type. It signs the whole message in one call, and has no settings to mirror. */
-#include "crypto/context.h"
+#include "crypto/ed25519/verify.h"
 #include "provider/algorithms.h"
 #include "provider/async.h"
 #include "provider/signature.h"
@@ -126,13 +126,9 @@ static int verify(void *context, const unsigned char *claim, size_t claim_len,
                   const unsigned char *message, size_t message_len)
 {
     const struct signature *signature = context;
-    EVP_MD_CTX *verifier = signature->key != NULL ? EVP_MD_CTX_new() : NULL;
-    int ok = verifier != NULL &&
-             EVP_DigestVerifyInit_ex(verifier, NULL, NULL, crypto_context(), NULL,
-                                     signature->key->public_half, NULL) == 1 &&
-             EVP_DigestVerify(verifier, claim, claim_len, message, message_len) == 1;
-    EVP_MD_CTX_free(verifier);
-    return ok;
+    return signature->key != NULL &&
+           ed25519_verify(signature->key->public_half, (struct span){message, message_len},
+                          (struct span){claim, claim_len}) == COMBINED_OK;
 }
 
 const OSSL_DISPATCH signature_ed25519[] = {

@@ -58,9 +58,6 @@ static CK_RV sign(const struct task *task, struct span digest, struct buffer *si
 
 static CK_RV verify(const struct task *task, struct span digest, struct span signature)
 {
-    static const CK_RV codes[] = {[COMBINED_OK] = CKR_OK,
-                                  [COMBINED_WRONG] = CKR_SIGNATURE_INVALID,
-                                  [COMBINED_NO_MEMORY] = CKR_HOST_MEMORY};
     const struct span r = {signature.data, signature.len / 2};
     const struct span s = {signature.data + r.len, r.len};
     struct ec_verifier verifier = {0};
@@ -72,7 +69,7 @@ static CK_RV verify(const struct task *task, struct span digest, struct span sig
                                 : COMBINED_NO_MEMORY;
     ec_verifier_free(&verifier);
     buffer_free(&der);
-    return codes[verdict];
+    return code_of_verdict(verdict);
 }
 
 const struct key_type key_type_ec = {

@@ -1,6 +1,6 @@
 /* Ed25519 keys. The nodes see the whole message, so its length is limited. */
-#include "crypto/context.h"
 #include "crypto/ed25519/sizes.h"
+#include "crypto/ed25519/verify.h"
 #include "crypto/key_family.h"
 #include "pkcs11/key_type.h"
 #include "pkcs11/keys/curve_attributes.h"
@@ -39,15 +39,7 @@ static CK_RV sign(const struct task *task, struct span message, struct buffer *s
 static CK_RV verify(const struct task *task, struct span message, struct span signature)
 {
     EVP_PKEY *key = key_family_ed25519.to_openssl(task->token->key);
-    EVP_MD_CTX *verifier = EVP_MD_CTX_new();
-    CK_RV rv = CKR_FUNCTION_FAILED;
-    if (key != NULL && verifier != NULL &&
-        EVP_DigestVerifyInit_ex(verifier, NULL, NULL, crypto_context(), NULL, key, NULL) == 1)
-        rv = EVP_DigestVerify(verifier, signature.data, signature.len, message.data, message.len) ==
-                     1
-                 ? CKR_OK
-                 : CKR_SIGNATURE_INVALID;
-    EVP_MD_CTX_free(verifier);
+    CK_RV rv = code_of_verdict(ed25519_verify(key, message, signature));
     EVP_PKEY_free(key);
     return rv;
 }
