@@ -2,6 +2,7 @@
 
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/rate_wait.h"
 #include "dealer/policy/sealing.h"
 
 #include <stdio.h>
@@ -101,6 +102,25 @@ struct entry *client_enrol(struct key_file *file, struct cluster *cluster,
     return ok ? change_sign_client(cluster, &client, &key_entry->origin.owner, err) : NULL;
 }
 
+static bool met_rate_limit(const struct node_check *node_check)
+{
+    FOR_EACH_NODE (i, node_check->roster.nodes) {
+        if (node_check->verdict[i].code == ERROR_RATE)
+            return true;
+    }
+    return false;
+}
+
+static bool check_within_rate(struct combiner *combiner, const struct request *request,
+                              struct node_check *node_check, struct error *err)
+{
+    for (unsigned waits = 0;;) {
+        bool ok = combiner_check_nodes(combiner, request, node_check, err);
+        if (!met_rate_limit(node_check) || !rate_wait(&waits))
+            return ok;
+    }
+}
+
 static bool try_within(millis timeout, struct key_file *file, struct node_check *node_check,
                        struct error *err)
 {
@@ -113,7 +133,7 @@ static bool try_within(millis timeout, struct key_file *file, struct node_check 
     bool may_sign = (combiner_grant(combiner)->rights & RIGHT_SIGN) != 0;
     struct request request = public_key_trial_request(combiner_public_key(combiner), may_sign);
     struct buffer result = {0};
-    bool ok = node_check != NULL ? combiner_check_nodes(combiner, &request, node_check, err)
+    bool ok = node_check != NULL ? check_within_rate(combiner, &request, node_check, err)
                                  : combiner_perform(combiner, &request, &result, err);
     buffer_free(&result);
     combiner_free(combiner);

@@ -4,6 +4,7 @@
 #include "crypto/context.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/new_key_file.h"
+#include "dealer/cluster/rate_wait.h"
 #include "dealer/commands/check_conf.h"
 #include "dealer/commands/check_pkcs11.h"
 #include "dealer/commands/commands.h"
@@ -74,20 +75,31 @@ static bool check_nodes(struct key_file *file, const char *path, const struct ro
                 works ? "the key still works" : "the key cannot be used");
 }
 
+static bool is_from_provider(unsigned long code)
+{
+    const char *library = ERR_lib_error_string(code);
+    return library != NULL && strcmp(library, "hermes") == 0;
+}
+
+static const char *advice_for_provider(int reason)
+{
+    if (reason == ERROR_RATE)
+        return "try again when the key file is less busy, or grant one with a higher --rate";
+    return reason == ERROR_ARGUMENT
+               ? "correct that setting, or remove it"
+               : "check the provider's settings, and that hermes.so is of this version";
+}
+
 /* The provider's own error says the most, and OpenSSL's decoders pile theirs on top of it. */
 static bool fail_with_openssl_reason(const char *what, struct error *err)
 {
     const char *data = "";
     error_set(err, ERROR_INTERNAL, "%s", what);
     for (unsigned long code = 0; (code = ERR_get_error_all(NULL, NULL, NULL, &data, NULL)) != 0;) {
-        const char *library = ERR_lib_error_string(code);
         const char *reason = ERR_reason_error_string(code);
-        if (library != NULL && strcmp(library, "hermes") == 0)
-            return FAIL(
-                err, ERROR_INTERNAL, "%s: %s; %s", what, data,
-                ERR_GET_REASON(code) == ERROR_ARGUMENT
-                    ? "correct that setting, or remove it"
-                    : "check the provider's settings, and that hermes.so is of this version");
+        if (is_from_provider(code))
+            return FAIL(err, ERROR_INTERNAL, "%s: %s; %s", what, data,
+                        advice_for_provider(ERR_GET_REASON(code)));
         error_set(err, ERROR_INTERNAL, "%s: %s %s", what, reason != NULL ? reason : "", data);
     }
     error_append(err, "; check that hermes.so is of this version, and compare the configuration "
@@ -123,6 +135,18 @@ static bool signs_and_verifies(EVP_PKEY *key, EVP_PKEY *public_key)
     return ok;
 }
 
+static bool signs_within_rate(EVP_PKEY *key, EVP_PKEY *public_key)
+{
+    for (unsigned waits = 0;;) {
+        ERR_clear_error();
+        if (signs_and_verifies(key, public_key))
+            return true;
+        unsigned long code = ERR_peek_error();
+        if (!is_from_provider(code) || ERR_GET_REASON(code) != ERROR_RATE || !rate_wait(&waits))
+            return false;
+    }
+}
+
 static bool check_provider(const char *path, bool may_sign, EVP_PKEY *public_key, struct error *err)
 {
     ERR_clear_error();
@@ -130,7 +154,7 @@ static bool check_provider(const char *path, bool may_sign, EVP_PKEY *public_key
     if (key == NULL && !key_file_check_layout(path, err))
         return false;
     bool ok = (key != NULL || fail_with_openssl_reason("OpenSSL cannot load the key file", err)) &&
-              (!may_sign || signs_and_verifies(key, public_key) ||
+              (!may_sign || signs_within_rate(key, public_key) ||
                fail_with_openssl_reason("signing through OpenSSL failed", err));
     EVP_PKEY_free(key);
     if (ok)
@@ -143,7 +167,7 @@ static bool check_certificate(const char *path, const EVP_PKEY *public_key, stru
 {
     X509 *certificate = certificate_load(path, err);
     bool ok = certificate != NULL;
-    if (ok && EVP_PKEY_eq(X509_get0_pubkey(certificate), public_key) != 1)
+    if (ok && !certificate_is_for(certificate, public_key))
         ok = FAIL(err, ERROR_CONFLICT,
                   "certificate %s does not match the key; use the one issued for this key, first "
                   "in its chain",

@@ -1,6 +1,7 @@
 #include "dealer/pkcs11/trial.h"
 
 #include "combiner/settings.h"
+#include "dealer/cluster/rate_wait.h"
 
 #include <dlfcn.h>
 #include <openssl/core_names.h>
@@ -10,20 +11,37 @@
 #include <string.h>
 
 #define USUAL_SALT_LEN 32
+#define MECHANISMS_MAX 64
 
 struct trial {
     CK_FUNCTION_LIST *module;
+    CK_SLOT_ID slot;
     CK_SESSION_HANDLE session;
     CK_MECHANISM mechanism;
     CK_RSA_PKCS_PSS_PARAMS pss;
 };
 
+static const char *advice_for(CK_RV rv)
+{
+    switch (rv) {
+    case CKR_DEVICE_ERROR:
+        return "see 'hermes-dealer status', and raise " TIMEOUT_VARIABLE;
+    case CKR_FUNCTION_REJECTED:
+        return "see in 'hermes-dealer status' whether the key file is over its --rate, is revoked "
+               "or lacks the right to sign";
+    case CKR_FUNCTION_FAILED:
+    case CKR_HOST_MEMORY:
+        return "check the limits on memory and open files, and that every file in the key "
+               "directory can be read without an I/O error";
+    default:
+        return "check that hermes-pkcs11.so is of this version";
+    }
+}
+
 static bool succeeded(CK_RV rv, const char *function, struct error *err)
 {
-    return rv == CKR_OK ||
-           FAIL(err, ERROR_INTERNAL, "the module's %s failed with code 0x%lx; %s", function, rv,
-                rv == CKR_DEVICE_ERROR ? "see 'hermes-dealer status', and raise " TIMEOUT_VARIABLE
-                                       : "check that hermes-pkcs11.so is of this version");
+    return rv == CKR_OK || FAIL(err, ERROR_INTERNAL, "the module's %s failed with code 0x%lx; %s",
+                                function, rv, advice_for(rv));
 }
 
 static bool load(struct trial *trial, const char *path, struct error *err)
@@ -59,6 +77,7 @@ static bool open_token(struct trial *trial, const char *label, struct error *err
         if (!has_label(trial, slot, label))
             continue;
         printf("ok    the module has token '%s' in slot %lu\n", label, slot);
+        trial->slot = slot;
         return succeeded(
             trial->module->C_OpenSession(slot, CKF_SERIAL_SESSION, NULL, NULL, &trial->session),
             "C_OpenSession", err);
@@ -86,29 +105,37 @@ static bool begins_with(struct trial *trial, CK_MECHANISM mechanism, CK_OBJECT_H
     return trial->module->C_SignInit(trial->session, &trial->mechanism, key) == CKR_OK;
 }
 
+/* Tries each listed mechanism as the hash, with each mask function. The module refuses a misfit. */
+static bool begins_with_some_hashes(struct trial *trial, CK_MECHANISM_TYPE type,
+                                    CK_OBJECT_HANDLE key, const CK_MECHANISM_TYPE *listed,
+                                    size_t count)
+{
+    CK_RSA_PKCS_PSS_PARAMS *pss = &trial->pss;
+    for (size_t i = 0; i < count; i++) {
+        pss->hashAlg = listed[i];
+        for (pss->mgf = CKG_MGF1_SHA1; pss->mgf <= CKG_MGF1_SHA224; pss->mgf++) {
+            if (begins_with(trial, (CK_MECHANISM){type, pss, sizeof(*pss)}, key))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* An RSA-PSS key may insist on one pair of hashes, and on a shortest salt. */
 static bool begins_pss(struct trial *trial, CK_OBJECT_HANDLE key, const EVP_PKEY *public_key)
 {
-    static const struct {
-        CK_MECHANISM_TYPE signature;
-        CK_MECHANISM_TYPE hash;
-        CK_RSA_PKCS_MGF_TYPE mask;
-    } hashes[] = {
-        {CKM_SHA256_RSA_PKCS_PSS, CKM_SHA256, CKG_MGF1_SHA256},
-        {CKM_SHA384_RSA_PKCS_PSS, CKM_SHA384, CKG_MGF1_SHA384},
-        {CKM_SHA512_RSA_PKCS_PSS, CKM_SHA512, CKG_MGF1_SHA512},
-        {CKM_SHA224_RSA_PKCS_PSS, CKM_SHA224, CKG_MGF1_SHA224},
-        {CKM_SHA1_RSA_PKCS_PSS, CKM_SHA_1, CKG_MGF1_SHA1},
-    };
+    CK_MECHANISM_TYPE listed[MECHANISMS_MAX];
+    CK_ULONG count = COUNT_OF(listed);
     size_t salt_len = USUAL_SALT_LEN;
     (void)EVP_PKEY_get_size_t_param(public_key, OSSL_PKEY_PARAM_RSA_PSS_SALTLEN, &salt_len);
-    for (size_t i = 0; i < COUNT_OF(hashes); i++) {
-        const CK_MECHANISM mechanism = {hashes[i].signature, &trial->pss, sizeof(trial->pss)};
-        for (size_t j = 0; j < COUNT_OF(hashes); j++) {
-            trial->pss = (CK_RSA_PKCS_PSS_PARAMS){hashes[i].hash, hashes[j].mask, salt_len};
-            if (begins_with(trial, mechanism, key))
-                return true;
-        }
+    trial->pss.sLen = salt_len;
+    if (trial->module->C_GetMechanismList(trial->slot, listed, &count) != CKR_OK)
+        return false;
+    for (size_t i = count; i-- > 0;) {
+        /* That one would take a digest, and not the message. */
+        if (listed[i] != CKM_RSA_PKCS_PSS &&
+            begins_with_some_hashes(trial, listed[i], key, listed, count))
+            return true;
     }
     return false;
 }
@@ -134,9 +161,14 @@ static bool sign_and_verify(struct trial *trial, struct error *err)
     const CK_FUNCTION_LIST *module = trial->module;
     CK_SESSION_HANDLE session = trial->session;
     CK_OBJECT_HANDLE key = find_key(trial, CKO_PUBLIC_KEY);
+    CK_RV rv = CKR_OK;
+    unsigned waits = 0;
+    do
+        rv = module->C_Sign(session, message, sizeof(message), signature, &len);
+    while (rv == CKR_FUNCTION_REJECTED && rate_wait(&waits) &&
+           begins_with(trial, trial->mechanism, find_key(trial, CKO_PRIVATE_KEY)));
     bool ok =
-        succeeded(module->C_Sign(session, message, sizeof(message), signature, &len), "C_Sign",
-                  err) &&
+        succeeded(rv, "C_Sign", err) &&
         succeeded(module->C_VerifyInit(session, &trial->mechanism, key), "C_VerifyInit", err) &&
         succeeded(module->C_Verify(session, message, sizeof(message), signature, len), "C_Verify",
                   err);

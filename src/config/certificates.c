@@ -73,14 +73,24 @@ X509 *certificate_load(const char *path, struct error *err)
     return first;
 }
 
-static bool certifies(const X509 *certificate, const struct key_entry *key)
+/* It compares keys without exporting their numbers, which fails for EC under a default ENGINE. */
+bool certificate_is_for(const X509 *certificate, const EVP_PKEY *key)
 {
-    struct error unsupported;
-    struct buffer encoded = {0};
-    bool is_same = put_public_key(&encoded, X509_get0_pubkey(certificate), &unsupported) &&
-                   span_equal_var(buffer_span(&encoded), key->public_key);
-    buffer_free(&encoded);
-    return is_same;
+    return EVP_PKEY_eq(X509_get0_pubkey(certificate), key) == 1;
+}
+
+static bool move_own_to_front(STACK_OF(X509) * certificates, const EVP_PKEY *key, const char *path,
+                              struct error *err)
+{
+    for (int i = 0; i < sk_X509_num(certificates); i++) {
+        if (certificate_is_for(sk_X509_value(certificates, i), key)) {
+            /* It cannot fail, since the deletion leaves room. */
+            (void)sk_X509_unshift(certificates, sk_X509_delete(certificates, i));
+            return true;
+        }
+    }
+    return FAIL(err, ERROR_CONFLICT,
+                "no certificate in %s matches the key; use the one issued for this key", path);
 }
 
 STACK_OF(X509) * certificates_load(const char *path, const struct key_entry *key, struct error *err)
@@ -88,15 +98,12 @@ STACK_OF(X509) * certificates_load(const char *path, const struct key_entry *key
     STACK_OF(X509) *certificates = load(path, INT_MAX, err);
     if (certificates == NULL)
         return NULL;
-    for (int i = 0; i < sk_X509_num(certificates); i++) {
-        if (certifies(sk_X509_value(certificates, i), key)) {
-            /* It cannot fail, since the deletion leaves room. */
-            (void)sk_X509_unshift(certificates, sk_X509_delete(certificates, i));
-            return certificates;
-        }
-    }
-    error_set(err, ERROR_CONFLICT,
-              "no certificate in %s matches the key; use the one issued for this key", path);
+    EVP_PKEY *public_key = key_entry_to_openssl(key);
+    bool ok = (public_key != NULL || FAIL_OPENSSL(err, "read the public key")) &&
+              move_own_to_front(certificates, public_key, path, err);
+    EVP_PKEY_free(public_key);
+    if (ok)
+        return certificates;
     certificates_free(certificates);
     return NULL;
 }

@@ -7,6 +7,7 @@
 
 /* The first in the file. */
 X509 *certificate_load(const char *path, struct error *err);
+bool certificate_is_for(const X509 *certificate, const EVP_PKEY *key);
 /*
  * All in the file, each once, with the key's own moved to the front. NULL if that one is missing
  * or any is damaged. Free them with certificates_free.

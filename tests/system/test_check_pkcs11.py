@@ -57,6 +57,46 @@ def test_a_key_file_that_only_decrypts_or_has_a_long_name(cluster, tokens, key):
     assert SIGNED not in report
 
 
+def test_a_key_file_with_the_lowest_rate(lab, cluster, tokens, any_key):
+    """The split's own test has just spent the allowance, and check needs three more uses."""
+    key_file = tokens.add("www", cluster.split(any_key, "--rate", 1))
+    assert SIGNED in check(key_file, **lab.provider_env).stdout
+
+
+# The real module, as if its key file were revoked just after check had asked the nodes.
+REJECTING = """
+#include <dlfcn.h>
+#include <p11-kit/pkcs11.h>
+static CK_RV reject(CK_SESSION_HANDLE s, CK_BYTE *in, CK_ULONG n, CK_BYTE *out, CK_ULONG *len)
+{
+    return CKR_FUNCTION_REJECTED;
+}
+static CK_RV accept(CK_SESSION_HANDLE s, CK_MECHANISM *mechanism, CK_OBJECT_HANDLE key)
+{
+    return CKR_OK;
+}
+CK_RV C_GetFunctionList(CK_FUNCTION_LIST **list)
+{
+    static CK_FUNCTION_LIST copy;
+    CK_RV rv = ((CK_C_GetFunctionList)dlsym(dlopen(REAL, RTLD_NOW), "C_GetFunctionList"))(list);
+    copy = **list;
+    copy.C_Sign = reject;
+    copy.C_SignInit = accept;
+    *list = &copy;
+    return rv;
+}
+"""
+
+
+def test_a_rejection_is_not_blamed_on_the_version(lab, cluster, tokens, key):
+    module = lab.path("rejecting.so")
+    flags = run("pkg-config", "--cflags", "p11-kit-1").stdout.split()
+    flags += ["-shared", "-fPIC", f'-DREAL="{build.PKCS11}"', "-o", module]
+    run("cc", *flags, "-xc", "-", stdin=REJECTING.encode())
+    result = check(tokens.add("www", cluster.split(key)), "--module", module, status=1)
+    errors.assert_explains(result, "0x200", "--rate", "revoked", "right to sign")
+
+
 def test_it_names_each_mistake(lab, cluster, tokens, key):
     elsewhere = cluster.split(key)
     key_file = tokens.add("www", elsewhere)

@@ -1,0 +1,11 @@
+#include "dealer/cluster/rate_wait.h"
+
+#include <unistd.h>
+
+/* At the lowest rate, a node takes this long to earn one use and the two that it may have lent. */
+#define SECONDS_MAX 3
+
+bool rate_wait(unsigned *waits)
+{
+    return (*waits)++ < SECONDS_MAX && sleep(1) == 0;
+}
