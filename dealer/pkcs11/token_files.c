@@ -79,9 +79,8 @@ static bool check_certificates(const struct key_directory *directory,
         printf("note  there is no %s, which Java and NSS need\n", path);
         return true;
     }
-    if (!is_regular_file(path))
-        return FAIL(err, ERROR_FILE, "%s is not a file, or leads to none; replace or remove it",
-                    path);
+    if (!check_regular_file(path, err))
+        return false;
     STACK_OF(X509) *certificates = certificates_load(path, key, err);
     if (certificates == NULL)
         return FAIL_IN(err, "the token gets no certificate");

@@ -15,6 +15,22 @@
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 #define SMALL_KIND "key or role file"
 
+enum error_code file_error_code(int cause)
+{
+    switch (cause) {
+    case ENOENT:
+    case ENOTDIR:
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case EACCES:
+    case EPERM:
+        return ERROR_FILE;
+    default:
+        return ERROR_INTERNAL;
+    }
+}
+
 static bool read_up_to(int fd, const char *name, size_t limit, const char *kind, struct buffer *out,
                        struct error *err)
 {
@@ -29,7 +45,7 @@ static bool read_up_to(int fd, const char *name, size_t limit, const char *kind,
         if (got == 0)
             return true;
         if (got < 0 && cause != EINTR)
-            return FAIL(err, ERROR_FILE, "cannot read %s: %s; check the path", name,
+            return FAIL(err, file_error_code(cause), "cannot read %s: %s; check the path", name,
                         strerror(cause));
         if (out->len > limit)
             return FAIL(err, ERROR_MALFORMED,
@@ -53,7 +69,8 @@ bool file_read_up_to(const char *path, size_t limit, const char *kind, struct bu
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
-        return FAIL(err, ERROR_FILE, "cannot open %s: %s; check the path and its permissions", path,
+        return FAIL(err, file_error_code(errno),
+                    "cannot open %s: %s; check the path and its permissions", path,
                     strerror(errno));
     bool ok = read_up_to(fd, path, limit, kind, out, err);
     (void)close(fd);

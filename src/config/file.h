@@ -8,6 +8,8 @@
 
 #define FILE_MAX ((size_t)1 << 20)
 
+/* ERROR_FILE if an errno means a missing or forbidden file, ERROR_INTERNAL if the system failed. */
+enum error_code file_error_code(int cause);
 /* These refuse more than FILE_MAX bytes. `name` is for messages. */
 MUST_USE bool file_read(const char *path, struct buffer *out, struct error *err);
 MUST_USE bool file_read_descriptor(int fd, const char *name, struct buffer *out, struct error *err);

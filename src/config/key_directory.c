@@ -1,5 +1,7 @@
 #include "config/key_directory.h"
 
+#include "config/file.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
@@ -9,10 +11,15 @@
 
 #define SUFFIX_LEN (sizeof(KEY_SUFFIX) - 1)
 
-bool is_regular_file(const char *path)
+bool check_regular_file(const char *path, struct error *err)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    bool exists = stat(path, &status) == 0;
+    if (!exists && file_error_code(errno) != ERROR_FILE)
+        return FAIL(err, ERROR_INTERNAL, "cannot examine %s: %s; check its file system", path,
+                    strerror(errno));
+    return (exists && S_ISREG(status.st_mode)) ||
+           FAIL(err, ERROR_FILE, "%s is not a file, or leads to none; replace or remove it", path);
 }
 
 bool key_directory_path(const struct key_directory *directory, const char *name, const char *suffix,
@@ -38,14 +45,18 @@ static void cut_to_label(const char *name, char label[static LABEL_MAX + 1])
     label[len] = '\0';
 }
 
-static void add_if_regular(struct key_directory *directory, const char *file_name)
+static bool add_if_regular(struct key_directory *directory, const char *file_name,
+                           struct error *err)
 {
     char path[PATH_MAX];
-    if (!key_directory_path(directory, file_name, "", path) || !is_regular_file(path))
-        return;
+    if (!key_directory_path(directory, file_name, "", path))
+        return true;
+    if (!check_regular_file(path, err))
+        return err->code == ERROR_FILE;
     struct listed_key *key = &directory->keys[directory->count++];
     memcpy(key->name, file_name, strlen(file_name) - SUFFIX_LEN);
     cut_to_label(key->name, key->label);
+    return true;
 }
 
 static int by_name(const void *a, const void *b)
@@ -73,18 +84,18 @@ bool key_directory_list(struct key_directory *directory, struct error *err)
     struct dirent **entries = NULL;
     int count = scandir(directory->path, &entries, has_key_name, NULL);
     if (count < 0)
-        return FAIL(err, errno == ENOMEM ? ERROR_INTERNAL : ERROR_FILE,
-                    "cannot list the key directory %s: %s", directory->path, strerror(errno));
+        return FAIL(err, file_error_code(errno), "cannot list the key directory %s: %s",
+                    directory->path, strerror(errno));
 
     directory->keys = calloc((size_t)count + 1, sizeof(*directory->keys));
+    bool ok = directory->keys != NULL || FAIL_MEMORY(err);
     for (int i = 0; i < count; i++) {
-        if (directory->keys != NULL)
-            add_if_regular(directory, entries[i]->d_name);
+        ok = ok && add_if_regular(directory, entries[i]->d_name, err);
         free(entries[i]);
     }
     free((void *)entries);
-    if (directory->keys == NULL)
-        return FAIL_MEMORY(err);
+    if (!ok)
+        return false;
     qsort(directory->keys, directory->count, sizeof(*directory->keys), by_name);
     for (size_t i = 0; i < directory->count; i++)
         directory->keys[i].rival = find_rival(directory, &directory->keys[i]);

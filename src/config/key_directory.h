@@ -26,11 +26,11 @@ struct key_directory {
     size_t count;
 };
 
-/* Free it even on failure, which is ERROR_FILE unless memory ran out. */
+/* Free it even on failure, which is ERROR_FILE unless the system failed. */
 MUST_USE bool key_directory_list(struct key_directory *directory, struct error *err);
 void key_directory_free(struct key_directory *directory);
 /* False if the path is too long. */
 MUST_USE bool key_directory_path(const struct key_directory *directory, const char *name,
                                  const char *suffix, char path[static PATH_MAX]);
 /* Follows links. Opening anything else, such as a FIFO, could block. */
-bool is_regular_file(const char *path);
+MUST_USE bool check_regular_file(const char *path, struct error *err);

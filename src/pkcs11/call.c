@@ -1,6 +1,7 @@
 #include "pkcs11/call.h"
 
 #include "combiner/driver/fork_gate.h"
+#include "pkcs11/dormant.h"
 
 #include <errno.h>
 #include <openssl/crypto.h>
@@ -16,6 +17,10 @@ static bool refuse(struct call *call, CK_RV rv)
 bool call_begin(struct call *call)
 {
     *call = (struct call){.host_errno = errno};
+    if (is_dormant()) {
+        call->tokens = dormant_tokens();
+        return call->tokens != NULL || refuse(call, CKR_CRYPTOKI_NOT_INITIALIZED);
+    }
     /*
      * Where the module is the first to use OpenSSL, no exit handler frees that under the host's
      * threads. Where one has run, this fails, and nothing of OpenSSL's may be touched again.
@@ -45,7 +50,7 @@ bool call_begin_in_session(struct call *call, CK_SESSION_HANDLE session)
     if (!call_begin(call))
         return false;
     call->session = session;
-    call->token = state_session_token(call->tokens, session);
+    call->token = call->has_entered ? state_session_token(call->tokens, session) : NULL;
     return call->token != NULL || refuse(call, CKR_SESSION_HANDLE_INVALID);
 }
 
@@ -75,7 +80,8 @@ CK_RV call_end(struct call *call, CK_RV rv)
 {
     if (call->has_entered) {
         if (call->task != NULL)
-            state_return_task(call->session, call->task, call->task_goes_on);
+            state_return_task(call->session, call->task,
+                              call->task_goes_on || rv == CKR_OPERATION_ACTIVE);
         token_set_release(call->tokens);
         (void)ERR_pop_to_mark();
         fork_gate_leave();

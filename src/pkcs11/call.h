@@ -14,7 +14,7 @@ struct call {
     struct token *token;
     CK_SESSION_HANDLE session;
     struct task *task;
-    bool task_goes_on; /* otherwise call_end ends it */
+    bool task_goes_on; /* otherwise call_end ends it, unless it reports it as active */
 
     bool has_entered;
     int host_errno;

@@ -98,10 +98,12 @@ struct token_set *state_uninstall(void)
     return tokens;
 }
 
-/* The threads that had borrowed tasks do not exist here. */
+/* The threads that had borrowed tasks or retained the tokens do not exist here. */
 void state_note_fork(void)
 {
     is_inherited = true;
+    if (installed != NULL)
+        installed->references = 1;
     for (size_t i = 0; i < sessions.count; i++) {
         struct session *session = sessions.rows[i];
         for (size_t purpose = 0; purpose < PURPOSE_COUNT; purpose++)
@@ -198,11 +200,13 @@ struct token_use state_token_use(const struct token *token)
     return use;
 }
 
-void state_set_logged_in(struct token *token, bool is_logged_in)
+bool state_set_logged_in(struct token *token, bool is_logged_in)
 {
     lock();
+    bool was_logged_in = token->use.is_logged_in;
     token->use.is_logged_in = is_logged_in && token->use.sessions > 0;
     unlock();
+    return was_logged_in;
 }
 
 static CK_RV borrow(struct session *session, enum purpose purpose, bool is_new, struct task **task)

@@ -27,7 +27,8 @@ void state_close_sessions_of(const struct token *token);
 struct token *state_session_token(const struct token_set *tokens, CK_SESSION_HANDLE handle);
 CK_RV state_session_info(CK_SESSION_HANDLE handle, CK_SESSION_INFO *info);
 struct token_use state_token_use(const struct token *token);
-void state_set_logged_in(struct token *token, bool is_logged_in);
+/* Returns what it was before. */
+bool state_set_logged_in(struct token *token, bool is_logged_in);
 
 /*
  * A call borrows a task, and works on it without the lock. Meanwhile others get

@@ -12,7 +12,9 @@ struct token_set {
     struct token tokens[];
 };
 
-/* It needs no network, and leaves out the files that it cannot use. */
+/* Whether this process can open no key file. It uses no OpenSSL. */
+bool token_set_would_be_empty(void);
+/* It needs no network. It leaves out missing, forbidden, malformed and unsupported files. */
 CK_RV token_set_load(struct token_set **loaded);
 struct token_set *token_set_retain(struct token_set *set);
 void token_set_release(struct token_set *set);

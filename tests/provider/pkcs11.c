@@ -18,6 +18,13 @@
 #define THREADS 4
 #define SIGNATURES 10
 #define FORKS 5
+#define DEADLOCK_SECONDS 120
+/* TSan holds its own locks, and sees no others, while fork handlers run. */
+#ifdef __SANITIZE_THREAD__
+#define IS_UNDER_TSAN true
+#else
+#define IS_UNDER_TSAN false
+#endif
 #define MODULE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 static CK_FUNCTION_LIST *module;
@@ -268,6 +275,88 @@ static void threads_sign_while_one_forks(void **state)
         assert_int_equal(verdicts[i], CKR_OK);
 }
 
+/* The host's own fork handlers. They come first, so they run between those of Hermes. */
+static bool handlers_sign;
+static bool have_handlers_succeeded;
+
+static void sign_in_parent(void)
+{
+    if (handlers_sign && !signs_in_both_ways())
+        have_handlers_succeeded = false;
+}
+
+/* As pkcs11-helper does. */
+static void initialize_in_child(void)
+{
+    if (!handlers_sign)
+        return;
+    (void)alarm(DEADLOCK_SECONDS);
+    have_handlers_succeeded = module->C_Initialize(NULL) == CKR_OK;
+    session = open_session();
+    sign_in_parent();
+}
+
+static bool was_initialized_by_its_handler(void)
+{
+    return have_handlers_succeeded &&
+           module->C_Initialize(NULL) == CKR_CRYPTOKI_ALREADY_INITIALIZED && signs_in_both_ways();
+}
+
+static void fork_with_handlers(void)
+{
+    handlers_sign = have_handlers_succeeded = true;
+    for (int i = 0; i < FORKS; i++)
+        assert_in_child(was_initialized_by_its_handler);
+    handlers_sign = false;
+    assert_true(have_handlers_succeeded);
+}
+
+static void the_hosts_fork_handlers_may_call_it(void **state)
+{
+    CK_RV verdicts[THREADS];
+    (void)state;
+    while_threads_sign(IS_UNDER_TSAN ? fork_often : fork_with_handlers, verdicts);
+    for (size_t i = 0; i < THREADS; i++)
+        assert_int_equal(verdicts[i], CKR_OK);
+}
+
+/* Of the allocations in OpenSSL's parsers and arithmetic, this one fails. 0 stands for none. */
+static int failing_allocation;
+
+static void *scarce_malloc(size_t size, const char *file, int line)
+{
+    (void)line;
+    if (failing_allocation > 0 && file != NULL &&
+        (strstr(file, "crypto/asn1/") != NULL || strstr(file, "crypto/bn/") != NULL) &&
+        --failing_allocation == 0) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    return malloc(size);
+}
+
+static bool has_its_token_or_refuses(void)
+{
+    int refusals = 0;
+    bool ok = module->C_Finalize(NULL) == CKR_OK;
+    for (int nth = 1; ok && failing_allocation == 0; nth++) {
+        CK_SLOT_INFO slot;
+        failing_allocation = nth;
+        if (module->C_Initialize(NULL) == CKR_HOST_MEMORY)
+            refusals++;
+        else
+            ok = module->C_GetSlotInfo(0, &slot) == CKR_OK && module->C_Finalize(NULL) == CKR_OK;
+    }
+    return ok && refusals > 0;
+}
+
+/* In a child, since what OpenSSL leaks in a shortage is not the subject. */
+static void a_lack_of_memory_drops_no_token(void **state)
+{
+    (void)state;
+    assert_in_child(has_its_token_or_refuses);
+}
+
 static void finalize(void)
 {
     assert_int_equal(module->C_Finalize(NULL), CKR_OK);
@@ -306,9 +395,13 @@ int main(int argc, char **argv)
         MODULE_TEST(a_child_may_initialize_again_or_not),
         MODULE_TEST(it_may_be_finalized_after_openssls_exit_handler),
         MODULE_TEST(threads_sign_while_one_forks),
+        MODULE_TEST(the_hosts_fork_handlers_may_call_it),
+        MODULE_TEST(a_lack_of_memory_drops_no_token),
         MODULE_TEST(finalizing_under_other_threads_frees_nothing_early),
     };
-    if (!host_take_arguments(argc, argv) || !load_module())
+    if (!CRYPTO_set_mem_functions(scarce_malloc, NULL, NULL) ||
+        pthread_atfork(sign_in_parent, sign_in_parent, initialize_in_child) != 0 ||
+        !host_take_arguments(argc, argv) || !load_module())
         return EXIT_FAILURE;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,11 @@
 """Which tokens and certificates hermes-pkcs11.so makes of a directory."""
 
 import os
+import resource
 import ssl
+import sys
 
+import pytest
 from cryptography import x509
 from harness import build, files, importer, keys, procfs
 from harness.driven import LANES_MAX
@@ -20,6 +23,65 @@ def test_a_missing_or_empty_directory_has_no_slots(tokens):
     assert tokens.load().labels() == []
     tokens.path.rmdir()
     assert tokens.load().labels() == []
+
+
+# A new process, which uses OpenSSL for nothing else. It says whether that has allocated anything.
+BYSTANDER = """
+import ctypes, os, sys
+from ctypes import byref, c_ulong, c_void_p
+
+library, table, count = ctypes.CDLL(sys.argv[1]), ctypes.POINTER(c_void_p)(), c_ulong()
+library.C_GetFunctionList(byref(table))
+functions = [ctypes.CFUNCTYPE(c_ulong)(address) for address in table[1:16]]
+initialize, finalize, _, _, list_slots, *_, close_session, close_all = functions
+os.chdir(os.environ["HERMES_KEY_DIR"])
+os.environ["HERMES_KEY_DIR"] = "."
+if os.geteuid() == 0:
+    os.seteuid(65534)
+assert [finalize(None), initialize(None), initialize(None)] == [0x190, 0, 0x191]
+if os.fork() == 0:
+    os._exit([initialize(None), initialize(None)] != [0, 0x191])
+assert os.wait()[1] == 0
+assert [close_session(c_ulong(1)), close_all(c_ulong(1))] == [0xB3, 0x3]
+assert [list_slots(1, None, byref(count)), finalize(None), finalize(None)] == [0, 0, 0x190]
+print(count.value, "untouched" if library.CRYPTO_set_mem_functions(None, None, None) else "used")
+"""
+
+
+def test_a_program_that_can_read_no_key_file_is_left_alone(cluster, tokens, key):
+    def outcome():
+        env = build.host_environment()
+        return run(sys.executable, "-S", "-c", BYSTANDER, build.PKCS11, env=env).stdout.strip()
+
+    tokens.path.chmod(0o755)
+    assert outcome() == "0 untouched"
+    key_file = tokens.add("www", cluster.split(key))
+    key_file.chmod(0)
+    assert outcome() == "0 untouched"
+    key_file.chmod(0o644)
+    assert outcome() == "1 used"
+
+
+@pytest.mark.parametrize("name", ["a.key", "b.crt"])
+def test_a_file_that_the_system_fails_to_read_renumbers_no_slot(cluster, tokens, key, name):
+    tokens.add("b", cluster.split(key))
+    (tokens.path / name).symlink_to("/proc/self/mem")  # a regular file that starts with EIO
+    assert tokens.module.code("Initialize", None) == "CKR_FUNCTION_FAILED"
+    (tokens.path / name).unlink()
+    assert tokens.load().labels() == ["b"]
+
+
+def test_a_lack_of_descriptors_is_no_empty_directory(cluster, tokens, key):
+    tokens.add("www", cluster.split(key))
+    module, limits = tokens.load(), resource.getrlimit(resource.RLIMIT_NOFILE)
+    tokens.close()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        code = module.code("Initialize", None)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert code == "CKR_FUNCTION_FAILED"
+    assert tokens.load().labels() == ["www"]
 
 
 def test_files_that_are_of_no_use_are_left_out(cluster, tokens, key):

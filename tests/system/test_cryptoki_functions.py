@@ -128,6 +128,21 @@ def test_null_pointers(module, session):
             assert (session.code(*step), session.code(*step)) == (BAD, IDLE), step
 
 
+def test_an_operation_that_is_called_active_goes_on(session):
+    room, size = ctypes.create_string_buffer(256), c_ulong(256)
+    for kind, beginning, ending in (
+        ("Digest", (mechanism("CKM_SHA256"),), byref(size)),
+        ("Sign", (mechanism(RSA), session.private), byref(size)),
+        ("Verify", (mechanism(RSA), session.public), 256),
+    ):
+        size.value = 256
+        session.call(f"{kind}Init", *beginning)
+        session.call(f"{kind}Update", DATA, len(DATA))
+        assert session.code(kind, DATA, len(DATA), room, ending) == ACTIVE
+        session.call(f"{kind}Update", DATA, len(DATA))
+    assert session.output("DigestFinal") == hashlib.sha256(DATA * 2).digest()
+
+
 def test_lists_tell_their_length_and_write_nothing_past_the_end(module):
     for function in ("GetSlotList", "GetMechanismList"):
         whole = module.listing(function, 1)
@@ -161,6 +176,7 @@ def test_sessions_and_logins(module, session):
     assert state(writing) == (session.slot, number("CKS_RW_USER_FUNCTIONS"))
     assert state(elsewhere) == (elsewhere.slot, number("CKS_RO_PUBLIC_SESSION"))
     writing.call("Logout")
+    assert session.code("Logout") == elsewhere.code("Logout") == "CKR_USER_NOT_LOGGED_IN"
     assert state(session)[1] == number("CKS_RO_PUBLIC_SESSION")
 
     session.call("Login", "CKU_USER", None, 0)

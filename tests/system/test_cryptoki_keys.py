@@ -252,6 +252,37 @@ def test_a_call_that_waits_holds_up_nobody(cluster, tokens, key):
         assert waiting.result() == whole(key).sign(DATA, padding.PKCS1v15(), hashes.SHA256())
 
 
+def allocated_bytes():
+    process = ctypes.CDLL(None)
+    if sanitizers := getattr(process, "__sanitizer_get_current_allocated_bytes", None):
+        sanitizers.restype = ctypes.c_size_t
+        return sanitizers()
+    fields = [("totals", ctypes.c_size_t * 10)]
+    process.mallinfo2.restype = type("Usage", (ctypes.Structure,), {"_fields_": fields})
+    return process.mallinfo2().totals[7]  # uordblks
+
+
+def test_a_child_forked_during_a_wait_frees_the_tokens(cluster, tokens, any_key):
+    key_file = cluster.split(any_key)
+    for index in range(100):
+        tokens.add(str(index), key_file)
+    session = tokens.load().open(0)
+    name = {"rsa": RSA, "ec": "CKM_ECDSA_SHA256", "ed25519": "CKM_EDDSA"}[any_key.kind]
+    for node in cluster:
+        node.freeze()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(session.sign, name, DATA)
+        wait.until(lambda: procfs.connections(os.getpid()), "the module to dial")
+        if (child := os.fork()) == 0:
+            before = allocated_bytes()
+            code = session.module.code("Finalize", None)
+            os._exit(code != "CKR_OK" or before - allocated_bytes() < 100 * 1000)
+        for node in cluster:
+            node.thaw()
+        assert os.waitpid(child, 0)[1] == 0
+        assert session.verify(name, DATA, waiting.result()) == "CKR_OK"
+
+
 def test_the_time_out_can_be_set(cluster, tokens, key, monkeypatch):
     """Without the setting's effect, the patient call would give up first."""
     tokens.add("www", cluster.split(key))

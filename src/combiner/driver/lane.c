@@ -258,9 +258,9 @@ static void read_for_all(struct lane *lane, struct combiner_call *call)
     lane->is_reading = true;
     lane->reading_thread = pthread_self();
     unlock(lane);
-    fork_gate_leave();
+    fork_gate_pause();
     poller_wait(poller_of(lane), until - clock_monotonic(), &events);
-    fork_gate_enter();
+    fork_gate_resume();
     lock(lane);
     lane->is_reading = false;
     if (call->is_over)
@@ -275,10 +275,10 @@ static bool sleep_until_needed(struct lane *lane, struct combiner_call *call)
 {
     enlist(&lane->sleeping, call);
     unlock(lane);
-    fork_gate_leave();
+    fork_gate_pause();
     while (sem_wait(&call->woken) != 0 && errno == EINTR)
         continue;
-    fork_gate_enter();
+    fork_gate_resume();
     if (call->is_over)
         return false;
     lock(lane);

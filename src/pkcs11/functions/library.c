@@ -3,16 +3,13 @@
 #include "combiner/driver/fork_gate.h"
 #include "crypto/context.h"
 #include "pkcs11/call.h"
+#include "pkcs11/dormant.h"
 #include "pkcs11/output.h"
 
-#include <pthread.h>
-
-static bool is_ready_for_forks;
-
-static void prepare_for_forks(void)
+static void in_child(void)
 {
-    is_ready_for_forks =
-        fork_gate_install(clients_disown) && pthread_atfork(NULL, NULL, state_note_fork) == 0;
+    clients_disown();
+    state_note_fork();
 }
 
 /* The module always locks with pthreads, and never starts a thread. */
@@ -34,7 +31,7 @@ static CK_RV initialize(const struct call *call)
     struct token_set *tokens = NULL;
     if (call->tokens != NULL)
         return state_restart_after_fork() ? CKR_OK : CKR_CRYPTOKI_ALREADY_INITIALIZED;
-    if (!call->has_entered || !is_ready_for_forks || !crypto_init_in_host(&ignored))
+    if (!call->has_entered || !crypto_init_in_host(&ignored))
         return CKR_GENERAL_ERROR;
     CK_RV rv = token_set_load(&tokens);
     if (rv != CKR_OK || state_install(tokens))
@@ -45,12 +42,15 @@ static CK_RV initialize(const struct call *call)
 
 CK_RV C_Initialize(void *init_args)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct call call;
     CK_RV rv = check_arguments(init_args);
     if (rv != CKR_OK)
         return rv;
-    (void)pthread_once(&once, prepare_for_forks);
+    if (is_dormant() && (dormant_tokens() != NULL || token_set_would_be_empty()))
+        return dormant_initialize();
+    if (!fork_gate_install(in_child))
+        return CKR_HOST_MEMORY;
+    dormant_wake();
     (void)!call_begin(&call);
     return call_end(&call, initialize(&call));
 }
@@ -66,6 +66,8 @@ CK_RV C_Finalize(void *reserved)
     struct call call;
     if (reserved != NULL)
         return CKR_ARGUMENTS_BAD;
+    if (is_dormant())
+        return dormant_finalize();
     if (call_begin(&call))
         return call_end(&call, finalize());
     /* After OpenSSL's exit handler the process is ending, and the kernel frees everything. */

@@ -25,7 +25,8 @@ CK_RV C_OpenSession(CK_SLOT_ID slot_id, CK_FLAGS flags, void *application, CK_NO
 CK_RV C_CloseSession(CK_SESSION_HANDLE session)
 {
     struct call call;
-    return call_end(&call, call_begin(&call) ? state_close_session(session) : call.refusal);
+    return call_end(&call, call_begin_in_session(&call, session) ? state_close_session(session)
+                                                                 : call.refusal);
 }
 
 CK_RV C_CloseAllSessions(CK_SLOT_ID slot_id)
@@ -48,7 +49,7 @@ static CK_RV log_in(struct token *token, CK_USER_TYPE user_type)
 {
     if (user_type != CKU_USER && user_type != CKU_SO && user_type != CKU_CONTEXT_SPECIFIC)
         return CKR_USER_TYPE_INVALID;
-    state_set_logged_in(token, true);
+    (void)state_set_logged_in(token, true);
     return CKR_OK;
 }
 
@@ -64,7 +65,8 @@ CK_RV C_Login(CK_SESSION_HANDLE session, CK_USER_TYPE user_type, CK_UTF8CHAR *pi
 CK_RV C_Logout(CK_SESSION_HANDLE session)
 {
     struct call call;
-    if (call_begin_in_session(&call, session))
-        state_set_logged_in(call.token, false);
-    return call_end(&call, call.refusal);
+    if (!call_begin_in_session(&call, session))
+        return call_end(&call, call.refusal);
+    bool was_logged_in = state_set_logged_in(call.token, false);
+    return call_end(&call, was_logged_in ? CKR_OK : CKR_USER_NOT_LOGGED_IN);
 }
