@@ -85,11 +85,11 @@ def test_an_old_provider_goes_on_with_the_other_keys(lab, cluster, key, old):
     errors.assert_explains(checked, "that hermes.so is of this version")
 
 
-def test_an_old_dealer_is_told_to_upgrade_and_changes_nothing(cluster, key, old):
+def test_an_old_cron_reshares_the_other_keys_and_an_old_admin_is_told_to_upgrade(cluster, key, old):
     cluster.split(key)
     cluster.split(keys.rsa(), name="other")
     cluster.dealer_program = old.dealer
-    errors.assert_explains(cluster.reshare(status=1), TOO_NEW)
+    cluster.reshare()
     custody.assert_refused(cluster, ("node", "remove", "c"), None, TOO_NEW)
     cluster.dealer_program = released.CURRENT.dealer
-    assert cluster.epochs() == {"www": 1, "other": 1}
+    assert cluster.epochs() == {"www": 1, "other": 2}

@@ -148,6 +148,12 @@ bool rights_may_see(const struct node *node, const struct inbound_request *call,
     const struct policy_issuer *issuer = issuer_of(node, call);
     if (call->role == ROLE_NODE)
         return !is_revoked_grant_of_format_1(&node->ring, item);
+    /*
+     * A dealer of 0.1.0 gives up on a node that reports a newer kind of key, and cron must go on
+     * resharing the others. An admin who did not see the key could remove its nodes.
+     */
+    if (call->role == ROLE_CRON && !call->speaks_v2 && item->key != NULL)
+        return item->key->entry.scheme->mode <= MODE_ECDSA;
     return issuer == NULL || item->entry->kind == ENTRY_ROSTER ||
            is_about_own_key(node, issuer, item->entry);
 }
