@@ -72,8 +72,7 @@ def test_a_missing_wrong_or_untidy_passphrase(importer, key):
 
 def test_only_an_encrypted_key_needs_botan(importer, key):
     empty = importer.lab.folder("libraries")
-    for name in ("libbotan-2.so.19", *(f"libbotan-3.so.{minor}" for minor in range(41))):
-        (empty / name).touch()
+    (empty / "libbotan-2.so.19").touch()
     env = {"LD_LIBRARY_PATH": str(empty)}
     importer.accepts(plain(key), key, env=env)
     result = importer.split(rewritten(importer.lab, key, "-a", 1), *PASSIN, env=env, status=1)
@@ -83,7 +82,7 @@ def test_only_an_encrypted_key_needs_botan(importer, key):
 def test_a_botan_that_fails_is_not_called_missing(importer, key):
     folder = importer.lab.folder("failing")
     source = b"int botan_pwdhash(void) { return -40; }"
-    run("cc", "-shared", "-xc", "-", "-o", folder / "libbotan-3.so.40", stdin=source)
+    run("cc", "-shared", "-xc", "-", "-o", folder / "libbotan-2.so.19", stdin=source)
     env = {"LD_LIBRARY_PATH": str(folder)}
     result = importer.split(rewritten(importer.lab, key, "-a", 1), *PASSIN, env=env, status=1)
     assert_explains(result, "Botan failed .* error -40")
