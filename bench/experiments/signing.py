@@ -77,6 +77,10 @@ def ed25519(plan: Plan, out: Outcome) -> None:
     for callers, it in (("one caller", loads[1]), (f"{BUSY} callers", loads[BUSY])):
         name = f"Ed25519 CPU of all nodes per signature, {callers}"
         out.target(name, it.node_cpu / it.native, "x", 12, floor=round(2 * signer, 1))
+    with machine.one_processor(), clusters.running_cluster() as cluster:
+        alone = load.sign(cluster, cluster.split(key), key, 4 * plan.seconds)
+    name = "Ed25519 CPU of all nodes per signature, one caller, with all on one processor"
+    out.target(name, alone.node_cpu / alone.native, "x", 12, judged=False)
 
     delay_ms = plan.delays_ms[-1]
     with clusters.laboratory() as lab:

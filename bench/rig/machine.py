@@ -27,6 +27,17 @@ def processors() -> int:
     return len(os.sched_getaffinity(0))
 
 
+@contextmanager
+def one_processor() -> Iterator[None]:
+    """For this process, and those that it starts meanwhile."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def _flags() -> list[str]:
     return _find("/proc/cpuinfo", r"^flags\s*: (.*)").split()
 
