@@ -15,7 +15,7 @@ struct frost_attempt {
     node_set waiting; /* their reply belongs to this attempt */
 
     node_set answered;
-    struct id epoch_id; /* of the first answer */
+    struct epoch epoch; /* as the answers give it; the lowest, if they differ */
     struct frost_answer answers[NODE_SLOTS];
     bool is_spoilt;    /* it cannot give a signature */
     bool needs_record; /* its sum is wrong, and the record of its epoch will show whose fault it is
@@ -97,41 +97,45 @@ static void combine(struct frost_attempts *attempts, struct frost_attempt *attem
         attempt->is_spoilt = attempt->needs_record = true;
         return;
     }
-    if (attempts->right == 0) {
+    if (attempts->right == 0)
         put_span(result, SPAN_OF(signature));
-        attempts->threshold = set_size(attempt->answered);
-        attempts->epoch_id = attempt->epoch_id;
-        attempts->out_of_memory |= result->failed;
-    }
+    attempts->out_of_memory |= result->failed;
+    attempt->epoch.threshold = set_size(attempt->answered);
+    if (attempts->right == 0 || epoch_compare(&attempt->epoch, &attempts->epoch) > 0)
+        attempts->epoch = attempt->epoch;
     attempts->right |= attempt->answered;
 }
 
 static void take_answer(struct frost_attempts *attempts, struct frost_attempt *attempt,
                         unsigned node, const struct use_reply *reply)
 {
-    const struct id *epoch_id = &reply->answers[0].epoch.id;
-    bool is_named = !id_is_zero(&attempt->named_epoch);
-    if (attempt->answered == 0)
-        attempt->epoch_id = is_named ? attempt->named_epoch : *epoch_id;
-    if (id_compare_var(epoch_id, &attempt->epoch_id) != 0) {
-        attempt->is_spoilt = attempts->epochs_differ = true;
-        attempts->wrong |= is_named ? node_bit(node) : 0;
+    const struct epoch *epoch = &reply->answers[0].epoch;
+    if (!id_is_zero(&attempt->named_epoch) &&
+        id_compare_var(&epoch->id, &attempt->named_epoch) != 0) {
+        attempts->wrong |= node_bit(node);
+        attempt->is_spoilt = true;
     }
+    if (attempt->answered != 0 && id_compare_var(&epoch->id, &attempt->epoch.id) != 0)
+        attempt->is_spoilt = attempts->epochs_differ = true;
+    if (attempt->answered == 0 || epoch_compare(epoch, &attempt->epoch) < 0)
+        attempt->epoch = *epoch;
     memcpy(&attempt->answers[node], reply->answers[0].value.data, sizeof(struct frost_answer));
     attempt->answered |= node_bit(node);
     if (attempt->answered == attempt->package.list.signers && !attempt->is_spoilt)
         combine(attempts, attempt);
 }
 
+/* A reshare explains a void spare, or an epoch that was left to the node, but no slowness. */
 static void take_excuse(struct frost_attempts *attempts, struct frost_attempt *attempt,
                         unsigned node, enum frost_status status)
 {
+    bool is_slow = attempts->op->links->now - attempt->asked_at > attempts->op->hedge / 2;
     attempt->is_spoilt = true;
     if (status == FROST_NONCE_GONE) {
-        attempts->setbacks[node] += set_has(attempt->with_fresh_nonce, node);
+        attempts->setbacks[node] += is_slow || set_has(attempt->with_fresh_nonce, node);
     } else if (status == FROST_WRONG_EPOCH) {
         attempts->epochs_differ = true;
-        attempts->setbacks[node] += !id_is_zero(&attempt->named_epoch);
+        attempts->setbacks[node] += is_slow || !id_is_zero(&attempt->named_epoch);
     } else {
         /* Nobody can steer R to the identity, so with good points the complaint is the lie. */
         node_set bad = frost_bad_entries_var(&attempt->package.list);
@@ -139,18 +143,24 @@ static void take_excuse(struct frost_attempts *attempts, struct frost_attempt *a
     }
 }
 
-/* All signers named this epoch, and one of them is honest, so its hash vouches for the record. */
+/* If each answer is right and their sum is not, they signed for a set that honest nodes refuse. */
+static node_set find_liars(const struct frost_attempt *attempt, const struct record *record)
+{
+    node_set liars = frost_bad_entries_var(&attempt->package.list);
+    if (liars == 0)
+        liars = frost_wrong_answers_var(&attempt->package, record->fields.commitments,
+                                        attempt->answers);
+    return liars != 0 ? liars : attempt->answered;
+}
+
+/* All signers named this epoch, so if one of them is honest, its hash vouches for the record. */
 static void take_record(struct frost_attempts *attempts, struct frost_attempt *attempt,
                         struct span encoded)
 {
     struct error ignored;
     struct record *record = attempt->needs_record ? record_verify(encoded, NULL, &ignored) : NULL;
-    if (record != NULL && id_compare_var(&record->epoch.id, &attempt->epoch_id) == 0) {
-        node_set bad = frost_bad_entries_var(&attempt->package.list);
-        attempts->wrong |=
-            bad != 0 ? bad
-                     : frost_wrong_answers_var(&attempt->package, record->fields.commitments,
-                                               attempt->answers);
+    if (record != NULL && id_compare_var(&record->epoch.id, &attempt->epoch.id) == 0) {
+        attempts->wrong |= find_liars(attempt, record);
         attempt->needs_record = false;
     }
     record_release(record);
@@ -254,7 +264,7 @@ static void ask_for_record(struct key_operation *op, struct frost_attempt *attem
 {
     FOR_EACH_NODE (i, record_sources(op, attempt) & operation_ready(op)) {
         operation_ask(op, i,
-                      &(struct use_request){.epoch_id = attempt->epoch_id,
+                      &(struct use_request){.epoch_id = attempt->epoch.id,
                                             .request.operation = OPERATION_SIGN_ED25519,
                                             .frost.wants_record = true});
         attempt->asked_for_record |= node_bit(i);

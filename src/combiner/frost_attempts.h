@@ -22,12 +22,11 @@ struct frost_attempts {
     struct frost_commitment next[NODE_SLOTS];
 
     bool epochs_differ; /* so further attempts name one */
-    /* How often each did not sign, although its nonce was fresh or it had listed the epoch. */
+    /* How often each did not sign, and had no excuse that a reshare explains. */
     unsigned setbacks[NODE_SLOTS];
     node_set wrong;     /* they lied */
     node_set right;     /* they signed a signature that verifies; op->result is the first */
-    unsigned threshold; /* of that one */
-    struct id epoch_id; /* likewise */
+    struct epoch epoch; /* the highest that has given one */
     bool out_of_memory;
 };
 

@@ -15,6 +15,8 @@ struct signing {
     struct frost_attempts attempts;
     millis widened_at; /* NEVER before */
     unsigned refreshes;
+    millis refreshed_at;
+    node_set seemed_stale;
 };
 
 static bool begin(struct key_operation *op, struct error *err)
@@ -72,36 +74,67 @@ static bool is_over(const struct frost_attempts *attempts)
     if (attempts->out_of_memory || (attempts->count >= ATTEMPTS_MAX && attempts->open == NULL))
         return true;
     if (attempts->right != 0)
-        return !op->asks_all || set_within(frost_usable_nodes(attempts), attempts->right);
+        return !op->asks_all ||
+               set_within(frost_usable_nodes(attempts), attempts->right & attempts->heard);
     /* If k nodes refuse for the rate, one is honest. */
     return !op->asks_all && op->over_rate != 0 && !frost_may_borrow(attempts) &&
            (set_size(op->over_rate) >= op->threshold ||
             set_size(operation_alive(op)) < op->threshold);
 }
 
-/* Nothing is on its way. What nodes listed a moment apart may straddle a whole reshare, though. */
-static bool is_stuck(struct signing *signing)
+/* Every node has been heard, and nothing more is on its way. */
+static bool is_stuck(const struct frost_attempts *attempts)
 {
-    struct frost_attempts *attempts = &signing->attempts;
-    if (signing->widened_at == NEVER || attempts->open != NULL ||
-        frost_awaited_nodes(attempts) != 0 || operation_expects_nodes(attempts->op))
-        return false;
-    if (!attempts->epochs_differ || attempts->heard == 0 || signing->refreshes++ >= REFRESHES_MAX)
-        return true;
-    attempts->heard = 0;
-    return frost_usable_nodes(attempts) == 0;
+    return attempts->open == NULL && frost_awaited_nodes(attempts) == 0 &&
+           set_within(frost_usable_nodes(attempts), attempts->heard) &&
+           !operation_expects_nodes(attempts->op);
 }
 
-/* Starts an attempt if it can. Returns when to look again. */
-static millis try_again(struct signing *signing)
+/*
+ * What nodes listed a moment apart may straddle a whole reshare, so they are asked again before
+ * they count as having no epoch in common. Returns when that is next due.
+ */
+static millis refresh_epochs(struct signing *signing)
 {
     struct frost_attempts *attempts = &signing->attempts;
     const struct key_operation *op = attempts->op;
-    const struct frost_choice choice = frost_choose(attempts, signing->widened_at);
-    if (choice.signers == 0)
-        return choice.wait_until;
-    frost_start(attempts, choice.signers, &choice.epoch_id);
-    return op->links->now + op->hedge;
+    const millis pause = attempts->slowest_reply + op->usual_hedge;
+    const millis due = latest(signing->refreshed_at, attempts->last_started) + pause;
+    if (!attempts->epochs_differ || signing->refreshes >= REFRESHES_MAX)
+        return NEVER;
+    if (op->links->now < due && !is_stuck(attempts))
+        return due;
+    attempts->heard = 0;
+    signing->refreshes++;
+    signing->refreshed_at = op->links->now;
+    return op->links->now + pause;
+}
+
+/* For the same reason, a check of all nodes asks once more before it calls one stale. */
+static void recheck_stale_nodes(struct signing *signing)
+{
+    node_set stale = frost_stale_nodes(&signing->attempts) & ~signing->seemed_stale;
+    signing->attempts.heard &= ~stale;
+    signing->seemed_stale |= stale;
+}
+
+/*
+ * One attempt at a time, but a check of all nodes makes as many as it has nodes for. `wake` is from
+ * frost_review. Returns when to look again.
+ */
+static millis start_attempts(struct signing *signing, millis wake)
+{
+    struct frost_attempts *attempts = &signing->attempts;
+    const struct key_operation *op = attempts->op;
+    while ((wake == NEVER || op->asks_all) && attempts->count < ATTEMPTS_MAX &&
+           !attempts->out_of_memory) {
+        const struct frost_choice choice = frost_choose(attempts, signing->widened_at);
+        if (choice.signers == 0)
+            return earliest(wake, choice.wait_until);
+        frost_start(attempts, choice.signers, &choice.epoch_id);
+        wake = earliest(wake, op->links->now + op->hedge);
+    }
+    return wake;
 }
 
 static millis advance(struct key_operation *op)
@@ -110,15 +143,18 @@ static millis advance(struct key_operation *op)
     struct frost_attempts *attempts = &signing->attempts;
     operation_allow_for_distance(op);
     millis wake = attempts->right == 0 || op->asks_all ? frost_review(attempts) : NEVER;
+    if (op->asks_all)
+        recheck_stale_nodes(signing);
     if (is_over(attempts))
         return NEVER;
     if (should_widen(attempts))
         signing->widened_at = earliest(signing->widened_at, op->links->now);
-    if (wake == NEVER && attempts->count < ATTEMPTS_MAX)
-        wake = try_again(signing);
-    if (attempts->out_of_memory || is_stuck(signing))
-        return NEVER;
+    wake = start_attempts(signing, wake);
+    if (wake == NEVER)
+        wake = refresh_epochs(signing);
     seek_commitments(signing);
+    if (attempts->out_of_memory || (signing->widened_at != NEVER && is_stuck(attempts)))
+        return NEVER;
     if (signing->widened_at == NEVER)
         wake = earliest(wake, op->started + op->hedge);
     bool is_promising = set_size((op->asked | op->replied) & ~op->failed) >= op->threshold;
@@ -142,15 +178,6 @@ static void explain_failure(const struct frost_attempts *attempts, struct error 
     conclude_failure(op, attempts->wrong != 0, err);
 }
 
-/* A node that only gave a commitment is not judged, unless it was needed and of no use. */
-static node_set useless_nodes(const struct frost_attempts *attempts)
-{
-    const struct key_operation *op = attempts->op;
-    node_set stale = attempts->epochs_differ ? frost_stale_nodes(attempts) : 0;
-    return (frost_unreliable_nodes(attempts, 0) | stale | (op->asks_all ? ALL_NODES : 0)) &
-           attempts->heard & ~op->asked;
-}
-
 static bool finish(struct key_operation *op, struct error *err)
 {
     const struct frost_attempts *attempts = &((struct signing *)op->state)->attempts;
@@ -162,8 +189,12 @@ static bool finish(struct key_operation *op, struct error *err)
         explain_failure(attempts, err);
         return false;
     }
-    op->replied = attempts->right | attempts->wrong | useless_nodes(attempts);
-    conclude_success(op, attempts->right & ~attempts->wrong, attempts->wrong, attempts->threshold);
+    node_set stale = attempts->epochs_differ || op->asks_all ? frost_stale_nodes(attempts) : 0;
+    /* A node that only gave a commitment is not judged, unless it was needed and of no use. */
+    node_set useless = (frost_unreliable_nodes(attempts, 0) | stale) & attempts->heard & ~op->asked;
+    op->replied = attempts->right | attempts->wrong | useless;
+    conclude_success(op, attempts->right & ~attempts->wrong & ~stale, attempts->wrong,
+                     attempts->epoch.threshold);
     return true;
 }
 

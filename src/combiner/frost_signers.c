@@ -1,5 +1,7 @@
 #include "combiner/frost_signers.h"
 
+#include "protocol/token_bucket.h"
+
 node_set frost_usable_nodes(const struct frost_attempts *attempts)
 {
     return operation_alive(attempts->op) & ~attempts->wrong;
@@ -28,19 +30,20 @@ static struct reader epochs_of(const struct frost_attempts *attempts, unsigned n
     return reader_of(buffer_span(&attempts->held[node]));
 }
 
+/* An id that would leave the choice to the nodes ends a list, which is then a lie. */
 static bool next_epoch(struct reader *in, struct epoch *epoch)
 {
     get_epoch(in, epoch);
-    return !in->failed;
+    return !in->failed && !rate_is_claim(&epoch->id);
 }
 
 node_set frost_stale_nodes(const struct frost_attempts *attempts)
 {
-    node_set stale = attempts->heard;
+    node_set stale = attempts->right != 0 ? attempts->heard : 0;
     struct epoch listed;
-    FOR_EACH_NODE (i, attempts->heard) {
+    FOR_EACH_NODE (i, stale) {
         for (struct reader in = epochs_of(attempts, i); next_epoch(&in, &listed);)
-            stale &= id_compare_var(&listed.id, &attempts->epoch_id) == 0 ? ~node_bit(i) : ~0U;
+            stale &= epoch_compare(&listed, &attempts->epoch) >= 0 ? ~node_bit(i) : ~0U;
     }
     return stale;
 }
@@ -112,7 +115,7 @@ static struct frost_choice choose_last_resort(const struct frost_attempts *attem
 {
     const struct key_operation *op = attempts->op;
     const node_set nodes = candidates(attempts);
-    const millis due = attempts->last_started + attempts->slowest_reply + op->hedge;
+    const millis due = attempts->last_started + attempts->slowest_reply + op->usual_hedge;
     for (unsigned most = 0;; most++) {
         node_set worse = frost_unreliable_nodes(attempts, most) & nodes;
         if (most > 1 && frost_awaited_nodes(attempts) != 0 && op->links->now < due)

@@ -15,7 +15,7 @@ node_set frost_usable_nodes(const struct frost_attempts *attempts);
 node_set frost_well_nodes(const struct frost_attempts *attempts);
 /* The usable ones that can be chosen only when they have been dialled or have replied. */
 node_set frost_awaited_nodes(const struct frost_attempts *attempts);
-/* Those that have replied and do not list the epoch of the result. */
+/* Those that have replied and list only lower epochs than one that has given a signature. */
 node_set frost_stale_nodes(const struct frost_attempts *attempts);
 /* `widened_at` is when the operation began to ask all nodes, or NEVER. */
 struct frost_choice frost_choose(const struct frost_attempts *attempts, millis widened_at);

@@ -17,7 +17,8 @@ enum lie {
     NONCE_GONE,
     EPOCH_GONE,
     OTHER_EPOCH,
-    STARTING, /* it gives commitments, and then says that it cannot sign yet */
+    NAMELESS_EPOCH, /* it lists a high one with a zero id, and signs for none */
+    STARTING,       /* it gives commitments, and then says that it cannot sign yet */
     LIES
 };
 
@@ -25,6 +26,7 @@ static struct sim *sim;
 static struct sim_client *client;
 static enum lie lie;
 static unsigned lies_told;
+static node_set liars;
 static node_set distant;
 
 static void open_scene(unsigned nodes, unsigned threshold)
@@ -56,7 +58,8 @@ static void spoil(struct use_reply *use, struct frost_reply *frost, struct frost
 {
     static const enum frost_status excuses[LIES] = {[FALSE_COMPLAINT] = FROST_BAD_POINT,
                                                     [NONCE_GONE] = FROST_NONCE_GONE,
-                                                    [EPOCH_GONE] = FROST_WRONG_EPOCH};
+                                                    [EPOCH_GONE] = FROST_WRONG_EPOCH,
+                                                    [NAMELESS_EPOCH] = FROST_WRONG_EPOCH};
     if (lie == MIXED_ORDER)
         add_small_order_point(frost->next.binding, 4);
     if (lie == WRONG_Z_AND_RECORD)
@@ -80,11 +83,12 @@ static bool tell_lie(struct sim *unused, struct sim_packet *packet)
     struct frost_reply frost;
     struct frost_answer answer;
     struct buffer inner = {0};
+    struct buffer listed = {0};
     struct buffer outer = {0};
     struct error err;
     (void)unused;
     packet->delay += packet->to == SIM_OUTSIDER && set_has(distant, packet->from) ? 2 * ONE_WAY : 0;
-    if (packet->from != LIAR || !packet_is(packet, MESSAGE_USE_AS, KIND_REPLY))
+    if (!set_has(liars, packet->from) || !packet_is(packet, MESSAGE_USE_AS, KIND_REPLY))
         return true;
     assert_ok(message_parse(buffer_span(&packet->bytes), &message, &err), &err);
     get_use_reply_to(&message.body, message.type, &use);
@@ -92,11 +96,18 @@ static bool tell_lie(struct sim *unused, struct sim_packet *packet)
     spoil(&use, &frost, &answer);
     put_frost_reply(&inner, &frost);
     use.redeemed = buffer_span(&inner);
+    put_epoch(&listed, &(struct epoch){.key_generation = UINT64_MAX,
+                                       .scheme = &scheme_ed25519,
+                                       .threshold = 2,
+                                       .eligible = liars,
+                                       .nodes = ALL_NODES});
+    use.held = lie == NAMELESS_EPOCH ? buffer_span(&listed) : use.held;
     put_reply_header(&outer, &message);
     put_use_reply_to(&outer, message.type, &use);
     if (lie == STARTING && use.answer_count > 0)
         put_refusal(&outer, &message, &(struct error){ERROR_STARTING, "wait"});
     buffer_free(&inner);
+    buffer_free(&listed);
     buffer_free(&packet->bytes);
     packet->bytes = outer;
     return true;
@@ -107,6 +118,7 @@ static void open_with_liar(unsigned nodes, unsigned threshold, enum lie chosen)
     open_scene(nodes, threshold);
     lie = chosen;
     lies_told = 0;
+    liars = node_bit(LIAR);
     distant = 0;
     scene_tamper(sim, tell_lie, NULL);
 }
@@ -248,13 +260,88 @@ TEST(avoided_nodes_are_asked_when_the_others_are_too_few)
 
 TEST(a_lowered_threshold_is_learnt_from_too_few_nodes_for_the_old_one)
 {
-    open_scene(3, 3);
-    (void)sim_client_key_file(client, sim->keys[0]);
-    sim_deal(sim, sim->keys[0], 2, sim->roster.nodes);
-    sim_run(sim, 1000);
-    sim_kill(sim, 1);
-    assert_true(time_to_sign(1) < COMBINER_DEFAULTS.hedge);
+    for (int has_spares = 0; has_spares <= 1; has_spares++) {
+        open_scene(3, 3);
+        (void)sim_client_key_file(client, sim->keys[0]);
+        if (has_spares)
+            (void)time_to_sign(1);
+        sim_deal(sim, sim->keys[0], 2, sim->roster.nodes);
+        sim_kill(sim, 1);
+        client->refusing = node_bit(1);
+        sim_client_run(client, 1000);
+        assert_true(time_to_sign(1) < COMBINER_DEFAULTS.hedge);
+        close_scene();
+    }
+}
+
+/* What the dealer does to test every node. Returns those that it finds fault with. */
+static node_set faulty_nodes(void)
+{
+    node_set faulty = 0;
+    client->checks_all = true;
+    (void)time_to_sign(1);
+    FOR_EACH_NODE (i, client->check.roster.nodes)
+        faulty |= client->check.verdict[i].code != ERROR_NONE ? node_bit(i) : 0;
+    return faulty;
+}
+
+TEST(a_check_tries_many_distant_nodes_at_once)
+{
+    open_scene(9, 2);
+    sim->network.latency = ONE_WAY;
+    millis started = sim->now;
+    assert_int_equal(faulty_nodes(), 0);
+    assert_true(sim->now - started < 14 * (millis)ONE_WAY);
     close_scene();
+}
+
+TEST(a_check_passes_every_node_during_a_reshare)
+{
+    open_scene(5, 2);
+    sim->network.jitter = 4;
+    for (unsigned n = 0; n < 10; n++) {
+        struct sim_call *call = scene_call_leader(sim, 1);
+        while (call->reply_count == 0)
+            assert_int_equal(faulty_nodes(), 0);
+        sim_hang_up(sim, call);
+    }
+    close_scene();
+}
+
+TEST(a_check_finds_stale_nodes_even_if_they_can_sign_together)
+{
+    static struct sim_disk old[NODE_SLOTS];
+    open_scene(4, 2);
+    FOR_EACH_NODE (i, 0xc)
+        sim_disk_copy(&old[i], &sim->host[i].disk);
+    scene_reshare(sim);
+    sim_partition(sim, 0xc);
+    FOR_EACH_NODE (i, 0xc) {
+        sim_replace_disk(sim, i, &old[i]);
+        sim_disk_clear(&old[i]);
+        assert_true(sim_start(sim, i));
+    }
+    sim_run(sim, 3000);
+    for (unsigned n = 0; n < 4; n++) {
+        sim_client_free(client);
+        client = sim_client_new(sim, COMBINER_DEFAULTS);
+        client->links.turn = n;
+        assert_int_equal(faulty_nodes(), 0xc);
+    }
+    close_scene();
+}
+
+TEST(two_liars_stop_nothing_where_k_is_3)
+{
+    for (enum lie each = WRONG_Z; each < LIES; each++) {
+        open_with_liar(5, 3, each);
+        liars |= node_bit(4);
+        for (unsigned n = 0; n < 5; n++) {
+            assert_true(time_to_sign(1) < 3 * COMBINER_DEFAULTS.hedge);
+            assert_true(set_within(client->health.accused, liars));
+        }
+        close_scene();
+    }
 }
 
 TEST(a_liar_among_the_only_k_nodes_fails_the_signature_at_once)
@@ -286,6 +373,10 @@ int main(void)
         cmocka_unit_test(a_liar_nearby_does_not_use_up_the_attempts_while_others_are_distant),
         cmocka_unit_test(avoided_nodes_are_asked_when_the_others_are_too_few),
         cmocka_unit_test(a_lowered_threshold_is_learnt_from_too_few_nodes_for_the_old_one),
+        cmocka_unit_test(a_check_tries_many_distant_nodes_at_once),
+        cmocka_unit_test(a_check_passes_every_node_during_a_reshare),
+        cmocka_unit_test(a_check_finds_stale_nodes_even_if_they_can_sign_together),
+        cmocka_unit_test(two_liars_stop_nothing_where_k_is_3),
         cmocka_unit_test(a_liar_among_the_only_k_nodes_fails_the_signature_at_once),
     };
     return RUN_TESTS(tests);

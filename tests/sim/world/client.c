@@ -1,5 +1,6 @@
 #include "world/client.h"
 
+#include "combiner/conclude.h"
 #include "crypto/key_family.h"
 
 #include <openssl/evp.h>
@@ -165,6 +166,7 @@ void sim_client_sign(struct sim_client *client, const struct sim_key *key, unsig
                                         .input = SPAN_OF(slot->digest)};
         slot->op = core_prepare(&file->loaded, &request, &err);
         sim_require(slot->op != NULL, &err);
+        slot->op->asks_all = client->checks_all;
         core_submit(&client->links, slot->op, client->sim->now);
         core_tick(&client->links, client->sim->now);
         client->in_flight++;
@@ -263,6 +265,8 @@ static void take_results(struct sim_client *client, struct sim_key_file *file)
     for (struct sim_operation *slot = file->slot; slot < file->slot + SIM_OPERATIONS_MAX; slot++) {
         if (slot->op == NULL || !slot->op->is_over)
             continue;
+        if (slot->op->asks_all)
+            conclude_check(slot->op, &client->check);
         if (slot->op->err.code != ERROR_NONE) {
             client->err = slot->op->err;
             sim_trace(client->sim, "a client fails: %s", client->err.text);

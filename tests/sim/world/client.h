@@ -41,6 +41,9 @@ struct sim_client {
     node_set silent;
     node_set released; /* it takes them for nodes that know no policies */
 
+    bool checks_all;         /* new operations test every node, as the dealer's do */
+    struct node_check check; /* of the last such one */
+
     unsigned in_flight;
     unsigned signatures;
     unsigned dials;
