@@ -2,7 +2,7 @@ hermes-auxd(8) "Hermes"
 
 # NAME
 
-hermes-auxd - hold shares of TLS private keys, and sign with them
+hermes-auxd - hold shares of private keys, and sign with them
 
 # SYNOPSIS
 

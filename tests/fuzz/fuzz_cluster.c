@@ -53,7 +53,10 @@ static bool act(struct sim *sim, enum action action)
         sim_change_roster(sim, node_bit(4), 0);
         return sim_start(sim, 4);
     case GENERATE:
-        return sim_generate(sim, FAMILY_EC, 2, 1, &err) != NULL;
+        return sim_generate(sim,
+                            sim->keys[0]->public_key.family == FAMILY_ED25519 ? FAMILY_ED25519
+                                                                              : FAMILY_EC,
+                            2, 1, &err) != NULL;
     default:
         return true;
     }
@@ -92,6 +95,7 @@ void fuzz_make_seeds(void)
         {KEY_EC, HEAL},
         {KEY_ED25519, SIGN, RESHARE, HEAL},
         {KEY_T_RSA, GENERATE},
+        {KEY_ED25519, GENERATE},
     };
     for (size_t i = 0; i < COUNT_OF(plots); i++) {
         struct buffer input = {0};

@@ -16,8 +16,13 @@ enum form {
     KEY_AS_IT_IS,
     RSA_KEY_CONTENTS,
     EC_KEY_CONTENTS,
+    ED25519_KEY_CONTENTS,
     FORM_COUNT
 };
+
+static const char *const oids[FORM_COUNT] = {[RSA_KEY_CONTENTS] = KEY_FILE_OID_RSA,
+                                             [EC_KEY_CONTENTS] = KEY_FILE_OID_EC,
+                                             [ED25519_KEY_CONTENTS] = KEY_FILE_OID_ED25519};
 
 static struct sim *cluster(void)
 {
@@ -25,6 +30,7 @@ static struct sim *cluster(void)
     if (sim == NULL) {
         sim = fuzz_cluster(KEY_T_RSA);
         (void)sim_split(sim, FAMILY_EC, 2);
+        (void)sim_split(sim, FAMILY_ED25519, 2);
     }
     return sim;
 }
@@ -76,8 +82,7 @@ bool fuzz_one(struct span input)
     else if (form == ROLE_CONTENTS)
         sim_require(pem_write(&file, "", ROLE_FILE_LABEL, buffer_span(&sealed), &err), &err);
     else
-        put_pkcs8(&file, form == EC_KEY_CONTENTS ? KEY_FILE_OID_EC : KEY_FILE_OID_RSA,
-                  buffer_span(&sealed));
+        put_pkcs8(&file, oids[form], buffer_span(&sealed));
     bool ok = (form < KEY_AS_IT_IS ? read_role_file : read_key_file)(buffer_span(&file), &err);
     if (!ok)
         fuzz_check_error(&err);
@@ -129,4 +134,5 @@ void fuzz_make_seeds(void)
     buffer_free(&bytes);
     seed_key_file(cluster()->keys[0], KEY_FILE_RSA, RSA_KEY_CONTENTS);
     seed_key_file(cluster()->keys[1], KEY_FILE_EC, EC_KEY_CONTENTS);
+    seed_key_file(cluster()->keys[2], KEY_FILE_ED25519, ED25519_KEY_CONTENTS);
 }

@@ -162,3 +162,21 @@ def test_a_liar_stops_nothing_and_is_named_if_there_is_proof(lab, cluster, key, 
     result = openssl.with_provider(lab, *openssl.signing(lab, key_file), status=None)
     assert (result.status == 0) == (lie == "none")
     assert bool(re.search(r"node b at \S+ its answer is wrong", result.stderr)) == bool(named)
+
+
+def test_a_libsodium_that_takes_points_of_mixed_order_is_refused(lab, cluster, key):
+    stub = lab.path("unpatched.so")
+    source = b"int crypto_core_ed25519_is_valid_point(void) { return 1; }"
+    run("cc", "-shared", "-xc", "-", "-o", stub, stdin=source)
+    unpatched = build.preload(stub)
+    key_file = cluster.split(key)
+    run(build.DEALER, "check", key_file, env=lab.provider_env)  # the control
+    checked = run(build.DEALER, "check", key_file, env={**lab.provider_env, **unpatched}, status=1)
+    assert "CVE-2025-69277" in checked.stdout + checked.stderr
+
+    shares.settle(cluster)
+    node = cluster["b"]
+    node.stop()
+    assert "CVE-2025-69277" in run(*node.command(), env=unpatched, status=1).stderr
+    node.start()
+    assert node.files("share-*")
