@@ -102,7 +102,8 @@ static void put_octets(struct buffer *out, const EVP_PKEY *key, const char *name
 }
 
 /* Returns OpenSSH's name of the type. */
-static const char *put_openssh_numbers(struct buffer *out, const EVP_PKEY *key)
+static const char *put_openssh_numbers(struct buffer *out, struct buffer *public_part,
+                                       const EVP_PKEY *key)
 {
     static const char *const rsa_numbers[] = {
         OSSL_PKEY_PARAM_RSA_N,       OSSL_PKEY_PARAM_RSA_E,
@@ -111,15 +112,19 @@ static const char *put_openssh_numbers(struct buffer *out, const EVP_PKEY *key)
     if (EVP_PKEY_is_a(key, "RSA")) {
         for (size_t i = 0; i < COUNT_OF(rsa_numbers); i++)
             put_number(out, key, rsa_numbers[i]);
+        put_number(public_part, key, OSSL_PKEY_PARAM_RSA_E);
+        put_number(public_part, key, OSSL_PKEY_PARAM_RSA_N);
         return "ssh-rsa";
     }
     if (EVP_PKEY_is_a(key, "EC")) {
         put_text(out, "nistp256");
         put_octets(out, key, OSSL_PKEY_PARAM_ENCODED_PUBLIC_KEY);
+        put_span(public_part, buffer_span(out));
         put_number(out, key, OSSL_PKEY_PARAM_PRIV_KEY);
         return "ecdsa-sha2-nistp256";
     }
     put_octets(out, key, OSSL_PKEY_PARAM_PUB_KEY);
+    put_span(public_part, buffer_span(out));
     put_octets(out, key, OSSL_PKEY_PARAM_PRIV_KEY);
     return "ssh-ed25519";
 }
@@ -140,11 +145,13 @@ static void seed_openssh(BIO *out, const EVP_PKEY *key, bool is_encrypted)
 {
     static const uint8_t salt_and_rounds[] = {0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 16};
     struct buffer numbers = {0};
+    struct buffer public_numbers = {0};
     struct buffer public_key = {0};
     struct buffer private_part = {0};
     struct buffer file = {0};
-    const char *type = put_openssh_numbers(&numbers, key);
+    const char *type = put_openssh_numbers(&numbers, &public_numbers, key);
     put_text(&public_key, type);
+    put_span(&public_key, buffer_span(&public_numbers));
     put_u64(&private_part, 0); /* the check words */
     put_text(&private_part, type);
     put_span(&private_part, buffer_span(&numbers));
@@ -160,6 +167,7 @@ static void seed_openssh(BIO *out, const EVP_PKEY *key, bool is_encrypted)
     seed(out, PEM_write_bio(out, "OPENSSH PRIVATE KEY", "", file.data, (long)file.len));
     fuzz_seed(&file);
     buffer_free(&numbers);
+    buffer_free(&public_numbers);
 }
 
 /* The RSA key is too small to be taken, which is the last thing but one that is checked. */
