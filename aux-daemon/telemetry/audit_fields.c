@@ -19,58 +19,56 @@ static void add_hex(json_t *object, const char *name, struct span bytes)
     (void)json_object_set_new(object, name, json_stringn(hex, 2 * bytes.len));
 }
 
-/*
- * Only what must be the same on all nodes for their answers to combine. A client could vary any
- * other field from node to node, so that the lines of one use would not join.
- */
-static void put_common_fields(struct buffer *out, const struct use_request *use)
+/* The input of a decryption, or of an operation that this node does not know, may be secret. */
+static void describe_rsa(const struct use_request *use, struct buffer *common, json_t *line)
 {
     const struct request *request = &use->request;
-    put_id(out, &use->key_id);
-    put_u8(out, request->operation);
-    if (request->operation == OPERATION_SIGN_ECDSA) {
-        put_id(out, &use->ticket.batch);
-        put_u16(out, use->ticket.position);
-        return;
-    }
-    if (request->operation == OPERATION_SIGN_ED25519) {
-        put_frost_request(out, &(struct frost_request){.list = use->frost.list});
-        return;
-    }
     if (request->operation == OPERATION_SIGN_PSS)
-        put_blob(out, request->salt);
-    put_blob(out, request->input);
+        put_blob(common, request->salt);
+    put_blob(common, request->input);
+    if (request->operation == OPERATION_SIGN_PKCS1 || request->operation == OPERATION_SIGN_PSS)
+        add_hex(line, "digest", request->input);
 }
 
-/* Not "all but decryption": the input of an operation that this node does not know may be secret.
- */
-static bool signs_digest(enum operation operation)
+static void describe_ecdsa(const struct use_request *use, struct buffer *common, json_t *line)
 {
-    return operation == OPERATION_SIGN_PKCS1 || operation == OPERATION_SIGN_PSS ||
-           operation == OPERATION_SIGN_ECDSA;
+    put_id(common, &use->ticket.batch);
+    put_u16(common, use->ticket.position);
+    add_hex(line, "digest", use->request.input);
 }
 
-/* Ed25519 signs the message itself, which must stay out of the log. */
-static void add_message_digest(json_t *line, struct span message)
+/* It signs the message itself, which must stay out of the log. */
+static void describe_ed25519(const struct use_request *use, struct buffer *common, json_t *line)
 {
     uint8_t digest[crypto_hash_sha256_BYTES];
-    (void)crypto_hash_sha256(digest, message.data, message.len);
+    put_frost_request(common, &(struct frost_request){.list = use->frost.list});
+    (void)crypto_hash_sha256(digest, use->request.input.data, use->request.input.len);
     add_hex(line, "digest", SPAN_OF(digest));
 }
 
+/*
+ * Each adds the digest to the line. To `common` it adds only what must be the same on all nodes for
+ * their answers to combine. A client could vary any other field from node to node, so that the
+ * lines of one use would not join.
+ */
+static void (*const describers[])(const struct use_request *, struct buffer *common, json_t *) = {
+    [FAMILY_RSA] = describe_rsa,
+    [FAMILY_EC] = describe_ecdsa,
+    [FAMILY_ED25519] = describe_ed25519,
+};
+_Static_assert(COUNT_OF(describers) == FAMILY_COUNT, "every key type needs a row");
+
 void audit_add_use(json_t *line, const struct id *client, const struct use_request *use)
 {
-    struct buffer fields = {0};
+    struct buffer common = {0};
     struct id hash;
-    put_id(&fields, client);
-    put_common_fields(&fields, use);
-    if (!fields.failed && hash_in_domain("hermes request id", buffer_span(&fields), &hash))
+    put_id(&common, client);
+    put_id(&common, &use->key_id);
+    put_u8(&common, use->request.operation);
+    describers[operation_family(use->request.operation)](use, &common, line);
+    if (!common.failed && hash_in_domain("hermes request id", buffer_span(&common), &hash))
         add_hex(line, "request_id", (struct span){hash.bytes, REQUEST_ID_LEN});
-    buffer_free(&fields);
-    if (signs_digest(use->request.operation))
-        add_hex(line, "digest", use->request.input);
-    else if (use->request.operation == OPERATION_SIGN_ED25519)
-        add_message_digest(line, use->request.input);
+    buffer_free(&common);
 }
 
 static void add_change(json_t *changes, const char *name, const char *how, const char *address,

@@ -42,6 +42,14 @@ static bool take_reply(struct key_operation *op, unsigned node, const struct use
     return frost_take_reply(&((struct signing *)op->state)->attempts, node, reply, err);
 }
 
+static void take_late_reply(struct shared_link *link, const struct id *key_id,
+                            const struct use_reply *reply)
+{
+    struct frost_reply frost;
+    if (frost_reply_decode(&frost, reply->redeemed))
+        commitments_add(&link->commitments, key_id, &frost.next);
+}
+
 static bool should_widen(const struct frost_attempts *attempts)
 {
     return attempts->epochs_differ || attempts->wrong != 0 ||
@@ -208,6 +216,7 @@ const struct gather_ops frost_gather = {
     .begin = begin,
     .leave = leave,
     .take_reply = take_reply,
+    .take_late_reply = take_late_reply,
     .advance = advance,
     .finish = finish,
     .release = release,

@@ -15,6 +15,9 @@ struct gather_ops {
     /* Returning false fails that node. */
     bool (*take_reply)(struct key_operation *op, unsigned node, const struct use_reply *reply,
                        struct error *err);
+    /* Optional. For a reply whose operation has ended, if a later one could use a part of it. */
+    void (*take_late_reply)(struct shared_link *link, const struct id *key_id,
+                            const struct use_reply *reply);
     /* Sends what is due. Returns when to call it again, or NEVER if the operation is over. */
     millis (*advance)(struct key_operation *op);
     /* Completes op->result, and tells the nodes' health what the operation found. */
@@ -26,7 +29,7 @@ extern const struct gather_ops rsa_gather;
 extern const struct gather_ops ecdsa_gather;
 extern const struct gather_ops frost_gather;
 
-static inline const struct gather_ops *gather_of(const struct combiner_key *key)
+static inline const struct gather_ops *gather_of_family(enum key_family family)
 {
     static const struct gather_ops *const rows[] = {
         [FAMILY_RSA] = &rsa_gather,
@@ -34,5 +37,10 @@ static inline const struct gather_ops *gather_of(const struct combiner_key *key)
         [FAMILY_ED25519] = &frost_gather,
     };
     _Static_assert(COUNT_OF(rows) == FAMILY_COUNT, "every key family needs a row");
-    return rows[key->public_key.family];
+    return rows[family];
+}
+
+static inline const struct gather_ops *gather_of(const struct combiner_key *key)
+{
+    return gather_of_family(key->public_key.family);
 }

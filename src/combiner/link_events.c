@@ -278,15 +278,14 @@ void core_lost(struct link_set *links, unsigned node, uint32_t tag, const struct
     take_refusal(sent.op, node, why);
 }
 
-/* The reply came after its operation had ended, but a later one can use the commitment. */
-static void keep_commitment(struct shared_link *link, const struct id *key_id,
+static void take_late_reply(struct shared_link *link, const struct sent_request *sent,
                             struct message *reply)
 {
+    const struct gather_ops *gather = gather_of_family(sent->family);
     struct use_reply use;
-    struct frost_reply frost;
     get_use_reply_to(&reply->body, reply->type, &use);
-    if (reader_done(&reply->body) && frost_reply_decode(&frost, use.redeemed))
-        commitments_add(&link->commitments, key_id, &frost.next);
+    if (gather->take_late_reply != NULL && reader_done(&reply->body))
+        gather->take_late_reply(link, &sent->key_id, &use);
 }
 
 static void take_reply(struct link_set *links, unsigned node, struct message *reply)
@@ -302,8 +301,8 @@ static void take_reply(struct link_set *links, unsigned node, struct message *re
         links->sheds[node] = 0;
     if (sent.op != NULL)
         ok = take_answer(sent.op, node, reply, &why);
-    else if (sent.brings_commitment && is_granted)
-        keep_commitment(link, &sent.key_id, reply);
+    else if (sent.family != 0 && is_granted)
+        take_late_reply(link, &sent, reply);
     else if (ok && is_probe)
         ok = take_probe_reply(links, node, reply, &why);
     if (ok)

@@ -131,7 +131,7 @@ struct sent_request *link_set_ask(struct link_set *links, unsigned node,
     if (sent == NULL)
         return NULL;
     sent->may_be_held = use->wants_ticket && use->ticket.signers == 0;
-    sent->brings_commitment = use->request.operation == OPERATION_SIGN_ED25519;
+    sent->family = operation_family(use->request.operation);
     sent->key_id = use->key_id;
     sent->pin = identity->pin;
     return sent;

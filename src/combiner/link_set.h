@@ -48,8 +48,8 @@ struct sent_request {
     TAILQ_ENTRY(sent_request) on_link;
     uint32_t tag;
     millis sent_at;
-    bool may_be_held; /* it asks only for a ticket, which a node may wait for */
-    bool brings_commitment;
+    bool may_be_held;       /* it asks only for a ticket, which a node may wait for */
+    enum key_family family; /* 0 for a probe */
     struct id key_id;
     struct id pin;            /* of the key file */
     struct key_operation *op; /* NULL for a probe, and once the operation has ended */
