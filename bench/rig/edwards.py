@@ -1,4 +1,4 @@
-"""What FROST with two signers costs in libsodium alone, which is Ed25519's floor on this machine."""
+"""What FROST with two signers costs in libsodium alone, which is the floor for Ed25519."""
 
 import ctypes
 import ctypes.util
