@@ -68,7 +68,7 @@ static enum error_code commonest_cause(const struct key_operation *op, node_set 
 {
     unsigned counts[ERROR_CODE_COUNT] = {0};
     enum error_code commonest = ERROR_NO_SHARE;
-    /* In these cases the other nodes were not waited for. */
+    /* If k nodes give one reason, one of them is honest. */
     if (set_size(op->over_rate) >= op->threshold)
         return ERROR_RATE;
     if (set_size(op->revoked) >= op->threshold)
@@ -93,8 +93,13 @@ void conclude_failure(struct key_operation *op, bool saw_wrong_answer, struct er
     const char *key = op->key->grant.key_name;
     node_set answered = op->replied & ~op->failed;
     node_set missing = operation_nodes(op) & ~answered;
+    /* Refusals can end it before the rest have answered. Their silence is then not the cause. */
+    node_set unawaited = 0;
+    FOR_EACH_NODE (i, silent_nodes(op))
+        unawaited |= !op->timed_out && op->why[i].code == ERROR_NONE ? node_bit(i) : 0;
     FOR_EACH_NODE (i, missing)
-        op->why[i] = verdict_on(op, i);
+        op->why[i] = set_has(unawaited, i) ? (struct error){ERROR_TIMEOUT, "it was not waited for"}
+                                           : verdict_on(op, i);
 
     if (saw_wrong_answer)
         error_set(err, ERROR_WRONG_ANSWER,
@@ -102,7 +107,7 @@ void conclude_failure(struct key_operation *op, bool saw_wrong_answer, struct er
     else if (set_size(answered) >= op->threshold)
         error_set(err, ERROR_NO_SHARE, "key %s: too few nodes hold one epoch", key);
     else
-        error_set(err, commonest_cause(op, missing),
+        error_set(err, commonest_cause(op, missing & ~unawaited),
                   "key %s: too few nodes answered (%u of the %u needed)", key, set_size(answered),
                   op->threshold);
     FOR_EACH_NODE (i, missing)

@@ -127,7 +127,8 @@ void operation_ask(struct key_operation *op, unsigned node, struct use_request *
     use->roster_generation = op->links->roster.generation;
     use->key_id = op->key->grant.key_id;
     use->accused = op->health.accused;
-    rate_set_claim(use, set_has(op->borrowing, node) ? RATE_BORROW : RATE_IN_TURN);
+    /* A check may need a node in several signatures, and so more uses than it earns at once. */
+    rate_set_claim(use, op->asks_all || set_has(op->borrowing, node) ? RATE_BORROW : RATE_IN_TURN);
     op->sent[node] = link_set_ask(op->links, node, &op->key->grant.identity, use);
     if (op->sent[node] != NULL)
         op->sent[node]->op = op;

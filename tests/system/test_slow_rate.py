@@ -75,3 +75,37 @@ def test_what_the_nodes_allow_becomes_signatures(lab, kind, size, threshold, pro
     ]
     assert max(given) <= allowance
     assert signatures >= 0.8 * max(given), (signatures, given)
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "threshold"), [("ed25519", 3, 2), ("ed25519", 6, 5), ("ec", 4, 2)]
+)
+def test_check_passes_at_the_lowest_rate_when_nodes_must_sign_twice(lab, kind, size, threshold):
+    """The second run meets the debts of the first."""
+    cluster = Cluster(lab, size).start()
+    limited = cluster.split(keys.KINDS[kind](), "--rate", 1, threshold=threshold)
+    for _ in range(2):
+        report = run(build.DEALER, "check", limited, env=lab.provider_env).stdout
+        assert report.count(" answers\n") == size
+
+
+class SpentNode(wire.Listener):
+    def answer(self, link, request, tag, body):
+        if request != wire.Type.USE:
+            return super().answer(link, request, tag, body)
+        refusal = bytes([wire.ERROR_RATE]) + wire.blob(b"over its limit")
+        link.sendall(wire.frame(request, refusal, wire.KIND_REFUSAL, tag))
+        return True
+
+
+@pytest.mark.parametrize("kind", ["rsa", "ed25519"])
+def test_nodes_that_are_not_waited_for_do_not_hide_the_rate(lab, cluster, kind):
+    """One refusal ends the operation, since it needs every node."""
+    key_file = cluster.split(keys.KINDS[kind](), threshold=3)
+    cluster["a"].kill()
+    cluster["b"].freeze()
+    cluster["c"].freeze()
+    with SpentNode(cluster["a"], cluster["a"].identity):
+        report = openssl.sign(lab, key_file, status=1).stderr
+    assert "rate limit of the key file reached" in report
+    assert "no answer in time" not in report
