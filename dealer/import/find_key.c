@@ -1,5 +1,6 @@
 #include "dealer/import/find_key.h"
 
+#include "config/der.h"
 #include "config/key_file.h"
 #include "config/loose_pem.h"
 #include "crypto/context.h"
@@ -95,20 +96,9 @@ static bool note(struct search *search, const char *instead)
     return true;
 }
 
-/* The size in the first object's header. For an indefinite length, the size of all of `der`. */
-static size_t stated_size(struct span der)
-{
-    const uint8_t *contents = der.data;
-    long len = 0;
-    int tag = 0;
-    int tag_class = 0;
-    (void)ASN1_get_object(&contents, &len, &tag, &tag_class, (long)der.len);
-    return len > 0 ? (size_t)(contents - der.data) + (size_t)len : der.len;
-}
-
 static bool take_der(struct search *search, struct span der, struct error *err)
 {
-    if (stated_size(der) > der.len)
+    if (der_stated_size(der) > der.len)
         return fail_for_cut(err);
     if (decrypt_is_container(der))
         return decrypt_container(&search->decryptor, der, err) &&
@@ -156,7 +146,7 @@ static bool take_der_files(struct search *search, struct span rest, struct error
     while (looks_like_der(rest)) {
         if (!take_der(search, rest, err))
             return false;
-        size_t size = stated_size(rest);
+        size_t size = der_stated_size(rest);
         rest = (struct span){rest.data + size, rest.len - size};
     }
     return true;

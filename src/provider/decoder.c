@@ -1,7 +1,7 @@
 /* Turns the DER of a key file into a key. OpenSSL's own decoder has removed any PEM armour. */
+#include "config/der.h"
 #include "provider/algorithms.h"
 
-#include <openssl/asn1.h>
 #include <openssl/core_object.h>
 #include <openssl/params.h>
 #include <stdlib.h>
@@ -49,18 +49,6 @@ static bool read_up_to(const struct provider *provider, OSSL_CORE_BIO *in, size_
     return true;
 }
 
-/* Where the outer SEQUENCE says that it ends: other objects may follow it in the input. */
-static size_t declared_len(struct span head)
-{
-    const uint8_t *contents = head.data;
-    long len = 0;
-    int tag = 0;
-    int tag_class = 0;
-    /* This fails, as the object is longer than `head`, but still gives the length. */
-    (void)ASN1_get_object(&contents, &len, &tag, &tag_class, (long)head.len);
-    return len > 0 && len <= KEY_FILE_MAX ? (size_t)(contents - head.data) + (size_t)len : 0;
-}
-
 /* Succeeds without a key if the input is for another decoder. */
 static bool read_key(const struct decoder *decoder, OSSL_CORE_BIO *in, struct provider_key **key,
                      struct error *err)
@@ -70,7 +58,9 @@ static bool read_key(const struct decoder *decoder, OSSL_CORE_BIO *in, struct pr
     /* Every key that the host loads passes through here, so only the head of another's is read. */
     bool ok = read_up_to(provider, in, KEY_FILE_HEAD_LEN, &der, err);
     if (ok && key_file_type_of(buffer_span(&der)) == decoder->type->file_type) {
-        if (read_up_to(provider, in, declared_len(buffer_span(&der)), &der, err))
+        /* Other objects may follow it in the input. */
+        size_t size = der_stated_size(buffer_span(&der));
+        if (size > KEY_FILE_MAX || read_up_to(provider, in, size, &der, err))
             *key = key_decode(provider, decoder->type, buffer_span(&der), err);
         ok = *key != NULL;
     }
