@@ -7,7 +7,7 @@ import urllib.request
 from collections import Counter
 
 import pytest
-from harness import build, keys, ports, procfs, released, wait
+from harness import build, keys, needs, ports, procfs, released, wait
 from harness.cluster import Cluster
 from harness.driven import DECRYPT, LANE_EXTRAS, LANES_MAX, ONLY_PAUSE, SIGN, Driven
 from harness.keys import Key
@@ -216,12 +216,28 @@ def test_a_thousand_threads_sign_without_a_failure(lab, cluster, any_key):
 
 
 def test_forks_while_threads_sign(lab, cluster, any_key):
+    if build.sanitizer_runtimes():  # a child hangs if one of the host's threads was in its malloc
+        needs.unavailable("a sanitizer whose allocator is safe across fork")
     host = Driven(lab, timeout_ms=PATIENT)
     loaded = host.load(cluster.split(any_key), cluster.grant("more"))
     with host.signing(loaded, threads=4):
         for each in 5 * loaded:
             host.do("fork", each)
     assert max(host.links_to_each(cluster)) <= LANES_MAX
+
+
+@pytest.mark.parametrize("kind", ["rsa", "ec"])
+def test_forks_while_jobs_are_paused(lab, cluster, kind):
+    host = Driven(lab, timeout_ms=PATIENT)
+    (www,) = host.load(cluster.split(keys.KINDS[kind]()))
+    await_one_link_each(host, cluster, [www])
+    for node in cluster:
+        node.freeze()
+    host.do("pause", ACTIVE_MAX + 12, www, SIGN)
+    for node in cluster:
+        node.thaw()
+    host.do("fork", www)
+    host.do("finish")
 
 
 @pytest.mark.parametrize(("kind", "task"), [("rsa", SIGN), ("rsa", DECRYPT), ("ec", SIGN)])
