@@ -19,9 +19,9 @@ static bool lacks_only_tickets(const struct key_operation *op, unsigned node)
 {
     if (op->links->now >= op->links->overloaded_until)
         return false;
-    if (!set_has(op->asked, node))
-        return op->why[node].code == ERROR_NO_STOCK && !set_has(op->without_stock, node);
-    return op->sent[node] != NULL && op->sent[node]->may_be_held &&
+    if (op->why[node].code == ERROR_NO_STOCK && !set_has(op->asked | op->without_stock, node))
+        return true;
+    return set_has(op->asked, node) && op->sent[node] != NULL && op->sent[node]->may_be_held &&
            op->links->link[node].heard_at > op->links->now - op->hedge;
 }
 
