@@ -1,9 +1,9 @@
 #include "dealer/import/find_key.h"
 
-#include "config/der.h"
 #include "config/key_file.h"
 #include "config/loose_pem.h"
 #include "crypto/context.h"
+#include "crypto/der.h"
 #include "dealer/import/decrypt.h"
 #include "dealer/import/openssh_file.h"
 #include "dealer/import/pkcs8_v2.h"

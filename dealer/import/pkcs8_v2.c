@@ -1,6 +1,7 @@
 #include "dealer/import/pkcs8_v2.h"
 
 #include "base/reader.h"
+#include "crypto/der.h"
 #include "crypto/private_key.h"
 
 #include <openssl/asn1.h>
@@ -8,17 +9,6 @@
 #include <openssl/params.h>
 
 #define HALF_LEN 32
-
-static struct span sequence_contents(struct span der)
-{
-    long len = 0;
-    int tag = 0;
-    int tag_class = 0;
-    int form = ASN1_get_object(&der.data, &len, &tag, &tag_class, (long)der.len);
-    return form == V_ASN1_CONSTRUCTED && tag == V_ASN1_SEQUENCE
-               ? (struct span){der.data, (size_t)len}
-               : NO_BYTES;
-}
 
 /* DER leaves no choice before the seed. Attributes may follow it, and the public key is last. */
 EVP_PKEY *pkcs8_v2_read_ed25519(struct span der)
@@ -28,7 +18,11 @@ EVP_PKEY *pkcs8_v2_read_ed25519(struct span der)
         0x30, 0x05, 0x06, 0x03, 0x2b, 0x65, 0x70, /* 1.3.101.112 */
         0x04, 0x22, 0x04, 0x20,                   /* an OCTET STRING in another */
     };
-    struct reader in = reader_of(sequence_contents(der));
+    struct span fields;
+    if (der.len == 0 || (der.data[0] & V_ASN1_CONSTRUCTED) == 0 ||
+        !der_take(&der, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, &fields))
+        return NULL;
+    struct reader in = reader_of(fields);
     reader_require(&in, span_equal_var(get_span(&in, sizeof(head)), SPAN_OF(head)));
     struct span seed = get_span(&in, HALF_LEN);
     struct span rest = get_rest(&in);

@@ -1,5 +1,5 @@
 /* Turns the DER of a key file into a key. OpenSSL's own decoder has removed any PEM armour. */
-#include "config/der.h"
+#include "crypto/der.h"
 #include "provider/algorithms.h"
 
 #include <openssl/core_object.h>

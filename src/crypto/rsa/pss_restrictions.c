@@ -1,5 +1,7 @@
 #include "crypto/rsa/pss_restrictions.h"
 
+#include "crypto/der.h"
+
 #include <openssl/asn1.h>
 #include <openssl/evp.h>
 #include <openssl/objects.h>
@@ -11,30 +13,13 @@ struct pss_parameters {
     size_t shortest_salt;
 };
 
-/* Takes the next DER element, if it is of this class and tag. */
-static bool take_element(struct span *in, int class, int tag, struct span *content)
-{
-    const uint8_t *at = in->data;
-    long len = 0;
-    int found_tag = 0;
-    int found_class = 0;
-    if (in->len == 0 ||
-        (ASN1_get_object(&at, &len, &found_tag, &found_class, (long)in->len) &
-         ~V_ASN1_CONSTRUCTED) != 0 ||
-        found_class != class || found_tag != tag)
-        return false;
-    *content = (struct span){at, (size_t)len};
-    *in = (struct span){at + len, in->len - (size_t)(at + len - in->data)};
-    return true;
-}
-
 /* Whether `in` starts with an AlgorithmIdentifier of this algorithm. */
 static bool is_algorithm(struct span in, int nid, struct span *parameters)
 {
     const ASN1_OBJECT *wanted = OBJ_nid2obj(nid);
     struct span oid;
-    return take_element(&in, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, parameters) &&
-           take_element(parameters, V_ASN1_UNIVERSAL, V_ASN1_OBJECT, &oid) &&
+    return der_take(&in, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, parameters) &&
+           der_take(parameters, V_ASN1_UNIVERSAL, V_ASN1_OBJECT, &oid) &&
            span_equal_var(oid, (struct span){OBJ_get0_data(wanted), OBJ_length(wanted)});
 }
 
@@ -54,7 +39,7 @@ static size_t salt_len_of(struct span field)
 {
     struct span digits;
     size_t len = 0;
-    if (!take_element(&field, V_ASN1_UNIVERSAL, V_ASN1_INTEGER, &digits) || digits.len > 2)
+    if (!der_take(&field, V_ASN1_UNIVERSAL, V_ASN1_INTEGER, &digits) || digits.len > 2)
         return SIZE_MAX;
     for (size_t i = 0; i < digits.len; i++)
         len = len << 8 | digits.data[i];
@@ -68,13 +53,13 @@ static bool read_parameters(struct span in, struct pss_parameters *out)
     struct span field;
     struct span mask_hash;
     *out = (struct pss_parameters){HASH_SHA1, HASH_SHA1, 20};
-    if (!take_element(&in, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, &fields))
+    if (!der_take(&in, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, &fields))
         return false;
-    if (take_element(&fields, V_ASN1_CONTEXT_SPECIFIC, 0, &field))
+    if (der_take(&fields, V_ASN1_CONTEXT_SPECIFIC, 0, &field))
         out->hash = hash_of(field);
-    if (take_element(&fields, V_ASN1_CONTEXT_SPECIFIC, 1, &field))
+    if (der_take(&fields, V_ASN1_CONTEXT_SPECIFIC, 1, &field))
         out->mask_hash = is_algorithm(field, NID_mgf1, &mask_hash) ? hash_of(mask_hash) : HASH_NONE;
-    if (take_element(&fields, V_ASN1_CONTEXT_SPECIFIC, 2, &field))
+    if (der_take(&fields, V_ASN1_CONTEXT_SPECIFIC, 2, &field))
         out->shortest_salt = salt_len_of(field);
     return fields.len == 0 && out->hash != HASH_NONE && out->mask_hash != HASH_NONE;
 }
@@ -106,7 +91,7 @@ bool rsa_restrictions_allow(struct span spki, const struct request *request, str
 {
     struct span fields;
     struct span parameters;
-    if (!take_element(&spki, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, &fields) ||
+    if (!der_take(&spki, V_ASN1_UNIVERSAL, V_ASN1_SEQUENCE, &fields) ||
         !is_algorithm(fields, NID_rsassaPss, &parameters) || is_trial(request))
         return true;
     if (request->operation != OPERATION_SIGN_PSS)

@@ -1,3 +1,4 @@
+/* Reading DER in place, where OpenSSL has no type for it or would copy a secret. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,3 +8,5 @@
  * header gives no length, the size of `head`.
  */
 size_t der_stated_size(struct span head);
+/* Takes the next element, if it is of this class and tag. */
+bool der_take(struct span *in, int class, int tag, struct span *content);
