@@ -43,7 +43,7 @@ node_set cluster_on_0_1_0(const struct cluster *cluster)
 
 node_set cluster_too_old_for(const struct cluster *cluster, const struct scheme *scheme)
 {
-    return scheme->mode > MODE_ECDSA ? cluster_on_0_1_0(cluster) : 0;
+    return scheme_is_in_0_1_0(scheme) ? 0 : cluster_on_0_1_0(cluster);
 }
 
 unsigned cluster_majority(const struct cluster *cluster)

@@ -14,6 +14,11 @@ const struct scheme *scheme_of(enum mode mode)
     return mode < MODE_COUNT ? schemes[mode] : NULL;
 }
 
+bool scheme_is_in_0_1_0(const struct scheme *scheme)
+{
+    return scheme->mode <= MODE_ECDSA;
+}
+
 unsigned scheme_nodes_to_use(const struct scheme *scheme, unsigned threshold)
 {
     return scheme->needs_honest_majority ? 2 * threshold - 1 : threshold;

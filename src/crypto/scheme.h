@@ -49,6 +49,8 @@ extern const struct scheme scheme_ed25519;
 
 /* NULL for an unknown mode. */
 const struct scheme *scheme_of(enum mode mode);
+/* Whether the programs of version 0.1.0 know it. */
+bool scheme_is_in_0_1_0(const struct scheme *scheme);
 /* How many holders it takes to go on using a key. */
 unsigned scheme_nodes_to_use(const struct scheme *scheme, unsigned threshold);
 /* Whether a key of this scheme, which is not one of RSA's, can be generated on so many nodes. */

@@ -153,7 +153,7 @@ bool rights_may_see(const struct node *node, const struct inbound_request *call,
      * resharing the others. An admin who did not see the key could remove its nodes.
      */
     if (call->role == ROLE_CRON && !call->speaks_v2 && item->key != NULL)
-        return item->key->entry.scheme->mode <= MODE_ECDSA;
+        return scheme_is_in_0_1_0(item->key->entry.scheme);
     return issuer == NULL || item->entry->kind == ENTRY_ROSTER ||
            is_about_own_key(node, issuer, item->entry);
 }
