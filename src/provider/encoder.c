@@ -30,8 +30,8 @@ static int write_public_half(const struct provider *provider, const struct provi
     uint8_t *encoded = NULL;
     size_t len = 0;
     size_t written = 0;
-    if (key == NULL || key->public_half == NULL)
-        return REFUSE(provider, ERROR_ARGUMENT, "no key was given");
+    if (!key_require(provider, key))
+        return 0;
     OSSL_ENCODER_CTX *encoder = OSSL_ENCODER_CTX_new_for_pkey(key->public_half, EVP_PKEY_PUBLIC_KEY,
                                                               format, "SubjectPublicKeyInfo", NULL);
     int ok = encoder != NULL && OSSL_ENCODER_to_data(encoder, &encoded, &len) &&

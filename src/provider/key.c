@@ -98,13 +98,19 @@ void key_release(struct provider_key *key)
     }
 }
 
+bool key_require(const struct provider *provider, const struct provider_key *key)
+{
+    if (key != NULL && key->public_half != NULL)
+        return true;
+    (void)REFUSE(provider, ERROR_ARGUMENT, "no key was given");
+    return false;
+}
+
 EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct provider_key *key,
                          mirror_init *init)
 {
-    if (key == NULL || key->public_half == NULL) {
-        (void)REFUSE(provider, ERROR_ARGUMENT, "no key was given");
+    if (!key_require(provider, key))
         return NULL;
-    }
     EVP_PKEY_CTX *mirror = EVP_PKEY_CTX_new_from_pkey(crypto_context(), key->public_half, NULL);
     if (mirror != NULL && init(mirror) > 0)
         return mirror;

@@ -41,6 +41,9 @@ struct provider_key *key_copy(struct provider_key *key, int selection);
 struct provider_key *key_retain(struct provider_key *key);
 void key_release(struct provider_key *key);
 
+/* Tells the host if the key is NULL or empty. */
+MUST_USE bool key_require(const struct provider *provider, const struct provider_key *key);
+
 /* An operation on the public half, begun with a function such as EVP_PKEY_sign_init. */
 typedef int mirror_init(EVP_PKEY_CTX *mirror);
 EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct provider_key *key,

@@ -101,8 +101,8 @@ int signature_begin(struct signature *signature, struct provider_key *key, mirro
 {
     if (key == NULL)
         key = signature->key;
-    if (key == NULL || key->public_half == NULL)
-        return REFUSE(signature->provider, ERROR_ARGUMENT, "no key was given");
+    if (!key_require(signature->provider, key))
+        return 0;
     EVP_PKEY_CTX *mirror = init != NULL ? key_mirror(signature->provider, key, init) : NULL;
     if (init != NULL && mirror == NULL)
         return 0;
