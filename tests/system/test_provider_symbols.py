@@ -10,7 +10,7 @@ ARITHMETIC_ON_SHARES = {
     "any scheme's": r"share_ops_.*",
     "dealing": r"deal_check_.*|private_number|rsa_(private|shifted)_exponent|fixed_int_lcm",
     "dealing in a group": r"feldman_deal",
-    "commitments": r"put_commitments|put_power_of_g|put_multiple|.*_share_is_valid",
+    "commitments": r"put_commitments|put_power_of_g|multiples_encode|.*_share_is_valid",
     "partial powers": r"rsa_raise_all",
     "kernels": r"modexp_(raise|avx.*)|ladder_.*",
     "resharing": r".*(draw|apply)_deltas",

@@ -78,10 +78,3 @@ bool multiples_encode(const struct curve *curve, const struct scalar *const x[],
     wipe(row, count * sizeof(*row));
     return ok;
 }
-
-void put_multiple(struct buffer *out, const struct curve *curve, const struct scalar *x)
-{
-    uint8_t encoded[1][POINT_MAX_LEN];
-    out->failed |= !multiples_encode(curve, &x, 1, encoded);
-    put_bytes(out, encoded[0], curve->point_len);
-}

@@ -11,5 +11,3 @@ MUST_USE bool point_from_openssl(const struct curve *curve, const EC_POINT *from
  */
 MUST_USE bool multiples_encode(const struct curve *curve, const struct scalar *const x[],
                                size_t count, uint8_t encoded[][POINT_MAX_LEN]);
-/* The same for one. */
-void put_multiple(struct buffer *out, const struct curve *curve, const struct scalar *x);

@@ -83,13 +83,6 @@ bool points_encode(const struct curve *curve, const struct point *row, size_t co
     return ok;
 }
 
-void put_point(struct buffer *out, const struct curve *curve, const struct point *point)
-{
-    uint8_t encoded[1][POINT_MAX_LEN];
-    out->failed |= !points_encode(curve, point, 1, encoded);
-    put_bytes(out, encoded[0], curve->point_len);
-}
-
 bool point_is_identity_var(const struct curve *curve, const struct point *point)
 {
     return modular_is_zero(&curve->prime, point->z);

@@ -14,8 +14,6 @@ struct point {
 
 /* Anything but a point of the curve fails the reader, and gives the identity. */
 void get_point(struct reader *in, const struct curve *curve, struct point *point);
-/* The identity fails the buffer. */
-void put_point(struct buffer *out, const struct curve *curve, const struct point *point);
 /*
  * Encoding takes an inversion, which the points of a row share. It runs in constant time, since the
  * z of a multiple says something of its scalar. If any is the identity, all of `encoded` is zero.

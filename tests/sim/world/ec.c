@@ -17,19 +17,17 @@ static EVP_PKEY *generate(void)
     const struct curve *curve = curve_of(CURVE_P256);
     struct scalar_source source = {0};
     struct scalar x;
-    struct buffer point = {0};
+    uint8_t point[1][POINT_MAX_LEN];
     scalar_draw(&source, curve, &x);
-    put_multiple(&point, curve, &x);
+    if (!multiples_encode(curve, (const struct scalar *const[]){&x}, 1, point))
+        abort();
     OSSL_PARAM params[] = {
         OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, "prime256v1", 0),
         OSSL_PARAM_construct_BN(OSSL_PKEY_PARAM_PRIV_KEY, (uint8_t *)x.limb, curve->len),
-        OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, point.data, point.len),
+        OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, point[0], curve->point_len),
         OSSL_PARAM_END,
     };
-    if (point.failed)
-        abort();
     EVP_PKEY *key = sim_key_from_params("EC", params);
-    buffer_free(&point);
     return key;
 }
 

@@ -50,6 +50,20 @@ struct shared_key key_generate_shared(const struct feldman_plan *generation, str
     return shared;
 }
 
+void put_point(struct buffer *out, const struct curve *curve, const struct point *point)
+{
+    uint8_t encoded[1][POINT_MAX_LEN];
+    out->failed |= !points_encode(curve, point, 1, encoded);
+    put_bytes(out, encoded[0], curve->point_len);
+}
+
+void put_multiple(struct buffer *out, const struct curve *curve, const struct scalar *x)
+{
+    uint8_t encoded[1][POINT_MAX_LEN];
+    out->failed |= !multiples_encode(curve, &x, 1, encoded);
+    put_bytes(out, encoded[0], curve->point_len);
+}
+
 struct scalar random_scalar(const struct curve *curve)
 {
     struct scalar_source source = {0};

@@ -1,7 +1,7 @@
 /* EC keys, and changes to the scalars and points inside a message. */
 #pragma once
 
-#include "crypto/ecdsa/scalar.h"
+#include "crypto/ecdsa/point.h"
 #include "crypto/feldman/sharing.h"
 #include "support/shared_key.h"
 
@@ -14,6 +14,11 @@
 struct test_key ec_key_generate(const struct curve *curve);
 /* In any group, with no dealer. It fills in `key`, whose `secret` has only the public half. */
 struct shared_key key_generate_shared(const struct feldman_plan *generation, struct test_key *key);
+
+/* The identity fails the buffer. */
+void put_point(struct buffer *out, const struct curve *curve, const struct point *point);
+/* Appends x G. */
+void put_multiple(struct buffer *out, const struct curve *curve, const struct scalar *x);
 
 struct scalar random_scalar(const struct curve *curve);
 /* `at` is a position in bytes. */
