@@ -191,8 +191,11 @@ class Services(Nginx):
                 node.thaw()
 
     def links(self, worker: int) -> set[tuple[int, int]]:
+        """Includes those that a node has closed. The released provider may leave a spare link in
+        mid-handshake, and keeps its descriptor until the next use of that key."""
         node_ports = {node.port for node in self.backend.cluster}
-        return {link for link in procfs.connections(worker) if link[1] in node_ports}
+        held = procfs.connections(worker, (procfs.TCP_ESTABLISHED, procfs.TCP_CLOSE_WAIT))
+        return {link for link in held if link[1] in node_ports}
 
     def _unread(self, worker: int) -> int:
         """The bytes from the worker that wait in the nodes' sockets."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from . import build, needs
 
 TCP_ESTABLISHED = "01"
+TCP_CLOSE_WAIT = "08"
 SHADOW_SIZE_MIN = 1 << 27
 PAGE = mmap.PAGESIZE
 UNREADABLE = "needs root to look into a process that forbids tracing"
@@ -54,14 +55,14 @@ def open_files(pid: int) -> list[str]:
     return targets
 
 
-def connections(pid: int) -> set[tuple[int, int]]:
-    """The local and remote port of each of the process's established IPv4 connections."""
+def connections(pid: int, states: tuple[str, ...] = (TCP_ESTABLISHED,)) -> set[tuple[int, int]]:
+    """The local and remote port of each of the process's IPv4 connections in these states."""
     files = set(open_files(pid))
     rows = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
     return {
         (int(row[1][-4:], 16), int(row[2][-4:], 16))
         for row in rows
-        if row[3] == TCP_ESTABLISHED and f"socket:[{row[9]}]" in files
+        if row[3] in states and f"socket:[{row[9]}]" in files
     }
 
 
