@@ -98,14 +98,6 @@ void key_release(struct provider_key *key)
     }
 }
 
-bool key_require(const struct provider *provider, const struct provider_key *key)
-{
-    if (key != NULL && key->public_half != NULL)
-        return true;
-    (void)REFUSE(provider, ERROR_ARGUMENT, "no key was given");
-    return false;
-}
-
 EVP_PKEY_CTX *key_mirror(const struct provider *provider, const struct provider_key *key,
                          mirror_init *init)
 {

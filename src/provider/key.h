@@ -42,7 +42,13 @@ struct provider_key *key_retain(struct provider_key *key);
 void key_release(struct provider_key *key);
 
 /* Tells the host if the key is NULL or empty. */
-MUST_USE bool key_require(const struct provider *provider, const struct provider_key *key);
+MUST_USE static inline bool key_require(const struct provider *provider,
+                                        const struct provider_key *key)
+{
+    if (key != NULL && key->public_half != NULL)
+        return true;
+    return REFUSE(provider, ERROR_ARGUMENT, "no key was given");
+}
 
 /* An operation on the public half, begun with a function such as EVP_PKEY_sign_init. */
 typedef int mirror_init(EVP_PKEY_CTX *mirror);
