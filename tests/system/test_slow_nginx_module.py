@@ -219,6 +219,7 @@ def test_a_burst_succeeds_and_those_who_leave_leave_nothing(nginx, provider):
             return int(tls.get_page(stream))
 
     idle, links = wait_until_idle(nginx), nginx.links(worker)
+    half_closed = procfs.connections(worker, (procfs.TCP_CLOSE_WAIT,))
     with ThreadPoolExecutor(BURST) as clients, nginx.holding():
         leaving = [nginx.say_hello(nginx.port, tls.VERSIONS[i % 2]) for i in range(leavers)]
         visits = [clients.submit(visit) for _ in range(BURST)]
@@ -237,6 +238,8 @@ def test_a_burst_succeeds_and_those_who_leave_leave_nothing(nginx, provider):
         assert added == 0
         assert len(nginx.links(worker)) <= 2 * len(nginx.backend.cluster.nodes)
     assert wait_until_idle(nginx) == idle
+    if provider == "current":
+        assert procfs.connections(worker, (procfs.TCP_CLOSE_WAIT,)) <= half_closed
 
 
 def outlast_the_timer(nginx, wait_for_request):
