@@ -2,6 +2,7 @@
 
 #include "aux-daemon/telemetry/ration.h"
 #include "config/file.h"
+#include "node/roles.h"
 
 #include <stdarg.h>
 #include <stdio.h>

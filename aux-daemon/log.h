@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/node.h"
+#include "node/roles.h"
 
 /* Lines of LOG_LEVEL_REFUSAL are rationed for each peer, so that none can flood the log. */
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);

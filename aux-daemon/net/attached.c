@@ -1,5 +1,7 @@
 #include "aux-daemon/net/attached.h"
 
+#include "node/roles.h"
+
 #include <stdlib.h>
 
 /* How many pins are looked at in search of one that is of no use. */

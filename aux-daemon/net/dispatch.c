@@ -2,6 +2,7 @@
 
 #include "aux-daemon/log.h"
 #include "aux-daemon/telemetry/events.h"
+#include "node/roles.h"
 #include "protocol/attachment.h"
 #include "protocol/use_message.h"
 

@@ -1,5 +1,6 @@
 #include "aux-daemon/net/holder.h"
 
+#include "node/roles.h"
 #include "protocol/message.h"
 
 bool holder_gets_secrets(const struct connection *connection)

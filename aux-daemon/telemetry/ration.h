@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "node/keyring.h"
+#include "node/roles.h"
 
 /* Every client, node and other role. Any more share one account. */
 #define RATION_PEERS_MAX (16384 + 64)

@@ -5,6 +5,7 @@
 #include "aux-daemon/telemetry/health.h"
 #include "aux-daemon/telemetry/http.h"
 #include "base/yield.h"
+#include "node/roles.h"
 
 static void handle(struct threads *threads, struct task *task)
 {

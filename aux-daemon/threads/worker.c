@@ -3,6 +3,7 @@
 #include "aux-daemon/telemetry/events.h"
 #include "aux-daemon/threads/pool.h"
 #include "base/clock.h"
+#include "node/roles.h"
 #include "node/signing/use_job.h"
 
 /* Well below the time after which a provider asks other nodes. */

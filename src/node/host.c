@@ -1,5 +1,6 @@
 #include "node/host.h"
 
+#include "node/roles.h"
 #include "node/state.h"
 #include "protocol/policy_message.h"
 

@@ -78,6 +78,11 @@ struct pin_grant {
     struct config_item *item;
 };
 
+struct pin_grants {
+    struct id pin;
+    struct table by_key;
+};
+
 /* One subject of the config. */
 struct config_item {
     struct id subject;
@@ -203,25 +208,3 @@ bool key_is_below(const struct node_key *key, const struct epoch *epoch);
 bool key_may_use(const struct node_key *key, const struct epoch *epoch);
 /* put_epoch for the highest epochs held, and always for the adopted one if it is held. */
 void put_held_epochs(struct buffer *out, const struct node_key *key);
-
-#define PEER_NAME_SIZE (NAME_SIZE + 24)
-
-/* What decides whether the pin may use the key: a client entry, a tombstone, or NULL. */
-struct config_item *keyring_grant(const struct keyring *ring, const struct id *key_id,
-                                  const struct id *pin);
-/* A client entry of the pin that is not revoked and whose key exists, or NULL. */
-struct config_item *keyring_client(const struct keyring *ring, const struct id *pin);
-/* Whether an entry is about the pin, if only to revoke it. */
-bool keyring_names_pin(const struct keyring *ring, const struct id *pin);
-bool keyring_is_tester(const struct keyring *ring, const struct id *pin);
-/* An admin of the proposed policy. */
-bool keyring_is_incoming(const struct keyring *ring, const struct id *pin);
-/* Whether the pin may use the key with no key file. */
-bool keyring_needs_no_grant(const struct keyring *ring, const struct id *key_id,
-                            const struct id *pin);
-
-/* Testers and incoming admins count as admins, so this does not tell what a peer may do. */
-enum role keyring_role(const struct keyring *ring, const struct id *pin);
-/* For logs: "node a", "client www", "admin", "admin ana" or "unknown peer 1a2b3c4d". */
-void keyring_describe(const struct keyring *ring, const struct id *pin,
-                      char text[static PEER_NAME_SIZE]);

@@ -15,6 +15,7 @@
 #include "node/peers/successor.h"
 #include "node/peers/suspects.h"
 #include "node/presign/reserve.h"
+#include "node/roles.h"
 #include "node/runs/donations.h"
 #include "node/runs/heal.h"
 #include "node/runs/keygen.h"

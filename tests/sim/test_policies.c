@@ -2,6 +2,7 @@
 #include "helpers/packet.h"
 #include "world/forgery.h"
 
+#include "node/roles.h"
 #include "node/signing/use_job.h"
 #include "protocol/policy_message.h"
 

@@ -3,6 +3,7 @@
 #include "world/forgery.h"
 #include "world/keygen.h"
 
+#include "node/roles.h"
 #include "node/signing/use_job.h"
 #include "protocol/admin_message.h"
 

@@ -1,5 +1,7 @@
 #include "node/config/change_log.h"
 
+#include "node/roles.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -3,6 +3,7 @@
 #include "node/config/change_log.h"
 #include "node/config/rights.h"
 #include "node/peers/mesh.h"
+#include "node/roles.h"
 
 #include <stdlib.h>
 #include <string.h>

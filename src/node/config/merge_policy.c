@@ -2,6 +2,7 @@
 #include "node/config/merge.h"
 
 #include "node/peers/mesh.h"
+#include "node/roles.h"
 
 #include <inttypes.h>
 #include <stdio.h>

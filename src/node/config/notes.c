@@ -2,6 +2,7 @@
 
 #include "base/secret/heap.h"
 #include "node/config/rights.h"
+#include "node/roles.h"
 
 /* Every client may report at once, and each write is of all the notes. */
 #define SAVE_PERIOD 1000

@@ -1,6 +1,7 @@
 #include "node/config/rights.h"
 
 #include "crypto/context.h"
+#include "node/roles.h"
 #include "node/staging.h"
 #include "protocol/policy_message.h"
 

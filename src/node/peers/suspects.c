@@ -1,5 +1,7 @@
 #include "node/peers/suspects.h"
 
+#include "node/roles.h"
+
 #include <stdio.h>
 #include <string.h>
 

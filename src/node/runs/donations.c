@@ -1,5 +1,7 @@
 #include "node/runs/donations.h"
 
+#include "node/roles.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>

@@ -6,6 +6,7 @@
 #include "node/presign/refill.h"
 #include "node/presign/reserve.h"
 #include "node/presign/schedule.h"
+#include "node/roles.h"
 #include "node/signing/use_job.h"
 
 #include <limits.h>

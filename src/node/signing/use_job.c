@@ -1,5 +1,6 @@
 #include "node/signing/use_job.h"
 
+#include "node/roles.h"
 #include "protocol/attachment.h"
 
 #include <stdio.h>

@@ -6,6 +6,7 @@
 
 #include "crypto/modexp/modexp.h"
 #include "node/keyring.h"
+#include "node/roles.h"
 
 /* The most requests that are computed together. */
 #define USE_JOBS_MAX MODEXP_LANES_MAX
