@@ -3,6 +3,8 @@
 #include "dealer/backup/collect.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
+#include "dealer/cluster/explain.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
 #include "dealer/policy/policy_change.h"

@@ -1,6 +1,8 @@
 #include "dealer/backup/collect.h"
 
 #include "dealer/backup/backup_file.h"
+#include "dealer/cluster/explain.h"
+#include "dealer/cluster/polling.h"
 #include "protocol/epoch_claims.h"
 #include "protocol/epoch_rules.h"
 

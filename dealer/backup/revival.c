@@ -3,8 +3,11 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/connect.h"
 #include "dealer/cluster/deal.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/cluster/new_key_file.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/cluster/records.h"
 #include "protocol/epoch_rules.h"
 

@@ -2,6 +2,7 @@
 #include "dealer/backup/restoration.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/ensure/keys.h"
 
 #include <inttypes.h>

@@ -4,6 +4,7 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/connect.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/ensure/keys.h"
 

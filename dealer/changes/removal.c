@@ -1,6 +1,7 @@
 #include "dealer/changes/removal.h"
 
 #include "dealer/cli/output_files.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/cluster/records.h"
 #include "survey/roster_safety.h"
 

@@ -1,5 +1,8 @@
 #include "dealer/changes/reshare_driver.h"
 
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/explain.h"
+#include "dealer/cluster/polling.h"
 #include "protocol/admin_message.h"
 #include "protocol/deal_advice.h"
 

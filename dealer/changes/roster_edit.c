@@ -2,6 +2,7 @@
 
 #include "dealer/cli/output_files.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/cluster/records.h"
 #include "dealer/ensure/files.h"
 #include "dealer/policy/propose.h"

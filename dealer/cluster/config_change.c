@@ -1,6 +1,9 @@
 #include "dealer/cluster/config_change.h"
 
 #include "crypto/random.h"
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/explain.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/cluster/records.h"
 #include "protocol/admin_message.h"
 

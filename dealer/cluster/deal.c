@@ -6,6 +6,8 @@
 #include "crypto/rsa/import.h"
 #include "crypto/share_ops.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/explain.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/policy/sealing.h"
 #include "protocol/admin_message.h"
 #include "protocol/epoch_rules.h"

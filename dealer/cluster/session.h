@@ -79,25 +79,10 @@ MUST_USE bool cluster_load(struct cluster *cluster, const struct arguments *argu
 /* The same for commands that any role may run. Of a key file it takes the credentials. */
 MUST_USE bool cluster_load_any(struct cluster *cluster, const struct arguments *arguments,
                                struct error *err);
-/*
- * Dials the nodes, first `extra_address` if it is not NULL, and brings them and the credentials to
- * the newest policy. Unreachable nodes are no error. It may be called again, and then dials anew.
- */
-MUST_USE bool cluster_connect(struct cluster *cluster, const char *extra_address,
-                              struct error *err);
-/* Dials the nodes that have no link. */
-void cluster_reconnect(struct cluster *cluster);
-/* Brings the survey up to date, and follows any newer policy or roster. */
-void cluster_poll(struct cluster *cluster);
-/* Gives every link, and later ones, the rights of the signers' quorum. */
-MUST_USE bool cluster_claim_quorum(struct cluster *cluster, struct error *err);
 /* The identity that may try out a key that has just been dealt. */
 const struct identity *cluster_tester(const struct cluster *cluster);
 /* NULL unless the caller is an issuer of the newest policy. */
 const struct policy_issuer *cluster_issuer(const struct cluster *cluster);
-/* Connects and polls, for a command that takes no lock. Fails if no node is up. */
-MUST_USE bool cluster_survey(struct cluster *cluster, const struct arguments *arguments,
-                             struct error *err);
 /* Sends a request to those of the nodes that are up, and frees `body`. */
 void cluster_send(struct cluster *cluster, node_set nodes, enum message_type type,
                   struct buffer *body);
@@ -120,20 +105,3 @@ struct key_health cluster_key_health(const struct cluster *cluster, const struct
 /* NULL, with an error, if the survey has no such key. */
 const struct survey_item *cluster_find_key(const struct cluster *cluster, const char *name,
                                            struct error *err);
-/* Those of the nodes whose last refusal was that this identity has no right to ask. */
-node_set cluster_denying(const struct cluster *cluster, node_set nodes);
-/* Appends "; node b at ADDRESS: REASON" for each. */
-void cluster_explain(const struct cluster *cluster, node_set nodes, struct error *err);
-/* Fails with "ACTION needs N of L nodes", the nodes not in `have`, and what to do. */
-MUST_USE bool cluster_require(const struct cluster *cluster, node_set have, unsigned needed,
-                              const char *action, struct error *err);
-/* What to do when no node answers at its address in the roster. */
-const char *cluster_advice_if_silent(const struct cluster *cluster);
-/* Fails, with each node's reason, if none is up. */
-MUST_USE bool cluster_require_any(const struct cluster *cluster, struct error *err);
-
-/* For a command that waits: pauses a little longer each time. False once the deadline is past. */
-bool cluster_pause(millis started, millis patience);
-/* How long to wait for a quorum to adopt an epoch, and then for the remaining nodes. */
-millis cluster_adoption_patience(const struct cluster *cluster);
-millis cluster_straggler_patience(const struct cluster *cluster);

@@ -3,6 +3,7 @@
 #include "config/key_directory.h"
 #include "crypto/context.h"
 #include "dealer/cli/result.h"
+#include "dealer/cluster/connect.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/cluster/rate_wait.h"
 #include "dealer/commands/check_conf.h"

@@ -3,6 +3,8 @@
 #include "crypto/context.h"
 #include "dealer/changes/new_key.h"
 #include "dealer/cli/output_files.h"
+#include "dealer/cluster/explain.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"
 #include "protocol/admin_message.h"

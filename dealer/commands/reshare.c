@@ -2,6 +2,9 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/explain.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/commands/commands.h"
 
 #include <inttypes.h>

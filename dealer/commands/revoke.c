@@ -2,6 +2,7 @@
 #include "dealer/changes/removal.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/commands/commands.h"
 #include "dealer/ensure/keys.h"
 

@@ -1,3 +1,5 @@
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/commands/commands.h"
 #include "dealer/status/json.h"
 #include "dealer/status/key_files.h"

@@ -4,6 +4,8 @@
 #include "dealer/cli/armour.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/cluster/new_key_file.h"
 #include "dealer/cluster/stored_rosters.h"
 #include "dealer/commands/commands.h"

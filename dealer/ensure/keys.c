@@ -4,6 +4,7 @@
 #include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
 #include "dealer/cluster/deal.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/ensure/files.h"
 #include "dealer/ensure/proposals.h"
 #include "dealer/import/import.h"

@@ -3,6 +3,8 @@
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/polling.h"
 #include "dealer/policy/words.h"
 
 #include <stdio.h>

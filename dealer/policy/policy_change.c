@@ -5,6 +5,8 @@
 #include "dealer/cli/result.h"
 #include "dealer/cluster/chain_sync.h"
 #include "dealer/cluster/config_change.h"
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/cluster/records.h"
 #include "dealer/ensure/proposals.h"
 #include "dealer/policy/orphans.h"

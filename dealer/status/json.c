@@ -5,6 +5,7 @@
 #include "protocol/epoch_rules.h"
 
 #include "base/secret/pages.h"
+#include "dealer/cluster/explain.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -2,6 +2,8 @@
 #include "config/file.h"
 #include "dealer/cli/output_files.h"
 #include "dealer/cli/result.h"
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/cluster/session.h"
 #include "dealer/commands/commands.h"
 #include "dealer/ensure/files.h"

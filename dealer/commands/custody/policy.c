@@ -1,4 +1,6 @@
 /* `policy show` and `policy set`. */
+#include "dealer/cluster/connect.h"
+#include "dealer/cluster/explain.h"
 #include "dealer/commands/commands.h"
 #include "dealer/policy/policy_change.h"
 #include "dealer/policy/words.h"
