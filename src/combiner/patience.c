@@ -1,6 +1,8 @@
 #include "combiner/patience.h"
 
-#define STALL_DIVISOR 10
+/* A trial may run ahead of the allowance, and the waits must still stay below a tenth. */
+#define STALL_DIVISOR 12
+#define GRACE_DIVISOR 10
 /* Waits that are too short to bring an answer would use the allowance up for nothing. */
 #define TRIAL_MIN 20
 #define GRACE_HEDGES 3
@@ -28,7 +30,7 @@ static bool is_in_service(const struct key_operation *op)
 static millis grace(const struct key_operation *op)
 {
     millis timeout = op->links->options.timeout;
-    millis enough = latest(timeout / STALL_DIVISOR, GRACE_HEDGES * op->usual_hedge);
+    millis enough = latest(timeout / GRACE_DIVISOR, GRACE_HEDGES * op->usual_hedge);
     FOR_EACH_NODE (i, operation_nodes(op))
         enough = latest(enough, op->links->link[i].took_to_open);
     return earliest(enough, timeout);

@@ -1,7 +1,7 @@
 /*
  * How long an operation that blocks its thread may wait for nodes that are failing. The thread
  * serves other keys too, so all such waits draw on one allowance: a whole time-out at first, and
- * then a tenth of the time that passes. An operation that gets a result costs nothing.
+ * then a twelfth of the time that passes. An operation that gets a result costs nothing.
  */
 #pragma once
 

@@ -82,7 +82,7 @@ static void assert_outage_is_cheap_and_ends(node_set silent, node_set starting)
     refusing = starting;
     struct visits during = visit_for(duration);
     assert_int_equal(during.served, 0);
-    assert_in_range(during.stalled, TIMEOUT, 2 * TIMEOUT + duration / 10);
+    assert_in_range(during.stalled, TIMEOUT, TIMEOUT + (duration - TIMEOUT) / 10);
 
     silenced = refusing = 0;
     (void)visit_for(5 * (millis)TIMEOUT);
