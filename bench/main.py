@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import gc
 import math
 import signal
 import sys
@@ -47,6 +48,9 @@ def parse_options() -> argparse.Namespace:
 def attempt(name: str, plan: plans.Plan) -> Outcome:
     """A failure costs only its own experiment."""
     outcome = Outcome(plan.name)
+    # A full collection stops every thread for 30 ms, which would count as a server's stall.
+    gc.collect()
+    gc.freeze()
     try:
         with machine.observed(outcome):
             EXPERIMENTS[name](plan, outcome)
