@@ -321,7 +321,8 @@ static bool finish(struct key_operation *op, struct error *err)
     struct node_health *health = op->links->health;
     if (attempts->out_of_memory)
         return (attempts->right != 0 && !op->asks_all) || FAIL_MEMORY(err);
-    node_health_note_signers(health, attempts->last_wrong, attempts->right);
+    if ((attempts->last_wrong & op->replaced) == 0)
+        node_health_note_signers(health, attempts->last_wrong, attempts->right);
     if (attempts->right == 0) {
         explain_failure(attempts, err);
         return false;

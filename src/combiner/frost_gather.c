@@ -191,8 +191,7 @@ static bool finish(struct key_operation *op, struct error *err)
     const struct frost_attempts *attempts = &((struct signing *)op->state)->attempts;
     if (attempts->out_of_memory)
         return FAIL_MEMORY(err);
-    if (attempts->wrong != 0)
-        node_health_accuse(op->links->health, attempts->wrong);
+    operation_accuse(op, attempts->wrong);
     if (attempts->right == 0) {
         explain_failure(attempts, err);
         return false;

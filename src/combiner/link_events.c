@@ -393,8 +393,11 @@ void links_review(struct link_set *links)
     struct id before = links->roster_hash;
     node_set changed = node_health_copy_roster(links->health, &links->roster, &links->roster_hash);
     links->has_changed |= id_compare_var(&before, &links->roster_hash) != 0;
-    if (changed != 0)
-        start_afresh(links, changed);
+    if (changed == 0)
+        return;
+    start_afresh(links, changed);
+    FOR_EACH_OPERATION (op, links)
+        op->replaced |= changed;
 }
 
 millis links_review_at(const struct link_set *links)

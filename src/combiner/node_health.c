@@ -113,6 +113,9 @@ static void follow_trust(struct node_health *health)
         return;
     FOR_EACH_NODE (i, roster_difference(&health->roster, &trust->roster)) {
         health->avoided &= ~node_bit(i);
+        health->accused &= ~node_bit(i);
+        if (set_has(health->unexplained, i))
+            health->unexplained = 0; /* the liar may be gone, and the others could be innocent */
         if (strcmp(health->roster.node[i].address, trust->roster.node[i].address) != 0)
             health->node[i] = new_status(trust->roster.node[i].address);
     }

@@ -126,7 +126,7 @@ void operation_ask(struct key_operation *op, unsigned node, struct use_request *
 {
     use->roster_generation = op->links->roster.generation;
     use->key_id = op->key->grant.key_id;
-    use->accused = op->health.accused;
+    use->accused = op->health.accused & ~op->replaced;
     /* A check may need a node in several signatures, and so more uses than it earns at once. */
     rate_set_claim(use, op->asks_all || set_has(op->borrowing, node) ? RATE_BORROW : RATE_IN_TURN);
     op->sent[node] = link_set_ask(op->links, node, &op->key->grant.identity, use);
@@ -137,6 +137,12 @@ void operation_ask(struct key_operation *op, unsigned node, struct use_request *
     /* A process that signs again is likely to stay, and must hear of retired admins. */
     if (op->links->was_used)
         policy_sync_ask_if_due(op->links, node);
+}
+
+void operation_accuse(const struct key_operation *op, node_set liars)
+{
+    if ((liars & ~op->replaced) != 0)
+        node_health_accuse(op->links->health, liars & ~op->replaced);
 }
 
 void operation_borrow(struct key_operation *op, node_set nodes)

@@ -38,6 +38,7 @@ struct key_operation {
     node_set busy;          /* have refused as busy */
     node_set probed;        /* are not ready for it while a probe is out */
     node_set without_stock; /* refused a ticket at once, so they cannot presign */
+    node_set replaced;      /* by a new roster meanwhile, so their index must bear no blame */
     node_set asked_for_policies;
     bool saw_failure; /* a node that was thought well has failed or is not ready */
     struct sent_request *sent[NODE_SLOTS]; /* of the nodes in `asked` */
@@ -85,6 +86,8 @@ void operation_seek_roster(struct key_operation *op);
 bool operation_expects_nodes(const struct key_operation *op);
 /* Fills in what every request has in common. */
 void operation_ask(struct key_operation *op, unsigned node, struct use_request *use);
+/* Later requests tell the nodes of these, if there are any. */
+void operation_accuse(const struct key_operation *op, node_set liars);
 /*
  * Asks nodes in `over_rate` again, for a use that the client has not earned yet. An operation may
  * do so only once the lowest of its nodes has answered. That node thus decides which requests get

@@ -185,8 +185,7 @@ static void judge_nodes(struct key_operation *op, struct rsa_answers *answers)
     rsa_answers_judge(answers, &right, &wrong);
     if (answers->out_of_memory)
         return;
-    if (wrong != 0)
-        node_health_accuse(op->links->health, wrong);
+    operation_accuse(op, wrong);
     conclude_success(op, right, wrong, set_size(answers->winning_set));
 }
 

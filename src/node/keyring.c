@@ -157,6 +157,10 @@ static bool take_roster(struct keyring *ring, const struct entry *entry, struct 
     struct roster roster;
     if (!roster_decode(&roster, entry, err))
         return false;
+    FOR_EACH_NODE (i, ring->roster_entry != NULL ? roster.nodes : 0) {
+        if (id_compare_var(&roster.node[i].pin, &ring->roster.node[i].pin) != 0)
+            ring->pin_since[i] = roster.generation;
+    }
     ring->roster = roster;
     ring->roster_entry = entry;
     return true;
@@ -320,6 +324,14 @@ void keyring_set_ready(struct keyring *ring)
     keyring_lock(ring);
     ring->ready = true;
     keyring_unlock(ring);
+}
+
+node_set keyring_replaced_since(const struct keyring *ring, uint64_t generation)
+{
+    node_set replaced = 0;
+    FOR_EACH_NODE (i, generation < ring->roster.generation ? ring->roster.nodes : 0)
+        replaced |= generation < ring->pin_since[i] ? node_bit(i) : 0;
+    return replaced;
 }
 
 void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused)

@@ -137,6 +137,7 @@ struct keyring {
     struct quorum_link quorum_links[QUORUM_LINKS_MAX];
     struct roster roster;
     const struct entry *roster_entry;
+    uint64_t pin_since[NODE_SLOTS]; /* the generation of the roster that changed it, or 0 */
     struct table items;
     struct table keys; /* the items that are keys */
     struct config_index index;
@@ -188,6 +189,8 @@ void keyring_set_ready(struct keyring *ring);
 void keyring_report(const struct keyring *ring, const struct node_event *event);
 void keyring_report_epoch(const struct keyring *ring, enum event_kind kind,
                           const struct record *record);
+/* The indices that meant other nodes in the roster of this generation, as far as it has seen. */
+node_set keyring_replaced_since(const struct keyring *ring, uint64_t generation);
 /* Notes that a peer got wrong answers from these nodes, if any. Call it with the keyring locked. */
 void keyring_accuse(struct keyring *ring, const struct id *peer, node_set accused);
 /* Moves out what has been noted, and returns the accused nodes. It takes the lock. */

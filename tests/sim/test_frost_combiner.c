@@ -234,6 +234,27 @@ TEST(one_liar_stops_nothing_and_only_it_is_named)
     }
 }
 
+TEST(a_liar_that_is_replaced_during_a_signature_leaves_no_blame)
+{
+    for (unsigned is_replaced = 0; is_replaced <= 1; is_replaced++) {
+        bool is_foreign = false;
+        struct error err;
+        open_with_liar(3, 2, WRONG_Z);
+        client->silent = node_bit(3);
+        sim_client_sign(client, sim->keys[0], 1);
+        sim_client_run(client, 1000);
+        assert_true(lies_told > 0 && client->in_flight == 1);
+        if (is_replaced)
+            sim_change_roster(sim, node_bit(LIAR), 0);
+        assert_ok(node_health_offer_roster(&client->health, sim->roster_entry->encoded, &is_foreign,
+                                           &err),
+                  &err);
+        sim_client_finish(client);
+        assert_int_equal(client->health.accused, is_replaced ? 0 : node_bit(LIAR));
+        close_scene();
+    }
+}
+
 TEST(a_liar_nearby_does_not_use_up_the_attempts_while_others_are_distant)
 {
     for (enum lie each = WRONG_Z; each < LIES; each++) {
@@ -370,6 +391,7 @@ int main(void)
         cmocka_unit_test(a_node_that_missed_an_epoch_is_passed_over),
         cmocka_unit_test(a_key_file_outlives_a_change_of_threshold),
         cmocka_unit_test(one_liar_stops_nothing_and_only_it_is_named),
+        cmocka_unit_test(a_liar_that_is_replaced_during_a_signature_leaves_no_blame),
         cmocka_unit_test(a_liar_nearby_does_not_use_up_the_attempts_while_others_are_distant),
         cmocka_unit_test(avoided_nodes_are_asked_when_the_others_are_too_few),
         cmocka_unit_test(a_lowered_threshold_is_learnt_from_too_few_nodes_for_the_old_one),

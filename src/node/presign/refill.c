@@ -192,6 +192,8 @@ void refill_batch_made(struct node *node, struct node_key *key, const struct run
     refill->failures = 0;
     refill->retry_at = 0;
     refill->batch_time = node->now - run->started_at;
+    if ((refill->unexplained & keyring_replaced_since(&node->ring, refill->unexplained_in)) != 0)
+        refill->unexplained = 0; /* the cheat may be gone, and the others could be innocent */
     refill->may_probe |= (refill->unexplained & run->descriptor.members) != 0;
     if (blame_narrow(&refill->unexplained, run->descriptor.members))
         suspects_add(node, refill->unexplained, "presigning fails with it and works without it");
@@ -210,6 +212,7 @@ void refill_batch_failed(struct node *node, const struct descriptor *descriptor,
     struct refill *refill = &stock_of(key)->refill;
     if (why->code == ERROR_WRONG_ANSWER || why->code == ERROR_MALFORMED) {
         refill->unexplained = descriptor->members & ~node_bit(node->self);
+        refill->unexplained_in = node->ring.roster.generation;
         refill->may_probe = true;
     }
     if (refill->members == descriptor->members)

@@ -60,9 +60,10 @@ struct holding {
 struct refill {
     node_set members; /* the sets last chosen, which are kept while they work */
     node_set signers;
-    node_set holders;     /* those there were to choose from */
-    node_set unexplained; /* members of the last batch that failed a check, and of none since */
-    bool may_probe;       /* those have changed since a batch last tried one of them */
+    node_set holders;        /* those there were to choose from */
+    node_set unexplained;    /* members of the last batch that failed a check, and of none since */
+    bool may_probe;          /* those have changed since a batch last tried one of them */
+    uint64_t unexplained_in; /* the generation of the roster then */
     unsigned failures;
     millis retry_at;
     millis batch_time;

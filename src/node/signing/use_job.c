@@ -88,7 +88,8 @@ static bool take(struct keyring *ring, const struct id *peer, struct use_job *jo
     struct config_item *client = NULL;
     if (!authorise(ring, peer, job, &client, err))
         return false;
-    keyring_accuse(ring, peer, use->accused);
+    keyring_accuse(ring, peer,
+                   use->accused & ~keyring_replaced_since(ring, use->roster_generation));
     if (use->roster_generation < ring->roster.generation)
         put_span(&job->newer_roster, ring->roster_entry->encoded);
     job->is_roster_of_format_2 = ring->roster_entry->origin.signer != SIGNER_FIRST_ADMIN;
