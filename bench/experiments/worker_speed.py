@@ -118,7 +118,7 @@ def with_ordinary_keys(plan: Plan, out: Outcome) -> None:
     for kind in plan.server_keys:
         key, turns = clusters.KEYS[kind](), []
         # A process keeps the luck of its memory layout, so each turn has new ones.
-        for _ in range(plan.rounds):
+        for _ in range(plan.many_rounds):
             with clusters.laboratory() as lab, ThreadPoolExecutor(2) as pool:
                 pair = [Worker(lab, key, module=module) for module in (False, True)]
                 for part in (0.05, 0.4):

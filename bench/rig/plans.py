@@ -33,6 +33,11 @@ class Plan:
         """For a comparison whose turns are long."""
         return min(self.rounds, 3)
 
+    @property
+    def many_rounds(self) -> int:
+        """For a comparison whose turns differ by more than its target's margin."""
+        return self.rounds**2
+
 
 FULL = Plan(
     "full",
