@@ -8,7 +8,19 @@ import signal
 import time
 
 import pytest
-from harness import errors, files, keys, leaks, namespaces, openssl, shares, uses, wait, wire
+from harness import (
+    errors,
+    files,
+    keys,
+    leaks,
+    namespaces,
+    openssl,
+    shares,
+    tickets,
+    uses,
+    wait,
+    wire,
+)
 from harness.cluster import Cluster
 from harness.disk import Disk
 from harness.node import start_together
@@ -109,6 +121,7 @@ def test_it_has_each_use_and_refusal_and_no_secret(audit, key):
 def test_it_counts_ecdsa_signatures_and_says_when_there_is_no_ticket(lab, audit):
     key = keys.ec()
     key_file = audit.cluster.split(key)
+    tickets.await_stock_without(audit.cluster, key_file, audit.cluster["c"])
     audit.cluster["c"].stop()
     before = len(audit.lines(event="use"))
     openssl.assert_signs_like(lab, key_file, key)

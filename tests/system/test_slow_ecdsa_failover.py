@@ -101,26 +101,13 @@ def test_control_lies_are_fatal_when_every_node_tells_them(lab, cluster, key, li
     assert not tls.serves(nginx)
 
 
-def wait_for_a_stock_without(cluster, key_file, lost):
-    """The next node leads it. A batch's first ticket promises more."""
-    nodes = list(cluster)
-    index = nodes.index(lost)
-    with tickets.Client(nodes[(index + 1) % len(nodes)], key_file) as client:
-
-        def is_found():
-            ticket = client.take()
-            return ticket.position == 0 and not ticket.signers & (1 << index)
-
-        wait.until(is_found, f"presignatures that do without node {lost.name}")
-
-
 @pytest.mark.parametrize("name", "abc")
 def test_three_nodes_sign_from_stock_then_say_why_not_then_resume(lab, cluster, key, name):
     key_file = cluster.split(key)
     env = lab.provider_env_with(timeout_ms=1000)
     nginx = Nginx(lab, key_file, key.cert, workers=1, env=env).start()
     node = cluster[name]
-    wait_for_a_stock_without(cluster, key_file, node)
+    tickets.await_stock_without(cluster, key_file, node)
     node.kill()
     openssl.assert_signs_like(lab, key_file, key)
 

@@ -4,13 +4,12 @@ import json
 import time
 
 import pytest
-from harness import build, keys, openssl, tickets, uses, wait, wire
+from harness import build, keys, openssl, tickets, uses, wire
 from harness.cluster import Cluster
 from harness.process import run
 
 INSISTENT = build.BUILD / "tests/provider/provider-insistent"
 BORROWED_USES = 2
-A_AND_B = 0b011
 SHAPES = [("rsa", 3, 2), ("rsa", 3, 3), ("rsa", 5, 3), ("ec", 3, 2), ("ec", 5, 3)]
 SHAPES += [("ed25519", 3, 2), ("ed25519", 3, 3)]
 
@@ -44,8 +43,7 @@ def test_the_first_signers_answer_is_not_wasted(lab, cluster, make, use):
     unlimited = cluster.split(key)
     limited = cluster.grant("limited", "--rate", 1)
     if key.is_ec:
-        with tickets.Client(cluster["a"], unlimited) as client:
-            wait.until(lambda: client.take().signers == A_AND_B, "a stock that does without node c")
+        tickets.await_stock_without(cluster, unlimited, cluster["c"])
     time.sleep(1)  # as above
     cluster["c"].stop()
     spend_all(cluster["b"], limited, use)

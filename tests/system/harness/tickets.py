@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 from . import uses, wait, wire
+from .cluster import Cluster
 from .node import Node
 
 
@@ -47,3 +48,16 @@ class Client(wire.Caller):
         body.read(1)  # the count of RSA answers
         wire.read_blob(body)  # epochs
         return wire.read_blob(body)
+
+
+def await_stock_without(cluster: Cluster, key_file: Path, lost: Node) -> None:
+    """The next node leads it. A batch's first ticket promises more."""
+    nodes = list(cluster)
+    index = nodes.index(lost)
+    with Client(nodes[(index + 1) % len(nodes)], key_file) as client:
+
+        def is_found() -> bool:
+            ticket = client.take()
+            return ticket.position == 0 and not ticket.signers & (1 << index)
+
+        wait.until(is_found, f"presignatures that do without node {lost.name}")
