@@ -113,6 +113,16 @@ node_set roster_difference(const struct roster *a, const struct roster *b)
     return different;
 }
 
+node_set roster_leavers(const struct roster *before, const struct roster *after)
+{
+    node_set leavers = before->nodes & ~after->nodes;
+    FOR_EACH_NODE (i, before->nodes & after->nodes) {
+        if (!id_equal(&before->node[i].pin, &after->node[i].pin))
+            leavers |= node_bit(i);
+    }
+    return leavers;
+}
+
 const char *roster_names(const struct roster *roster, node_set set,
                          char text[static NAME_LIST_SIZE])
 {

@@ -31,6 +31,8 @@ unsigned roster_find_pin(const struct roster *roster, const struct id *pin);
 unsigned roster_find_name(const struct roster *roster, const char *name);
 /* The indices that are in only one of the rosters, or whose pin or address differs. */
 node_set roster_difference(const struct roster *a, const struct roster *b);
+/* The nodes of `before` that `after` drops or gives another pin. */
+node_set roster_leavers(const struct roster *before, const struct roster *after);
 /* Writes "a, b, c", or "none", and returns `text`. An index outside the roster shows as "#4". */
 const char *roster_names(const struct roster *roster, node_set set,
                          char text[static NAME_LIST_SIZE]);

@@ -157,10 +157,9 @@ static bool take_roster(struct keyring *ring, const struct entry *entry, struct 
     struct roster roster;
     if (!roster_decode(&roster, entry, err))
         return false;
-    FOR_EACH_NODE (i, ring->roster_entry != NULL ? roster.nodes : 0) {
-        if (id_compare_var(&roster.node[i].pin, &ring->roster.node[i].pin) != 0)
-            ring->pin_since[i] = roster.generation;
-    }
+    node_set newcomers = ring->roster_entry != NULL ? roster_leavers(&roster, &ring->roster) : 0;
+    FOR_EACH_NODE (i, newcomers)
+        ring->pin_since[i] = roster.generation;
     ring->roster = roster;
     ring->roster_entry = entry;
     return true;

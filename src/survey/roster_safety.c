@@ -1,15 +1,5 @@
 #include "survey/roster_safety.h"
 
-node_set roster_leavers(const struct roster *before, const struct roster *after)
-{
-    node_set leavers = before->nodes & ~after->nodes;
-    FOR_EACH_NODE (i, before->nodes & after->nodes) {
-        if (!id_equal(&before->node[i].pin, &after->node[i].pin))
-            leavers |= node_bit(i);
-    }
-    return leavers;
-}
-
 node_set roster_movers(const struct roster *before, const struct roster *after)
 {
     return roster_difference(before, after) & before->nodes & ~roster_leavers(before, after);

@@ -20,8 +20,6 @@ struct roster_safety {
     node_set needs_old_state; /* replaced nodes whose share cannot be healed */
 };
 
-/* The nodes of `before` that `after` drops or gives another pin. */
-node_set roster_leavers(const struct roster *before, const struct roster *after);
 /* The nodes that keep their pin and get another address. */
 node_set roster_movers(const struct roster *before, const struct roster *after);
 /*
