@@ -4,7 +4,6 @@
 #include "dealer/cluster/explain.h"
 
 #include <openssl/ssl.h>
-#include <string.h>
 
 /* Exactly a quorum signs. */
 static bool put_quorum(const struct cluster *cluster, const struct link *link, struct buffer *body)
@@ -83,21 +82,6 @@ static void dial_and_check(struct cluster *cluster, const struct roster *roster,
             calls_hang_up(&cluster->calls, i);
     }
     show_quorum(cluster, nodes);
-}
-
-struct roster roster_with_moves(const struct roster *roster, const struct roster *moves)
-{
-    struct roster moved = *roster;
-    if (moves == NULL)
-        return moved;
-    FOR_EACH_NODE (i, moves->nodes) {
-        const struct roster_node *node = &moves->node[i];
-        unsigned index = id_is_zero(&node->pin) ? roster_find_name(roster, node->name)
-                                                : roster_find_pin(roster, &node->pin);
-        if (index != 0)
-            memcpy(moved.node[index].address, node->address, sizeof(node->address));
-    }
-    return moved;
 }
 
 /* Dials those of the nodes that are being moved at their new addresses. */

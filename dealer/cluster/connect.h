@@ -15,6 +15,3 @@ void cluster_reconnect(struct cluster *cluster);
 bool cluster_follow_roster(struct cluster *cluster, const struct roster *before);
 /* Gives every link, and later ones, the rights of the signers' quorum. */
 MUST_USE bool cluster_claim_quorum(struct cluster *cluster, struct error *err);
-
-/* `moves` is that of struct cluster. */
-struct roster roster_with_moves(const struct roster *roster, const struct roster *moves);

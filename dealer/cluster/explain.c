@@ -1,7 +1,5 @@
 #include "dealer/cluster/explain.h"
 
-#include "dealer/cluster/connect.h"
-
 node_set cluster_denying(const struct cluster *cluster, node_set nodes)
 {
     node_set denying = 0;

@@ -5,6 +5,7 @@
 #include "dealer/cluster/records.h"
 
 #include <openssl/ssl.h>
+#include <string.h>
 
 struct focus focus_of(const struct arguments *arguments)
 {
@@ -16,6 +17,21 @@ struct focus focus_of(const struct arguments *arguments)
 const struct roster *cluster_roster(const struct cluster *cluster)
 {
     return &cluster->credentials.roster;
+}
+
+struct roster roster_with_moves(const struct roster *roster, const struct roster *moves)
+{
+    struct roster moved = *roster;
+    if (moves == NULL)
+        return moved;
+    FOR_EACH_NODE (i, moves->nodes) {
+        const struct roster_node *node = &moves->node[i];
+        unsigned index = id_is_zero(&node->pin) ? roster_find_name(roster, node->name)
+                                                : roster_find_pin(roster, &node->pin);
+        if (index != 0)
+            memcpy(moved.node[index].address, node->address, sizeof(node->address));
+    }
+    return moved;
 }
 
 node_set cluster_up(const struct cluster *cluster)

@@ -94,6 +94,8 @@ void cluster_hang_up(struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 
 const struct roster *cluster_roster(const struct cluster *cluster);
+/* `moves` is that of struct cluster. */
+struct roster roster_with_moves(const struct roster *roster, const struct roster *moves);
 /* The nodes that are reachable, have the right key, and accept this identity. */
 node_set cluster_up(const struct cluster *cluster);
 /* Those of them that run version 0.1.0, the only one that does not speak hermes/2. */
