@@ -45,7 +45,7 @@ class Worker(Nginx):
         for block, added in (("http {", SETTINGS), ("events {", events)):
             assert text.count(block) == 1, text
             text = text.replace(block, f"{block} {added}")
-        self.configuration.write_text(load_module() + text if module else text)
+        self.write_configuration(load_module() + text if module else text)
         self._client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._client.check_hostname = False
         self._client.verify_mode = ssl.CERT_NONE  # the signature is checked all the same

@@ -166,7 +166,7 @@ def test_nginx_serves_rsa_and_ecdsa_on_one_port(lab, cluster, key):
     nginx = Nginx(lab, cluster.split(key), key.cert, workers=1)
     second = f"ssl_certificate {rsa.cert}; ssl_certificate_key {cluster.split(rsa, name='rsa')};"
     text = nginx.configuration.read_text()
-    nginx.configuration.write_text(text.replace("return 200", f"{second} return 200"))
+    nginx.write_configuration(text.replace("return 200", f"{second} return 200"))
     nginx.start()
 
     def served(version, algorithm, status=0):

@@ -129,7 +129,7 @@ def test_a_binary_upgrade_of_nginx_needs_the_env_line(lab, cluster, key, passes_
     """nginx ignores SIGUSR2 unless it is a daemon."""
     nginx = Nginx(lab, cluster.split(key), key.cert, workers=1)
     text = nginx.configuration.read_text().replace("daemon off;", "")
-    nginx.configuration.write_text(text if passes_it_on else text.replace("env OPENSSL_CONF;", ""))
+    nginx.write_configuration(text if passes_it_on else text.replace("env OPENSSL_CONF;", ""))
     pid_file, log = nginx.directory / "nginx.pid", lab.path("nginx.log")
     lab.callback(wait.until, lambda: not any(nginx.directory.glob("*.pid*")), "nginx to end")
 

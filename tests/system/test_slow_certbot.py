@@ -115,7 +115,7 @@ class NginxForPlugIn(Nginx):
     def configure(self, key_file):
         super().configure(key_file)
         listen = f"listen {ports.HOST}:{self.plain_port};\nserver_name"
-        self.configuration.write_text(self.configuration.read_text().replace("server_name", listen))
+        self.write_configuration(self.configuration.read_text().replace("server_name", listen))
 
 
 def test_the_nginx_plug_in_works_once_hermes_is_active_for_every_program(lab, cluster, key):

@@ -85,6 +85,15 @@ def test_it_serves_across_a_reload_a_reshare_and_a_restart_of_the_nodes(lab, set
     server.wait_for_log("too few nodes are reachable")
 
 
+@pytest.mark.parametrize("setup", [*PROGRAMS, PostfixSni])
+def test_a_process_that_starts_while_a_test_configures_reads_one_whole_file(lab, setup, key):
+    server = setup(lab, key.path, key.cert)
+    old = server.configuration.read_text()
+    with server.configuration.open() as opened_before:
+        server.configure(keys.rsa(serial=1).path)
+        assert opened_before.read() == old != server.configuration.read_text()
+
+
 @pytest.mark.parametrize("setup", [*PROGRAMS, HaproxyAsync])
 def test_rsa_key_exchange_works_for_a_key_file_that_may_decrypt(lab, cluster, key, setup):
     other = keys.rsa(serial=1)

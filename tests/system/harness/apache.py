@@ -57,7 +57,7 @@ class Apache(Server):
         )
         for name, key in {"localhost": Key(key_file, self.cert), **self.sites}.items():
             text += SITE.format(address=address, name=name, key=key)
-        self.configuration.write_text(text)
+        self.write_configuration(text)
 
     @property
     def command(self) -> list[object]:

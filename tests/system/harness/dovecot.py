@@ -122,7 +122,7 @@ class Dovecot(Server):
         if not IS_ROOT:
             user, group = pwd.getpwuid(os.geteuid()), grp.getgrgid(os.getegid())
             text += WITHOUT_ROOT.format(user=user.pw_name, group=group.gr_name)
-        self.configuration.write_text(text)
+        self.write_configuration(text)
 
     @property
     def command(self) -> list[object]:

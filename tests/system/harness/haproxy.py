@@ -59,7 +59,7 @@ class Haproxy(Server):
             address=f"{ports.HOST}:{self.port}",
             crt_list=self.lab.file("crt-list", crt_list.encode()),
         )
-        self.configuration.write_text(text)
+        self.write_configuration(text)
 
     @property
     def command(self) -> list[object]:

@@ -67,7 +67,7 @@ class Nginx(Server):
             )
             for name, key in {"localhost": Key(key_file, self.cert), **self.sites}.items()
         )
-        self.configuration.write_text(
+        self.write_configuration(
             CONFIGURATION.format(modules=self.modules, workers=self.worker_count, sites=sites)
         )
 

@@ -158,7 +158,7 @@ class Services(Nginx):
             main=self._main,
             **{name: f"{ports.HOST}:{port}" for name, port in every_port.items()},
         )
-        self.configuration.write_text(text)
+        self.write_configuration(text)
 
     @property
     def worker(self) -> int:

@@ -96,18 +96,20 @@ class Postfix(Server):
         text += self.key_lines(key)
         if conf := self.env.get("OPENSSL_CONF"):
             text += f"tls_config_file = {conf}\n"
-        self._write(text)
         if sites := self.mapped_sites(key):
-            self._write(f"{text}tls_server_sni_maps = hash:{self._sni_map(sites)}\n")
+            text += f"tls_server_sni_maps = hash:{self._sni_map(sites, text)}\n"
+        self.write_configuration(text)
 
-    def _write(self, text: str) -> None:
-        self.configuration.write_text(text)
-        os.utime(self.configuration, (0, 0))  # Postfix waits for a fresh file to settle
+    def _write(self, path: Path, text: str) -> None:
+        path.write_text(text)
+        os.utime(path, (0, 0))  # Postfix waits for a fresh file to settle
 
-    def _sni_map(self, sites: dict[str, Key]) -> Path:
+    def _sni_map(self, sites: dict[str, Key], settings: str) -> Path:
+        folder = self.lab.folder("postmap")  # the server must never see settings without the map
+        self._write(folder / "main.cf", settings)
         rows = "".join(f"{name} {key.path} {key.cert}\n" for name, key in sites.items())
         table = self.lab.file("sni", rows.encode())
-        run(PACKAGE / "usr/sbin/postmap", "-c", self.directory, "-F", f"hash:{table}", env=self.env)
+        run(PACKAGE / "usr/sbin/postmap", "-c", folder, "-F", f"hash:{table}", env=self.env)
         return table
 
     @property

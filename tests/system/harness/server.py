@@ -73,6 +73,15 @@ class Server:
     def configure(self, key_file: Path) -> None:
         raise NotImplementedError
 
+    def write_configuration(self, text: str) -> None:
+        """In one step, as Postfix and Dovecot read the file again when they start a process."""
+        draft = self.directory / "draft"
+        self._write(draft, text)
+        draft.replace(self.configuration)
+
+    def _write(self, path: Path, text: str) -> None:
+        path.write_text(text)
+
     @property
     def command(self) -> list[object]:
         raise NotImplementedError
