@@ -24,7 +24,8 @@ static bool sign_numbers(const long numbers[static 2])
 {
     EVP_MD_CTX *signer = EVP_MD_CTX_new();
     struct bytes signature = {.len = sizeof(signature.data)};
-    bool ok = EVP_DigestSignInit_ex(signer, NULL, "SHA256", NULL, NULL, hermes, NULL) == 1 &&
+    const char *digest = EVP_PKEY_is_a(hermes, "ED25519") ? NULL : "SHA256";
+    bool ok = EVP_DigestSignInit_ex(signer, NULL, digest, NULL, NULL, hermes, NULL) == 1 &&
               EVP_DigestSign(signer, signature.data, &signature.len, (const uint8_t *)numbers,
                              2 * sizeof(*numbers)) == 1;
     EVP_MD_CTX_free(signer);

@@ -6,6 +6,7 @@ import time
 import pytest
 from harness import build, keys, openssl, tickets, uses, wire
 from harness.cluster import Cluster
+from harness.lab import NO_HEDGE
 from harness.process import run
 
 INSISTENT = build.BUILD / "tests/provider/provider-insistent"
@@ -29,7 +30,9 @@ def test_the_first_nodes_answer_is_not_wasted(lab, key, size, threshold):
     time.sleep(1)  # the time in which the first node earns the use that the grant's test took
     for node in others:
         spend_all(node, limited, uses.SIGN)
-    openssl.assert_signs_like(lab, limited, key)
+    env = lab.provider_env_with(**NO_HEDGE)  # the first node is waited for only that long
+    made = run("openssl", *openssl.signing(lab, limited), env=env, stdin=openssl.MESSAGE)
+    openssl.assert_verifies(lab, key, made.output)
     assert "over its limit" not in first.log
 
 
@@ -71,7 +74,7 @@ def test_what_the_nodes_allow_becomes_signatures(lab, kind, size, threshold, pro
         sum(line["event"] == "use" and line["client"] == "limited" for line in lines)
         for lines in (map(json.loads, log.read_text().splitlines()) for log in logs.values())
     ]
-    assert max(given) <= allowance
+    assert rate <= max(given) <= allowance
     assert signatures >= 0.8 * max(given), (signatures, given)
 
 

@@ -10,6 +10,9 @@ from pathlib import Path
 from . import build, ports
 from .process import Environment, Process, run
 
+# Settings of a provider that does not turn to other nodes just because one is held up.
+NO_HEDGE = {"hedge_ms": 30_000, "timeout_ms": 60_000}
+
 
 class Lab(ExitStack):
     def __init__(self, directory: Path) -> None:
