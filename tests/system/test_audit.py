@@ -233,8 +233,12 @@ def test_uses_leave_room_for_the_shares_on_a_small_disk(lab):
 
         ballast.unlink()
         before = log.read_text().count('"event":"use"')
-        openssl.sign_many(key_file, lab.provider_env, count=20)
-        assert log.read_text().count('"event":"use"') > before
+
+        def logs_a_use():
+            openssl.sign_many(key_file, lab.provider_env, count=20)  # b and c may make them all
+            return log.read_text().count('"event":"use"') > before
+
+        wait.until(logs_a_use, "a use in the log")
 
 
 def test_sighup_reopens_it(audit, key):

@@ -7,6 +7,7 @@ from collections import defaultdict
 
 from harness import keys, openssl, released, shares, uses, wait, wire
 from harness.cluster import Cluster
+from harness.lab import NO_HEDGE
 from harness.process import run
 
 PSS = ("-sigopt", "rsa_padding_mode:pss")
@@ -45,7 +46,7 @@ def test_the_lines_of_one_use_join_and_name_the_digest(lab, key):
     ec = cluster.split(keys.ec(), name="ec")
     ciphertext = run("openssl", "pkeyutl", "-encrypt", "-inkey", key.path, stdin=b"x").output
     for number, programs in enumerate((released.CURRENT, released.programs())):
-        env = programs.provider_env(lab)
+        env = programs.provider_env(lab, **NO_HEDGE)  # a second ticket has another request id
         for key_file, options, ids in ((rsa, (), 1), (rsa, PSS, 2), (ec, (), 2)):
             message = f"{number} {key_file} {options}".encode()
             for _ in range(2):

@@ -157,15 +157,16 @@ def test_a_late_signal_leaves_no_change_without_its_file(lab, cluster, key, numb
     def interrupt(*command):
         out = lab.folder("out") / "file"
         words = (build.DEALER, "--identity", cluster.admin, *command, "--out", out)
+        unread, broken_pipe = os.pipe()
+        os.close(unread)
         # Unlike a shell's background job, it must not start with the signal ignored.
         with subprocess.Popen(
             ["env", "--default-signal", *map(str, words)],
             env=environment(None),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=broken_pipe,
+            stderr=broken_pipe,
         ) as process:
-            process.stdout.close()
-            process.stderr.close()
+            os.close(broken_pipe)
             deadline = time.monotonic() + wait.PATIENCE
             while not os.listdir(out.parent):  # without a pause, since the change is quick
                 assert time.monotonic() < deadline

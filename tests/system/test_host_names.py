@@ -6,6 +6,7 @@ import pytest
 from harness import wait
 from harness.cluster import Cluster
 from harness.driven import Driven
+from harness.lab import NO_HEDGE
 from harness.name_server import NameServer
 from harness.namespaces import Namespace, private_hosts_file
 
@@ -40,7 +41,7 @@ def start_host(resolver, hosts="", **settings):
 
 def test_nothing_is_looked_up_while_the_stored_addresses_work(resolver, cluster, key):
     key_file = cluster.split(key)
-    host = start_host(resolver)
+    host = start_host(resolver, **NO_HEDGE)  # a link that is slow to open starts a look-up
     loaded = host.load(key_file)
     assert (resolver.asked, host.descriptors) == ([], 0)
     host.sign(*10 * loaded)
@@ -50,7 +51,7 @@ def test_nothing_is_looked_up_while_the_stored_addresses_work(resolver, cluster,
 def test_a_silent_resolver_holds_up_neither_a_signature_nor_a_failure(resolver, cluster, key):
     key_file = cluster.split(key)
     cluster["a"].kill()
-    patient, hasty = (start_host(resolver, timeout_ms=each) for each in (60000, 300))
+    patient, hasty = start_host(resolver, **NO_HEDGE), start_host(resolver, timeout_ms=300)
     (www,) = patient.load(key_file)
 
     def signs_beside_a_look_up():

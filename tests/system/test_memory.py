@@ -301,6 +301,12 @@ def dump_dealer(lab, cluster, command, name, lacks):
     return pages, last
 
 
+def await_control(shows_the_key):
+    """Calls it with fresh key names: on a busy machine, a whole run can fall between two stops."""
+    names = (f"control{number}" for number in itertools.count())
+    wait.until(lambda: shows_the_key(next(names)), "a dump that shows the key")
+
+
 def test_the_dealer_hides_the_key_that_it_splits_and_wipes_it(lab, cluster, any_key):
     need_secret_pages()
     secrets = leaks.private_numbers(any_key)
@@ -308,9 +314,13 @@ def test_the_dealer_hides_the_key_that_it_splits_and_wipes_it(lab, cluster, any_
     def dump(name, lacks):
         return dump_dealer(lab, cluster, splitting(lab, cluster, any_key, name), name, lacks)
 
-    hidden, _ = dump("hidden", lacks="")
-    control, at_exit = dump("control", lacks="memfd_secret")
-    assert leaks.find_words(secrets, control) == set(secrets)
+    def shows_the_key(name):
+        on_the_way, last = dump(name, lacks="memfd_secret")
+        at_exit.update(last)
+        return leaks.find_words(secrets, on_the_way) == set(secrets)
+
+    hidden, at_exit = dump("hidden", lacks="")
+    await_control(shows_the_key)
     secrets.update(shares.secret_parts(cluster))
     assert leaks.find_words(secrets, hidden) == set()
     assert leaks.find_words(secrets, at_exit) == set()
@@ -323,12 +333,12 @@ def test_the_dealer_hides_a_key_from_an_openssh_file_too(lab, cluster, kind):
     source = keys.Key(lab.file("id", openssh_files.rewritten(lab, key, "-a", 1)), key.cert)
     secrets = leaks.private_numbers(key)
 
-    def dump(name, lacks):
+    def seen(name, lacks):
         command = (*splitting(lab, cluster, source, name), *PASSIN)
-        return dump_dealer(lab, cluster, command, name, lacks)[0]
+        return leaks.find_words(secrets, dump_dealer(lab, cluster, command, name, lacks)[0])
 
-    assert leaks.find_words(secrets, dump("control", lacks="memfd_secret")) == set(secrets)
-    assert leaks.find_words(secrets, dump("hidden", lacks="")) == set()
+    await_control(lambda name: seen(name, lacks="memfd_secret") == set(secrets))
+    assert seen("hidden", lacks="") == set()
 
 
 def test_the_dealer_hides_the_rsa_key_that_it_makes_and_writes_it_nowhere(lab, cluster):
@@ -352,4 +362,4 @@ def test_the_dealer_hides_the_rsa_key_that_it_makes_and_writes_it_nowhere(lab, c
         return leaks.find_words(secrets, on_the_way)
 
     assert generate("hidden", lacks="") == set()
-    assert generate("control", lacks="memfd_secret") == {"d", "p", "q"}
+    await_control(lambda name: generate(name, lacks="memfd_secret") == {"d", "p", "q"})

@@ -72,7 +72,8 @@ def test_uses_and_refusals_are_counted_by_key_and_client(lab, scraped, key):
     limited = scraped.grant("slow", "--rate", 1)
     wait.until(lambda: openssl.sign(lab, limited, status=None).status != 0, "the rate limit")
     series = 'operation_errors_total{key="www",client="slow",operation="sign",reason="rate_limit"}'
-    assert scraped.total(series) == scraped.total('refusals_total{reason="rate_limit"}') > 0
+    refusals = 'refusals_total{reason="rate_limit"}'
+    wait.until(lambda: scraped.total(series) == scraped.total(refusals) > 0, "equal counts")
 
 
 def test_gauges_follow_the_cluster_and_promtool_accepts_them(lab, scraped, key):

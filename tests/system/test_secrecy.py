@@ -1,5 +1,6 @@
 """The private key is nowhere, and strangers get nothing."""
 
+import re
 import stat
 
 import pytest
@@ -68,7 +69,8 @@ def test_a_client_of_another_cluster_gets_no_answer(lab, key):
     assert openssl.sign(lab, stranger, status=1).output == b""
     assert [node.answers for node in cluster] == answers
     refusal = r"refused unknown peer .*127\.0\.0\.1:\d+: \w+"
-    cluster["a"].process.wait_for_log(refusal)
+    # Two refusals end the operation, so the slowest node may never be asked.
+    wait.until(lambda: sum(bool(re.search(refusal, n.log)) for n in cluster) >= 2, "two refusals")
 
     # Control: the same edit, with the right identity, gives a file that works.
     restored = lab.file("restored.key", files.with_identity_of(stranger, key_file))

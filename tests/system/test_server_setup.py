@@ -108,10 +108,11 @@ def test_a_reload_does_not_activate_the_provider_in_nginx(lab, cluster, key):
 
 
 class PostfixImporting(Postfix):
-    def _write(self, text):
+    def write_configuration(self, text):
         conf = re.findall(r"tls_config_file = (.*)\n", text)[0]
         text = text.replace(f"tls_config_file = {conf}\n", "")
-        super()._write(text.replace("= MAIL_CONFIG", f"= MAIL_CONFIG OPENSSL_CONF={conf}"))
+        imported = f"= MAIL_CONFIG OPENSSL_CONF={conf}"
+        super().write_configuration(text.replace("= MAIL_CONFIG", imported))
 
 
 class HaproxyLoading(Haproxy):
@@ -135,7 +136,10 @@ def test_a_binary_upgrade_of_nginx_needs_the_env_line(lab, cluster, key, passes_
 
     def new_master(besides):
         def pid():
-            return int((pid_file.exists() and pid_file.read_text()) or besides)
+            try:
+                return int(pid_file.read_text() or besides)
+            except FileNotFoundError:  # the old master has renamed it
+                return besides
 
         wait.until(lambda: pid() != besides, "a master")
         lab.callback(os.kill, master := pid(), signal.SIGTERM)

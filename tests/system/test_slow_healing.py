@@ -98,7 +98,7 @@ def test_a_node_restored_from_a_backup_catches_up(lab, cluster, key):
     key_file = cluster.split(key)
     shares.settle(cluster)
     node = cluster["a"]
-    backup = shutil.copytree(node.state, lab.path("backup"))
+    backup = node.copy_state(lab.path("backup"))
     for _ in range(3):
         cluster.reshare()
     before = shares.current(cluster)

@@ -28,9 +28,7 @@ def steal(node, with_disk=True):
     copy = Node(node.lab, f"{node.name}-copy", node.lab.path("stolen.pem"), node.port)
     shutil.copy(node.identity, copy.identity)
     if with_disk:
-        node.freeze()  # as a snapshot would
-        shutil.copytree(node.state, copy.state)
-        node.thaw()
+        node.copy_state(copy.state)
     return copy
 
 

@@ -316,7 +316,7 @@ def test_a_node_on_another_fork_raises_the_alarm_and_is_cured_by_node_replace(la
     key_file = cluster.split(key)
     *others, forked = cluster
     before = cluster.admin.read_bytes()
-    copies = {node: shutil.copytree(node.state, lab.path("state")) for node in others}
+    copies = {node: node.copy_state(lab.path("state")) for node in others}
     cluster.dealer("policy", "set", "--backups", "on")
     for node in cluster:
         node.stop()

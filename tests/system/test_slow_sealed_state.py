@@ -113,7 +113,8 @@ def test_link_keys_are_sealed_and_go_on_working(lab, cluster, client):
     with (node.state / "link-keys").open("rb") as blocks:
         node.start("--state-key", made)
         assert not any(blocks.read())
-    assert on_disk(node, clear) == set()
+    with node.frozen():
+        assert on_disk(node, clear) == set()
     cluster.reshare()
     shares.settle(cluster)
     node.stop()

@@ -197,7 +197,7 @@ def test_a_node_signs_from_a_read_only_mount(lab):
 
 def take_snapshots(cluster, names):
     shares.settle(cluster)
-    return {name: shutil.copytree(cluster[name].state, cluster.lab.path(name)) for name in names}
+    return {name: cluster[name].copy_state(cluster.lab.path(name)) for name in names}
 
 
 def go_back(cluster, snapshots):

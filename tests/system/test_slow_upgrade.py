@@ -31,7 +31,7 @@ def test_a_released_cluster_moves_to_a_quorum_under_load(lab):
     for node in cluster:
         node.program = [old.auxd]
     cluster.start()
-    with_new = nginx_with_both_keys(cluster)
+    with_new = nginx_with_both_keys(cluster, providers[1])
     sites = with_new.sites
     with_old = Nginx(lab, sites["rsa"].path, sites["rsa"].cert, 2, sites=sites, env=providers[0])
     cluster.dealer_program = new.dealer
@@ -72,6 +72,8 @@ def test_a_released_cluster_moves_to_a_quorum_under_load(lab):
         replaced.stop()
         for kind in sites:
             admin.await_key(cluster, kind, holders=list(cluster.nodes))
+        cluster.reshare()  # or the nodes may add an epoch of their own, to leave the old roster
+        shares.settle(cluster)
         carry_on()
         assert_old_files_sign(lab, sites, providers)
         wait.until(lambda: cluster.status()["status"] == "healthy", "a healthy cluster")

@@ -1,7 +1,8 @@
 """One hermes-auxd, across its restarts."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Optional
 
@@ -62,6 +63,19 @@ class Node:
 
     def thaw(self) -> None:
         self.process.thaw()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """To read its disk as a snapshot would. A running node renames files at any time."""
+        self.freeze()
+        try:
+            yield
+        finally:
+            self.thaw()
+
+    def copy_state(self, target: Path) -> Path:
+        with self.frozen():
+            return shutil.copytree(self.state, target)
 
     def wipe(self) -> None:
         """The VM and its disk are gone; only the role file is left."""

@@ -11,13 +11,14 @@ from . import keys, tls
 from .cluster import Cluster
 from .load import Load
 from .nginx import Nginx
+from .process import Environment
 
 
-def nginx_with_both_keys(cluster: Cluster) -> Nginx:
+def nginx_with_both_keys(cluster: Cluster, env: Environment = None) -> Nginx:
     """Not yet running. Each key and its site have the name of their kind; the threshold is 2."""
     whole = {kind: keys.KINDS[kind]() for kind in keys.RSA_AND_EC}
     sites = {kind: keys.Key(cluster.split(key, name=kind), key.cert) for kind, key in whole.items()}
-    return Nginx(cluster.lab, sites["rsa"].path, sites["rsa"].cert, workers=2, sites=sites)
+    return Nginx(cluster.lab, sites["rsa"].path, sites["rsa"].cert, workers=2, sites=sites, env=env)
 
 
 def all_hold_both_keys(cluster: Cluster) -> bool:
