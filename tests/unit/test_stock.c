@@ -96,7 +96,7 @@ TEST(a_ticket_is_issued_once_and_redeemed_once_and_leaves_zeros)
     add_batch(node, key, SELF, BATCH_MAX);
     assert_int_equal(stock_issue(key, node_bit(2)).signers, 0);
     for (unsigned n = 0; n < BATCH_MAX; n++) {
-        struct ticket ticket = stock_issue(key, node_bit(3));
+        struct ticket ticket = stock_issue(key, node_bit(SELF) | node_bit(3));
         assert_int_equal(ticket.signers, SIGNERS);
         assert_true(redeems(key, ticket));
         assert_false(redeems(key, ticket));

@@ -225,7 +225,8 @@ struct ticket stock_issue(struct node_key *key, node_set avoid)
     struct stock *stock = stock_of(key);
     struct batch *best = NULL;
     FOR_EACH_READY_BATCH (batch, stock) {
-        if ((batch->signers & avoid) != 0 || !key_may_use(key, &batch->epoch) ||
+        node_set partners = batch->signers & ~node_bit(batch->leader);
+        if ((partners & avoid) != 0 || !key_may_use(key, &batch->epoch) ||
             (best != NULL && epoch_compare(&batch->epoch, &best->epoch) <= 0))
             continue;
         best = batch;

@@ -140,7 +140,10 @@ void stock_line_up(struct stock *stock, enum stock_line line);
 bool stock_keep_up(struct stock *stock, millis now);
 /* It gets no refill until its next use. */
 void stock_let_idle(struct stock *stock);
-/* A ticket of the highest epoch whose signers include none of `avoid`, or a void one. */
+/*
+ * A ticket of the highest epoch whose other signers include none of `avoid`, or a void one. The
+ * leader signs with all its tickets, and a client with no better choice asks one that it avoids.
+ */
 struct ticket stock_issue(struct node_key *key, node_set avoid);
 /* Moves the presignature out, so that it is gone before it is used. NULL if it is not there. */
 const struct curve *stock_redeem(struct node_key *key, const struct ticket *ticket,
