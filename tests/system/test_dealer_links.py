@@ -25,3 +25,18 @@ def test_a_waiting_dealer_keeps_talking_to_the_other_nodes(lab):
     ):
         summary = cluster.dealer("cron", "replace", "--out", lab.path("cron.pem")).stdout
     assert "will take the change" not in summary
+
+
+def test_a_node_grants_the_empty_offer_that_keeps_a_link_alive(lab, cluster):
+    """A refusal would go into its log, its audit trail and its metrics."""
+
+    def offer_nothing(role_file):
+        with wire.Caller(node, role_file, speaks_v2=True) as caller:
+            return caller.call(wire.Type.ROSTER, wire.EMPTY_BLOB)
+
+    node = cluster["a"]
+    for role_file in (cluster.admin, cluster.cron):
+        assert offer_nothing(role_file).granted
+    assert "hermes-auxd: refused" not in node.log
+    assert not offer_nothing(Cluster(lab, 2).cron).granted
+    node.process.wait_for_log("hermes-auxd: refused")

@@ -294,7 +294,8 @@ bool merge_roster(struct node *node, struct span encoded, struct error *err)
 bool merge_serve_roster(struct node *node, struct inbound_request *call, struct error *err)
 {
     struct span offered = get_blob(&call->message.body);
-    if (!message_done(&call->message, err) || !merge_roster(node, offered, err))
+    bool is_keep_alive = call->speaks_v2 && offered.len == 0;
+    if (!message_done(&call->message, err) || (!is_keep_alive && !merge_roster(node, offered, err)))
         return false;
     if (keyring_role(&node->ring, &call->pin) == ROLE_UNKNOWN)
         return FAIL(err, ERROR_DENIED,
