@@ -58,6 +58,7 @@ def test_no_handshake_fails_in_a_rolling_restart(lab, cluster, key):
             node.kill()
             load.advance()
             node.start()
+            load.advance()  # or one handshake could find this node down and then lose the next
 
 
 @pytest.mark.parametrize(("name", "lie"), list(zip("abcabca", LIES, strict=True)))

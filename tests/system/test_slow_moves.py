@@ -4,6 +4,7 @@ import json
 import re
 import select
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import admin, build, errors, openssl, proposals, released, tls, wait
@@ -260,13 +261,13 @@ def test_approve_dials_no_address_that_no_admin_has_signed(lab, cluster):
     unsigned = lab.file("unsigned", proposals.armoured(contents[:-64] + bytes(64)))
     for path, is_dialled in ((unsigned, False), (proposal, True)):
         command = (build.DEALER, "--identity", ben.path, "approve", path, "--yes")
-        with socket.create_server((HOST, port)) as listener:
-            if is_dialled:
-                lab.spawn("approve", command)
-            else:
-                run(*command, status=1)
+        with ThreadPoolExecutor(1) as pool, socket.create_server((HOST, port)) as listener:
+            approval = pool.submit(run, *command, status=0 if is_dialled else 1)
+            if not is_dialled:
+                approval.result()
             waiting = select.select([listener], [], [], wait.PATIENCE * is_dialled)[0]
             assert bool(waiting) == is_dialled
+        approval.result()
 
 
 def changes(cluster, *command, **options):

@@ -273,6 +273,7 @@ def test_a_time_out_closes_the_connection_once_its_job_ends(nginx):
 
 def test_each_failure_is_logged_with_its_own_cause(lab, backend, provider):
     nginx = start(lab, backend, environment(lab, provider, timeout_ms=1000))
+    logged = len(nginx.log)  # a first handshake may have timed out
     with nginx.holding() as wait_for_request:
         clients = [nginx.say_hello(nginx.port) for _ in range(3)]
         wait_for_request()
@@ -281,7 +282,7 @@ def test_each_failure_is_logged_with_its_own_cause(lab, backend, provider):
         assert nginx.handshake(site=ORDINARY)
         for client in clients:
             read_to_end(client)
-    failures = re.findall(r"SSL_do_handshake\(\) failed.*", nginx.log)
+    failures = re.findall(r"SSL_do_handshake\(\) failed.*", nginx.log[logged:])
     ours = [line for line in failures if re.search("did not answer in time|too few nodes", line)]
     (theirs,) = set(failures) - set(ours)
     assert len(ours) == len(clients)
