@@ -36,7 +36,7 @@ def test_a_node_grants_the_empty_offer_that_keeps_a_link_alive(lab, cluster):
 
     node = cluster["a"]
     for role_file in (cluster.admin, cluster.cron):
-        assert offer_nothing(role_file).granted
+        assert offer_nothing(role_file) == (True, wire.EMPTY_BLOB)
     assert "hermes-auxd: refused" not in node.log
     assert not offer_nothing(Cluster(lab, 2).cron).granted
     node.process.wait_for_log("hermes-auxd: refused")

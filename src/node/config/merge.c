@@ -302,8 +302,8 @@ bool merge_serve_roster(struct node *node, struct inbound_request *call, struct 
                     "this identity is not in the cluster, or was replaced or revoked");
     /* A peer that sends this message has no policy, and so cannot verify format 2. */
     const struct entry *own = node->ring.roster_entry;
-    bool is_of_use =
-        own->origin.signer == SIGNER_FIRST_ADMIN && !span_equal_var(own->encoded, offered);
+    bool is_of_use = !is_keep_alive && own->origin.signer == SIGNER_FIRST_ADMIN &&
+                     !span_equal_var(own->encoded, offered);
     put_blob(&call->reply, is_of_use ? own->encoded : NO_BYTES);
     return true;
 }
