@@ -301,29 +301,32 @@ def dump_dealer(lab, cluster, command, name, lacks):
     return pages, last
 
 
-def await_control(shows_the_key):
-    """Calls it with fresh key names: on a busy machine, a whole run can fall between two stops."""
-    names = (f"control{number}" for number in itertools.count())
-    wait.until(lambda: shows_the_key(next(names)), "a dump that shows the key")
+def assert_hidden(seen, secrets):
+    """`seen` runs the dealer, and names the secrets in its dumps.
+
+    On a busy machine a whole run can fall between two stops, so it goes on until a control works.
+    """
+    numbers = itertools.count()
+
+    def control_shows_them():
+        assert seen(f"hidden{next(numbers)}", lacks="") == set()
+        return seen(f"control{next(numbers)}", lacks="memfd_secret") == set(secrets)
+
+    wait.until(control_shows_them, "a dump that shows the key")
 
 
 def test_the_dealer_hides_the_key_that_it_splits_and_wipes_it(lab, cluster, any_key):
     need_secret_pages()
     secrets = leaks.private_numbers(any_key)
 
-    def dump(name, lacks):
-        return dump_dealer(lab, cluster, splitting(lab, cluster, any_key, name), name, lacks)
+    def seen(name, lacks):
+        command = splitting(lab, cluster, any_key, name)
+        on_the_way, at_exit = dump_dealer(lab, cluster, command, name, lacks)
+        with_shares = secrets | shares.secret_parts(cluster)
+        assert leaks.find_words(with_shares, at_exit) == set()
+        return leaks.find_words(secrets if lacks else with_shares, on_the_way)
 
-    def shows_the_key(name):
-        on_the_way, last = dump(name, lacks="memfd_secret")
-        at_exit.update(last)
-        return leaks.find_words(secrets, on_the_way) == set(secrets)
-
-    hidden, at_exit = dump("hidden", lacks="")
-    await_control(shows_the_key)
-    secrets.update(shares.secret_parts(cluster))
-    assert leaks.find_words(secrets, hidden) == set()
-    assert leaks.find_words(secrets, at_exit) == set()
+    assert_hidden(seen, secrets)
 
 
 @pytest.mark.parametrize("kind", ["rsa", "ed25519"])
@@ -337,8 +340,7 @@ def test_the_dealer_hides_a_key_from_an_openssh_file_too(lab, cluster, kind):
         command = (*splitting(lab, cluster, source, name), *PASSIN)
         return leaks.find_words(secrets, dump_dealer(lab, cluster, command, name, lacks)[0])
 
-    await_control(lambda name: seen(name, lacks="memfd_secret") == set(secrets))
-    assert seen("hidden", lacks="") == set()
+    assert_hidden(seen, secrets)
 
 
 def test_the_dealer_hides_the_rsa_key_that_it_makes_and_writes_it_nowhere(lab, cluster):
@@ -361,5 +363,4 @@ def test_the_dealer_hides_the_rsa_key_that_it_makes_and_writes_it_nowhere(lab, c
         assert leaks.find_words(secrets, at_exit) == set()
         return leaks.find_words(secrets, on_the_way)
 
-    assert generate("hidden", lacks="") == set()
-    await_control(lambda name: generate(name, lacks="memfd_secret") == {"d", "p", "q"})
+    assert_hidden(generate, ["d", "p", "q"])

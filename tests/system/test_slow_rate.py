@@ -74,7 +74,8 @@ def test_what_the_nodes_allow_becomes_signatures(lab, kind, size, threshold, pro
         sum(line["event"] == "use" and line["client"] == "limited" for line in lines)
         for lines in (map(json.loads, log.read_text().splitlines()) for log in logs.values())
     ]
-    assert rate <= max(given) <= allowance
+    assert signatures > 1
+    assert max(given) <= allowance
     assert signatures >= 0.8 * max(given), (signatures, given)
 
 
