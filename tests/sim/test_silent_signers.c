@@ -32,19 +32,13 @@ static bool signs_despite(struct sim *sim, node_set silent, node_set avoided_bef
     return ok;
 }
 
-static void end(struct sim *sim)
-{
-    assert_string_equal(sim->failure, "");
-    sim_free(sim);
-}
-
 TEST(a_slow_signer_is_not_blamed_for_a_silent_one)
 {
     for (unsigned silent = 1; silent <= 5; silent++) {
         struct sim *sim = scene_open_stocked(5, 3);
         sim->network.tamper = slow_down_replies;
         assert_true(signs_despite(sim, node_bit(silent) | node_bit((silent + 1) % 5 + 1), 0));
-        end(sim);
+        scene_close(sim);
     }
 }
 
@@ -52,21 +46,21 @@ TEST(a_node_that_failed_earlier_takes_the_place_of_a_silent_one)
 {
     struct sim *sim = scene_open_stocked(5, 3);
     assert_true(signs_despite(sim, node_bit(2) | node_bit(4), node_bit(1) | node_bit(3)));
-    end(sim);
+    scene_close(sim);
 }
 
 TEST(any_number_of_nodes_may_be_silent)
 {
     struct sim *sim = scene_open_stocked(MAX_NODES, 2);
     assert_true(signs_despite(sim, ALL_NODES & ~node_bit(1) & ~node_bit(MAX_NODES - 1), 0));
-    end(sim);
+    scene_close(sim);
 }
 
 TEST(one_more_silent_node_is_a_time_out)
 {
     struct sim *sim = scene_open_stocked(3, 2);
     assert_false(signs_despite(sim, node_bit(1) | node_bit(2), 0));
-    end(sim);
+    scene_close(sim);
 }
 
 struct faults {
@@ -109,7 +103,7 @@ static void hold_up_a_signer(struct faults faults, millis after)
     faults.late_until = sim->now + HOLD_UP;
     keep_signing(client, 3000);
     sim_client_free(client);
-    end(sim);
+    scene_close(sim);
 }
 
 TEST(a_leader_that_the_client_avoids_still_leaves_out_the_silent_node)

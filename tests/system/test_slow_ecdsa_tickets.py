@@ -14,6 +14,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from harness import build, keys, openssl, procfs, shares, tickets, wait
 from harness.cluster import Cluster
+from harness.lab import NO_HEDGE
 from harness.process import run
 
 SIGNATURES = int(os.environ.get("HERMES_SIGNATURES", "5000"))
@@ -88,7 +89,7 @@ def test_a_new_process_asks_for_a_ticket_and_a_warm_one_only_its_signers(lab, ke
     """A stock that runs dry on a loaded machine adds a few requests."""
     cluster = Cluster(lab, size).start(lie="none")
     key_file = cluster.split(key)
-    env = lab.provider_env_with(hedge_ms=30000, timeout_ms=60000)
+    env = lab.provider_env_with(**NO_HEDGE)
 
     def requests(action):
         before = sum(node.tally("request") for node in cluster)
